@@ -1,0 +1,223 @@
+"""The manifest: everything that is known of a dataset without reading its shards."""
+
+import json
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._errors import UsageError, quoted, suggestion
+from .._storage import Location
+from .names import MANIFEST, index_name
+from .schema import ITEM_BYTES, Feature
+
+FORMAT_VERSION = 1
+
+#: Rows, rows per block (the last block may have fewer), and the bytes of their records.
+BlockRun = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Shard:
+    """One TFRecord file. `path` is relative to the dataset's folder."""
+
+    path: str
+    rows: int
+    bytes: int
+    crc32c: int
+    compression: str
+    blocks: tuple[BlockRun, ...] = field(repr=False)
+
+    @property
+    def index_path(self) -> str:
+        return index_name(self.path)
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    @classmethod
+    def from_json(cls, document: dict[str, Any]) -> "Shard":
+        scalars = {name: document[name] for name in ("path", "rows", "bytes", "crc32c", "compression")}
+        return cls(**scalars, blocks=tuple(map(tuple, document["blocks"])))
+
+
+@dataclass(frozen=True)
+class Split:
+    """`statistics` maps each feature's name to a dict; docs/format.md lists its keys."""
+
+    shards: tuple[Shard, ...]
+    statistics: dict[str, dict[str, Any]] = field(repr=False)
+
+    @property
+    def rows(self) -> int:
+        return sum(shard.rows for shard in self.shards)
+
+    @property
+    def bytes(self) -> int:
+        return sum(shard.bytes for shard in self.shards)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """A dataset's schema, splits and statistics. `read_manifest` and `convert` return one."""
+
+    features: tuple[Feature, ...]
+    labels: tuple[str, ...]
+    ids: tuple[str, ...]
+    splits: dict[str, Split]
+    largest_record_bytes: int
+    #: Each feature's vocabulary and scaling constants, fixed when the train split was first written.
+    training: dict[str, dict[str, Any]] = field(repr=False)
+    runs: tuple[dict[str, Any], ...] = field(repr=False)
+    _folder: Location = field(compare=False, repr=False)
+    format_version: int = FORMAT_VERSION
+
+    @property
+    def path(self) -> str:
+        """Where the manifest is."""
+        return str(self._folder / MANIFEST)
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The features that a model gets by default: all but labels and ids."""
+        return tuple(f.name for f in self.features if f.name not in self.labels + self.ids)
+
+    def feature(self, name: str) -> Feature:
+        for feature in self.features:
+            if feature.name == name:
+                return feature
+        packs = [feature.name for feature in self.features if name in (feature.members or ())]
+        raise UsageError(
+            f"{self._folder} has no feature {quoted(name)}.",
+            f"It is part of the pack {quoted(packs[0])}."
+            if packs
+            else suggestion(name, (f.name for f in self.features)),
+        )
+
+    def _split_name(self, split: str | None) -> str:
+        name = split if split is not None else next(iter(self.splits)) if len(self.splits) == 1 else "train"
+        if name not in self.splits:
+            raise UsageError(f"{self._folder} has no split {quoted(name)}.", suggestion(name, self.splits))
+        return name
+
+    def shard_paths(self, split: str | None = None) -> list[str]:
+        """The split's TFRecord files, in row order."""
+        folder = self._folder.absolute()
+        return [str(folder / shard.path) for shard in self.splits[self._split_name(split)].shards]
+
+    def _label(self, label: str | None) -> Feature:
+        if label is None and len(self.labels) != 1:
+            raise UsageError(f"{self._folder} has {len(self.labels) or 'no'} labels.", "Name the feature to use.")
+        return self.feature(self.labels[0] if label is None else label)
+
+    def class_names(self, label: str | None = None) -> list[Any]:
+        """What each class id stands for: sorted text for a text label, else the ids themselves."""
+        feature = self._label(label)
+        if feature.classes:
+            return list(feature.members or range(feature.classes))
+        values = self.training.get(feature.name, {}).get("vocabulary")
+        if values is None:
+            raise UsageError(
+                f"The classes of {quoted(feature.name)} are not known.",
+                "They are kept for text and whole numbers of a train split converted without --no-stats.",
+            )
+        return list(values)
+
+    def class_weights(self, label: str | None = None) -> dict[int, float]:
+        """For Keras's `class_weight=`: weights that make the classes of the train split count equally."""
+        feature, names = self._label(label), self.class_names(label)
+        statistics = self.splits[self._split_name("train")].statistics.get(feature.name, {})
+        counts = dict(map(tuple, statistics.get("counts", ())))
+        names = list(range(feature.classes)) if feature.classes else names
+        ids = range(len(names)) if feature.is_text else map(int, names)
+        present = {class_id: counts[name] for class_id, name in zip(ids, names, strict=True) if name in counts}
+        if not present:
+            raise UsageError(f"The train split has no class counts for {quoted(feature.name)}.")
+        total = sum(present.values())
+        return {class_id: total / (len(present) * count) for class_id, count in present.items()}
+
+    def _vocabulary(self, feature: Feature) -> list[str]:
+        """The values that `encode=True` gives a column each."""
+        fixed = self.training.get(feature.name, {})
+        if "vocabulary" in fixed and len(fixed["vocabulary"]) <= 1000 and not fixed.get("near_unique"):
+            return fixed["vocabulary"]
+        problem = "nearly every value differs" if fixed.get("near_unique") else "it has too many or too long values"
+        raise UsageError(
+            f"Cannot encode the text feature {quoted(feature.name)}: {problem if fixed else 'it has no vocabulary'}.",
+            "Leave it out with features=[...], or mark it with --id when converting.",
+        )
+
+    def encoded_names(self, features: list[str] | tuple[str, ...] | None = None) -> list[str]:
+        """The name of each column of the matrix that `encode=True` gives."""
+        names = []
+        for feature in map(self.feature, self.inputs if features is None else features):
+            if feature.ragged_rank or (feature.is_text and feature.shape) or "complex" in feature.dtype:
+                raise UsageError(
+                    f"Cannot encode {quoted(feature.name)}: it is not text or a fixed number of real numbers.",
+                    "Leave it out with features=[...].",
+                )
+            if feature.is_text:
+                names += [f"{feature.name}={value}" for value in (*self._vocabulary(feature), "<unknown>")]
+            elif feature.members:
+                names += feature.members
+            elif feature.shape or feature.classes:
+                size = math.prod(feature.item_shape) * (feature.classes or 1)
+                names += [f"{feature.name}[{position}]" for position in range(size)]
+            else:
+                names.append(feature.name)
+        return names
+
+    def memory_bytes(self, batch_size: int | None = None, split: str | None = None) -> int:
+        """The bytes that one batch takes as tensors; without `batch_size`, the whole split.
+
+        Text and ragged features count at their mean size. The model's own memory comes on top.
+        """
+        chosen = self.splits[self._split_name(split)]
+        row_bytes = 0.0
+        for feature in map(self.feature, self.inputs + self.labels):
+            if feature.one_hot_dtype and feature.classes:
+                row_bytes += math.prod(feature.item_shape) * feature.classes * ITEM_BYTES[feature.one_hot_dtype]
+            elif feature.row_bytes is None:
+                row_bytes += chosen.statistics.get(feature.name, {}).get("bytes", 0) / chosen.rows
+            elif feature.gaps and feature.is_integer:
+                row_bytes += math.prod(feature.item_shape) * ITEM_BYTES["float64"]
+            else:
+                row_bytes += feature.row_bytes
+        return round(row_bytes * min(batch_size or chosen.rows, chosen.rows))
+
+    def to_json(self) -> dict[str, Any]:
+        """The manifest as it is on disk."""
+        return {
+            "format_version": self.format_version,
+            "features": [feature.to_json() for feature in self.features],
+            "labels": list(self.labels),
+            "ids": list(self.ids),
+            "largest_record_bytes": self.largest_record_bytes,
+            "splits": {
+                name: {
+                    "rows": split.rows,
+                    "shards": [shard.to_json() for shard in split.shards],
+                    "statistics": split.statistics,
+                }
+                for name, split in self.splits.items()
+            },
+            "training": self.training,
+            "runs": list(self.runs),
+        }
+
+
+def serialise(manifest: Manifest) -> bytes:
+    """Strict JSON, with a line for each feature, shard and run."""
+
+    def render(value: Any, levels: int, indent: str) -> str:
+        if not levels or not value or not isinstance(value, dict | list):
+            return json.dumps(value, allow_nan=False)
+        inner = indent + " "
+        if isinstance(value, list):
+            return "[\n" + ",\n".join(inner + render(item, 0, inner) for item in value) + f"\n{indent}]"
+        lines = (
+            f"{inner}{json.dumps(key)}: {render(item, 1 if key == 'training' else levels - 1, inner)}"
+            for key, item in value.items()
+        )
+        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+
+    return (render(manifest.to_json(), 4, "") + "\n").encode()

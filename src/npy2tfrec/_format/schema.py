@@ -1,0 +1,112 @@
+"""Features: what a column is, and how it is stored in an Example."""
+
+import math
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+ITEM_BYTES = {
+    "bool": 1,
+    **{f"{sign}int{bits}": bits // 8 for sign in ("", "u") for bits in (8, 16, 32, 64)},
+    **{f"float{bits}": bits // 8 for bits in (16, 32, 64)},
+    **{f"complex{bits}": bits // 8 for bits in (64, 128)},
+}
+DTYPES = (*ITEM_BYTES, "string", "binary")
+TIME_KINDS = ("date", "datetime", "time", "duration")
+
+MAX_RECORD_BYTES = 2**31 - 1  # Protobuf's bound on a message.
+MAX_COLUMNS = 100_000
+MAX_RANK = 16
+
+Shape = tuple[int | None, ...]
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One named value per row. An axis of `shape` is None where rows differ in length."""
+
+    name: str
+    dtype: str
+    shape: Shape = ()
+    #: Whether any row of the dataset lacks a value, or any element of a pack does.
+    gaps: bool = False
+    #: For a pack: the columns along its one axis.
+    members: tuple[str, ...] | None = None
+    #: For a one-hot feature, stored as class ids: the length of the axis that was removed.
+    classes: int | None = None
+    #: For a one-hot feature: the dtype that it had.
+    one_hot_dtype: str | None = None
+    #: For an int64 that counts time: one of TIME_KINDS, NumPy's code for its unit, and its zone.
+    time: str | None = None
+    unit: str | None = None
+    zone: str | None = None
+    #: Whether the dtype was asked for, so that later rows may be rounded to it too.
+    cast: bool = False
+
+    @property
+    def is_text(self) -> bool:
+        """Strings and binary alike."""
+        return self.dtype not in ITEM_BYTES
+
+    @property
+    def is_integer(self) -> bool:
+        """Bool included."""
+        return "int" in self.dtype or self.dtype == "bool"
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype.startswith("float")
+
+    @property
+    def is_optional(self) -> bool:
+        """Whether a record may lack its key. A pack is always there, with NaN in its gaps."""
+        return self.gaps and not self.members
+
+    @cached_property
+    def ragged_rank(self) -> int:
+        """How many leading axes have their lengths stored with each row."""
+        return max((axis + 1 for axis, size in enumerate(self.shape) if size is None), default=0)
+
+    @cached_property
+    def item_shape(self) -> tuple[int, ...]:
+        """The axes after the ragged ones."""
+        return tuple(size or 0 for size in self.shape[self.ragged_rank :])
+
+    @property
+    def length_keys(self) -> list[str]:
+        return [f"{self.name}/lengths{level}" for level in range(self.ragged_rank)]
+
+    @cached_property
+    def encoding(self) -> str:
+        if self.is_text:
+            return "bytes"
+        if self.shape == () and self.is_integer:
+            return "int64"
+        return "float" if self.shape == () and self.dtype == "float32" else "raw"
+
+    @property
+    def row_bytes(self) -> int | None:
+        """The size of one row's values in memory, if it is fixed."""
+        if self.is_text or self.ragged_rank:
+            return None
+        return ITEM_BYTES[self.dtype] * math.prod(self.item_shape)
+
+    @property
+    def type_name(self) -> str:
+        """The dtype as people should read it."""
+        if self.time:
+            return f"{self.time}[{self.unit}{f', {self.zone}' if self.zone else ''}]"
+        return self.dtype
+
+    def to_json(self) -> dict[str, Any]:
+        document = {"name": self.name, "dtype": self.dtype, "shape": list(self.shape), "encoding": self.encoding}
+        for field in fields(self)[3:]:
+            if (value := getattr(self, field.name)) is not field.default:
+                document[field.name] = list(value) if isinstance(value, tuple) else value
+        return document
+
+    @classmethod
+    def from_json(cls, document: dict[str, Any]) -> "Feature":
+        given = {field.name: document[field.name] for field in fields(cls) if field.name in document}
+        values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in given.items()}
+        return cls(**values)

@@ -1,0 +1,228 @@
+"""Reading a manifest. It may come from a stranger, so all that later code relies on is checked here, once."""
+
+import json
+import math
+import os
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from .._errors import DatasetError, quoted
+from .._storage import Location, locate
+from .manifest import FORMAT_VERSION, Manifest, Shard, Split
+from .names import MANIFEST, SPLIT_NAME, WORK_FOLDER
+from .schema import DTYPES, ITEM_BYTES, MAX_COLUMNS, MAX_RANK, MAX_RECORD_BYTES, TIME_KINDS, Feature
+
+_MAX_MANIFEST_BYTES = 1 << 30
+_MAX_SPLIT_BYTES = 1 << 56
+_SMALLEST_RECORD_BYTES = 18
+_BEST_DEFLATE_RATIO = 1032
+_FILE_NAME = re.compile(r"\w[\w.-]{0,200}")
+_NUMBER = (int, float, type(None))
+_RUN_KEYS: dict[str, type] = {
+    **dict.fromkeys(("id", "split_by"), str),
+    **dict.fromkeys(("sources", "splits", "left_out", "notes"), list),
+    **dict.fromkeys(("rows", "rejected_rows"), int),
+    "options": dict,
+    "shuffled": bool,
+}
+
+
+class _Invalid(Exception):
+    pass
+
+
+def read_manifest(path: str | os.PathLike[str] | Manifest | Location) -> Manifest:
+    """Read and check the manifest of the dataset at `path`: its folder, or its manifest.json."""
+    if isinstance(path, Manifest):
+        return path
+    given = locate(path)
+    entry = given.entry()
+    if entry and entry.is_folder:
+        entry = (given / MANIFEST).entry()
+    if entry is None:
+        unfinished = (given.parent if given.name == MANIFEST else given) / WORK_FOLDER
+        raise DatasetError(
+            f"There is no dataset at {given}: {MANIFEST} was not found.",
+            "A conversion into it has not finished: repeat it with --resume."
+            if unfinished.entry()
+            else "Give a folder that `npy2tfrec convert` wrote.",
+        )
+    if entry.size_bytes > _MAX_MANIFEST_BYTES or not entry.location.name.endswith(".json"):
+        raise DatasetError(f"{entry.location} is not a manifest.", "Give a folder that `npy2tfrec convert` wrote.")
+    return parse_manifest(entry.location.read_bytes(), entry.location)
+
+
+def is_dataset(path: str) -> bool:
+    """Whether a path is meant as a dataset, finished or not, and not as a source."""
+    location = locate(path)
+    if location.name == MANIFEST:
+        return True
+    entry = location.entry()
+    return bool(entry and entry.is_folder and any((location / name).entry() for name in (MANIFEST, WORK_FOLDER)))
+
+
+def parse_manifest(data: bytes, location: Location) -> Manifest:
+    def finite(text: str) -> float:
+        _expect(math.isfinite(number := float(text)), f"{text} is not a finite number")
+        return number
+
+    try:
+        document = json.loads(data, parse_constant=finite, parse_float=finite)
+        version = _get(document, "format_version", int, "the manifest")
+        if version > FORMAT_VERSION:
+            raise DatasetError(
+                f"{location} has format version {version}; this npy2tfrec reads up to {FORMAT_VERSION}.",
+                "Upgrade npy2tfrec.",
+            )
+        _expect(version >= 1, "format_version is not positive")
+        return _manifest(document, location.parent)
+    except (_Invalid, ValueError, RecursionError) as error:
+        raise DatasetError(
+            f"{location} is not a valid npy2tfrec manifest: {error}.", "Restore it from a copy, or convert again."
+        ) from None
+
+
+def _expect(condition: object, problem: str) -> None:
+    if not condition:
+        raise _Invalid(problem)
+
+
+def _get(document: Any, key: str, kind: type, where: str, optional: bool = False) -> Any:
+    _expect(type(document) is dict, f"{where} is not an object")
+    if optional and key not in document:
+        return None
+    value = document.get(key)
+    _expect(type(value) is kind, f'"{key}" of {where} is missing or has the wrong type')
+    _expect(kind is not int or 0 <= value <= _MAX_SPLIT_BYTES, f'"{key}" of {where} is out of range')
+    return value
+
+
+def _all_of(values: Iterable[Any], *kinds: type) -> bool:
+    return set(map(type, values)) <= set(kinds)
+
+
+def _manifest(document: dict[str, Any], folder: Location) -> Manifest:
+    def top(key: str, kind: type) -> Any:
+        return _get(document, key, kind, "the manifest")
+
+    features = tuple(map(_feature, top("features", list)))
+    by_name = {feature.name: feature for feature in features}
+    keys = [key for feature in features for key in (feature.name, *feature.length_keys)]
+    _expect(0 < len(features) <= MAX_COLUMNS, "the number of features is out of range")
+    _expect(len(set(keys)) == len(keys), "two features have one name")
+    for role in ("labels", "ids"):
+        _expect(_all_of(top(role, list), str) and set(document[role]) <= set(by_name), f'"{role}" names no feature')
+    largest = top("largest_record_bytes", int)
+    _expect(largest <= MAX_RECORD_BYTES + 16, '"largest_record_bytes" is out of range')
+    always_stored = sum(feature.row_bytes or 0 for feature in features if not feature.is_optional)
+    smallest = _SMALLEST_RECORD_BYTES + always_stored
+    splits = {name: _split(name, split, by_name, smallest, largest) for name, split in top("splits", dict).items()}
+    _expect(splits, "it has no split")
+    paths = [shard.path for split in splits.values() for shard in split.shards]
+    _expect(len(set(paths)) == len(paths), "a shard is listed twice")
+    _per_feature(top("training", dict), by_name, "training")
+    for run in top("runs", list):
+        for key, kind in _RUN_KEYS.items():
+            _get(run, key, kind, "a run")
+        _expect(
+            _all_of(run["sources"], dict) and _all_of(run["notes"] + run["splits"] + run["left_out"], str),
+            "a run is malformed",
+        )
+    labels, ids, runs = (tuple(document[key]) for key in ("labels", "ids", "runs"))
+    return Manifest(features, labels, ids, splits, largest, document["training"], runs, folder)
+
+
+def _feature(document: Any) -> Feature:
+    name = _get(document, "name", str, "a feature")
+    name.encode()
+    where = f"feature {quoted(name)}"
+    _expect(_get(document, "dtype", str, where) in DTYPES, f"{where} has an unknown dtype")
+    shape = _get(document, "shape", list, where)
+    _expect(len(shape) <= MAX_RANK and _all_of(shape, int, type(None)), f"{where} has an impossible shape")
+    _expect(all(size is None or size >= 0 for size in shape), f"{where} has a negative size")
+    optional = {"gaps": bool, "cast": bool, "members": list, "classes": int}
+    for key in (*optional, "one_hot_dtype", "time", "unit", "zone"):
+        _get(document, key, optional.get(key, str), where, optional=True)
+    feature = Feature.from_json(document)
+    elements = math.prod(size or 1 for size in shape)
+    _expect(elements * ITEM_BYTES.get(feature.dtype, 2) <= MAX_RECORD_BYTES, f"{where} has an impossible shape")
+    _expect(document.get("encoding") == feature.encoding, f"{where} has an unknown encoding")
+    _expect(feature.time in (None, *TIME_KINDS), f"{where} has an unknown kind of time")
+    _expect(not feature.time or (feature.dtype == "int64" and feature.unit), f"{where} has no unit of time")
+    if feature.members is not None:
+        axes = [*shape, feature.classes] if feature.classes else shape
+        _expect(_all_of(feature.members, str) and axes == [len(feature.members)], f"{where} has wrong members")
+    if feature.classes is not None or feature.one_hot_dtype is not None:
+        _expect(
+            feature.one_hot_dtype in ITEM_BYTES
+            and feature.dtype.startswith("int")
+            and not feature.ragged_rank
+            and 0 < elements * (feature.classes or 0) <= MAX_RECORD_BYTES,
+            f"{where} has impossible classes",
+        )
+    return feature
+
+
+def _split(name: str, document: Any, features: dict[str, Feature], smallest: int, largest: int) -> Split:
+    where = f"split {quoted(name)}"
+    _expect(SPLIT_NAME.fullmatch(name), f"{where} has an impossible name")
+    shards = tuple(_shard(shard, smallest, largest) for shard in _get(document, "shards", list, where))
+    split = Split(shards, _get(document, "statistics", dict, where))
+    _expect(0 < _get(document, "rows", int, where) == split.rows, f"the rows of {where} are not those of its shards")
+    _expect(sum(run[2] for shard in shards for run in shard.blocks) <= _MAX_SPLIT_BYTES, f"{where} is too large")
+    _per_feature(split.statistics, features, f"the statistics of {where}")
+    return split
+
+
+def _shard(document: Any, smallest: int, largest: int) -> Shard:
+    path = _get(document, "path", str, "a shard")
+    where = f"shard {quoted(path)}"
+    _expect(_FILE_NAME.fullmatch(path), f"the path of {where} is not a plain name inside the dataset's folder")
+    for key in ("rows", "bytes", "crc32c"):
+        _get(document, key, int, where)
+    _expect(document["crc32c"] < 2**32, f"{where} has an impossible checksum")
+    _expect(_get(document, "compression", str, where) in ("none", "gzip"), f"{where} has an unknown compression")
+    rows = record_bytes = 0
+    for run in _get(document, "blocks", list, where):
+        if not (
+            type(run) is list
+            and len(run) == 3
+            and type(run[0]) is type(run[1]) is type(run[2]) is int
+            and 0 < run[1] <= run[0]
+            and run[1] * smallest < 2**32
+            and run[0] * smallest <= run[2] <= run[0] * largest
+        ):
+            raise _Invalid(f"the blocks of {where} do not fit the features")
+        rows += run[0]
+        record_bytes += run[2]
+    shard = Shard.from_json(document)
+    _expect(0 < rows == shard.rows, f"the rows of {where} are not those of its blocks")
+    plain = shard.compression == "none"
+    _expect(
+        record_bytes == shard.bytes if plain else record_bytes <= shard.bytes * _BEST_DEFLATE_RATIO,
+        f"the bytes of {where} are not those of its blocks",
+    )
+    return shard
+
+
+def _per_feature(document: dict[str, Any], features: dict[str, Feature], where: str) -> None:
+    """Statistics and training constants: numbers, or one number for each position on the last axis."""
+    for name, facts in document.items():
+        _expect(name in features and type(facts) is dict, f"{where} has no feature {quoted(name)}")
+        feature, problem = features[name], f"{quoted(name)} in {where} is malformed"
+        values = (str,) if feature.is_text else (int, float, bool)
+        lengths = set()
+        for key in ("count", "min", "max", "mean", "std"):
+            if key in facts:
+                numbers = facts[key] if type(facts[key]) is list else [facts[key]]
+                _expect(_all_of(numbers, *_NUMBER) and all(abs(n or 0) < 2**1024 for n in numbers), problem)
+                lengths.add(len(numbers))
+        _expect(len(lengths) <= 1 and lengths <= {1, *feature.item_shape[-1:]}, problem)
+        _expect(("mean" in facts) == ("std" in facts), problem)
+        for key in ("missing", "nan", "infinite", "bytes"):
+            _get(facts, key, int, where, optional=True)
+        _expect(_all_of(_get(facts, "vocabulary", list, where, optional=True) or (), *values), problem)
+        for pair in _get(facts, "counts", list, where, optional=True) or ():
+            _expect(type(pair) is list and len(pair) == 2 and type(pair[0]) in values, problem)
+            _expect(type(pair[1]) is int and 0 < pair[1] <= _MAX_SPLIT_BYTES, problem)
