@@ -1,0 +1,1 @@
+"""Inputs: one reader for each format, behind the protocol in `protocol.py`."""

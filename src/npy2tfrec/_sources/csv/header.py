@@ -1,0 +1,144 @@
+"""Where a file's table starts, and whether its first row holds names."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from enum import Enum
+from itertools import pairwise
+
+from ..._errors import SourceError, quoted
+from .dialect import SampleRow, split_cells, usual_width, without_comments
+from .looks import as_integer, looks_missing, looks_typed
+from .rows import WHITESPACE, Dialect
+
+_JUDGED_CELLS = 4000
+_MAX_TITLE_ROWS = 30
+
+
+class _Verdict(Enum):
+    NAMES = "text above numbers"
+    PRESUMED_NAMES = "distinct text above text"
+    DATA = "like the rows below"
+    UNCLEAR = "either"
+
+
+@dataclass(frozen=True)
+class Start:
+    #: The header, or else the first row of data.
+    row: SampleRow
+    has_header: bool
+    #: Fields in a row, and how many of the last are there only because of trailing delimiters.
+    width: int
+    spare: int
+
+
+def _judge(cells: list[str], below: list[SampleRow], null: tuple[str, ...]) -> _Verdict:
+    rows = [row.cells for row in below[: max(3, _JUDGED_CELLS // len(cells))] if len(row.cells) >= len(cells)]
+    names, numbers, texts = 0, list[tuple[str, list[str]]](), list[tuple[str, list[str]]]()
+    for position, cell in enumerate(cells):
+        column = [row[position] for row in rows if not looks_missing(row[position], null)]
+        if looks_missing(cell, null):
+            continue
+        if looks_typed(cell):
+            numbers.append((cell, column))
+        elif 2 * sum(map(looks_typed, column)) > len(column):
+            names += 1
+        else:
+            texts.append((cell, column))
+    if not numbers:
+        if names:
+            return _Verdict.NAMES
+        recurring = sum(cell in column for cell, column in texts)
+        return _Verdict.PRESUMED_NAMES if texts and not recurring else _Verdict.DATA
+    integers = [value for cell, _ in numbers if (value := as_integer(cell)) is not None]
+    counting = len(integers) == len(numbers) and all(b == a + 1 for a, b in pairwise(integers))
+    years = len(integers) == len(numbers) > 1 and all(1800 < a < b < 2200 for a, b in pairwise(integers))
+    if names:
+        return _Verdict.NAMES if counting or years or names > len(numbers) else _Verdict.UNCLEAR
+    if not (years or (counting and integers[0] == 0 and not texts and cells[-1])):
+        return _Verdict.DATA
+    # pandas names columns 0, 1, 2, and tables by year name them 2019, 2020. Either might be data too.
+    values = [[as_integer(value) for value in column] for _, column in numbers]
+    if not cells[0] or any(column and set(column) == {None} for column in values):
+        return _Verdict.NAMES
+    if len(numbers) == 1:
+        return _Verdict.DATA
+    seen = [[value for value in column if value is not None] for column in values]
+    if years:
+        return _Verdict.DATA if all(1800 < v < 2200 for column in seen for v in column) else _Verdict.NAMES
+    return _Verdict.UNCLEAR if len(integers) < 4 or (seen[0] and seen[0][0] == len(integers)) else _Verdict.NAMES
+
+
+def _filled(row: SampleRow) -> int:
+    """Its fields, without empty ones at the end."""
+    return max((position + 1 for position, cell in enumerate(row.cells) if cell), default=0)
+
+
+def find_start(
+    label: str, rows: list[SampleRow], dialect: Dialect, header: bool | None, skip_titles: bool, null: tuple[str, ...]
+) -> Start:
+    body = without_comments(rows)
+    comments, width = rows[: len(rows) - len(body)], usual_width(body)
+    named_width = max((_filled(row) for row in body if len(row.cells) == width), default=width)
+
+    def verdict(number: int) -> _Verdict:
+        return _judge(body[number].cells, body[number + 1 :], null)
+
+    def fits(row: SampleRow) -> bool:
+        return _filled(row) <= width and len(row.cells) >= named_width and not row.broken
+
+    def unclear(row: SampleRow, question: str, hint: str) -> SourceError:
+        text = quoted(row.text.encode("latin-1"))
+        return SourceError(f"{label}, line {row.line + 1:,}: cannot tell whether {text} {question}.", hint)
+
+    first = _after_titles(body, fits, verdict) if skip_titles else 0
+    row, judged = body[first], verdict(first)
+    if first == 1 and judged is _Verdict.DATA and len(body[0].cells) == 1 and body[0].stop == row.start:
+        one_column = dialect.delimiter == WHITESPACE or all(looks_typed(r.text) for r in body[1:])
+        if one_column and header is None:
+            hint = "Use --skip-rows 1 for a title. For one column, use --delimiter tab."
+            raise unclear(body[0], "is a title or the name of the only column", hint)
+    if comments and (judged is not _Verdict.NAMES or not skip_titles):
+        # np.savetxt writes its header as a comment.
+        last = comments[-1] if skip_titles else comments[0]
+        text = last.text if last.text[1:].lstrip(" ").startswith(dialect.delimiter) else last.text.lstrip("# ")
+        candidate = replace(last, cells=split_cells(text, dialect))
+        if not skip_titles or (not first and text and fits(candidate)):
+            candidate_verdict = _judge(candidate.cells, body, null)
+            if header or (header is None and candidate_verdict is _Verdict.NAMES):
+                row, judged = candidate, _Verdict.NAMES
+            elif not skip_titles:
+                row, judged = (
+                    (last if header is False or candidate_verdict is _Verdict.DATA else candidate),
+                    candidate_verdict,
+                )
+            elif candidate_verdict is _Verdict.PRESUMED_NAMES and judged is _Verdict.DATA:
+                row, judged = candidate, candidate_verdict
+            elif last.text[1:2] != " " or (width > 1 and header is None):
+                hint = f"Use --skip-rows {last.line + 1} for a comment, or --skip-rows {comments[0].line} to keep it."
+                raise unclear(last, "is a comment or part of the table", hint)
+    if header is None and judged is _Verdict.UNCLEAR:
+        raise unclear(row, "is a header or a row of data", "Say which with --header or --no-header.")
+    has_header = judged is not _Verdict.DATA if header is None else header
+    if not fits(row) or (has_header and len(row.cells) < width and len(row.cells) < named_width):
+        return Start(row, has_header, len(row.cells), 0)
+    used = max(named_width, _filled(row)) if has_header else width
+    return Start(row, has_header, width, width - used)
+
+
+def _after_titles(body: list[SampleRow], fits: Callable[[SampleRow], bool], verdict: Callable[[int], _Verdict]) -> int:
+    """How many rows are titles. In doubt none, since a wrong start is then reported instead of passed over."""
+
+    def is_lone_text(row: SampleRow) -> bool:
+        return _filled(row) == 1 and not looks_typed(row.cells[0])
+
+    if not any(_filled(row) > 1 for row in body):
+        return 0
+    titles = 0
+    while titles < min(_MAX_TITLE_ROWS, len(body) - 1) and (is_lone_text(body[titles]) or not fits(body[titles])):
+        titles += 1
+    if not titles or verdict(titles) is _Verdict.NAMES:
+        return titles
+    lone = all(map(is_lone_text, body[:titles]))
+    # A title that a spreadsheet padded with delimiters looks like a row with gaps, unless names follow it.
+    padded = any(map(fits, body[:titles]))
+    return titles if lone and (not padded or verdict(titles) is _Verdict.PRESUMED_NAMES) else 0

@@ -1,0 +1,129 @@
+"""Numbers, in the ways that people write them.
+
+A spelling is a kind and a style, such as "float:comma". Arrow alone would read 007 as 7, 0x1F as 31
+and 12E345 as infinity, and would round big integers, so cells are checked before or after it reads them.
+"""
+
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..._format.schema import Feature
+from ..._records.buffers import string_parts, to_arrow, to_numpy
+
+DTYPES = {"int": "int64", "uint": "uint64", "float": "float64"}
+#: Named by the decimal mark. With a plus, thousands may be grouped too.
+STYLES = ("dot", "comma", "dot+", "comma+")
+SPELLINGS = tuple(f"{kind}:{style}" for style in STYLES for kind in DTYPES)
+EXACT_IN_FLOAT = 2**53
+
+_SPECIAL = r"(?i:nan|inf|infinity)"
+_GROUP_MARKS = {"dot+": ", '\u00a0\u202f\u2019", "comma+": ". '\u00a0\u202f\u2019"}
+_TILE_BYTES = 1 << 18
+
+
+def _pattern(style: str, whole: bool) -> str:
+    mark = r"\." if style.startswith("dot") else ","
+    digits = r"\d+"
+    if style in _GROUP_MARKS:
+        digits = "(?:" + "|".join([digits, *(rf"[1-9]\d{{0,2}}(?:[{m}]\d{{3}})+" for m in _GROUP_MARKS[style])]) + ")"
+    if whole:
+        return f"[+-]?{digits}"
+    return rf"[+-]?(?:(?:{digits}(?:{mark}\d*)?|{mark}\d+)(?:[eE][+-]?\d+)?|{_SPECIAL})"
+
+
+ANY_NUMBER = f"{_pattern('dot+', False)}|{_pattern('comma+', False)}"
+
+
+def matches(cells: pa.Array, pattern: str) -> np.ndarray:
+    return to_numpy(pc.match_substring_regex(cells, f"^(?:{pattern})$"), bool)
+
+
+def suspect_zeros(data: np.ndarray, decimal: str = ".") -> int:
+    """How many zeros might lead an integer or a hex number."""
+    count = int(len(data) > 1 and data[0] == ord("0") and int(data[1]) in b"0123456789xX")
+    for start in range(0, len(data) - 2, _TILE_BYTES):
+        tile = data[start : start + _TILE_BYTES + 2]
+        digit = tile - np.uint8(ord("0")) < 10
+        hit = tile[1:-1] == ord("0")
+        hit &= digit[2:] | (tile[2:] | 32 == ord("x"))
+        hit &= ~digit[:-2]
+        if hit.any():
+            at = np.flatnonzero(hit) + start + 1
+            before = data[at - 1]
+            signed = (before == ord("-")) | (before == ord("+"))
+            exponent = data[np.maximum(at - 1 - signed, 0)] | 32 == ord("e")
+            count += int(np.count_nonzero((before != ord(decimal)) & ~exponent))
+    return count
+
+
+def _plain_integers(cells: pa.Array) -> np.ndarray | None:
+    """A shortcut for the commonest column."""
+    data, offsets = string_parts(cells)
+    first = offsets[:-1] + (data[offsets[:-1]] == ord("-"))
+    if not ((data[np.minimum(first, len(data) - 1)] == ord("0")) & (offsets[1:] - first > 1)).any():
+        with suppress(pa.ArrowInvalid):
+            cells[:8].cast(pa.int64())  # A failing cast is slow, so most columns are spared it.
+            return to_numpy(cells.cast(pa.int64()), np.int64)
+    return None
+
+
+def parse(cells: pa.Array, spelling: str, pin: Feature | None) -> tuple[np.ndarray, np.ndarray]:
+    """The values of trimmed cells, none of them missing, and which of them fit.
+
+    A `pin` means that the user asked for numbers, so leading zeros are no reason to keep the text.
+    """
+    kind, style = spelling.split(":")
+    if kind == "int" and len(cells) and (plain := _plain_integers(cells)) is not None:
+        return plain, np.ones(len(cells), bool)
+    fits = matches(cells, _pattern(style, kind != "float"))
+    if pin is None:
+        fits = fits & ~matches(cells, r"[+-]?0\d+")
+    values = np.zeros(len(cells), DTYPES[kind])
+    if not fits.any():
+        return values, fits
+    cells = cells.filter(to_arrow(fits))
+    if style in _GROUP_MARKS:
+        cells = pc.replace_substring_regex(cells, f"[{_GROUP_MARKS[style]}]", "")
+    if kind == "float":
+        cells = pc.replace_substring(cells, ",", ".") if style.startswith("comma") else cells
+        values[fits] = found = to_numpy(cells.cast(pa.float64()), np.float64)
+        exact = np.ones(len(found), bool)
+        if (large := np.abs(found) >= EXACT_IN_FLOAT).any():
+            rounded = large & matches(cells, r"[+-]?\d+")
+            if pin is not None:
+                rounded = large & pin.is_integer
+            exact = ~rounded & (np.isfinite(found) | matches(cells, f"[+-]?{_SPECIAL}"))
+    else:
+        negative = to_numpy(pc.starts_with(cells, "-"), bool)
+        digits = pc.ascii_ltrim(cells, "+-0")
+        sizes = np.diff(string_parts(digits)[1])
+        # Twenty digits may or may not fit 64 bits; read in two halves, they cannot overflow.
+        padded = pc.ascii_lpad(pc.utf8_slice_codeunits(digits, -20), 20, "0")
+        high, low = (to_numpy(pc.utf8_slice_codeunits(padded, a, a + 10).cast(pa.uint64()), np.uint64) for a in (0, 10))
+        magnitude = high * np.uint64(10**10) + low
+        top, rest = divmod(2**64 - 1, 10**10)
+        exact = (sizes <= 20) & ((high < top) | ((high == top) & (low <= rest)))
+        if kind == "uint":
+            exact &= ~negative | (magnitude == 0)
+        else:
+            exact &= magnitude <= np.uint64(2**63 - 1) + negative.astype(np.uint64)
+        values[fits] = np.where(negative, -magnitude, magnitude).view(values.dtype)
+    fits = fits.copy()
+    fits[fits.copy()] = exact
+    return values, fits
+
+
+def implied(spelling: str, values: np.ndarray, pin: Feature | None) -> set[str]:
+    """The spellings that must fit too, given that this one gave these values."""
+    kind, style = spelling.split(":")
+    kinds = {kind}
+    if kind != "float":
+        low, high = int(values.min()), int(values.max())
+        kinds |= {"uint"} if low >= 0 else set()
+        kinds |= {"int"} if high < 2**63 else set()
+        kinds |= {"float"} if max(-low, high) < EXACT_IN_FLOAT or (pin and not pin.is_integer) else set()
+    styles = {style} if style in _GROUP_MARKS else {style, f"{style}+"} if kind == "float" else set(STYLES)
+    return {f"{kind}:{style}" for kind in kinds for style in styles}

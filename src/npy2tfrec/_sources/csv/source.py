@@ -1,0 +1,180 @@
+"""A CSV file: detected from a sample, then cut at row ends into pieces that any thread can parse."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+from ..._errors import SourceError, listed
+from ..._records.buffers import allocate
+from ..._storage import Entry
+from ..findings import Finding
+from ..protocol import Piece, Request, Source
+from ..streams import Stream
+from . import dates
+from .cells import CellOptions
+from .dialect import SampleRow, detect_dialect
+from .encoding import AUTO, detect_encoding, open_text, to_utf8
+from .header import Start, find_start
+from .piece import CsvPiece, Table
+from .rows import CR, LF, WHITESPACE, Dialect, find_quotes, row_stops
+
+MAX_ROW_BYTES = 256 << 20
+_SAMPLE_BYTES = 64 << 10
+_ENOUGH_SAMPLE_BYTES = 2 << 20
+_DELIMITER_NAMES = {"\t": "tab", WHITESPACE: "whitespace"}
+# Arrow's parser keeps an offset for each cell beside the text, and a number takes 8 bytes.
+_CELL_BYTES = 4
+
+
+def _too_long(label: str, line: int) -> SourceError:
+    return SourceError(
+        f"{label}, line {line:,}: the row does not end within the limit of {MAX_ROW_BYTES >> 20} MiB.",
+        "Look there for a quote that is never closed, or use --no-quoting if quotes are only text.",
+    )
+
+
+class CsvFile(Source):
+    def __init__(self, entry: Entry, name: str, options: Any) -> None:
+        self.label, self.size_bytes = str(entry.location), entry.size_bytes
+        encoding = options.encoding
+        if not encoding:
+            with closing(open_text(entry.location, AUTO)) as stream:
+                encoding = detect_encoding(entry.location, stream.read(0, 4096).tobytes())
+        if options.date_format:
+            dates.pattern_of(dates.GIVEN, options.date_format)
+        with closing(open_text(entry.location, encoding)) as stream:
+            sample, offset, line, dialect, rows = self._sample(stream, options)
+        start = find_start(self.label, rows, dialect, options.header, options.skip_rows is None, options.null)
+        first_data = start.row.stop if start.has_header else start.row.start
+        self._offset = offset + first_data
+        self._first_line = 1 + line + sample.count(dialect.newline, 0, first_data)
+        self._row_text_bytes = (rows[-1].stop - start.row.start) / max(1, sum(r.start >= start.row.start for r in rows))
+        self.notes, self.ids = [], []
+        names = self._name_columns(start, encoding, line)
+        cell_options = CellOptions(options.null, options.date_format)
+        skip = options.on_error == "skip"
+        self._table = Table(entry.location, encoding, dialect, names, start.spare, cell_options, skip)
+        self.detected = [
+            {
+                "path": self.label,
+                "format": "csv",
+                "encoding": encoding,
+                "delimiter": _DELIMITER_NAMES.get(dialect.delimiter, dialect.delimiter),
+                "quoting": dialect.quoting,
+                "header": start.has_header,
+                "skip_rows": line + start.row.line,
+            }
+        ]
+
+    def _sample(self, stream: Stream, options: Any) -> tuple[bytes, int, int, Dialect, list[SampleRow]]:
+        """Enough of the file to judge it by, the bytes and lines skipped before that, and its rows."""
+        content, size = b"", _SAMPLE_BYTES
+        while True:
+            content += stream.read(len(content), size - len(content)).tobytes()
+            complete = len(content) < size
+            offset, line = len(codecs.BOM_UTF8) * content.startswith(codecs.BOM_UTF8), 0
+            ends = re.compile(rb"\r\n?|\n").finditer(content, offset)
+            hint = re.compile(rb'"?sep=([^\r\n])"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE).match(content, offset)
+            skipped = max(options.skip_rows or 0, bool(hint))
+            for line, end in zip(range(1, skipped + 1), ends, strict=False):  # noqa: B007
+                offset = end.end()
+            sample = content[offset:] if line == skipped else b""
+            delimiter = options.delimiter or (hint[1].decode("latin-1") if hint and hint[1].isascii() else None)
+            lines = sample.count(b"\n") or sample.count(b"\r")
+            if complete or lines >= (2 if len(sample) > _ENOUGH_SAMPLE_BYTES else 20):
+                dialect, rows = detect_dialect(sample, complete, delimiter, options.quoting)
+                plenty = sum(not row.is_comment for row in rows) >= 20
+                if complete or plenty or (len(sample) > _ENOUGH_SAMPLE_BYTES and rows):
+                    break
+            elif lines == 1 and len(sample) > _ENOUGH_SAMPLE_BYTES:  # A header above a very long row.
+                dialect, rows = detect_dialect(sample, False, delimiter, options.quoting)
+                if rows:
+                    break
+            if size > MAX_ROW_BYTES:
+                raise _too_long(self.label, line + 1)
+            size = min(4 * size, MAX_ROW_BYTES + 1)
+        if not rows:
+            raise SourceError(f"{self.label} has no rows.", "Check --skip-rows." if options.skip_rows else "")
+        return sample, offset, line, dialect, rows
+
+    def _name_columns(self, start: Start, encoding: str, line: int) -> tuple[str, ...]:
+        given = start.row.cells[: start.width] if start.has_header else []
+        joined = np.frombuffer("\0".join(c.replace("\0", "") for c in given).encode("latin-1"), np.uint8)
+        given = to_utf8(joined, encoding, self.label, line + start.row.line + 1)[0].tobytes().decode().split("\0")
+        given = [cell.strip() for cell in given] + [""] * (start.width - len(given))
+        taken, renamed = set(given), []
+        self.findings = {}
+        for position, cell in enumerate(given):
+            name, copy = cell or f"c{position}", 1
+            while name in self.findings or (name != cell and name in taken):
+                copy += 1
+                name = f"{cell or f'c{position}'}_{copy}"
+            self.findings[name] = Finding(nameless=not cell, is_csv=True)
+            renamed += [name] * (cell not in ("", name))
+        if renamed:
+            self.notes = [f"{self.label} repeats column names; the later ones are now {listed(renamed)}."]
+        if len(given) > 1 and not given[0] and all(given[1 : start.width - start.spare]) and given[1]:
+            self.ids = list(self.findings)[:1]
+            self.notes = [*self.notes, "The first column has no name, like a pandas index: it is kept as an id."]
+        return tuple(self.findings)
+
+    def pieces(self, request: Request) -> Iterator[Piece]:
+        table = self._table
+        pins = {name: pin for name, pin in request.pins.items() if name in self.findings}
+        growth = 1 + (_CELL_BYTES * len(table.names) + request.row_overhead_bytes) / max(1, self._row_text_bytes)
+        step = max(1, int(request.part_bytes / growth))
+        offset, line, file_position = self._offset, self._first_line, 0
+        with closing(open_text(table.location, table.encoding)) as stream:
+            stream.read(offset, 0)
+            rest, ended = np.empty(0, np.uint8), False
+            while not ended:
+                more = max(step, len(rest)) if not stream.can_seek else min(max(step, len(rest)), self.size_bytes + 1)
+                data = allocate((len(rest) + more,))
+                data[: len(rest)] = rest
+                got = stream.read_into(data[len(rest) :])
+                data, ended = data[: len(rest) + got], got < more
+                cut = self._last_row_stop(data, ended, line)
+                data, rest = data[:cut], data[cut:]
+                if cut:
+                    yield CsvPiece(
+                        table=table,
+                        pins=pins,
+                        data=data,
+                        offset=offset,
+                        size_bytes=cut,
+                        first_line=line,
+                        is_last=ended,
+                        rows=None,
+                        weight=int(min(cut, step) * growth) + max(0, cut - step),
+                        source_bytes=stream.file_position - file_position,
+                        follows=not stream.can_seek and offset > self._offset,
+                    )
+                    offset, file_position = offset + cut, stream.file_position
+                    line += int(np.count_nonzero(data == table.dialect.newline))
+
+    def _last_row_stop(self, data: np.ndarray, ended: bool, line: int) -> int:
+        """Where the last row that is surely whole stops; 0 if there is none yet."""
+        dialect, stop = self._table.dialect, len(data)
+        if not ended:
+            quotes = find_quotes(data, dialect)
+            stop -= 1  # A CR at the very end may be half of a CRLF.
+            if quotes.unclosed is not None and (len(data) <= MAX_ROW_BYTES or not self._table.skip_bad_rows):
+                stop = quotes.unclosed
+            for start in (max(0, stop - _SAMPLE_BYTES), 0):
+                stops = (
+                    quotes.outside(row_stops(data[start : stop + 1], find_quotes(data[:0], dialect)) + start - 1) + 1
+                )
+                if len(stops := stops[stops <= stop]):
+                    break
+            stop = int(stops[-1]) if len(stops) else 0
+            if not stop and len(data) > MAX_ROW_BYTES:
+                raise _too_long(self.label, line)
+        if len(self._table.names) == 1 and stop:
+            # A blank line is a missing value only if a value follows, so blank lines wait for the next piece.
+            content = len(data[:stop].tobytes().rstrip(b"\r\n"))
+            stop = min(stop, content + 1 + (data[content : content + 2].tolist() == [CR, LF])) if content else 0
+        return stop

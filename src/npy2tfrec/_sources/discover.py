@@ -1,0 +1,205 @@
+"""From what the user named to one source."""
+
+import os
+import re
+import sys
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from .._errors import SourceError, UsageError, counted, flag, listed, quoted
+from .._format.schema import MAX_COLUMNS
+from .._records.buffers import TEXT, strings_from
+from .._storage import Entry, Location, locate
+from .._threads import ordered_map
+from .combine import Adapted, EndToEnd, SideBySide
+from .formats import open_file, split_name
+from .memory import MemorySource, memory_source
+from .npy import RowFiles
+from .paths import ID, find_by_id, find_files, natural_key, partitions_of
+from .protocol import Source
+
+_NAMED = re.compile(r"([^=/]+)=(.+)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Given:
+    """One source as it was named: a location, or a value in memory."""
+
+    name: str | None
+    what: Any
+
+    @property
+    def stem(self) -> str:
+        """The name that it goes by when it was given none."""
+        if not isinstance(self.what, Location):
+            return "x"
+        for name in reversed(self.what.absolute().path.split("/")):
+            stem = name if (entry := self.what.entry()) and entry.is_folder else split_name(name)[0]
+            if not entry:
+                stem = re.sub(r"\{id\}|[*?]|\[.*?\]", "", stem).strip("_-. ")
+            if stem:
+                return os.fsencode(stem).decode(errors="replace")
+        return "x"
+
+
+@dataclass(frozen=True)
+class Inputs:
+    source: Source
+    #: Changes when any of the sources does.
+    fingerprint: list[object]
+
+
+def parse_sources(sources: Any) -> list[Given]:
+    if isinstance(sources, Mapping):
+        return [Given(str(name), what) for name, value in sources.items() for what in _values(value)]
+    given = []
+    for item in sources if isinstance(sources, list | tuple) else [sources]:
+        named = _NAMED.fullmatch(item) if isinstance(item, str) else None
+        # A path that exists as written wins: year=2024/part.parquet is no NAME=PATH.
+        if named and not os.path.exists(item) and not os.path.isdir(item.partition("/")[0]):
+            given.append(Given(named[1], locate(named[2])))
+        elif isinstance(item, Mapping):
+            given += parse_sources(item)
+        else:
+            pandas = sys.modules.get("pandas")
+            name = item.name if pandas and isinstance(item, pandas.Series) else None
+            given.append(Given(None if name is None else str(name), _values(item)[0]))
+    if not given:
+        raise UsageError("There is nothing to convert.", "Name at least one source.")
+    return given
+
+
+def _values(value: Any) -> list[Any]:
+    if isinstance(value, str | os.PathLike):
+        return [locate(value)]
+    if isinstance(value, list | tuple) and value and all(isinstance(v, str | os.PathLike) for v in value):
+        return [locate(path) for path in value]
+    if isinstance(value, list | tuple) and any(getattr(v, "ndim", 0) for v in value):
+        raise UsageError(
+            "A list of arrays under one name could be rows or parts.",
+            "Join them first: np.stack for rows, np.concatenate for parts, or pa.array for ragged rows.",
+        )
+    return [value]
+
+
+def open_sources(given: list[Given], options: Any, output: Location | None) -> Inputs:
+    by_id = [isinstance(g.what, Location) and ID in g.what.path and not g.what.entry() for g in given]
+    fingerprint: list[object] = [g.name for g in given]
+    entries: list[Entry] = []
+    if any(by_id):
+        if not all(by_id):
+            raise UsageError(
+                f"Files with {ID} are paired by id, and the other sources have none to be paired by.",
+                f"Give every source as a pattern with {ID}; a label can be a one-value .npy for each id.",
+            )
+        source = _paired_by_id(given, entries)
+    else:
+        opened = []
+        for one in given:
+            if isinstance(one.what, Location):
+                opened.append(_open_path(one, options, output, entries))
+            else:
+                opened.append(in_memory := memory_source(one.what, one.name or one.stem))
+                fingerprint.append(in_memory.fingerprint())
+        source = _arrange(given, opened)
+    if len(source.findings) > MAX_COLUMNS:
+        raise SourceError(
+            f"{source.label} has {len(source.findings):,} columns, and the limit is {MAX_COLUMNS:,}.",
+            "Save them as one NumPy array.",
+        )
+    fingerprint += [(e.location.absolute().path, e.size_bytes, e.modified_ns) for e in entries]
+    return Inputs(source, fingerprint)
+
+
+def _open_path(given: Given, options: Any, output: Location | None, seen: list[Entry]) -> Source:
+    root, entries, notes = find_files(given.what, output)
+    seen += entries
+    name = given.name or given.stem
+    if entries[0].location == given.what:
+        return open_file(entries[0], name, options)
+    filled = [entry for entry in entries if entry.size_bytes or not entry.location.entry()]
+    if filled and len(filled) < len(entries):
+        notes.append(f"Passed over {counted(len(entries) - len(filled), 'empty file')} in {given.what}.")
+    entries = filled or entries
+    threads = given.what.parallel_reads
+
+    def open_entry(entry: Entry) -> Source:
+        return open_file(entry, name, options)
+
+    members = list(map(open_entry, entries) if threads == 1 else ordered_map(open_entry, entries, threads))
+    partitions = {k: v for k, v in partitions_of(entries, root).items() if k not in members[0].findings}
+    if partitions:
+        from .csv.cells import infer
+
+        values = {key: infer(key, texts) for key, texts in partitions.items()}
+        members = [Adapted(m, constants={k: (v, i) for k, v in values.items()}) for i, m in enumerate(members)]
+    source = EndToEnd(members)
+    source.label, source.notes = str(given.what), [*notes, *source.notes]
+    source.detected = [{**members[0].detected[0], "path": source.label, "files": len(members)}]
+    return source
+
+
+def _arrange(given: list[Given], opened: list[Source]) -> Source:
+    """Sources of one name, and unnamed tables of the same columns, go end to end; the rest side by side."""
+    groups: dict[object, list[Source]] = {}
+    by_letters: dict[str, list[Given]] = {}
+    for number, (one, source) in enumerate(zip(given, opened, strict=True)):
+        groups.setdefault(one.name or (number if source.is_array else frozenset(source.findings)), []).append(source)
+        if source.is_array and not one.name:
+            by_letters.setdefault(re.sub(r"\d+", "", one.stem), []).append(one)
+    for letters, alike in by_letters.items():
+        if len(alike) > 1:
+            _refuse_alike(letters.strip("_-. ") or "x", alike)
+    members = {key: group[0] if len(group) == 1 else EndToEnd(group) for key, group in groups.items()}
+    uses = Counter(column for member in members.values() for column in member.findings)
+    for name, member in members.items():
+        if isinstance(name, str) and not member.is_array:
+            if len(member.findings) == 1:
+                members[name] = Adapted(member, renames=dict.fromkeys(member.findings, name))
+            elif any(uses[column] > 1 for column in member.findings):
+                members[name] = Adapted(member, renames={column: f"{name}.{column}" for column in member.findings})
+    return SideBySide(list(members.values())) if len(members) > 1 else next(iter(members.values()))
+
+
+def _refuse_alike(name: str, alike: list[Given]) -> None:
+    if not all(isinstance(one.what, Location) for one in alike):
+        raise UsageError("Several arrays need a name each.", 'Pass a dict, such as {"x": x, "y": y}.')
+    more = " ..." if len(alike) > 2 else ""
+    parts = " ".join(flag("", f"{name}={one.what}").strip() for one in alike[:2])
+    features = " ".join(flag("", f"{letter}={one.what}").strip() for letter, one in zip("ab", alike, strict=False))
+    raise UsageError(
+        f"{listed(one.what for one in alike)} could be parts of one array, or separate features.",
+        f"To read them end to end: {parts}{more}. Side by side: {features}{more}.",
+    )
+
+
+def _paired_by_id(given: list[Given], seen: list[Entry]) -> Source:
+    found = [find_by_id(one.what) for one in given]
+    # Where {id}.npy and {id}_mask.npy share a folder, a file belongs to the pattern that explains more of it.
+    shortest: dict[Location, int] = {}
+    for key, entry in ((key, entry) for files in found for key, entry in files.items()):
+        shortest[entry.location] = min(len(key), shortest.get(entry.location, len(key)))
+    found = [{key: e for key, e in files.items() if len(key) == shortest[e.location]} for files in found]
+    ids = sorted(set().union(*found), key=natural_key)
+    members: list[Source] = []
+    for one, files in zip(given, found, strict=True):
+        if orphans := [key for key in ids if key not in files]:
+            partner = next(other[orphans[0]] for other in found if orphans[0] in other)
+            raise SourceError(
+                f"{partner.location} has no partner: {one.what.path.replace(ID, orphans[0])} does not exist.",
+                f"{one.what} lacks {counted(len(orphans), 'id')}: {listed(orphans)}. Add or remove those files.",
+            )
+        entries = [files[key] for key in ids]
+        seen += entries
+        members.append(RowFiles(str(one.what), entries, one.name or one.stem))
+    try:
+        texts = strings_from((key.encode() for key in ids), TEXT)
+    except UnicodeEncodeError as error:
+        raise SourceError(f"The id {quoted(ascii(error.object))} is not UTF-8 text.", "Rename its files.") from None
+    names = MemorySource(pa.Table.from_arrays([texts], ["id"]), "id", ids=("id",))
+    names.detected, names.size_bytes = [], 0
+    return SideBySide([*members, names])

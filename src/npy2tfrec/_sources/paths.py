@@ -1,0 +1,108 @@
+"""From a path, folder, glob or {id} pattern to files, in natural order."""
+
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from glob import escape, has_magic
+from urllib.parse import unquote
+
+from .._errors import SourceError, UsageError, listed, suggestion
+from .._storage import Entry, Location
+from .formats import format_by_name, split_name
+
+ID = "{id}"
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+def natural_key(text: str) -> tuple[list[str | int], str]:
+    """Orders part2 before part10."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", text))], text
+
+
+def _is_hidden(name: str) -> bool:
+    """Markers and metadata, such as _SUCCESS. A Hive folder may start with an underscore too."""
+    return name.startswith(".") or (name.startswith("_") and "=" not in name)
+
+
+def _relative(entry: Entry, folder: Location) -> list[str]:
+    return entry.location.path.removeprefix("" if folder.path == "." else folder.path).strip("/").split("/")
+
+
+def _glob(folder: Location, patterns: list[str]) -> Iterator[Entry]:
+    pattern, rest = patterns[0], patterns[1:]
+    if pattern == "**":
+        yield from _glob(folder, rest or ["*"])
+        for entry in folder.entries():
+            if entry.is_folder and not _is_hidden(entry.location.name):
+                yield from _glob(entry.location, patterns)
+        return
+    if not has_magic(pattern) and rest:
+        yield from _glob(folder / pattern, rest)
+        return
+    for entry in folder.entries():
+        name = entry.location.name
+        wanted = not name.startswith(".") or pattern.startswith(".")
+        if wanted and fnmatchcase(name, pattern) and entry.is_folder == bool(rest):
+            yield from _glob(entry.location, rest) if rest else [entry]
+
+
+def _root_of(pattern: Location, is_wild: str) -> tuple[Location, list[str]]:
+    """The deepest folder before any wildcard, and the names below it."""
+    root, names = pattern, list[str]()
+    while re.search(is_wild, root.path) and root.parent != root:
+        root, names = root.parent, [root.name, *names]
+    return root, names
+
+
+def find_files(location: Location, output: Location | None) -> tuple[Location, list[Entry], list[str]]:
+    """The folder that the files were looked for in, the files, and notes on any that were passed over."""
+    entry, notes = location.entry(), []
+    if entry and not entry.is_folder:
+        return location.parent, [entry], []
+    if entry:
+        root = location
+        entries = [e for e in root.entries(recursive=True) if not any(map(_is_hidden, _relative(e, root)))]
+    elif has_magic(location.path):
+        root, patterns = _root_of(location, r"[*?\[]")
+        entries = [e for e in _glob(root, patterns) if e.location.name != "_SUCCESS"]
+    else:
+        siblings = [sibling.location.name for sibling in location.parent.entries()]
+        close = suggestion(location.name, siblings).partition("There")[0].strip() if len(siblings) < 10_000 else ""
+        raise SourceError(f"{location} does not exist.", close or "Check the path.")
+    if output and output.absolute() != root.absolute():
+        entries = [e for e in entries if e.location.parent.absolute() != output.absolute()]
+    if entry and (known := [e for e in entries if format_by_name(e.location.name)]):
+        # A README.txt beside binary files is no table.
+        known = [e for e in known if format_by_name(e.location.name) != "csv"] or known
+        known = [e for e in known if split_name(e.location.name)[0].lower() not in ("readme", "license")] or known
+        if passed := sorted({e.location.name for e in entries} - {e.location.name for e in known}):
+            notes.append(f"Passed over in {root}: {listed(passed)}.")
+        entries = known
+    if not entries:
+        raise SourceError(f"{location} {'holds' if entry else 'matches'} no files.", "Check the path.")
+    return root, sorted(entries, key=lambda e: natural_key(e.location.path)), notes
+
+
+def find_by_id(pattern: Location) -> dict[str, Entry]:
+    root, names = _root_of(pattern, re.escape(ID))
+    first, *others = map(re.escape, "/".join(names).split(ID))
+    matcher = re.compile(first + "([^/]+)" + r"(?:\1)".join(others), re.DOTALL)
+    found = {}
+    for entry in _glob(root, ["*".join(map(escape, name.split(ID))) for name in names]):
+        if match := matcher.fullmatch("/".join(_relative(entry, root))):
+            found[match[1]] = entry
+    if not found:
+        raise SourceError(f"{pattern} matches no files.", "Check the path, and put it in quotes.")
+    return found
+
+
+def partitions_of(entries: list[Entry], root: Location) -> dict[str, list[str]]:
+    """Each Hive key (year=2024/) with its value for every file. A null is an empty string."""
+    found = [dict(name.split("=", 1) for name in _relative(e, root)[:-1] if "=" in name[1:]) for e in entries]
+    for entry, keys in zip(entries, found, strict=True):
+        if keys.keys() != found[0].keys():
+            raise UsageError(
+                f"{entries[0].location} and {entry.location} lie in folders with different partition keys.",
+                "Name the files to convert with a glob.",
+            )
+    return {unquote(key): ["" if keys[key] == _HIVE_NULL else unquote(keys[key]) for keys in found] for key in found[0]}
