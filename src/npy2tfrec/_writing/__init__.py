@@ -1,0 +1,1 @@
+"""A conversion: a plan, parts that become records independently, and one commit."""

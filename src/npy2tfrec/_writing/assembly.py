@@ -1,0 +1,93 @@
+"""The manifest of a finished run, alone or added to the dataset that it appends to."""
+
+from dataclasses import replace
+from typing import Any
+
+from .._errors import SourceError, counted
+from .._format.manifest import Manifest, Split
+from .._format.names import REJECTS
+from .._sources.protocol import EMPTY_ROWS, Source
+from .._storage import Location
+from .options import Options
+from .pipeline import Job, Written
+from .schema import Schema
+from .selection import Selection
+from .statistics import training_constants
+from .totals import Totals, split_totals
+
+
+def detected_sources(source: Source, schema: Schema, totals: Totals) -> list[dict[str, Any]]:
+    """What was detected of each source, with the encoding and decimal mark that its rows turned out to have."""
+    for label, kind in totals.remarks:
+        if kind == "cp1252" and (label, "utf-8") in totals.remarks:
+            raise SourceError(
+                f"{label} mixes UTF-8 with another encoding.", "Mend it, or choose one for all of it with --encoding."
+            )
+    windows = [label for label, kind in totals.remarks if kind == "cp1252"]
+    comma = any(":comma" in (reading.spelling or "") for reading in schema.readings.values())
+    sources = [dict(facts) for facts in source.detected]
+    for facts in (facts for facts in sources if facts["format"] == "csv"):
+        facts["decimal"] = "," if comma else "."
+        if facts["encoding"] == "auto":
+            facts["encoding"] = "cp1252" if facts["path"] in windows or (windows and "files" in facts) else "utf-8"
+    return sources
+
+
+def notes_of(source: Source, schema: Schema, totals: Totals) -> list[str]:
+    notes = [*source.notes, *schema.notes]
+    if empty := sum(count for (_, kind), count in totals.remarks.items() if kind == EMPTY_ROWS):
+        notes.append(f"Left out {counted(empty, 'empty row')}.")
+    if totals.rejected_rows:
+        notes.append(f"Set aside {counted(totals.rejected_rows, 'unreadable row')} in {REJECTS}.")
+    return notes
+
+
+def describe_run(
+    run_id: str, source: Source, selection: Selection, job: Job, written: Written, options: Options
+) -> dict[str, Any]:
+    schema, totals = job.converter.schema, written.totals
+    return {
+        "id": run_id,
+        "sources": detected_sources(source, schema, totals),
+        "options": options.changes(),
+        "left_out": selection.left_out
+        + [name for name, reading in schema.readings.items() if reading.spelling == "blank"],
+        "split_by": job.converter.splitter.method,
+        "splits": list(job.converter.splitter.shares or totals.splits),
+        "shuffled": options.shuffle,
+        "rows": sum(split.rows for split in totals.splits.values()),
+        "rejected_rows": totals.rejected_rows,
+        "notes": notes_of(source, schema, totals),
+    }
+
+
+def assemble(
+    folder: Location, base: Manifest | None, schema: Schema, written: Written, run: dict[str, Any], options: Options
+) -> Manifest:
+    old = base if options.append else None
+    totals, shards = Totals(), dict[str, tuple]()
+    if old:
+        totals.largest_record_bytes = old.largest_record_bytes
+        totals.splits = {
+            name: split_totals(schema, 0, split.rows, split.statistics) for name, split in old.splits.items()
+        }
+        shards = {name: split.shards for name, split in old.splits.items()}
+    totals.merge(written.totals, schema)
+    for name in run["splits"]:
+        shards[name] = (*shards.get(name, ()), *written.shards[name])
+    splits = {name: Split(own, totals.statistics(name, schema)) for name, own in shards.items()}
+    features = tuple(
+        replace(
+            feature, gaps=feature.gaps or any(split.statistics[feature.name]["missing"] for split in splits.values())
+        )
+        for feature in schema.features
+    )
+    names = {feature.name for feature in features}
+    training = {name: constants for name, constants in base.training.items() if name in names} if base else {}
+    if not training and "train" in splits and options.like is None:
+        found = {
+            f.name: training_constants(f, splits["train"].statistics[f.name], f.name in schema.labels) for f in features
+        }
+        training = {name: constants for name, constants in found.items() if constants}
+    runs = (*(old.runs if old else ()), run)
+    return Manifest(features, schema.labels, schema.ids, splits, totals.largest_record_bytes, training, runs, folder)

@@ -1,0 +1,104 @@
+"""Count, range, mean and spread of the finite values at each position of an array's last axis."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+# NumPy reduces fastest along long lines, so short rows are laid side by side up to this many values.
+_LINE_VALUES = 2048
+# A tile stays in the cache. Its 128 squares of 8-bit numbers also add up exactly in float32.
+_TILE_LINES = 128
+# A plain sum of squares leaves the variance about nine digits at this ratio, and fewer below it.
+_LEAST_VARIANCE_TO_SQUARE = 1e-6
+
+
+@dataclass(frozen=True)
+class Moments:
+    count: np.ndarray
+    min: np.ndarray
+    max: np.ndarray
+    mean: np.ndarray
+    std: np.ndarray
+
+
+def extremes(dtype: np.dtype) -> tuple[float, float]:
+    """What `min` and `max` hold where nothing was counted."""
+    return (np.inf, -np.inf) if dtype.kind == "f" else (np.iinfo(dtype).max, np.iinfo(dtype).min)
+
+
+@np.errstate(all="ignore")
+def merge_moments(many: Sequence[Moments], width: int) -> Moments:
+    """Each of `many` has any multiple of `width` positions."""
+    count, low, high, mean, std = (
+        np.concatenate(arrays).reshape(-1, width) for arrays in zip(*(vars(m).values() for m in many), strict=True)
+    )
+    total, low, high = count.sum(axis=0), low.min(axis=0), high.max(axis=0)
+    weights = count / np.maximum(total, 1)
+    # Measured from a value of the data, a large offset costs no digits, and a constant stays one.
+    origin = np.where(total > 0, low, 0).astype(np.float64)
+    offsets = np.where(count > 0, mean - origin, 0)
+    shift = (weights * offsets).sum(axis=0)
+    spread = np.sqrt((weights * (std**2 + (offsets - shift) ** 2)).sum(axis=0))
+    return Moments(total, low, high, origin + shift, spread)
+
+
+def _lines(values: np.ndarray) -> Iterator[np.ndarray]:
+    rows, width = values.shape
+    side_by_side = max(1, min(_LINE_VALUES // width, rows // 16))
+    whole = rows - rows % side_by_side
+    yield values[:whole].reshape(-1, side_by_side * width)
+    if whole < rows:
+        yield values[whole:]
+
+
+def _tiles(lines: np.ndarray) -> Iterator[np.ndarray]:
+    step = max(1, _TILE_LINES * _LINE_VALUES // max(_LINE_VALUES, lines.shape[1]))
+    return (lines[start : start + step] for start in range(0, len(lines), step))
+
+
+def _quick(lines: np.ndarray) -> Moments | None:
+    """One pass, unless a value is not finite or the sums cancel."""
+    total, squares = np.zeros((2, lines.shape[1]))
+    low, high = lines[0].copy(), lines[0].copy()
+    wide = None
+    for tile in _tiles(lines):
+        np.minimum(low, tile.min(axis=0), out=low)
+        np.maximum(high, tile.max(axis=0), out=high)
+        wide = (
+            np.empty(tile.shape, np.float32 if lines.itemsize == 1 else np.float64)
+            if wide is None
+            else wide[: len(tile)]
+        )
+        wide[...] = tile
+        total += np.einsum("ij->j", wide)
+        squares += np.einsum("ij,ij->j", wide, wide)
+    mean, mean_square, constant = total / len(lines), squares / len(lines), low == high
+    variance = np.where(constant, 0, mean_square - mean**2)
+    if not (np.isfinite(mean_square) & (constant | (variance > _LEAST_VARIANCE_TO_SQUARE * mean_square))).all():
+        return None
+    return Moments(np.full(len(mean), len(lines)), low, high, np.where(constant, low, mean), np.sqrt(variance))
+
+
+def _careful(tile: np.ndarray) -> Moments:
+    finite = np.isfinite(tile)
+    count, (no_min, no_max) = finite.sum(axis=0), extremes(tile.dtype)
+    low, high = np.where(finite, tile, no_min).min(axis=0), np.where(finite, tile, no_max).max(axis=0)
+    origin = np.where(count > 0, low, 0).astype(np.float64)
+    centred = np.where(finite, tile - origin, 0)
+    shift = centred.sum(axis=0) / np.maximum(count, 1)
+    centred -= shift
+    centred *= finite
+    return Moments(
+        count, low, high, origin + shift, np.sqrt(np.einsum("ij,ij->j", centred, centred) / np.maximum(count, 1))
+    )
+
+
+@np.errstate(all="ignore")
+def measure(values: np.ndarray) -> Moments:
+    """`values` has one row or more, and a column for each position."""
+    found: list[Moments] = []
+    for lines in _lines(values):
+        quick = _quick(lines)
+        found += [quick] if quick else map(_careful, _tiles(lines))
+    return merge_moments(found, values.shape[1])

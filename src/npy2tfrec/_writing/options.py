@@ -1,0 +1,236 @@
+"""The options of a conversion. Each is declared here once, as a keyword and as a flag."""
+
+import codecs
+import math
+import numbers
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from fractions import Fraction
+from typing import Any
+
+from .._errors import UsageError, quoted, suggestion
+from .._format.names import SPLIT_NAME
+from .._format.schema import DTYPES
+
+_DTYPE_ALIASES = {"str": "string", "text": "string", "bytes": "binary", "int": "int64", "float": "float64"}
+_DELIMITER_ALIASES = {
+    "tab": "\t",
+    "\\t": "\t",
+    "whitespace": " ",
+    "space": " ",
+    "comma": ",",
+    "semicolon": ";",
+    "pipe": "|",
+}
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    return tuple(map(str, value)) if isinstance(value, Iterable) and not isinstance(value, str) else (str(value),)
+
+
+def _packs(value: Any) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    if isinstance(value, Mapping):
+        packs = [(str(name), _texts(members or ())) for name, members in value.items()]
+    else:
+        packs = [
+            (name, (members,) if members else ()) for name, _, members in (t.partition("=") for t in _texts(value))
+        ]
+    if not all(name for name, _ in packs) or len(dict(packs)) < len(packs):
+        raise ValueError("give each pack a name of its own, as NAME or NAME=COLS")
+    return tuple(packs)
+
+
+def _dtype(value: Any) -> str:
+    name = getattr(value, "__name__", str(value)).strip().rstrip("_")
+    name = _DTYPE_ALIASES.get(name, name)
+    if name not in DTYPES:
+        raise UsageError(f"--dtype: there is no type {quoted(name)}.", f"Choose from {', '.join(DTYPES)}.")
+    return name
+
+
+def _dtypes(value: Any) -> tuple[tuple[str, str], ...]:
+    if isinstance(value, Mapping):
+        return tuple((str(columns), _dtype(dtype)) for columns, dtype in value.items())
+    if not isinstance(value, str | list | tuple) or not all("=" in text for text in _texts(value)):
+        raise ValueError("write COLS=TYPE, as in price=float32 or '*=float32'")
+    known = "|".join((*DTYPES, *_DTYPE_ALIASES))
+    rules = [rule for text in _texts(value) for rule in re.findall(rf"(.+?=(?:{known}))(?:,|$)|(.+)", text, re.DOTALL)]
+    return tuple((columns, _dtype(dtype)) for columns, _, dtype in ("".join(rule).rpartition("=") for rule in rules))
+
+
+def _shares(value: Any) -> tuple[tuple[str, float], ...]:
+    pairs = list(value.items()) if isinstance(value, Mapping) else [p.partition("=")[::2] for p in value.split(",")]
+    shares = {}
+    for name, share in pairs:
+        if not SPLIT_NAME.fullmatch(name := name.strip()):
+            raise ValueError(f"{quoted(name)} cannot name a split: use letters, digits, '_', '-' and '.'")
+        text = str(share).strip() or ("1" if len(pairs) == 1 else "0")
+        shares[name] = float(Fraction(text.removesuffix("%")) / (100 if text.endswith("%") else 1))
+    if len(shares) < len(pairs) or min(shares.values()) <= 0 or abs(sum(shares.values()) - 1) > 1e-6:
+        raise ValueError("give one name, or distinct names with shares that add up to 1, as in train=0.8,val=0.2")
+    return tuple(shares.items())
+
+
+def _positive(value: Any) -> float:
+    if isinstance(value, bool) or not 0 < float(value) < math.inf:
+        raise ValueError("it must be a number above 0")
+    return float(value)
+
+
+def _whole(least: int) -> Callable[[Any], int]:
+    def parse(value: Any) -> int:
+        if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < least:
+            raise ValueError(f"it must be a whole number, {least} or more")
+        return int(value)
+
+    return parse
+
+
+def _delimiter(value: str) -> str:
+    delimiter = _DELIMITER_ALIASES.get(value.lower(), value if value.isspace() else value.strip())
+    if len(delimiter) != 1 or not delimiter.isascii() or delimiter.isalnum() or delimiter in '"\r\n\0':
+        raise ValueError("give one ASCII punctuation mark, 'tab' or 'whitespace'")
+    return delimiter
+
+
+def _encoding(value: str) -> str:
+    "".encode(value)
+    return codecs.lookup(value).name.removesuffix("-sig")
+
+
+def _option(
+    section: str,
+    help: str,
+    metavar: str = "",
+    parse: Callable[[Any], Any] = bool,
+    default: Any = None,
+    *,
+    kind: type = str,
+    choices: tuple[str, ...] = (),
+    shapes_output: bool = True,
+) -> Any:
+    """A default of () makes a flag repeatable; no metavar makes it a switch, with a --no- form unless it is False."""
+    facts = {"section": section, "help": help, "metavar": metavar, "kind": kind, "choices": choices}
+    return field(default=default, metadata=facts | {"parse": parse, "shapes_output": shapes_output})
+
+
+def _choice(section: str, help: str, choices: tuple[str, ...], default: str | None = None) -> Any:
+    def parse(value: Any) -> str:
+        if str(value).lower() not in choices:
+            raise ValueError(f"choose from {' '.join(choices)}")
+        return str(value).lower()
+
+    return _option(section, help, "|".join(choices), parse, default, choices=choices)
+
+
+OUTPUT, COLUMNS, SPLITS, READING, RESOURCES = "Output", "Columns", "Splits", "Reading CSV", "Resources"
+
+
+@dataclass(frozen=True)
+class Options:
+    # fmt: off
+    overwrite: bool = _option(OUTPUT, "Replace the dataset that is there.", default=False, shapes_output=False)
+    append: bool = _option(OUTPUT, "Add rows or a split to the dataset that is there, under its schema.", default=False)
+    resume: bool = _option(
+        OUTPUT, "Finish an interrupted run. Does nothing if that run completed.", default=False, shapes_output=False)
+    shard_mb: float = _option(OUTPUT, "Largest size of a shard on disk, in MiB.", "N", _positive, 128.0, kind=float)
+    compression: str | None = _choice(OUTPUT, "Compress the shards. Default: none.", ("none", "gzip"))
+    shuffle: bool = _option(OUTPUT, "Shuffle all rows on disk, for readers other than ours.", default=False)
+    stats: bool = _option(OUTPUT, "Keep statistics, which normalize=, encode= and inspect use.", default=True)
+
+    label: tuple[str, ...] = _option(COLUMNS, "The target. Repeatable.", "COL", _texts, ())
+    id: tuple[str, ...] = _option(COLUMNS, "Store this column but do not feed it to the model.", "COL", _texts, ())
+    select: tuple[str, ...] = _option(COLUMNS, "Keep only these: a comma list of names or globs.", "COLS", _texts, ())
+    drop: tuple[str, ...] = _option(COLUMNS, "Leave these out.", "COLS", _texts, ())
+    pack: tuple[tuple[str, tuple[str, ...]], ...] = _option(
+        COLUMNS, "Store numeric columns as one vector. Default: all but label and ids.", "NAME[=COLS]", _packs, ())
+    dtype: tuple[tuple[str, str], ...] = _option(
+        COLUMNS, "Cast columns or a pack. Overflow is an error.", "COLS=TYPE", _dtypes, ())
+    float32: bool = _option(COLUMNS, "Cast every float64 to float32.", default=False)
+    one_hot: tuple[str, ...] = _option(COLUMNS, "Its last axis is one-hot: store class ids.", "COL", _texts, ())
+    like: Any = _option(
+        COLUMNS, "Take schema, label and training statistics from this dataset.", "DATASET", lambda value: value,
+        shapes_output=False)
+
+    split: tuple[tuple[str, float], ...] | None = _option(
+        SPLITS, "Shares, as in train=0.8,val=0.2, or one name. Default: train.", "SPEC", _shares)
+    stratify: str | None = _option(SPLITS, "Keep each class of this column in proportion.", "COL", str)
+    group: str | None = _option(SPLITS, "Keep rows with one value of this column in one split.", "COL", str)
+    ordered: bool = _option(SPLITS, "Cut the splits in row order, as for a time series.", default=False)
+    split_column: str | None = _option(SPLITS, "This column names each row's split.", "COL", str)
+    seed: int | None = _option(SPLITS, "Seed for splitting and shuffling. Default: 0.", "N", _whole(0), kind=int)
+
+    format: str | None = _option(READING, "npy, npz, parquet or csv, whatever the extension says.", "NAME", str.lower)
+    delimiter: str | None = _option(READING, "One character, 'tab' or 'whitespace'.", "CHAR", _delimiter)
+    header: bool | None = _option(READING, "Whether the first row holds names.")
+    quoting: bool | None = _option(READING, "Whether double quotes enclose fields, or are only text.")
+    skip_rows: int | None = _option(READING, "Lines to pass over before the table.", "N", _whole(0), kind=int)
+    encoding: str | None = _option(READING, "Such as utf-8, utf-16 or cp1252.", "NAME", _encoding)
+    decimal: str | None = _choice(READING, "The decimal mark.", (".", ","))
+    null: tuple[str, ...] = _option(READING, "Also count this text as missing, in every column.", "TOKEN", _texts, ())
+    date_format: str | None = _option(READING, "How dates are written, as in %d/%m/%Y.", "FORMAT", str)
+    on_error: str = _choice(READING, "With skip, unreadable rows go to rejects.jsonl.", ("fail", "skip"), "fail")
+
+    workers: int | None = _option(
+        RESOURCES, "Threads. Default: the usable cores.", "N", _whole(1), kind=int, shapes_output=False)
+    memory_mb: float = _option(
+        RESOURCES, "Working memory, in MiB.", "N", _positive, 256.0, kind=float, shapes_output=False)
+    scheduler: Any = _option(
+        RESOURCES, "Run on the Dask cluster at this address.", "ADDRESS", lambda value: value, shapes_output=False)
+    # fmt: on
+
+    @classmethod
+    def parse(cls, **given: Any) -> "Options":
+        if "no_stats" in given:
+            given["stats"] = not given.pop("no_stats")
+        known = {option.name: option for option in fields(cls)}
+        values = {}
+        for name, value in given.items():
+            if name not in known:
+                raise UsageError(f"convert has no option {quoted(name)}.", suggestion(name, known))
+            if value is None or (isinstance(value, tuple | list) and not value):
+                continue
+            try:
+                values[name] = known[name].metadata["parse"](value)
+            except UsageError:
+                raise
+            except (ValueError, TypeError, LookupError, AttributeError, ZeroDivisionError) as error:
+                raise UsageError(f"Cannot use {flag_of(name)} {quoted(value)}: {error}.") from None
+        options = cls(**values)
+        options._check()
+        return options
+
+    def _check(self) -> None:
+        rules = ("stratify", "group", "ordered", "split_column")
+        for rivals in (
+            ("overwrite", "append"),
+            ("append", "like"),
+            rules,
+            ("split", "split_column"),
+            ("shuffle", "scheduler"),
+        ):
+            if len(used := [flag_of(name) for name in rivals if getattr(self, name)]) > 1:
+                raise UsageError(f"{used[0]} cannot be used with {used[1]}.", "Choose one.")
+        for rule in rules[:3]:
+            if getattr(self, rule) and len(self.split or ()) < 2:
+                raise UsageError(
+                    f"{flag_of(rule)} says how to split, but there is only one split.", "Add --split train=0.8,val=0.2."
+                )
+
+    def changes(self) -> dict[str, Any]:
+        """The options that shape the output and differ from their defaults."""
+        shaping = (option for option in fields(self) if option.metadata["shapes_output"])
+        return {option.name: value for option in shaping if (value := getattr(self, option.name)) != option.default}
+
+    @property
+    def shard_bytes(self) -> int:
+        return max(1, int(self.shard_mb * 2**20))
+
+    @property
+    def memory_bytes(self) -> int:
+        return int(self.memory_mb * 2**20)
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
