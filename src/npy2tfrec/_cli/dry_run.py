@@ -1,0 +1,77 @@
+"""`inspect` on sources."""
+
+import shlex
+from typing import Any
+
+from .._errors import counted, sized
+from .._writing.options import Options, flag_of
+from .._writing.preview import Preview, preview
+from .describe import memory_json, role_of, say_memory, shown_features
+from .summary import say_detected, say_wrapped, type_text
+from .terminal import say, say_json, say_table
+from .values import rows_json, say_rows
+
+
+def _command(paths: tuple[str, ...], given: dict[str, Any], found: Preview) -> str:
+    """With the flags that were given, and those that fix what was detected where all sources agree."""
+    flags = {name: value for name, value in given.items() if value is not None and value != ()}
+    tables = [facts for facts in found.sources if facts["format"] == "csv"]
+    for name in ("delimiter", "header", "skip_rows", "quoting", "encoding", "decimal"):
+        if len(values := {facts[name] for facts in tables}) == 1 and not any("files" in facts for facts in tables):
+            value = values.pop()
+            # Plain ASCII so far does not prove UTF-8, nor do whole numbers prove a decimal point.
+            if (name, value) not in (("skip_rows", 0), ("quoting", True), ("encoding", "utf-8"), ("decimal", ".")):
+                flags.setdefault(name, value)
+    words = ["npy2tfrec", "convert", *paths]
+    for name, value in flags.items():
+        if isinstance(value, bool):
+            words.append(flag_of(name if value else f"no_{name}"))
+        else:
+            words += [
+                word for item in (value if isinstance(value, tuple) else [value]) for word in (flag_of(name), str(item))
+            ]
+    return shlex.join(words)
+
+
+def describe_sources(
+    paths: tuple[str, ...], given: dict[str, Any], options: Options, head: int, batch_size: int | None, as_json: bool
+) -> None:
+    found = preview(list(paths), options)
+    head, command = min(head, found.rows_read), _command(paths, given, found)
+    row_bytes = sum(column.size_bytes for name, column in found.head.items() if name not in found.ids) / found.rows_read
+    memory = batch_size and memory_json(
+        round(row_bytes * found.rows), round(row_bytes * min(batch_size, found.rows)), batch_size
+    )
+    if as_json:
+        features, rows = (
+            [feature.to_json() for feature in found.features],
+            rows_json(found.features, found.head, head),
+        )
+        facts = {key: value for key, value in vars(found).items() if key != "rows_read"}
+        say_json(
+            facts | {"features": described, "head": rows, "command": command} | ({"memory": memory} if memory else {})
+        )
+        return
+    say(f"A dry run: nothing is written. {'' if found.rows_are_exact else 'About '}{counted(found.rows, 'row')}, "
+        f"about {sized(found.output_bytes)} as TFRecords.")  # fmt: skip
+    say_detected(found.sources)
+    say()
+    features = shown_features(found.features, found.labels + found.ids)
+    say_table(
+        ["feature", "type"],
+        ([role_of(f.name, found.labels, found.ids), type_text(f)] for f in features),
+        folded="feature",
+    )
+    if len(features) < len(found.features):
+        say(f"... and {len(found.features) - len(features):,} more features; --json has them all.")
+    if found.rows_read < found.rows:
+        say(f"Types are judged from the first {counted(found.rows_read, 'row')}; convert judges all.")
+    if head:
+        say()
+        say_rows(found.features, found.head, head)
+    if memory:
+        say_memory("the whole", memory)
+    say()
+    for note in found.notes:
+        say_wrapped("Note:", note)
+    say(f"Convert it with: {command}")

@@ -1,0 +1,49 @@
+"""The flags of a conversion, made from the options' own declarations, and --help in sections."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any
+
+import click
+
+from .._writing.options import Options, flag_of
+
+
+class Flag(click.Option):
+    def __init__(self, *arguments: Any, section: str, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self.section = section
+
+
+class SectionedCommand(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                sections.setdefault(getattr(parameter, "section", "Options"), []).append(record)
+        for title, records in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(records, col_max=26)
+
+
+def conversion_flags(*sections: str) -> Callable[[Any], Any]:
+    """Every flag is None unless it is given, so the defaults stay with the options."""
+
+    def decorate(command: Any) -> Any:
+        for option in reversed(fields(Options)):
+            facts, name = option.metadata, flag_of(option.name)
+            if facts["section"] not in sections:
+                continue
+            settings = {"cls": Flag, "section": facts["section"], "help": facts["help"], "default": None}
+            if not facts["metavar"]:
+                name += "" if option.default is False else f"/--no-{name[2:]}"
+                settings["is_flag"] = True
+            else:
+                settings |= {"metavar": facts["metavar"], "multiple": option.default == ()}
+                settings["type"] = click.Choice(facts["choices"]) if facts["choices"] else facts["kind"]
+                if option.default:
+                    settings["help"] += f" Default: {option.default:{'g' if facts['kind'] is float else ''}}."
+            command = click.option(name, option.name, **settings)(command)
+        return command
+
+    return decorate

@@ -1,0 +1,198 @@
+"""The commands. Each imports what it needs when it runs, so that --help is instant."""
+
+import os
+import shlex
+import signal
+import sys
+from contextlib import closing
+from typing import Any, NoReturn
+
+import click
+
+from .._errors import Npy2TfrecError, UsageError, counted, sized
+from .._writing.options import COLUMNS, OUTPUT, READING, RESOURCES, SPLITS, Options
+from .flags import Flag, SectionedCommand, conversion_flags
+from .terminal import ProgressBar, notes_shown, say, say_error, say_json
+
+BAD_DATA, WRONG_CALL, INTERRUPTED = 1, 2, 130
+
+_path = click.Path(readable=False)  # For shell completion only: the library says what is wrong with a path.
+_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+_quiet = click.option("-q", "--quiet", is_flag=True, help="Show no progress, notes or summary.")
+
+
+def _is_quiet(quiet: bool) -> bool:
+    return quiet or click.get_current_context().find_root().params["quiet"]
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(None, "--version", package_name="npy2tfrec", message="npy2tfrec %(version)s")
+@_quiet
+def cli(quiet: bool) -> None:
+    """Convert NumPy, CSV and Parquet to TFRecords, and feed them to a model in flat memory.
+
+    \b
+      npy2tfrec convert x=train_x.npy y=train_y.npy --label y -o data
+      model.fit(npy2tfrec.load("data", batch_size=32, shuffle=True))
+    """
+
+
+@cli.command(cls=SectionedCommand, short_help="Write sources as a dataset of TFRecords.")
+@click.argument("sources", nargs=-1, required=True, type=_path, metavar="[NAME=]PATH...")
+@click.option(
+    "-o", "--output", cls=Flag, section=OUTPUT, type=_path, metavar="DIR", help="Default: <first source>_tfrecords."
+)
+@conversion_flags(OUTPUT, COLUMNS, SPLITS, READING, RESOURCES)
+@_json
+@_quiet
+def convert(sources: tuple[str, ...], output: str | None, as_json: bool, quiet: bool, **given: Any) -> None:
+    """Write NPY, NPZ, CSV or Parquet sources as a dataset of TFRecords.
+
+    A PATH is a file, a folder or a quoted glob, on disk or in s3:// or gs://. With {id} in it, each file is
+    one row. Sources of one NAME are read end to end, and others side by side.
+
+    \b
+      npy2tfrec convert train_x.npy --shard-mb 256
+      npy2tfrec convert x=train_x.npy y=train_y.npy --label y -o data
+      npy2tfrec convert table.csv --label price --split train=0.8,val=0.2
+      npy2tfrec convert 'image=vol/{id}.npy' 'mask=seg/{id}.npy' --label mask
+      npy2tfrec convert test.csv --like data -o to_predict
+    """
+    options, quiet = Options.parse(**given), _is_quiet(quiet)
+    try:
+        from .._writing.convert import run_conversion
+        from .summary import say_detected, say_summary
+
+        with notes_shown(quiet), closing(ProgressBar(quiet)) as bar:
+            manifest = run_conversion(list(sources), output, options, bar.start)
+    except KeyboardInterrupt:
+        arguments = sys.argv[1:] if options.resume else _with_resume(sys.argv[1:])
+        say(f"Interrupted. To continue: npy2tfrec {shlex.join(arguments)}", err=True)
+        sys.exit(INTERRUPTED)
+    if not quiet:
+        say_detected(manifest.runs[-1]["sources"], err=True)
+    if as_json:
+        say_json({"path": manifest.path, **manifest.to_json()})
+    elif not quiet:
+        say_summary(manifest)
+
+
+@cli.command(cls=SectionedCommand, short_help="Describe a dataset, or what converting a source would do.")
+@click.argument("paths", nargs=-1, required=True, type=_path, metavar="DATASET|SOURCE...")
+@click.option("--split", metavar="NAME", help="The split to describe. Default: train, or else the first.")
+@click.option("--head", type=click.IntRange(0), metavar="N", help="Show the first N rows.")
+@click.option(
+    "--batch-size", type=click.IntRange(1), metavar="N", help="Compare one batch's memory with the whole data's."
+)
+@click.option("--plot", type=_path, metavar="FILE.png", help="Draw distributions, class balance and thumbnails.")
+@_json
+@_quiet
+@conversion_flags(COLUMNS, READING)
+def inspect(
+    paths: tuple[str, ...],
+    split: str | None,
+    head: int | None,
+    batch_size: int | None,
+    plot: str | None,
+    as_json: bool,
+    quiet: bool,
+    **given: Any,
+) -> None:
+    """Describe a dataset: splits, shards, features, statistics, and what may hurt training.
+
+    Given sources, it is a dry run: what would be detected, the first rows, the size of the output, and
+    the convert command that fixes those choices. The Columns and Reading CSV flags are for that.
+    """
+    from .._format.validation import is_dataset
+
+    options = Options.parse(**given)
+    if len(paths) == 1 and is_dataset(paths[0]):
+        if options != Options():
+            raise UsageError(f"{paths[0]} is a dataset, and the Columns and Reading CSV flags are for sources.")
+        from .describe import describe_dataset
+
+        describe_dataset(paths[0], split, head or 0, batch_size, plot, as_json)
+    elif split or plot:
+        raise UsageError(
+            f"{'--plot' if plot else '--split'} is for a dataset, and {paths[0]} is not one.", "Convert it first."
+        )
+    else:
+        from .dry_run import describe_sources
+
+        describe_sources(paths, given, options, 5 if head is None else head, batch_size, as_json)
+
+
+@cli.command(short_help="Check every byte of a dataset.")
+@click.argument("dataset", type=_path)
+@click.option("--workers", type=click.IntRange(1), metavar="N", help="Threads. Default: the usable cores.")
+@_json
+@_quiet
+def verify(dataset: str, workers: int | None, as_json: bool, quiet: bool) -> None:
+    """Check sizes, checksums, framing, counts and indexes. Lists every damaged shard, and then exits 1."""
+    from .._format.validation import read_manifest
+    from .._reading.verify import run_verification
+
+    manifest = read_manifest(dataset)
+    with closing(ProgressBar(_is_quiet(quiet))) as bar:
+        advance = bar.start(sum(split.bytes for split in manifest.splits.values()))
+        advance("Verifying", 0)
+        found = run_verification(manifest, workers, lambda size_bytes: advance("Verifying", size_bytes))
+    if as_json:
+        damage = [vars(one) | {"rows": len(one.rows), "first_row": one.rows.start} for one in found.damage]
+        say_json({"ok": found.ok, **vars(found), "damage": damage})
+    else:
+        for one in found.damage:
+            say(f"{one.path} (rows {one.rows.start:,} to {one.rows.stop - 1:,} of {one.split}): {one.problem}.")
+        if found.damage:
+            damaged = f"{len(found.damage):,} of {counted(found.shards, 'shard')}"
+            say(f"Damaged: {damaged}. Restore them from a copy, or convert again.")
+        elif not _is_quiet(quiet):
+            say(f"OK: {counted(found.rows, 'row')} in {counted(found.shards, 'shard')}, {sized(found.bytes)}.")
+    sys.exit(0 if found else BAD_DATA)
+
+
+@cli.command(short_help="Make a dataset readable by TFDS or DALI.")
+@click.argument("dataset", type=_path)
+@click.option("--to", required=True, type=click.Choice(["tfds", "dali"]), help="dali also serves the tfrecord package.")
+@_quiet
+def export(dataset: str, to: str, quiet: bool) -> None:
+    """Write the subfolder tfds/ or dali/ that those readers need. The shards are untouched."""
+    from .._exporting.export import export as write_export
+
+    with notes_shown(_is_quiet(quiet)):
+        folder = write_export(dataset, to)
+    if not _is_quiet(quiet):
+        use = (
+            f"Open it with tfds.builder_from_directory({folder!r})."
+            if to == "tfds"
+            else "It has an index for each shard."
+        )
+        say(f"Wrote {folder}. {use}")
+
+
+def _with_resume(arguments: list[str]) -> list[str]:
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    return [*arguments[:end], "--resume", *arguments[end:]]
+
+
+def _interrupt(*_: object) -> NoReturn:
+    raise KeyboardInterrupt
+
+
+def main() -> NoReturn:
+    # We use no BLAS, and its idle threads spin while ours need the cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, _interrupt)
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = cli.main(prog_name="npy2tfrec", standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+        status = error.exit_code
+    except Npy2TfrecError as error:
+        say_error(error)
+        status = WRONG_CALL if isinstance(error, UsageError) else BAD_DATA
+    except click.Abort:
+        status = INTERRUPTED
+    sys.exit(status)

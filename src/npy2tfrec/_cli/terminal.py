@@ -1,0 +1,109 @@
+"""Writing to a terminal. Users' text is never markup, and its control characters are shown, not obeyed."""
+
+import json
+import logging
+import re
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from .._errors import Npy2TfrecError
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def safe(text: object) -> str:
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def say(text: str = "", err: bool = False) -> None:
+    click.echo(safe(text), err=err)
+
+
+def say_json(document: Any) -> None:
+    click.echo(json.dumps(document, indent=1, allow_nan=False))
+
+
+def say_error(error: Npy2TfrecError) -> None:
+    say(f"Error: {error.problem}", err=True)
+    if error.hint:
+        say(f"  {error.hint}", err=True)
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: str = "", folded: str = "") -> None:
+    """`right` and `folded` list, by heading, the columns of numbers and those that give way on a narrow screen."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for heading in header:
+        gives_way = heading in folded.split()
+        table.add_column(
+            Text(safe(heading)),
+            justify="right" if heading in right.split() else "left",
+            no_wrap=not gives_way,
+            overflow="fold",
+        )
+    for row in rows:
+        table.add_row(*(Text(safe(cell)) for cell in row))
+    console = Console(highlight=False)
+    with console.capture() as captured:
+        console.print(table)
+    click.echo("\n".join(line.rstrip() for line in captured.get().split("\n")), nl=False, color=console.is_terminal)
+
+
+@contextmanager
+def notes_shown(quiet: bool) -> Iterator[None]:
+    """The library's notes and warnings go to stderr."""
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            say(f"Note: {record.getMessage()}", err=True)
+
+    logger, handler = logging.getLogger("npy2tfrec"), Handler()
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.WARNING if quiet else logging.INFO)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *rest, **more: say(f"Warning: {message}", err=True)
+            yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
+class ProgressBar:
+    """Bytes, rate and time left, for one phase at a time. Silent unless stderr is a terminal."""
+
+    def __init__(self, quiet: bool) -> None:
+        self._shown = not quiet and sys.stderr.isatty()
+        self._bar: Any = None
+        self._phase, self._total_bytes = "", 0
+
+    def start(self, total_bytes: int) -> Callable[[str, float], None]:
+        self._total_bytes = total_bytes
+        return self._advance
+
+    def _advance(self, phase: str, size_bytes: float) -> None:
+        if phase != self._phase:
+            self.close()
+            self._phase = phase
+            if phase and self._shown:
+                from tqdm import tqdm
+
+                self._bar = tqdm(
+                    desc=phase, total=self._total_bytes, unit="B", unit_scale=True, unit_divisor=1024, leave=False
+                )
+        if self._bar is not None:
+            self._bar.update(min(int(size_bytes), self._total_bytes - self._bar.n))
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+        self._bar, self._phase = None, ""

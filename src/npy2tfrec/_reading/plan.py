@@ -1,0 +1,135 @@
+"""The order in which an epoch reads a split. Pure integer arithmetic on the manifest: no file is touched.
+
+The split's blocks are put in one order, stored or permuted. Each worker takes a stretch of that order, and
+cuts it into windows that fit in memory. Within a window the items are permuted.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._format.manifest import Shard
+from .._permutation import derive_key, permute, shuffled_range
+from .._records.buffers import offsets_of, ranges
+
+#: A window is this share of the memory: one is being read, one is being used, and one may linger.
+WINDOWS_PER_MEMORY = 4
+# What a window holds for each row beside its record: its position, its rank in the order, its item number.
+_ROW_OVERHEAD_BYTES = 32
+_BLOCKS_PER_STEP = 1 << 15
+
+
+class BlockTable:
+    """Where each of a split's blocks is and how many rows it has, worked out from the manifest's runs."""
+
+    def __init__(self, shards: Sequence[Shard]) -> None:
+        runs = np.array([run for shard in shards for run in shard.blocks], np.int64)
+        self._rows, self._rows_per_block, run_bytes = runs.T
+        self._row_bytes = -(-run_bytes // self._rows)
+        self._first_rows = offsets_of(self._rows)
+        self._first_blocks = offsets_of(-(-self._rows // self._rows_per_block))
+        #: The first block of each shard, and the number of blocks last.
+        self.shard_starts = self._first_blocks[offsets_of(np.array([len(shard.blocks) for shard in shards]))]
+        self.blocks, self.rows = int(self._first_blocks[-1]), int(self._first_rows[-1])
+
+    def describe(self, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each block's first row, its rows, and the mean size of a record near it."""
+        run = np.searchsorted(self._first_blocks, blocks, side="right") - 1
+        before = (blocks - self._first_blocks[run]) * self._rows_per_block[run]
+        return (
+            self._first_rows[run] + before,
+            np.minimum(self._rows_per_block[run], self._rows[run] - before),
+            self._row_bytes[run],
+        )
+
+    def block_of(self, rows: np.ndarray) -> np.ndarray:
+        run = np.searchsorted(self._first_rows, rows, side="right") - 1
+        return self._first_blocks[run] + (rows - self._first_rows[run]) // self._rows_per_block[run]
+
+    def weight(self, extra_rows: int) -> int:
+        """The memory that all blocks take, each with so many more rows."""
+        rows = self._rows + extra_rows * np.diff(self._first_blocks)
+        return sum((rows * (self._row_bytes + _ROW_OVERHEAD_BYTES)).tolist())
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """What a batch is made of. Item i is the `span` rows from row i * `stride`; usually that is row i."""
+
+    span: int = 1
+    stride: int = 1
+
+    def items(self, rows: int) -> int:
+        return max(0, (rows - self.span) // self.stride + 1)
+
+
+@dataclass(frozen=True)
+class Window:
+    #: Ranges of items, in stored order.
+    firsts: np.ndarray
+    counts: np.ndarray
+    #: The key of their order, or None for the stored one.
+    key: int | None
+    #: How many of them, in that order, lie before the place to start.
+    skip: int
+
+    def items(self) -> np.ndarray:
+        return ranges(self.firsts, self.counts)
+
+    def arrange(self, values: np.ndarray) -> np.ndarray:
+        """From a value for each of `items()`, those to deliver, in order."""
+        return values[self.skip :] if self.key is None else values[shuffled_range(len(values), self.key)[self.skip :]]
+
+
+def share(items: int, rank: int, world_size: int) -> range:
+    return range(items * rank // world_size, items * (rank + 1) // world_size)
+
+
+def plan_epoch(
+    table: BlockTable,
+    sampling: Sampling,
+    memory_bytes: int,
+    seed: int | None = None,
+    epoch: int = 0,
+    rank: int = 0,
+    world_size: int = 1,
+    start: int = 0,
+) -> Iterator[Window]:
+    """A worker's windows from its item number `start` on. Without a seed, in stored order."""
+    total = sampling.items(table.rows)
+    own = share(total, rank, world_size)
+    weight = table.weight(sampling.span - 1) // world_size + 1
+    # Equal windows, since a short last one would be poorly mixed. The slack absorbs uneven shares.
+    window_weight = weight // -(-weight // max(1, memory_bytes // WINDOWS_PER_MEMORY))
+    window_weight += window_weight // 256 + 1
+    position = weight_before = delivered = 0
+    waiting = np.empty((3, 0), np.int64)
+    for step in range(0, table.blocks, _BLOCKS_PER_STEP):
+        blocks = np.arange(step, min(step + _BLOCKS_PER_STEP, table.blocks))
+        if seed is not None:
+            blocks = permute(blocks, table.blocks, derive_key("blocks", seed, epoch))
+        first_rows, rows, row_bytes = table.describe(blocks)
+        firsts, stops = (np.minimum(-(-row // sampling.stride), total) for row in (first_rows, first_rows + rows))
+        positions = position + offsets_of(stops - firsts)
+        position = int(positions[-1])
+        if position <= own.start:
+            continue
+        bounds = np.clip(positions, own.start, own.stop)
+        counts = np.diff(bounds)
+        used = np.flatnonzero(counts)
+        weights = weight_before + offsets_of((rows[used] + sampling.span - 1) * (row_bytes[used] + _ROW_OVERHEAD_BYTES))
+        weight_before = int(weights[-1])
+        found = [weights[:-1] // window_weight, (firsts + bounds[:-1] - positions[:-1])[used], counts[used]]
+        waiting = np.concatenate([waiting, found], axis=1)
+        windows = np.split(waiting, np.flatnonzero(np.diff(waiting[0])) + 1, axis=1)
+        if position < own.stop:
+            waiting = windows.pop()
+        for numbers, window_firsts, window_counts in windows:
+            skip, delivered = max(0, start - delivered), delivered + int(window_counts.sum())
+            if delivered > start and len(numbers):
+                key = None if seed is None else derive_key("rows", seed, epoch, rank, world_size, int(numbers[0]))
+                stored = np.argsort(window_firsts)
+                yield Window(window_firsts[stored], window_counts[stored], key, skip)
+        if position >= own.stop:
+            return

@@ -1,0 +1,157 @@
+"""From an epoch's windows to decoded columns, in groups of whole batches, read ahead on threads."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from .._errors import DatasetError
+from .._format.manifest import Manifest
+from .._records.buffers import offsets_of, ranges
+from .._records.columns import Column, concatenate_each
+from .._records.decoding import Decoder
+from .._records.framing import record_starts
+from .._threads import ordered_map, usable_cores
+from .blocks import BlockStore, Fetched
+from .plan import WINDOWS_PER_MEMORY, Sampling, Window
+
+# Groups are large enough to spread Python's cost, and a small share of the memory.
+_GROUP_BYTES = 8 << 20
+_GROUPS_PER_MEMORY = 32
+_MAX_DECODING_THREADS = 3
+
+
+@dataclass(frozen=True)
+class Pick:
+    """Of one feature, the row at `offset` in each item, or a window of rows from there."""
+
+    name: str
+    offset: int = 0
+    window: int | None = None
+
+    @property
+    def rows(self) -> int:
+        return self.window or 1
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.window,) if self.window else ()
+
+
+@dataclass(frozen=True)
+class Group:
+    """A whole number of batches, or the short last one."""
+
+    items: int
+    columns: dict[Pick, Column]
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    #: For each item to deliver, what `decode` finds it by.
+    handles: np.ndarray
+    decode: Callable[[np.ndarray], dict[Pick, Column]]
+    item_bytes: int
+
+
+def positions_of(fetched: Fetched, record_bytes: int | None) -> np.ndarray:
+    """Where each record starts. Raises ValueError if the blocks do not hold the records that they should."""
+    sizes = np.diff(fetched.bounds)
+    if record_bytes is None:
+        return record_starts(fetched.data, fetched.bounds[:-1], sizes, fetched.rows)
+    if not np.array_equal(sizes, fetched.rows * record_bytes):
+        raise ValueError("its records have another size than its features")
+    return np.arange(0, fetched.bounds[-1], record_bytes)
+
+
+class ColumnStream:
+    def __init__(
+        self, manifest: Manifest, split: str, picks: Iterable[Pick], sampling: Sampling, memory_bytes: int
+    ) -> None:
+        self.store = BlockStore(manifest, split)
+        self._picks, self._sampling, self._memory_bytes = list(dict.fromkeys(picks)), sampling, memory_bytes
+        self._decoder = Decoder(manifest.features, {pick.name for pick in self._picks})
+
+    @contextmanager
+    def _decoding(self) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, IndexError) as error:
+            raise DatasetError(
+                f"The shards of {self.store.folder} do not match its manifest: {error}.",
+                "Restore the manifest, or convert again.",
+            ) from error
+
+    def _load(self, window: Window) -> _Loaded:
+        table, span, stride = self.store.table, self._sampling.span, self._sampling.stride
+        first_blocks = table.block_of(window.firsts * stride)
+        last_blocks = table.block_of((window.firsts + window.counts - 1) * stride + span - 1)
+        first_blocks[1:] = np.maximum(first_blocks[1:], last_blocks[:-1] + 1)
+        blocks = ranges(first_blocks, np.maximum(0, last_blocks + 1 - first_blocks))
+        fetched = self.store.read(blocks, self._decoder.slack_bytes)
+        # Where each item's first row lies among the fetched rows.
+        home = np.searchsorted(fetched.first_rows, window.firsts * stride, side="right") - 1
+        shift = (offsets_of(fetched.rows)[:-1] - fetched.first_rows)[home]
+        rows = window.items() * stride + np.repeat(shift, window.counts)
+        with self._decoding():
+            starts = positions_of(fetched, self._decoder.record_bytes)
+            item_bytes = len(fetched.data) * max(pick.rows for pick in self._picks) // len(starts)
+            if span == 1:
+                return _Loaded(window.arrange(starts[rows]), partial(self._decode, fetched.data), item_bytes)
+            # Items overlap, so each row is decoded once and then copied.
+            columns = self._decoder.decode(fetched.data, starts)
+        return _Loaded(window.arrange(rows), partial(self._take, columns), item_bytes)
+
+    def _decode(self, data: np.ndarray, starts: np.ndarray) -> dict[Pick, Column]:
+        with self._decoding():
+            columns = self._decoder.decode(data, starts)
+        return {pick: columns[pick.name] for pick in self._picks}
+
+    def _take(self, columns: dict[str, Column], rows: np.ndarray) -> dict[Pick, Column]:
+        return {
+            p: columns[p.name].take((rows[:, None] + np.arange(p.offset, p.offset + p.rows)).ravel())
+            for p in self._picks
+        }
+
+    def groups(
+        self, windows: Iterable[Window], batch_size: int, items: int, item_bytes: int
+    ) -> Generator[Group, None, None]:
+        """The first `items` of the windows. `item_bytes` is what one will take when it is ready for a model."""
+        group_bytes = min(_GROUP_BYTES, self._memory_bytes // _GROUPS_PER_MEMORY)
+
+        def slices() -> Iterator[tuple[_Loaded, np.ndarray]]:
+            """None crosses the end of a window, and only those that finish a batch begin inside one."""
+            done = 0
+            with closing(ordered_map(self._load, windows, 1)) as loaded_windows:
+                for loaded in loaded_windows:
+                    handles = loaded.handles[: items - done]
+                    step = max(1, group_bytes // max(item_bytes, loaded.item_bytes) // batch_size) * batch_size
+                    while len(handles):
+                        count = -done % batch_size or min(step, len(handles) // batch_size * batch_size) or batch_size
+                        yield loaded, handles[:count]
+                        done, handles = done + len(handles[:count]), handles[count:]
+                    del loaded
+                    if done == items:
+                        return
+
+        decoded = ordered_map(
+            lambda job: Group(len(job[1]), job[0].decode(job[1])),
+            slices(),
+            min(_MAX_DECODING_THREADS, usable_cores()),
+            budget_bytes=self._memory_bytes // WINDOWS_PER_MEMORY,
+            cost_bytes=lambda job: len(job[1]) * job[0].item_bytes,
+        )
+        waiting: list[Group] = []
+        count = delivered = 0
+        with closing(decoded):
+            for group in decoded:
+                waiting.append(group)
+                count += group.items
+                if count % batch_size == 0 or delivered + count == items:
+                    group, waiting = Group(count, concatenate_each([part.columns for part in waiting])), []
+                    delivered, count = delivered + count, 0
+                    yield group
+        if delivered != items:
+            raise DatasetError(f"{self.store.folder} gave {delivered:,} rows where its manifest promises {items:,}.")

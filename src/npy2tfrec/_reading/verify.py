@@ -1,0 +1,120 @@
+"""`verify`: every byte of every shard and index, checked against the manifest."""
+
+import os
+import struct
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from isal import isal_zlib
+
+from .._format import index
+from .._format.manifest import Manifest
+from .._format.validation import read_manifest
+from .._records.buffers import at_every_byte
+from .._records.decoding import Decoder
+from .._records.framing import crc32c, length_checksums
+from .._threads import ordered_map, usable_cores
+from .blocks import BlockStore, Fetched, ShardDamage
+from .stream import positions_of
+
+_STEP_BYTES = 8 << 20
+
+
+@dataclass(frozen=True)
+class Damage:
+    """A damaged shard. `rows` are the rows of the split that it holds, counted from 0."""
+
+    split: str
+    path: str
+    rows: range
+    problem: str
+
+
+@dataclass(frozen=True)
+class Verification:
+    """What `verify` found. It is true if nothing is damaged."""
+
+    shards: int
+    rows: int
+    bytes: int
+    damage: tuple[Damage, ...]
+
+    @property
+    def ok(self) -> bool:
+        return not self.damage
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+def verify(path: str | os.PathLike[str] | Manifest, workers: int | None = None) -> Verification:
+    """Check a dataset's sizes, checksums, framing, counts and indexes, and list every damaged shard."""
+    return run_verification(read_manifest(path), workers, lambda size_bytes: None)
+
+
+def run_verification(manifest: Manifest, workers: int | None, progress: Callable[[int], object]) -> Verification:
+    record_bytes = Decoder(manifest.features, ()).record_bytes
+    stores = [BlockStore(manifest, split) for split in manifest.splits]
+    jobs = [(store, number) for store in stores for number in range(len(store.shards))]
+
+    def check(job: tuple[BlockStore, int]) -> Damage | None:
+        store, number = job
+        try:
+            _check_shard(store, number, record_bytes, progress)
+        except ShardDamage as damage:
+            rows = store.damage(number, "").rows
+            where = "" if damage.rows == rows else f", first at rows {damage.rows.start:,} to {damage.rows.stop - 1:,}"
+            return Damage(store.split, store.shards[number].path, rows, damage.cause + where)
+        return None
+
+    threads = workers or usable_cores()
+    damage = tuple(filter(None, ordered_map(check, jobs, threads, ahead=4 * threads)))
+    splits = manifest.splits.values()
+    return Verification(len(jobs), sum(split.rows for split in splits), sum(split.bytes for split in splits), damage)
+
+
+def shard_contents(store: BlockStore, number: int) -> Iterator[tuple[np.ndarray, Fetched]]:
+    """A shard's blocks in order, a few MiB at a time."""
+    with store.opened(number), store.opened(number, index=True):
+        blocks = np.arange(*store.table.shard_starts[number : number + 2])
+    steps = np.cumsum(store.entries(blocks)[1]["record_bytes"], dtype=np.int64) // _STEP_BYTES
+    for some in np.split(blocks, np.flatnonzero(np.diff(steps)) + 1):
+        yield some, store.read(some, 8)
+
+
+def _check_shard(store: BlockStore, number: int, record_bytes: int | None, progress: Callable[[int], object]) -> None:
+    shard, is_gzip = store.shards[number], store.shards[number].compression == "gzip"
+    gzip_crc, entries = 0, []
+    for blocks, fetched in shard_contents(store, number):
+        try:
+            starts = positions_of(fetched, record_bytes)
+            if record_bytes:  # The blocks' checksums and sizes leave only the first frame of each in doubt.
+                starts = fetched.bounds[:-1]
+            lengths = at_every_byte(fetched.data, "<u8")[starts].view(np.int64)
+            if not np.array_equal(length_checksums(lengths), at_every_byte(fetched.data, "<u4")[starts + 8]):
+                raise ValueError("a length does not match its checksum")
+        except (ValueError, IndexError) as error:
+            raise store.block_damage(int(blocks[0]), f"is badly framed ({error})") from None
+        if is_gzip:
+            gzip_crc = isal_zlib.crc32(fetched.data[: fetched.bounds[-1]].data, gzip_crc)
+        entries.append(store.entries(blocks)[1])
+        progress(int(entries[-1]["stored_bytes"].sum()))
+    table = np.concatenate(entries)
+    total_bytes = int(table["record_bytes"].sum(dtype=np.int64))
+    head = index.GZIP_HEADER * is_gzip
+    tail = (index.GZIP_LAST_BLOCK + struct.pack("<II", gzip_crc, total_bytes % 2**32)) * is_gzip
+    # Each block has matched its own entry. If the entries also join up, the whole file matches the manifest.
+    ends, crcs = table["offset"] + table["stored_bytes"], table["crc_after"] ^ np.uint32(shard.crc32c)
+    joined = np.array_equal(table["offset"][1:], ends[:-1]) and np.array_equal(table["crc_before"][1:], crcs[:-1])
+    joined &= (table["offset"][0], table["crc_before"][0], ends[-1]) == (
+        len(head),
+        crc32c(head),
+        shard.bytes - len(tail),
+    )
+    if not joined or total_bytes != sum(run[2] for run in shard.blocks):
+        raise store.damage(number, "is damaged", path=shard.index_path)
+    with store.opened(number) as reader:
+        found = reader.view(0, len(head)).tobytes(), reader.view(shard.bytes - len(tail), len(tail)).tobytes()
+    if found != (head, tail) or crc32c(tail, int(crcs[-1])) != shard.crc32c:
+        raise store.damage(number, "does not match its checksum")

@@ -1,0 +1,79 @@
+"""Ways to run the product and to read back what it wrote."""
+
+import itertools
+import subprocess
+import sys
+import warnings
+from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+import npy2tfrec
+
+_folders = itertools.count()
+
+
+def convert(sources, **options):
+    """Convert into a new folder under the working one."""
+    return npy2tfrec.convert(sources, f"out{next(_folders)}", **options)
+
+
+def run(*arguments, **keywords):
+    """The command line, as a user runs it."""
+    command = [sys.executable, "-m", "npy2tfrec", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, **keywords)
+
+
+@contextmanager
+def part_size(size_bytes):
+    """Small parts, so that small inputs have the boundaries that large ones do."""
+    with mock.patch.multiple("npy2tfrec._sources.protocol", PART_BYTES=size_bytes, _PART_BYTES_PER_COLUMN=0):
+        yield
+
+
+def arrays(dataset, split=None, **options):
+    """Every feature of a split, whole, through `batches`."""
+    manifest = npy2tfrec.read_manifest(dataset)
+    options = {"features": [f.name for f in manifest.features], "label": False, "batch_size": 1000} | options
+    with warnings.catch_warnings(action="ignore"):
+        found = list(npy2tfrec.batches(manifest, split, as_dict=True, **options))
+    return {name: np.concatenate([batch[name] for batch in found]) for name in found[0]}
+
+
+def plain(value, is_text):
+    if isinstance(value, np.ndarray | list):
+        return [plain(item, is_text) for item in (value.tolist() if isinstance(value, np.ndarray) else value)]
+    return value.decode() if is_text else value
+
+
+def lists(dataset, split=None):
+    """Every feature as a Python list: None where a value is missing, and text as str."""
+    manifest = npy2tfrec.read_manifest(dataset)
+    found = arrays(manifest, split, missing="mask")
+    table = {}
+    for feature in manifest.features:
+        values = plain(found[feature.name], feature.dtype == "string")
+        gaps = found[f"{feature.name}_missing"] if feature.gaps else np.zeros(len(values), bool)
+        table[feature.name] = (
+            np.where(gaps, None, values).tolist()
+            if gaps.ndim > 1
+            else [None if gap else value for value, gap in zip(values, gaps, strict=True)]
+        )
+    return table
+
+
+def files(folder):
+    """The content of every file under a folder."""
+    return {str(p.relative_to(folder)): p.read_bytes() for p in sorted(Path(folder).rglob("*")) if p.is_file()}
+
+
+def folder_of(manifest):
+    return Path(manifest.path).parent
+
+
+def same_bits(found, expected):
+    expected = np.asarray(expected)
+    native = expected.astype(expected.dtype.newbyteorder("="))
+    return (found.dtype, found.shape, found.tobytes()) == (native.dtype, native.shape, native.tobytes())
