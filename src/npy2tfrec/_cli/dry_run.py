@@ -43,7 +43,7 @@ def describe_sources(
         round(row_bytes * found.rows), round(row_bytes * min(batch_size, found.rows)), batch_size
     )
     if as_json:
-        features, rows = (
+        described, rows = (
             [feature.to_json() for feature in found.features],
             rows_json(found.features, found.head, head),
         )

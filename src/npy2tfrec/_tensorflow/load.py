@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from .._reading.batches import Epochs
 from .._reading.options import ReadOptions
 from .._reading.stream import Group
 from .._reading.tensors import Tensor, rebuild
+from .._records.columns import Column
 
 if TYPE_CHECKING:
     import tensorflow as tf
@@ -69,17 +70,17 @@ def load(path: str | os.PathLike[str] | Manifest, split: str | None = None, **op
 def _stacks(epochs: Epochs, group: Group) -> list[list[np.ndarray]]:
     """A group's arrays with a first axis of batches. Padded batches differ in shape, so each is a stack."""
     size = min(epochs.options.batch_size, group.items)
-    if any(tensor.padded for tensor in epochs.tensors):
-        stacks = zip(*(tensor.split(group, size) for tensor in epochs.tensors), strict=True)
-    else:
-        stacks = iter([tuple(tensor.make(group) for tensor in epochs.tensors)])  # type: ignore[assignment]
-    arrays: list[list[np.ndarray]] = []
-    for columns in stacks:
-        arrays.append([])
+
+    def stack(columns: Iterable[Column]) -> list[np.ndarray]:
+        arrays = []
         for column in columns:
-            first, *rest = [*column.lengths, np.asarray(column.values)]
-            arrays[-1] += [first.reshape(len(first) // size, size, *first.shape[1:]), *rest]
-    return arrays
+            parts = [*column.lengths, column.values]
+            arrays += [parts[0].reshape(len(parts[0]) // size, size, *parts[0].shape[1:]), *parts[1:]]
+        return arrays
+
+    if any(tensor.padded for tensor in epochs.tensors):
+        return list(map(stack, zip(*(tensor.split(group, size) for tensor in epochs.tensors), strict=True)))
+    return [stack(tensor.make(group) for tensor in epochs.tensors)]
 
 
 def _stack_dtypes(tf: Any, tensor: Tensor) -> list[Any]:
