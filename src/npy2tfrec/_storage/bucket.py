@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from datetime import timedelta
 from functools import lru_cache
@@ -24,11 +25,18 @@ _SDK_ATTEMPTS = 4
 _PAUSES_S = (0.1, 0.5, 2.0)
 # Uploads run in the background and queue without limit unless we wait for them.
 _FLUSH_EVERY_BYTES = 32 << 20
+# Up to this size Arrow sends an object in one request.
+_SINGLE_PUT_BYTES = 4 << 20
 _DENIED = re.compile(
-    r"ACCESS_DENIED|INVALID_ACCESS_KEY|SIGNATURE_DOES_NOT|PERMISSION_DENIED|UNAUTHENTICATED|\b40[13]\b"
+    r"ACCESS_DENIED|INVALID_ACCESS_KEY|SIGNATURE_DOES_NOT|ExpiredToken|PERMISSION_DENIED|UNAUTHENTICATED|status 40[13]"
 )
 _NO_BUCKET = re.compile(r"NO_SUCH_BUCKET|NoSuchBucket|bucket does not exist", re.IGNORECASE)
 _SECRETS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+
+
+def _says(error: OSError, pattern: re.Pattern[str]) -> bool:
+    """Arrow gives the cause only as text, which also quotes the key and the bucket."""
+    return bool(pattern.search(re.sub(r"(?:key|bucket|object) '[^']*'", "", str(error))))
 
 
 @lru_cache(maxsize=16)
@@ -80,20 +88,19 @@ class BucketPath(Location):
                 try:
                     return operation()
                 except OSError as error:
-                    text = str(error)
-                    if isinstance(error, FileNotFoundError) or _DENIED.search(text) or _NO_BUCKET.search(text):
+                    if isinstance(error, FileNotFoundError) or _says(error, _DENIED) or _says(error, _NO_BUCKET):
                         raise
                 time.sleep(pause_s)
             return operation()
 
     def explain(self, error: OSError) -> tuple[str, str]:
-        text = str(error)
-        if _DENIED.search(text):
+        if _says(error, _DENIED):
             return "access denied", "Check the credentials, and that they have rights to this bucket."
-        if _NO_BUCKET.search(text):
+        if _says(error, _NO_BUCKET):
             return "the bucket does not exist", "Check its name and the endpoint, or create it."
         if isinstance(error, FileNotFoundError):
             return "no such object", ""
+        text = str(error)
         for secret in filter(None, map(os.environ.get, _SECRETS)):
             text = text.replace(secret, "***")
         return re.sub(r"//[^/\s@]+@", "//***@", text), "Check the network, the endpoint and the region."
@@ -109,10 +116,17 @@ class BucketPath(Location):
         info = self.attempt("read", lambda: self.store.get_file_info(self.key))
         if info.type != fs.FileType.NotFound:
             return self._entry_of(info)
-        bucket = self.key.partition("/")[0]
-        if self.attempt("read", lambda: self.store.get_file_info(bucket)).type == fs.FileType.NotFound:
+        if not self.attempt("read", self._has_bucket):
             raise self.failure("reach", OSError("NoSuchBucket"))
         return None
+
+    def _has_bucket(self) -> bool:
+        try:
+            return self.store.get_file_info(self.key.partition("/")[0]).type != fs.FileType.NotFound
+        except OSError as error:
+            if _says(error, _DENIED):  # Rights are often given to one prefix only.
+                return True
+            raise
 
     def entries(self, recursive: bool = False) -> list[Entry]:
         selector = fs.FileSelector(self.key, allow_not_found=True, recursive=recursive)
@@ -129,11 +143,23 @@ class BucketPath(Location):
         return _BucketWriter(self)
 
     def write_bytes(self, data: Any, scratch: Self | None = None, durable: bool = True) -> None:
+        # Arrow cannot abort an upload: one that fails or is interrupted is closed as a short object. So a
+        # large one is copied into place once it is whole, and none runs on the thread that Ctrl-C stops.
+        staged = scratch / f".{os.urandom(8).hex()}.part" if scratch and len(data) > _SINGLE_PUT_BYTES else None
+
         def put() -> None:
-            with self.store.open_output_stream(self.key, compression=None) as stream:
+            with self.store.open_output_stream((staged or self).key, compression=None) as stream:
                 stream.write(data)
 
-        self.attempt("write", put)
+        try:
+            with ThreadPoolExecutor(1, thread_name_prefix="npy2tfrec") as pool:
+                self.attempt("write", lambda: pool.submit(put).result())
+            if staged:
+                self.attempt("write", lambda: self.store.copy_file(staged.key, self.key))
+        finally:
+            if staged:
+                with suppress(OSError):
+                    self.store.delete_file(staged.key)
 
     def make_folder(self) -> None:
         """Folders are only prefixes."""
