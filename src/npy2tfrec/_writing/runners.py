@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any, TypeVar
 
-from .._errors import Npy2TfrecError, StorageError, quoted, require
+from .._errors import Npy2TfrecError, StorageError, UsageError, quoted, require
 from .._format.manifest import Shard
 from .._sources.findings import Findings
 from .._sources.protocol import Request, Source
@@ -23,6 +23,7 @@ Surveyed = tuple[Findings, dict[str, int]]
 _SHARDS_PER_TASK = 4
 _MAX_TASK_BYTES = 2 << 30
 _QUEUED_TASKS_PER_THREAD = 3
+_CONNECT_TIMEOUT_S = 10
 
 
 class LocalRunner:
@@ -60,7 +61,7 @@ def _survey_task(surveyor: Surveyor, resources: Resources, parts: list[Part]) ->
 
 def _write_task(job: Job, resources: Resources, parts: list[Part]) -> dict[str, Any]:
     journal, name = job.journal, f"task-{parts[0].number}"
-    if journal.work.is_local and not journal.work.entry():
+    if not journal.work.entry():
         raise StorageError(
             f"A worker cannot see {journal.folder}.", "Write to a bucket, or to a mount that all workers share."
         )
@@ -157,15 +158,18 @@ class ClusterRunner(LocalRunner):
 def runner_for(options: Options) -> Iterator[LocalRunner]:
     if options.scheduler is None:
         yield LocalRunner(options)
-    elif not isinstance(options.scheduler, str):
+    elif hasattr(options.scheduler, "submit"):
         yield ClusterRunner(options, options.scheduler)
     else:
+        address = getattr(options.scheduler, "scheduler_address", options.scheduler)
+        if not isinstance(address, str) or not address:
+            raise UsageError(f"--scheduler must be an address or a Dask Client, not {address!r}.")
         distributed = require("distributed", "dask", "--scheduler")
         try:
-            client = distributed.Client(options.scheduler, timeout=10, set_as_default=False)
+            client = distributed.Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
         except (OSError, ValueError) as error:
             raise StorageError(
-                f"Cannot reach a Dask scheduler at {quoted(options.scheduler)}: {error}.",
+                f"Cannot reach a Dask scheduler at {quoted(address)}: {error}.",
                 "Check the address, as in tcp://host:8786.",
             ) from None
         with client:
