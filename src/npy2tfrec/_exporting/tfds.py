@@ -60,7 +60,8 @@ def export_tfds(manifest: Manifest, target: Location) -> None:
     for split in manifest.splits:
         if split.lower() == "all" or not re.fullmatch(r"\w+", split, re.ASCII):
             raise UsageError(
-                f"TFDS cannot have a split named {quoted(split)}.", "Convert with another name in --split."
+                f"An export for TFDS cannot have a split named {quoted(split)}.",
+                'Convert with a name in --split that has only letters, digits and "_", and is not "all".',
             )
     target.make_folder()
     copied = False
