@@ -1,0 +1,152 @@
+"""What a bucket's latency costs an epoch, and what a terabyte costs to open. Prints Markdown rows.
+
+The bucket part needs an S3 server on loopback: scripts/with-s3 python benchmarks/scale.py
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+import npy2tfrec
+
+TESTS = Path(__file__).resolve().parents[1] / "tests"
+ROW_SHAPE = (100, 300)
+RUNS_PER_SHARD = 16
+
+# Each runs in a process of its own: the proxy so as not to share the loader's interpreter lock, and the
+# planner so that its time and memory are those of a whole process.
+PROXY = """
+import sys
+from flaky_proxy import Proxy
+with Proxy(sys.argv[1], delay_s=float(sys.argv[2])) as proxy:
+    print(proxy.endpoint, flush=True)
+    sys.stdin.read()
+"""
+PLAN = """
+import pathlib, re, resource, sys
+import npy2tfrec
+from npy2tfrec._reading.plan import BlockTable, Sampling, plan_epoch
+
+share = {"seed": 0, "rank": int(sys.argv[2]), "world_size": int(sys.argv[3])}
+manifest = npy2tfrec.read_manifest(sys.argv[1])
+batches = npy2tfrec.batches(manifest, shuffle=True, drop_remainder=True, **share)
+window = next(plan_epoch(BlockTable(manifest.splits["train"].shards), Sampling(), 256 << 20, **share))
+assert len(window.arrange(window.items()))
+if sys.platform == "linux":  # There ru_maxrss starts from the parent's peak.
+    print(int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]) / 2**10)
+else:
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20)
+"""
+
+
+@contextmanager
+def proxy(endpoint, delay_s):
+    command = [sys.executable, "-c", PROXY, endpoint, str(delay_s)]
+    with subprocess.Popen(command, cwd=TESTS, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        yield process.stdout.readline().strip()
+
+
+def epoch_seconds(dataset, rows):
+    """From nothing: the manifest and the indexes are fetched too."""
+    start = time.perf_counter()
+    assert sum(map(len, npy2tfrec.batches(dataset, shuffle=True, seed=0))) == rows
+    return time.perf_counter() - start
+
+
+def measure_bucket(endpoint, scratch, rows, repeats):
+    sys.path.insert(0, str(TESTS))
+    from flaky_proxy import administrator, own_environment
+
+    environment = own_environment(endpoint)
+    os.environ.clear()
+    os.environ.update(environment)
+    source, megabytes = scratch / "x.npy", rows * 4 * np.prod(ROW_SHAPE) / 1e6
+    np.save(source, np.random.default_rng(0).random((rows, *ROW_SHAPE), np.float32))
+    store, bucket = administrator(endpoint), f"benchmark-{os.urandom(4).hex()}"
+    store.create_dir(bucket)
+    try:
+        dataset = npy2tfrec.convert(source, f"s3://{bucket}/data").path
+        with proxy(endpoint, 0) as prompt, proxy(endpoint, 0.02) as slow:
+            routes = {"direct": endpoint, "proxy, no delay": prompt, "proxy, 20 ms a request": slow}
+            seconds = {name: [] for name in routes}
+            # The routes take turns, so that a change in the machine's load falls on all. The first turn warms up.
+            for _ in range(1 + repeats):
+                for name, route in routes.items():
+                    os.environ["AWS_ENDPOINT_URL"] = route
+                    seconds[name].append(epoch_seconds(dataset, rows))
+    finally:
+        store.delete_dir(bucket)
+    direct, undelayed, _ = taken = [median(own[1:]) for own in seconds.values()]
+    print(f"| Shuffled epoch from S3, {megabytes:,.0f} MB | Rows/s | MB/s | Of direct | Of the proxy with no delay |")
+    print("|---|---|---|---|---|")
+    for name, own in zip(routes, taken, strict=True):
+        print(f"| {name} | {rows / own:,.0f} | {megabytes / own:,.0f} | {direct / own:.0%} | {undelayed / own:.0%} |")
+    print()
+
+
+def synthetic_dataset(folder, row_shape, shards):
+    """A real manifest whose one shard is repeated, at 100 MB each, with a run of blocks for each part."""
+    document = npy2tfrec.convert({"x": np.zeros((2**20 // np.prod(row_shape), *row_shape), np.float32)}, folder)
+    document = document.to_json()
+    split = document["splits"]["train"]
+    model = split["shards"][0]
+    record_bytes, block_rows = model["bytes"] // model["rows"], model["blocks"][0][1]
+    run_rows = -(-100_000_000 // RUNS_PER_SHARD // record_bytes)
+    shard = model | {
+        "rows": run_rows * RUNS_PER_SHARD,
+        "bytes": run_rows * RUNS_PER_SHARD * record_bytes,
+        "blocks": [[run_rows, block_rows, run_rows * record_bytes]] * RUNS_PER_SHARD,
+    }
+    split["shards"] = [shard | {"path": model["path"].replace("-00000.", f"-{n:05d}.")} for n in range(shards)]
+    split["rows"] = document["runs"][0]["rows"] = shard["rows"] * shards
+    (folder / "manifest.json").write_text(json.dumps(document))
+    return split["rows"], shard["bytes"] * shards
+
+
+def measure_planning(scratch, shards, repeats):
+    print(f"| Open {shards:,} shards and plan the first window | Rank | Seconds | Peak MiB |")
+    print("|---|---|---|---|")
+    for row_shape in (ROW_SHAPE, (16,)):
+        folder = scratch / f"synthetic{row_shape[0]}"
+        rows, size_bytes = synthetic_dataset(folder, row_shape, shards)
+        for rank, world_size in ((0, 1), (7, 8)):
+            seconds, peaks = [], []
+            for _ in range(repeats):
+                start = time.perf_counter()
+                command = [sys.executable, "-c", PLAN, folder, str(rank), str(world_size)]
+                peaks.append(float(subprocess.check_output(command)))
+                seconds.append(time.perf_counter() - start)
+            print(
+                f"| {size_bytes / 1e12:.2f} TB, {rows:,} rows of {row_shape} float32 | {rank} of {world_size} "
+                f"| {median(seconds):.2f} | {median(peaks):.0f} |"
+            )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--quick", action="store_true", help="tiny sizes, once: shows only that it runs")
+    parser.add_argument("--only", choices=["bucket", "plan"])
+    parser.add_argument("--rows", type=int, default=8000, help="rows in the bucket, of 120 kB each")
+    options = parser.parse_args()
+    rows, shards, repeats = (100, 100, 1) if options.quick else (options.rows, 10_000, 3)
+    with tempfile.TemporaryDirectory() as scratch:
+        if options.only != "plan":
+            if endpoint := os.environ.get("NPY2TFREC_TEST_S3_ENDPOINT"):
+                measure_bucket(endpoint, Path(scratch), rows, repeats)
+            else:
+                print("No bucket is measured, since NPY2TFREC_TEST_S3_ENDPOINT is not set.", file=sys.stderr)
+        if options.only != "bucket":
+            measure_planning(Path(scratch), shards, repeats)
+
+
+if __name__ == "__main__":
+    main()
