@@ -1,11 +1,13 @@
 """What a user should know of a dataset: how it could be smaller, and what will hurt training."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
 
-from .._errors import flag, listed, quoted
+from .._errors import counted, flag, listed, quoted
 from .._format.manifest import Manifest
 from .._format.schema import Feature
 from .._records.fields import Field
@@ -14,17 +16,15 @@ from .._writing.casting import narrowest_integer
 
 def overall(facts: dict[str, Any]) -> dict[str, Any]:
     """A feature's min, max, mean and std over all positions of its last axis."""
-    if not isinstance(facts.get("mean"), list) or not all(
-        isinstance(facts.get(k), list) for k in ("count", "min", "max")
-    ):
+    if not all(isinstance(facts.get(key), list) for key in ("count", "min", "max", "mean", "std")):
         return {key: facts[key] for key in ("min", "max", "mean", "std") if isinstance(facts.get(key), int | float)}
-    count, mean, std = (np.array(facts[key], np.float64) for key in ("count", "mean", "std"))
-    seen = count > 0
+    sizes, mean, std = (np.array(facts[key], np.float64) for key in ("count", "mean", "std"))
+    seen = sizes > 0
     if not seen.any():
         return {}
     with np.errstate(all="ignore"):
-        centre = float(np.average(mean[seen], weights=count[seen]))
-        spread = float(np.sqrt(np.average(std[seen] ** 2 + (mean[seen] - centre) ** 2, weights=count[seen])))
+        centre = float(np.average(mean[seen], weights=sizes[seen]))
+        spread = float(np.sqrt(np.average(std[seen] ** 2 + (mean[seen] - centre) ** 2, weights=sizes[seen])))
     low, high = ([value for value in facts[key] if value is not None] or [0] for key in ("min", "max"))
     return {"min": min(low), "max": max(high), "mean": centre, "std": spread}
 
@@ -38,37 +38,32 @@ def _narrowest(manifest: Manifest, features: list[Feature]) -> str:
     return np.promote_types(dtype, "float32").name if any(feature.gaps for feature in features) else dtype
 
 
+def missing_cells(manifest: Manifest, name: str) -> int:
+    return sum(split.statistics.get(name, {}).get("missing", 0) for split in manifest.splits.values())
+
+
+def _pack_advice(manifest: Manifest, scalars: list[Feature], rows: int) -> tuple[list[str], float]:
+    """The flags that pack these columns, and the bytes that this saves in a record."""
+    taken = {feature.name for feature in manifest.features}
+    name = next(name for name in chain(["x"], (f"pack{number}" for number in count(1))) if name not in taken)
+    pack = Feature(name, _narrowest(manifest, scalars), (len(scalars),))
+    apart_bytes = sum(Field(f).entry_bytes * (1 - missing_cells(manifest, f.name) / rows) for f in scalars)
+    flags = [f"--pack {name}"]
+    if all(feature.is_integer for feature in scalars):
+        flags.append(f"--dtype {name}={pack.dtype}")
+    return flags, apart_bytes - Field(pack).entry_bytes
+
+
 def size_advice(manifest: Manifest) -> str:
     shards = [shard for split in manifest.splits.values() for shard in split.shards]
     rows = sum(shard.rows for shard in shards)
     record_bytes = sum(run[2] for shard in shards for run in shard.blocks) / rows
-    numeric = [
-        f for f in manifest.features if f.row_bytes and not f.time and not f.classes and "complex" not in f.dtype
-    ]
+    numeric = [f for f in manifest.features if f.row_bytes and not (f.time or f.classes or "complex" in f.dtype)]
     inputs = set(manifest.inputs)
-    flags, saved = [], 0.0
-    if len(scalars := [f for f in numeric if not f.shape and f.name in inputs]) > 1:
-        name = next(
-            n
-            for n in ("x", "packed", "packed_columns")
-            if all(n != f.name for f in manifest.features) or n.endswith("s")
-        )
-        pack = Feature(name, _narrowest(manifest, scalars), (len(scalars),))
-        missing = (
-            sum(s.statistics.get(f.name, {}).get("missing", 0) for s in manifest.splits.values()) for f in scalars
-        )
-        saved += (
-            sum(Field(f).entry_bytes * (1 - gaps / rows) for f, gaps in zip(scalars, missing, strict=True))
-            - Field(pack).entry_bytes
-        )
-        flags += [f"--pack {name}", *[f"--dtype {name}={pack.dtype}"] * pack.is_integer]
-    for feature in numeric:
-        if (
-            feature.shape
-            and feature.is_integer
-            and not feature.gaps
-            and (dtype := _narrowest(manifest, [feature])) != feature.dtype
-        ):
+    scalars = [feature for feature in numeric if not feature.shape and feature.name in inputs]
+    flags, saved = _pack_advice(manifest, scalars, rows) if len(scalars) > 1 else ([], 0.0)
+    for feature in (f for f in numeric if f.shape and f.is_integer and not f.gaps):
+        if (dtype := _narrowest(manifest, [feature])) != feature.dtype:
             saved += Field(feature).entry_bytes - Field(replace(feature, dtype=dtype)).entry_bytes
             flags.append(flag("--dtype", f"{feature.name}={dtype}"))
     if 2 * saved < record_bytes:
@@ -77,46 +72,42 @@ def size_advice(manifest: Manifest) -> str:
     return f"{' '.join(flags)} would make the shards {ratio:.1f} times smaller, with no value changed."
 
 
+def _label_warnings(feature: Feature, facts: dict[str, Any]) -> Iterator[str]:
+    name, values = quoted(feature.name), [value for value, _ in facts.get("counts", ())]
+    if facts.get("missing"):
+        yield f"The label {name} has {counted(facts['missing'], 'missing value')}, which load() refuses."
+    if feature.is_integer and not feature.classes and 1 < len(values) <= 1000:
+        # Classes lie close together; scattered whole numbers are amounts.
+        are_classes = values[-1] - values[0] < 2 * len(values)
+        if are_classes and values[0] != 0:
+            yield f"The label {name} starts at {values[0]}; sparse categorical losses need classes from 0."
+
+
+def _constant_columns(feature: Feature, facts: dict[str, Any]) -> list[str]:
+    if feature.members and isinstance(facts.get("std"), list):
+        return [member for member, std in zip(feature.members, facts["std"], strict=False) if std == 0]
+    is_constant = len(facts.get("counts", ())) == 1 if feature.is_text else overall(facts).get("std") == 0
+    return [feature.name] if is_constant else []
+
+
 def training_warnings(manifest: Manifest, split: str) -> list[str]:
-    statistics, inputs = manifest.splits[split].statistics, set(manifest.inputs)
-    found: dict[str, list[str]] = {"nan": [], "infinite": [], "constant": [], "empty": []}
-    warnings = []
-    for feature in manifest.features:
-        facts, name = statistics.get(feature.name, {}), feature.name
-        if name in manifest.ids:
-            continue
-        if name in manifest.labels:
-            counts = [value for value, _ in facts.get("counts", ())]
-            if facts.get("missing"):
-                warnings.append(
-                    f"The label {quoted(name)} has {facts['missing']:,} missing values, which load() refuses."
-                )
-            if (
-                feature.is_integer
-                and not feature.classes
-                and 1 < len(counts) <= 1000
-                and counts[0] != 0
-                and counts[-1] - counts[0] < 2 * len(counts)
-            ):
-                warnings.append(
-                    f"The label {quoted(name)} starts at {counts[0]}; sparse categorical losses need classes from 0."
-                )
-        all_missing = feature.is_optional and facts.get("missing") == manifest.splits[split].rows
-        found["empty"] += [name] * all_missing
-        found["nan"] += [name] * bool(
-            not all_missing and (facts.get("nan") or (name in inputs and facts.get("missing") and not feature.is_text))
-        )
-        found["infinite"] += [name] * bool(facts.get("infinite"))
-        if feature.members and isinstance(facts.get("std"), list):
-            found["constant"] += [
-                member for member, std in zip(feature.members, facts["std"], strict=False) if std == 0
-            ]
-        elif overall(facts).get("std") == 0 or (feature.is_text and len(facts.get("counts", ())) == 1):
-            found["constant"].append(name)
-    texts = {
-        "nan": 'NaN or missing values, which stop a model learning unless filled (missing="mean" or encode=True)',
-        "infinite": "Infinite values, which make the loss NaN",
-        "constant": "One value throughout, so nothing to learn from",
-        "empty": "No value at all",
+    nan, infinite, constant, empty, of_labels = (list[str]() for _ in range(5))
+    for feature in (feature for feature in manifest.features if feature.name not in manifest.ids):
+        facts, is_label = manifest.splits[split].statistics.get(feature.name, {}), feature.name in manifest.labels
+        if is_label:
+            of_labels += _label_warnings(feature, facts)
+        if feature.is_optional and facts.get("missing") == manifest.splits[split].rows:
+            empty.append(feature.name)
+        elif facts.get("nan") or (facts.get("missing") and not is_label and not feature.is_text):
+            nan.append(feature.name)
+        if facts.get("infinite"):
+            infinite.append(feature.name)
+        else:
+            constant += _constant_columns(feature, facts)
+    found = {
+        'NaN or missing values, which stop a model learning unless filled (missing="mean" or encode=True)': nan,
+        "Infinite values, which make the loss NaN": infinite,
+        "One value throughout, so nothing to learn from": constant,
+        "No value at all": empty,
     }
-    return [f"{texts[kind]}: {listed(names)}." for kind, names in found.items() if names] + warnings
+    return [f"{text}: {listed(names)}." for text, names in found.items() if names] + of_labels

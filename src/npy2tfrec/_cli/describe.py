@@ -1,6 +1,6 @@
 """`inspect` on a dataset."""
 
-import shutil
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -12,21 +12,14 @@ from .._format.validation import read_manifest
 from .._reading.sample import first_rows, random_rows
 from .advice import overall, training_warnings
 from .distributions import distribution, needs_sample, sparkline
-from .summary import class_counts, load_line, say_wrapped, type_text
-from .terminal import say, say_json, say_table
-from .values import number_text, rows_json, say_rows
+from .summary import class_counts, load_line, main_split, say_wrapped, type_text
+from .terminal import fits, say, say_json, say_table, shortened
+from .values import NAME_WIDTH, number_text, rows_json, say_rows, shown_features
 
-_SHOWN_FEATURES = 40
 _SHOWN_SHARDS = 6
 _SHOWN_CLASSES = 10
 _BINS = 8
-
-
-def shown_features(features: Sequence[Feature], always: Sequence[str], limit: int = _SHOWN_FEATURES) -> list[Feature]:
-    """Of a wide table, the first features and those with a role."""
-    if len(features) <= limit:
-        return list(features)
-    return [feature for number, feature in enumerate(features) if number < limit // 2 or feature.name in always[:limit]]
+_FRACTION = re.compile(r"\.\d+")
 
 
 def role_of(name: str, labels: Sequence[str], ids: Sequence[str]) -> str:
@@ -49,7 +42,7 @@ def describe_dataset(
     path: str, split: str | None, head: int, batch_size: int | None, plot: str | None, as_json: bool
 ) -> None:
     manifest = read_manifest(path)
-    split = manifest._split_name(split or ("train" if "train" in manifest.splits else next(iter(manifest.splits))))
+    split = manifest._split_name(split or main_split(manifest))
     head = min(head, manifest.splits[split].rows)
     rows = first_rows(manifest, split, head) if head else {}
     warnings = training_warnings(manifest, split)
@@ -61,10 +54,12 @@ def describe_dataset(
 
         draw(manifest, split, plot)
     if as_json:
-        extra = {"head": rows_json(manifest.features, rows, head) if head else None, "memory": memory}
-        say_json(
-            {"path": manifest.path, **manifest.to_json(), "warnings": warnings} | {k: v for k, v in extra.items() if v}
-        )
+        document = {"path": manifest.path, **manifest.to_json(), "warnings": warnings}
+        if head:
+            document["head"] = rows_json(manifest.features, rows, head)
+        if memory:
+            document["memory"] = memory
+        say_json(document)
         return
     say(f"{manifest._folder}: {counted(len(manifest.features), 'feature')}, format {manifest.format_version}")
     _say_splits(manifest)
@@ -73,7 +68,7 @@ def describe_dataset(
         _say_classes(manifest, label)
     if head:
         say()
-        say_rows(manifest.features, rows, head)
+        say_rows(manifest.features, rows, head, manifest.labels + manifest.ids)
     if memory:
         say_memory(f"all of {split}", memory)
     if warnings:
@@ -87,25 +82,21 @@ def describe_dataset(
 
 
 def _say_splits(manifest: Manifest) -> None:
-    lines: list[tuple[Any, ...]] = []
+    lines = []
     for name, split in manifest.splits.items():
-        lines.append((name, f"{split.rows:,}", sized(split.bytes), counted(len(split.shards), "shard")))
-        many = len(split.shards) > _SHOWN_SHARDS
-        lines += [("", f"{s.rows:,}", sized(s.bytes), s.path) for s in split.shards[: 2 if many else None]]
-        if many:
-            lines += [
-                ("", "", "", "..."),
-                ("", f"{split.shards[-1].rows:,}", sized(split.shards[-1].bytes), split.shards[-1].path),
-            ]
+        shards = [("", f"{shard.rows:,}", sized(shard.bytes), shard.path) for shard in split.shards]
+        if len(shards) > _SHOWN_SHARDS:
+            shards[2:-1] = [("", "", "", "...")]
+        if len(shards) == 1:
+            lines.append((name, *shards[0][1:]))
+        else:
+            lines += [(name, f"{split.rows:,}", sized(split.bytes), counted(len(split.shards), "shard")), *shards]
     say()
-    say_table(["split", "rows", "size", "shards"], lines, right="rows size", folded="shards")
+    say_table(["split", "rows", "size", "shards"], lines, right="rows size", folded="split shards")
 
 
 def _say_features(manifest: Manifest, split: str, warnings: list[str]) -> None:
-    features, statistics = (
-        shown_features(manifest.features, manifest.labels + manifest.ids),
-        manifest.splits[split].statistics,
-    )
+    features = shown_features(manifest.features, manifest.labels + manifest.ids)
     sampled = [feature.name for feature in features if needs_sample(manifest, split, feature) and not feature.is_text]
     try:
         sample = random_rows(manifest, split, sampled) if sampled else {}
@@ -113,70 +104,65 @@ def _say_features(manifest: Manifest, split: str, warnings: list[str]) -> None:
         sample = {}
         warnings.append(error.problem)
     levels = " ▁▂▃▄▅▆▇█" if "utf" in (sys.stdout.encoding or "").lower() else " .:-=+*#"
-    numbers, texts = [], []
+    # Numbers, times and text have a table each, since their columns differ.
+    tables: dict[tuple[str, ...], list[dict[str, str]]] = {}
     for feature in features:
-        facts = statistics.get(feature.name, {})
-        start = [
-            role_of(feature.name, manifest.labels, manifest.ids),
-            type_text(feature),
-            f"{facts.get('missing', 0):,}",
-        ]
-        bars = sparkline(distribution(feature, facts, sample.get(feature.name), _BINS), levels)
-        if feature.is_text:
-            counts = facts.get("counts")
-            distinct = (
-                f"{len(counts):,}"
-                if counts is not None
-                else "many"
-                if facts.get("measured") and feature.dtype == "string"
-                else ""
-            )
-            texts.append(
-                [*start, distinct, quoted(max(counts, key=lambda pair: pair[1])[0], 18) if counts else "", bars]
-            )
-        else:
-            values = overall(facts)
-            keys = ("min", "max") if feature.time else ("min", "max", "mean", "std")
-            numbers.append(
-                [
-                    *start,
-                    *(number_text(values.get(k), feature) if k in keys else "" for k in ("min", "max", "mean", "std")),
-                    bars,
-                ]
-            )
-    for header, lines in ((["min", "max", "mean", "std"], numbers), (["distinct", "commonest"], texts)):
-        if lines:
-            say()
-            _say_fitted(["feature", "type", "missing", *header, "values"], lines)
+        facts = manifest.splits[split].statistics.get(feature.name, {})
+        name, measures = shortened(feature.name, NAME_WIDTH), _measures(feature, facts)
+        line = {
+            "feature": name + role_of(feature.name, manifest.labels, manifest.ids).removeprefix(feature.name),
+            "type": type_text(feature),
+            "missing": f"{facts['missing']:,}" if facts.get("missing") else "",
+            **measures,
+            "values": sparkline(distribution(feature, facts, sample.get(feature.name), _BINS), levels),
+        }
+        tables.setdefault(tuple(measures), []).append(line)
+    for lines in tables.values():
+        say()
+        _say_fitted(lines)
     if len(features) < len(manifest.features):
         say(f"... and {len(manifest.features) - len(features):,} more features; --json has them all.")
     if len(manifest.splits) > 1:
         say(f"Statistics are of {split}; --split chooses another.")
 
 
-def _say_fitted(header: list[str], lines: list[list[str]]) -> None:
-    """Columns that say nothing are left out, and so is the deviation if the screen is too narrow for it."""
-    columns = {
-        heading: cells
-        for heading, *cells in zip(header, *lines, strict=True)
-        if set(cells) - {"", "0"} or heading in ("min", "max")
-    }
-    for heading in ("std", "commonest"):
-        if (
-            sum(min(24, max(map(len, [name, *cells]))) + 2 for name, cells in columns.items()) - 2
-            > shutil.get_terminal_size().columns
-        ):
-            columns.pop(heading, None)
-    say_table(list(columns), zip(*columns.values(), strict=True), "missing min max mean std distinct", "feature type")
+def _measures(feature: Feature, facts: dict[str, Any]) -> dict[str, str]:
+    if feature.is_text:
+        if counts := facts.get("counts"):
+            return {"distinct": f"{len(counts):,}", "commonest": quoted(max(counts, key=lambda pair: pair[1])[0], 18)}
+        too_many = counts is None and facts.get("measured") and feature.dtype == "string" and not feature.shape
+        return {"distinct": "many" if too_many else "", "commonest": ""}
+    values = overall(facts)
+    if feature.time:
+        return {key: _FRACTION.sub("", number_text(values.get(key), feature)) for key in ("min", "max")}
+    return {key: number_text(values.get(key), feature) for key in ("min", "max", "mean", "std")}
+
+
+def _say_fitted(lines: list[dict[str, str]]) -> None:
+    """Empty columns are left out, and so are the least useful while the screen is too narrow."""
+    header = [heading for heading in lines[0] if any(line[heading] for line in lines)]
+
+    def cells() -> list[list[str]]:
+        return [[line[heading] for heading in header] for line in lines]
+
+    for heading in ("std", "commonest", "mean", "values"):
+        # Names and types can fold, so only a part of a long one has to fit.
+        if heading in header and not fits([header, *([row[0][:22], row[1][:18], *row[2:]] for row in cells())]):
+            header.remove(heading)
+    say_table(header, cells(), "missing min max mean std distinct", "feature type")
 
 
 def _say_classes(manifest: Manifest, label: str) -> None:
     counts = {split: dict(class_counts(manifest, label, split)) for split in list(manifest.splits)[:5]}
-    if classes := list(dict.fromkeys(name for own in counts.values() for name in own)):
-        say()
-        lines = ([name, *(f"{own.get(name, 0):,}" for own in counts.values())] for name in classes[:_SHOWN_CLASSES])
-        say_table(
-            ["class", *counts] if len(manifest.labels) == 1 else [label, *counts], lines, " ".join(counts), "class"
-        )
-        if len(classes) > _SHOWN_CLASSES:
-            say(f"... and {len(classes) - _SHOWN_CLASSES:,} more classes.")
+    classes = list(dict.fromkeys(name for own in counts.values() for name in own))
+    if not classes:
+        return
+    lines = [
+        [shortened(name, NAME_WIDTH), *(f"{own.get(name, 0):,}" for own in counts.values())]
+        for name in classes[:_SHOWN_CLASSES]
+    ]
+    say()
+    heading = "class" if len(manifest.labels) == 1 else shortened(label, NAME_WIDTH)
+    say_table([heading, *counts], lines, right=" ".join(counts))
+    if len(classes) > _SHOWN_CLASSES:
+        say(f"... and {len(classes) - _SHOWN_CLASSES:,} more classes.")

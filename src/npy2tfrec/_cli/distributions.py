@@ -20,6 +20,7 @@ class Distribution:
     edges: np.ndarray | None = None
     names: list[str] | None = None
     of_lengths: bool = False
+    whole: bool = False
 
 
 def needs_sample(manifest: Manifest, split: str, feature: Feature) -> bool:
@@ -46,21 +47,20 @@ def distribution(feature: Feature, facts: dict[str, Any], sample: Column | None,
         return None
     low, high = values.min(), values.max()
     if high - low <= 1e-9 * max(abs(low), 1e-290):
-        return Distribution(
-            np.array([len(values) if weights is None else weights.sum()]), np.array([low - 0.5, low + 0.5])
-        )
-    if (values == np.floor(values)).all() and high - low < 1e6:  # Equal runs of whole numbers, or bars would alternate.
+        height = len(values) if weights is None else weights.sum()
+        return Distribution(np.array([height]), np.array([low - 0.5, low + 0.5]), of_lengths=feature.is_text)
+    whole = bool((values == np.floor(values)).all() and high - low < 1e6)
+    if whole:  # Equal runs of whole numbers, or bars would alternate.
         step = np.ceil((high - low + 1) / bins)
         edges = low - 0.5 + step * np.arange(np.ceil((high - low + 1) / step) + 1)
     else:
         edges = np.linspace(low, high, bins + 1)
-    return Distribution(np.histogram(values, edges, weights=weights)[0], edges, of_lengths=feature.is_text)
+    return Distribution(np.histogram(values, edges, weights=weights)[0], edges, of_lengths=feature.is_text, whole=whole)
 
 
 def sparkline(found: Distribution | None, levels: str) -> str:
     """Any bin that is not empty shows."""
     if found is None:
         return ""
-    return "".join(
-        levels[level] for level in np.ceil(found.heights / found.heights.max() * (len(levels) - 1)).astype(int)
-    )
+    steps = np.ceil(found.heights / found.heights.max() * (len(levels) - 1))
+    return "".join(levels[int(step)] for step in steps)

@@ -19,7 +19,7 @@ class SectionedCommand(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
-            if record := parameter.get_help_record(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
                 sections.setdefault(getattr(parameter, "section", "Options"), []).append(record)
         for title, records in sections.items():
             with formatter.section(title):
@@ -41,6 +41,8 @@ def conversion_flags(*sections: str) -> Callable[[Any], Any]:
             else:
                 settings |= {"metavar": facts["metavar"], "multiple": option.default == ()}
                 settings["type"] = click.Choice(facts["choices"]) if facts["choices"] else facts["kind"]
+                if facts["metavar"] == "DATASET":
+                    settings["type"] = click.Path(readable=False)  # So that a shell completes it.
                 if option.default:
                     settings["help"] += f" Default: {option.default:{'g' if facts['kind'] is float else ''}}."
             command = click.option(name, option.name, **settings)(command)

@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that --help is instant."""
 
+import io
 import os
 import shlex
 import signal
@@ -122,7 +123,7 @@ def inspect(
         describe_sources(paths, given, options, 5 if head is None else head, batch_size, as_json)
 
 
-@cli.command(short_help="Check every byte of a dataset.")
+@cli.command(cls=SectionedCommand, short_help="Check every byte of a dataset.")
 @click.argument("dataset", type=_path)
 @click.option("--workers", type=click.IntRange(1), metavar="N", help="Threads. Default: the usable cores.")
 @_json
@@ -151,7 +152,7 @@ def verify(dataset: str, workers: int | None, as_json: bool, quiet: bool) -> Non
     sys.exit(0 if found else BAD_DATA)
 
 
-@cli.command(short_help="Make a dataset readable by TFDS or DALI.")
+@cli.command(cls=SectionedCommand, short_help="Make a dataset readable by TFDS or DALI.")
 @click.argument("dataset", type=_path)
 @click.option("--to", required=True, type=click.Choice(["tfds", "dali"]), help="dali also serves the tfrecord package.")
 @_quiet
@@ -161,12 +162,8 @@ def export(dataset: str, to: str, quiet: bool) -> None:
 
     with notes_shown(_is_quiet(quiet)):
         folder = write_export(dataset, to)
+    use = f"Open it with tfds.builder_from_directory({folder!r})." if to == "tfds" else "Each shard has an index there."
     if not _is_quiet(quiet):
-        use = (
-            f"Open it with tfds.builder_from_directory({folder!r})."
-            if to == "tfds"
-            else "It has an index for each shard."
-        )
         say(f"Wrote {folder}. {use}")
 
 
@@ -183,6 +180,8 @@ def main() -> NoReturn:
     # We use no BLAS, and its idle threads spin while ours need the cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, _interrupt)
+    # A stream that the caller closed is None.
+    sys.stdout, sys.stderr = (stream or io.StringIO() for stream in (sys.stdout, sys.stderr))
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -193,6 +192,13 @@ def main() -> NoReturn:
     except Npy2TfrecError as error:
         say_error(error)
         status = WRONG_CALL if isinstance(error, UsageError) else BAD_DATA
+    except OSError as error:  # The library reports its own files, so this is mostly our output.
+        say(f"Error: {error}", err=True)
+        sys.stdout = io.StringIO()  # Or Python tries to flush it again as it exits.
+        status = BAD_DATA
+    except MemoryError:
+        say_error(Npy2TfrecError("Out of memory.", "Try a lower --memory-mb, fewer --workers or a shorter --head."))
+        status = BAD_DATA
     except click.Abort:
         status = INTERRUPTED
     sys.exit(status)

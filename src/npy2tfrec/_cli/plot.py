@@ -2,6 +2,8 @@
 
 import io
 import warnings
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +14,11 @@ from .._format.schema import Feature
 from .._reading.sample import random_rows
 from .._records.columns import Column
 from .._storage import locate
-from .describe import role_of, shown_features
+from .describe import role_of
 from .distributions import Distribution, distribution
 from .summary import class_counts
-from .terminal import safe
-from .values import number_text
+from .terminal import shortened
+from .values import number_text, shown_features
 
 _COLUMNS = 4
 _PANELS = 24
@@ -25,11 +27,13 @@ _CLASSES = 12
 _THUMBNAILS = 8
 _IMAGE_FEATURES = 3
 _SMALLEST_IMAGE = 8
-
-
-def _short(text: object, limit: int = 28) -> str:
-    text = safe(text)
-    return text if len(text) <= limit else text[: limit - 3] + "..."
+_STYLE = {
+    "text.parse_math": False,  # So that a "$" in a name is only a character.
+    "text.usetex": False,
+    "font.size": 8,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
 
 
 def _is_image(feature: Feature) -> bool:
@@ -56,17 +60,26 @@ def _picture(column: Column) -> np.ndarray | None:
 
 
 def _draw_distribution(axes: Any, title: str, feature: Feature, found: Distribution) -> None:
-    if found.names is not None:
-        axes.barh(range(len(found.names[:_CLASSES])), found.heights[:_CLASSES])
-        axes.set_yticks(range(len(found.names[:_CLASSES])), [_short(name, 18) for name in found.names[:_CLASSES]])
+    axes.set_title(f"{title}: length in bytes" if found.of_lengths else title)
+    if found.edges is None:
+        names = [shortened(name, 18) for name in (found.names or [])[:_CLASSES]]
+        axes.barh(range(len(names)), found.heights[:_CLASSES])
+        axes.set_yticks(range(len(names)), names)
         axes.invert_yaxis()
+        return
+    axes.bar(found.edges[:-1], found.heights, np.diff(found.edges), align="edge", edgecolor="white", linewidth=0.4)
+    axes.set_yticks([])
+    axes.spines.left.set_visible(False)
+    low, high = found.edges[[0, -1]]
+    if len(found.heights) == 1:
+        axes.set_xlim(low - 2, high + 2)
+        axes.set_xticks([low + 0.5], [number_text(float(low + 0.5), feature)])
+    elif feature.time:
+        axes.set_xticks([low, high], [number_text(end, feature)[:16] for end in (np.ceil(low), np.floor(high))])
+        for tick, side in zip(axes.get_xticklabels(), ("left", "right"), strict=True):
+            tick.set_horizontalalignment(side)
     else:
-        axes.stairs(found.heights, found.edges, fill=True)
-        axes.set_yticks([])
-        if feature.time and found.edges is not None:
-            ends = found.edges[[0, -1]]
-            axes.set_xticks(ends, [number_text(round(end), feature)[:16] for end in ends])
-    axes.set_title(title + ": length in bytes" * found.of_lengths)
+        axes.locator_params("x", nbins=5, integer=found.whole)
 
 
 def _draw_balance(axes: Any, label: str, counts: dict[str, dict[str, int]]) -> None:
@@ -74,11 +87,39 @@ def _draw_balance(axes: Any, label: str, counts: dict[str, dict[str, int]]) -> N
     height = 0.8 / len(counts)
     for number, (split, own) in enumerate(counts.items()):
         shares = [100 * own.get(name, 0) / max(1, sum(own.values())) for name in classes]
-        axes.barh(np.arange(len(classes)) - 0.4 + height * (number + 0.5), shares, height, label=split)
-    axes.set_yticks(range(len(classes)), [_short(name, 18) for name in classes])
+        axes.barh(np.arange(len(classes)) - 0.4 + height * (number + 0.5), shares, height, label=shortened(split, 12))
+    axes.set_yticks(range(len(classes)), [shortened(name, 18) for name in classes])
     axes.invert_yaxis()
-    axes.legend(frameon=False)
-    axes.set_title(f"{_short(label, 18)}: % of each split")
+    if len(counts) > 1:
+        axes.margins(x=0.45)  # Room for the legend beside the bars.
+        axes.legend(frameon=False, loc="lower right", handlelength=1, borderpad=0)
+    axes.set_title(f"{shortened(label, 18)}: % of each split")
+
+
+def _panels(
+    manifest: Manifest, split: str, features: list[Feature], sample: dict[str, Column]
+) -> list[Callable[[Any], None]]:
+    """Functions that each draw on one pair of axes: class balance first, then distributions."""
+    balances: list[Callable[[Any], None]] = []
+    others: list[Callable[[Any], None]] = []
+    for feature in features:
+        name, facts = feature.name, manifest.splits[split].statistics.get(feature.name, {})
+        counts = {own: dict(class_counts(manifest, name, own)) for own in list(manifest.splits)[:6]}
+        if name in manifest.labels and any(counts.values()):
+            balances.append(partial(_draw_balance, label=name, counts=counts))
+        elif found := distribution(feature, facts, sample[name], _BINS):
+            title = shortened(role_of(name, manifest.labels, manifest.ids), 28)
+            others.append(partial(_draw_distribution, title=title, feature=feature, found=found))
+    return balances + others
+
+
+def _draw_thumbnails(strip: Any, name: str, column: Column) -> None:
+    strip.suptitle(shortened(name, 60), x=0.005, ha="left")
+    for row, axes in enumerate(strip.subplots(1, _THUMBNAILS)):
+        axes.set_axis_off()
+        if row < len(column) and (picture := _picture(column.slice(row, row + 1))) is not None:
+            axes.imshow(picture, cmap="gray", vmin=0, vmax=1)
+            axes.set_anchor("N")
 
 
 def draw(manifest: Manifest, split: str, path: str) -> None:
@@ -87,48 +128,22 @@ def draw(manifest: Manifest, split: str, path: str) -> None:
     if kind not in ("png", "svg", "pdf"):
         raise UsageError(f"--plot: {path} should end in .png, .svg or .pdf.")
     features = shown_features(manifest.features, manifest.labels, _PANELS)
-    sample, statistics = (
-        random_rows(manifest, split, [feature.name for feature in features]),
-        manifest.splits[split].statistics,
-    )
-    panels: list[tuple[Any, ...]] = []
-    for feature in features:
-        balance = {name: dict(class_counts(manifest, feature.name, name)) for name in list(manifest.splits)[:6]}
-        if feature.name in manifest.labels and any(balance.values()):
-            panels.insert(0, (_draw_balance, feature.name, balance))
-        elif found := distribution(feature, statistics.get(feature.name, {}), sample[feature.name], _BINS):
-            panels.append(
-                (_draw_distribution, _short(role_of(feature.name, manifest.labels, manifest.ids)), feature, found)
-            )
+    sample = random_rows(manifest, split, [feature.name for feature in features])
+    panels = _panels(manifest, split, features, sample)
     images = list(filter(_is_image, features))[:_IMAGE_FEATURES]
     columns = max(1, min(_COLUMNS, len(panels)))
-    heights = [2.4 * max(1, -(-len(panels) // columns)), *[1.9] * len(images)]
-    # With math off, a "$" in a name is only a character.
-    style = {
-        "text.parse_math": False,
-        "text.usetex": False,
-        "font.size": 8,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-    }
-    with matplotlib.rc_context(style), warnings.catch_warnings(action="ignore"):
+    rows = max(1, -(-len(panels) // columns))
+    heights = [2.4 * rows, *(1.8 for _ in images)]
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
         from matplotlib.figure import Figure
 
         figure = Figure((12 if images else max(6, 3 * columns), sum(heights) + 0.4), dpi=110, layout="constrained")
-        figure.suptitle(
-            f"{_short(manifest._folder, 70)}: {split}, {counted(manifest.splits[split].rows, 'row')}", fontsize=11
-        )
+        title = f"{shortened(manifest._folder, 50)}: {split}, {counted(manifest.splits[split].rows, 'row')}"
+        figure.suptitle(title, fontsize=11)
         top, *strips = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)[:, 0]
-        for number, (draw_panel, *arguments) in enumerate(panels, 1):
-            draw_panel(top.add_subplot(-(-len(panels) // columns), columns, number), *arguments)
+        for number, draw_panel in enumerate(panels, 1):
+            draw_panel(top.add_subplot(rows, columns, number))
         for strip, feature in zip(strips, images, strict=True):
-            strip.suptitle(_short(feature.name), x=0.01, ha="left")
-            for row, axes in enumerate(strip.subplots(1, _THUMBNAILS)):
-                axes.set_axis_off()
-                if (
-                    row < len(sample[feature.name])
-                    and (picture := _picture(sample[feature.name].slice(row, row + 1))) is not None
-                ):
-                    axes.imshow(picture, cmap="gray", vmin=0, vmax=1)
+            _draw_thumbnails(strip, feature.name, sample[feature.name])
         figure.savefig(data := io.BytesIO(), format=kind)
     locate(path).write_bytes(data.getvalue())

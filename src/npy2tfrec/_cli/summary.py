@@ -1,112 +1,128 @@
 """What `convert` prints when it is done."""
 
+import itertools
 import json
-from collections.abc import Iterable
+import textwrap
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .._errors import counted, quoted, sized
+from .._errors import Npy2TfrecError, counted, quoted, sized
 from .._format.manifest import Manifest
 from .._format.schema import Feature
-from .advice import size_advice
-from .terminal import say
-from .values import number_text, shape_text
+from .._reading.layout import lay_out
+from .._reading.options import ReadOptions
+from .advice import missing_cells, size_advice
+from .terminal import safe, say, screen_width, shortened
+from .values import NAME_WIDTH, number_text, shape_text
 
 _SHOWN = 8
+_GLUE = "\N{NO-BREAK SPACE}"
 
 
-def _some(items: Iterable[str], separator: str = ", ") -> str:
-    items = list(items)
-    return separator.join(items[:_SHOWN]) + (f" and {len(items) - _SHOWN:,} more" if len(items) > _SHOWN else "")
+def _some(items: Iterable[str]) -> str:
+    """A list in which lines break between the items, not inside them."""
+    items = [item.replace(" ", _GLUE) for item in items]
+    return ", ".join(items[:_SHOWN]) + (f" and {len(items) - _SHOWN:,} more" if len(items) > _SHOWN else "")
 
 
 def say_wrapped(heading: str, text: str) -> None:
-    import shutil
-    import textwrap
-
-    width = max(40, shutil.get_terminal_size().columns - 1)
-    lines = textwrap.wrap(text, width - 12, break_on_hyphens=False, replace_whitespace=False, expand_tabs=False)
+    lines = textwrap.wrap(safe(text), max(40, screen_width() - 1) - 12, break_on_hyphens=False)
     for number, line in enumerate(lines):
-        say(f"  {heading if number == 0 else '':<10}{line}")
+        say(f"  {heading if number == 0 else '':<10}{line.replace(_GLUE, ' ')}")
 
 
 def say_detected(sources: list[dict[str, Any]], err: bool = False) -> None:
     for facts in sources:
         if facts.get("format") == "csv":
-            details = [
-                f"delimiter {quoted(facts['delimiter'])}",
-                "a header" if facts["header"] else "no header",
-                facts["encoding"],
-                *[f"{counted(facts['skip_rows'], 'line')} skipped"] * bool(facts["skip_rows"]),
-                *["decimal comma"] * (facts["decimal"] == ","),
-                *["quotes as text"] * (not facts["quoting"]),
-            ]
+            details = [f"delimiter {quoted(facts['delimiter'])}", "a header" if facts["header"] else "no header"]
+            details.append(facts["encoding"])
+            if facts["skip_rows"]:
+                details.append(f"{counted(facts['skip_rows'], 'line')} skipped")
+            if facts["decimal"] == ",":
+                details.append("decimal comma")
+            if not facts["quoting"]:
+                details.append("quotes as text")
             say(f"Detected in {facts['path']}: {', '.join(details)}.", err=err)
 
 
 def type_text(feature: Feature) -> str:
-    return f"{feature.type_name} {shape_text(feature)}".strip() + (
-        f", one-hot of {feature.classes:,}" if feature.classes else ""
-    )
+    text = f"{feature.type_name} {shape_text(feature)}".strip()
+    return f"{text}, one-hot of {feature.classes:,}" if feature.classes else text
 
 
 def class_counts(manifest: Manifest, label: str, split: str) -> list[tuple[str, int]]:
-    """A label's commonest classes first. Empty if its values are too many to be classes."""
+    """A label's classes: in order if they are few, else the commonest first. Empty if too many to be classes."""
     counts = manifest.splits[split].statistics.get(label, {}).get("counts", ())
     if not manifest.feature(label).is_text and len(counts) > max(20, sum(count for _, count in counts) // 10):
         return []
-    return [(number_text(value), count) for value, count in sorted(counts, key=lambda pair: -pair[1])]
+    if len(counts) > _SHOWN:
+        counts = sorted(counts, key=lambda pair: -pair[1])
+    return [(number_text(value), count) for value, count in counts]
+
+
+def main_split(manifest: Manifest) -> str:
+    return "train" if "train" in manifest.splits else next(iter(manifest.splits))
+
+
+def _load_choices(manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:
+    """Options for load(), those readiest for a model first."""
+    names, statistics = set(manifest.inputs), manifest.splits[split].statistics
+    inputs = [feature for feature in manifest.features if feature.name in names]
+    is_table = all(len(feature.shape) <= 1 and not feature.classes for feature in inputs)
+    has_text = any(feature.is_text for feature in manifest.features if feature.name not in manifest.ids)
+    has_gaps = any(not f.is_text and (f.gaps or statistics.get(f.name, {}).get("nan")) for f in inputs)
+    pad = {"pad": True} if any(feature.ragged_rank for feature in manifest.features) else {}
+    ids = {} if inputs or manifest.labels else {"features": list(manifest.ids)}
+    for label in ({}, {"label": False}):
+        if inputs and is_table and (len(inputs) > 1 or has_text):
+            yield label | {"encode": True}
+        if has_gaps:
+            yield label | pad | {"missing": "mean"}
+        yield label | pad | ids
+        yield label | pad | ids | {"missing": "mask"}
 
 
 def load_line(manifest: Manifest) -> str:
-    split = "train" if "train" in manifest.splits else next(iter(manifest.splits))
-    inputs = [feature for feature in manifest.features if feature.name in set(manifest.inputs)]
-    arguments = [json.dumps(str(manifest._folder), ensure_ascii=False)]
-    arguments += [json.dumps(split)] * (split != "train" and len(manifest.splits) > 1)
-    arguments += ["batch_size=32", *["shuffle=True"] * (split == "train"), *["label=False"] * (not inputs)]
-    is_table = all(len(f.shape) <= 1 and not f.ragged_rank for f in inputs)
-    wants_encoding = len(inputs) > 1 or any(manifest.feature(name).is_text for name in manifest.labels)
-    encodable = all(
-        not f.is_text or ("vocabulary" in (c := manifest.training.get(f.name, {})) and not c.get("near_unique"))
-        for f in inputs
-    )
-    if (
-        inputs
-        and manifest.training
-        and is_table
-        and wants_encoding
-        and encodable
-        and not any("complex" in f.dtype or (f.is_text and f.shape) for f in inputs)
-    ):
-        arguments.append("encode=True")
-    elif manifest.training and any(feature.gaps and not feature.is_text for feature in inputs):
-        arguments.append('missing="mean"')
+    """The loader itself judges the options, so the line works as it is pasted."""
+    split = main_split(manifest)
+
+    def is_accepted(options: dict[str, Any]) -> bool:
+        try:
+            lay_out(manifest, split, ReadOptions(**options))
+        except Npy2TfrecError:
+            return False
+        return True
+
+    def literal(value: Any) -> str:
+        return repr(value) if isinstance(value, int) else json.dumps(value, ensure_ascii=False)
+
+    arguments = [literal(str(manifest._folder))]
+    if split != "train" and len(manifest.splits) > 1:
+        arguments.append(literal(split))
+    options = {"batch_size": 32} | ({"shuffle": True} if split == "train" else {})
+    options |= next((choice for choice in _load_choices(manifest, split) if is_accepted(choice)), {})
+    arguments += [f"{name}={literal(value)}" for name, value in options.items()]
     return f"npy2tfrec.load({', '.join(arguments)})"
 
 
 def say_summary(manifest: Manifest) -> None:
     splits = manifest.splits
-    rows, shards = (sum(split.rows for split in splits.values()), sum(len(split.shards) for split in splits.values()))
+    rows = sum(split.rows for split in splits.values())
+    shards = sum(len(split.shards) for split in splits.values())
     size = sized(sum(split.bytes for split in splits.values()))
     say(f"{manifest._folder}: {counted(rows, 'row')} in {counted(shards, 'shard')}, {size}")
     say_wrapped("splits", _some(f"{name} {split.rows:,}" for name, split in splits.items()))
-    by_name = {feature.name: feature for feature in manifest.features}
+    types = {feature.name: type_text(feature) for feature in manifest.features}
     for heading, names in (("features", manifest.inputs), ("label", manifest.labels), ("id", manifest.ids)):
-        say_wrapped(heading, _some(f"{name} ({type_text(by_name[name])})" for name in names))
-    missing = {
-        name: sum(split.statistics.get(name, {}).get("missing", 0) for split in splits.values()) for name in by_name
-    }
-    if any(missing.values()):
-        say_wrapped(
-            "missing",
-            f"{counted(sum(missing.values()), 'cell')}: {_some(f'{n} {c:,}' for n, c in missing.items() if c)}",
-        )
-    for label in manifest.labels:
-        for split in splits:
-            if counts := class_counts(manifest, label, split):
-                where = " of ".join([label] * (len(manifest.labels) > 1) + [split] * (len(splits) > 1))
-                say_wrapped(
-                    "classes", f"{where}{': ' * bool(where)}{_some(f'{value}: {count:,}' for value, count in counts)}"
-                )
+        say_wrapped(heading, _some(f"{shortened(name, NAME_WIDTH)} ({types[name]})" for name in names))
+    if missing := {name: cells for name in types if (cells := missing_cells(manifest, name))}:
+        where = _some(f"{shortened(name, NAME_WIDTH)} {cells:,}" for name, cells in missing.items())
+        say_wrapped("missing", f"{counted(sum(missing.values()), 'cell')}: {where}")
+    for label, split in itertools.product(manifest.labels[:_SHOWN], list(splits)[:_SHOWN]):
+        if counts := class_counts(manifest, label, split):
+            where = " of ".join(name for name, among in ((label, manifest.labels), (split, splits)) if len(among) > 1)
+            classes = _some(f"{shortened(value, NAME_WIDTH)} ({count:,})" for value, count in counts)
+            say_wrapped("classes", f"{where}: {classes}" if where else classes)
     if advice := size_advice(manifest):
         say_wrapped("smaller", advice)
     say(f"Load it with: {load_line(manifest)}")

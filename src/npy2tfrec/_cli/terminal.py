@@ -2,7 +2,9 @@
 
 import json
 import logging
+import os
 import re
+import shutil
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,6 +20,21 @@ _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u206
 
 def safe(text: object) -> str:
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def shortened(text: object, limit: int) -> str:
+    """The middle goes, since long names often differ only at their ends."""
+    text, tail = safe(text), (limit - 3) // 3
+    return text if len(text) <= limit else f"{text[: limit - 3 - tail]}...{text[-tail:]}"
+
+
+def screen_width() -> int:
+    return shutil.get_terminal_size().columns
+
+
+def fits(lines: Iterable[Sequence[str]]) -> bool:
+    """Whether a table, headings included, is no wider than the screen."""
+    return sum(max(len(safe(cell)) for cell in column) + 2 for column in zip(*lines, strict=True)) - 2 <= screen_width()
 
 
 def say(text: str = "", err: bool = False) -> None:
@@ -40,7 +57,7 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: st
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=None, pad_edge=False, header_style="bold")
+    table = Table(box=None, pad_edge=False, header_style="" if os.environ.get("NO_COLOR") else "bold")
     for heading in header:
         gives_way = heading in folded.split()
         table.add_column(
@@ -51,7 +68,7 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: st
         )
     for row in rows:
         table.add_row(*(Text(safe(cell)) for cell in row))
-    console = Console(highlight=False)
+    console = Console(highlight=False, width=screen_width())
     with console.capture() as captured:
         console.print(table)
     click.echo("\n".join(line.rstrip() for line in captured.get().split("\n")), nl=False, color=console.is_terminal)

@@ -2,6 +2,9 @@
 
 import base64
 import math
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -9,8 +12,9 @@ import numpy as np
 from .._errors import quoted
 from .._format.schema import Feature
 from .._records.columns import Column
-from .terminal import say, say_table
+from .terminal import fits, say, say_table, shortened
 
+NAME_WIDTH = 26
 _SHOWN_ELEMENTS = 6
 _SHOWN_FEATURES = 24
 
@@ -19,52 +23,65 @@ def shape_text(feature: Feature) -> str:
     return "x".join("?" if size is None else str(size) for size in feature.shape)
 
 
+def shown_features(features: Sequence[Feature], always: Sequence[str], limit: int = 40) -> list[Feature]:
+    """Of a wide table, the first features and those with a role."""
+    if len(features) <= limit:
+        return list(features)
+    return [feature for number, feature in enumerate(features) if number < limit // 2 or feature.name in always[:limit]]
+
+
+def _time_text(count: int, feature: Feature) -> str:
+    with suppress(TypeError, ValueError, OverflowError):
+        if feature.time in ("date", "datetime"):
+            moment = np.array(count, f"M8[{feature.unit}]")
+            return np.datetime_as_string(moment, "auto", "UTC" if feature.zone else "naive").item()
+        if count >= 0 and isinstance(span := np.array(count, f"m8[{feature.unit}]").item(), timedelta):
+            return str(span)
+    return f"{count} {feature.unit}"
+
+
 def number_text(value: Any, feature: Feature | None = None) -> str:
     if value is None:
         return ""
     if feature and feature.time:
-        try:
-            if feature.time in ("date", "datetime"):
-                return np.datetime_as_string(np.array(int(value), f"M8[{feature.unit}]"), unit="auto").item()
-        except (TypeError, ValueError, OverflowError):
-            pass
-        return f"{int(value)} {feature.unit}"
-    if isinstance(value, float):
-        return (
-            f"{value:.0f}" if (value.is_integer() and abs(value) < 1e9) or 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
-        )
-    return str(value)
+        return _time_text(int(value), feature)
+    if not isinstance(value, float):
+        return str(value)
+    in_full = abs(value) < 1e11 and (value.is_integer() or abs(value) >= 9999.5)
+    return f"{value:.0f}" if in_full else f"{value:.4g}"
 
 
 def _cell_text(feature: Feature, row: Column) -> str:
     if row.missing:
         return "-"
     flat = row.values if row.is_text else row.values.reshape(-1)
+    first = flat[:_SHOWN_ELEMENTS]
     if row.is_text:
-        shown = [
-            quoted(v, 40) if feature.dtype == "string" else repr(v[:20]) for v in flat[:_SHOWN_ELEMENTS].to_pylist()
-        ]
+        shown = [quoted(text, 40) if feature.dtype == "string" else repr(text[:20]) for text in first.to_pylist()]
+    elif feature.shape or feature.time:
+        shown = [number_text(number.item(), feature) for number in first]
     else:
-        shown = [
-            number_text(v.item(), feature) if feature.shape or feature.time else str(v) for v in flat[:_SHOWN_ELEMENTS]
-        ]
-    return f"[{', '.join(shown + ['...'] * (len(flat) > len(shown)))}]" if feature.shape else shown[0]
+        shown = [str(first[0])]
+    if len(flat) > len(shown):
+        shown.append("...")
+    return f"[{', '.join(shown)}]" if feature.shape else shown[0]
 
 
-def say_rows(features: tuple[Feature, ...], columns: dict[str, Column], rows: int) -> None:
-    """A table if it fits the screen; otherwise a block for each row."""
-    import shutil
-
-    shown = features[:_SHOWN_FEATURES]
+def say_rows(features: tuple[Feature, ...], columns: dict[str, Column], rows: int, always: Sequence[str] = ()) -> None:
+    """Rows across the screen if they fit; otherwise down it, side by side or one after another."""
+    shown = shown_features(features, always, _SHOWN_FEATURES)
+    names = [shortened(feature.name, NAME_WIDTH) for feature in shown]
     cells = [[_cell_text(f, columns[f.name].slice(row, row + 1)) for f in shown] for row in range(rows)]
-    width = sum(max(len(f.name), *(len(row[i]) for row in cells)) + 2 for i, f in enumerate(shown))
-    if width <= shutil.get_terminal_size().columns:
-        say_table([feature.name for feature in shown], cells)
+    turned = [["row", *map(str, range(rows))], *map(list, zip(names, *cells, strict=True))]
+    if fits([names, *cells]):
+        say_table(names, cells)
+    elif fits(turned):
+        say_table(turned[0], turned[1:])
     else:
         lines = (
-            (number if i == 0 else "", f.name, row[i]) for number, row in enumerate(cells) for i, f in enumerate(shown)
+            (number if i == 0 else "", name, row[i]) for number, row in enumerate(cells) for i, name in enumerate(names)
         )
-        say_table(["row", "feature", "value"], lines, right="row", folded="feature value")
+        say_table(["row", "feature", "value"], lines, right="row", folded="value")
     if len(features) > len(shown):
         say(f"... and {len(features) - len(shown):,} more features; --json has them all.")
 
@@ -74,9 +91,9 @@ def _json_value(feature: Feature, value: Any) -> Any:
         return [_json_value(feature, item) for item in value]
     if isinstance(value, bytes):
         return value.decode(errors="replace") if feature.dtype == "string" else base64.b64encode(value).decode()
-    return (
-        str(value) if isinstance(value, complex) or (isinstance(value, float) and not math.isfinite(value)) else value
-    )
+    if isinstance(value, complex) or (isinstance(value, float) and not math.isfinite(value)):
+        return str(value)
+    return value
 
 
 def rows_json(features: tuple[Feature, ...], columns: dict[str, Column], rows: int) -> list[dict[str, Any]]:
@@ -84,11 +101,9 @@ def rows_json(features: tuple[Feature, ...], columns: dict[str, Column], rows: i
     table: list[dict[str, Any]] = [{} for _ in range(rows)]
     for feature in features:
         column = columns[feature.name].slice(0, rows)
-        values = (
-            np.array(column.values.to_pylist(), object).reshape(-1, *column.text_shape)
-            if column.is_text
-            else column.values
-        )
+        values = column.values
+        if column.is_text:
+            values = np.array(values.to_pylist(), object).reshape(-1, *column.text_shape)
         items = values.tolist()
         for lengths in reversed(column.lengths):
             stops = np.cumsum(lengths).tolist()
