@@ -1,4 +1,4 @@
-"""A loopback proxy that makes an S3 server slow or faulty, and the settings to reach such a server."""
+"""A loopback proxy that makes an S3 server slow or faulty, and the settings that keep tests on loopback."""
 
 import os
 import re
@@ -14,6 +14,17 @@ from pyarrow import fs
 
 # The accounts that scripts/with-s3 sets up.
 WRITER_KEY, READER_KEY, SECRET = "test-writer-key", "test-reader-key", "test-secret"
+
+LOOPBACK_CLUSTER = {
+    "n_workers": 2,
+    "threads_per_worker": 1,
+    "processes": True,
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    # Their health servers listen even without a dashboard.
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    "worker_dashboard_address": "127.0.0.1:0",
+}
 
 _REQUEST = re.compile(rb"(GET|HEAD|PUT|POST|DELETE) (/\S*) HTTP/1\.1\r\n")
 _LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)", re.IGNORECASE)

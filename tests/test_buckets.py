@@ -13,7 +13,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
-from flaky_proxy import READER_KEY, SECRET, WRITER_KEY, Proxy, administrator, own_environment
+from flaky_proxy import LOOPBACK_CLUSTER, READER_KEY, SECRET, WRITER_KEY, Proxy, administrator, own_environment
 from pyarrow import fs
 from support import arrays, files, lists, run, same_bits
 
@@ -361,3 +361,12 @@ def test_rights_to_one_prefix_are_enough(s3):
 
     with through_proxy(whole_bucket):
         assert same_bits(arrays(npy2tfrec.convert({"x": X[:5]}, s3 / "out"))["x"], X[:5])
+
+
+def test_cluster_converts_from_bucket_to_bucket(s3):
+    distributed = pytest.importorskip("distributed")
+    x = np.arange(5_000_000, dtype=np.float32).reshape(500, -1)
+    with distributed.LocalCluster(**LOOPBACK_CLUSTER) as cluster:
+        manifest = npy2tfrec.convert(s3.save("x.npy", x), s3 / "out", shard_mb=2, scheduler=cluster)
+    assert s3.files("out").keys() == named_by(manifest)
+    assert same_bits(arrays(manifest)["x"], x)

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from flaky_proxy import LOOPBACK_CLUSTER
 from support import arrays, convert, files, folder_of, run, same_bits
 
 import npy2tfrec
@@ -23,15 +24,7 @@ SPLIT = {"split": {"train": 0.8, "val": 0.2}, "shard_mb": 1}
 @pytest.fixture(scope="module")
 def cluster():
     with (
-        distributed.LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            processes=True,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # Its health server listens even so.
-            worker_dashboard_address="127.0.0.1:0",
-        ) as cluster,
+        distributed.LocalCluster(**LOOPBACK_CLUSTER) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
         yield client
