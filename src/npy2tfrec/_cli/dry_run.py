@@ -16,7 +16,8 @@ def _command(paths: tuple[str, ...], given: dict[str, Any], found: Preview) -> s
     """With the flags that were given, and those that fix what was detected where all sources agree."""
     flags = {name: value for name, value in given.items() if value is not None and value != ()}
     tables = [facts for facts in found.sources if facts["format"] == "csv"]
-    for name in ("delimiter", "header", "skip_rows", "quoting", "encoding", "decimal"):
+    # Naming the comma would turn any columns with points into text.
+    for name in ("delimiter", "header", "skip_rows", "quoting", "encoding", *["decimal"] * (not found.has_points)):
         if len(values := {facts[name] for facts in tables}) == 1 and not any("files" in facts for facts in tables):
             value = values.pop()
             # Plain ASCII so far does not prove UTF-8, nor do whole numbers prove a decimal point.
@@ -43,11 +44,9 @@ def describe_sources(
         round(row_bytes * found.rows), round(row_bytes * min(batch_size, found.rows)), batch_size
     )
     if as_json:
-        described, rows = (
-            [feature.to_json() for feature in found.features],
-            rows_json(found.features, found.head, head),
-        )
-        facts = {key: value for key, value in vars(found).items() if key != "rows_read"}
+        described = [feature.to_json() for feature in found.features]
+        rows = rows_json(found.features, found.head, head)
+        facts = {key: value for key, value in vars(found).items() if key not in ("rows_read", "has_points")}
         say_json(
             facts | {"features": described, "head": rows, "command": command} | ({"memory": memory} if memory else {})
         )

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from .._errors import SourceError, quoted
 from .._format.schema import MAX_RANK, Feature
-from .._records.buffers import BYTES, TEXT, to_numpy, valid_of
+from .._records.buffers import BYTES, TEXT, string_parts, to_numpy, valid_of
 from .._records.columns import Column
 from .findings import Finding, Findings
 from .protocol import Chunk, Found, Spellings
@@ -61,6 +61,15 @@ def _leaves(leaf: _Leaf, depth: int = 0) -> Iterator[_Leaf]:
         yield leaf
 
 
+def _is_utf8(strings: pa.Array) -> bool:
+    try:
+        if string_parts(strings)[0].max(initial=0) >= 0x80:
+            strings.cast(TEXT)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
 def _scalars(name: str, array: pa.Array) -> tuple[Feature | None, Column]:
     kind, valid = array.type, valid_of(array)
     if pa.types.is_null(kind):
@@ -71,7 +80,9 @@ def _scalars(name: str, array: pa.Array) -> tuple[Feature | None, Column]:
         return _scalars(name, array.cast(pa.float64()) if kind.precision <= _EXACT_DECIMAL_DIGITS else array)
     if kind in _STRINGS or kind in _BINARIES or pa.types.is_fixed_size_binary(kind):
         strings = (array if valid is None else array.cast(BYTES).drop_null()).cast(BYTES)
-        return Feature(name, "string" if kind in _STRINGS else "binary"), Column(strings).spread(valid)
+        # Parquet's reader does not check text, and some writers label any bytes as text.
+        dtype = "string" if kind in _STRINGS and _is_utf8(strings) else "binary"
+        return Feature(name, dtype), Column(strings).spread(valid)
     if kind in _NUMBERS:
         feature = Feature(name, _NUMBERS[kind])
         values = to_numpy(array, feature.dtype)
@@ -117,7 +128,8 @@ def _found(leaf: _Leaf) -> Found:
     feature = replace(feature, shape=(None,) * len(leaf.levels) + item_shape)
     if not leaf.levels:
         return Found(feature, Column(values).spread(outer[0]), objection)
-    return Found(feature, Column(values, tuple(lengths for lengths, _ in leaf.levels), outer[0]), objection)
+    column = Column(values, tuple(lengths for lengths, _ in leaf.levels), outer[0])
+    return Found(feature, column, objection, untyped=pa.types.is_null(leaf.array.type) and not len(values))
 
 
 def describe_schema(schema: pa.Schema) -> tuple[Findings, dict[str, str]]:
@@ -130,8 +142,6 @@ def describe_schema(schema: pa.Schema) -> tuple[Findings, dict[str, str]]:
                 finding = _found(leaf).finding()
             except _Refused as refusal:
                 finding = Finding(refusal=str(refusal))
-            if leaf.levels and pa.types.is_null(leaf.array.type):
-                finding = Finding()  # Another file may say what these lists hold.
             findings[leaf.name] = Finding(refusal="two columns have that name") if leaf.name in findings else finding
             fields[leaf.name] = field.name
     return findings, fields

@@ -31,11 +31,13 @@ class Finding:
     #: Why it can never be stored; why it can be stored only with a cast.
     refusal: str = ""
     objection: str = ""
+    #: Whether its lists are all empty and of no type, so that another file may say what they hold.
+    untyped: bool = False
 
     def merge(self, other: "Finding") -> "Finding":
         if other is self and self.fits is None:
             return self
-        feature, refusal, objection = _unite(self.feature, other.feature, self.rigid or other.rigid)
+        feature, refusal, objection = _unite(self._beside(other), other._beside(self), self.rigid or other.rigid)
         fits = [finding.fits for finding in (self, other) if finding.fits is not None]
         return Finding(
             feature,
@@ -49,7 +51,13 @@ class Finding:
             self.nameless or other.nameless,
             self.refusal or other.refusal or refusal,
             self.objection or other.objection or objection,
+            feature is not None and all(finding.untyped or not finding.feature for finding in (self, other)),
         )
+
+    def _beside(self, other: "Finding") -> Feature | None:
+        if self.untyped and self.feature and other.feature:
+            return replace(other.feature, shape=self.feature.shape)
+        return self.feature
 
 
 Findings = dict[str, Finding]
@@ -59,14 +67,14 @@ def merge_findings(findings: Findings, more: Findings) -> Findings:
     return findings | {name: findings[name].merge(f) if name in findings else f for name, f in more.items()}
 
 
-def finding_of(feature: Feature | None, column: Column, objection: str = "") -> Finding:
+def finding_of(feature: Feature | None, column: Column) -> Finding:
     if feature and column.lengths:
         levels = list(column.lengths)
         if column.valid is not None:
             levels[0] = levels[0][column.valid]
         seen = [UNSEEN if not len(n) else int(n[0]) if n.min() == n.max() else None for n in levels]
         feature = replace(feature, shape=(*seen, *feature.shape[len(seen) :]))
-    return Finding(feature, gaps=column.missing > 0, objection=objection)
+    return Finding(feature, gaps=column.missing > 0)
 
 
 def shape_text(shape: Shape) -> str:

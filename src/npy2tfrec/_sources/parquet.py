@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -118,6 +118,15 @@ def _arrow_range(start: int, step: int, rows: int) -> pa.ChunkedArray:
     return pa.chunked_array([to_arrow(start + step * np.arange(rows))])
 
 
+def _named_range(schema: pa.Schema, rows: int) -> tuple[str, int, int] | None:
+    """Metadata outlives filtering and partitioning, so a range counts only if it still fits the rows."""
+    with suppress(ValueError, TypeError, LookupError, OverflowError):  # No metadata, or not pandas' own.
+        (index,) = schema.pandas_metadata["index_columns"]
+        if index["name"] is not None and len(range(index["start"], index["stop"], index["step"])) == rows:
+            return str(index["name"]), index["start"], index["step"]
+    return None
+
+
 class ParquetFile(Source):
     def __init__(self, entry: Entry, name: str, options: object) -> None:
         self._location, self.label, self.size_bytes = entry.location, str(entry.location), entry.size_bytes
@@ -125,26 +134,25 @@ class ParquetFile(Source):
         self._layouts: dict[tuple[str, ...], list[tuple[int, float]]] = {}
         with _reporting(self._location):
             with _closing(_open(self._location)) as parquet:
-                schema = parquet.schema_arrow
+                schema, rows = parquet.schema_arrow, parquet.metadata.num_rows
                 legacy = [column.path for column in parquet.schema if column.physical_type == "INT96"]
             self._int96_unit = _int96_unit(self._location, legacy) if legacy else "ns"
             if self._int96_unit == "us":
                 with _closing(_open(self._location, "us")) as parquet:
                     schema = parquet.schema_arrow
             self.findings, self._fields = describe_schema(schema)
-            self._read_pandas_index(schema)
+            self._read_pandas_index(schema, rows)
         if not self._int96_unit:
             refusal = Finding(refusal="its INT96 timestamps do not fit 64 bits in any one unit")
             fields = {path.partition(".")[0] for path in legacy} | set(legacy)
             self.findings |= {leaf: refusal for leaf, field in self._fields.items() if field in fields}
 
-    def _read_pandas_index(self, schema: pa.Schema) -> None:
+    def _read_pandas_index(self, schema: pa.Schema, rows: int) -> None:
         self._range_index = None
         self.ids = []
-        for index in (schema.pandas_metadata or {}).get("index_columns", ()):
-            if isinstance(index, dict) and index.get("name") is not None and str(index["name"]) not in self.findings:
-                self._range_index = str(index["name"]), int(index["start"]), int(index["step"])
-                self.findings |= describe_schema(pa.schema([(str(index["name"]), pa.int64())]))[0]
+        if (index := _named_range(schema, rows)) and index[0] not in self.findings:
+            self._range_index = index
+            self.findings |= describe_schema(pa.schema([(index[0], pa.int64())]))[0]
         for name in list(filter(_UNNAMED_INDEX.fullmatch, self.findings)):
             feature = self.findings[name].feature
             if feature and feature.is_integer and not feature.time:

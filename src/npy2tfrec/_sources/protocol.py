@@ -7,7 +7,7 @@ cheap and sequential step, and read on any thread. Pieces can be pickled, so a c
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from .._errors import SourceError
@@ -71,9 +71,11 @@ class Found:
     column: Column
     #: Why it cannot be stored unless the user asks for a cast.
     objection: str = ""
+    #: Whether it is empty lists of no type, so that only the feature's shape counts.
+    untyped: bool = False
 
     def finding(self) -> Finding:
-        return finding_of(self.feature, self.column, self.objection)
+        return replace(finding_of(self.feature, self.column), objection=self.objection, untyped=self.untyped)
 
 
 @dataclass

@@ -51,6 +51,9 @@ def conformed(name: str, found: Found, reading: Reading, chunk: Chunk, is_stored
     source, column, target = found.feature, found.column, reading.target
     if source is None or (column.valid is not None and not column.valid.any()):
         return absent(target, chunk.rows)
+    if found.untyped:
+        source = replace(target if reading.pinned else reading.found, shape=source.shape)
+        column = replace(column, values=absent(source, 0).values)
     error_type: type[SourceError] = SourceError if is_stored else Misfit
     try:
         if not reading.pinned and (found.objection or not _holds(reading.found, source)):

@@ -17,6 +17,7 @@ from .options import Options
 from .parts import Converted, Part, Resources, map_parts
 from .planning import Plan
 from .runners import LocalRunner
+from .schema import PLAIN_INTEGERS
 from .selection import select
 from .splits import Splitter
 
@@ -34,6 +35,8 @@ class Preview:
     rows: int
     rows_are_exact: bool
     output_bytes: int
+    #: Whether any CSV column is written with a decimal point.
+    has_points: bool
 
 
 def preview(sources: Any, options: Options) -> Preview:
@@ -74,4 +77,5 @@ def preview(sources: Any, options: Options) -> Preview:
         rows,
         bool(known) or is_whole,
         len(records.data) * rows // len(records),
+        any(":dot" in s and s not in PLAIN_INTEGERS for s in schema.spellings.values() if s),
     )

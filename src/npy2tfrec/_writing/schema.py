@@ -12,7 +12,7 @@ from .options import Options
 from .selection import Selection
 
 # Without these a column of plain integers would count as written with the other decimal mark.
-_PLAIN_INTEGERS = ("int:dot", "uint:dot")
+PLAIN_INTEGERS = ("int:dot", "uint:dot")
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Reading:
     #: Whether `target` stands whatever else is found.
     pinned: bool = False
     spelling: str | None = None
-    #: Whether rows that fit `spelling` could still change it.
+    #: Whether rows that fit this reading could still change it.
     provisional: bool = False
     pack: str | None = None
 
@@ -46,8 +46,8 @@ class Schema:
 
     @property
     def needs_survey(self) -> bool:
-        """Whether a column was left as text for want of a telling value, which reading on would never notice."""
-        return any(reading.provisional and reading.found.is_text for reading in self.readings.values())
+        """Whether a column was left as text or ragged for want of a telling value. Converting would never notice."""
+        return any(r.provisional and (r.found.is_text or r.found.ragged_rank) for r in self.readings.values())
 
 
 def resolve(selection: Selection, findings: Findings, options: Options) -> Schema:
@@ -84,7 +84,7 @@ def _spell(
 
     if options.decimal:
         other = ":comma" if options.decimal == "." else ":dot"
-        allowed = {spelling for spelling in TYPED if other not in spelling or spelling in _PLAIN_INTEGERS}
+        allowed = {spelling for spelling in TYPED if other not in spelling or spelling in PLAIN_INTEGERS}
         findings = {
             n: replace(f, fits=f.fits & allowed) if f.fits and f.fits != TYPED else f for n, f in findings.items()
         }
@@ -128,6 +128,7 @@ def _reading(name: str, finding: Finding, spelled: Reading | None, pin: Feature 
             f"{column} cannot be kept exactly: {finding.objection}.",
             f"Cast it with {flag('--dtype', f'{name}={dtype}')}, or leave it out with {drop}.",
         )
+    unseen = Reading(found, found, provisional=UNSEEN in found.shape and not is_stored)
     # An axis on which every list is empty says nothing of the lists to come.
     unknown = (UNSEEN,) if finding.rigid and not found.is_text else (UNSEEN, 0)
     found = replace(found, name=name, shape=tuple(None if size in unknown else size for size in found.shape))
@@ -137,7 +138,7 @@ def _reading(name: str, finding: Finding, spelled: Reading | None, pin: Feature 
     elif pin:
         keeps_time = found.time and pin.dtype == "int64"
         target = replace(found, cast=True) if keeps_time else replace(pin, shape=found.shape)
-    return replace(spelled or Reading(found, target), found=found, target=target, pinned=pin is not None)
+    return replace(spelled or unseen, found=found, target=target, pinned=pin is not None)
 
 
 def _members(

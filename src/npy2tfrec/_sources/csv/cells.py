@@ -13,7 +13,7 @@ from ..._records.columns import Column
 from ..findings import Finding
 from ..protocol import Found
 from . import dates, numbers
-from .looks import MISSING
+from .looks import MINUS, MISSING
 from .spellings import BLANK, BOOL, GAPS_ONLY, PLAIN_TEXT, TYPED, choose_spelling, family_of, spelled_feature
 
 _HEAD_CELLS = 16
@@ -38,8 +38,10 @@ class Cells:
         """As anything but text sees them: the trimmed cells that are not missing, and which those are."""
         cells = self.strings
         data = string_parts(cells)[0]
-        if data.min(initial=0xFF) <= ord(" ") or data.max(initial=0) >= 0x80:
-            cells = pc.utf8_trim(cells, " \t\u00a0")
+        if data.max(initial=0) >= 0x80:
+            cells = pc.utf8_trim(pc.replace_substring(cells, MINUS, "-"), " \t\u00a0")
+        elif data.min(initial=0xFF) <= ord(" "):
+            cells = pc.ascii_trim(cells, " \t")
         if self._options.null or data.max(initial=0) >= ord("?"):
             present = ~(_is_in(pc.ascii_lower(cells), MISSING) | _is_in(cells, self._options.null))
         else:

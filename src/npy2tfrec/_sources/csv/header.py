@@ -53,7 +53,9 @@ def _judge(cells: list[str], below: list[SampleRow], null: tuple[str, ...]) -> _
     counting = len(integers) == len(numbers) and all(b == a + 1 for a, b in pairwise(integers))
     years = len(integers) == len(numbers) > 1 and all(1800 < a < b < 2200 for a, b in pairwise(integers))
     if names:
-        return _Verdict.NAMES if counting or years or names > len(numbers) else _Verdict.UNCLEAR
+        # One number counts nothing: it may be the first row's value beside a stray word.
+        numbered = counting and (len(integers) > 1 or integers[0] == 0 or 1800 < integers[0] < 2200)
+        return _Verdict.NAMES if numbered or years or names > len(numbers) else _Verdict.UNCLEAR
     if not (years or (counting and integers[0] == 0 and not texts and cells[-1])):
         return _Verdict.DATA
     # pandas names columns 0, 1, 2, and tables by year name them 2019, 2020. Either might be data too.
@@ -123,6 +125,16 @@ def find_start(
         return Start(row, has_header, len(row.cells), 0)
     used = max(named_width, _filled(row)) if has_header else width
     return Start(row, has_header, width, width - used)
+
+
+def second_header(rows: list[SampleRow], start: Start, null: tuple[str, ...]) -> SampleRow | None:
+    """The row under the header, if it has words above several columns of numbers, as units or more names do."""
+    below = [row for row in rows if row.start > start.row.start]
+    if not start.has_header or len(below) < 3:
+        return None
+    columns = zip(*(row.cells for row in below[:4]), strict=False)
+    tops = [top for top, *others in columns if all(map(looks_typed, others)) and not looks_missing(top, null)]
+    return below[0] if len(tops) > 1 and not any(map(looks_typed, tops)) else None
 
 
 def _after_titles(body: list[SampleRow], fits: Callable[[SampleRow], bool], verdict: Callable[[int], _Verdict]) -> int:

@@ -19,7 +19,7 @@ STYLES = ("dot", "comma", "dot+", "comma+")
 SPELLINGS = tuple(f"{kind}:{style}" for style in STYLES for kind in DTYPES)
 EXACT_IN_FLOAT = 2**53
 
-_SPECIAL = r"(?i:nan|inf|infinity)"
+_SPECIAL = r"(?i:nan(?:\(\w*\))?|inf|infinity)"  # Windows prints -nan(ind), and Arrow reads it.
 _GROUP_MARKS = {"dot+": ", '\u00a0\u202f\u2019", "comma+": ". '\u00a0\u202f\u2019"}
 _TILE_BYTES = 1 << 18
 

@@ -41,6 +41,8 @@ class Table:
 
     location: Location
     encoding: str
+    #: What the header turned out to be in, unless it is ASCII.
+    header_encoding: str | None
     dialect: Dialect
     names: tuple[str, ...]
     #: How many of the last fields a row may omit.
@@ -120,8 +122,8 @@ class _Parsed:
         self.remarks = Counter[tuple[str, str]]()
         self.rejects: list[dict[str, Any]] = []
         self._original, encoding = to_utf8(data, self._table.encoding, self._label, piece.first_line)
-        if encoding:
-            self.remarks[self._label, encoding] = 1
+        for seen in filter(None, (encoding, self._table.header_encoding)):
+            self.remarks[self._label, seen] = 1
         self._data, self._quotes = self._original, find_quotes(self._original, dialect)
         if dialect.is_spaced:
             self._data = squeeze(self._data, dialect, self._quotes)

@@ -18,7 +18,7 @@ from . import dates
 from .cells import CellOptions
 from .dialect import SampleRow, detect_dialect
 from .encoding import AUTO, detect_encoding, open_text, to_utf8
-from .header import Start, find_start
+from .header import Start, find_start, second_header
 from .piece import CsvPiece, Table
 from .rows import CR, LF, WHITESPACE, Dialect, find_quotes, row_stops
 
@@ -54,10 +54,19 @@ class CsvFile(Source):
         self._first_line = 1 + line + sample.count(dialect.newline, 0, first_data)
         self._row_text_bytes = (rows[-1].stop - start.row.start) / max(1, sum(r.start >= start.row.start for r in rows))
         self.notes, self.ids = [], []
-        names = self._name_columns(start, encoding, line)
+        cells = start.row.cells[: start.width] if start.has_header else []
+        joined = np.frombuffer("\0".join(c.replace("\0", "") for c in cells).encode("latin-1"), np.uint8)
+        header, header_encoding = to_utf8(joined, encoding, self.label, line + start.row.line + 1)
+        names = self._name_columns(header.tobytes().decode().split("\0"), start)
+        if second := second_header(rows, start, options.null):
+            self.notes = [
+                *self.notes,
+                f"{self.label}, line {line + second.line + 1:,} looks like a second header, and makes numbers text. "
+                f"To take the names from it, use --skip-rows {line + second.line}.",
+            ]
         cell_options = CellOptions(options.null, options.date_format)
         skip = options.on_error == "skip"
-        self._table = Table(entry.location, encoding, dialect, names, start.spare, cell_options, skip)
+        self._table = Table(entry.location, encoding, header_encoding, dialect, names, start.spare, cell_options, skip)
         self.detected = [
             {
                 "path": self.label,
@@ -101,10 +110,7 @@ class CsvFile(Source):
             raise SourceError(f"{self.label} has no rows.", "Check --skip-rows." if options.skip_rows else "")
         return sample, offset, line, dialect, rows
 
-    def _name_columns(self, start: Start, encoding: str, line: int) -> tuple[str, ...]:
-        given = start.row.cells[: start.width] if start.has_header else []
-        joined = np.frombuffer("\0".join(c.replace("\0", "") for c in given).encode("latin-1"), np.uint8)
-        given = to_utf8(joined, encoding, self.label, line + start.row.line + 1)[0].tobytes().decode().split("\0")
+    def _name_columns(self, given: list[str], start: Start) -> tuple[str, ...]:
         given = [cell.strip() for cell in given] + [""] * (start.width - len(given))
         taken, renamed = set(given), []
         self.findings = {}

@@ -1,0 +1,125 @@
+"""Several files as one table: end to end, side by side, and paired by id."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from support import convert, lists, part_size
+
+import npy2tfrec
+from npy2tfrec import Npy2TfrecError
+
+
+def write(files):
+    for name, content in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, str):
+            Path(name).write_text(content)
+        elif name.endswith(".npz"):
+            np.savez(name, **content)
+        elif isinstance(content, dict):
+            pq.write_table(pa.table(content), name)
+        else:
+            np.save(name, content)
+
+
+PARTS = {"d/p10.npy": [3], "d/p2.npy": [1, 2]}
+CASES = {
+    "folder": (PARTS | {"d/README.txt": "Hi", "d/.hidden.npy": [9]}, "d", {"d": [1, 2, 3]}),
+    "glob": (PARTS, "x=d/p*.npy", {"x": [1, 2, 3]}),
+    "deep glob": (PARTS | {"d/q/r.npy": [4]}, "x=d/**/*.npy", {"x": [1, 2, 3, 4]}),
+    "repeated name": (PARTS, ["x=d/p2.npy", "x=d/p10.npy"], {"x": [1, 2, 3]}),
+    "brackets in a name": ({"a[1].npy": [1], "a1.npy": [2]}, "x=a[1].npy", {"x": [1]}),
+    "empty part": (PARTS | {"d/p0.npy": np.zeros(0, int)}, "d", {"d": [1, 2, 3]}),
+    "wider part": ({"d/1.npy": np.int8([1]), "d/2.npy": np.float32([0.5])}, "d", {"d": [1, 0.5]}),
+    "tables by column name": (
+        {"a.csv": "p,q\n1,x\n", "b.csv": "q;p\ny;2,5\n", "c.parquet": {"q": ["z"], "p": [3]}},
+        ["a.csv", "b.csv", "c.parquet"],
+        {"p": [1, 2.5, 3], "q": ["x", "y", "z"]},
+    ),
+    "text in a later file": ({"d/1.csv": "p\n1.0\n", "d/2.csv": "p\nx\n"}, "d", {"p": ["1.0", "x"]}),
+    "a part with only a header": ({"d/1.csv": "p,q\n", "d/2.csv": "p,q\n1,2\n"}, "d", {"p": [1], "q": [2]}),
+    "hive": (
+        {
+            "d/year=2024/city=A%2FB/0.parquet": {"a": pa.array([1], pa.int8()), "b": pa.nulls(1)},
+            "d/year=2025/city=__HIVE_DEFAULT_PARTITION__/0.parquet": {"b": ["x"], "a": [300]},
+            "d/_SUCCESS": "",
+        },
+        "d",
+        {"a": [1, 300], "b": [None, "x"], "year": [2024, 2025], "city": ["A/B", None]},
+    ),
+    "hive in a glob": ({"y=1/a.csv": "p\n5\n", "y=2/a.csv": "p\n6\n"}, "./y=*/*.csv", {"p": [5, 6], "y": [1, 2]}),
+    "lists that differ between files": (
+        {"d/1.parquet": {"v": [[]]}, "d/2.parquet": {"v": [["a"]]}, "d/3.parquet": {"v": [["b", "c"]]}},
+        "d",
+        {"v": [[], ["a"], ["b", "c"]]},
+    ),
+    "npz parts": ({"d/1.npz": {"x": [1], "y": [2]}, "d/2.npz": {"y": [4], "x": [3]}}, "d", {"x": [1, 3], "y": [2, 4]}),
+    "side by side": ({"x.npy": [[1], [2]], "y.csv": "l\na\nb\n"}, ["x.npy", "y.csv"], {"x": [[1], [2]], "l": [*"ab"]}),
+    "a named column": ({"x.npy": [1, 2], "y.csv": "5\n6\n"}, ["x.npy", "y=y.csv"], {"x": [1, 2], "y": [5, 6]}),
+    "named tables that clash": (
+        {"a.csv": "p,q\n1,2\n", "b.csv": "p,r\n3,4\n"},
+        ["a=a.csv", "b=b.csv"],
+        {"a.p": [1], "a.q": [2], "b.p": [3], "b.r": [4]},
+    ),
+    "ids": (
+        {"v/10.npy": [[1, 2]], "v/2.npy": [[3, 4], [5, 6]], "v/10_m.npy": 1, "v/2_m.npy": 0.5},
+        ["x=v/{id}.npy", "y=v/{id}_m.npy"],
+        {"x": [[[3, 4], [5, 6]], [[1, 2]]], "y": [0.5, 1], "id": ["2", "10"]},
+    ),
+    "ids as folders": ({"a/a.npy": [1], "b/b.npy": [2]}, "x={id}/{id}.npy", {"x": [[1], [2]], "id": ["a", "b"]}),
+}
+
+
+@pytest.mark.parametrize("size", [1, 1 << 20])
+@pytest.mark.parametrize("case", CASES)
+def test_sources_combine(case, size):
+    files, sources, expected = CASES[case]
+    write(files)
+    with part_size(size):
+        assert lists(convert(sources)) == expected
+
+
+@pytest.mark.parametrize(
+    ("files", "sources", "message"),
+    [
+        (PARTS, ["d/p2.npy", "d/p10.npy"], "end to end: p=d/p2.npy p=d/p10.npy. Side by side: a="),
+        ({"x.npy": [1, 2], "y.csv": "l\n1\n"}, ["x.npy", "y.csv"], "x.npy has 2 rows, but y.csv has 1"),
+        ({"d/1.npy": [[1]], "d/2.npy": [[1, 2]]}, "d", r"shape \(1\).*\(2\).*2.npy"),
+        ({"d/1.npy": [2**53 + 1], "d/2.npy": [0.5]}, "d", "cannot hold 9007199254740993"),
+        ({"d/1.npy": [1], "d/2.npy": ["a"]}, "d", "int64 in one file and string"),
+        ({"d/1.csv": "p,q\n1,2\n", "d/2.csv": "p,r\n1,2\n"}, "d", '2.csv lacks "q"'),
+        ({"a.csv": "p,q\n1,2\n", "b.csv": "p,r\n1,2\n"}, ["a.csv", "b.csv"], 'both have "p"'),
+        ({"v/1.npy": 1, "v/2.npy": 2, "m/1.npy": 1}, ["v/{id}.npy", "m/{id}.npy"], "v/2.npy has no partner"),
+        ({"v/1.npy": [1], "v/2.npy": [[2]]}, "v/{id}.npy", "shape"),
+        ({"v/1.npy": 1, "y.npy": [1]}, ["v/{id}.npy", "y.npy"], "paired by id"),
+        ({"data.npy": [1]}, "dta.npy", 'Did you mean "data.npy"'),
+        ({}, "*.npy", "matches no files"),
+        ({"t.xlsx": "x"}, "t.xlsx", "not supported"),
+    ],
+)
+def test_refusals(files, sources, message):
+    write(files)
+    with pytest.raises(Npy2TfrecError, match=message):
+        convert(sources)
+
+
+@pytest.mark.parametrize("size", [1, 400, 1500])
+@pytest.mark.parametrize("options", [{}, {"split": "a=0.5,b=0.5", "ordered": True}])
+def test_csv_beside_arrays_stays_in_step_while_it_widens(size, options):
+    numbers = [*range(39), 0.5]
+    write({"x.npy": np.arange(40)[:, None] * np.ones(9, int), "p.parquet": {"p": range(40)}})
+    write({"t.csv": "n,t\n" + "".join(f'{n},"a\nb"\n' + "\n" * (n % 7 == 0) for n in numbers)})
+    with part_size(size):
+        manifest = convert(["x.npy", "t.csv", "p.parquet"], **options)
+    found = [row for split in manifest.splits for row in zip(*lists(manifest, split).values(), strict=True)]
+    assert found == [([row] * 9, n, "a\nb", row) for row, n in enumerate(numbers)]
+
+
+def test_files_of_differing_shapes_can_be_padded():
+    write({"v/a.npy": np.ones((1, 2), "u1"), "v/b.npy": np.full((2, 1), 2, "u1")})
+    manifest = convert("v/{id}.npy")
+    assert (manifest.features[0].shape, manifest.ids) == ((None, None), ("id",))
+    assert next(iter(npy2tfrec.batches(manifest, pad=True))).tolist() == [[[1, 1], [0, 0]], [[2, 0], [2, 0]]]

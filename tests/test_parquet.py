@@ -1,0 +1,148 @@
+"""Parquet's types, and the ways that Arrow could change them unnoticed."""
+
+import datetime as dt
+import math
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from support import convert, lists, part_size
+
+from npy2tfrec import SourceError
+
+
+def converted(values, writing=None, **options):
+    pq.write_table(pa.table({"v": values, "k": range(len(values))}), "t.parquet", **writing or {})
+    return convert("t.parquet", **options)
+
+
+def tensors(**keywords):
+    kind = pa.fixed_shape_tensor(pa.int8(), [2, 3], **keywords)
+    return pa.ExtensionArray.from_storage(kind, pa.array([range(6), range(6, 12)], pa.list_(pa.int8(), 6)))
+
+
+AS_GIVEN = object()
+TYPES = {
+    "integers with a gap": (pa.array([2**62 + 1, None]), "int64", (), AS_GIVEN),
+    "uint64": (pa.array([2**64 - 1, 0], pa.uint64()), "uint64", (), AS_GIVEN),
+    "float16": (pa.array(np.array([0.5, 65504], "f2")), "float16", (), [0.5, 65504]),
+    "bool": (pa.array([True, None, False]), "bool", (), AS_GIVEN),
+    "text": (pa.array(["é", "", None], pa.large_string()), "string", (), AS_GIVEN),
+    "binary": (pa.array([b"\xff\0", b"a\0"], pa.binary(2)), "binary", (), AS_GIVEN),
+    "dictionary": (pa.array(["b", None, "a", "b"]).dictionary_encode(), "string", (), AS_GIVEN),
+    "all null": (pa.nulls(2), "float64", (), AS_GIVEN),
+    "decimal": (pa.array([Decimal("1.10"), None], pa.decimal128(15, 2)), "float64", (), [1.1, None]),
+    "long decimal": (pa.array([Decimal("1.10"), None], pa.decimal128(16, 2)), "string", (), ["1.10", None]),
+    "small long decimal": (pa.array([Decimal(0), None], pa.decimal128(38, 3)), "string", (), ["0.000", None]),
+    "date": (pa.array([dt.date(1969, 12, 31), None]), "date[D]", (), [-1, None]),
+    "time": (pa.array([5, 6], pa.time32("ms")), "time[ms]", (), [5, 6]),
+    "duration": (pa.array([5, -6], pa.duration("s")), "duration[s]", (), [5, -6]),
+    "zone": (pa.array([5, 6], pa.timestamp("ns", "Asia/Tokyo")), "datetime[ns, Asia/Tokyo]", (), [5, 6]),
+    "dense list": (pa.array([[1, 2], [3, 4]]), "int64", (2,), AS_GIVEN),
+    "dense list with a gap": (pa.array([None, [1, 2]]), "int64", (2,), AS_GIVEN),
+    "ragged in the last row": (pa.array([[1, 2], [3, 4], [5]]), "int64", (None,), AS_GIVEN),
+    "empty and missing lists": (pa.array([[], None, [0.5]]), "float64", (None,), AS_GIVEN),
+    "lists of text": (pa.array([["a", "b"], ["", "c"]]), "string", (2,), AS_GIVEN),
+    "nested dense": (pa.array([[[1, 2]], [[3, 4]]]), "int64", (1, 2), AS_GIVEN),
+    "ragged outside": (pa.array([[[1, 2]], [], [[3, 4], [5, 6]]]), "int64", (None, 2), AS_GIVEN),
+    "ragged inside": (pa.array([[[1], [2]], [[3, 4], []]]), "int64", (2, None), AS_GIVEN),
+    "fixed-size list": (pa.array([[1, 2], [3, 4]], pa.list_(pa.float32(), 2)), "float32", (2,), AS_GIVEN),
+    "null in a list of floats": (pa.array([[1.5, None]]), "float64", (2,), [[1.5, math.nan]]),
+    "tensor": (tensors(), "int8", (2, 3), np.arange(12).reshape(2, 2, 3).tolist()),
+    "permuted tensor": (tensors(permutation=[1, 0]), "int8", (3, 2), np.arange(12).reshape(2, 2, 3).mT.tolist()),
+}
+
+
+@pytest.mark.parametrize("size", [1, 1 << 20])
+@pytest.mark.parametrize("case", TYPES)
+def test_types(case, size):
+    values, type_name, shape, expected = TYPES[case]
+    with part_size(size):
+        manifest = converted(values)
+    assert (manifest.features[0].type_name, manifest.features[0].shape) == (type_name, shape)
+    np.testing.assert_equal(lists(manifest)["v"], values.to_pylist() if expected is AS_GIVEN else expected)
+
+
+def test_a_struct_is_a_feature_for_each_leaf():
+    rows = [{"a": 1, "b": {"c": "x"}, "d": [{"e": 1}, {"e": 2}]}, None]
+    expected = {"v.a": [1, None], "v.b.c": ["x", None], "v.d.e": [[1, 2], None]}
+    assert lists(converted(rows, select="v")) == expected
+
+
+def test_a_hugging_face_array():
+    field = pa.field("v", pa.list_(pa.list_(pa.float32())), metadata={"ARROW:extension:name": "datasets.Array2D"})
+    pq.write_table(pa.table([[[[1, 2], [3, 4]]]], schema=pa.schema([field])), "t.parquet")
+    assert convert("t.parquet").features[0].shape == (2, 2)
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int8())), "(?s)a map.*--drop v"),
+        (pa.array([[1, 2], [3, None]]), "(?s)null inside a list.*--dtype v=float64"),
+        (pa.array([["a", None]]), "(?s)null inside a list.*--drop"),
+        (pa.array([[[1], None]]), "(?s)list inside a list is null.*--drop"),
+        (pa.array([np.ones([1] * 17).tolist()]), "limit is 16"),
+    ],
+)
+def test_what_cannot_be_kept_is_refused(values, message):
+    with part_size(1), pytest.raises(SourceError, match=message):
+        converted(values)
+    assert list(lists(converted(values, drop="v"))) == ["k"]
+
+
+def test_a_cast_turns_a_null_in_a_list_into_nan_but_rounds_no_integer_unasked():
+    np.testing.assert_equal(lists(converted([[1, None]], dtype="v=float32"))["v"], [[1, math.nan]])
+    with pytest.raises(SourceError):
+        converted([[1, None]], dtype="v=int64")
+
+
+@pytest.mark.parametrize(
+    ("index", "expected", "ids"),
+    [
+        (pd.RangeIndex(2), {}, ()),
+        (pd.Index([7, 3]), {}, ()),
+        (pd.Index([7, 3], name="key"), {"key": [7, 3]}, ()),
+        (pd.RangeIndex(10, 14, 2, name="key"), {"key": [10, 12]}, ()),
+        (pd.Index(["p", "q"]), {"__index_level_0__": ["p", "q"]}, ("__index_level_0__",)),
+    ],
+)
+def test_pandas_indexes(index, expected, ids):
+    pd.DataFrame({"a": [1, 2]}, index=index).to_parquet("t.parquet")
+    with part_size(1):
+        manifest = convert("t.parquet")
+    assert (lists(manifest), manifest.ids) == ({"a": [1, 2]} | expected, ids)
+
+
+def test_a_range_index_that_no_longer_fits_its_rows_is_ignored():
+    table = pa.Table.from_pandas(pd.DataFrame({"a": [1, 2, 3]}, index=pd.RangeIndex(3, name="key")))
+    pq.write_table(table[1:], "t.parquet")
+    assert lists(convert("t.parquet")) == {"a": [2, 3]}
+
+
+@pytest.mark.parametrize("size", [1, 300, 1 << 20])
+def test_parts_need_not_match_row_groups(size):
+    rows = [list(range(n % 4)) for n in range(30)]
+    with part_size(size):
+        assert lists(converted(rows, {"row_group_size": 11})) == {"v": rows, "k": list(range(30))}
+
+
+def test_int96_past_2262_does_not_wrap():
+    manifest = converted([dt.datetime(9999, 1, 1)], {"use_deprecated_int96_timestamps": True})
+    assert lists(manifest)["v"] == [np.datetime64("9999", "us").astype(np.int64)]
+
+
+def test_page_checksums_are_verified():
+    converted(["a needle"], {"write_page_checksum": True, "compression": "none", "write_statistics": False})
+    Path("t.parquet").write_bytes(Path("t.parquet").read_bytes().replace(b"needle", b"noodle"))
+    with pytest.raises(SourceError, match=r"t\.parquet is damaged"):
+        convert("t.parquet")
+
+
+def test_text_that_is_not_utf8_is_kept_as_binary():
+    with part_size(1):
+        assert lists(converted(pa.array([b"a", b"\xff"]).view(pa.string())))["v"] == [b"a", b"\xff"]

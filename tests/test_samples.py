@@ -1,0 +1,115 @@
+"""Files that other people wrote, against their own answers or what NumPy and Arrow read."""
+
+import csv
+import json
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from support import arrays, convert, lists, same_bits
+
+from npy2tfrec import SourceError
+
+REFUSED = {
+    "list_columns.parquet",
+    "incorrect_map_schema.parquet",
+    "column_chunk_key_value_metadata.parquet",
+    "data_float64_scalar_corder.npy",
+    "unicode_surrogate.npy",
+    "unicode_surrogate-pair.npy",
+    "sparse_csr.npz",
+}
+# Maps, and nulls inside lists.
+DROPPED = {
+    "map_no_value.parquet": "my_map",
+    "nested_lists.snappy.parquet": "a",
+    "nested_maps.snappy.parquet": "a",
+    "repeated_no_annotation.parquet": "*.kind",
+    "nonnullable.impala.parquet": "Int_Map,int_map_array,nested_Struct.G",
+    "nullable.impala.parquet": "int_array,int_array_Array,int_map,int_Map_Array,nested_struct.[bCg]*",
+}
+
+
+def test_csv_facts(samples):
+    for name, expected in json.loads((samples / "csv/expected.json").read_text())["files"].items():
+        table = lists(convert(samples / "csv" / name, null=[token for token in expected["missing_tokens"] if token]))
+        assert list(table) == expected["column_names"], name
+        for facts in expected["facts"]:
+            values = [value for value in table[facts["name"]] if value is not None]
+            assert (len(table[facts["name"]]), len(values)) == (expected["rows"], expected["rows"] - facts["missing"])
+            if "distinct" in facts:
+                assert len(set(values)) == facts["distinct"]
+            if values and isinstance(values[0], str):
+                assert len("".join(values).encode()) == facts["utf8_bytes"]
+            elif values and "sum" in facts:
+                assert (min(values), max(values)) == (facts["min"], facts["max"])
+                assert sum(values) == pytest.approx(facts["sum"])
+
+
+def as_text(table):
+    return [["" if value is None else str(value) for value in row] for row in zip(*table.values(), strict=True)]
+
+
+def test_csv_spectrum(samples):
+    for path in (samples / "csv/csv-spectrum/csvs").iterdir():
+        expected = json.loads((path.parents[1] / "json" / f"{path.stem}.json").read_text())
+        table = lists(convert(path))
+        assert [dict(zip(table, row, strict=True)) for row in as_text(table)] == expected, path.name
+
+
+def test_parquet_against_its_own_answers(samples):
+    for path in (samples / "parquet/expect").iterdir():
+        table = lists(convert(path.parents[1] / path.name.replace("_expect.csv", ".parquet")))
+        assert as_text(table) == list(csv.reader(path.read_text().splitlines()))[1:], path.name
+
+
+def leaf(value, path):
+    if isinstance(value, list):
+        return [leaf(item, path) for item in value]
+    if isinstance(value, Decimal):
+        return float(value)
+    return leaf(value[path[0]], path[1:]) if isinstance(value, dict) else value
+
+
+def test_parquet_against_arrow(samples):
+    for path in sorted((samples / "parquet").glob("*.parquet")):
+        if path.name in REFUSED or path.name == "int96_from_spark.parquet":
+            continue
+        manifest = convert(path, drop=DROPPED.get(path.name, ()), stats=False)
+        table, found = pq.read_table(path), lists(manifest)
+        while any(pa.types.is_struct(kind) for kind in table.schema.types):
+            table = table.flatten()
+        for feature in manifest.features:
+            name = next(n for n in table.column_names if f"{feature.name}.".startswith(f"{n}."))
+            column = table[name].cast(pa.int64()) if feature.time else table[name]
+            expected = leaf(column.to_pylist(), feature.name[len(name) + 1 :].split("."))
+            assert repr(found[feature.name]) == repr(expected), (path.name, feature.name)
+
+
+def test_int96_from_spark(samples):
+    expected = [1704141296123456, 1704070800000000, 253402225200000000, 1735599600000000, None, 9089380393200000000]
+    try:
+        assert lists(convert(samples / "parquet/int96_from_spark.parquet")) == {"a": expected}
+    except SourceError as error:
+        assert "INT96" in error.problem
+
+
+@pytest.mark.filterwarnings("ignore:Reading `.npy`")
+def test_numpy_files(samples):
+    for path in (path for path in (samples / "npy").glob("*/*") if path.name not in REFUSED):
+        loaded = np.load(path)
+        names = list(loaded) if path.suffix == ".npz" else loaded.dtype.names
+        for name in names or [path.stem]:
+            expected, manifest = loaded[name] if names else loaded, convert(path, select=name)
+            if expected.dtype.kind == "U":
+                assert lists(manifest)[name] == expected.tolist()
+            else:
+                assert same_bits(arrays(manifest)[name], expected), path.name
+
+
+@pytest.mark.parametrize("name", sorted(REFUSED | set(DROPPED)))
+def test_refusals(samples, name):
+    with pytest.raises(SourceError):
+        convert(next(samples.rglob(name)))
