@@ -370,3 +370,18 @@ def test_cluster_converts_from_bucket_to_bucket(s3):
         manifest = npy2tfrec.convert(s3.save("x.npy", x), s3 / "out", shard_mb=2, scheduler=cluster)
     assert s3.files("out").keys() == named_by(manifest)
     assert same_bits(arrays(manifest)["x"], x)
+
+
+def test_loader_keeps_64_requests_in_flight(s3):
+    npy2tfrec.convert({"x": np.zeros((512, 10_000), np.float32)}, s3 / "out")
+    all_waiting = threading.Barrier(64, timeout=10)
+    arrivals = itertools.count()
+
+    def hold(method, target):
+        if method == "GET" and target.endswith(".tfrecord") and next(arrivals) < 64:
+            all_waiting.wait()
+
+    with through_proxy(hold):
+        # A quarter of the blocks, so that few are neighbours and share a request.
+        assert len(arrays(s3 / "out", shuffle=True, seed=0, world_size=4)["x"]) == 128
+    assert next(arrivals) > 64 and not all_waiting.broken
