@@ -17,6 +17,8 @@ from .looks import MINUS, MISSING
 from .spellings import BLANK, BOOL, GAPS_ONLY, PLAIN_TEXT, TYPED, choose_spelling, family_of, spelled_feature
 
 _HEAD_CELLS = 16
+# Up to here, a parse costs much the same for a whole column as for its head.
+_MANY_CELLS = 1000
 
 
 def _is_in(cells: pa.Array, values: tuple[str, ...]) -> np.ndarray:
@@ -88,7 +90,7 @@ class Cells:
             if fits.all():
                 fitting |= {BOOL} if spelling == BOOL else numbers.implied(spelling, values, self._pin)
         for layout in dates.LAYOUTS:
-            if any(spelling.startswith(f"{layout}:") for spelling in among):
+            if f"{layout}:D" in among:
                 moments = dates.read_moments(cells, layout, self._options.date_format)
                 fitting |= {f"{layout}:{precision}" for precision in moments.precisions()}
         return fitting
@@ -97,12 +99,12 @@ class Cells:
         """The spellings worth trying, going by the first cells. This is what keeps wide tables quick."""
         head, plausible = cells[:_HEAD_CELLS], set[str]()
         if numbers.matches(head, numbers.ANY_NUMBER).all():
-            plausible |= set(numbers.SPELLINGS)
-            if len(cells) > len(head):
+            plausible = numbers.shaped_like(head.to_pylist())
+            if len(cells) > _MANY_CELLS:
                 plausible = self._spellings(head, plausible)
         elif _is_in(pc.ascii_lower(head), ("true", "false")).all():
             plausible.add(BOOL)
-        could_be_time = not plausible and numbers.matches(head, r".*\d[-/.: ,].*\d.*").all()
+        could_be_time = not plausible and numbers.matches(head, r".{0,40}\d[-/.: ,].{0,40}\d.{0,40}").all()
         for layout in dates.LAYOUTS:
             worth_it = self._options.date_format if layout == dates.GIVEN else could_be_time
             if worth_it and numbers.matches(head, dates.pattern_of(layout, self._options.date_format)).all():

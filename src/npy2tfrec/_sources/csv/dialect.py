@@ -93,7 +93,8 @@ def _score(rows: list[SampleRow]) -> tuple[float, float]:
 
 def _is_padded(sample: bytes, dialect: Dialect) -> bool:
     data = np.frombuffer(sample[: 1 << 16], np.uint8)
-    following = data[find_quotes(data, dialect).outside(np.flatnonzero(data[:-1] == ord(dialect.delimiter))) + 1]
+    quotes = find_quotes(data, replace(dialect, padded=True))
+    following = data[quotes.outside(np.flatnonzero(data[:-1] == ord(dialect.delimiter))) + 1]
     following = following[~np.isin(following, (LF, CR, ord(dialect.delimiter)))]
     return len(following) > 0 and int(np.count_nonzero(following == ord(" "))) >= 0.9 * len(following)
 
@@ -127,6 +128,7 @@ def detect_dialect(
         body = without_comments(spaced[1])[-20:]
         # A date and its time are one value, and text has spaces too: only regular rows with numbers count.
         regular = len({len(row.cells) for row in body[len(body) // 2 :]}) == 1 and spaced_score >= 0.9
+        regular &= not (score and any(cell.endswith((",", ";")) for cell in body[-1].cells))
         if regular and spaced_typed and spaced_score > score and not looks_typed(body[-1].text.strip()):
             return spaced
     if best is not None and score:

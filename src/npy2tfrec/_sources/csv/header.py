@@ -7,11 +7,13 @@ from itertools import pairwise
 
 from ..._errors import SourceError, quoted
 from .dialect import SampleRow, split_cells, usual_width, without_comments
-from .looks import as_integer, looks_missing, looks_typed
-from .rows import WHITESPACE, Dialect
+from .looks import as_integer, as_number, looks_missing, looks_typed
+from .rows import Dialect
 
 _JUDGED_CELLS = 4000
 _MAX_TITLE_ROWS = 30
+# So many numbers are in order by chance once in 40,320 rows.
+_RISING_CELLS = 8
 
 
 class _Verdict(Enum):
@@ -31,16 +33,23 @@ class Start:
     spare: int
 
 
+def _rises(cells: list[str]) -> bool:
+    values = [value for cell in cells if (value := as_number(cell)) is not None]
+    return len(values) >= _RISING_CELLS and all(a < b for a, b in pairwise(values))
+
+
 def _judge(cells: list[str], below: list[SampleRow], null: tuple[str, ...]) -> _Verdict:
     rows = [row.cells for row in below[: max(3, _JUDGED_CELLS // len(cells))] if len(row.cells) >= len(cells)]
     names, numbers, texts = 0, list[tuple[str, list[str]]](), list[tuple[str, list[str]]]()
+    gaps: list[str] = []
     for position, cell in enumerate(cells):
         column = [row[position] for row in rows if not looks_missing(row[position], null)]
+        is_typed = 2 * sum(map(looks_typed, column)) > len(column)
         if looks_missing(cell, null):
-            continue
-        if looks_typed(cell):
+            gaps += [cell] * (is_typed and bool(cell or position))  # The first may be an index, which has no name.
+        elif looks_typed(cell):
             numbers.append((cell, column))
-        elif 2 * sum(map(looks_typed, column)) > len(column):
+        elif is_typed:
             names += 1
         else:
             texts.append((cell, column))
@@ -48,7 +57,9 @@ def _judge(cells: list[str], below: list[SampleRow], null: tuple[str, ...]) -> _
         if names:
             return _Verdict.NAMES
         recurring = sum(cell in column for cell, column in texts)
-        return _Verdict.PRESUMED_NAMES if texts and not recurring else _Verdict.DATA
+        if recurring or any(gaps) or not texts:
+            return _Verdict.DATA
+        return _Verdict.UNCLEAR if gaps else _Verdict.PRESUMED_NAMES
     integers = [value for cell, _ in numbers if (value := as_integer(cell)) is not None]
     counting = len(integers) == len(numbers) and all(b == a + 1 for a, b in pairwise(integers))
     years = len(integers) == len(numbers) > 1 and all(1800 < a < b < 2200 for a, b in pairwise(integers))
@@ -57,7 +68,9 @@ def _judge(cells: list[str], below: list[SampleRow], null: tuple[str, ...]) -> _
         numbered = counting and (len(integers) > 1 or integers[0] == 0 or 1800 < integers[0] < 2200)
         return _Verdict.NAMES if numbered or years or names > len(numbers) else _Verdict.UNCLEAR
     if not (years or (counting and integers[0] == 0 and not texts and cells[-1])):
-        return _Verdict.DATA
+        # Spectra and histograms name their columns by position on an axis.
+        is_axis = _rises(cells) and not any(map(_rises, rows))
+        return _Verdict.UNCLEAR if is_axis and rows else _Verdict.DATA
     # pandas names columns 0, 1, 2, and tables by year name them 2019, 2020. Either might be data too.
     values = [[as_integer(value) for value in column] for _, column in numbers]
     if not cells[0] or any(column and set(column) == {None} for column in values):
@@ -94,8 +107,8 @@ def find_start(
 
     first = _after_titles(body, fits, verdict) if skip_titles else 0
     row, judged = body[first], verdict(first)
-    if first == 1 and judged is _Verdict.DATA and len(body[0].cells) == 1 and body[0].stop == row.start:
-        one_column = dialect.delimiter == WHITESPACE or all(looks_typed(r.text) for r in body[1:])
+    if first == 1 and judged is not _Verdict.NAMES and len(body[0].cells) == 1 and body[0].stop == row.start:
+        one_column = dialect.is_spaced or all(looks_typed(r.text) for r in body[1:])
         if one_column and header is None:
             hint = "Use --skip-rows 1 for a title. For one column, use --delimiter tab."
             raise unclear(body[0], "is a title or the name of the only column", hint)

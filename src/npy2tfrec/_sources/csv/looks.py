@@ -25,5 +25,12 @@ def looks_missing(cell: str, tokens: tuple[str, ...]) -> bool:
     return cell.lower() in MISSING or cell in tokens
 
 
+def as_number(cell: str) -> float | None:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return None
+
+
 def as_integer(cell: str) -> int | None:
     return int(cell) if _INTEGER.fullmatch(cell) else None

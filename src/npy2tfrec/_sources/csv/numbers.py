@@ -4,7 +4,9 @@ A spelling is a kind and a style, such as "float:comma". Arrow alone would read 
 and 12E345 as infinity, and would round big integers, so cells are checked before or after it reads them.
 """
 
+import re
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -22,8 +24,10 @@ EXACT_IN_FLOAT = 2**53
 _SPECIAL = r"(?i:nan(?:\(\w*\))?|inf|infinity)"  # Windows prints -nan(ind), and Arrow reads it.
 _GROUP_MARKS = {"dot+": ", '\u00a0\u202f\u2019", "comma+": ". '\u00a0\u202f\u2019"}
 _TILE_BYTES = 1 << 18
+_FEW_CELLS, _FEW_BYTES = 256, 8 << 10
 
 
+@cache
 def _pattern(style: str, whole: bool) -> str:
     mark = r"\." if style.startswith("dot") else ","
     digits = r"\d+"
@@ -38,7 +42,16 @@ ANY_NUMBER = f"{_pattern('dot+', False)}|{_pattern('comma+', False)}"
 
 
 def matches(cells: pa.Array, pattern: str) -> np.ndarray:
+    # Arrow compiles the pattern at every call, which would be most of the work in a table of many short columns.
+    if len(cells) <= _FEW_CELLS and cells.nbytes <= _FEW_BYTES:
+        return np.array(list(map(re.compile(pattern, re.ASCII).fullmatch, cells.to_pylist())), bool)
     return to_numpy(pc.match_substring_regex(cells, f"^(?:{pattern})$"), bool)
+
+
+def shaped_like(texts: list[str]) -> set[str]:
+    """The spellings whose pattern some cells have, whatever their values."""
+    patterns = {s: _pattern(s.partition(":")[2], not s.startswith("float")) for s in SPELLINGS}
+    return {s for s, pattern in patterns.items() if all(map(re.compile(pattern, re.ASCII).fullmatch, texts))}
 
 
 def suspect_zeros(data: np.ndarray, decimal: str = ".") -> int:
@@ -79,7 +92,7 @@ def parse(cells: pa.Array, spelling: str, pin: Feature | None) -> tuple[np.ndarr
     if kind == "int" and len(cells) and (plain := _plain_integers(cells)) is not None:
         return plain, np.ones(len(cells), bool)
     fits = matches(cells, _pattern(style, kind != "float"))
-    if pin is None:
+    if pin is None and fits.any():
         fits = fits & ~matches(cells, r"[+-]?0\d+")
     values = np.zeros(len(cells), DTYPES[kind])
     if not fits.any():
