@@ -24,7 +24,7 @@ def scramble(numbers: np.ndarray, key: int | np.ndarray) -> np.ndarray:
     return mixed
 
 
-def permute(positions: np.ndarray, size: int | np.ndarray, key: int | np.ndarray) -> np.ndarray:
+def permute(positions: np.ndarray, size: int | np.ndarray, key: int | np.ndarray, inverse: bool = False) -> np.ndarray:
     """Where a keyed permutation of range(size) sends each position, without building the permutation.
 
     A Feistel network on the smallest square that holds the range; a result outside the range goes
@@ -39,8 +39,11 @@ def permute(positions: np.ndarray, size: int | np.ndarray, key: int | np.ndarray
         bits, bound, own_key = (a[outside] if a.ndim else a for a in (half, size, key))
         mask = (np.uint64(1) << bits) - np.uint64(1)
         left, right = result[outside] >> bits, result[outside] & mask
-        for turn in range(_FEISTEL_ROUNDS):
-            left, right = right, left ^ (scramble(right + np.uint64(turn << 32), own_key) & mask)
+        for turn in range(_FEISTEL_ROUNDS)[:: -1 if inverse else 1]:
+            if inverse:
+                left, right = right ^ (scramble(left + np.uint64(turn << 32), own_key) & mask), left
+            else:
+                left, right = right, left ^ (scramble(right + np.uint64(turn << 32), own_key) & mask)
         result[outside] = moved = (left << bits) | right
         outside = outside[moved >= bound]
     return result.astype(np.int64)

@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
@@ -17,10 +17,8 @@ from .._records.blocks import inflate
 from .._records.buffers import allocate, offsets_of
 from .._records.framing import crc32c
 from .._storage import Location, Reader
-from .._threads import ordered_map
 from .plan import BlockTable
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # The index is read a page at a time. The cache holds that of 64 GiB of blocks, in 28 MiB at most.
@@ -119,10 +117,6 @@ class BlockStore:
         else:  # Opening an object costs a request, and holds nothing that needs closing.
             yield self._readers.get(location.path, location.reader)
 
-    def _each(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        threads = self.folder.parallel_reads
-        return list(map(function, items) if threads == 1 else ordered_map(function, items, threads, ahead=8 * threads))
-
     def _page(self, key: tuple[int, int]) -> np.ndarray:
         def read() -> np.ndarray:
             with self.opened(key[0]), self.opened(key[0], index=True) as reader:
@@ -139,7 +133,7 @@ class BlockStore:
         keys = list(zip(shards[edges[:-1]].tolist(), pages[edges[:-1]].tolist(), strict=True))
         found = {key: page for key in keys if (page := self._pages.find(key)) is not None}
         absent = [key for key in keys if key not in found]
-        found |= zip(absent, self._each(self._page, absent), strict=True)
+        found |= zip(absent, self.folder.each(self._page, absent), strict=True)
         entries = np.empty(len(blocks), ENTRY)
         for key, (start, stop) in zip(keys, pairwise(edges), strict=True):
             entries[start:stop] = found[key][slots[start:stop]]
@@ -193,7 +187,7 @@ class BlockStore:
                             except ValueError:
                                 raise self.block_damage(int(blocks[i]), "is damaged", in_index=True) from None
 
-        self._each(run, jobs)
+        self.folder.each(run, jobs)
         first_rows, rows, _ = self.table.describe(blocks)
         return Fetched(data, first_rows, rows, bounds)
 

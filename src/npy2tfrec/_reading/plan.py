@@ -4,6 +4,7 @@ The split's blocks are put in one order, stored or permuted. Each worker takes a
 cuts it into windows that fit in memory. Within a window the items are permuted.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -18,6 +19,7 @@ WINDOWS_PER_MEMORY = 4
 # What a window holds for each row beside its record: its position, its rank in the order, its item number.
 _ROW_OVERHEAD_BYTES = 32
 _BLOCKS_PER_STEP = 1 << 15
+_MAX_ODD_BLOCKS = 1 << 21
 
 
 class BlockTable:
@@ -46,6 +48,26 @@ class BlockTable:
     def block_of(self, rows: np.ndarray) -> np.ndarray:
         run = np.searchsorted(self._first_rows, rows, side="right") - 1
         return self._first_blocks[run] + (rows - self._first_rows[run]) // self._rows_per_block[run]
+
+    def skip(self, rows: int, key: int) -> tuple[int, int]:
+        """Leading blocks of the order `key` that hold at most `rows`: how many, and their rows.
+
+        Only blocks of an unusual size are looked at. Where those are most, nothing is skipped.
+        """
+        counts = np.diff(self._first_blocks)
+        sizes, size_of_run = np.unique(self._rows_per_block, return_inverse=True)
+        usual = int(sizes[np.bincount(size_of_run, counts).argmax()])
+        odd_counts = np.where(self._rows_per_block == usual, self._rows % usual > 0, counts)
+        if not rows or odd_counts.sum() > _MAX_ODD_BLOCKS:
+            return 0, 0
+        odd = ranges(self._first_blocks[1:] - odd_counts, odd_counts)
+        places, excess = permute(odd, self.blocks, key, inverse=True), self.describe(odd)[1] - usual
+
+        def rows_before(place: int) -> int:
+            return place * usual + int(excess @ (places < place))
+
+        place = bisect_right(range(self.blocks), rows, key=rows_before) - 1
+        return place, rows_before(place)
 
     def weight(self, extra_rows: int) -> int:
         """The memory that all blocks take, each with so many more rows."""
@@ -103,9 +125,11 @@ def plan_epoch(
     # Equal windows, since a short last one would be poorly mixed. The slack absorbs uneven shares.
     window_weight = weight // -(-weight // max(1, memory_bytes // WINDOWS_PER_MEMORY))
     window_weight += window_weight // 256 + 1
-    position = weight_before = delivered = 0
+    first_block = position = weight_before = delivered = 0
+    if seed is not None and sampling == Sampling():
+        first_block, position = table.skip(own.start, derive_key("blocks", seed, epoch))
     waiting = np.empty((3, 0), np.int64)
-    for step in range(0, table.blocks, _BLOCKS_PER_STEP):
+    for step in range(first_block, table.blocks, _BLOCKS_PER_STEP):
         blocks = np.arange(step, min(step + _BLOCKS_PER_STEP, table.blocks))
         if seed is not None:
             blocks = permute(blocks, table.blocks, derive_key("blocks", seed, epoch))

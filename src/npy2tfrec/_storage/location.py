@@ -6,12 +6,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from .._errors import StorageError
+from .._threads import ordered_map
 
 if TYPE_CHECKING:
     import numpy as np
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _COPY_STEP_BYTES = 8 << 20
 _HINTS = {
@@ -128,6 +132,11 @@ class Location(ABC):
     @abstractmethod
     def lock(self) -> AbstractContextManager[Callable[[], None]]:
         """Keep other writers out of this folder. Yields a check that fails if the lock was lost."""
+
+    def each(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """`map`, with as many calls in flight as it takes to hide this store's latency."""
+        threads = self.parallel_reads
+        return list(map(function, items) if threads == 1 else ordered_map(function, items, threads, ahead=8 * threads))
 
     def write_bytes(self, data: Any, scratch: Self | None = None, durable: bool = True) -> None:
         with self._writing(scratch, durable) as writer:

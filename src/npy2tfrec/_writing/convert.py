@@ -69,7 +69,7 @@ def run_conversion(sources: Any, output: Any, options: Options, observer: Any = 
             facts["like"] = digest(repr((like.features, like.labels, like.ids, like.training)).encode())
         run_id = digest(json.dumps(facts, sort_keys=True).encode())
         selection = select(source, options, base)
-        tag = claimed.begin(run_id, facts | ({"scheduler": True} if runner.is_cluster else {}), options)
+        tag = claimed.begin(run_id, facts, options)
         if tag is None:
             logger.info(f"Nothing to do: {folder} already holds this run.")
             return read_manifest(folder)

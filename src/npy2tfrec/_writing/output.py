@@ -6,9 +6,12 @@ is the only step that readers can see.
 
 import hashlib
 import logging
+import os
 import re
-from collections.abc import Callable, Iterator
+import shutil
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from importlib.metadata import version
 from typing import Any
 
 from .._errors import DatasetError, SourceError, StorageError, UsageError
@@ -45,7 +48,7 @@ class Output:
         self._replaced = self._manifest_bytes()
         self._run: dict[str, Any] | None = self.journal.read("run")
         self._is_ours = False
-        if self._run and self._run["tag"] in _tags(self._replaced or b""):
+        if not self._run or self._run["tag"] in _tags(self._replaced or b""):
             self._clear_up()
 
     def _manifest_bytes(self) -> bytes | None:
@@ -63,7 +66,9 @@ class Output:
     def begin(self, run_id: str, facts: dict[str, Any], options: Options) -> str | None:
         """Start or take up the run, and return its tag; None if it has been completed before."""
         earlier, dataset = self._run, self._readable_dataset()
-        tag = digest(f"{run_id} {options.scheduler is None} {digest(self._replaced or b'')}".encode())[:8]
+        # Another version may cut the sources into other parts, and a cluster cuts other shards.
+        facts = facts | {"scheduler": options.scheduler is not None, "version": version("npy2tfrec")}
+        tag = digest(f"{sorted(facts.items())} {digest(self._replaced or b'')}".encode())[:8]
         if options.resume and earlier and earlier["tag"] == tag:
             self._is_ours = True
             return tag
@@ -73,9 +78,9 @@ class Output:
             changed = [
                 flag_of(k) for k in sorted({*facts, *earlier["facts"]}) if facts.get(k) != earlier["facts"].get(k)
             ]
-            what = ", ".join(changed).replace("--sources", "the sources") or "the dataset in it"
+            what = ", ".join(changed).replace("--sources", "the sources").replace("--version", "npy2tfrec itself")
             raise UsageError(
-                f"Cannot resume the run in {self.folder}, because of a change to {what}.",
+                f"Cannot resume the run in {self.folder}, because of a change to {what or 'its manifest'}.",
                 "Repeat the command as it was, or leave out --resume to start again.",
             )
         self._check_free_to_write(options, dataset)
@@ -137,12 +142,15 @@ class Output:
             rejects = [self.folder / REJECTS, *rejects]
         (self.journal.work / REJECTS).write_from(rejects)
 
+    def _remove(self, files: Iterable[Location]) -> None:
+        self.folder.each(lambda file: file.remove(), files)
+
     def _remove_exports(self) -> None:
         """Before the commit, so that an export never describes another dataset than the one beside it."""
         for name, ours in EXPORTS.items() if self._replaced else ():
             files = [entry.location for entry in (self.folder / name).entries() if ours.fullmatch(entry.location.name)]
-            for file in sorted(files, key=lambda file: not file.name.endswith(".json")):
-                file.remove()
+            self._remove(file for file in files if file.name.endswith(".json"))
+            self._remove(files)
             if files:
                 (self.folder / name).remove_folder()
                 logger.info(
@@ -152,6 +160,10 @@ class Output:
     def _clear_up(self) -> None:
         """Remove what the noted run leaves: the old dataset if it committed, else its own shards. Safe to repeat."""
         work = self.journal.work
+        if not work.entry():
+            return
+        if os.path.islink(work.path):
+            raise UsageError(f"{work} is a link, so what is in it is not ours to remove.", "Remove the link.")
         if self._run:
             current = self._manifest_bytes() or b""
             tags, keep = {self._run["tag"]}, _shard_names(current)
@@ -162,17 +174,14 @@ class Output:
                 elif self._run["old_rejects"] and not self._run["append"]:
                     (self.folder / REJECTS).remove()
                     self._run["old_rejects"] = False
-            for entry in self.folder.entries():
-                name = entry.location.name
-                if tag_of(name) in tags and name.removesuffix(".index") not in keep:
-                    entry.location.remove()
+            files = (entry.location for entry in self.folder.entries())
+            self._remove(f for f in files if tag_of(f.name) in tags and f.name.removesuffix(".index") not in keep)
         # The note goes first: with it gone, what is left of the work folder is plain litter.
         (work / "run.json").remove()
         self._run = None
-        for entry in work.entries(recursive=True):
-            entry.location.remove()
-        for entry in work.entries():
-            entry.location.remove_folder()
+        self._remove(entry.location for entry in work.entries() if not entry.is_folder)
+        if work.is_local:  # A killed shuffle leaves its spill folder. rmtree follows no link.
+            shutil.rmtree(work.path, ignore_errors=True)
         work.remove_folder()
 
     def give_up(self, error: BaseException) -> bool:
