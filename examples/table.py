@@ -48,6 +48,8 @@ def main(argv=None):
     parser.add_argument("--csv", type=lambda path: Path(path).resolve(), help="use this table instead")
     parser.add_argument("--label", default="fruit", help="its column of classes")
     args = parser.parse_args(argv)
+    if args.csv and args.folder and args.csv.parent == args.folder.resolve():
+        parser.error("--folder must not hold the --csv file, which could be overwritten")
     keras.utils.set_random_seed(0)
     with job_in(args.folder) as job:
         rows = rows_of(args.csv) if args.csv else made_up_rows(200_000 if args.full else 600)
