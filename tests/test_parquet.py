@@ -146,3 +146,12 @@ def test_page_checksums_are_verified():
 def test_text_that_is_not_utf8_is_kept_as_binary():
     with part_size(1):
         assert lists(converted(pa.array([b"a", b"\xff"]).view(pa.string())))["v"] == [b"a", b"\xff"]
+
+
+@pytest.mark.parametrize("values", [[1], ["a"], [[1]]], ids=str)
+def test_damaged_column_metadata_is_an_error_and_no_abort(values):
+    pq.write_table(pa.table({"v": values}), "t.parquet", store_schema=False)
+    # The field is now required, which its column's level histogram contradicts.
+    Path("t.parquet").write_bytes(Path("t.parquet").read_bytes().replace(b"\x02\x18\x01v", b"\0\x18\x01v", 1))
+    with pytest.raises(SourceError, match="damaged"):
+        convert("t.parquet")

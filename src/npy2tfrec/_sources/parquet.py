@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -165,23 +166,9 @@ class ParquetFile(Source):
         """Each row group's rows, and the bytes that a row of `fields` takes once decoded."""
         if fields not in self._layouts:
             with _reporting(self._location), _closing(_open(self._location, columns=len(fields))) as parquet:
-                wanted, metadata = set(fields), parquet.metadata
-                paths = [column.path for column in parquet.schema]
-                leaves = [i for i, path in enumerate(paths) if path in wanted or path.partition(".")[0] in wanted]
-                groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
-                layout = []
-                for number, group in enumerate(groups):
-                    chunks = [group.column(leaf) for leaf in leaves]
-                    size_bytes = sum(
-                        max(c.total_uncompressed_size, c.num_values * _VALUE_BYTES.get(c.physical_type, 8))
-                        for c in chunks
-                    )
-                    row_bytes = size_bytes / max(1, group.num_rows)
-                    # The footer has the encoded size, which says little of text that a dictionary repeats.
-                    if group.num_rows > _PROBE_ROWS and any(c.physical_type.endswith("BYTE_ARRAY") for c in chunks):
-                        row_bytes = max(row_bytes, _probe(parquet, number, chunks))
-                    layout.append((group.num_rows, row_bytes))
-                self._layouts[fields] = layout
+                wanted = set(fields)
+                leaves = {i: c for i, c in enumerate(parquet.schema) if not wanted.isdisjoint(_prefixes(c.path))}
+                self._layouts[fields] = [_measure(parquet, group, leaves) for group in range(parquet.num_row_groups)]
         return self._layouts[fields]
 
     def pieces(self, request: Request) -> Iterator[Piece]:
@@ -206,14 +193,35 @@ class ParquetFile(Source):
             first_row += rows
 
 
-def _probe(parquet: pq.ParquetFile, group: int, chunks: list[Any]) -> float:
-    """The decoded size of a row, going by the first rows of the text columns and the footer for the rest."""
-    text = [chunk.path_in_schema for chunk in chunks if chunk.physical_type.endswith("BYTE_ARRAY")]
-    batch = next(parquet.iter_batches(_PROBE_ROWS, [group], text, use_threads=False), None)
+def _prefixes(path: str) -> Iterator[str]:
+    """The names that a leaf's field could have, since a name may hold dots too."""
+    return accumulate(path.split("."), "{}.{}".format)
+
+
+def _measure(parquet: pq.ParquetFile, number: int, leaves: dict[int, Any]) -> tuple[int, float]:
+    group = parquet.metadata.row_group(number)
+    widths = {i: _VALUE_BYTES.get(leaf.physical_type, 8) for i, leaf in leaves.items()}
+    text = {i for i, leaf in leaves.items() if leaf.physical_type.endswith("BYTE_ARRAY")}
+    lists = {i for i, leaf in leaves.items() if leaf.max_repetition_level} - text
+    row_bytes: float = sum(width for i, width in widths.items() if i not in text and i not in lists)
+    # The footer has the encoded size, which says little of text that a dictionary repeats.
+    for varying, rows in ((text, _PROBE_ROWS if group.num_rows > _PROBE_ROWS else 1), (lists, 1)):
+        if varying and group.num_rows:
+            # Reading comes first: it reports a column's damaged metadata, whereas asking for that aborts Python.
+            probed = _probe(parquet, number, [leaves[i].path for i in sorted(varying)], rows)
+            chunks = ((group.column(i), widths[i]) for i in varying)
+            size_bytes = sum(max(chunk.total_uncompressed_size, chunk.num_values * width) for chunk, width in chunks)
+            row_bytes += max(size_bytes / group.num_rows, probed if rows > 1 else 0)
+    return group.num_rows, row_bytes
+
+
+def _probe(parquet: pq.ParquetFile, group: int, paths: list[str], rows: int) -> float:
+    """The decoded size of a row, going by the first rows."""
+    batch = next(parquet.iter_batches(rows, [group], paths, use_threads=False), None)
     if batch is None or not batch.num_rows:
         return 0
     decoded = (c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in batch.columns)
-    return sum(column.nbytes for column in decoded) / batch.num_rows + 8 * (len(chunks) - len(text))
+    return sum(column.nbytes for column in decoded) / batch.num_rows
 
 
 @contextmanager
