@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ._errors import DatasetError, MissingDependencyError, Npy2TfrecError, SourceError, StorageError, UsageError
+from ._version import VERSION
 
 if TYPE_CHECKING:
     from ._exporting.export import export
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from ._tensorflow.load import load
     from ._tensorflow.parser import parser
     from ._writing.convert import convert
+
+__version__ = VERSION
 
 # Loaded on first use, so that importing the package costs neither TensorFlow nor Arrow.
 _HOMES = {
@@ -59,8 +62,6 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name == "__version__":
-        return import_module("importlib.metadata").version(__name__)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(_HOMES[name], __name__), name)

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import click
 
 from .._errors import Npy2TfrecError, UsageError, counted, sized
+from .._version import VERSION
 from .._writing.options import COLUMNS, OUTPUT, READING, RESOURCES, SPLITS, Options
 from .flags import Flag, SectionedCommand, conversion_flags
 from .terminal import ProgressBar, notes_shown, say, say_error, say_json
@@ -27,7 +28,7 @@ def _is_quiet(quiet: bool) -> bool:
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.version_option(None, "--version", package_name="npy2tfrec", message="npy2tfrec %(version)s")
+@click.version_option(VERSION, "--version", message="npy2tfrec %(version)s")
 @_quiet
 def cli(quiet: bool) -> None:
     """Convert NumPy, CSV and Parquet to TFRecords, and feed them to a model in flat memory.

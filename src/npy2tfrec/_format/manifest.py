@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from .._errors import UsageError, quoted, suggestion
@@ -79,12 +80,16 @@ class Manifest:
     @property
     def inputs(self) -> tuple[str, ...]:
         """The features that a model gets by default: all but labels and ids."""
-        return tuple(f.name for f in self.features if f.name not in self.labels + self.ids)
+        others = {*self.labels, *self.ids}
+        return tuple(feature.name for feature in self.features if feature.name not in others)
+
+    @cached_property
+    def _by_name(self) -> dict[str, Feature]:
+        return {feature.name: feature for feature in self.features}
 
     def feature(self, name: str) -> Feature:
-        for feature in self.features:
-            if feature.name == name:
-                return feature
+        if name in self._by_name:
+            return self._by_name[name]
         packs = [feature.name for feature in self.features if name in (feature.members or ())]
         raise UsageError(
             f"{self._folder} has no feature {quoted(name)}.",

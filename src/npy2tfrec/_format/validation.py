@@ -223,6 +223,8 @@ def _per_feature(document: dict[str, Any], features: dict[str, Feature], where: 
         for key in ("missing", "nan", "infinite", "bytes"):
             _get(facts, key, int, where, optional=True)
         _expect(_all_of(_get(facts, "vocabulary", list, where, optional=True) or (), *values), problem)
-        for pair in _get(facts, "counts", list, where, optional=True) or ():
-            _expect(type(pair) is list and len(pair) == 2 and type(pair[0]) in values, problem)
-            _expect(type(pair[1]) is int and 0 < pair[1] <= _MAX_SPLIT_BYTES, problem)
+        if pairs := _get(facts, "counts", list, where, optional=True):
+            _expect(_all_of(pairs, list) and set(map(len, pairs)) == {2}, problem)
+            distinct, counts = zip(*pairs, strict=True)
+            _expect(_all_of(distinct, *values) and _all_of(counts, int), problem)
+            _expect(min(counts) > 0 and max(counts) <= _MAX_SPLIT_BYTES, problem)

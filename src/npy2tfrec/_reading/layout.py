@@ -72,9 +72,8 @@ def lay_out(manifest: Manifest, split: str, options: ReadOptions) -> Layout:
             raise UsageError(
                 "With horizon=0 the label would be among its own inputs.", "Name the inputs with features=[...]."
             )
-    by_name = {feature.name: feature for feature in manifest.features}
-    xs = [(by_name.get(name) or manifest.feature(name), Pick(name, 0, options.window)) for name in inputs]
-    ys = [(by_name.get(name) or manifest.feature(name), Pick(name, label_row)) for name in labels]
+    xs = [(manifest.feature(name), Pick(name, 0, options.window)) for name in inputs]
+    ys = [(manifest.feature(name), Pick(name, label_row)) for name in labels]
     steps = Steps(manifest, split, options)
     if options.encode:
         x = steps.matrix(xs)

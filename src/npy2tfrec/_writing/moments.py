@@ -7,7 +7,7 @@ import numpy as np
 
 # NumPy reduces fastest along long lines, so short rows are laid side by side up to this many values.
 _LINE_VALUES = 2048
-# A tile stays in the cache. Its 128 squares of 8-bit numbers also add up exactly in float32.
+# A tile stays in the cache. Up to 256 squares of 8-bit numbers also add up exactly in float32.
 _TILE_LINES = 128
 # A plain sum of squares leaves the variance about nine digits at this ratio, and fewer below it.
 _LEAST_VARIANCE_TO_SQUARE = 1e-6
@@ -45,7 +45,7 @@ def merge_moments(many: Sequence[Moments], width: int) -> Moments:
 
 def _lines(values: np.ndarray) -> Iterator[np.ndarray]:
     rows, width = values.shape
-    side_by_side = max(1, min(_LINE_VALUES // width, rows // 16))
+    side_by_side = 1 if width == 1 else max(1, min(_LINE_VALUES // width, rows // 16))
     whole = rows - rows % side_by_side
     yield values[:whole].reshape(-1, side_by_side * width)
     if whole < rows:
@@ -53,31 +53,28 @@ def _lines(values: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _tiles(lines: np.ndarray) -> Iterator[np.ndarray]:
-    step = max(1, _TILE_LINES * _LINE_VALUES // max(_LINE_VALUES, lines.shape[1]))
+    step = max(1, _TILE_LINES * _LINE_VALUES // lines.shape[1])
     return (lines[start : start + step] for start in range(0, len(lines), step))
 
 
 def _quick(lines: np.ndarray) -> Moments | None:
     """One pass, unless a value is not finite or the sums cancel."""
-    total, squares = np.zeros((2, lines.shape[1]))
-    low, high = lines[0].copy(), lines[0].copy()
-    wide = None
+    low, high = lines.min(axis=0), lines.max(axis=0)
+    total = squares = np.zeros(lines.shape[1])
+    scratch = None
     for tile in _tiles(lines):
-        np.minimum(low, tile.min(axis=0), out=low)
-        np.maximum(high, tile.max(axis=0), out=high)
-        wide = (
-            np.empty(tile.shape, np.float32 if lines.itemsize == 1 else np.float64)
-            if wide is None
-            else wide[: len(tile)]
-        )
+        if scratch is None:
+            exact_in_float32 = lines.itemsize == 1 and len(tile) <= 2 * _TILE_LINES
+            scratch = np.empty(tile.shape, np.float32 if exact_in_float32 else np.float64)
+        wide = scratch[: len(tile)]
         wide[...] = tile
-        total += np.einsum("ij->j", wide)
-        squares += np.einsum("ij,ij->j", wide, wide)
+        total, squares = total + np.einsum("ij->j", wide), squares + np.einsum("ij,ij->j", wide, wide)
     mean, mean_square, constant = total / len(lines), squares / len(lines), low == high
-    variance = np.where(constant, 0, mean_square - mean**2)
-    if not (np.isfinite(mean_square) & (constant | (variance > _LEAST_VARIANCE_TO_SQUARE * mean_square))).all():
+    variance = mean_square - mean * mean
+    if not ((variance > _LEAST_VARIANCE_TO_SQUARE * mean_square) | (constant & (mean_square < np.inf))).all():
         return None
-    return Moments(np.full(len(mean), len(lines)), low, high, np.where(constant, low, mean), np.sqrt(variance))
+    variance[constant], mean[constant] = 0, low[constant]
+    return Moments(np.full(len(mean), len(lines)), low, high, mean, np.sqrt(variance))
 
 
 def _careful(tile: np.ndarray) -> Moments:
@@ -101,4 +98,5 @@ def measure(values: np.ndarray) -> Moments:
     for lines in _lines(values):
         quick = _quick(lines)
         found += [quick] if quick else map(_careful, _tiles(lines))
-    return merge_moments(found, values.shape[1])
+    is_whole = len(found) == 1 and len(found[0].count) == values.shape[1]
+    return found[0] if is_whole else merge_moments(found, values.shape[1])

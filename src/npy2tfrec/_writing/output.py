@@ -11,7 +11,6 @@ import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from importlib.metadata import version
 from typing import Any
 
 from .._errors import DatasetError, SourceError, StorageError, UsageError
@@ -19,6 +18,7 @@ from .._format.manifest import Manifest, serialise
 from .._format.names import EXPORTS, MANIFEST, REJECTS, tag_of
 from .._format.validation import parse_manifest
 from .._storage import Location
+from .._version import VERSION
 from .journal import Journal
 from .options import Options, flag_of
 
@@ -67,7 +67,7 @@ class Output:
         """Start or take up the run, and return its tag; None if it has been completed before."""
         earlier, dataset = self._run, self._readable_dataset()
         # Another version may cut the sources into other parts, and a cluster cuts other shards.
-        facts = facts | {"scheduler": options.scheduler is not None, "version": version("npy2tfrec")}
+        facts = facts | {"scheduler": options.scheduler is not None, "version": VERSION}
         tag = digest(f"{sorted(facts.items())} {digest(self._replaced or b'')}".encode())[:8]
         if options.resume and earlier and earlier["tag"] == tag:
             self._is_ours = True

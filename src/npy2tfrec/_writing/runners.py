@@ -27,8 +27,6 @@ _CONNECT_TIMEOUT_S = 10
 
 
 class LocalRunner:
-    is_cluster = False
-
     def __init__(self, options: Options) -> None:
         self._resources = Resources(options.workers or usable_cores(), options.memory_bytes)
 
@@ -77,8 +75,6 @@ def _write_task(job: Job, resources: Resources, parts: list[Part]) -> dict[str, 
 
 
 class ClusterRunner(LocalRunner):
-    is_cluster = True
-
     def __init__(self, options: Options, client: Any) -> None:
         self._client, self._resources = client, Resources(options.workers or 1, options.memory_bytes)
         self._task_bytes = min(_MAX_TASK_BYTES, _SHARDS_PER_TASK * options.shard_bytes)

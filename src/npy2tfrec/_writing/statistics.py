@@ -1,21 +1,20 @@
 """Statistics of a feature that merge, and that come back from their JSON unchanged."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._format.schema import Feature
-from .._records.buffers import string_parts, to_arrow
+from .._records.buffers import to_arrow
 from .._records.columns import Column
+from .counts import Counts, count_numbers, count_text
 from .moments import Moments, extremes, measure, merge_moments
 
 MAX_DISTINCT = 1000
 MAX_DISTINCT_LABELS = 100_000
 #: A longer last axis is pooled, to keep the manifest small. A pack never is.
 MAX_POSITIONS = 16_384
-_MAX_COUNTED_TEXT_BYTES = 1000
 _NEAR_UNIQUE = 0.9
 _NEAR_UNIQUE_FROM_ROWS = 20
 
@@ -41,7 +40,7 @@ class Tally:
     measured: bool = True
     moments: Moments | None = None
     #: None once there are too many distinct values.
-    counts: Counter[Any] | None = None
+    counts: Counts | None = None
 
     def merge(self, other: "Tally", limit: int) -> None:
         self.missing += other.missing
@@ -52,12 +51,9 @@ class Tally:
         if self.moments and other.moments:
             self.moments = merge_moments([self.moments, other.moments], len(self.moments.count))
         self.moments = self.moments or other.moments
-        if self.counts is not None and other.counts is not None:
-            self.counts.update(other.counts)
-        if other.counts is None or len(self.counts or ()) > limit:
-            self.counts = None
+        self.counts = self.counts and other.counts and self.counts.add(other.counts, limit)
 
-    def to_json(self, feature: Feature) -> dict[str, Any]:
+    def to_json(self, feature: Feature, limit: int) -> dict[str, Any]:
         document: dict[str, Any] = {"missing": self.missing}
         if feature.row_bytes is None:
             document["bytes"] = self.size_bytes
@@ -71,8 +67,8 @@ class Tally:
                 known = np.isfinite(values) & ((self.moments.count > 0) | (key == "count"))
                 numbers = np.where(known, values.astype(object), np.array(None)).tolist()
                 document[key] = numbers if _positions(feature) else numbers[0]
-        if self.counts is not None:
-            document["counts"] = [[v.decode() if feature.is_text else v, n] for v, n in sorted(self.counts.items())]
+        if self.counts and (pairs := self.counts.to_json(limit)) is not None:
+            document["counts"] = pairs
         return document
 
     @classmethod
@@ -89,7 +85,7 @@ class Tally:
             mean, std = (np.where(count > 0, array(key, np.float64, np.nan), 0) for key in ("mean", "std"))
             moments = Moments(count, array("min", dtype, no_min), array("max", dtype, no_max), mean, std)
         if "counts" in document:
-            counts = Counter({v.encode() if feature.is_text else v: n for v, n in document["counts"]})
+            counts = Counts.from_json(feature, document["counts"])
         numbers = (document.get(key, 0) for key in ("missing", "bytes", "nan", "infinite"))
         return cls(*numbers, bool(document.get("measured")), moments, counts)  # type: ignore[call-arg]
 
@@ -116,7 +112,7 @@ def tally(feature: Feature, column: Column, limit: int, measured: bool) -> Tally
             else values[column.valid]
         )
     if feature.is_text:
-        result.counts = _count_text(values, limit)
+        result.counts = count_text(values, limit) if limit else None
         return result
     if values.size:
         numbers = values.view(np.uint8) if values.dtype == bool else values.astype(_measured_dtype(feature), copy=False)
@@ -125,38 +121,11 @@ def tally(feature: Feature, column: Column, limit: int, measured: bool) -> Tally
             result.nan = int(np.count_nonzero(np.isnan(values)))
             result.infinite = not_finite - result.nan
             result.missing += result.nan if feature.members else 0
-    result.counts = _count_numbers(values.reshape(-1), result, limit) if limit else None
+    if limit:
+        finite = values[np.isfinite(values)] if result.nan or result.infinite else values.reshape(-1)
+        low, high = (result.moments.min.min().item(), result.moments.max.max().item()) if result.moments else (0, 0)
+        result.counts = count_numbers(finite, low, high, limit)
     return result
-
-
-def _count_text(strings: Any, limit: int) -> Counter[Any] | None:
-    if not limit or np.diff(string_parts(strings)[1]).max(initial=0) > _MAX_COUNTED_TEXT_BYTES:
-        return None
-    if len(strings) > 4 * limit and len(strings[: 2 * limit].unique()) > limit:
-        return None
-    values, counts = strings.value_counts().flatten()
-    return Counter(dict(zip(values.to_pylist(), counts.to_pylist(), strict=True))) if len(values) <= limit else None
-
-
-def _count_numbers(values: np.ndarray, measured: Tally, limit: int) -> Counter[Any] | None:
-    """Floats are counted only while they are whole, since only then can they be classes."""
-    if measured.nan or measured.infinite:
-        values = values[np.isfinite(values)]
-    if not values.size or not measured.moments:
-        return Counter()
-    if values.dtype.kind == "f" and any((part != np.trunc(part)).any() for part in (values[:16], values)):
-        return None
-    low, high = int(measured.moments.min.min()), int(measured.moments.max.max())
-    if high - low <= max(limit, 4096) and max(-low, high) < 2**53:
-        counts = np.zeros(high - low + 1, np.int64)
-        for start in range(0, len(values), 1 << 18):
-            counts += np.bincount(values[start : start + (1 << 18)].astype(np.int64) - low, minlength=len(counts))
-        distinct, counts = (np.flatnonzero(counts) + low).astype(values.dtype), counts[counts > 0]
-    elif len(values) > 4 * limit and len(np.unique(values[: 2 * limit], return_counts=True)[0]) > limit:
-        return None
-    else:
-        distinct, counts = np.unique(values, return_counts=True)
-    return Counter(dict(zip(distinct.tolist(), counts.tolist(), strict=True))) if len(distinct) <= limit else None
 
 
 def training_constants(feature: Feature, statistics: dict[str, Any], is_label: bool) -> dict[str, Any]:

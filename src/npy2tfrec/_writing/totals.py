@@ -39,7 +39,8 @@ class Totals:
                     )
 
     def statistics(self, split: str, schema: Schema) -> dict[str, dict[str, Any]]:
-        return {f.name: self.splits[split].tallies[f.name].to_json(f) for f in schema.features}
+        tallies = self.splits[split].tallies
+        return {f.name: tallies[f.name].to_json(f, distinct_limit(f, schema.labels)) for f in schema.features}
 
     def to_json(self, schema: Schema) -> dict[str, Any]:
         splits = {name: [s.first_part, s.rows, self.statistics(name, schema)] for name, s in self.splits.items()}
