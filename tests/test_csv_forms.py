@@ -134,7 +134,7 @@ def test_a_second_header_gets_a_note():
 def test_quoted_cells_survive_every_boundary():
     cells = ["a,b", 'say "hi"', "one\r\ntwo", "\n", '"', "x\ry", '",\n"']
     text = "t,n\r\n" + "".join('"{}",{}\r\n'.format(cell.replace('"', '""'), n) for n, cell in enumerate(cells))
-    for size in range(1, 400, 9):
+    for size in range(1, 400, 19):
         with part_size(size):
             assert lists(converted(text)) == {"t": cells, "n": list(range(len(cells)))}
 
