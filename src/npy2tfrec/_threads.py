@@ -34,7 +34,13 @@ def ordered_map(
     pending: deque[tuple[Future[Result], float]] = deque()
     pool = ThreadPoolExecutor(threads, thread_name_prefix="npy2tfrec")
     remaining = iter(items)
-    failure = None
+    failure, process = None, os.getpid()
+
+    def oldest() -> Result:
+        if os.getpid() != process:  # The threads were left behind, so the wait would never end.
+            raise RuntimeError("This iterator was started before a fork. Call iter() again in the new process.")
+        return pending.popleft()[0].result()
+
     try:
         while True:
             try:
@@ -49,12 +55,12 @@ def ordered_map(
             del item
             # The next item is taken to cost what this one does, so that it is not made too early.
             while len(pending) > ahead or (pending and cost + sum(c for _, c in pending) > budget_bytes):
-                yield pending.popleft()[0].result()
+                yield oldest()
         while pending:
-            yield pending.popleft()[0].result()
+            yield oldest()
         if failure:
             raise failure
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=os.getpid() == process, cancel_futures=True)
         if isinstance(remaining, Generator):
             remaining.close()

@@ -180,6 +180,8 @@ def _interrupt(*_: object) -> NoReturn:
 def main() -> NoReturn:
     # We use no BLAS, and its idle threads spin while ours need the cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A thread back from I/O or NumPy would otherwise wait 5 ms for its turn, with a core standing idle.
+    sys.setswitchinterval(0.0001)
     signal.signal(signal.SIGTERM, _interrupt)
     # A stream that the caller closed is None.
     sys.stdout, sys.stderr = (stream or io.StringIO() for stream in (sys.stdout, sys.stderr))

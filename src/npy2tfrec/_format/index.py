@@ -1,5 +1,7 @@
 """The block index: one fixed-width entry for each block of a shard."""
 
+import struct
+
 import numpy as np
 
 ENTRY = np.dtype(
@@ -19,5 +21,8 @@ ENTRY = np.dtype(
 MAX_SHARED_BLOCK_BYTES = 1 << 20
 
 GZIP_HEADER = bytes.fromhex("1f8b08000000000000ff")
-GZIP_LAST_BLOCK = b"\x03\x00"
-GZIP_TRAILER_BYTES = len(GZIP_LAST_BLOCK) + 8
+
+
+def gzip_trailer(crc32: int, record_bytes: int) -> bytes:
+    """An empty final deflate block, and gzip's own checksum and length."""
+    return b"\x03\x00" + struct.pack("<II", crc32, record_bytes % 2**32)

@@ -12,6 +12,8 @@ from .names import MANIFEST, index_name
 from .schema import ITEM_BYTES, Feature
 
 FORMAT_VERSION = 1
+#: How many distinct values are counted, and can be one-hot encoded, unless they are a label's.
+MAX_DISTINCT = 1000
 
 #: Rows, rows per block (the last block may have fewer), and the bytes of their records.
 BlockRun = tuple[int, int, int]
@@ -100,7 +102,7 @@ class Manifest:
 
     def _split_name(self, split: str | None) -> str:
         name = split if split is not None else next(iter(self.splits)) if len(self.splits) == 1 else "train"
-        if name not in self.splits:
+        if not isinstance(name, str) or name not in self.splits:
             raise UsageError(f"{self._folder} has no split {quoted(name)}.", suggestion(name, self.splits))
         return name
 
@@ -143,7 +145,7 @@ class Manifest:
     def _vocabulary(self, feature: Feature) -> list[str]:
         """The values that `encode=True` gives a column each."""
         fixed = self.training.get(feature.name, {})
-        if "vocabulary" in fixed and len(fixed["vocabulary"]) <= 1000 and not fixed.get("near_unique"):
+        if "vocabulary" in fixed and len(fixed["vocabulary"]) <= MAX_DISTINCT and not fixed.get("near_unique"):
             return fixed["vocabulary"]
         problem = "nearly every value differs" if fixed.get("near_unique") else "it has too many or too long values"
         raise UsageError(

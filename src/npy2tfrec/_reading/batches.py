@@ -1,11 +1,11 @@
 """`batches`: a split as NumPy batches, an epoch at a time. `load` wraps the same epochs for TensorFlow."""
 
-import itertools
 import os
 import secrets
 import warnings
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from .._errors import UsageError, counted
@@ -32,10 +32,14 @@ class Epochs:
         self._sampling = layout.sampling
         self._stream = ColumnStream(manifest, split, layout.picks, layout.sampling, options.memory_bytes)
         self._seed = None if not options.shuffle else secrets.randbits(64) if options.seed is None else options.seed
-        self._epochs = itertools.count(options.epoch, 0 if options.start_batch else 1)
+        self._manifest, self._split, self._epoch = manifest, split, options.epoch
         self._count_batches(manifest.splits[split].rows, split, layout.warnings)
         for warning in layout.warnings:
             warnings.warn(warning, stacklevel=3)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For PyTorch's worker processes."""
+        return Epochs, (self._manifest, self._split, replace(self.options, seed=self._seed, epoch=self._epoch))
 
     def _count_batches(self, rows: int, split: str, notices: list[str]) -> None:
         options, size = self.options, self.options.batch_size
@@ -65,12 +69,13 @@ class Epochs:
     def next_epoch(self, finish: Callable[[Group], Result]) -> Generator[Result, None, None]:
         """`finish` is applied to each group in the background. Nothing starts until the first is asked for."""
         options, item_bytes = self.options, sum(tensor.item_bytes for tensor in self.tensors)
+        epoch, self._epoch = self._epoch, self._epoch + (not options.start_batch)
         windows = plan_epoch(
             self._stream.store.table,
             self._sampling,
             options.memory_bytes,
             self._seed,
-            next(self._epochs),
+            epoch,
             options.rank,
             options.world_size,
             options.start_batch * options.batch_size,

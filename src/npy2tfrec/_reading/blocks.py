@@ -54,7 +54,7 @@ class _Cache:
 
 
 @dataclass(frozen=True)
-class Fetched:
+class BlockData:
     """The records of some blocks, end to end, and each block's first row, rows and place in `data`."""
 
     data: np.ndarray
@@ -148,7 +148,7 @@ class BlockStore:
             raise self.block_damage(int(blocks[sound.argmin()]), "is damaged", in_index=True)
         return shards, entries
 
-    def read(self, blocks: np.ndarray, slack_bytes: int = 0) -> Fetched:
+    def read(self, blocks: np.ndarray, slack_bytes: int = 0) -> BlockData:
         shards, entries = self.entries(blocks)
         bounds = offsets_of(entries["record_bytes"].astype(np.int64))
         data = allocate((int(bounds[-1]) + slack_bytes,))
@@ -189,7 +189,7 @@ class BlockStore:
 
         self.folder.each(run, jobs)
         first_rows, rows, _ = self.table.describe(blocks)
-        return Fetched(data, first_rows, rows, bounds)
+        return BlockData(data, first_rows, rows, bounds)
 
 
 def _edges(changes: np.ndarray) -> list[int]:

@@ -23,7 +23,7 @@ class Layout:
 
 def _names(option: str, value: Any) -> list[str]:
     names = [value] if isinstance(value, str) else list(value) if isinstance(value, Iterable) else [value]
-    if not names or not all(isinstance(name, str) for name in names):
+    if not names or isinstance(value, set | frozenset) or not all(isinstance(name, str) for name in names):
         raise UsageError(f"{option} must be a name or a sequence of names, not {value!r}.")
     return names
 
@@ -87,6 +87,8 @@ def lay_out(manifest: Manifest, split: str, options: ReadOptions) -> Layout:
         x = _nested(options.features, [*inputs, *masks], tensors, options.as_dict or bool(masks))
     nest = (x, _nested(options.label, labels, [steps.target(*pair) for pair in ys], False)) if labels else x
     warnings = []
+    if options.window and any(run.get("interleaved") and split in run["splits"] for run in manifest.runs):
+        warnings.append(f"Rows of other splits lay between those of {split}, so its windows jump over them.")
     if steps.unfilled:
         warnings.append(
             f'Missing values in {listed(steps.unfilled)} load as NaN, or as "" in text. A model cannot learn from NaN: '

@@ -102,8 +102,10 @@ class Steps:
                 "Convert a split named train without --no-stats, or use --like with a dataset that has one.",
             )
         constants = self._manifest.training.get(feature.name, {})
-        mean, std = (np.nan_to_num(np.array(constants.get(key), np.float64)) for key in ("mean", "std"))
-        return mean, np.where(std > 0, std, 1.0)
+        mean, std = (np.array(constants.get(key), np.float64) for key in ("mean", "std"))
+        if (np.isnan(std) & ~np.isnan(mean)).any():
+            raise UsageError(f"{purpose} cannot use {quoted(feature.name)}: its variance overflows float64.")
+        return np.nan_to_num(mean), np.where(std > 0, std, 1.0)
 
     def _as_float64(self, feature: Feature) -> Step:
         def refusal() -> UsageError:
@@ -129,17 +131,14 @@ class Steps:
             raise refusal()
         return check
 
+    def _as_one_hot(self, feature: Feature, pick: Pick, dtype: str) -> Tensor:
+        classes = feature.classes or 0
+        steps = [_class_ids, lambda column: Column(_expanded(column.values, classes, dtype))]
+        return self._tensor(feature, pick, dtype, *steps, shape=(*feature.shape, classes))
+
     def _one_hot(self, feature: Feature, pick: Pick) -> Tensor:
-        classes, dtype = feature.classes or 0, feature.one_hot_dtype or ""
         if self._options.one_hot:
-            return self._tensor(
-                feature,
-                pick,
-                dtype,
-                _class_ids,
-                lambda c: Column(_expanded(c.values, classes, dtype)),
-                shape=(*feature.shape, classes),
-            )
+            return self._as_one_hot(feature, pick, feature.one_hot_dtype or "")
         if feature.gaps or np.any(np.array(self._statistics.get(feature.name, {}).get("min") or 0, float) < 0):
             self.with_no_class.append(feature.name)
         return self._tensor(feature, pick, "int32", _class_ids)
@@ -189,8 +188,7 @@ class Steps:
         ):
             self.unfilled.append(name)
         if feature.is_text:
-            fill = self._fills.get(name, b"")
-            fill = np.array(fill if isinstance(fill, bytes) else str(fill).encode(), object)
+            fill = np.array(self._fill_text(feature) or b"", object)
             return self._tensor(
                 feature, pick, "string", _as_objects, lambda column: _filled(column, fill, "object", False)
             )
@@ -241,9 +239,19 @@ class Steps:
         nans_too = feature.is_float and (policy == "mean" or feature.name in self._fills)
         return dtype, [*steps, lambda column: _filled(column, fill, dtype, nans_too)]
 
+    def _fill_text(self, feature: Feature) -> bytes | None:
+        if feature.name not in self._fills:
+            return None
+        if not isinstance(fill := self._fills[feature.name], str | bytes):
+            raise UsageError(f"missing: {fill!r} cannot fill the text of {quoted(feature.name)}.")
+        return fill.encode() if isinstance(fill, str) else fill
+
     def _fill_value(self, feature: Feature) -> np.ndarray:
         fill = np.asarray(self._fills[feature.name])
-        if fill.dtype.kind not in "biufc" or fill.shape not in ((), feature.item_shape[-1:]):
+        fits = fill.dtype.kind in ("biufc" if "complex" in feature.dtype else "biuf")
+        if fits and feature.is_float:
+            fits = bool((np.abs(fill[np.isfinite(fill)]) <= float(np.finfo(feature.dtype).max)).all())
+        if not fits or fill.shape not in ((), feature.item_shape[-1:]):
             raise UsageError(
                 f"missing: {self._fills[feature.name]!r} cannot fill the numbers of {quoted(feature.name)}."
             )
@@ -275,8 +283,8 @@ class Steps:
         if feature.is_text:
             values = self._manifest._vocabulary(feature)
             vocabulary, unknown = strings_from(value.encode() for value in values), len(values)
-            fill = self._fills.get(feature.name)
-            for_gaps = values.index(fill) if fill in values else unknown
+            fill = self._fill_text(feature)
+            for_gaps = next((number for number, value in enumerate(values) if value.encode() == fill), unknown)
 
             def one_hot(column: Column) -> Column:
                 positions = _positions(column, vocabulary)
@@ -291,7 +299,5 @@ class Steps:
 
             return self._tensor(feature, pick, "float32", one_hot, shape=(unknown + 1,))
         if feature.classes:
-            classes = feature.classes
-            steps = [_class_ids, lambda column: Column(_expanded(column.values, classes, "float32"))]
-            return self._tensor(feature, pick, "float32", *steps, shape=(*feature.shape, classes))
+            return self._as_one_hot(feature, pick, "float32")
         return self._tensor(feature, pick, "float32", *self._numbers(feature, True, "mean")[1])

@@ -14,7 +14,7 @@ from .._records.columns import Column, concatenate_each
 from .._records.decoding import Decoder
 from .._records.framing import record_starts
 from .._threads import ordered_map, usable_cores
-from .blocks import BlockStore, Fetched
+from .blocks import BlockData, BlockStore
 from .plan import WINDOWS_PER_MEMORY, Sampling, Window
 
 # Groups are large enough to spread Python's cost, and a small share of the memory.
@@ -56,7 +56,7 @@ class _Loaded:
     item_bytes: int
 
 
-def positions_of(fetched: Fetched, record_bytes: int | None) -> np.ndarray:
+def positions_of(fetched: BlockData, record_bytes: int | None) -> np.ndarray:
     """Where each record starts. Raises ValueError if the blocks do not hold the records that they should."""
     sizes = np.diff(fetched.bounds)
     if record_bytes is None:

@@ -1,13 +1,13 @@
 """`verify`: every byte of every shard and index, checked against the manifest."""
 
 import os
-import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from isal import isal_zlib
 
+from .._errors import UsageError
 from .._format import index
 from .._format.manifest import Manifest
 from .._format.validation import read_manifest
@@ -15,7 +15,7 @@ from .._records.buffers import at_every_byte
 from .._records.decoding import Decoder
 from .._records.framing import crc32c, length_checksums
 from .._threads import ordered_map, usable_cores
-from .blocks import BlockStore, Fetched, ShardDamage
+from .blocks import BlockData, BlockStore, ShardDamage
 from .stream import positions_of
 
 _STEP_BYTES = 8 << 20
@@ -50,6 +50,8 @@ class Verification:
 
 def verify(path: str | os.PathLike[str] | Manifest, workers: int | None = None) -> Verification:
     """Check a dataset's sizes, checksums, framing, counts and indexes, and list every damaged shard."""
+    if workers is not None and workers < 1:
+        raise UsageError(f"workers must be 1 or more, not {workers!r}.")
     return run_verification(read_manifest(path), workers, lambda size_bytes: None)
 
 
@@ -74,7 +76,7 @@ def run_verification(manifest: Manifest, workers: int | None, progress: Callable
     return Verification(len(jobs), sum(split.rows for split in splits), sum(split.bytes for split in splits), damage)
 
 
-def shard_contents(store: BlockStore, number: int) -> Iterator[tuple[np.ndarray, Fetched]]:
+def shard_contents(store: BlockStore, number: int) -> Iterator[tuple[np.ndarray, BlockData]]:
     """A shard's blocks in order, a few MiB at a time."""
     with store.opened(number), store.opened(number, index=True):
         blocks = np.arange(*store.table.shard_starts[number : number + 2])
@@ -103,7 +105,7 @@ def _check_shard(store: BlockStore, number: int, record_bytes: int | None, progr
     table = np.concatenate(entries)
     total_bytes = int(table["record_bytes"].sum(dtype=np.int64))
     head = index.GZIP_HEADER * is_gzip
-    tail = (index.GZIP_LAST_BLOCK + struct.pack("<II", gzip_crc, total_bytes % 2**32)) * is_gzip
+    tail = index.gzip_trailer(gzip_crc, total_bytes) * is_gzip
     # Each block has matched its own entry. If the entries also join up, the whole file matches the manifest.
     ends, crcs = table["offset"] + table["stored_bytes"], table["crc_after"] ^ np.uint32(shard.crc32c)
     joined = np.array_equal(table["offset"][1:], ends[:-1]) and np.array_equal(table["crc_before"][1:], crcs[:-1])

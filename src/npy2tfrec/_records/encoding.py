@@ -6,6 +6,7 @@ we are done; otherwise Arrow joins the matrices and the values of varying size, 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,13 @@ import pyarrow as pa
 
 from .._format.schema import MAX_RECORD_BYTES, Feature
 from . import varints
-from .buffers import allocate, as_bytes, make_strings, offsets_of, string_parts, strings_from
+from .buffers import allocate, as_bytes, at_every_byte, make_strings, offsets_of, string_parts, strings_from
 from .columns import Column
 from .fields import EXAMPLE_HEADER_BYTES, FIRST, SECOND, Field, fields_of
 from .framing import FOOTER_BYTES, FRAME_BYTES, Records, length_checksums, seal
 
-# A wider value is not worth covering with the template first.
-_TEMPLATE_UP_TO_BYTES = 64
+_SCATTER_FROM_CELLS = 24
+_SCATTERED_AT_ONCE = 1 << 15  # Values, so that the work stays in the cache.
 
 
 class RecordTooLarge(Exception):
@@ -45,34 +46,53 @@ def _width(cell: _Cell) -> int:
 
 
 def _matrix(cells: list[_Cell], rows: int) -> np.ndarray:
-    widths = list(map(_width, cells))
-    matrix = allocate((rows, sum(widths)))
-    placed, template, start = [], b"", 0
+    starts = list(accumulate(map(_width, cells), initial=0))
+    matrix = allocate((rows, starts[-1]))
+    template = bytearray()
+    # Cells of one kind are written together: one sweep over the matrix, not one for each.
+    kinds: dict[Any, list[tuple[Any, int]]] = {}
 
-    def lay_template() -> None:
+    def lay_template(stop: int) -> None:
         if template:
-            matrix[:, start - len(template) : start].view(f"V{len(template)}")[...] = np.void(template)
+            matrix[:, stop - len(template) : stop].view(f"V{len(template)}")[...] = np.void(bytes(template))
+            template.clear()
 
-    for cell, width in zip(cells, widths, strict=True):
+    for cell, (start, stop) in zip(cells, pairwise(starts), strict=True):
         if isinstance(cell, bytes):
             template += cell
-        elif width <= _TEMPLATE_UP_TO_BYTES:
-            template += bytes(width)
-        else:
-            lay_template()
-            template = b""
-        if width and not isinstance(cell, bytes):
-            placed.append((cell, matrix[:, start : start + width]))
-        start += width
-    lay_template()
-    for cell, target in placed:
-        if isinstance(cell, _Varints):
-            varints.write(cell.values, target)
-        elif cell.ndim > 1 and cell.flags.c_contiguous:
-            target.view(f"V{target.shape[1]}")[:, 0] = as_bytes(cell).view(f"V{target.shape[1]}")
-        else:
-            target.view(cell.dtype).reshape(cell.shape)[...] = cell
+        elif isinstance(cell, _Varints) or cell.ndim == 1:
+            template += bytes(stop - start)
+            values = cell.values if isinstance(cell, _Varints) else cell
+            kinds.setdefault((isinstance(cell, _Varints), stop - start, values.dtype), []).append((values, start))
+        elif stop > start:
+            lay_template(start)
+            target, whole = matrix[:, start:stop], f"V{stop - start}"
+            if cell.flags.c_contiguous:
+                target.view(whole)[:, 0] = as_bytes(cell).view(whole)
+            else:
+                target.view(cell.dtype).reshape(cell.shape)[...] = cell
+    lay_template(starts[-1])
+    for (is_varint, width, _), members in kinds.items():
+        _write_scalars(matrix, members, width, is_varint)
     return matrix
+
+
+def _write_scalars(matrix: np.ndarray, members: list[tuple[np.ndarray, int]], width: int, is_varint: bool) -> None:
+    if len(members) < _SCATTER_FROM_CELLS:
+        for values, start in members:
+            if is_varint:
+                varints.write(values, matrix[:, start : start + width])
+            else:
+                matrix[:, start : start + width].view(values.dtype)[:, 0] = values
+        return
+    columns, step = np.stack([values for values, _ in members]), max(1, _SCATTERED_AT_ONCE // len(members))
+    places = np.arange(step)[:, None] * matrix.shape[1] + np.array([start for _, start in members])
+    for first in range(0, len(matrix), step):
+        values = np.ascontiguousarray(columns[:, first : first + step].T)
+        if is_varint:
+            varints.write(values, encoded := np.empty((*values.shape, width), np.uint8))
+            values = encoded.reshape(len(values), -1)
+        at_every_byte(matrix[first:].reshape(-1), f"V{width}")[places[: len(values)]] = values.view(f"V{width}")
 
 
 def _as_strings(matrix: np.ndarray, valid: np.ndarray | None = None) -> pa.Array:
@@ -164,5 +184,5 @@ class Encoder:
             data = string_parts(_join(strings))[0]
         records = Records(data, offsets_of(np.broadcast_to(lengths + FRAME_BYTES, rows)))
         assert records.offsets[-1] == len(data)
-        seal(records, one_size)
+        seal(records)
         return records

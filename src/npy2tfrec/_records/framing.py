@@ -1,9 +1,12 @@
 """TFRecord framing: length, checksum of the length, payload, checksum of the payload."""
 
+import io
 import struct
+from array import array
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
-from itertools import starmap
+from functools import cache, lru_cache
+from itertools import islice
 
 import numpy as np
 from fastcrc.crc32 import iscsi as crc32c
@@ -15,6 +18,8 @@ FOOTER_BYTES = 4
 FRAME_BYTES = HEADER_BYTES + FOOTER_BYTES
 # From this size on, a view of each payload is cheaper than a copy of it.
 _VIEW_FROM_BYTES = 2048
+# Their copies stay in the cache, and other threads get the interpreter between one lot and the next.
+_SEALED_AT_ONCE = 1024
 
 __all__ = ["FOOTER_BYTES", "FRAME_BYTES", "HEADER_BYTES", "Records", "crc32c", "record_starts", "seal"]
 
@@ -69,18 +74,30 @@ def length_checksums(lengths: np.ndarray) -> np.ndarray:
     return masked(crcs)
 
 
-def seal(records: Records, one_size: bool) -> None:
-    """Write the checksum of each payload. This is the only step that costs a call for every row."""
-    data, offsets = records.data, records.offsets
-    starts, ends = offsets[:-1] + HEADER_BYTES, offsets[1:] - FOOTER_BYTES
+def _payloads(records: Records) -> Iterator[bytes | memoryview]:
+    """Each payload as an object, in the way that costs least for records of these sizes."""
+    data, sizes = records.data.data, records.sizes - FRAME_BYTES
     if len(data) >= _VIEW_FROM_BYTES * len(records):
-        crcs = map(crc32c, map(data.data.__getitem__, map(slice, starts.tolist(), ends.tolist())))
-    elif one_size:
-        layout = f"{HEADER_BYTES}x{ends[0] - starts[0]}s{FOOTER_BYTES}x"
-        crcs = starmap(crc32c, struct.iter_unpack(layout, data.data))  # type: ignore[assignment]
-    else:
-        crcs = map(crc32c, map(data.tobytes().__getitem__, map(slice, starts.tolist(), ends.tolist())))
-    at_every_byte(data, "<u4")[ends] = masked(np.fromiter(crcs, np.uint32, len(records)))
+        starts = records.offsets[:-1] + HEADER_BYTES
+        return map(data.__getitem__, map(slice, starts.tolist(), (starts + sizes).tolist()))
+    if len(records) == _SEALED_AT_ONCE and sizes.min() == sizes.max():
+        return iter(_unpacker(int(sizes[0])).unpack(data))
+    steps = np.full(2 * len(records), FRAME_BYTES)
+    steps[0], steps[1::2] = HEADER_BYTES, sizes
+    return islice(map(io.BytesIO(data).read, steps.tolist()), 1, None, 2)
+
+
+@lru_cache(maxsize=4)
+def _unpacker(payload_bytes: int) -> struct.Struct:
+    return struct.Struct(f"{HEADER_BYTES}x{payload_bytes}s{FOOTER_BYTES}x" * _SEALED_AT_ONCE)
+
+
+def seal(records: Records) -> None:
+    """Write the checksum of each payload. This is the only step that costs a call for every row."""
+    crcs = array("I")
+    for start in range(0, len(records), _SEALED_AT_ONCE):
+        crcs.fromlist(list(map(crc32c, _payloads(records.slice(start, start + _SEALED_AT_ONCE)))))
+    at_every_byte(records.data, "<u4")[records.offsets[1:] - FOOTER_BYTES] = masked(np.frombuffer(crcs, np.uint32))
 
 
 def record_starts(data: np.ndarray, starts: np.ndarray, sizes: np.ndarray, rows: np.ndarray) -> np.ndarray:

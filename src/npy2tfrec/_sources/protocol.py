@@ -20,6 +20,7 @@ Resource = TypeVar("Resource")
 #: The size of the rows that one thread handles at a time. Larger parts were no faster.
 PART_BYTES = 8 << 20
 # Each column of a part has a fixed cost, which wide tables must spread over more rows.
+_WIDE_FROM_COLUMNS = 32
 _PART_BYTES_PER_COLUMN = 4 << 10
 #: The hidden column through which a source says which split a row belongs to.
 SPLIT_COLUMN = "\0split"
@@ -51,7 +52,8 @@ class Request:
 
     @property
     def part_bytes(self) -> int:
-        return max(PART_BYTES, _PART_BYTES_PER_COLUMN * len(self.columns))
+        columns = len(self.columns)
+        return max(PART_BYTES * (2 if columns >= _WIDE_FROM_COLUMNS else 1), _PART_BYTES_PER_COLUMN * columns)
 
     def cut(self, rows: int, row_bytes: float) -> Iterator[tuple[int, int, int]]:
         """Even ranges of rows that each fill a part at most: start, stop and weight."""

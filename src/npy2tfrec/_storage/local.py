@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 # Below this a copy is cheaper than a mapping, which also holds a file descriptor while it lives.
 _MAP_FROM_BYTES = 1 << 20
 _LARGEST_READ_BYTES = 1 << 30
+_UNCACHED_FROM_BYTES = 64 << 20
 
 
 class LocalPath(Location):
@@ -141,13 +142,14 @@ class _LocalReader(Reader):
 
 class _LocalWriter(Writer):
     def __init__(self, location: LocalPath, scratch: Location, durable: bool) -> None:
-        self._location, self._durable = location, durable
+        self._location, self._durable, self._size_bytes = location, durable, 0
         self._unfinished = (scratch / f".{os.urandom(8).hex()}.part").path
         with location.reporting("write"):
             self._descriptor = os.open(self._unfinished, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
 
     def write(self, data: Any) -> None:
         rest = memoryview(data)
+        self._size_bytes += len(rest)
         with self._location.reporting("write"):
             while len(rest):
                 rest = rest[os.write(self._descriptor, rest) :]
@@ -156,6 +158,9 @@ class _LocalWriter(Writer):
         with self._location.reporting("write"):
             if self._durable:
                 os.fsync(self._descriptor)
+                # Large files are let go of, so that the next ones reuse their pages instead of evicting the source.
+                if self._size_bytes >= _UNCACHED_FROM_BYTES and hasattr(os, "posix_fadvise"):
+                    os.posix_fadvise(self._descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
             self._close()
             os.replace(self._unfinished, self._location.path)
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from .._errors import require
+from .._errors import UsageError, require
 from .._format.manifest import Manifest
 from .._format.schema import Feature
 from .._format.validation import read_manifest
@@ -14,8 +14,15 @@ from .._format.validation import read_manifest
 _SIGNED = {"uint32": "int32", "uint64": "int64"}
 
 
-def parser(path: str | os.PathLike[str] | Manifest, one_hot: bool = True) -> Callable[[Any], dict[str, Any]]:
-    """A function from a batch of serialized records to a dict of every feature, as `load` gives them by default."""
+def parser(
+    path: str | os.PathLike[str] | Manifest, one_hot: bool = True, missing: str = "nan"
+) -> Callable[[Any], dict[str, Any]]:
+    """A function from a batch of serialized records to a dict of every feature, as `load` gives them.
+
+    `one_hot` and `missing` are those of `load`, except that `missing` is only "nan" or "mask".
+    """
+    if missing not in ("nan", "mask"):
+        raise UsageError(f"missing cannot be {missing!r}.", 'parser() takes "nan" or "mask".')
     tf = require("tensorflow", "tf", "parser()")
     features = read_manifest(path).features
     spec = {}
@@ -30,7 +37,15 @@ def parser(path: str | os.PathLike[str] | Manifest, one_hot: bool = True) -> Cal
     @tf.autograph.experimental.do_not_convert
     def parse(records: Any) -> dict[str, Any]:
         parsed = tf.io.parse_example(tf.ensure_shape(records, [None]), spec)
-        return {feature.name: _tensor(tf, feature, parsed, one_hot) for feature in features}
+        tensors = {f.name: _tensor(tf, f, parsed, one_hot, missing == "mask") for f in features}
+        for feature in features if missing == "mask" else ():
+            name = feature.name
+            if feature.is_optional:
+                tensors[f"{name}_missing"] = parsed[name].row_lengths() == 0
+            elif feature.gaps:
+                tensors[f"{name}_missing"] = holes = tf.math.is_nan(tensors[name])
+                tensors[name] = tf.where(holes, tf.zeros_like(tensors[name]), tensors[name])
+        return tensors
 
     return parse
 
@@ -45,7 +60,19 @@ def _numbers(tf: Any, feature: Feature, values: Any) -> Any:
     return tf.bitcast(values, tf.uint64) if feature.dtype == "uint64" else tf.cast(values, feature.dtype)
 
 
-def _tensor(tf: Any, feature: Feature, parsed: dict[str, Any], one_hot: bool) -> Any:
+def _as_float64(tf: Any, feature: Feature, values: Any) -> Any:
+    floats = tf.cast(values, tf.float64)
+    if values.dtype.size < 8:
+        return floats
+    message = f'{feature.name} has gaps, and integers past 2**53 that float64 would round. Use missing="mask".'
+    exact = (tf.abs(floats) <= 2.0**53) & (
+        tf.bitcast(tf.cast(floats, values.dtype), tf.int64) == tf.bitcast(values, tf.int64)
+    )
+    with tf.control_dependencies([tf.Assert(tf.reduce_all(exact), [message])]):
+        return tf.identity(floats)
+
+
+def _tensor(tf: Any, feature: Feature, parsed: dict[str, Any], one_hot: bool, masked: bool) -> Any:
     stored = parsed[feature.name]
     values = stored.values if isinstance(stored, tf.RaggedTensor) else stored
     if feature.ragged_rank:
@@ -60,9 +87,12 @@ def _tensor(tf: Any, feature: Feature, parsed: dict[str, Any], one_hot: bool) ->
     rows = -1 if math.prod(feature.item_shape) else tf.shape(values)[0]
     values = tf.reshape(values, [rows, *feature.item_shape])
     if feature.is_optional:
-        if feature.is_integer and not feature.classes:
-            values = tf.cast(values, tf.float64)
-        fill = tf.constant("" if feature.is_text else -1 if feature.classes else math.nan, values.dtype)
+        if feature.is_integer and not feature.classes and not masked:
+            values = _as_float64(tf, feature, values)
+        if masked and not feature.classes:
+            fill = tf.zeros((), values.dtype)
+        else:
+            fill = tf.constant("" if feature.is_text else -1 if feature.classes else math.nan, values.dtype)
         present = stored.row_lengths() > 0
         with_fill = tf.concat([tf.fill([1, *feature.item_shape], fill), values], axis=0)
         numbers = tf.cast(present, tf.int64)

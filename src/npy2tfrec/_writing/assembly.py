@@ -9,6 +9,7 @@ from .._format.names import REJECTS
 from .._sources.protocol import EMPTY_ROWS, Source
 from .._storage import Location
 from .options import Options
+from .parts import INTERLEAVED
 from .pipeline import Job, Written
 from .schema import Schema
 from .selection import Selection
@@ -53,7 +54,8 @@ def describe_run(
         "left_out": selection.left_out
         + [name for name, reading in schema.readings.items() if reading.spelling == "blank"],
         "split_by": job.converter.splitter.method,
-        "splits": list(job.converter.splitter.shares or totals.splits),
+        "splits": [name for name in job.converter.splitter.shares or totals.splits if name in totals.splits],
+        "interleaved": ("", INTERLEAVED) in totals.remarks,
         "shuffled": options.shuffle,
         "rows": sum(split.rows for split in totals.splits.values()),
         "rejected_rows": totals.rejected_rows,

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -67,6 +68,7 @@ def conformed(name: str, found: Found, reading: Reading, chunk: Chunk, is_stored
         raise _explained(bad, error_type, name, reading.pack or name, chunk, is_stored) from None
 
 
+@lru_cache(maxsize=4096)
 def _holds(planned: Feature, source: Feature) -> bool:
     if (planned.dtype, planned.time, planned.unit, planned.zone) == (
         source.dtype,

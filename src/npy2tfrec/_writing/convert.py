@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -77,10 +78,14 @@ def run_conversion(sources: Any, output: Any, options: Options, observer: Any = 
         progress: Progress = observer(source.size_bytes) if observer else lambda phase, size_bytes: None
         plan = Plan(source, selection, splitter, options, runner, progress)
         job, written = _write(plan, claimed, tag, options, runner, progress)
-        _check_rows(source, splitter, written)
+        _check_rows(source, splitter, written, base.splits if base and options.append else ())
         run = describe_run(run_id, source, selection, job, written, options)
         manifest = claimed.commit(
             assemble(folder, base, job.converter.schema, written, run, options), job.journal.rejects()
+        )
+    if like and (gapped := [f.name for f in manifest.features if f.gaps and not like.feature(f.name).gaps]):
+        logger.info(
+            f'Unlike {like._folder}, this has gaps in {listed(gapped)}: load it with missing="mean" or encode=True.'
         )
     for note in run["notes"]:
         logger.info(note)
@@ -121,7 +126,14 @@ def inherit(options: Options, base: Manifest | None) -> Options:
     if base is None or not base.runs:
         return options
     earlier = {name: value for run in reversed(base.runs) for name, value in run["options"].items()}
-    kept = [*_INHERITED, *(["compression"] if options.append else [])]
+    if options.append:
+        compression = next(iter(base.splits.values())).shards[0].compression
+        if options.compression not in (None, compression):
+            raise UsageError(
+                f"{base._folder} has --compression {compression}, and stock TensorFlow cannot read a mix.",
+                "Leave out --compression.",
+            )
+        options = replace(options, compression=compression)
     grouped = next((run["options"] for run in base.runs if run["split_by"] == "group"), None)
     if grouped and options.append and len(options.split or ()) > 1:
         seed, shares = grouped.get("seed") or 0, [list(pair) for pair in options.split or ()]
@@ -132,8 +144,8 @@ def inherit(options: Options, base: Manifest | None) -> Options:
                 "Repeat its --split, --group and --seed, or name one split.",
             )
         options = replace(options, group=grouped.get("group"), seed=seed or None)
-    stored = Options.parse(**{name: earlier[name] for name in kept if name in earlier})
-    return replace(options, **{name: getattr(options, name) or getattr(stored, name) for name in kept})
+    stored = Options.parse(**{name: earlier[name] for name in _INHERITED if name in earlier})
+    return replace(options, **{name: getattr(options, name) or getattr(stored, name) for name in _INHERITED})
 
 
 def named_as_stored(source: Source, given: list[Given], base: Manifest | None) -> Source:
@@ -154,7 +166,7 @@ def _default_split(options: Options, base: Manifest | None, split_key: str | Non
     return next(iter(base.splits))
 
 
-def _check_rows(source: Source, splitter: Splitter, written: Written) -> None:
+def _check_rows(source: Source, splitter: Splitter, written: Written, existing: Iterable[str]) -> None:
     totals = written.totals
     if not totals.splits:
         rejected = f" that can be read: all {totals.rejected_rows:,} are malformed" * bool(totals.rejected_rows)
@@ -162,7 +174,7 @@ def _check_rows(source: Source, splitter: Splitter, written: Written) -> None:
         raise SourceError(
             f"{source.label} has no rows{rejected}.", "If its only line is data, use --no-header." * header
         )
-    for name in splitter.shares.keys() - totals.splits.keys():
+    for name in splitter.shares.keys() - {*totals.splits, *existing}:
         rows = sum(split.rows for split in totals.splits.values())
         cause = (
             "no group fell into it" if splitter.method == "group" else f"its share of {counted(rows, 'row')} is none"

@@ -63,7 +63,7 @@ def count_text(strings: pa.Array, limit: int) -> Counts | None:
 
 
 def count_numbers(values: np.ndarray, low: float, high: float, limit: int) -> Counts | None:
-    """Of finite values from `low` to `high`. Floats are counted only while whole, since only then can they be classes."""
+    """Of finite values from `low` to `high`. Floats count only while whole, as only then can they be classes."""
     if not values.size:
         return Counts(values, np.zeros(0, np.int64))
     if values.dtype.kind == "f" and (low % 1 or high % 1 or (values != np.trunc(values)).any()):

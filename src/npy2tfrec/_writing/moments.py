@@ -7,10 +7,15 @@ import numpy as np
 
 # NumPy reduces fastest along long lines, so short rows are laid side by side up to this many values.
 _LINE_VALUES = 2048
-# A tile stays in the cache. Up to 256 squares of 8-bit numbers also add up exactly in float32.
-_TILE_LINES = 128
+_TILE_VALUES = 1 << 18
+# So many squares of 8-bit numbers add up exactly in float32.
+_EXACT_BYTE_TERMS = 128
 # A plain sum of squares leaves the variance about nine digits at this ratio, and fewer below it.
 _LEAST_VARIANCE_TO_SQUARE = 1e-6
+# Short sums in float32 are three times as fast. At this ratio they leave six digits, which is all that float32 has.
+_FLOAT32_TERMS = 16
+_LEAST_VARIANCE_IN_FLOAT32 = 0.05
+_UNDERFLOW = 1e-30
 
 
 @dataclass(frozen=True)
@@ -53,28 +58,48 @@ def _lines(values: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _tiles(lines: np.ndarray) -> Iterator[np.ndarray]:
-    step = max(1, _TILE_LINES * _LINE_VALUES // lines.shape[1])
+    step = max(1, _TILE_VALUES // lines.shape[1])
     return (lines[start : start + step] for start in range(0, len(lines), step))
 
 
-def _quick(lines: np.ndarray) -> Moments | None:
-    """One pass, unless a value is not finite or the sums cancel."""
-    low, high = lines.min(axis=0), lines.max(axis=0)
-    total = squares = np.zeros(lines.shape[1])
-    scratch = None
+def _short_sums(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Sums of values and of their squares: a few at a time in float32, and then in float64."""
+    terms = _EXACT_BYTE_TERMS if lines.itemsize == 1 else _FLOAT32_TERMS
+    whole = len(lines) - len(lines) % terms
+    total, squares = _wide_sums(lines[whole:])
+    runs = lines[:whole].reshape(-1, terms, lines.shape[1])
+    step = len(runs) if lines.dtype == np.float32 else _TILE_VALUES // (terms * lines.shape[1])
+    for start in range(0, len(runs), max(1, step)):
+        some = runs[start : start + max(1, step)].astype(np.float32, copy=False)
+        total += np.einsum("aij->aj", some).sum(axis=0, dtype=np.float64)
+        squares += np.einsum("aij,aij->aj", some, some).sum(axis=0, dtype=np.float64)
+    return total, squares
+
+
+def _wide_sums(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    total, squares = np.zeros((2, lines.shape[1]))
     for tile in _tiles(lines):
-        if scratch is None:
-            exact_in_float32 = lines.itemsize == 1 and len(tile) <= 2 * _TILE_LINES
-            scratch = np.empty(tile.shape, np.float32 if exact_in_float32 else np.float64)
-        wide = scratch[: len(tile)]
-        wide[...] = tile
-        total, squares = total + np.einsum("ij->j", wide), squares + np.einsum("ij,ij->j", wide, wide)
-    mean, mean_square, constant = total / len(lines), squares / len(lines), low == high
-    variance = mean_square - mean * mean
-    if not ((variance > _LEAST_VARIANCE_TO_SQUARE * mean_square) | (constant & (mean_square < np.inf))).all():
+        wide = tile.astype(np.float64, copy=False)
+        total += np.einsum("ij->j", wide)
+        squares += np.einsum("ij,ij->j", wide, wide)
+    return total, squares
+
+
+def _quick(lines: np.ndarray) -> Moments | None:
+    """From plain sums, unless a value is not finite or the sums cancel."""
+    low, high = lines.min(axis=0), lines.max(axis=0)
+    if not np.isfinite(high - low.astype(np.float64)).all():
         return None
-    variance[constant], mean[constant] = 0, low[constant]
-    return Moments(np.full(len(mean), len(lines)), low, high, mean, np.sqrt(variance))
+    constant, ways = low == high, [(_wide_sums, _LEAST_VARIANCE_TO_SQUARE)]
+    if lines.size >= _TILE_VALUES and (lines.itemsize == 1 or lines.dtype == np.float32):
+        ways.insert(0, (_short_sums, _LEAST_VARIANCE_TO_SQUARE if lines.itemsize == 1 else _LEAST_VARIANCE_IN_FLOAT32))
+    for sums, least in ways:
+        mean, mean_square = (total / len(lines) for total in sums(lines))
+        variance = mean_square - mean * mean
+        if (constant | (variance > least * mean_square + _UNDERFLOW)).all():
+            variance[constant], mean[constant] = 0, low[constant]
+            return Moments(np.full(len(mean), len(lines)), low, high, mean, np.sqrt(variance))
+    return None
 
 
 def _careful(tile: np.ndarray) -> Moments:

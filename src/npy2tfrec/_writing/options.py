@@ -26,12 +26,21 @@ _DELIMITER_ALIASES = {
 
 
 def _texts(value: Any) -> tuple[str, ...]:
-    return tuple(map(str, value)) if isinstance(value, Iterable) and not isinstance(value, str) else (str(value),)
+    texts = tuple(map(str, value)) if isinstance(value, Iterable) and not isinstance(value, str) else (str(value),)
+    if isinstance(value, bool) or not texts:
+        raise ValueError("give a name, or a list of one or more")
+    return tuple(sorted(texts)) if isinstance(value, set | frozenset) else texts
+
+
+def _one_text(value: Any) -> str:
+    if len(texts := _texts(value)) > 1:
+        raise ValueError("give one column")
+    return texts[0]
 
 
 def _packs(value: Any) -> tuple[tuple[str, tuple[str, ...]], ...]:
     if isinstance(value, Mapping):
-        packs = [(str(name), _texts(members or ())) for name, members in value.items()]
+        packs = [(str(name), () if members is None else _texts(members)) for name, members in value.items()]
     else:
         packs = [
             (name, (members,) if members else ()) for name, _, members in (t.partition("=") for t in _texts(value))
@@ -60,7 +69,9 @@ def _dtypes(value: Any) -> tuple[tuple[str, str], ...]:
 
 
 def _shares(value: Any) -> tuple[tuple[str, float], ...]:
-    pairs = list(value.items()) if isinstance(value, Mapping) else [p.partition("=")[::2] for p in value.split(",")]
+    if not isinstance(value, str | Mapping | list | tuple) or not value:
+        raise ValueError("name the splits, as in train=0.8,val=0.2")
+    pairs = [p.partition("=")[::2] for p in value.split(",")] if isinstance(value, str) else list(dict(value).items())
     shares = {}
     for name, share in pairs:
         if not SPLIT_NAME.fullmatch(name := name.strip()):
@@ -155,10 +166,10 @@ class Options:
 
     split: tuple[tuple[str, float], ...] | None = _option(
         SPLITS, "Shares, as in train=0.8,val=0.2, or one name. Default: train.", "SPEC", _shares)
-    stratify: str | None = _option(SPLITS, "Keep each class of this column in proportion.", "COL", str)
-    group: str | None = _option(SPLITS, "Keep rows with one value of this column in one split.", "COL", str)
+    stratify: str | None = _option(SPLITS, "Keep each class of this column in proportion.", "COL", _one_text)
+    group: str | None = _option(SPLITS, "Keep rows with one value of this column in one split.", "COL", _one_text)
     ordered: bool = _option(SPLITS, "Cut the splits in row order, as for a time series.", default=False)
-    split_column: str | None = _option(SPLITS, "This column names each row's split.", "COL", str)
+    split_column: str | None = _option(SPLITS, "This column names each row's split.", "COL", _one_text)
     seed: int | None = _option(SPLITS, "Seed for splitting and shuffling. Default: 0.", "N", _whole(0), kind=int)
 
     format: str | None = _option(READING, "npy, npz, parquet or csv, whatever the extension says.", "NAME", str.lower)
@@ -189,7 +200,7 @@ class Options:
         for name, value in given.items():
             if name not in known:
                 raise UsageError(f"convert has no option {quoted(name)}.", suggestion(name, known))
-            if value is None or (isinstance(value, tuple | list) and not value):
+            if value is None or (isinstance(value, tuple | list) and not value and (name, value) != ("select", [])):
                 continue
             try:
                 values[name] = known[name].metadata["parse"](value)

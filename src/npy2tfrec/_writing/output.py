@@ -5,6 +5,7 @@ is the only step that readers can see.
 """
 
 import hashlib
+import json
 import logging
 import os
 import re
@@ -32,13 +33,17 @@ def digest(data: bytes) -> str:
 def _shard_names(manifest: bytes) -> set[str]:
     """By pattern and not by parsing, so that even a damaged manifest can be replaced cleanly."""
     return {
-        name.decode("unicode_escape")
+        json.loads(b'"%s"' % name)
         for name in re.findall(rb'"((?:[\w.-]|\\u[0-9a-f]{4})+\.tfrecord(?:\.gz)?)"', manifest)
     }
 
 
 def _tags(manifest: bytes) -> set[str]:
     return {tag for name in _shard_names(manifest) if (tag := tag_of(name))}
+
+
+def _has_rejects(dataset: Manifest | None) -> bool:
+    return dataset is not None and any(run["rejected_rows"] for run in dataset.runs)
 
 
 class Output:
@@ -91,7 +96,7 @@ class Output:
             "tag": tag,
             "facts": facts,
             "old_tags": sorted(_tags(self._replaced or b"")),
-            "old_rejects": bool(dataset and any(run["rejected_rows"] for run in dataset.runs)),
+            "old_rejects": _has_rejects(dataset),
             "append": options.append,
         }
         self._is_ours = True
@@ -111,8 +116,7 @@ class Output:
                 f"{self.folder} already holds a dataset{', made from other sources or options' * options.resume}.",
                 "Use --overwrite to replace it, --append to add to it, or --output for another folder.",
             )
-        has_ours = dataset and any(run["rejected_rows"] for run in dataset.runs)
-        if options.on_error == "skip" and not has_ours and (self.folder / REJECTS).entry():
+        if options.on_error == "skip" and not _has_rejects(dataset) and (self.folder / REJECTS).entry():
             raise UsageError(
                 f"{self.folder / REJECTS} is not ours to replace.", "Move it, or choose another folder with --output."
             )
@@ -121,6 +125,8 @@ class Output:
         assert self._run
         data = serialise(manifest)
         committed = parse_manifest(data, self.folder / MANIFEST)
+        # The clean-up keeps the files that it finds named, so it must find them all.
+        assert {shard.path for split in committed.splits.values() for shard in split.shards} <= _shard_names(data)
         self._gather_rejects(rejects)
         self.folder.sync_folder()
         self._check_lock()

@@ -22,13 +22,15 @@ from .._threads import ordered_map
 from .columns import conformed, stored_columns
 from .schema import Reading, Schema
 from .splits import Splitter, WrongSplitName, count_classes
-from .statistics import distinct_limit, tally
+from .statistics import tallies
 from .totals import SplitTotals, Totals
 
 Result = TypeVar("Result")
 
 # A part is in memory as input, as columns and as records at once.
 _COPIES_IN_FLIGHT = 3
+#: A kind of remark: rows of other splits lay between those of one.
+INTERLEAVED = "interleaved"
 
 
 @dataclass
@@ -161,6 +163,8 @@ class Converter:
         for split, rows in self._assign(part, chunks, total_rows).items() if chunks else ():
             own = columns if rows is None else {name: column.take(rows) for name, column in columns.items()}
             count = total_rows if rows is None else len(rows)
+            if rows is not None and rows[-1] - rows[0] >= count:
+                totals.remarks["", INTERLEAVED] = 1
             try:
                 records[split] = self._encoder.encode(own, count)
             except RecordTooLarge as error:
@@ -170,13 +174,8 @@ class Converter:
                     "Cut it into several rows, or use a narrower --dtype.",
                 ) from None
             totals.largest_record_bytes = max(totals.largest_record_bytes, int(records[split].sizes.max()))
-            tallies = {
-                feature.name: tally(
-                    feature, own[feature.name], distinct_limit(feature, self.schema.labels), self.measure
-                )
-                for feature in self.schema.features
-            }
-            totals.splits[split] = SplitTotals(part.number, count, tallies)
+            measured = tallies(self.schema.features, own, self.schema.labels, self.measure)
+            totals.splits[split] = SplitTotals(part.number, count, measured)
         return Converted(totals, records, rejects)
 
     def _assign(self, part: Part, chunks: list[Chunk], rows: int) -> dict[str, np.ndarray | None]:

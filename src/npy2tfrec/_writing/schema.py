@@ -1,6 +1,7 @@
 """From what was found in the sources and what the user asked for, to the features that are stored."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -40,9 +41,13 @@ class Schema:
     ids: tuple[str, ...]
     notes: list[str] = field(compare=False)
 
-    @property
+    @cached_property
     def spellings(self) -> dict[str, str | None]:
-        return {name: reading.spelling for name, reading in self.readings.items()}
+        def narrowed(reading: Reading) -> str | None:
+            is_narrow = reading.spelling == "int:dot" and reading.target.dtype in ("int8", "int16", "int32")
+            return f"{reading.target.dtype}:dot" if is_narrow else reading.spelling
+
+        return {name: narrowed(reading) for name, reading in self.readings.items()}
 
     @property
     def needs_survey(self) -> bool:

@@ -1,7 +1,6 @@
 """Laying one split's blocks into shards of bounded size."""
 
 import itertools
-import struct
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -100,7 +99,7 @@ class _OpenShard:
             entries = np.concatenate(self._entries)
             sizes, rows = entries["record_bytes"].tolist(), entries["rows"].tolist()
             if self._compression == "gzip":
-                self._write(index.GZIP_LAST_BLOCK + struct.pack("<II", self._gzip_crc, sum(sizes) % 2**32))
+                self._write(index.gzip_trailer(self._gzip_crc, sum(sizes)))
             self.file.finish()
         except BaseException:
             self.file.abandon()
@@ -132,7 +131,7 @@ class ShardWriter:
             return
         bounds = offsets_of(blocks.stored_bytes)
         first = self.resume_at.blocks if part == self.resume_at.part else 0
-        lead, tail = (len(index.GZIP_HEADER), index.GZIP_TRAILER_BYTES) if self.compression == "gzip" else (0, 0)
+        lead, tail = (len(index.GZIP_HEADER), len(index.gzip_trailer(0, 0))) if self.compression == "gzip" else (0, 0)
         while first < len(blocks.rows):
             room = self.shard_bytes - tail - (self._open.size_bytes if self._open else lead)
             stop = int(np.searchsorted(bounds, bounds[first] + room, side="right")) - 1

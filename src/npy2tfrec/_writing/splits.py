@@ -1,5 +1,6 @@
 """Which split each row goes to: a function of the row, never of how the input was cut into parts."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from .options import Options
 
 MAX_CLASSES = 100_000
 MAX_SPLITS = 100
+_INTEGER = re.compile(rb"-?\d{1,18}")
 #: The class of every row when nothing is stratified, and of a missing value when something is.
 NO_CLASS = ""
 
@@ -115,11 +117,14 @@ class Splitter:
         return (ordinals[:, None] >= np.cumsum(quotas, axis=1)[classes]).sum(axis=1)
 
     def _by_hash(self, key: Column) -> np.ndarray:
+        """7, 7.0 and "7" hash alike, since a later file may have the key in another type."""
         if key.is_text:
             values, positions = key.factorize()
-            numbers = np.fromiter(map(crc32c, values), np.uint64, len(values))[positions]
+            numbers = np.array([int(v) if _INTEGER.fullmatch(v) else crc32c(v) for v in values], np.int64)[positions]
         elif key.values.dtype.kind == "f":
-            numbers = (key.values.astype(np.float64) + 0).view(np.uint64)
+            with np.errstate(all="ignore"):
+                whole = key.values.astype(np.int64)
+                numbers = np.where(whole == key.values, whole, key.values.astype(np.float32).view(np.int32))
         else:
             numbers = key.values
         fractions = (scramble(numbers, derive_key("group", self.seed)) >> np.uint64(11)) / 2.0**53

@@ -1,20 +1,22 @@
 """Statistics of a feature that merge, and that come back from their JSON unchanged."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from .._format.manifest import MAX_DISTINCT
 from .._format.schema import Feature
 from .._records.buffers import to_arrow
 from .._records.columns import Column
 from .counts import Counts, count_numbers, count_text
 from .moments import Moments, extremes, measure, merge_moments
 
-MAX_DISTINCT = 1000
 MAX_DISTINCT_LABELS = 100_000
 #: A longer last axis is pooled, to keep the manifest small. A pack never is.
 MAX_POSITIONS = 16_384
+_TOGETHER_FROM_COLUMNS = 8
 _NEAR_UNIQUE = 0.9
 _NEAR_UNIQUE_FROM_ROWS = 20
 
@@ -97,7 +99,23 @@ def distinct_limit(feature: Feature, labels: tuple[str, ...]) -> int:
     return 0 if feature.shape or feature.time else MAX_DISTINCT
 
 
-def tally(feature: Feature, column: Column, limit: int, measured: bool) -> Tally:
+def tallies(
+    features: Sequence[Feature], columns: dict[str, Column], labels: tuple[str, ...], measured: bool
+) -> dict[str, Tally]:
+    alike: dict[str, list[Feature]] = {}
+    for feature in features if measured else ():
+        if (feature.is_integer or feature.is_float) and not feature.shape and columns[feature.name].valid is None:
+            alike.setdefault(feature.dtype, []).append(feature)
+    # Many columns of one dtype are measured as one matrix, since each call costs more than a short column does.
+    known = {}
+    for group in (group for group in alike.values() if len(group) >= _TOGETHER_FROM_COLUMNS):
+        matrix = np.ascontiguousarray(np.stack([columns[f.name].values for f in group]).T, _measured_dtype(group[0]))
+        arrays = vars(measure(matrix)).values()
+        known |= {f.name: Moments(*(array[i : i + 1] for array in arrays)) for i, f in enumerate(group)}
+    return {f.name: _tally(f, columns[f.name], distinct_limit(f, labels), measured, known.get(f.name)) for f in features}
+
+
+def _tally(feature: Feature, column: Column, limit: int, measured: bool, moments: Moments | None) -> Tally:
     result = Tally(column.missing, column.size_bytes if feature.row_bytes is None else 0, measured=measured)
     if feature.members and feature.is_float and not measured:
         result.missing = int(np.count_nonzero(np.isnan(column.values)))
@@ -116,7 +134,7 @@ def tally(feature: Feature, column: Column, limit: int, measured: bool) -> Tally
         return result
     if values.size:
         numbers = values.view(np.uint8) if values.dtype == bool else values.astype(_measured_dtype(feature), copy=False)
-        result.moments = measure(numbers.reshape(-1, _positions(feature) or 1))
+        result.moments = moments or measure(numbers.reshape(-1, _positions(feature) or 1))
         if not_finite := values.size - int(result.moments.count.sum()):
             result.nan = int(np.count_nonzero(np.isnan(values)))
             result.infinite = not_finite - result.nan

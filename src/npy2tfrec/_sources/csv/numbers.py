@@ -19,6 +19,8 @@ DTYPES = {"int": "int64", "uint": "uint64", "float": "float64"}
 #: Named by the decimal mark. With a plus, thousands may be grouped too.
 STYLES = ("dot", "comma", "dot+", "comma+")
 SPELLINGS = tuple(f"{kind}:{style}" for style in STYLES for kind in DTYPES)
+#: "int:dot" for a column that is about to be cast, which Arrow reads faster straight into that dtype.
+NARROW = {f"int{bits}:dot": f"int{bits}" for bits in (8, 16, 32)}
 EXACT_IN_FLOAT = 2**53
 
 _SPECIAL = r"(?i:nan(?:\(\w*\))?|inf|infinity)"  # Windows prints -nan(ind), and Arrow reads it.

@@ -7,7 +7,7 @@ something, are rows checked one against another and cells read as strings.
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -27,12 +27,19 @@ from .cells import CellOptions, Cells
 from .encoding import open_text, to_utf8
 from .looks import MISSING
 from .rows import Dialect, Rows, find_quotes, find_rows, squeeze
-from .spellings import spelled_feature
 
 SKIP_HINT = "or use --on-error skip to set such rows aside in rejects.jsonl."
-_ARROW_TYPES = {"int": pa.int64(), "uint": pa.uint64(), "float": pa.float64()}
+#: The spellings that Arrow can read as numbers, and the dtype that it gives.
+_DTYPES = {"int:dot": "int64", "uint:dot": "uint64", "float:dot": "float64", "float:comma": "float64", **numbers.NARROW}
+_ARROW_TYPES = {spelling: pa.type_for_alias(dtype) for spelling, dtype in _DTYPES.items()}
+_NUMPY_TYPES = {_ARROW_TYPES[spelling].id: dtype for spelling, dtype in _DTYPES.items()}
+# Arrow converts a block column by column, which is quickest while the block is in the cache.
+_BLOCK_BYTES = 1 << 20
+_ROWS_PER_BLOCK = 256
 _NULLS = sorted({form for token in MISSING for form in (token, token.upper(), token.title())})
 _REJECTED_TEXT_BYTES = 1 << 16
+
+_scalar = lru_cache(maxsize=4096)(Feature)
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,8 @@ class Table:
     spare: int
     cell_options: CellOptions
     skip_bad_rows: bool
+    #: The mean size of the first rows.
+    row_bytes: int
 
 
 @dataclass(kw_only=True)
@@ -61,6 +70,10 @@ class CsvPiece(Piece):
     is_last: bool
     #: Its bytes, where whoever cut the piece still has them.
     data: np.ndarray | None = field(repr=False)
+
+    @property
+    def block_bytes(self) -> int:
+        return max(_BLOCK_BYTES, _ROWS_PER_BLOCK * self.table.row_bytes)
 
     def forget_data(self) -> None:
         self.data = None
@@ -89,8 +102,10 @@ class _Bytes(Fetched):
         for name, spelling in spellings.items():
             assert spelling
             if name in parsed.numbers:
-                columns[name] = Found(spelled_feature(name, spelling, None), parsed.numbers[name])
-            elif isinstance(found := parsed.cells[name].read(spelling), Found):
+                columns[name] = Found(_scalar(name, _DTYPES[spelling]), parsed.numbers[name])
+            elif isinstance(
+                found := parsed.cells[name].read("int:dot" if spelling in numbers.NARROW else spelling), Found
+            ):
                 columns[name] = found
             else:
                 value = quoted(parsed.cells[name].strings[found].as_py())
@@ -159,20 +174,20 @@ class _Parsed:
         return f"{self._label}, line {self._piece.first_line + line:,}"
 
     def _arrays(self, spellings: Spellings) -> dict[str, pa.Array]:
-        typed = {name: s for name, s in spellings.items() if s in ("int:dot", "uint:dot", "float:dot", "float:comma")}
+        typed = {name: s for name, s in spellings.items() if s in _DTYPES}
         decimal = "," if "float:comma" in typed.values() and self._table.dialect.delimiter != "," else "."
         typed = {name: s for name, s in typed.items() if s != ("float:dot" if decimal == "," else "float:comma")}
         if self._table.cell_options.null and (self._data == ord(" ")).any():
             typed = {}  # Arrow trims a number before reading it, but not before comparing it with a token.
-        types = {name: _ARROW_TYPES[typed[name].partition(":")[0]] if name in typed else TEXT for name in spellings}
+        types = {name: _ARROW_TYPES.get(typed.get(name) or "", TEXT) for name in spellings}
         suspects = numbers.suspect_zeros(self._data, decimal) if typed else 0
         if suspects:  # All text is then read, to see whether the suspects are in it.
             types = dict.fromkeys(self._table.names, TEXT) | types
         data = self._data
-        arrays = None if len(self._quotes.broken) else self._parse(data, types, decimal)
+        arrays = None if len(self._quotes.broken) else self._parse(data, types, decimal, self._piece.block_bytes)
         if arrays is None or self._may_have_empty_rows(arrays):
             data = self._sound_rows()
-            if data is not self._data:
+            if data is not self._data or arrays is None:
                 arrays = self._parse(data, types, decimal)
                 suspects = suspects and numbers.suspect_zeros(data, decimal)
         if arrays is None or not _trustworthy(arrays, suspects, decimal):
@@ -184,15 +199,18 @@ class _Parsed:
             )
         return {name: arrays[name] for name in spellings}
 
-    def _parse(self, data: np.ndarray, types: dict[str, pa.DataType], decimal: str) -> dict[str, pa.Array] | None:
+    def _parse(
+        self, data: np.ndarray, types: dict[str, pa.DataType], decimal: str, block_bytes: int = 0
+    ) -> dict[str, pa.Array] | None:
         table = self._table
         if not len(data):
             return dict.fromkeys(types, strings_from([], TEXT))
+        if not block_bytes or len(self._quotes.opens):  # Arrow drops the LF of a quoted CRLF that straddles two.
+            block_bytes = len(data) + 1
         try:
             parsed = csv.read_csv(
                 pa.BufferReader(pa.py_buffer(data)),
-                # One block, because Arrow drops the LF of a quoted CRLF that straddles two.
-                csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=table.names),
+                csv.ReadOptions(use_threads=False, block_size=block_bytes, column_names=table.names),
                 csv.ParseOptions(
                     delimiter=table.dialect.delimiter,
                     quote_char='"' if len(self._quotes.opens) else False,
@@ -209,8 +227,7 @@ class _Parsed:
             )
         except pa.ArrowInvalid:
             return None
-        columns = (c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in parsed.columns)
-        return dict(zip(types, columns, strict=True))
+        return dict(zip(types, parsed.combine_chunks().to_batches()[0].columns, strict=True))
 
     def _may_have_empty_rows(self, arrays: dict[str, pa.Array]) -> bool:
         if len(self._table.names) == 1:
@@ -285,13 +302,10 @@ class _Parsed:
         self._take({name: array.take(to_arrow(others)) for name, array in arrays.items()})
 
 
-_NUMPY_TYPES = {kind.id: numbers.DTYPES[name] for name, kind in _ARROW_TYPES.items()}
-
-
 def _trustworthy(arrays: dict[str, pa.Array], suspects: int, decimal: str) -> bool:
     """Whether Arrow cannot have dropped a leading zero, read hex, rounded an integer or overflowed."""
     for array in arrays.values():
-        if array.type.id == _ARROW_TYPES["float"].id:
+        if array.type.id == pa.float64().id:
             values = np.abs(to_numpy(array, np.float64))
             if (values >= numbers.EXACT_IN_FLOAT).any():
                 return False

@@ -52,7 +52,7 @@ class CsvFile(Source):
         first_data = start.row.stop if start.has_header else start.row.start
         self._offset = offset + first_data
         self._first_line = 1 + line + sample.count(dialect.newline, 0, first_data)
-        self._row_text_bytes = (rows[-1].stop - start.row.start) / max(1, sum(r.start >= start.row.start for r in rows))
+        row_bytes = -(-(rows[-1].stop - start.row.start) // max(1, sum(r.start >= start.row.start for r in rows)))
         self.notes, self.ids = [], []
         cells = start.row.cells[: start.width] if start.has_header else []
         joined = np.frombuffer("\0".join(c.replace("\0", "") for c in cells).encode("latin-1"), np.uint8)
@@ -66,7 +66,9 @@ class CsvFile(Source):
             ]
         cell_options = CellOptions(options.null, options.date_format)
         skip = options.on_error == "skip"
-        self._table = Table(entry.location, encoding, header_encoding, dialect, names, start.spare, cell_options, skip)
+        self._table = Table(
+            entry.location, encoding, header_encoding, dialect, names, start.spare, cell_options, skip, row_bytes
+        )
         self.detected = [
             {
                 "path": self.label,
@@ -131,7 +133,7 @@ class CsvFile(Source):
     def pieces(self, request: Request) -> Iterator[Piece]:
         table = self._table
         pins = {name: pin for name, pin in request.pins.items() if name in self.findings}
-        growth = 1 + (_CELL_BYTES * len(table.names) + request.row_overhead_bytes) / max(1, self._row_text_bytes)
+        growth = 1 + (_CELL_BYTES * len(table.names) + request.row_overhead_bytes) / max(1, table.row_bytes)
         step = max(1, int(request.part_bytes / growth))
         offset, line, file_position = self._offset, self._first_line, 0
         with closing(open_text(table.location, table.encoding)) as stream:
