@@ -141,3 +141,13 @@ def test_any_edit_of_a_manifest_gives_rows_or_our_own_error():
                 npy2tfrec.read_manifest(manifest.path).memory_bytes()
             except Npy2TfrecError:
                 continue
+
+
+@pytest.mark.parametrize("at", [5, 20, 70_000, 150_000, -2])
+def test_a_flip_anywhere_in_a_large_record_is_noticed(at):
+    manifest = convert({"x": np.ones((2, 25_000), "float32")})
+    data = bytearray((path := Path(manifest.shard_paths()[0])).read_bytes())
+    data[at] ^= 4
+    path.write_bytes(data)
+    with pytest.raises(DatasetError, match="checksum"):
+        list(batches(manifest))

@@ -69,7 +69,7 @@ def test_frozen_datasets_open_whole(tf, name):
 
 
 def test_a_frozen_dataset_keeps_its_shuffled_order():
-    batches = npy2tfrec.batches(FROZEN / "1-blocks", batch_size=300, shuffle=True, seed=1, memory_mb=0.02)
+    batches = npy2tfrec.batches(FROZEN / "1-blocks", batch_size=300, shuffle=True, seed=1, memory_mb=0.04)
     [order] = (batch.tolist() for batch in batches)
     assert order[:12] == [47, 76, 280, 112, 111, 36, 39, 50, 201, 296, 133, 72] and sorted(order) == list(range(300))
 

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import pickle
 import subprocess
 import sys
 import threading
@@ -155,6 +156,9 @@ def test_several_labels_are_a_dict_and_never_inputs():
         ({"start_batch": 95}, "has 94 batches"),
         ({"missing": "zero"}, '"mean"'),
         ({"stride": 2}, "window="),
+        ({"features": {"n", "x"}}, "a sequence of names"),
+        ({"split": ["train"]}, "no split"),
+        ({"missing": {"x": 1e300}}, "cannot fill"),
     ],
 )
 def test_wrong_calls_are_refused_at_once(data, options, message):
@@ -208,3 +212,9 @@ def test_a_loader_keeps_to_its_folder_when_the_process_moves():
     dataset = only_n(convert({"n": np.arange(5)}).path)
     os.chdir("..")
     assert flat(dataset) == [0, 1, 2, 3, 4]
+
+
+def test_batches_can_be_sent_to_another_process(data):
+    dataset = only_n(data, shuffle=True)
+    iter(dataset)
+    assert flat(pickle.loads(pickle.dumps(dataset))) == flat(dataset)

@@ -19,7 +19,7 @@ def table_of(shards):
 
 
 def order(*arguments, **keywords):
-    return [item for w in plan_epoch(*arguments, **keywords) for item in w.arrange(w.items()).tolist()]
+    return [item for w in plan_epoch(*arguments, **keywords) for item in w.items()[w.order()].tolist()]
 
 
 @given(
@@ -56,12 +56,12 @@ def test_windows_are_bounded_in_bytes_whatever_the_rows():
     for window in plan_epoch(table, Sampling(), 256 << 20, seed=0):
         _, rows, row_bytes = table.describe(table.block_of(window.firsts))
         sizes = rows * row_bytes
-        assert sizes.sum() - sizes.max() <= 65 << 20
+        assert sizes.sum() - sizes.max() <= 33 << 20
 
 
 def test_a_seed_gives_this_order_for_good():
     table = table_of([[(40, 4, 100)]])
-    assert order(table, Sampling(), 8000, seed=7, epoch=1)[:16] == [
+    assert order(table, Sampling(), 16_000, seed=7, epoch=1)[:16] == [
         5,
         7,
         6,

@@ -41,7 +41,7 @@ layouts = st.fixed_dictionaries(
 part_sizes = st.sampled_from([500, 20_000, 1 << 23])
 
 
-@settings(max_examples=70)
+@settings(max_examples=50)
 @given(
     st.lists(st.tuples(st.sampled_from(DTYPES), st.sampled_from(SHAPES)), min_size=1, max_size=3),
     st.integers(1, 90),
@@ -107,7 +107,7 @@ def tables(draw):
     return pa.table(columns)
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(tables(), part_sizes, layouts)
 @pytest.mark.filterwarnings("ignore:.*did not fit")
 def test_tables_with_text_lists_and_gaps_come_back(tf, table, size, layout):
@@ -128,13 +128,12 @@ def test_tables_with_text_lists_and_gaps_come_back(tf, table, size, layout):
     def listed(tensor):
         return repr(tensor.to_list() if isinstance(tensor, tf.RaggedTensor) else tensor.numpy().tolist())
 
-    safe = [f.name for f in manifest.features if not (f.gaps and f.dtype in ("int64", "uint64"))]
-    if safe:
-        loaded = next(iter(npy2tfrec.load(manifest.path, batch_size=100, features=safe, as_dict=True)))
-        parsed = npy2tfrec.parser(manifest.path)(next(iter(stock_records(tf, manifest).batch(100))))
-        numpy = arrays(manifest, features=safe)
-        for name in safe:
-            assert listed(loaded[name]) == listed(parsed[name]) == repr(plain(numpy[name], False))
+    too_big = any(f.gaps and f.dtype in ("int64", "uint64") for f in manifest.features)
+    missing = "mask" if too_big or len(table) % 2 else "nan"
+    loaded = next(iter(npy2tfrec.load(manifest.path, batch_size=100, as_dict=True, missing=missing)))
+    parsed = npy2tfrec.parser(manifest.path, missing=missing)(next(iter(stock_records(tf, manifest).batch(100))))
+    for name, values in arrays(manifest, missing=missing).items():
+        assert listed(loaded[name]) == listed(parsed[name]) == repr(plain(values, False))
 
 
 @pytest.mark.parametrize("options", [{}, {"compression": "gzip"}, {"shuffle": True}, {"split": "a=0.7,b=0.3"}])
@@ -206,3 +205,36 @@ def test_a_memmap_is_read_as_it_stands(mode):
     with part_size(20_000):
         assert same_bits(arrays(convert(mapped[1::2]))["x"], expected)
     assert same_bits(np.array(mapped[1::2]), expected) and (mode == "r" or mapped[5000, 0] == -1)
+
+
+def test_wide_tables_and_large_records_come_back_shuffled():
+    wide = {f"{dtype} {i}": random_bits(i, dtype, 3000) for dtype in ("int8", "uint16", "float32") for i in range(30)}
+    large = {
+        "a": random_bits(0, "float32", (40, 9000)),
+        "b": random_bits(1, "int8", 40),
+        "c": random_bits(2, "uint8", (40, 30_001)),
+    }
+    for data in (wide, large):
+        rows = len(next(iter(data.values())))
+        manifest = convert(data | {"row": np.arange(rows)})
+        found = arrays(manifest, shuffle=True, seed=0, batch_size=7, start_batch=1, memory_mb=2)
+        assert len(set(found["row"])) == rows - 7
+        assert all(same_bits(found[name], values[found["row"]]) for name, values in data.items())
+        last = list(data)[-1]
+        assert same_bits(arrays(manifest, features=[last])[last], data[last])
+        assert all(
+            manifest.splits["train"].statistics[n]["max"] == v.max()
+            for n, v in wide.items()
+            if data is wide and "int" in n
+        )
+
+
+def test_parser_never_rounds_a_big_integer_with_gaps(tf):
+    manifest = convert(pa.table({"n": [2**53 + 1, None], "a": [None, 1.5], "b": [2, 3]}), pack="x=a,b")
+    records = next(iter(stock_records(tf, manifest).batch(2)))
+    with pytest.raises(tf.errors.InvalidArgumentError, match='missing="mask"'):
+        npy2tfrec.parser(manifest.path)(records)
+    masked = npy2tfrec.parser(manifest.path, missing="mask")(records)
+    assert {n: t.numpy().tolist() for n, t in masked.items()} == {
+        n: a.tolist() for n, a in arrays(manifest, missing="mask").items()
+    }

@@ -189,3 +189,31 @@ def test_an_append_cannot_leak_a_group():
     assert sum(len(set(own)) for own in users.values()) == 97
     with pytest.raises(UsageError, match="leak"):
         npy2tfrec.convert(frame(500), "data", append=True, split=SHARES, seed=5)
+
+
+@pytest.mark.parametrize("as_type", [float, str, "int16"])
+def test_a_group_stays_put_when_a_later_file_has_it_in_another_type(as_type):
+    groups, options = np.arange(200), {"split": SHARES, "group": "g", "drop": "g"}
+    before = members(npy2tfrec.convert({"g": groups, "n": groups}, "data", **options))
+    npy2tfrec.convert({"g": groups.astype(as_type), "n": groups}, "data", append=True, **options)
+    after = members(npy2tfrec.convert({"g": groups[:1], "n": groups[:1]}, "data", append=True, **options))
+    assert {split: sorted(set(own)) for split, own in after.items()} == before
+
+
+def test_an_append_cannot_mix_compressions():
+    npy2tfrec.convert(np.ones(2), "data")
+    with pytest.raises(UsageError, match="cannot read a mix"):
+        npy2tfrec.convert(np.ones(2), "data", append=True, compression="gzip")
+
+
+@pytest.mark.parametrize("name", ["訓練", "𠮷田", "hold-out.2"])
+def test_a_split_may_have_any_letters(name):
+    npy2tfrec.convert({"n": np.arange(2)}, "data")
+    assert members(npy2tfrec.convert({"n": np.arange(3)}, "data", split=name, overwrite=True)) == {name: [0, 1, 2]}
+    assert len(files("data")) == 3
+
+
+def test_windows_over_alternating_splits_get_a_warning():
+    manifest = convert(pa.table({"n": range(8), "fold": ["train", "val"] * 4}), split_column="fold")
+    with pytest.warns(UserWarning, match="jump over"):
+        batches(manifest, window=2)

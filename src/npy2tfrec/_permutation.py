@@ -5,6 +5,7 @@ import hashlib
 import numpy as np
 
 _FEISTEL_ROUNDS = 6
+_CACHED_NUMBERS = 1 << 15
 
 
 def derive_key(*parts: object) -> int:
@@ -51,12 +52,12 @@ def permute(positions: np.ndarray, size: int | np.ndarray, key: int | np.ndarray
 
 def shuffled_range(size: int, key: int) -> np.ndarray:
     """range(size) in a keyed random order."""
-    positions = np.arange(size, dtype=np.uint64)
+    numbers = np.arange(size, dtype=np.uint64)
     low_bits = np.uint64((1 << size.bit_length()) - 1)
     # With the position in its low bits every number is distinct, so every sort gives one answer.
-    numbers = scramble(positions, key)
-    numbers &= ~low_bits
-    numbers |= positions
+    for start in range(0, size, _CACHED_NUMBERS):
+        positions = numbers[start : start + _CACHED_NUMBERS]
+        positions |= scramble(positions, key) & ~low_bits
     numbers.sort()
     numbers &= low_bits
     return numbers.view(np.int64)

@@ -1,18 +1,19 @@
 """Fetching blocks, and checking each against its index entry."""
 
 import threading
+from bisect import bisect_left, bisect_right
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from .._errors import DatasetError, StorageError
 from .._format.index import ENTRY, MAX_SHARED_BLOCK_BYTES
-from .._format.manifest import Manifest
+from .._format.manifest import Manifest, Shard
 from .._records.blocks import inflate
 from .._records.buffers import allocate, offsets_of
 from .._records.framing import crc32c
@@ -28,6 +29,7 @@ _CACHED_READERS = 4096
 # Neighbouring blocks are read together, up to what the processor's cache still holds for the checksum.
 _LOCAL_READ_BYTES = 512 << 10
 _REMOTE_READ_BYTES = 2 << 20
+_MISMATCH = "does not match the checksum in its index"
 
 
 class ShardDamage(DatasetError):
@@ -63,12 +65,24 @@ class BlockData:
     bounds: np.ndarray
 
 
+class _Block(NamedTuple):
+    number: int
+    #: Where its records go in memory. The rest is its index entry.
+    place: int
+    offset: int
+    stored_bytes: int
+    record_bytes: int
+    crc_before: int
+    crc_after: int
+
+
 class BlockStore:
     def __init__(self, manifest: Manifest, split: str) -> None:
         self.folder, self.split, self.shards = (manifest._folder.absolute(), split, manifest.splits[split].shards)
         self.table = BlockTable(self.shards)
         self._largest_record_bytes = manifest.largest_record_bytes
         self._shard_rows = offsets_of(np.array([shard.rows for shard in self.shards])).tolist()
+        self.can_scatter = self.folder.is_local and all(shard.compression == "none" for shard in self.shards)
         self._pages, self._readers = _Cache(_CACHED_PAGES), _Cache(_CACHED_READERS)
 
     def damage(self, shard: int, cause: str, rows: range | None = None, path: str = "") -> ShardDamage:
@@ -149,47 +163,73 @@ class BlockStore:
         return shards, entries
 
     def read(self, blocks: np.ndarray, slack_bytes: int = 0) -> BlockData:
+        [fetched] = self.read_in_lots(blocks, None, slack_bytes)
+        return fetched
+
+    def read_in_lots(self, blocks: np.ndarray, lot_bytes: int | None, slack_bytes: int = 0) -> Iterator[BlockData]:
+        """Each lot takes the place of the one before it in memory, which so stays in the processor's cache."""
         shards, entries = self.entries(blocks)
-        bounds = offsets_of(entries["record_bytes"].astype(np.int64))
-        data = allocate((int(bounds[-1]) + slack_bytes,))
-        offsets = entries["offset"].astype(np.int64)
-        ends = offsets + entries["stored_bytes"]
-        step = _LOCAL_READ_BYTES if self.folder.is_local else _REMOTE_READ_BYTES
-        new_shard = np.diff(shards) != 0
-        reads = list(pairwise(_edges(new_shard | (offsets[1:] != ends[:-1]) | (np.diff(offsets // step) != 0))))
-        # Locally one job takes all the reads of a shard, to open it once. Remotely each waits on its own.
-        jobs: list[list[tuple[int, int]]] = []
-        for first, stop in reads:
-            if not (jobs and self.folder.is_local and not new_shard[first - 1]):
-                jobs.append([])
-            jobs[-1].append((first, stop))
-        starts, stops, places = offsets.tolist(), ends.tolist(), bounds.tolist()
-        befores, afters = entries["crc_before"].tolist(), entries["crc_after"].tolist()
-
-        def run(job: list[tuple[int, int]]) -> None:
-            number = int(shards[job[0][0]])
-            shard = self.shards[number]
-            with self.opened(number) as reader:
-                for first, stop in job:
-                    plain, origin = shard.compression == "none", starts[first]
-                    stored = (
-                        data[places[first] : places[stop]] if plain else np.empty(stops[stop - 1] - origin, np.uint8)
-                    )
-                    if reader.read_into(origin, stored) < len(stored):
-                        raise self.block_damage(int(blocks[first]), "is cut short")
-                    for i in range(first, stop):
-                        block = stored[starts[i] - origin : stops[i] - origin]
-                        if crc32c(block.data, befores[i]) ^ shard.crc32c != afters[i]:
-                            raise self.block_damage(int(blocks[i]), "does not match the checksum in its index")
-                        if not plain:
-                            try:
-                                data[places[i] : places[i + 1]] = inflate(block, places[i + 1] - places[i])
-                            except ValueError:
-                                raise self.block_damage(int(blocks[i]), "is damaged", in_index=True) from None
-
-        self.folder.each(run, jobs)
         first_rows, rows, _ = self.table.describe(blocks)
-        return BlockData(data, first_rows, rows, bounds)
+        bounds = offsets_of(entries["record_bytes"].astype(np.int64))
+        offsets = entries["offset"].astype(np.int64)
+        # A bucket's blocks are one lot, so that all requests are in flight together.
+        new_lot = np.diff(bounds[:-1] // (lot_bytes if lot_bytes and self.folder.is_local else bounds[-1] + 1)) != 0
+        new_file = new_lot | (np.diff(shards) != 0)
+        new_read = new_file | (np.diff(offsets) != entries["stored_bytes"][:-1])
+        new_read |= np.diff(offsets // (_LOCAL_READ_BYTES if self.folder.is_local else _REMOTE_READ_BYTES)) != 0
+        lots = _edges(new_lot)
+        data = allocate((int(np.diff(bounds[lots]).max()) + slack_bytes,))
+        places = bounds[:-1] - np.repeat(bounds[lots[:-1]], np.diff(lots))
+        facts = (blocks, places, offsets, *(entries[name] for name in _Block._fields[3:]))
+        every = list(map(_Block, *(values.tolist() for values in facts)))
+        reads = _edges(new_read)
+        # Locally one job takes all the reads of a shard, to open it once. Remotely each waits on its own.
+        jobs = _edges(new_file) if self.folder.is_local else reads
+
+        def within(edges: list[int], first: int, stop: int) -> Iterator[tuple[int, int]]:
+            return pairwise(edges[bisect_left(edges, first) : bisect_right(edges, stop)])
+
+        def run(job: tuple[int, int]) -> None:
+            shard = int(shards[job[0]])
+            with self.opened(shard) as reader:
+                for first, stop in within(reads, *job):
+                    self._read_neighbours(reader, self.shards[shard], every[first:stop], data)
+
+        for first, stop in pairwise(lots):
+            self.folder.each(run, within(jobs, first, stop))
+            own = bounds[first : stop + 1] - bounds[first]
+            yield BlockData(data[: own[-1] + slack_bytes], first_rows[first:stop], rows[first:stop], own)
+
+    def scatter(self, blocks: np.ndarray, buffers_of: Callable[[int], list[memoryview]]) -> None:
+        """Read each block straight into some buffers that it fills exactly. Only where `can_scatter`."""
+        shards, entries = self.entries(blocks)
+        facts = entries[["offset", "stored_bytes", "crc_before", "crc_after"]].tolist()
+        for first, stop in pairwise(_edges(np.diff(shards) != 0)):
+            shard = self.shards[shards[first]]
+            with self.opened(int(shards[first])) as reader:
+                for number, (offset, size_bytes, crc, crc_after) in enumerate(facts[first:stop], first):
+                    if reader.scatter(offset, buffers := buffers_of(number)) != size_bytes:
+                        raise self.block_damage(int(blocks[number]), "has a record of the wrong size")
+                    for buffer in buffers:
+                        crc = crc32c(buffer, crc)
+                    if crc ^ shard.crc32c != crc_after:
+                        raise self.block_damage(int(blocks[number]), _MISMATCH)
+
+    def _read_neighbours(self, reader: Reader, shard: Shard, blocks: list[_Block], data: np.ndarray) -> None:
+        first, is_plain = blocks[0], shard.compression == "none"
+        size_bytes = blocks[-1].offset + blocks[-1].stored_bytes - first.offset
+        stored = data[first.place : first.place + size_bytes] if is_plain else np.empty(size_bytes, np.uint8)
+        if reader.read_into(first.offset, stored) < size_bytes:
+            raise self.block_damage(first.number, "is cut short")
+        for block in blocks:
+            content = stored[block.offset - first.offset :][: block.stored_bytes] if len(blocks) > 1 else stored
+            if crc32c(content.data, block.crc_before) ^ shard.crc32c != block.crc_after:
+                raise self.block_damage(block.number, _MISMATCH)
+            if not is_plain:
+                try:
+                    data[block.place : block.place + block.record_bytes] = inflate(content, block.record_bytes)
+                except ValueError:
+                    raise self.block_damage(block.number, "is damaged", in_index=True) from None
 
 
 def _edges(changes: np.ndarray) -> list[int]:

@@ -14,8 +14,8 @@ from .._format.manifest import Shard
 from .._permutation import derive_key, permute, shuffled_range
 from .._records.buffers import offsets_of, ranges
 
-#: A window is this share of the memory: one is being read, one is being used, and one may linger.
-WINDOWS_PER_MEMORY = 4
+#: A window is this share of the memory: up to four are read or in use, and batches keep earlier ones alive.
+WINDOWS_PER_MEMORY = 8
 # What a window holds for each row beside its record: its position, its rank in the order, its item number.
 _ROW_OVERHEAD_BYTES = 32
 _BLOCKS_PER_STEP = 1 << 15
@@ -95,13 +95,16 @@ class Window:
     key: int | None
     #: How many of them, in that order, lie before the place to start.
     skip: int
+    #: Roughly the memory that it takes.
+    weight: int
 
     def items(self) -> np.ndarray:
         return ranges(self.firsts, self.counts)
 
-    def arrange(self, values: np.ndarray) -> np.ndarray:
-        """From a value for each of `items()`, those to deliver, in order."""
-        return values[self.skip :] if self.key is None else values[shuffled_range(len(values), self.key)[self.skip :]]
+    def order(self) -> np.ndarray:
+        """The positions in `items()` of those to deliver, in order."""
+        size = int(self.counts.sum())
+        return np.arange(self.skip, size) if self.key is None else shuffled_range(size, self.key)[self.skip :]
 
 
 def share(items: int, rank: int, world_size: int) -> range:
@@ -128,7 +131,7 @@ def plan_epoch(
     first_block = position = weight_before = delivered = 0
     if seed is not None and sampling == Sampling():
         first_block, position = table.skip(own.start, derive_key("blocks", seed, epoch))
-    waiting = np.empty((3, 0), np.int64)
+    waiting = np.empty((4, 0), np.int64)
     for step in range(first_block, table.blocks, _BLOCKS_PER_STEP):
         blocks = np.arange(step, min(step + _BLOCKS_PER_STEP, table.blocks))
         if seed is not None:
@@ -142,18 +145,19 @@ def plan_epoch(
         bounds = np.clip(positions, own.start, own.stop)
         counts = np.diff(bounds)
         used = np.flatnonzero(counts)
-        weights = weight_before + offsets_of((rows[used] + sampling.span - 1) * (row_bytes[used] + _ROW_OVERHEAD_BYTES))
-        weight_before = int(weights[-1])
-        found = [weights[:-1] // window_weight, (firsts + bounds[:-1] - positions[:-1])[used], counts[used]]
+        weights = (rows[used] + sampling.span - 1) * (row_bytes[used] + _ROW_OVERHEAD_BYTES)
+        before = weight_before + offsets_of(weights)
+        weight_before = int(before[-1])
+        found = [before[:-1] // window_weight, (firsts + bounds[:-1] - positions[:-1])[used], counts[used], weights]
         waiting = np.concatenate([waiting, found], axis=1)
         windows = np.split(waiting, np.flatnonzero(np.diff(waiting[0])) + 1, axis=1)
         if position < own.stop:
             waiting = windows.pop()
-        for numbers, window_firsts, window_counts in windows:
+        for numbers, window_firsts, window_counts, window_weights in windows:
             skip, delivered = max(0, start - delivered), delivered + int(window_counts.sum())
             if delivered > start and len(numbers):
                 key = None if seed is None else derive_key("rows", seed, epoch, rank, world_size, int(numbers[0]))
                 stored = np.argsort(window_firsts)
-                yield Window(window_firsts[stored], window_counts[stored], key, skip)
+                yield Window(window_firsts[stored], window_counts[stored], key, skip, int(window_weights.sum()))
         if position >= own.stop:
             return

@@ -4,12 +4,14 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from .._errors import DatasetError
 from .._format.manifest import Manifest
-from .._records.buffers import offsets_of, ranges
+from .._records.buffers import allocate, offsets_of, ranges
 from .._records.columns import Column, concatenate_each
 from .._records.decoding import Decoder
 from .._records.framing import record_starts
@@ -18,9 +20,14 @@ from .blocks import BlockData, BlockStore
 from .plan import WINDOWS_PER_MEMORY, Sampling, Window
 
 # Groups are large enough to spread Python's cost, and a small share of the memory.
-_GROUP_BYTES = 8 << 20
-_GROUPS_PER_MEMORY = 32
-_MAX_DECODING_THREADS = 3
+_GROUP_BYTES = 16 << 20
+_GROUPS_PER_MEMORY = 16
+_MAX_THREADS = 3
+_LOT_BYTES = 2 << 20
+# NumPy moves a narrow row faster as one item, and a wide one as a line, for which it lets other threads run.
+_WHOLE_ITEM_BYTES = 2048
+_DIRECT_FROM_BYTES = 16 << 10
+_MAX_DIRECT_STRETCHES = 500  # One read fills at most 1,024 buffers.
 
 
 @dataclass(frozen=True)
@@ -48,22 +55,28 @@ class Group:
     columns: dict[Pick, Column]
 
 
+_Decode = Callable[[Any], dict[Pick, Column]]
+
+
 @dataclass(frozen=True)
 class _Loaded:
     #: For each item to deliver, what `decode` finds it by.
-    handles: np.ndarray
-    decode: Callable[[np.ndarray], dict[Pick, Column]]
+    handles: np.ndarray | range
+    decode: _Decode
     item_bytes: int
 
 
 def positions_of(fetched: BlockData, record_bytes: int | None) -> np.ndarray:
     """Where each record starts. Raises ValueError if the blocks do not hold the records that they should."""
-    sizes = np.diff(fetched.bounds)
     if record_bytes is None:
-        return record_starts(fetched.data, fetched.bounds[:-1], sizes, fetched.rows)
-    if not np.array_equal(sizes, fetched.rows * record_bytes):
-        raise ValueError("its records have another size than its features")
+        return record_starts(fetched.data, fetched.bounds[:-1], np.diff(fetched.bounds), fetched.rows)
+    _check_sizes(fetched, record_bytes)
     return np.arange(0, fetched.bounds[-1], record_bytes)
+
+
+def _check_sizes(fetched: BlockData, record_bytes: int) -> None:
+    if (fetched.bounds[1:] - fetched.bounds[:-1] != fetched.rows * record_bytes).any():
+        raise ValueError("its records have another size than its features")
 
 
 class ColumnStream:
@@ -72,6 +85,7 @@ class ColumnStream:
     ) -> None:
         self.store = BlockStore(manifest, split)
         self._picks, self._sampling, self._memory_bytes = list(dict.fromkeys(picks)), sampling, memory_bytes
+        self._threads = min(_MAX_THREADS, usable_cores())
         self._decoder = Decoder(manifest.features, {pick.name for pick in self._picks})
 
     @contextmanager
@@ -90,19 +104,79 @@ class ColumnStream:
         last_blocks = table.block_of((window.firsts + window.counts - 1) * stride + span - 1)
         first_blocks[1:] = np.maximum(first_blocks[1:], last_blocks[:-1] + 1)
         blocks = ranges(first_blocks, np.maximum(0, last_blocks + 1 - first_blocks))
-        fetched = self.store.read(blocks, self._decoder.slack_bytes)
-        # Where each item's first row lies among the fetched rows.
-        home = np.searchsorted(fetched.first_rows, window.firsts * stride, side="right") - 1
-        shift = (offsets_of(fetched.rows)[:-1] - fetched.first_rows)[home]
-        rows = window.items() * stride + np.repeat(shift, window.counts)
+        first_rows, counts, _ = table.describe(blocks)
+        bounds = offsets_of(counts)
+        # Where each item's first row lies among the rows of these blocks.
+        if stride == 1 and window.counts.sum() == bounds[-1]:
+            rows = window.order()
+        else:
+            home = np.searchsorted(first_rows, window.firsts * stride, side="right") - 1
+            rows = (window.items() * stride + np.repeat((bounds[:-1] - first_rows)[home], window.counts))[
+                window.order()
+            ]
         with self._decoding():
+            if span == 1 and (record_bytes := self._decoder.record_bytes):
+                return _Loaded(range(len(rows)), self._deal(blocks, int(bounds[-1]), rows, record_bytes), record_bytes)
+            fetched = self.store.read(blocks, self._decoder.slack_bytes)
             starts = positions_of(fetched, self._decoder.record_bytes)
             item_bytes = len(fetched.data) * max(pick.rows for pick in self._picks) // len(starts)
             if span == 1:
-                return _Loaded(window.arrange(starts[rows]), partial(self._decode, fetched.data), item_bytes)
+                return _Loaded(starts[rows], partial(self._decode, fetched.data), item_bytes)
             # Items overlap, so each row is decoded once and then copied.
-            columns = self._decoder.decode(fetched.data, starts)
-        return _Loaded(window.arrange(rows), partial(self._take, columns), item_bytes)
+            return _Loaded(rows, partial(self._take, self._decoder.decode(fetched.data, starts)), item_bytes)
+
+    def _deal(self, blocks: np.ndarray, total_rows: int, rows: np.ndarray, record_bytes: int) -> _Decode:
+        """Records of one size go from each read, while it is in the cache, straight to their places in the order."""
+        places = allocate((total_rows,), np.int64)
+        places[...] = len(rows)  # A spare place, for the rows that are not delivered.
+        places[rows] = np.arange(len(rows))
+        stretches = self._decoder.stretches()
+        matrices = [allocate((len(rows) + 1, stretch.width)) for stretch, _ in stretches]
+
+        done = 0
+        # A record that is a block by itself can skip even that copy.
+        if (
+            len(blocks) == total_rows
+            and record_bytes >= _DIRECT_FROM_BYTES * len(matrices)
+            and len(matrices) < _MAX_DIRECT_STRETCHES
+            and self.store.can_scatter
+        ):
+            done = self._read_in_place(blocks, places, matrices, record_bytes)
+        for fetched in self.store.read_in_lots(blocks, _LOT_BYTES) if not done else ():
+            _check_sizes(fetched, record_bytes)
+            records = fetched.data.reshape(-1, record_bytes)
+            own, done = places[done : done + len(records)], done + len(records)
+            for (stretch, start), matrix in zip(stretches, matrices, strict=True):
+                stretch.check(records[0, start:])
+                values = records[:, start + stretch.start :][:, : stretch.width]
+                if 0 < stretch.width < _WHOLE_ITEM_BYTES:
+                    matrix, values = (array.view(f"V{stretch.width}")[:, 0] for array in (matrix, values))
+                matrix[own] = values
+
+        def decode(items: range) -> dict[Pick, Column]:
+            columns: dict[str, Column] = {}
+            for (stretch, _), matrix in zip(stretches, matrices, strict=True):
+                columns |= stretch.columns(matrix[items.start : items.stop])
+            return {pick: columns[pick.name] for pick in self._picks}
+
+        return decode
+
+    def _read_in_place(
+        self, blocks: np.ndarray, places: np.ndarray, matrices: list[np.ndarray], record_bytes: int
+    ) -> int:
+        stretches, rest = self._decoder.stretches(), np.empty(record_bytes, np.uint8)
+        edges = [0, *(start + s.start + side for s, start in stretches for side in (0, s.width)), record_bytes]
+        segments = [rest[start:stop].data for start, stop in pairwise(edges)]
+
+        def segments_of(number: int) -> list[memoryview]:
+            segments[1::2] = [matrix[places[number]].data for matrix in matrices]
+            return segments
+
+        self.store.scatter(blocks, segments_of)
+        last = np.concatenate([np.asarray(segment) for segment in segments])
+        for stretch, start in stretches:
+            stretch.check(last[start:])
+        return len(blocks)
 
     def _decode(self, data: np.ndarray, starts: np.ndarray) -> dict[Pick, Column]:
         with self._decoding():
@@ -121,10 +195,17 @@ class ColumnStream:
         """The first `items` of the windows. `item_bytes` is what one will take when it is ready for a model."""
         group_bytes = min(_GROUP_BYTES, self._memory_bytes // _GROUPS_PER_MEMORY)
 
-        def slices() -> Iterator[tuple[_Loaded, np.ndarray]]:
+        def slices() -> Iterator[tuple[_Loaded, np.ndarray | range]]:
             """None crosses the end of a window, and only those that finish a batch begin inside one."""
             done = 0
-            with closing(ordered_map(self._load, windows, 1)) as loaded_windows:
+            loaded_windows = ordered_map(
+                self._load,
+                windows,
+                self._threads,
+                budget_bytes=self._memory_bytes * 5 // 8,
+                cost_bytes=lambda window: window.weight,
+            )
+            with closing(loaded_windows):
                 for loaded in loaded_windows:
                     handles = loaded.handles[: items - done]
                     step = max(1, group_bytes // max(item_bytes, loaded.item_bytes) // batch_size) * batch_size
@@ -139,7 +220,7 @@ class ColumnStream:
         decoded = ordered_map(
             lambda job: Group(len(job[1]), job[0].decode(job[1])),
             slices(),
-            min(_MAX_DECODING_THREADS, usable_cores()),
+            max(1, self._threads - 1),
             budget_bytes=self._memory_bytes // WINDOWS_PER_MEMORY,
             cost_bytes=lambda job: len(job[1]) * job[0].item_bytes,
         )

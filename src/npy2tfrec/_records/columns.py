@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._format.schema import Feature
-from .buffers import make_strings, offsets_of, ranges, string_parts, strings_from, to_arrow, to_numpy
+from .buffers import allocate, make_strings, offsets_of, ranges, string_parts, strings_from, to_arrow, to_numpy
 
 Key = TypeVar("Key")
 
@@ -118,7 +118,13 @@ def concatenate(columns: Sequence[Column]) -> Column:
     first = columns[0]
     if len(columns) == 1:
         return first
-    values = (pa.concat_arrays if first.is_text else np.concatenate)([column.values for column in columns])
+    parts = [column.values for column in columns]
+    if first.is_text:
+        values = pa.concat_arrays(parts)
+    else:
+        values = np.concatenate(
+            parts, out=allocate((sum(map(len, parts)), *first.values.shape[1:]), first.values.dtype)
+        )
     lengths = tuple(map(np.concatenate, zip(*(column.lengths for column in columns), strict=True)))
     valid = None
     if any(column.valid is not None for column in columns):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from .framing import FRAME_BYTES, HEADER_BYTES
 _FIRST_ENTRY = HEADER_BYTES + EXAMPLE_HEADER_BYTES
 # Narrower values are fetched with their neighbours; wider ones go straight into their own array.
 _ALONE_FROM_BYTES = 64
+_VARINTS_AT_ONCE = 1 << 15
 
 
 def _rows_at(data: np.ndarray, starts: np.ndarray, width: int) -> np.ndarray:
@@ -50,6 +52,52 @@ def _string_list(data: np.ndarray, starts: np.ndarray, counts: np.ndarray) -> An
     return gather(data, value_starts, value_sizes)
 
 
+class Stretch:
+    """Neighbouring entries that are always there, with one size. Their wanted values are fetched as one matrix."""
+
+    def __init__(self, fields: list[Field], wanted: Collection[str]) -> None:
+        self._fields = fields
+        self._ends = list(accumulate(field.entry_bytes for field in fields))
+        spans = [(f, end - (f.value_bytes or 0), end) for f, end in zip(fields, self._ends, strict=True)]
+        self._spans = [span for span in spans if span[0].feature.name in wanted]
+        self.size_bytes = self._ends[-1]
+        #: Where in the stretch the matrix starts, and how wide it is.
+        self.start = self._spans[0][1] if self._spans else 0
+        self.width = self._spans[-1][2] - self.start if self._spans else 0
+
+    def check(self, stretch: np.ndarray) -> None:
+        for field, end in zip(self._fields, self._ends, strict=True):
+            if stretch[end - field.entry_bytes :][: len(field.header)].tobytes() != field.header:
+                raise ValueError(f"{field.feature.name!r} is not stored as the manifest says")
+
+    def columns(self, matrix: np.ndarray) -> dict[str, Column]:
+        columns, integers = {}, dict[int, list[tuple[Field, int]]]()
+        for field, start, stop in self._spans:
+            if field.encoding == "int64":
+                integers.setdefault(stop - start, []).append((field, start - self.start))
+            else:
+                columns[field.feature.name] = _fixed_column(field, matrix[:, start - self.start : stop - self.start])
+        # Integers of one width are decoded together, so the matrix is swept once for them and not for each step.
+        for width, members in integers.items():
+            encoded = np.empty((len(members), len(matrix)), f"V{width}")
+            for line, (_, start) in zip(encoded, members, strict=True):
+                line[...] = matrix[:, start : start + width].view(line.dtype)[:, 0]
+            step = max(1, _VARINTS_AT_ONCE // len(matrix))
+            for first in range(0, len(members), step):
+                numbers = varints.read(encoded[first : first + step, :, None].view(np.uint8))
+                for line, (field, _) in zip(numbers, members[first : first + step], strict=True):
+                    columns[field.feature.name] = Column(line.astype(field.feature.dtype))
+        return columns
+
+
+def _is_plain(field: Field) -> bool:
+    return field.value_bytes is not None and not field.feature.is_optional
+
+
+def _is_narrow(field: Field) -> bool:
+    return _is_plain(field) and (field.value_bytes or 0) < _ALONE_FROM_BYTES
+
+
 class Decoder:
     """Raises ValueError or IndexError if the records do not have the features' layout."""
 
@@ -58,40 +106,39 @@ class Decoder:
         self._wanted = set(wanted)
         #: The size of every record, if it is fixed.
         self.record_bytes: int | None = None
-        if all(map(self._is_plain, fields)):
+        if all(map(_is_plain, fields)):
             self.record_bytes = FRAME_BYTES + EXAMPLE_HEADER_BYTES + sum(field.entry_bytes for field in fields)
         #: How far past the last record the decoder may look.
         self.slack_bytes = max(len(field.key) for field in fields) + 32
         while fields and fields[-1].feature.name not in self._wanted:
             fields.pop()
-        # Neighbouring entries that are always there, with one size, are taken in one step.
-        self._steps: list[list[Field]] = []
+        groups: list[list[Field]] = []
         for field in fields:
-            if self._steps and self._is_narrow(field) and self._is_narrow(self._steps[-1][-1]):
-                self._steps[-1].append(field)
+            if groups and _is_narrow(field) and _is_narrow(groups[-1][-1]):
+                groups[-1].append(field)
             else:
-                self._steps.append([field])
+                groups.append([field])
+        self._steps = [Stretch(group, self._wanted) if _is_plain(group[0]) else group[0] for group in groups]
 
-    @staticmethod
-    def _is_plain(field: Field) -> bool:
-        return field.value_bytes is not None and not field.feature.is_optional
-
-    def _is_narrow(self, field: Field) -> bool:
-        return self._is_plain(field) and (field.value_bytes or 0) < _ALONE_FROM_BYTES
+    def stretches(self) -> list[tuple[Stretch, int]]:
+        """For records of fixed size: each stretch, and where it starts in a record."""
+        stretches = [step for step in self._steps if isinstance(step, Stretch)]
+        starts = accumulate((stretch.size_bytes for stretch in stretches), initial=_FIRST_ENTRY)
+        return list(zip(stretches, starts, strict=False))
 
     def decode(self, data: np.ndarray, starts: np.ndarray) -> dict[str, Column]:
         """The wanted features of the records at `starts`, in that order."""
-        ends = None
-        if self.record_bytes is None:
-            ends = starts + HEADER_BYTES + at_every_byte(data, "<u4")[starts]
+        ends = starts + HEADER_BYTES + at_every_byte(data, "<u4")[starts]
         position = starts + _FIRST_ENTRY
         columns: dict[str, Column] = {}
         lengths: dict[str, list[np.ndarray]] = {}
-        for step in self._steps:
-            field, name = step[0], step[0].feature.name
-            if self._is_plain(field):
-                position += self._plain(step, data, position, columns)
+        for field in self._steps:
+            if isinstance(field, Stretch):
+                field.check(data[position[0] :])
+                columns |= field.columns(_rows_at(data, position + field.start, field.width))
+                position += field.size_bytes
                 continue
+            name = field.feature.name
             sizes, widths = varints.read_at(data, position + 1)
             key_starts = position + 1 + widths
             valid = (position < ends) & self._has_key(field, data, key_starts) if field.feature.is_optional else None
@@ -113,23 +160,6 @@ class Decoder:
                     continue
             columns[name] = column.spread(valid)
         return columns
-
-    def _plain(self, step: list[Field], data: np.ndarray, position: np.ndarray, columns: dict[str, Column]) -> int:
-        """Decode neighbouring entries of fixed size, and return their size."""
-        spans, end = [], 0
-        first = data[position[0] :].data
-        for field in step:
-            if first[end : end + len(field.header)] != field.header:
-                raise ValueError(f"{field.feature.name!r} is not stored as the manifest says")
-            if field.feature.name in self._wanted:
-                spans.append((field, end + len(field.header), end + field.entry_bytes))
-            end += field.entry_bytes
-        if spans:
-            low, high = spans[0][1], spans[-1][2]
-            matrix = _rows_at(data, position + low, high - low)
-            for field, start, stop in spans:
-                columns[field.feature.name] = _fixed_column(field, matrix[:, start - low : stop - low])
-        return end
 
     @staticmethod
     def _has_key(field: Field, data: np.ndarray, starts: np.ndarray) -> np.ndarray:

@@ -115,13 +115,21 @@ class _LocalReader(Reader):
         done = 0
         try:
             while done < len(out):
-                got = os.preadv(self._descriptor, [out[done : done + _LARGEST_READ_BYTES].data], offset + done)
+                rest = out[done : done + _LARGEST_READ_BYTES] if done or len(out) > _LARGEST_READ_BYTES else out
+                got = os.preadv(self._descriptor, [rest.data], offset + done)
                 if not got:
                     break
                 done += got
         except OSError as error:
             raise self._location.failure("read", error) from error
         return done
+
+    def scatter(self, offset: int, buffers: list[memoryview]) -> int:
+        try:
+            done = os.preadv(self._descriptor, buffers, offset)
+        except OSError as error:
+            raise self._location.failure("read", error) from error
+        return done if done == sum(map(len, buffers)) else super().scatter(offset, buffers)
 
     def view(self, offset: int, size_bytes: int) -> "np.ndarray":
         import numpy as np

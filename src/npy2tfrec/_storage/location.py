@@ -42,6 +42,15 @@ class Reader(ABC):
     @abstractmethod
     def read_into(self, offset: int, out: "np.ndarray") -> int: ...
 
+    def scatter(self, offset: int, buffers: list[memoryview]) -> int:
+        """Fill several buffers from consecutive bytes."""
+        import numpy as np
+
+        done = 0
+        for buffer in buffers:
+            done += self.read_into(offset + done, np.asarray(buffer))
+        return done
+
     @abstractmethod
     def view(self, offset: int, size_bytes: int) -> "np.ndarray":
         """Read-only bytes that count as memory only while the array lives."""

@@ -64,6 +64,8 @@ def load(path: str | os.PathLike[str] | Manifest, split: str | None = None, **op
         settings = tf.data.Options()
         # Workers' shares are cut by rank and world_size. Sharding them again would lose rows.
         settings.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
+        # There is nothing to tune, and the tuner's thread can hold up the end of an epoch for seconds.
+        settings.autotune.enabled = False
         return dataset.with_options(settings)
 
 

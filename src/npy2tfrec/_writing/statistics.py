@@ -107,12 +107,14 @@ def tallies(
         if (feature.is_integer or feature.is_float) and not feature.shape and columns[feature.name].valid is None:
             alike.setdefault(feature.dtype, []).append(feature)
     # Many columns of one dtype are measured as one matrix, since each call costs more than a short column does.
-    known = {}
+    known: dict[str, Moments] = {}
     for group in (group for group in alike.values() if len(group) >= _TOGETHER_FROM_COLUMNS):
         matrix = np.ascontiguousarray(np.stack([columns[f.name].values for f in group]).T, _measured_dtype(group[0]))
         arrays = vars(measure(matrix)).values()
         known |= {f.name: Moments(*(array[i : i + 1] for array in arrays)) for i, f in enumerate(group)}
-    return {f.name: _tally(f, columns[f.name], distinct_limit(f, labels), measured, known.get(f.name)) for f in features}
+    return {
+        f.name: _tally(f, columns[f.name], distinct_limit(f, labels), measured, known.get(f.name)) for f in features
+    }
 
 
 def _tally(feature: Feature, column: Column, limit: int, measured: bool, moments: Moments | None) -> Tally:

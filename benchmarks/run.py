@@ -1,0 +1,266 @@
+"""Makes the inputs, runs npy2tfrec and its baselines in turn, checks the outputs, and prints Markdown tables.
+
+A full run needs Linux, 16 GiB of memory and 60 GB of disk. docs/benchmarks.md explains the method.
+"""
+
+import argparse
+import json
+import statistics
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from bench import Bench, execute, remove, warm
+
+EMBEDDINGS_4GB = 33_334
+NAMES = {
+    "loop": "an Example for each row",
+    "tfx_bsl": "tfx-bsl",
+    "tfds": "TFDS",
+    "dataset_save": "`Dataset.save`, in batches",
+    "stock": "tuned stock pipeline",
+    "from_tensor_slices": "`from_tensor_slices`, RAM",
+    "gather": "`tf.gather` by batch, RAM",
+    "from_generator": "`from_generator`, RAM",
+    "dataset_load": "`Dataset.load`, whole batches",
+}
+CASES = {}
+
+
+def case(function):
+    CASES[function.__name__] = function
+    return function
+
+
+def speed(work, ours, baseline, theirs, least=None):
+    """A row that compares rates."""
+    rates = [f"{rate / 1e6:.2f}M" if rate >= 1e6 else f"{rate / 1e3:.3g}k" for rate in (ours, theirs)]
+    target = least and (f"{least:g}x", ours >= least * theirs)
+    cells = [
+        work,
+        f"{rates[0]} rows/s",
+        NAMES.get(baseline, baseline),
+        f"{rates[1]} rows/s",
+        f"{ours / theirs:.3g}x the speed",
+    ]
+    return {"cells": cells, "target": target, "way": baseline, "rates": [ours, theirs]}
+
+
+def duration(work, ours, baseline, theirs, most=None):
+    cells = [work, f"{ours:.2f} s", baseline, f"{theirs:.2f} s", f"{ours / theirs:.2f}x the time"]
+    return {"cells": cells, "target": most and (f"{most:g}x", ours <= most * theirs)}
+
+
+def memory(work, ours, baseline="", theirs=None, most=512):
+    cells = [
+        work,
+        f"{ours:,.0f} MiB",
+        baseline,
+        *([f"{theirs:,.0f} MiB", f"{ours - theirs:+,.0f} MiB"] if theirs else ["", ""]),
+    ]
+    return {"cells": cells, "target": most and (f"under {most:,.0f} MiB", ours < most)}
+
+
+def int8_table(b, rows=10_000_000):
+    return [b.input("int8", rows), b.input("labels", rows)]
+
+
+def labelled_embeddings(b, rows):
+    return [b.input("embeddings", rows), b.input("labels", rows)]
+
+
+def against_copy(b, work, name, source, *flags, most=None):
+    runs = b.in_turn(ours=partial(b.convert, name, [source], *flags), copy=partial(b.copy, source))
+    b.check(name, [source])
+    return duration(work, runs["ours"].seconds, "`cp` + `sync`", runs["copy"].seconds, most), runs["ours"]
+
+
+def against_writers(b, work, name, sources, rows, flags, **baselines):
+    """`baselines` gives each way's rows, fewer for the slow ones, and its target."""
+    baselines = {way: facts for way, facts in baselines.items() if way != "tfx_bsl" or b.peers}
+    others = {way: partial(b.writer, way, own_rows, name, sources) for way, (own_rows, _) in baselines.items()}
+    in_turn = {way: run for way, run in others.items() if baselines[way][1]}
+    runs = b.in_turn(ours=partial(b.convert, name, sources, *flags), **in_turn)
+    # Those without a target repeat within one process, which saves importing TensorFlow each time.
+    runs |= {way: run(b.rounds) for way, run in others.items() if way not in runs}
+    b.check(name, sources)
+    for way, (own_rows, least) in baselines.items():
+        yield speed(work, b.scaled(rows) / runs["ours"].seconds, way, b.scaled(own_rows) / runs[way].seconds, least)
+
+
+@case
+def convert_embeddings(b):
+    for rows, size, most in ((51_182, "6.1 GB", 2), (EMBEDDINGS_4GB, "4 GB", 1.5)):
+        yield against_copy(
+            b, f"convert {size} of (100, 300) float32", "embeddings", b.input("embeddings", rows), most=most
+        )[0]
+
+
+@case
+def convert_int8(b):
+    baselines = {
+        "loop": (100_000, 25),
+        "tfx_bsl": (1_000_000, 5),
+        "tfds": (25_000, None),
+        "dataset_save": (2_000_000, None),
+    }
+    yield from against_writers(
+        b, "convert 10M x 192 int8", "int8", int8_table(b), 10_000_000, ["--label", "y"], **baselines
+    )
+
+
+@case
+def convert_mixed(b):
+    baselines = {"loop": (8_000, 40), "tfx_bsl": (150_000, 4), "tfds": (2_500, None), "dataset_save": (300_000, None)}
+    yield from against_writers(
+        b, "convert 1M x 40 mixed Parquet", "mixed", [b.input("mixed", 1_000_000)], 1_000_000, [], **baselines
+    )
+
+
+@case
+def convert_csv(b):
+    source, pack = [b.input("wide_csv", 1_000_000)], ["--label", "RESULT", "--pack", "x"]
+    runs = b.in_turn(
+        int8=partial(b.convert, "csv", source, *pack, "--dtype", "x=int8"),
+        int64=partial(b.convert, "csv64", source, *pack),
+        arrow=partial(b.writer, "read_csv", 0, "csv", source),
+    )
+    b.check("csv", source), b.check("csv64", source)
+    for dtype, most in (("int8", 1.5), ("int64", None)):
+        work = f"convert a 1M x 193 CSV, packed as {dtype}"
+        yield duration(work, runs[dtype].seconds, "Arrow's `read_csv` alone", runs["arrow"].seconds, most)
+
+
+@case
+def convert_memory(b):
+    pack = ["--label", "RESULT", "--pack", "x", "--dtype", "x=int8"]
+    for work, kind, rows, flags in (
+        ("6.1 GB of NPY", "embeddings", 51_182, []),
+        ("1M x 193 CSV", "wide_csv", 1_000_000, pack),
+        ("5M x 40 Parquet", "mixed", 5_000_000, []),
+    ):
+        small, large = (b.convert("scratch", [b.input(kind, n)], *flags).peak_mib for n in (rows // 10, rows))
+        yield memory(f"peak memory of convert, {work}", large, "a tenth of the rows", small)
+    shuffled = b.convert("scratch", [b.input("embeddings", EMBEDDINGS_4GB)], "--shuffle")
+    yield memory(f"peak memory of `--shuffle`, 4 GB (in {shuffled.seconds:.0f} s)", shuffled.peak_mib)
+    remove(b.folder / "scratch")
+
+
+@case
+def gzip_and_verify(b):
+    source, rows = [b.input("mixed", 1_000_000)], 1_000_000
+    [row] = against_writers(
+        b, "convert the mixed table, gzip", "gzip", source, rows, ["--compression", "gzip"], gzip_writer=(10_000, 3)
+    )
+    row["cells"][2] = "`TFRecordWriter` with GZIP alone"
+    yield row
+    dataset = b.dataset("embeddings", [b.input("embeddings", EMBEDDINGS_4GB)])
+    tiny = b.dataset("tiny", [b.input("labels", 10)])
+    runs = b.in_turn(
+        warming=partial(warm, *dataset.glob("*.tfrecord*")),
+        cat=partial(warm, *dataset.glob("*.tfrecord*")),
+        ours=partial(execute, sys.executable, "-m", "npy2tfrec", "verify", dataset),
+        start=partial(execute, sys.executable, "-m", "npy2tfrec", "verify", tiny),
+    )
+    yield duration(
+        "verify 4 GB", runs["ours"].seconds, "`cat` plus our start-up", runs["cat"].seconds + runs["start"].seconds, 1.5
+    )
+
+
+def against_readers(b, work, dataset, batch_size, least=None, others=(), beat=None):
+    rates = b.epochs(dataset, batch_size, "ours", "sequential", "interleaved", *others)
+    work = f"shuffled epoch, {work}, batch {batch_size:,}"
+    yield speed(work, rates["ours"], "stock", max(rates["sequential"], rates["interleaved"]), least)
+    for way in others:
+        yield speed(work, rates["ours"], way, rates[way], 1 if way == beat else None)
+
+
+@case
+def epochs(b):
+    others = ("from_tensor_slices", "gather", "from_generator", "tfds", "dataset_load")
+    int8 = b.dataset("int8", int8_table(b), "--label", "y")
+    yield from against_readers(b, "int8 table", int8, 4096, 15, others, beat="from_tensor_slices")
+    yield from against_readers(
+        b, "(100, 300)", b.dataset("embeddings", [b.input("embeddings", EMBEDDINGS_4GB)]), 32, 2, others
+    )
+    yield from against_readers(b, "mixed table", b.dataset("mixed", [b.input("mixed", 1_000_000)]), 1024, 2, others)
+
+
+@case
+def fit(b):
+    def run(way, name, sources, batch_size, epochs):
+        return b.script("readers", "fit", way, b.dataset(name, sources, "--label", "y"), *sources, batch_size, epochs)
+
+    large, small = labelled_embeddings(b, EMBEDDINGS_4GB), labelled_embeddings(b, EMBEDDINGS_4GB // 10)
+    runs = {way: run(way, "fit", large, 32, 1 + b.rounds) for way in ("alone", "ours", "array")}
+    alone, ours, array = (one.peak_mib for one in runs.values())
+    yield memory("peak memory of `fit`, 4 GB", ours, "TensorFlow and the model alone", alone, alone + 512)
+    yield memory(
+        "peak memory of `fit`, 4 GB",
+        ours,
+        "a tenth of the rows",
+        run("ours", "fit-small", small, 32, 1 + b.rounds).peak_mib,
+        None,
+    )
+    yield memory("peak memory of `fit`, 4 GB", ours, "the array passed directly", array, None)
+    table = {way: run(way, "fit-int8", int8_table(b, 2_000_000), 4096, 1 + b.rounds) for way in ("ours", "array")}
+    for work, own in (("(100, 300), batch 32", runs), ("2M x 192 int8, batch 4,096", table)):
+        seconds = [statistics.median(json.loads(own[way].output)) for way in ("ours", "array")]
+        yield duration(f"an epoch of `fit`, {work}", seconds[0], "the same model fed from RAM", seconds[1])
+    remove(b.folder / "fit")
+
+
+@case
+def awkward(b):
+    yield against_copy(b, "convert 2 GB in Fortran order", "scratch", b.input("fortran", EMBEDDINGS_4GB // 2))[0]
+    for work, kind, rows, batch_size in (
+        ("mixed table, 10% missing", "gaps", 1_000_000, 1024),
+        ("long text", "long_text", 100_000, 32),
+        ("ragged tokens", "tokens", 500_000, 32),
+        ("192 unpacked columns", "wide_parquet", 250_000, 1024),
+    ):
+        source = [b.input(kind, rows)]
+        seconds = b.in_turn(ours=partial(b.convert, "scratch", source))["ours"].seconds
+        b.check("scratch", source)
+        shards = sorted((b.folder / "scratch").glob("*.tfrecord"))
+        execute("sh", "-c", 'out=$1; shift; cat "$@" > "$out"', "sh", b.folder / "joined", *shards)
+        copied = b.in_turn(copy=partial(b.copy, b.folder / "joined"))["copy"].seconds
+        yield duration(f"convert {rows:,} rows, {work}", seconds, "`cp` + `sync` of the output", copied)
+        yield from against_readers(b, work, b.folder / "scratch", batch_size)
+    rates = b.epochs(b.dataset("int8", int8_table(b), "--label", "y"), 4096, "cold", "cold_sequential")
+    yield speed("shuffled epoch, int8 table, cold page cache", rates["cold"], "stock", rates["cold_sequential"])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", help=f"default: all of {', '.join(CASES)}")
+    parser.add_argument(
+        "--quick", action="store_true", help="tiny inputs and one round: finds breakage, measures nothing"
+    )
+    parser.add_argument("--folder", type=Path, help="keep inputs here between runs; default: a temporary folder")
+    parser.add_argument("--peers", metavar="PYTHON", help="a Python that has tfx-bsl; without it that peer is left out")
+    parser.add_argument("--chart", metavar="FILE.png", help="draw the headline comparisons")
+    arguments = parser.parse_args()
+    rows = []
+    with tempfile.TemporaryDirectory() as temporary:
+        (folder := (arguments.folder or Path(temporary)).resolve()).mkdir(parents=True, exist_ok=True)
+        print("| Work | npy2tfrec | Baseline | Its figure | Ours against it | Target |\n|---|--:|---|--:|--:|---|")
+        for name in arguments.cases or CASES:
+            for row in CASES[name](Bench(folder, arguments.quick, arguments.peers)):
+                target = (
+                    f"{row['target'][0]}: {'met' if row['target'][1] else '**missed**'}"
+                    if row["target"] and not arguments.quick
+                    else ""
+                )
+                work = "" if rows and rows[-1]["cells"][0] == row["cells"][0] else row["cells"][0]
+                print(f"| {' | '.join([work, *row['cells'][1:], target])} |", flush=True)
+                rows.append(row)
+    if arguments.chart:
+        from chart import draw
+
+        draw(rows, arguments.chart)
+
+
+if __name__ == "__main__":
+    main()
