@@ -1,5 +1,7 @@
 """Choosing, packing and casting columns."""
 
+from pathlib import Path
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -98,3 +100,8 @@ def test_float32_casts_every_float64_and_nothing_else():
 def test_wrong_calls(options, message):
     with pytest.raises(UsageError, match=message):
         convert(TABLE, **options)
+
+
+def test_ip_addresses_stay_text():
+    Path("t.csv").write_text("ip,n\n192.168.100.200,1\n10.100.101.102,2\n")
+    assert lists(convert("t.csv"))["ip"] == ["192.168.100.200", "10.100.101.102"]

@@ -18,7 +18,7 @@ def export_dali(manifest: Manifest, target: Location) -> None:
         store = BlockStore(manifest, split)
         for number, shard in enumerate(store.shards):
             text, offset = pa.BufferOutputStream(), 0
-            for _, fetched in shard_contents(store, number):
+            for fetched in shard_contents(store, number):
                 starts, end = positions_of(fetched, None), int(fetched.bounds[-1])
                 lines = pa.Table.from_arrays(
                     [to_arrow(starts + offset), to_arrow(np.diff(starts, append=end))], ["at", "size"]

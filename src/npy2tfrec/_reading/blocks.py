@@ -27,8 +27,9 @@ _PAGE_ENTRIES = 512
 _CACHED_PAGES = 2048
 _CACHED_READERS = 4096
 # Neighbouring blocks are read together, up to what the processor's cache still holds for the checksum.
-_LOCAL_READ_BYTES = 512 << 10
+_LOCAL_READ_BYTES = 2 << 20
 _REMOTE_READ_BYTES = 2 << 20
+_REMOTE_LOT_BYTES = 40 << 20
 _MISMATCH = "does not match the checksum in its index"
 
 
@@ -172,8 +173,10 @@ class BlockStore:
         first_rows, rows, _ = self.table.describe(blocks)
         bounds = offsets_of(entries["record_bytes"].astype(np.int64))
         offsets = entries["offset"].astype(np.int64)
-        # A bucket's blocks are one lot, so that all requests are in flight together.
-        new_lot = np.diff(bounds[:-1] // (lot_bytes if lot_bytes and self.folder.is_local else bounds[-1] + 1)) != 0
+        # A bucket's lots are large, so that many requests are in flight together.
+        if lot_bytes and not self.folder.is_local:
+            lot_bytes = _REMOTE_LOT_BYTES
+        new_lot = np.diff(bounds[:-1] // (lot_bytes or bounds[-1] + 1)) != 0
         new_file = new_lot | (np.diff(shards) != 0)
         new_read = new_file | (np.diff(offsets) != entries["stored_bytes"][:-1])
         new_read |= np.diff(offsets // (_LOCAL_READ_BYTES if self.folder.is_local else _REMOTE_READ_BYTES)) != 0
@@ -221,9 +224,13 @@ class BlockStore:
         stored = data[first.place : first.place + size_bytes] if is_plain else np.empty(size_bytes, np.uint8)
         if reader.read_into(first.offset, stored) < size_bytes:
             raise self.block_damage(first.number, "is cut short")
-        for block in blocks:
-            content = stored[block.offset - first.offset :][: block.stored_bytes] if len(blocks) > 1 else stored
-            if crc32c(content.data, block.crc_before) ^ shard.crc32c != block.crc_after:
+        # The checksums run on from block to block, so one call checks them all, and more only find the culprit.
+        is_sound = crc32c(stored.data, first.crc_before) ^ shard.crc32c == blocks[-1].crc_after and all(
+            one.crc_after ^ shard.crc32c == following.crc_before for one, following in pairwise(blocks)
+        )
+        for block in () if is_sound and is_plain else blocks:
+            content = stored[block.offset - first.offset :][: block.stored_bytes]
+            if not is_sound and crc32c(content.data, block.crc_before) ^ shard.crc32c != block.crc_after:
                 raise self.block_damage(block.number, _MISMATCH)
             if not is_plain:
                 try:

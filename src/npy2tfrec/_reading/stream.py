@@ -11,7 +11,7 @@ import numpy as np
 
 from .._errors import DatasetError
 from .._format.manifest import Manifest
-from .._records.buffers import allocate, offsets_of, ranges
+from .._records.buffers import Recycler, allocate, offsets_of, ranges
 from .._records.columns import Column, concatenate_each
 from .._records.decoding import Decoder
 from .._records.framing import record_starts
@@ -23,6 +23,7 @@ from .plan import WINDOWS_PER_MEMORY, Sampling, Window
 _GROUP_BYTES = 16 << 20
 _GROUPS_PER_MEMORY = 16
 _MAX_THREADS = 3
+_ALIGNMENT = 64  # TensorFlow copies an array that starts anywhere else.
 _LOT_BYTES = 2 << 20
 # NumPy moves a narrow row faster as one item, and a wide one as a line, for which it lets other threads run.
 _WHOLE_ITEM_BYTES = 2048
@@ -86,6 +87,7 @@ class ColumnStream:
         self.store = BlockStore(manifest, split)
         self._picks, self._sampling, self._memory_bytes = list(dict.fromkeys(picks)), sampling, memory_bytes
         self._threads = min(_MAX_THREADS, usable_cores())
+        self._recycler = Recycler(2)
         self._decoder = Decoder(manifest.features, {pick.name for pick in self._picks})
 
     @contextmanager
@@ -131,7 +133,10 @@ class ColumnStream:
         places[...] = len(rows)  # A spare place, for the rows that are not delivered.
         places[rows] = np.arange(len(rows))
         stretches = self._decoder.stretches()
-        matrices = [allocate((len(rows) + 1, stretch.width)) for stretch, _ in stretches]
+        sizes = [(len(rows) + 1) * stretch.width for stretch, _ in stretches]
+        offsets = offsets_of(-(-np.array(sizes) // _ALIGNMENT) * _ALIGNMENT)
+        memory = self._recycler.allocate(int(offsets[-1]))
+        matrices = [memory[at:][:size].reshape(len(rows) + 1, -1) for at, size in zip(offsets, sizes, strict=False)]
 
         done = 0
         # A record that is a block by itself can skip even that copy.
@@ -234,5 +239,6 @@ class ColumnStream:
                     group, waiting = Group(count, concatenate_each([part.columns for part in waiting])), []
                     delivered, count = delivered + count, 0
                     yield group
+        self._recycler.clear()
         if delivered != items:
             raise DatasetError(f"{self.store.folder} gave {delivered:,} rows where its manifest promises {items:,}.")

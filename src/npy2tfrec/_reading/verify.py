@@ -18,7 +18,7 @@ from .._threads import ordered_map, usable_cores
 from .blocks import BlockData, BlockStore, ShardDamage
 from .stream import positions_of
 
-_STEP_BYTES = 8 << 20
+_STEP_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -76,33 +76,34 @@ def run_verification(manifest: Manifest, workers: int | None, progress: Callable
     return Verification(len(jobs), sum(split.rows for split in splits), sum(split.bytes for split in splits), damage)
 
 
-def shard_contents(store: BlockStore, number: int) -> Iterator[tuple[np.ndarray, BlockData]]:
-    """A shard's blocks in order, a few MiB at a time."""
+def _blocks_of(store: BlockStore, number: int) -> np.ndarray:
     with store.opened(number), store.opened(number, index=True):
-        blocks = np.arange(*store.table.shard_starts[number : number + 2])
-    steps = np.cumsum(store.entries(blocks)[1]["record_bytes"], dtype=np.int64) // _STEP_BYTES
-    for some in np.split(blocks, np.flatnonzero(np.diff(steps)) + 1):
-        yield some, store.read(some, 8)
+        return np.arange(*store.table.shard_starts[number : number + 2])
+
+
+def shard_contents(store: BlockStore, number: int) -> Iterator[BlockData]:
+    """A shard's blocks in order, a few MiB at a time."""
+    return store.read_in_lots(_blocks_of(store, number), _STEP_BYTES, slack_bytes=8)
 
 
 def _check_shard(store: BlockStore, number: int, record_bytes: int | None, progress: Callable[[int], object]) -> None:
     shard, is_gzip = store.shards[number], store.shards[number].compression == "gzip"
-    gzip_crc, entries = 0, []
-    for blocks, fetched in shard_contents(store, number):
+    blocks = _blocks_of(store, number)
+    table, gzip_crc, done = store.entries(blocks)[1], 0, 0
+    for fetched in shard_contents(store, number):
         try:
             starts = positions_of(fetched, record_bytes)
-            if record_bytes:  # The blocks' checksums and sizes leave only the first frame of each in doubt.
-                starts = fetched.bounds[:-1]
-            lengths = at_every_byte(fetched.data, "<u8")[starts].view(np.int64)
-            if not np.array_equal(length_checksums(lengths), at_every_byte(fetched.data, "<u4")[starts + 8]):
-                raise ValueError("a length does not match its checksum")
+            # Records of one size have one frame, so the blocks' checksums and sizes vouch for the later ones.
+            if not (record_bytes and done):
+                lengths = at_every_byte(fetched.data, "<u8")[starts].view(np.int64)
+                if not np.array_equal(length_checksums(lengths), at_every_byte(fetched.data, "<u4")[starts + 8]):
+                    raise ValueError("a length does not match its checksum")
         except (ValueError, IndexError) as error:
-            raise store.block_damage(int(blocks[0]), f"is badly framed ({error})") from None
+            raise store.block_damage(int(blocks[done]), f"is badly framed ({error})") from None
         if is_gzip:
             gzip_crc = isal_zlib.crc32(fetched.data[: fetched.bounds[-1]].data, gzip_crc)
-        entries.append(store.entries(blocks)[1])
-        progress(int(entries[-1]["stored_bytes"].sum()))
-    table = np.concatenate(entries)
+        progress(int(table["stored_bytes"][done : done + len(fetched.rows)].sum()))
+        done += len(fetched.rows)
     total_bytes = int(table["record_bytes"].sum(dtype=np.int64))
     head = index.GZIP_HEADER * is_gzip
     tail = index.gzip_trailer(gzip_crc, total_bytes) * is_gzip

@@ -4,6 +4,8 @@
 """
 
 import math
+import weakref
+from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
@@ -20,6 +22,27 @@ def allocate(shape: tuple[int, ...], dtype: Any = np.uint8) -> np.ndarray:
     if not size_bytes:
         return np.empty(shape, dtype)
     return np.frombuffer(pa.allocate_buffer(size_bytes), dtype).reshape(shape)
+
+
+class Recycler:
+    """Hands out the memory of arrays that have died. Arrow's pool gives large ones back to the system too soon."""
+
+    def __init__(self, spares: int) -> None:
+        self._spares: deque[pa.Buffer] = deque(maxlen=spares)
+
+    def allocate(self, size_bytes: int) -> np.ndarray:
+        try:
+            buffer = self._spares.pop()
+        except IndexError:
+            buffer = None
+        if buffer is None or not size_bytes <= buffer.size <= 2 * size_bytes:
+            buffer = pa.allocate_buffer(size_bytes + size_bytes // 32 + 1)
+        array = np.frombuffer(buffer, np.uint8)
+        weakref.finalize(array, self._spares.append, buffer)  # Every view keeps `array` alive.
+        return array[:size_bytes]
+
+    def clear(self) -> None:
+        self._spares.clear()
 
 
 def as_bytes(values: np.ndarray) -> np.ndarray:

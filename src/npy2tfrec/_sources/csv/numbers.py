@@ -95,7 +95,8 @@ def parse(cells: pa.Array, spelling: str, pin: Feature | None) -> tuple[np.ndarr
         return plain, np.ones(len(cells), bool)
     fits = matches(cells, _pattern(style, kind != "float"))
     if pin is None and fits.any():
-        fits = fits & ~matches(cells, r"[+-]?0\d+")
+        # An IP address such as 192.168.100.200 would pass for a number with thousands marked.
+        fits = fits & ~matches(cells, r"[+-]?0\d+|[12]?\d?\d(?:\.[12]\d\d){3}")
     values = np.zeros(len(cells), DTYPES[kind])
     if not fits.any():
         return values, fits
