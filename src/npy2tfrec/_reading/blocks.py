@@ -65,6 +65,10 @@ class BlockData:
     rows: np.ndarray
     bounds: np.ndarray
 
+    def check_sizes(self, record_bytes: int) -> None:
+        if (self.bounds[1:] - self.bounds[:-1] != self.rows * record_bytes).any():
+            raise ValueError("its records have another size than its features")
+
 
 class _Block(NamedTuple):
     number: int

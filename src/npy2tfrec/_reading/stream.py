@@ -4,31 +4,25 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from .._errors import DatasetError
 from .._format.manifest import Manifest
-from .._records.buffers import Recycler, allocate, offsets_of, ranges
+from .._records.buffers import offsets_of, ranges
 from .._records.columns import Column, concatenate_each
 from .._records.decoding import Decoder
 from .._records.framing import record_starts
 from .._threads import ordered_map, usable_cores
 from .blocks import BlockData, BlockStore
+from .dealing import Dealer
 from .plan import WINDOWS_PER_MEMORY, Sampling, Window
 
 # Groups are large enough to spread Python's cost, and a small share of the memory.
 _GROUP_BYTES = 16 << 20
 _GROUPS_PER_MEMORY = 16
 _MAX_THREADS = 3
-_ALIGNMENT = 64  # TensorFlow copies an array that starts anywhere else.
-_LOT_BYTES = 2 << 20
-# NumPy moves a narrow row faster as one item, and a wide one as a line, for which it lets other threads run.
-_WHOLE_ITEM_BYTES = 2048
-_DIRECT_FROM_BYTES = 16 << 10
-_MAX_DIRECT_STRETCHES = 500  # One read fills at most 1,024 buffers.
 
 
 @dataclass(frozen=True)
@@ -71,13 +65,8 @@ def positions_of(fetched: BlockData, record_bytes: int | None) -> np.ndarray:
     """Where each record starts. Raises ValueError if the blocks do not hold the records that they should."""
     if record_bytes is None:
         return record_starts(fetched.data, fetched.bounds[:-1], np.diff(fetched.bounds), fetched.rows)
-    _check_sizes(fetched, record_bytes)
+    fetched.check_sizes(record_bytes)
     return np.arange(0, fetched.bounds[-1], record_bytes)
-
-
-def _check_sizes(fetched: BlockData, record_bytes: int) -> None:
-    if (fetched.bounds[1:] - fetched.bounds[:-1] != fetched.rows * record_bytes).any():
-        raise ValueError("its records have another size than its features")
 
 
 class ColumnStream:
@@ -87,8 +76,9 @@ class ColumnStream:
         self.store = BlockStore(manifest, split)
         self._picks, self._sampling, self._memory_bytes = list(dict.fromkeys(picks)), sampling, memory_bytes
         self._threads = min(_MAX_THREADS, usable_cores())
-        self._recycler = Recycler(2)
         self._decoder = Decoder(manifest.features, {pick.name for pick in self._picks})
+        record_bytes = self._decoder.record_bytes
+        self._dealer = Dealer(self.store, self._decoder, record_bytes) if record_bytes and sampling.span == 1 else None
 
     @contextmanager
     def _decoding(self) -> Iterator[None]:
@@ -117,8 +107,9 @@ class ColumnStream:
                 window.order()
             ]
         with self._decoding():
-            if span == 1 and (record_bytes := self._decoder.record_bytes):
-                return _Loaded(range(len(rows)), self._deal(blocks, int(bounds[-1]), rows, record_bytes), record_bytes)
+            if self._dealer:
+                decode = partial(self._dealt, self._dealer, self._dealer.deal(blocks, int(bounds[-1]), rows))
+                return _Loaded(range(len(rows)), decode, self._decoder.record_bytes or 0)
             fetched = self.store.read(blocks, self._decoder.slack_bytes)
             starts = positions_of(fetched, self._decoder.record_bytes)
             item_bytes = len(fetched.data) * max(pick.rows for pick in self._picks) // len(starts)
@@ -127,61 +118,9 @@ class ColumnStream:
             # Items overlap, so each row is decoded once and then copied.
             return _Loaded(rows, partial(self._take, self._decoder.decode(fetched.data, starts)), item_bytes)
 
-    def _deal(self, blocks: np.ndarray, total_rows: int, rows: np.ndarray, record_bytes: int) -> _Decode:
-        """Records of one size go from each read, while it is in the cache, straight to their places in the order."""
-        places = allocate((total_rows,), np.int64)
-        places[...] = len(rows)  # A spare place, for the rows that are not delivered.
-        places[rows] = np.arange(len(rows))
-        stretches = self._decoder.stretches()
-        sizes = [(len(rows) + 1) * stretch.width for stretch, _ in stretches]
-        offsets = offsets_of(-(-np.array(sizes) // _ALIGNMENT) * _ALIGNMENT)
-        memory = self._recycler.allocate(int(offsets[-1]))
-        matrices = [memory[at:][:size].reshape(len(rows) + 1, -1) for at, size in zip(offsets, sizes, strict=False)]
-
-        done = 0
-        # A record that is a block by itself can skip even that copy.
-        if (
-            len(blocks) == total_rows
-            and record_bytes >= _DIRECT_FROM_BYTES * len(matrices)
-            and len(matrices) < _MAX_DIRECT_STRETCHES
-            and self.store.can_scatter
-        ):
-            done = self._read_in_place(blocks, places, matrices, record_bytes)
-        for fetched in self.store.read_in_lots(blocks, _LOT_BYTES) if not done else ():
-            _check_sizes(fetched, record_bytes)
-            records = fetched.data.reshape(-1, record_bytes)
-            own, done = places[done : done + len(records)], done + len(records)
-            for (stretch, start), matrix in zip(stretches, matrices, strict=True):
-                stretch.check(records[0, start:])
-                values = records[:, start + stretch.start :][:, : stretch.width]
-                if 0 < stretch.width < _WHOLE_ITEM_BYTES:
-                    matrix, values = (array.view(f"V{stretch.width}")[:, 0] for array in (matrix, values))
-                matrix[own] = values
-
-        def decode(items: range) -> dict[Pick, Column]:
-            columns: dict[str, Column] = {}
-            for (stretch, _), matrix in zip(stretches, matrices, strict=True):
-                columns |= stretch.columns(matrix[items.start : items.stop])
-            return {pick: columns[pick.name] for pick in self._picks}
-
-        return decode
-
-    def _read_in_place(
-        self, blocks: np.ndarray, places: np.ndarray, matrices: list[np.ndarray], record_bytes: int
-    ) -> int:
-        stretches, rest = self._decoder.stretches(), np.empty(record_bytes, np.uint8)
-        edges = [0, *(start + s.start + side for s, start in stretches for side in (0, s.width)), record_bytes]
-        segments = [rest[start:stop].data for start, stop in pairwise(edges)]
-
-        def segments_of(number: int) -> list[memoryview]:
-            segments[1::2] = [matrix[places[number]].data for matrix in matrices]
-            return segments
-
-        self.store.scatter(blocks, segments_of)
-        last = np.concatenate([np.asarray(segment) for segment in segments])
-        for stretch, start in stretches:
-            stretch.check(last[start:])
-        return len(blocks)
+    def _dealt(self, dealer: Dealer, matrices: list[np.ndarray], rows: range) -> dict[Pick, Column]:
+        columns = dealer.columns(matrices, rows)
+        return {pick: columns[pick.name] for pick in self._picks}
 
     def _decode(self, data: np.ndarray, starts: np.ndarray) -> dict[Pick, Column]:
         with self._decoding():
@@ -239,6 +178,7 @@ class ColumnStream:
                     group, waiting = Group(count, concatenate_each([part.columns for part in waiting])), []
                     delivered, count = delivered + count, 0
                     yield group
-        self._recycler.clear()
+        if self._dealer:
+            self._dealer.recycler.clear()
         if delivered != items:
             raise DatasetError(f"{self.store.folder} gave {delivered:,} rows where its manifest promises {items:,}.")
