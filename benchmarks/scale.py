@@ -40,7 +40,7 @@ share = {"seed": 0, "rank": int(sys.argv[2]), "world_size": int(sys.argv[3])}
 manifest = npy2tfrec.read_manifest(sys.argv[1])
 batches = npy2tfrec.batches(manifest, shuffle=True, drop_remainder=True, **share)
 window = next(plan_epoch(BlockTable(manifest.splits["train"].shards), Sampling(), 256 << 20, **share))
-assert len(window.arrange(window.items()))
+assert len(window.items()[window.order()])
 if sys.platform == "linux":  # There ru_maxrss starts from the parent's peak.
     print(int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]) / 2**10)
 else:
