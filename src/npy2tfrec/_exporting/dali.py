@@ -5,9 +5,8 @@ import pyarrow as pa
 from pyarrow import csv
 
 from .._format.manifest import Manifest
-from .._reading.blocks import BlockStore
-from .._reading.stream import positions_of
-from .._reading.verify import shard_contents
+from .._reading.blocks import shard_contents
+from .._reading.shards import ShardFiles
 from .._records.buffers import to_arrow
 from .._storage import Location
 
@@ -15,11 +14,11 @@ from .._storage import Location
 def export_dali(manifest: Manifest, target: Location) -> None:
     target.make_folder()
     for split in manifest.splits:
-        store = BlockStore(manifest, split)
-        for number, shard in enumerate(store.shards):
+        files = ShardFiles(manifest, split)
+        for number, shard in enumerate(files.shards):
             text, offset = pa.BufferOutputStream(), 0
-            for fetched in shard_contents(store, number):
-                starts, end = positions_of(fetched, None), int(fetched.bounds[-1])
+            for fetched in shard_contents(files, number):
+                starts, end = fetched.record_starts(None), int(fetched.bounds[-1])
                 lines = pa.Table.from_arrays(
                     [to_arrow(starts + offset), to_arrow(np.diff(starts, append=end))], ["at", "size"]
                 )

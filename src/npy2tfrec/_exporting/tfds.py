@@ -9,7 +9,7 @@ from typing import Any
 from .._errors import UsageError, flag, quoted
 from .._format.manifest import Manifest
 from .._format.schema import Feature
-from .._reading.blocks import BlockStore
+from .._reading.shards import ShardFiles
 from .._storage import Location
 
 logger = logging.getLogger("npy2tfrec")
@@ -66,9 +66,9 @@ def export_tfds(manifest: Manifest, target: Location) -> None:
     target.make_folder()
     copied = False
     for split in manifest.splits:
-        store = BlockStore(manifest, split)
-        for number, shard in enumerate(store.shards):
-            with store.opened(number):
+        files = ShardFiles(manifest, split)
+        for number, shard in enumerate(files.shards):
+            with files.opened(number):
                 source, copy = manifest._folder / shard.path, target / f"{split}-{number:05d}.tfrecord"
             if not _link(source, copy):
                 copy.write_from([source])

@@ -71,7 +71,7 @@ class Epochs:
         options, item_bytes = self.options, sum(tensor.item_bytes for tensor in self.tensors)
         epoch, self._epoch = self._epoch, self._epoch + (not options.start_batch)
         windows = plan_epoch(
-            self._stream.store.table,
+            self._stream.files.table,
             self._sampling,
             options.memory_bytes,
             self._seed,

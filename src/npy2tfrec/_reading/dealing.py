@@ -7,9 +7,9 @@ import numpy as np
 from .._records.buffers import Recycler, allocate, offsets_of
 from .._records.columns import Column
 from .._records.decoding import Decoder
-from .blocks import BlockStore
+from .blocks import BlockFetch
+from .shards import ShardFiles
 
-_LOT_BYTES = 2 << 20  # What is read at a time stays in the processor's cache.
 _ALIGNMENT = 64  # TensorFlow copies an array that starts anywhere else.
 # NumPy moves a narrow row faster as one item, and a wide one as a line, for which it lets other threads run.
 _WHOLE_ITEM_BYTES = 2048
@@ -20,25 +20,23 @@ _MAX_IN_PLACE_STRETCHES = 500  # One read fills at most 1,024 buffers.
 class Dealer:
     """Raises ValueError if the records do not have the decoder's layout."""
 
-    def __init__(self, store: BlockStore, decoder: Decoder, record_bytes: int) -> None:
-        self._store, self._stretches, self._record_bytes = store, decoder.stretches(), record_bytes
-        self.recycler = Recycler(2)
+    def __init__(self, files: ShardFiles, decoder: Decoder, record_bytes: int, recycler: Recycler) -> None:
+        self._stretches, self._record_bytes, self._recycler = decoder.stretches(), record_bytes, recycler
         count = len(self._stretches)
-        self._reads_in_place = (
-            store.can_scatter and count < _MAX_IN_PLACE_STRETCHES and record_bytes >= count * _IN_PLACE_FROM_BYTES
-        )
+        is_worth_it = count < _MAX_IN_PLACE_STRETCHES and record_bytes >= count * _IN_PLACE_FROM_BYTES
+        self._reads_in_place = is_worth_it and files.folder.is_local and files.is_plain.all()
 
-    def deal(self, blocks: np.ndarray, total_rows: int, rows: np.ndarray) -> list[np.ndarray]:
+    def deal(self, fetch: BlockFetch, block_rows: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
         """A matrix for each stretch of the record, holding `rows` of the blocks' rows, in that order."""
-        places = allocate((total_rows,), np.int64)
+        places = allocate((int(block_rows.sum()),), np.int64)
         places[...] = len(rows)  # A spare place, for the rows that are not delivered.
         places[rows] = np.arange(len(rows))
         sizes = [(len(rows) + 1) * stretch.width for stretch, _ in self._stretches]
         offsets = offsets_of(-(-np.array(sizes) // _ALIGNMENT) * _ALIGNMENT)
-        memory = self.recycler.allocate(int(offsets[-1]))
+        memory = self._recycler.allocate(int(offsets[-1]))
         matrices = [memory[at:][:size].reshape(len(rows) + 1, -1) for at, size in zip(offsets, sizes, strict=False)]
-        fill = self._read_in_place if self._reads_in_place and len(blocks) == total_rows else self._read_and_copy
-        fill(blocks, places, matrices)
+        fill = self._read_in_place if self._reads_in_place and len(block_rows) == len(places) else self._read_and_copy
+        fill(fetch, places, matrices)
         return matrices
 
     def columns(self, matrices: list[np.ndarray], rows: range) -> dict[str, Column]:
@@ -47,8 +45,8 @@ class Dealer:
             columns |= stretch.columns(matrix[rows.start : rows.stop])
         return columns
 
-    def _read_and_copy(self, blocks: np.ndarray, places: np.ndarray, matrices: list[np.ndarray]) -> None:
-        for fetched in self._store.read_in_lots(blocks, _LOT_BYTES):
+    def _read_and_copy(self, fetch: BlockFetch, places: np.ndarray, matrices: list[np.ndarray]) -> None:
+        for fetched in fetch.in_lots():
             fetched.check_sizes(self._record_bytes)
             records = fetched.data.reshape(-1, self._record_bytes)
             own, places = places[: len(records)], places[len(records) :]
@@ -59,17 +57,16 @@ class Dealer:
                     matrix, values = (array.view(f"V{stretch.width}")[:, 0] for array in (matrix, values))
                 matrix[own] = values
 
-    def _read_in_place(self, blocks: np.ndarray, places: np.ndarray, matrices: list[np.ndarray]) -> None:
+    def _read_in_place(self, fetch: BlockFetch, places: np.ndarray, matrices: list[np.ndarray]) -> None:
         """A record that is a block by itself is read into its place, with no copy."""
         wanted = (start + s.start + side for s, start in self._stretches for side in (0, s.width))
         rest = np.empty(self._record_bytes, np.uint8)
         segments = [rest[start:stop].data for start, stop in pairwise([0, *wanted, len(rest)])]
-
-        def segments_of(number: int) -> list[memoryview]:
-            segments[1::2] = [matrix[places[number]].data for matrix in matrices]
-            return segments
-
-        self._store.scatter(blocks, segments_of)
+        targets = []
+        for place in places.tolist():
+            segments[1::2] = [matrix[place].data for matrix in matrices]
+            targets.append(segments.copy())
+        fetch.scatter(targets)
         last = np.concatenate([np.asarray(segment) for segment in segments])
         for stretch, start in self._stretches:
             stretch.check(last[start:])

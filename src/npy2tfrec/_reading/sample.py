@@ -16,8 +16,8 @@ def _read(
 ) -> dict[str, Column]:
     memory_bytes = WINDOWS_PER_MEMORY * window_bytes
     stream = ColumnStream(manifest, split, map(Pick, names), Sampling(), memory_bytes)
-    rows = min(rows, stream.store.table.rows)
-    groups = stream.groups(plan_epoch(stream.store.table, Sampling(), memory_bytes, seed), rows, rows, 1)
+    rows = min(rows, stream.files.table.rows)
+    groups = stream.groups(plan_epoch(stream.files.table, Sampling(), memory_bytes, seed), rows, rows, 1)
     return {pick.name: column for pick, column in concatenate_each([group.columns for group in groups]).items()}
 
 

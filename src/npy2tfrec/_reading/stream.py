@@ -10,14 +10,14 @@ import numpy as np
 
 from .._errors import DatasetError
 from .._format.manifest import Manifest
-from .._records.buffers import offsets_of, ranges
+from .._records.buffers import Recycler, offsets_of, ranges
 from .._records.columns import Column, concatenate_each
 from .._records.decoding import Decoder
-from .._records.framing import record_starts
 from .._threads import ordered_map, usable_cores
-from .blocks import BlockData, BlockStore
+from .blocks import BlockFetch
 from .dealing import Dealer
 from .plan import WINDOWS_PER_MEMORY, Sampling, Window
+from .shards import ShardFiles
 
 # Groups are large enough to spread Python's cost, and a small share of the memory.
 _GROUP_BYTES = 16 << 20
@@ -61,24 +61,19 @@ class _Loaded:
     item_bytes: int
 
 
-def positions_of(fetched: BlockData, record_bytes: int | None) -> np.ndarray:
-    """Where each record starts. Raises ValueError if the blocks do not hold the records that they should."""
-    if record_bytes is None:
-        return record_starts(fetched.data, fetched.bounds[:-1], np.diff(fetched.bounds), fetched.rows)
-    fetched.check_sizes(record_bytes)
-    return np.arange(0, fetched.bounds[-1], record_bytes)
-
-
 class ColumnStream:
     def __init__(
         self, manifest: Manifest, split: str, picks: Iterable[Pick], sampling: Sampling, memory_bytes: int
     ) -> None:
-        self.store = BlockStore(manifest, split)
+        self.files = ShardFiles(manifest, split)
         self._picks, self._sampling, self._memory_bytes = list(dict.fromkeys(picks)), sampling, memory_bytes
         self._threads = min(_MAX_THREADS, usable_cores())
         self._decoder = Decoder(manifest.features, {pick.name for pick in self._picks})
         record_bytes = self._decoder.record_bytes
-        self._dealer = Dealer(self.store, self._decoder, record_bytes) if record_bytes and sampling.span == 1 else None
+        self._recycler = Recycler(2)
+        self._dealer = None
+        if record_bytes and sampling.span == 1:
+            self._dealer = Dealer(self.files, self._decoder, record_bytes, self._recycler)
 
     @contextmanager
     def _decoding(self) -> Iterator[None]:
@@ -86,12 +81,12 @@ class ColumnStream:
             yield
         except (ValueError, IndexError) as error:
             raise DatasetError(
-                f"The shards of {self.store.folder} do not match its manifest: {error}.",
+                f"The shards of {self.files.folder} do not match its manifest: {error}.",
                 "Restore the manifest, or convert again.",
             ) from error
 
     def _load(self, window: Window) -> _Loaded:
-        table, span, stride = self.store.table, self._sampling.span, self._sampling.stride
+        table, span, stride = self.files.table, self._sampling.span, self._sampling.stride
         first_blocks = table.block_of(window.firsts * stride)
         last_blocks = table.block_of((window.firsts + window.counts - 1) * stride + span - 1)
         first_blocks[1:] = np.maximum(first_blocks[1:], last_blocks[:-1] + 1)
@@ -103,15 +98,15 @@ class ColumnStream:
             rows = window.order()
         else:
             home = np.searchsorted(first_rows, window.firsts * stride, side="right") - 1
-            rows = (window.items() * stride + np.repeat((bounds[:-1] - first_rows)[home], window.counts))[
-                window.order()
-            ]
+            rows = window.items() * stride + np.repeat((bounds[:-1] - first_rows)[home], window.counts)
+            rows = rows[window.order()]
+        fetch = BlockFetch(self.files, blocks)
         with self._decoding():
             if self._dealer:
-                decode = partial(self._dealt, self._dealer, self._dealer.deal(blocks, int(bounds[-1]), rows))
+                decode = partial(self._dealt, self._dealer, self._dealer.deal(fetch, counts, rows))
                 return _Loaded(range(len(rows)), decode, self._decoder.record_bytes or 0)
-            fetched = self.store.read(blocks, self._decoder.slack_bytes)
-            starts = positions_of(fetched, self._decoder.record_bytes)
+            fetched = fetch.whole(self._recycler.allocate(fetch.size_bytes + self._decoder.slack_bytes))
+            starts = fetched.record_starts(self._decoder.record_bytes)
             item_bytes = len(fetched.data) * max(pick.rows for pick in self._picks) // len(starts)
             if span == 1:
                 return _Loaded(starts[rows], partial(self._decode, fetched.data), item_bytes)
@@ -178,7 +173,6 @@ class ColumnStream:
                     group, waiting = Group(count, concatenate_each([part.columns for part in waiting])), []
                     delivered, count = delivered + count, 0
                     yield group
-        if self._dealer:
-            self._dealer.recycler.clear()
+        self._recycler.clear()
         if delivered != items:
-            raise DatasetError(f"{self.store.folder} gave {delivered:,} rows where its manifest promises {items:,}.")
+            raise DatasetError(f"{self.files.folder} gave {delivered:,} rows where its manifest promises {items:,}.")

@@ -1,7 +1,7 @@
 """`verify`: every byte of every shard and index, checked against the manifest."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,13 +12,11 @@ from .._format import index
 from .._format.manifest import Manifest
 from .._format.validation import read_manifest
 from .._records.buffers import at_every_byte
+from .._records.checksums import crc32c, length_checksums
 from .._records.decoding import Decoder
-from .._records.framing import crc32c, length_checksums
 from .._threads import ordered_map, usable_cores
-from .blocks import BlockData, BlockStore, ShardDamage
-from .stream import positions_of
-
-_STEP_BYTES = 4 << 20
+from .blocks import shard_contents
+from .shards import ShardDamage, ShardFiles
 
 
 @dataclass(frozen=True)
@@ -57,17 +55,17 @@ def verify(path: str | os.PathLike[str] | Manifest, workers: int | None = None) 
 
 def run_verification(manifest: Manifest, workers: int | None, progress: Callable[[int], object]) -> Verification:
     record_bytes = Decoder(manifest.features, ()).record_bytes
-    stores = [BlockStore(manifest, split) for split in manifest.splits]
-    jobs = [(store, number) for store in stores for number in range(len(store.shards))]
+    split_files = [ShardFiles(manifest, split) for split in manifest.splits]
+    jobs = [(files, number) for files in split_files for number in range(len(files.shards))]
 
-    def check(job: tuple[BlockStore, int]) -> Damage | None:
-        store, number = job
+    def check(job: tuple[ShardFiles, int]) -> Damage | None:
+        files, number = job
         try:
-            _check_shard(store, number, record_bytes, progress)
+            _check_shard(files, number, record_bytes, progress)
         except ShardDamage as damage:
-            rows = store.damage(number, "").rows
+            rows = files.rows_of(number)
             where = "" if damage.rows == rows else f", first at rows {damage.rows.start:,} to {damage.rows.stop - 1:,}"
-            return Damage(store.split, store.shards[number].path, rows, damage.cause + where)
+            return Damage(files.split, files.shards[number].path, rows, damage.cause + where)
         return None
 
     threads = workers or usable_cores()
@@ -76,48 +74,34 @@ def run_verification(manifest: Manifest, workers: int | None, progress: Callable
     return Verification(len(jobs), sum(split.rows for split in splits), sum(split.bytes for split in splits), damage)
 
 
-def _blocks_of(store: BlockStore, number: int) -> np.ndarray:
-    with store.opened(number), store.opened(number, index=True):
-        return np.arange(*store.table.shard_starts[number : number + 2])
-
-
-def shard_contents(store: BlockStore, number: int) -> Iterator[BlockData]:
-    """A shard's blocks in order, a few MiB at a time."""
-    return store.read_in_lots(_blocks_of(store, number), _STEP_BYTES, slack_bytes=8)
-
-
-def _check_shard(store: BlockStore, number: int, record_bytes: int | None, progress: Callable[[int], object]) -> None:
-    shard, is_gzip = store.shards[number], store.shards[number].compression == "gzip"
-    blocks = _blocks_of(store, number)
-    table, gzip_crc, done = store.entries(blocks)[1], 0, 0
-    for fetched in shard_contents(store, number):
+def _check_shard(files: ShardFiles, number: int, record_bytes: int | None, progress: Callable[[int], object]) -> None:
+    shard, is_gzip = files.shards[number], files.shards[number].compression == "gzip"
+    contents, blocks = shard_contents(files, number), files.blocks_of(number)
+    table, gzip_crc, done = files.entries(np.arange(blocks.start, blocks.stop))[1], 0, 0
+    for fetched in contents:
         try:
-            starts = positions_of(fetched, record_bytes)
+            starts = fetched.record_starts(record_bytes)
             # Records of one size have one frame, so the blocks' checksums and sizes vouch for the later ones.
             if not (record_bytes and done):
                 lengths = at_every_byte(fetched.data, "<u8")[starts].view(np.int64)
                 if not np.array_equal(length_checksums(lengths), at_every_byte(fetched.data, "<u4")[starts + 8]):
                     raise ValueError("a length does not match its checksum")
         except (ValueError, IndexError) as error:
-            raise store.block_damage(int(blocks[done]), f"is badly framed ({error})") from None
+            raise files.block_damage(blocks[done], f"is badly framed ({error})") from None
         if is_gzip:
             gzip_crc = isal_zlib.crc32(fetched.data[: fetched.bounds[-1]].data, gzip_crc)
         progress(int(table["stored_bytes"][done : done + len(fetched.rows)].sum()))
         done += len(fetched.rows)
     total_bytes = int(table["record_bytes"].sum(dtype=np.int64))
-    head = index.GZIP_HEADER * is_gzip
-    tail = index.gzip_trailer(gzip_crc, total_bytes) * is_gzip
+    head, tail = (index.GZIP_HEADER, index.gzip_trailer(gzip_crc, total_bytes)) if is_gzip else (b"", b"")
     # Each block has matched its own entry. If the entries also join up, the whole file matches the manifest.
     ends, crcs = table["offset"] + table["stored_bytes"], table["crc_after"] ^ np.uint32(shard.crc32c)
     joined = np.array_equal(table["offset"][1:], ends[:-1]) and np.array_equal(table["crc_before"][1:], crcs[:-1])
-    joined &= (table["offset"][0], table["crc_before"][0], ends[-1]) == (
-        len(head),
-        crc32c(head),
-        shard.bytes - len(tail),
-    )
+    joined &= table["offset"][0] == len(head) and table["crc_before"][0] == crc32c(head)
+    joined &= ends[-1] == shard.bytes - len(tail)
     if not joined or total_bytes != sum(run[2] for run in shard.blocks):
-        raise store.damage(number, "is damaged", path=shard.index_path)
-    with store.opened(number) as reader:
+        raise files.damage(number, "is damaged", in_index=True)
+    with files.opened(number) as reader:
         found = reader.view(0, len(head)).tobytes(), reader.view(shard.bytes - len(tail), len(tail)).tobytes()
     if found != (head, tail) or crc32c(tail, int(crcs[-1])) != shard.crc32c:
-        raise store.damage(number, "does not match its checksum")
+        raise files.damage(number, "does not match its checksum")

@@ -15,9 +15,10 @@ import pyarrow as pa
 from .._format.schema import MAX_RECORD_BYTES, Feature
 from . import varints
 from .buffers import allocate, as_bytes, at_every_byte, make_strings, offsets_of, string_parts, strings_from
+from .checksums import length_checksums
 from .columns import Column
 from .fields import EXAMPLE_HEADER_BYTES, FIRST, SECOND, Field, fields_of
-from .framing import FOOTER_BYTES, FRAME_BYTES, Records, length_checksums, seal
+from .framing import FOOTER_BYTES, FRAME_BYTES, Records, seal
 
 _SCATTER_FROM_CELLS = 24
 _SCATTERED_AT_ONCE = 1 << 15  # Values, so that the work stays in the cache.

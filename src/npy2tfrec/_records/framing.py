@@ -5,23 +5,21 @@ import struct
 from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import islice
 
 import numpy as np
-from fastcrc.crc32 import iscsi as crc32c
 
 from .buffers import at_every_byte, gather, offsets_of, string_parts
+from .checksums import CRC_BYTES, crc32c, masked
 
 HEADER_BYTES = 12
-FOOTER_BYTES = 4
+FOOTER_BYTES = CRC_BYTES
 FRAME_BYTES = HEADER_BYTES + FOOTER_BYTES
 # From this size on, a view of each payload is cheaper than a copy of it.
 _VIEW_FROM_BYTES = 2048
 # Their copies stay in the cache, and other threads get the interpreter between one lot and the next.
 _SEALED_AT_ONCE = 1024
-
-__all__ = ["FOOTER_BYTES", "FRAME_BYTES", "HEADER_BYTES", "Records", "crc32c", "record_starts", "seal"]
 
 
 @dataclass(frozen=True)
@@ -52,26 +50,6 @@ class Records:
             return many[0]
         sizes = np.concatenate([records.sizes for records in many])
         return Records(np.concatenate([records.data for records in many]), offsets_of(sizes))
-
-
-def masked(crcs: np.ndarray) -> np.ndarray:
-    return ((crcs >> 15) | (crcs << 17)) + np.uint32(0xA282EAD8)
-
-
-@cache
-def _length_tables() -> tuple[int, np.ndarray]:
-    zero = crc32c(bytes(8))
-    changes = [[crc32c(struct.pack("<Q", byte << 8 * place)) ^ zero for byte in range(256)] for place in range(4)]
-    return zero, np.array(changes, np.uint32)
-
-
-def length_checksums(lengths: np.ndarray) -> np.ndarray:
-    """A CRC is linear, so that of a length is the XOR of what each of its bytes adds."""
-    zero, changes = _length_tables()
-    crcs = np.full(len(lengths), zero, np.uint32)
-    for place, table in enumerate(changes):
-        crcs ^= table[(lengths >> 8 * place) & 0xFF]
-    return masked(crcs)
 
 
 def _payloads(records: Records) -> Iterator[bytes | memoryview]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from .._errors import SourceError, UsageError, quoted
 from .._records.buffers import as_bytes
-from .._records.framing import crc32c
+from .._records.checksums import crc32c
 from .arrays import array_chunk, describe_array
 from .protocol import Chunk, Cursors, Deferred, Fetched, Piece, Request, Source, Spellings
 

@@ -8,6 +8,7 @@ import shutil
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any, Self
 
 from .location import Entry, Location, Reader, Writer
@@ -112,24 +113,22 @@ class _LocalReader(Reader):
             self.size_bytes = os.fstat(self._descriptor).st_size
 
     def read_into(self, offset: int, out: "np.ndarray") -> int:
-        done = 0
-        try:
-            while done < len(out):
-                rest = out[done : done + _LARGEST_READ_BYTES] if done or len(out) > _LARGEST_READ_BYTES else out
-                got = os.preadv(self._descriptor, [rest.data], offset + done)
+        memory, done = out.data, 0
+        with self._location.reporting("read"):
+            while done < len(memory):
+                got = os.preadv(self._descriptor, [memory[done : done + _LARGEST_READ_BYTES]], offset + done)
                 if not got:
                     break
                 done += got
-        except OSError as error:
-            raise self._location.failure("read", error) from error
         return done
 
-    def scatter(self, offset: int, buffers: list[memoryview]) -> int:
+    def read_ranges(self, offsets: list[int], targets: list[list[memoryview]]) -> list[int]:
         try:
-            done = os.preadv(self._descriptor, buffers, offset)
+            got = list(map(os.preadv, repeat(self._descriptor), targets, offsets))
         except OSError as error:
             raise self._location.failure("read", error) from error
-        return done if done == sum(map(len, buffers)) else super().scatter(offset, buffers)
+        # One call may return less than there is.
+        return got if sum(got) == sum(map(len, chain.from_iterable(targets))) else super().read_ranges(offsets, targets)
 
     def view(self, offset: int, size_bytes: int) -> "np.ndarray":
         import numpy as np

@@ -42,8 +42,11 @@ class Reader(ABC):
     @abstractmethod
     def read_into(self, offset: int, out: "np.ndarray") -> int: ...
 
-    def scatter(self, offset: int, buffers: list[memoryview]) -> int:
-        """Fill several buffers from consecutive bytes."""
+    def read_ranges(self, offsets: list[int], targets: list[list[memoryview]]) -> list[int]:
+        """From each offset, fill some buffers with consecutive bytes. Gives the bytes that each range got."""
+        return list(map(self._read_range, offsets, targets))
+
+    def _read_range(self, offset: int, buffers: list[memoryview]) -> int:
         import numpy as np
 
         done = 0

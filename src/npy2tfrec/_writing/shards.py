@@ -14,7 +14,7 @@ from .._format.manifest import BlockRun, Shard
 from .._format.names import index_name
 from .._records.blocks import Blocks
 from .._records.buffers import offsets_of
-from .._records.framing import crc32c
+from .._records.checksums import continued, crc32c
 from .._storage import Location
 
 _UNSYNCED_SHARDS = 2
@@ -84,7 +84,7 @@ class _OpenShard:
             entries[name] = getattr(blocks, name)[first:stop]
         data, edges, crcs = blocks.data.data, bounds[first : stop + 1].tolist(), [self._crc]
         for start, end in itertools.pairwise(edges):
-            crcs.append(crc32c(data[start:end], crcs[-1]))
+            crcs.append(continued(data[start:end], crcs[-1]))
         entries["crc_before"], entries["crc_after"], self._crc = crcs[:-1], crcs[1:], crcs[-1]
         for crc, size_bytes in zip(
             (blocks.gzip_crcs or [])[first:stop], entries["record_bytes"].tolist(), strict=False

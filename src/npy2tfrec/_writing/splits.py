@@ -11,8 +11,8 @@ import numpy as np
 from .._errors import SourceError, UsageError, quoted
 from .._format.names import SPLIT_NAME
 from .._permutation import derive_key, permute, scramble
+from .._records.checksums import crc32c
 from .._records.columns import Column
-from .._records.framing import crc32c
 from .options import Options
 
 MAX_CLASSES = 100_000
