@@ -3,7 +3,7 @@
 import io
 import struct
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -52,17 +52,25 @@ class Records:
         return Records(np.concatenate([records.data for records in many]), offsets_of(sizes))
 
 
-def _payloads(records: Records) -> Iterator[bytes | memoryview]:
-    """Each payload as an object, in the way that costs least for records of these sizes."""
+def _payloads(records: Records) -> Iterator[Iterable[bytes | memoryview]]:
+    """Each payload as an object, a lot at a time, in the way that costs least for records of these sizes.
+
+    NumPy is not called between lots: it would hand the interpreter to another thread each time.
+    """
     data, sizes = records.data.data, records.sizes - FRAME_BYTES
     if len(data) >= _VIEW_FROM_BYTES * len(records):
         starts = records.offsets[:-1] + HEADER_BYTES
-        return map(data.__getitem__, map(slice, starts.tolist(), (starts + sizes).tolist()))
-    if len(records) == _SEALED_AT_ONCE and sizes.min() == sizes.max():
-        return iter(_unpacker(int(sizes[0])).unpack(data))
+        yield map(data.__getitem__, map(slice, starts.tolist(), (starts + sizes).tolist()))
+        return
+    done = len(records) // _SEALED_AT_ONCE * _SEALED_AT_ONCE if sizes.min() == sizes.max() else 0
+    if done:
+        yield from _unpacker(int(sizes[0])).iter_unpack(data[: records.offsets[done]])
     steps = np.full(2 * len(records), FRAME_BYTES)
-    steps[0], steps[1::2] = HEADER_BYTES, sizes
-    return islice(map(io.BytesIO(data).read, steps.tolist()), 1, None, 2)
+    steps[:: 2 * _SEALED_AT_ONCE], steps[1::2] = HEADER_BYTES, sizes
+    for first in range(done, len(records), _SEALED_AT_ONCE):
+        stop = min(first + _SEALED_AT_ONCE, len(records))
+        lot = io.BytesIO(data[records.offsets[first] : records.offsets[stop]])
+        yield islice(map(lot.read, steps[2 * first : 2 * stop].tolist()), 1, None, 2)
 
 
 @lru_cache(maxsize=4)
@@ -73,8 +81,8 @@ def _unpacker(payload_bytes: int) -> struct.Struct:
 def seal(records: Records) -> None:
     """Write the checksum of each payload. This is the only step that costs a call for every row."""
     crcs = array("I")
-    for start in range(0, len(records), _SEALED_AT_ONCE):
-        crcs.fromlist(list(map(crc32c, _payloads(records.slice(start, start + _SEALED_AT_ONCE)))))
+    for lot in _payloads(records):
+        crcs.fromlist(list(map(crc32c, lot)))
     at_every_byte(records.data, "<u4")[records.offsets[1:] - FOOTER_BYTES] = masked(np.frombuffer(crcs, np.uint32))
 
 

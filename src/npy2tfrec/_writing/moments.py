@@ -8,7 +8,7 @@ import numpy as np
 # NumPy reduces fastest along long lines, so short rows are laid side by side up to this many values.
 _LINE_VALUES = 2048
 _TILE_VALUES = 1 << 18
-# So many squares of 8-bit numbers add up exactly in float32.
+# So many 8-bit numbers add up exactly in int16, and their squares in float32.
 _EXACT_BYTE_TERMS = 128
 # A plain sum of squares leaves the variance about nine digits at this ratio, and fewer below it.
 _LEAST_VARIANCE_TO_SQUARE = 1e-6
@@ -63,16 +63,15 @@ def _tiles(lines: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _short_sums(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Sums of values and of their squares: a few at a time in float32, and then in float64."""
-    terms = _EXACT_BYTE_TERMS if lines.itemsize == 1 else _FLOAT32_TERMS
+    """Sums of values and of their squares: a few at a time in a narrow type, and then in float64."""
+    is_bytes = lines.itemsize == 1
+    terms = _EXACT_BYTE_TERMS if is_bytes else _FLOAT32_TERMS
     whole = len(lines) - len(lines) % terms
     total, squares = _wide_sums(lines[whole:])
     runs = lines[:whole].reshape(-1, terms, lines.shape[1])
-    step = len(runs) if lines.dtype == np.float32 else _TILE_VALUES // (terms * lines.shape[1])
-    for start in range(0, len(runs), max(1, step)):
-        some = runs[start : start + max(1, step)].astype(np.float32, copy=False)
-        total += np.einsum("aij->aj", some).sum(axis=0, dtype=np.float64)
-        squares += np.einsum("aij,aij->aj", some, some).sum(axis=0, dtype=np.float64)
+    # Each sum is one call, since every return to Python waits for the thread that is sealing records.
+    total += np.einsum("aij->aj", runs, dtype=np.int16 if is_bytes else np.float32).sum(axis=0, dtype=np.float64)
+    squares += np.einsum("aij,aij->aj", runs, runs, dtype=np.float32).sum(axis=0, dtype=np.float64)
     return total, squares
 
 
