@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 _MAP_FROM_BYTES = 1 << 20
 _LARGEST_READ_BYTES = 1 << 30
 _UNCACHED_FROM_BYTES = 64 << 20
+# The disk starts on a file in steps of this size, so that little is left for the sync at its end.
+_SEND_BYTES = 16 << 20
 
 
 class LocalPath(Location):
@@ -149,7 +151,8 @@ class _LocalReader(Reader):
 
 class _LocalWriter(Writer):
     def __init__(self, location: LocalPath, scratch: Location, durable: bool) -> None:
-        self._location, self._durable, self._size_bytes = location, durable, 0
+        self._location, self._durable = location, durable
+        self._size_bytes = self._sent_bytes = 0
         self._unfinished = (scratch / f".{os.urandom(8).hex()}.part").path
         with location.reporting("write"):
             self._descriptor = os.open(self._unfinished, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
@@ -160,14 +163,22 @@ class _LocalWriter(Writer):
         with self._location.reporting("write"):
             while len(rest):
                 rest = rest[os.write(self._descriptor, rest) :]
+            if self._durable and self._size_bytes - self._sent_bytes >= _SEND_BYTES:
+                self._let_go(self._sent_bytes)
+
+    def _let_go(self, start: int) -> None:
+        """Linux starts writing out the pages that are still dirty, without waiting, and drops the others."""
+        self._sent_bytes = self._size_bytes
+        if hasattr(os, "posix_fadvise"):
+            os.posix_fadvise(self._descriptor, start, 0, os.POSIX_FADV_DONTNEED)
 
     def finish(self) -> None:
         with self._location.reporting("write"):
             if self._durable:
                 os.fsync(self._descriptor)
                 # Large files are let go of, so that the next ones reuse their pages instead of evicting the source.
-                if self._size_bytes >= _UNCACHED_FROM_BYTES and hasattr(os, "posix_fadvise"):
-                    os.posix_fadvise(self._descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+                if self._size_bytes >= _UNCACHED_FROM_BYTES:
+                    self._let_go(0)
             self._close()
             os.replace(self._unfinished, self._location.path)
 
