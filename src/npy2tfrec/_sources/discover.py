@@ -18,9 +18,9 @@ from .._threads import ordered_map
 from .combine import Adapted, EndToEnd, SideBySide
 from .formats import open_file, split_name
 from .memory import MemorySource, memory_source
-from .npy import RowFiles
 from .paths import ID, find_by_id, find_files, natural_key, partitions_of
 from .protocol import Source
+from .row_files import RowFiles
 
 _NAMED = re.compile(r"([^=/]+)=(.+)", re.DOTALL)
 

@@ -1,17 +1,20 @@
 """How often each value of a feature occurs, for as long as the values are few."""
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from .._format.schema import Feature
-from .._records.buffers import string_parts, strings_from, to_numpy
+from .._records.buffers import offsets_of, string_parts, strings_from, to_numpy
 
 _MAX_TEXT_BYTES = 1000
 # Parts are added up only now and then, since that costs far more than keeping them.
 _UNMERGED_PARTS = 16
 _STEP_VALUES = 1 << 18
+_FEWEST_BINS = 256
 
 
 class Counts:
@@ -54,7 +57,7 @@ class Counts:
 
 
 def count_text(strings: pa.Array, limit: int) -> Counts | None:
-    if np.diff(string_parts(strings)[1]).max(initial=0) > _MAX_TEXT_BYTES:
+    if not limit or np.diff(string_parts(strings)[1]).max(initial=0) > _MAX_TEXT_BYTES:
         return None
     if len(strings) > 4 * limit and len(strings[: 2 * limit].unique()) > limit:
         return None
@@ -62,21 +65,43 @@ def count_text(strings: pa.Array, limit: int) -> Counts | None:
     return Counts(values, to_numpy(counts, np.int64)) if len(values) <= limit else None
 
 
-def count_numbers(values: np.ndarray, low: float, high: float, limit: int) -> Counts | None:
-    """Of finite values from `low` to `high`. Floats count only while whole, as only then can they be classes."""
-    if not values.size:
-        return Counts(values, np.zeros(0, np.int64))
-    if values.dtype.kind == "f" and (low % 1 or high % 1 or (values != np.trunc(values)).any()):
+def count_numbers(lines: np.ndarray, low: np.ndarray, high: np.ndarray, limit: int) -> list[Counts | None]:
+    """Of each line of finite values, given its range. Floats count only while whole, when they may be classes."""
+    if not limit or not lines.size:
+        return [Counts(line, np.zeros(0, np.int64)) if limit else None for line in lines]
+    low, high = low.astype(np.float64), high.astype(np.float64)
+    whole = (low % 1 == 0) & (high % 1 == 0)
+    if lines.dtype.kind == "f":
+        whole[whole] = (lines[whole] == np.trunc(lines[whole])).all(axis=1)
+    # A histogram pays while it is no longer than the line.
+    bins = min(max(lines.shape[1], _FEWEST_BINS), _STEP_VALUES)
+    narrow = whole & (np.maximum(-low, high) < 2**53) & (high < low + bins)
+    binned = _count_in_bins(lines[narrow], low[narrow].astype(np.int64), high[narrow].astype(np.int64))
+    found: list[Counts | None] = [None] * len(lines)
+    for number in np.flatnonzero(whole).tolist():
+        pairs = next(binned) if narrow[number] else _count_by_sorting(lines[number], limit)
+        if pairs and len(pairs[0]) <= limit:
+            found[number] = Counts(*pairs)
+    return found
+
+
+def _count_in_bins(lines: np.ndarray, low: np.ndarray, high: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The lines share one histogram, in which each has its own stretch of bins."""
+    starts = offsets_of(high + 1 - low)
+    shifts, counts = starts[:-1] - low, np.zeros(starts[-1], np.int64)
+    step = max(1, _STEP_VALUES // len(lines))
+    for first in range(0, lines.shape[1], step):
+        bins = np.add(lines[:, first : first + step], shifts[:, None], dtype=np.int64, casting="unsafe")
+        counts += np.bincount(bins.ravel(), minlength=len(counts))
+    filled = np.flatnonzero(counts)
+    edges = np.searchsorted(filled, starts)
+    values, counts = (filled - np.repeat(shifts, np.diff(edges))).astype(lines.dtype), counts[filled]
+    for start, stop in pairwise(edges.tolist()):
+        yield values[start:stop], counts[start:stop]
+
+
+def _count_by_sorting(values: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray] | None:
+    """None if the first values show already that there are too many."""
+    if len(values) > 4 * limit and np.count_nonzero(np.diff(np.sort(values[: 2 * limit]))) >= limit:
         return None
-    if high - low <= max(limit, 4096) and max(-low, high) < 2**53:
-        counts = np.zeros(int(high - low) + 1, np.int64)
-        for start in range(0, len(values), _STEP_VALUES):
-            counts += np.bincount(
-                values[start : start + _STEP_VALUES].astype(np.int64) - int(low), minlength=len(counts)
-            )
-        distinct, counts = (np.flatnonzero(counts) + int(low)).astype(values.dtype), counts[counts > 0]
-    elif len(values) > 4 * limit and np.count_nonzero(np.diff(np.sort(values[: 2 * limit]))) >= limit:
-        return None
-    else:
-        distinct, counts = np.unique(values, return_counts=True)
-    return Counts(distinct, counts) if len(distinct) <= limit else None
+    return np.unique(values, return_counts=True)

@@ -1,7 +1,8 @@
 """Count, range, mean and spread of the finite values at each position of an array's last axis."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -34,7 +35,7 @@ def extremes(dtype: np.dtype) -> tuple[float, float]:
 
 @np.errstate(all="ignore")
 def merge_moments(many: Sequence[Moments], width: int) -> Moments:
-    """Each of `many` has any multiple of `width` positions."""
+    """End to end, the positions of `many` go round `width` of them any number of times."""
     count, low, high, mean, std = (
         np.concatenate(arrays).reshape(-1, width) for arrays in zip(*(vars(m).values() for m in many), strict=True)
     )
@@ -46,6 +47,18 @@ def merge_moments(many: Sequence[Moments], width: int) -> Moments:
     shift = (weights * offsets).sum(axis=0)
     spread = np.sqrt((weights * (std**2 + (offsets - shift) ** 2)).sum(axis=0))
     return Moments(total, low, high, origin + shift, spread)
+
+
+def apart(moments: Moments, widths: Iterable[int]) -> Iterator[Moments]:
+    """The moments of consecutive stretches of positions."""
+    for start, stop in pairwise(accumulate(widths, initial=0)):
+        yield Moments(*[array[start:stop] for array in vars(moments).values()])
+
+
+def merge_each(ours: Sequence[Moments], theirs: Sequence[Moments]) -> Iterator[Moments]:
+    """Pair by pair, for the price of one merge. All have one dtype."""
+    widths = [len(moments.count) for moments in ours]
+    return apart(merge_moments([*ours, *theirs], sum(widths)), widths)
 
 
 def _lines(values: np.ndarray) -> Iterator[np.ndarray]:

@@ -1,7 +1,8 @@
 """Statistics of a feature that merge, and that come back from their JSON unchanged."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from .._format.schema import Feature
 from .._records.buffers import to_arrow
 from .._records.columns import Column
 from .counts import Counts, count_numbers, count_text
-from .moments import Moments, extremes, measure, merge_moments
+from .moments import Moments, apart, extremes, measure, merge_each
 
 MAX_DISTINCT_LABELS = 100_000
 #: A longer last axis is pooled, to keep the manifest small. A pack never is.
@@ -43,17 +44,6 @@ class Tally:
     moments: Moments | None = None
     #: None once there are too many distinct values.
     counts: Counts | None = None
-
-    def merge(self, other: "Tally", limit: int) -> None:
-        self.missing += other.missing
-        self.size_bytes += other.size_bytes
-        self.nan += other.nan
-        self.infinite += other.infinite
-        self.measured &= other.measured
-        if self.moments and other.moments:
-            self.moments = merge_moments([self.moments, other.moments], len(self.moments.count))
-        self.moments = self.moments or other.moments
-        self.counts = self.counts and other.counts and self.counts.add(other.counts, limit)
 
     def to_json(self, feature: Feature, limit: int) -> dict[str, Any]:
         document: dict[str, Any] = {"missing": self.missing}
@@ -99,25 +89,51 @@ def distinct_limit(feature: Feature, labels: tuple[str, ...]) -> int:
     return 0 if feature.shape or feature.time else MAX_DISTINCT
 
 
+def merge_tallies(pairs: Iterable[tuple[Tally, Tally, int]]) -> None:
+    """Add the second tally of each pair to the first. With each pair comes its limit of distinct values."""
+    alike: dict[np.dtype, list[tuple[Tally, Moments, Moments]]] = {}
+    for ours, theirs, limit in pairs:
+        ours.missing += theirs.missing
+        ours.size_bytes += theirs.size_bytes
+        ours.nan += theirs.nan
+        ours.infinite += theirs.infinite
+        ours.measured &= theirs.measured
+        ours.counts = ours.counts and theirs.counts and ours.counts.add(theirs.counts, limit)
+        if ours.moments and theirs.moments:
+            alike.setdefault(ours.moments.min.dtype, []).append((ours, ours.moments, theirs.moments))
+        ours.moments = ours.moments or theirs.moments
+    for group in alike.values():
+        owners, *moments = zip(*group, strict=True)
+        for owner, merged in zip(owners, merge_each(*moments), strict=True):
+            owner.moments = merged
+
+
 def tallies(
     features: Sequence[Feature], columns: dict[str, Column], labels: tuple[str, ...], measured: bool
 ) -> dict[str, Tally]:
-    alike: dict[str, list[Feature]] = {}
+    alike: dict[tuple[str, int], list[Feature]] = {}
     for feature in features if measured else ():
         if (feature.is_integer or feature.is_float) and not feature.shape and columns[feature.name].valid is None:
-            alike.setdefault(feature.dtype, []).append(feature)
-    # Many columns of one dtype are measured as one matrix, since each call costs more than a short column does.
-    known: dict[str, Moments] = {}
-    for group in (group for group in alike.values() if len(group) >= _TOGETHER_FROM_COLUMNS):
-        matrix = np.ascontiguousarray(np.stack([columns[f.name].values for f in group]).T, _measured_dtype(group[0]))
-        arrays = vars(measure(matrix)).values()
-        known |= {f.name: Moments(*(array[i : i + 1] for array in arrays)) for i, f in enumerate(group)}
+            alike.setdefault((feature.dtype, distinct_limit(feature, labels)), []).append(feature)
+    known: dict[str, Tally] = {}
+    for (_, limit), group in alike.items():
+        if len(group) >= _TOGETHER_FROM_COLUMNS:
+            known |= _tally_together(group, np.stack([columns[feature.name].values for feature in group]), limit)
     return {
-        f.name: _tally(f, columns[f.name], distinct_limit(f, labels), measured, known.get(f.name)) for f in features
+        f.name: known.get(f.name) or _tally(f, columns[f.name], distinct_limit(f, labels), measured) for f in features
     }
 
 
-def _tally(feature: Feature, column: Column, limit: int, measured: bool, moments: Moments | None) -> Tally:
+def _tally_together(features: list[Feature], lines: np.ndarray, limit: int) -> dict[str, Tally]:
+    """Each call costs more than a short column does. Columns with values that are not finite are left out."""
+    moments = measure(np.ascontiguousarray(lines.T, _measured_dtype(features[0])))
+    finite = moments.count == lines.shape[1]
+    counts = count_numbers(lines if finite.all() else lines[finite], moments.min[finite], moments.max[finite], limit)
+    chosen = compress(zip(features, apart(moments, [1] * len(features)), strict=True), finite)
+    return {f.name: Tally(moments=own, counts=found) for (f, own), found in zip(chosen, counts, strict=True)}
+
+
+def _tally(feature: Feature, column: Column, limit: int, measured: bool) -> Tally:
     result = Tally(column.missing, column.size_bytes if feature.row_bytes is None else 0, measured=measured)
     if feature.members and feature.is_float and not measured:
         result.missing = int(np.count_nonzero(np.isnan(column.values)))
@@ -132,19 +148,20 @@ def _tally(feature: Feature, column: Column, limit: int, measured: bool, moments
             else values[column.valid]
         )
     if feature.is_text:
-        result.counts = count_text(values, limit) if limit else None
+        result.counts = count_text(values, limit)
         return result
+    low = high = np.zeros(1)
     if values.size:
         numbers = values.view(np.uint8) if values.dtype == bool else values.astype(_measured_dtype(feature), copy=False)
-        result.moments = moments or measure(numbers.reshape(-1, _positions(feature) or 1))
-        if not_finite := values.size - int(result.moments.count.sum()):
+        result.moments = moments = measure(numbers.reshape(-1, _positions(feature) or 1))
+        low, high = moments.min.min(keepdims=True), moments.max.max(keepdims=True)
+        if not_finite := values.size - int(moments.count.sum()):
             result.nan = int(np.count_nonzero(np.isnan(values)))
             result.infinite = not_finite - result.nan
             result.missing += result.nan if feature.members else 0
     if limit:
-        finite = values[np.isfinite(values)] if result.nan or result.infinite else values.reshape(-1)
-        low, high = (result.moments.min.min().item(), result.moments.max.max().item()) if result.moments else (0, 0)
-        result.counts = count_numbers(finite, low, high, limit)
+        finite = values[np.isfinite(values)] if result.nan or result.infinite else values
+        [result.counts] = count_numbers(finite.reshape(1, -1), low, high, limit)
     return result
 
 

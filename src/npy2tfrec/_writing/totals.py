@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .schema import Schema
-from .statistics import Tally, distinct_limit
+from .statistics import Tally, distinct_limit, merge_tallies
 
 
 @dataclass
@@ -33,10 +33,10 @@ class Totals:
             ours = self.splits.setdefault(name, theirs)
             if ours is not theirs:
                 ours.rows += theirs.rows
-                for feature in schema.features:
-                    ours.tallies[feature.name].merge(
-                        theirs.tallies[feature.name], distinct_limit(feature, schema.labels)
-                    )
+                merge_tallies(
+                    (ours.tallies[f.name], theirs.tallies[f.name], distinct_limit(f, schema.labels))
+                    for f in schema.features
+                )
 
     def statistics(self, split: str, schema: Schema) -> dict[str, dict[str, Any]]:
         tallies = self.splits[split].tallies
