@@ -17,7 +17,8 @@ def _command(paths: tuple[str, ...], given: dict[str, Any], found: Preview) -> s
     flags = {name: value for name, value in given.items() if value is not None and value != ()}
     tables = [facts for facts in found.sources if facts["format"] == "csv"]
     # Naming the comma would turn any columns with points into text.
-    for name in ("delimiter", "header", "skip_rows", "quoting", "encoding", *["decimal"] * (not found.has_points)):
+    decimal = () if found.has_points else ("decimal",)
+    for name in ("delimiter", "header", "skip_rows", "quoting", "encoding", *decimal):
         if len(values := {facts[name] for facts in tables}) == 1 and not any("files" in facts for facts in tables):
             value = values.pop()
             # Plain ASCII so far does not prove UTF-8, nor do whole numbers prove a decimal point.

@@ -101,7 +101,8 @@ class Manifest:
         )
 
     def _split_name(self, split: str | None) -> str:
-        name = split if split is not None else next(iter(self.splits)) if len(self.splits) == 1 else "train"
+        default = next(iter(self.splits)) if len(self.splits) == 1 else "train"
+        name = default if split is None else split
         if not isinstance(name, str) or name not in self.splits:
             raise UsageError(f"{self._folder} has no split {quoted(name)}.", suggestion(name, self.splits))
         return name

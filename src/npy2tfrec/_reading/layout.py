@@ -46,13 +46,9 @@ def _check_order(manifest: Manifest, split: str) -> None:
 
 
 def lay_out(manifest: Manifest, split: str, options: ReadOptions) -> Layout:
-    labels = (
-        []
-        if options.label is False
-        else list(manifest.labels)
-        if options.label is None
-        else _names("label", options.label)
-    )
+    labels = list(manifest.labels)
+    if options.label is not None:
+        labels = [] if options.label is False else _names("label", options.label)
     if options.features is not None:
         inputs = _names("features", options.features)
     else:

@@ -12,6 +12,8 @@ from .._format.schema import ITEM_BYTES, Shape
 from .._records.columns import Column
 from .stream import Group
 
+Step = Callable[[Column], Column]
+
 
 @dataclass(frozen=True)
 class Tensor:

@@ -1,41 +1,25 @@
-"""Sources made of other sources: end to end, side by side, or with columns renamed and added."""
+"""Sources made of other sources, and the plainest of them: one after another."""
 
-import threading
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass, replace
-from functools import reduce
-from itertools import chain
-from typing import TypeVar
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-import numpy as np
-
-from .._errors import SourceError, UsageError, counted, listed, quoted
-from .._format.schema import Feature
-from .._records.buffers import strings_from
-from .._records.columns import Column
-from .._threads import ordered_map, usable_cores
-from .findings import Findings, merge_findings
-from .protocol import Chunk, Cursors, Fetched, Found, Piece, Request, Source, Spellings
-
-Result = TypeVar("Result")
+from .._errors import SourceError, listed
+from .findings import merge_findings
+from .protocol import Piece, Request, Source
 
 
-def constant_text(values: Sequence[str]) -> Found:
-    return Found(Feature("", "string"), Column(strings_from(value.encode(errors="replace") for value in values)))
-
-
-class _Group(Source):
+class SourceGroup(Source):
     def __init__(self, members: Sequence[Source]) -> None:
         self.members = members
         self.label = members[0].label + (f" and {len(members) - 1:,} more" if len(members) > 1 else "")
         self.size_bytes = sum(member.size_bytes for member in members)
-        self.ids, self.notes = (list(dict.fromkeys(chain(*(getattr(m, a) for m in members)))) for a in ("ids", "notes"))
+        self.ids = list(dict.fromkeys(name for member in members for name in member.ids))
+        self.notes = list(dict.fromkeys(note for member in members for note in member.notes))
+        self.knows_rows = all(member.knows_rows for member in members)
         self.detected = [facts for member in members for facts in member.detected]
 
 
-class EndToEnd(_Group):
+class EndToEnd(SourceGroup):
     """Columns are matched by name, in the order of the first member."""
 
     def __init__(self, members: Sequence[Source]) -> None:
@@ -57,232 +41,3 @@ class EndToEnd(_Group):
     def pieces(self, request: Request) -> Iterator[Piece]:
         for member in self.members:
             yield from member.pieces(request)
-
-
-class _Shared(Fetched):
-    """A piece that several joined pieces take rows from. It is read once, by whichever comes first."""
-
-    def __init__(self, fetched: Fetched, columns: frozenset[str]) -> None:
-        self._fetched, self.columns = fetched, columns
-        self._lock, self._results = threading.Lock(), dict[str, object]()
-
-    def _once(self, method: Callable[[Spellings], Result], spellings: Spellings) -> Result:
-        with self._lock:
-            if method.__name__ not in self._results:
-                self._results[method.__name__] = method({n: spellings[n] for n in spellings if n in self.columns})
-            return self._results[method.__name__]  # type: ignore[return-value]
-
-    def read(self, spellings: Spellings) -> Chunk:
-        return self._once(self._fetched.read, spellings)
-
-    def observe(self, spellings: Spellings) -> tuple[int, Findings]:
-        return self._once(self._fetched.observe, spellings)
-
-
-@dataclass(frozen=True)
-class _Slice:
-    piece: Piece
-    columns: frozenset[str]
-    start: int
-
-
-@dataclass
-class _Joined(Fetched):
-    slices: list[tuple[_Shared, int]]
-    rows: int
-
-    def read(self, spellings: Spellings) -> Chunk:
-        homes: dict[str, tuple[Chunk, int]] = {}
-        joined = Chunk(self.rows, {}, lambda name, row: homes[name][0].place(name, homes[name][1] + row))
-        for shared, start in self.slices:
-            if shared.columns.isdisjoint(spellings):
-                continue
-            chunk = shared.read(spellings)
-            for name, found in chunk.columns.items():
-                homes[name] = chunk, start
-                whole = chunk.rows == self.rows
-                joined.columns[name] = (
-                    found if whole else replace(found, column=found.column.slice(start, start + self.rows))
-                )
-            if start == 0:
-                joined.remarks += chunk.remarks
-                joined.rejects += chunk.rejects
-        return joined
-
-    def observe(self, spellings: Spellings) -> tuple[int, Findings]:
-        observed = (shared.observe(spellings)[1] for shared, start in self.slices if start == 0)
-        return self.rows, reduce(merge_findings, observed, {})
-
-
-@dataclass(kw_only=True)
-class _JoinedPiece(Piece):
-    slices: list[_Slice]
-    rows: int
-
-    def fetch(self, cursors: Cursors) -> Fetched:
-        fetched = []
-        for part in self.slices:
-            key = id(part.piece)
-            # The piece is kept with its entry, so that its id cannot be taken by another.
-            shared, _ = cursors.get(key, lambda p=part: (_Shared(p.piece.fetch(cursors), p.columns), p.piece))  # type: ignore[misc]
-            fetched.append((shared, part.start))
-            if part.start + self.rows == part.piece.rows:
-                cursors.release(key)
-        return _Joined(fetched, self.rows)
-
-    def forget_data(self) -> None:
-        for part in self.slices:
-            part.piece.forget_data()
-
-
-class SideBySide(_Group):
-    def __init__(self, members: Sequence[Source]) -> None:
-        super().__init__(members)
-        self.findings, homes = {}, dict[str, Source]()
-        for member in members:
-            for name, finding in member.findings.items():
-                if name in homes:
-                    raise UsageError(
-                        f"{homes[name].label} and {member.label} both have {quoted(name)}.",
-                        "Give each source a name of its own, as NAME=PATH, or one name to read them end to end.",
-                    )
-                self.findings[name], homes[name] = finding, member
-        self._piece_rows: dict[tuple[int, frozenset[str], int], list[int]] = {}
-
-    def pieces(self, request: Request) -> Iterator[Piece]:
-        members = [member for member in self.members if not request.columns.isdisjoint(member.findings)]
-        if len(members) == 1:
-            yield from members[0].pieces(request)
-            return
-        rows = [self._count(member, request) for member in members]
-        for member, own_rows in zip(members, rows, strict=True):
-            if sum(own_rows) != sum(rows[0]):
-                raise SourceError(
-                    f"{members[0].label} has {counted(sum(rows[0]), 'row')}, but {member.label} has {sum(own_rows):,}.",
-                    "Sources side by side must line up. Choose some that do with --select, "
-                    "or read them end to end by giving them one name, as NAME=PATH NAME=PATH.",
-                )
-        streams = [self._counted_pieces(m, request, own_rows) for m, own_rows in zip(members, rows, strict=True)]
-        columns = [frozenset(member.findings) for member in members]
-        current = [
-            _Slice(piece, names, 0) for s, names in zip(streams, columns, strict=True) if (piece := next(s, None))
-        ]
-        while current:
-            piece_rows = [part.piece.rows or 0 for part in current]
-            step = min(total - part.start for part, total in zip(current, piece_rows, strict=True))
-            row_weight = sum(part.piece.weight / total for part, total in zip(current, piece_rows, strict=True))
-            row_weight -= (len(current) - 1) * request.row_overhead_bytes
-            step = -(-step // max(1, round(step * row_weight / request.part_bytes)))
-            yield _JoinedPiece(
-                slices=current,
-                rows=step,
-                weight=int(step * row_weight),
-                source_bytes=sum(p.piece.source_bytes * step / n for p, n in zip(current, piece_rows, strict=True)),
-                follows=all(part.piece.follows for part in current),
-            )
-            moved = []
-            for part, stream in zip(current, streams, strict=True):
-                if part.start + step != part.piece.rows:
-                    moved.append(_Slice(part.piece, part.columns, part.start + step))
-                elif piece := next(stream, None):
-                    moved.append(_Slice(piece, part.columns, 0))
-            current = moved
-
-    @staticmethod
-    def _counted_pieces(member: Source, request: Request, rows: list[int]) -> Iterator[Piece]:
-        for piece, count in zip(member.pieces(request), rows, strict=True):
-            piece.rows = count
-            if count:
-                yield piece
-
-    def _count(self, member: Source, request: Request) -> list[int]:
-        """The rows of each piece. A CSV has to be read for them, once."""
-
-        def count(item: tuple[int | None, Fetched | None]) -> int:
-            rows, fetched = item
-            return fetched.observe({})[0] if fetched else rows or 0
-
-        key = (self.members.index(member), request.columns, request.row_overhead_bytes)
-        if key not in self._piece_rows:
-            with closing(Cursors(0)) as cursors:
-                items = ((p.rows, p.fetch(cursors) if p.rows is None else None) for p in member.pieces(request))
-                known = all(facts.get("format") != "csv" for facts in member.detected)
-                counts = map(count, items) if known else ordered_map(count, items, min(4, usable_cores()))
-                self._piece_rows[key] = list(counts)
-        return self._piece_rows[key]
-
-
-@dataclass(frozen=True)
-class _Adaptation:
-    renames: Mapping[str, str]
-    #: Each added column's possible values, and which of them these rows have.
-    constants: Mapping[str, tuple[Found, int]]
-
-    def inner(self, by_name: Mapping[str, Result]) -> dict[str, Result]:
-        originals = {new: old for old, new in self.renames.items()}
-        return {
-            originals.get(name, name): value
-            for name, value in by_name.items()
-            if name not in self.constants and (name in originals or name not in self.renames)
-        }
-
-    def outer(self, by_name: Mapping[str, Result]) -> dict[str, Result]:
-        return {self.renames.get(name, name): value for name, value in by_name.items()}
-
-
-@dataclass
-class _AdaptedFetched(Fetched):
-    fetched: Fetched
-    adaptation: _Adaptation
-
-    def read(self, spellings: Spellings) -> Chunk:
-        chunk = self.fetched.read(self.adaptation.inner(spellings))
-        columns = self.adaptation.outer(chunk.columns)
-        originals = dict(zip(columns, chunk.columns, strict=True))
-        for name, (found, choice) in self.adaptation.constants.items():
-            if name in spellings:
-                columns[name] = replace(found, column=found.column.take(np.full(chunk.rows, choice)))
-
-        def place(name: str, row: int) -> str:
-            return chunk.place(originals.get(name) or next(iter(chunk.columns), ""), row)
-
-        return Chunk(chunk.rows, columns, place, Counter(chunk.remarks), chunk.rejects)
-
-    def observe(self, spellings: Spellings) -> tuple[int, Findings]:
-        rows, findings = self.fetched.observe(self.adaptation.inner(spellings))
-        return rows, self.adaptation.outer(findings)
-
-
-@dataclass(kw_only=True)
-class _AdaptedPiece(Piece):
-    piece: Piece
-    adaptation: _Adaptation
-
-    def fetch(self, cursors: Cursors) -> Fetched:
-        return _AdaptedFetched(self.piece.fetch(cursors), self.adaptation)
-
-    def forget_data(self) -> None:
-        self.piece.forget_data()
-
-
-class Adapted(_Group):
-    def __init__(
-        self,
-        source: Source,
-        renames: Mapping[str, str] | None = None,
-        constants: Mapping[str, tuple[Found, int]] | None = None,
-    ) -> None:
-        super().__init__([source])
-        self._adaptation = adaptation = _Adaptation(renames or {}, constants or {})
-        self.ids = list(adaptation.outer(dict.fromkeys(source.ids)))
-        added = {name: found.finding() for name, (found, _) in adaptation.constants.items()}
-        self.findings = adaptation.outer(source.findings) | added
-
-    def pieces(self, request: Request) -> Iterator[Piece]:
-        source, adaptation = self.members[0], self._adaptation
-        columns = frozenset(adaptation.inner(dict.fromkeys(request.columns)))
-        if columns.isdisjoint(source.findings):  # Only constants are wanted, and they need rows to stand in.
-            columns = frozenset(list(source.findings)[:1])
-        for piece in source.pieces(replace(request, columns=columns, pins=adaptation.inner(request.pins))):
-            sizes = {name: getattr(piece, name) for name in ("weight", "source_bytes", "rows", "follows")}
-            yield _AdaptedPiece(piece=piece, adaptation=adaptation, **sizes)

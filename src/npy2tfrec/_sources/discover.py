@@ -14,13 +14,15 @@ from .._errors import SourceError, UsageError, counted, flag, listed, quoted
 from .._format.schema import MAX_COLUMNS
 from .._records.buffers import TEXT, strings_from
 from .._storage import Entry, Location, locate
-from .._threads import ordered_map
-from .combine import Adapted, EndToEnd, SideBySide
+from .adapted import Adapted
+from .combine import EndToEnd
 from .formats import open_file, split_name
 from .memory import MemorySource, memory_source
+from .options import SourceOptions
 from .paths import ID, find_by_id, find_files, natural_key, partitions_of
 from .protocol import Source
 from .row_files import RowFiles
+from .side_by_side import SideBySide
 
 _NAMED = re.compile(r"([^=/]+)=(.+)", re.DOTALL)
 
@@ -86,7 +88,7 @@ def _values(value: Any) -> list[Any]:
     return [value]
 
 
-def open_sources(given: list[Given], options: Any, output: Location | None) -> Inputs:
+def open_sources(given: list[Given], options: SourceOptions, output: Location | None) -> Inputs:
     by_id = [isinstance(g.what, Location) and ID in g.what.path and not g.what.entry() for g in given]
     fingerprint: list[object] = [g.name for g in given]
     entries: list[Entry] = []
@@ -115,7 +117,7 @@ def open_sources(given: list[Given], options: Any, output: Location | None) -> I
     return Inputs(source, fingerprint)
 
 
-def _open_path(given: Given, options: Any, output: Location | None, seen: list[Entry]) -> Source:
+def _open_path(given: Given, options: SourceOptions, output: Location | None, seen: list[Entry]) -> Source:
     root, entries, notes = find_files(given.what, output)
     seen += entries
     name = given.name or given.stem
@@ -125,12 +127,7 @@ def _open_path(given: Given, options: Any, output: Location | None, seen: list[E
     if filled and len(filled) < len(entries):
         notes.append(f"Passed over {counted(len(entries) - len(filled), 'empty file')} in {given.what}.")
     entries = filled or entries
-    threads = given.what.parallel_reads
-
-    def open_entry(entry: Entry) -> Source:
-        return open_file(entry, name, options)
-
-    members = list(map(open_entry, entries) if threads == 1 else ordered_map(open_entry, entries, threads))
+    members = given.what.each(lambda entry: open_file(entry, name, options), entries)
     partitions = {k: v for k, v in partitions_of(entries, root).items() if k not in members[0].findings}
     if partitions:
         from .csv.cells import infer

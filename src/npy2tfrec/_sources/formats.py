@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 from .._errors import SourceError, UsageError, quoted, suggestion
 from .._storage import Entry
-from .protocol import Source
+from .options import SourceOptions
+
+if TYPE_CHECKING:  # The flags list the formats, and --help should not wait for NumPy.
+    from .protocol import Source
 
 _COMPRESSED = (".gz", ".bz2", ".zst", ".xz", ".zip")
 _UNSUPPORTED = (
@@ -60,13 +63,13 @@ def _format_of(entry: Entry) -> str:
     if (extension := split_name(entry.location.name)[1]) in _UNSUPPORTED:
         raise SourceError(
             f"{entry.location}: {extension} files are not supported.",
-            "Save it as NPY, NPZ, Parquet or CSV. If it is one of those already, say which with --format.",
+            f"Save it as one of {', '.join(FORMATS)}. If it is one of those already, say which with --format.",
         )
     return "csv"
 
 
-def open_file(entry: Entry, name: str, options: Any) -> Source:
-    if options.format not in (None, *FORMATS):
+def open_file(entry: Entry, name: str, options: SourceOptions) -> "Source":
+    if options.format is not None and options.format not in FORMATS:
         raise UsageError(f"--format: there is no format {quoted(options.format)}.", suggestion(options.format, FORMATS))
     if not entry.size_bytes and entry.location.entry():
         raise SourceError(f"{entry.location} is empty: it has no rows.")

@@ -12,6 +12,7 @@ from .arrays import array_chunk, describe_array
 from .findings import Findings
 from .fortran import Band, transposed
 from .npy_header import Header, read_header
+from .options import SourceOptions
 from .protocol import Chunk, Cursors, Deferred, Fetched, Piece, Request, Source, Spellings
 
 
@@ -79,7 +80,7 @@ class NpyPiece(Piece):
 
 
 class NpyFile(Source):
-    def __init__(self, entry: Entry, name: str, options: object) -> None:
+    def __init__(self, entry: Entry, name: str, options: SourceOptions) -> None:
         self.label, self.size_bytes = str(entry.location), entry.size_bytes
         with entry.location.reader() as reader:
             header = read_header(self.label, reader.size_bytes, reader.view)

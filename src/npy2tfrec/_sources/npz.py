@@ -12,11 +12,14 @@ import numpy as np
 
 from .._errors import SourceError
 from .._storage import Entry, Location, locate
-from .combine import Adapted, EndToEnd, SideBySide, constant_text
+from .adapted import Adapted, constant_text
+from .combine import EndToEnd
 from .findings import Finding
 from .npy import NpyPiece, StoredArray
 from .npy_header import read_header
+from .options import SourceOptions
 from .protocol import PART_BYTES, SPLIT_COLUMN, Cursors, Deferred, Fetched, Piece, Request, Source
+from .side_by_side import SideBySide
 from .streams import SeekableFile, Stream, open_zip, reporting_damage, zip_members
 
 _SPLITS = "train|validation|valid|val|test|dev"
@@ -98,7 +101,7 @@ def _read_on(file: Any, offset: int, size_bytes: int) -> np.ndarray:
     return np.frombuffer(file.read(size_bytes), np.uint8)
 
 
-def open_npz(entry: Entry, name: str, options: Any) -> Source:
+def open_npz(entry: Entry, name: str, options: SourceOptions) -> Source:
     location, members = entry.location, {}
     with reporting_damage(location), SeekableFile(location) as raw, open_zip(raw) as archive:
         for info in zip_members(archive):

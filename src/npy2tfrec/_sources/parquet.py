@@ -16,10 +16,10 @@ from .._records.buffers import to_arrow, to_numpy, valid_of
 from .._storage import Entry, Location
 from .arrow import arrow_chunk, describe_schema
 from .findings import Finding
+from .options import SourceOptions
 from .protocol import Cursors, Deferred, Fetched, Piece, Request, Source
 from .streams import SeekableFile, reporting_damage
 
-MAGIC = b"PAR1"
 _PROBE_ROWS = 256
 _ALL_BUFFERS_BYTES = 16 << 20
 _UNNAMED_INDEX = re.compile(r"__index_level_(\d+)__")
@@ -35,7 +35,7 @@ def _reporting(location: Location) -> Iterator[None]:
             raise ValueError(str(error)) from error
 
 
-def _open(location: Location, int96_unit: str = "ns", columns: int = 1) -> pq.ParquetFile:
+def _open(location: Location, int96_unit: str, columns: int) -> pq.ParquetFile:
     # Without both pre_buffer=False and a buffer size, Arrow holds a whole row group in memory.
     return pq.ParquetFile(
         pa.OSFile(os.fsencode(location.path)) if location.is_local else SeekableFile(location),
@@ -44,6 +44,15 @@ def _open(location: Location, int96_unit: str = "ns", columns: int = 1) -> pq.Pa
         page_checksum_verification=True,
         coerce_int96_timestamp_unit=int96_unit,
     )
+
+
+@contextmanager
+def _opened(location: Location, int96_unit: str = "ns", columns: int = 1) -> Iterator[pq.ParquetFile]:
+    parquet = _open(location, int96_unit, columns)
+    try:
+        yield parquet
+    finally:
+        parquet.close(force=True)  # Its own `with` leaves open a file that it was handed.
 
 
 @dataclass(frozen=True)
@@ -129,17 +138,17 @@ def _named_range(schema: pa.Schema, rows: int) -> tuple[str, int, int] | None:
 
 
 class ParquetFile(Source):
-    def __init__(self, entry: Entry, name: str, options: object) -> None:
+    def __init__(self, entry: Entry, name: str, options: SourceOptions) -> None:
         self._location, self.label, self.size_bytes = entry.location, str(entry.location), entry.size_bytes
         self.detected = [{"path": self.label, "format": "parquet"}]
         self._layouts: dict[tuple[str, ...], list[tuple[int, float]]] = {}
         with _reporting(self._location):
-            with _closing(_open(self._location)) as parquet:
+            with _opened(self._location) as parquet:
                 schema, rows = parquet.schema_arrow, parquet.metadata.num_rows
                 legacy = [column.path for column in parquet.schema if column.physical_type == "INT96"]
             self._int96_unit = _int96_unit(self._location, legacy) if legacy else "ns"
             if self._int96_unit == "us":
-                with _closing(_open(self._location, "us")) as parquet:
+                with _opened(self._location, "us") as parquet:
                     schema = parquet.schema_arrow
             self.findings, self._fields = describe_schema(schema)
             self._read_pandas_index(schema, rows)
@@ -165,7 +174,7 @@ class ParquetFile(Source):
     def _layout(self, fields: tuple[str, ...]) -> list[tuple[int, float]]:
         """Each row group's rows, and the bytes that a row of `fields` takes once decoded."""
         if fields not in self._layouts:
-            with _reporting(self._location), _closing(_open(self._location, columns=len(fields))) as parquet:
+            with _reporting(self._location), _opened(self._location, columns=len(fields)) as parquet:
                 wanted = set(fields)
                 leaves = {i: c for i, c in enumerate(parquet.schema) if not wanted.isdisjoint(_prefixes(c.path))}
                 self._layouts[fields] = [_measure(parquet, group, leaves) for group in range(parquet.num_row_groups)]
@@ -224,20 +233,12 @@ def _probe(parquet: pq.ParquetFile, group: int, paths: list[str], rows: int) -> 
     return sum(column.nbytes for column in decoded) / batch.num_rows
 
 
-@contextmanager
-def _closing(parquet: pq.ParquetFile) -> Iterator[pq.ParquetFile]:
-    try:
-        yield parquet
-    finally:
-        parquet.close(force=True)
-
-
 def _int96_unit(location: Location, paths: list[str]) -> str:
     """The finest unit that holds every INT96 timestamp exactly, or "". Arrow wraps and truncates in silence."""
     exact = {"ns": True, "us": True}
 
     def counts(unit: str) -> Iterator[np.ndarray]:
-        with _closing(_open(location, unit)) as parquet:
+        with _opened(location, unit) as parquet:
             for batch in parquet.iter_batches(columns=paths, use_threads=False):
                 yield np.concatenate([values for column in batch.columns for values in _timestamps(column)])
 

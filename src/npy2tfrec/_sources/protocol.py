@@ -166,6 +166,8 @@ class Source(ABC):
     findings: Findings
     #: An array is one unnamed feature; all else has columns.
     is_array: bool = False
+    #: Whether its pieces know their rows without being read.
+    knows_rows: bool = True
     #: Columns that identify rows rather than describe them.
     ids: Sequence[str] = ()
     notes: Sequence[str] = ()

@@ -3,9 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from .._errors import SourceError, counted
+from .._errors import counted
 from .._format.manifest import Manifest, Split
 from .._format.names import REJECTS
+from .._sources.csv.detected import with_what_rows_showed
 from .._sources.protocol import EMPTY_ROWS, Source
 from .._storage import Location
 from .options import Options
@@ -19,19 +20,7 @@ from .totals import Totals, split_totals
 
 def detected_sources(source: Source, schema: Schema, totals: Totals) -> list[dict[str, Any]]:
     """What was detected of each source, with the encoding and decimal mark that its rows turned out to have."""
-    for label, kind in totals.remarks:
-        if kind == "cp1252" and (label, "utf-8") in totals.remarks:
-            raise SourceError(
-                f"{label} mixes UTF-8 with another encoding.", "Mend it, or choose one for all of it with --encoding."
-            )
-    windows = [label for label, kind in totals.remarks if kind == "cp1252"]
-    comma = any(":comma" in (reading.spelling or "") for reading in schema.readings.values())
-    sources = [dict(facts) for facts in source.detected]
-    for facts in (facts for facts in sources if facts["format"] == "csv"):
-        facts["decimal"] = "," if comma else "."
-        if facts["encoding"] == "auto":
-            facts["encoding"] = "cp1252" if facts["path"] in windows or (windows and "files" in facts) else "utf-8"
-    return sources
+    return with_what_rows_showed(source.detected, totals.remarks, schema.spellings)
 
 
 def notes_of(source: Source, schema: Schema, totals: Totals) -> list[str]:

@@ -70,13 +70,6 @@ def conformed(name: str, found: Found, reading: Reading, chunk: Chunk, is_stored
 
 @lru_cache(maxsize=4096)
 def _holds(planned: Feature, source: Feature) -> bool:
-    if (planned.dtype, planned.time, planned.unit, planned.zone) == (
-        source.dtype,
-        source.time,
-        source.unit,
-        source.zone,
-    ):
-        return True
     return promote(planned, source) == planned
 
 
@@ -84,9 +77,11 @@ def _explained(
     bad: BadValue, error_type: type[SourceError], name: str, feature: str, chunk: Chunk, is_stored: bool
 ) -> SourceError:
     fix = flag("--dtype", f"{feature}={bad.better_dtype}")
-    hint = f"Use {fix}." if bad.better_dtype else ""
     if is_stored:
-        hint = f"Stored types never change. Mend the value{f', or convert the dataset again with {fix}' * bool(hint)}."
+        otherwise = f", or convert the dataset again with {fix}" if bad.better_dtype else ""
+        hint = f"Stored types never change. Mend the value{otherwise}."
+    else:
+        hint = f"Use {fix}." if bad.better_dtype else ""
     return error_type(f"{chunk.place(name, bad.row)}, column {quoted(name)}: {bad.problem}.", hint)
 
 

@@ -1,113 +1,23 @@
 """The options of a conversion. Each is declared here once, as a keyword and as a flag."""
 
-import codecs
-import math
-import numbers
-import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from fractions import Fraction
 from typing import Any
 
 from .._errors import UsageError, quoted, suggestion
-from .._format.names import SPLIT_NAME
-from .._format.schema import DTYPES
-
-_DTYPE_ALIASES = {"str": "string", "text": "string", "bytes": "binary", "int": "int64", "float": "float64"}
-_DELIMITER_ALIASES = {
-    "tab": "\t",
-    "\\t": "\t",
-    "whitespace": " ",
-    "space": " ",
-    "comma": ",",
-    "semicolon": ";",
-    "pipe": "|",
-}
-
-
-def _texts(value: Any) -> tuple[str, ...]:
-    texts = tuple(map(str, value)) if isinstance(value, Iterable) and not isinstance(value, str) else (str(value),)
-    if isinstance(value, bool) or not texts:
-        raise ValueError("give a name, or a list of one or more")
-    return tuple(sorted(texts)) if isinstance(value, set | frozenset) else texts
-
-
-def _one_text(value: Any) -> str:
-    if len(texts := _texts(value)) > 1:
-        raise ValueError("give one column")
-    return texts[0]
-
-
-def _packs(value: Any) -> tuple[tuple[str, tuple[str, ...]], ...]:
-    if isinstance(value, Mapping):
-        packs = [(str(name), () if members is None else _texts(members)) for name, members in value.items()]
-    else:
-        packs = [
-            (name, (members,) if members else ()) for name, _, members in (t.partition("=") for t in _texts(value))
-        ]
-    if not all(name for name, _ in packs) or len(dict(packs)) < len(packs):
-        raise ValueError("give each pack a name of its own, as NAME or NAME=COLS")
-    return tuple(packs)
-
-
-def _dtype(value: Any) -> str:
-    name = getattr(value, "__name__", str(value)).strip().rstrip("_")
-    name = _DTYPE_ALIASES.get(name, name)
-    if name not in DTYPES:
-        raise UsageError(f"--dtype: there is no type {quoted(name)}.", f"Choose from {', '.join(DTYPES)}.")
-    return name
-
-
-def _dtypes(value: Any) -> tuple[tuple[str, str], ...]:
-    if isinstance(value, Mapping):
-        return tuple((str(columns), _dtype(dtype)) for columns, dtype in value.items())
-    if not isinstance(value, str | list | tuple) or not all("=" in text for text in _texts(value)):
-        raise ValueError("write COLS=TYPE, as in price=float32 or '*=float32'")
-    known = "|".join((*DTYPES, *_DTYPE_ALIASES))
-    rules = [rule for text in _texts(value) for rule in re.findall(rf"(.+?=(?:{known}))(?:,|$)|(.+)", text, re.DOTALL)]
-    return tuple((columns, _dtype(dtype)) for columns, _, dtype in ("".join(rule).rpartition("=") for rule in rules))
-
-
-def _shares(value: Any) -> tuple[tuple[str, float], ...]:
-    if not isinstance(value, str | Mapping | list | tuple) or not value:
-        raise ValueError("name the splits, as in train=0.8,val=0.2")
-    pairs = [p.partition("=")[::2] for p in value.split(",")] if isinstance(value, str) else list(dict(value).items())
-    shares = {}
-    for name, share in pairs:
-        if not SPLIT_NAME.fullmatch(name := name.strip()):
-            raise ValueError(f"{quoted(name)} cannot name a split: use letters, digits, '_', '-' and '.'")
-        text = str(share).strip() or ("1" if len(pairs) == 1 else "0")
-        shares[name] = float(Fraction(text.removesuffix("%")) / (100 if text.endswith("%") else 1))
-    if len(shares) < len(pairs) or min(shares.values()) <= 0 or abs(sum(shares.values()) - 1) > 1e-6:
-        raise ValueError("give one name, or distinct names with shares that add up to 1, as in train=0.8,val=0.2")
-    return tuple(shares.items())
-
-
-def _positive(value: Any) -> float:
-    if isinstance(value, bool) or not 0 < float(value) < math.inf:
-        raise ValueError("it must be a number above 0")
-    return float(value)
-
-
-def _whole(least: int) -> Callable[[Any], int]:
-    def parse(value: Any) -> int:
-        if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < least:
-            raise ValueError(f"it must be a whole number, {least} or more")
-        return int(value)
-
-    return parse
-
-
-def _delimiter(value: str) -> str:
-    delimiter = _DELIMITER_ALIASES.get(value.lower(), value if value.isspace() else value.strip())
-    if len(delimiter) != 1 or not delimiter.isascii() or delimiter.isalnum() or delimiter in '"\r\n\0':
-        raise ValueError("give one ASCII punctuation mark, 'tab' or 'whitespace'")
-    return delimiter
-
-
-def _encoding(value: str) -> str:
-    "".encode(value)
-    return codecs.lookup(value).name.removesuffix("-sig")
+from .._sources.formats import FORMATS
+from .._sources.options import SourceOptions
+from .option_values import (
+    parse_delimiter,
+    parse_dtypes,
+    parse_encoding,
+    parse_one_text,
+    parse_packs,
+    parse_positive,
+    parse_shares,
+    parse_texts,
+    parse_whole,
+)
 
 
 def _option(
@@ -145,48 +55,52 @@ class Options:
     append: bool = _option(OUTPUT, "Add rows or a split to the dataset that is there, under its schema.", default=False)
     resume: bool = _option(
         OUTPUT, "Finish an interrupted run. Does nothing if that run completed.", default=False, shapes_output=False)
-    shard_mb: float = _option(OUTPUT, "Largest size of a shard on disk, in MiB.", "N", _positive, 128.0, kind=float)
+    shard_mb: float = _option(
+        OUTPUT, "Largest size of a shard on disk, in MiB.", "N", parse_positive, 128.0, kind=float)
     compression: str | None = _choice(OUTPUT, "Compress the shards. Default: none.", ("none", "gzip"))
     shuffle: bool = _option(OUTPUT, "Shuffle all rows on disk, for readers other than ours.", default=False)
     stats: bool = _option(OUTPUT, "Keep statistics, which normalize=, encode= and inspect use.", default=True)
 
-    label: tuple[str, ...] = _option(COLUMNS, "The target. Repeatable.", "COL", _texts, ())
-    id: tuple[str, ...] = _option(COLUMNS, "Store this column but do not feed it to the model.", "COL", _texts, ())
-    select: tuple[str, ...] = _option(COLUMNS, "Keep only these: a comma list of names or globs.", "COLS", _texts, ())
-    drop: tuple[str, ...] = _option(COLUMNS, "Leave these out.", "COLS", _texts, ())
+    label: tuple[str, ...] = _option(COLUMNS, "The target. Repeatable.", "COL", parse_texts, ())
+    id: tuple[str, ...] = _option(COLUMNS, "Store this column but do not feed it to the model.", "COL", parse_texts, ())
+    select: tuple[str, ...] = _option(
+        COLUMNS, "Keep only these: a comma list of names or globs.", "COLS", parse_texts, ())
+    drop: tuple[str, ...] = _option(COLUMNS, "Leave these out.", "COLS", parse_texts, ())
     pack: tuple[tuple[str, tuple[str, ...]], ...] = _option(
-        COLUMNS, "Store numeric columns as one vector. Default: all but label and ids.", "NAME[=COLS]", _packs, ())
+        COLUMNS, "Store numeric columns as one vector. Default: all but label and ids.", "NAME[=COLS]", parse_packs, ())
     dtype: tuple[tuple[str, str], ...] = _option(
-        COLUMNS, "Cast columns or a pack. Overflow is an error.", "COLS=TYPE", _dtypes, ())
+        COLUMNS, "Cast columns or a pack. Overflow is an error.", "COLS=TYPE", parse_dtypes, ())
     float32: bool = _option(COLUMNS, "Cast every float64 to float32.", default=False)
-    one_hot: tuple[str, ...] = _option(COLUMNS, "Its last axis is one-hot: store class ids.", "COL", _texts, ())
+    one_hot: tuple[str, ...] = _option(COLUMNS, "Its last axis is one-hot: store class ids.", "COL", parse_texts, ())
     like: Any = _option(
         COLUMNS, "Take schema, label and training statistics from this dataset.", "DATASET", lambda value: value,
         shapes_output=False)
 
     split: tuple[tuple[str, float], ...] | None = _option(
-        SPLITS, "Shares, as in train=0.8,val=0.2, or one name. Default: train.", "SPEC", _shares)
-    stratify: str | None = _option(SPLITS, "Keep each class of this column in proportion.", "COL", _one_text)
-    group: str | None = _option(SPLITS, "Keep rows with one value of this column in one split.", "COL", _one_text)
+        SPLITS, "Shares, as in train=0.8,val=0.2, or one name. Default: train.", "SPEC", parse_shares)
+    stratify: str | None = _option(SPLITS, "Keep each class of this column in proportion.", "COL", parse_one_text)
+    group: str | None = _option(SPLITS, "Keep rows with one value of this column in one split.", "COL", parse_one_text)
     ordered: bool = _option(SPLITS, "Cut the splits in row order, as for a time series.", default=False)
-    split_column: str | None = _option(SPLITS, "This column names each row's split.", "COL", _one_text)
-    seed: int | None = _option(SPLITS, "Seed for splitting and shuffling. Default: 0.", "N", _whole(0), kind=int)
+    split_column: str | None = _option(SPLITS, "This column names each row's split.", "COL", parse_one_text)
+    seed: int | None = _option(SPLITS, "Seed for splitting and shuffling. Default: 0.", "N", parse_whole(0), kind=int)
 
-    format: str | None = _option(READING, "npy, npz, parquet or csv, whatever the extension says.", "NAME", str.lower)
-    delimiter: str | None = _option(READING, "One character, 'tab' or 'whitespace'.", "CHAR", _delimiter)
+    format: str | None = _option(
+        READING, f"Overrides the extension: {', '.join(FORMATS)}.", "NAME", str.lower)
+    delimiter: str | None = _option(READING, "One character, 'tab' or 'whitespace'.", "CHAR", parse_delimiter)
     header: bool | None = _option(READING, "Whether the first row holds names.")
     quoting: bool | None = _option(READING, "Whether double quotes enclose fields, or are only text.")
-    skip_rows: int | None = _option(READING, "Lines to pass over before the table.", "N", _whole(0), kind=int)
-    encoding: str | None = _option(READING, "Such as utf-8, utf-16 or cp1252.", "NAME", _encoding)
+    skip_rows: int | None = _option(READING, "Lines to pass over before the table.", "N", parse_whole(0), kind=int)
+    encoding: str | None = _option(READING, "Such as utf-8, utf-16 or cp1252.", "NAME", parse_encoding)
     decimal: str | None = _choice(READING, "The decimal mark.", (".", ","))
-    null: tuple[str, ...] = _option(READING, "Also count this text as missing, in every column.", "TOKEN", _texts, ())
+    null: tuple[str, ...] = _option(
+        READING, "Also count this text as missing, in every column.", "TOKEN", parse_texts, ())
     date_format: str | None = _option(READING, "How dates are written, as in %d/%m/%Y.", "FORMAT", str)
     on_error: str = _choice(READING, "With skip, unreadable rows go to rejects.jsonl.", ("fail", "skip"), "fail")
 
     workers: int | None = _option(
-        RESOURCES, "Threads. Default: the usable cores.", "N", _whole(1), kind=int, shapes_output=False)
+        RESOURCES, "Threads. Default: the usable cores.", "N", parse_whole(1), kind=int, shapes_output=False)
     memory_mb: float = _option(
-        RESOURCES, "Working memory, in MiB.", "N", _positive, 256.0, kind=float, shapes_output=False)
+        RESOURCES, "Working memory, in MiB.", "N", parse_positive, 256.0, kind=float, shapes_output=False)
     scheduler: Any = _option(
         RESOURCES, "Run on the Dask cluster at this address.", "ADDRESS", lambda value: value, shapes_output=False)
     # fmt: on
@@ -233,6 +147,10 @@ class Options:
         """The options that shape the output and differ from their defaults."""
         shaping = (option for option in fields(self) if option.metadata["shapes_output"])
         return {option.name: value for option in shaping if (value := getattr(self, option.name)) != option.default}
+
+    @property
+    def for_sources(self) -> SourceOptions:
+        return SourceOptions(**{option.name: getattr(self, option.name) for option in fields(SourceOptions)})
 
     @property
     def shard_bytes(self) -> int:

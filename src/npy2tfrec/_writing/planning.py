@@ -48,7 +48,13 @@ class Plan:
         self._surveyed_from: int | None = None
         #: How many rows of each class each part has, if the split needs to know.
         self._part_classes: list[dict[str, int]] | None = None
-        self.schema: Schema
+        self._schema: Schema | None = None
+
+    @property
+    def schema(self) -> Schema:
+        """Once it has been guessed or restored."""
+        assert self._schema
+        return self._schema
 
     def guess(self) -> None:
         for name in self._request.columns:  # What a header refuses is never read.
@@ -86,9 +92,9 @@ class Plan:
         self.count()
 
     def _settle(self) -> None:
-        before = getattr(self, "schema", None)
+        before = self._schema
         try:
-            self.schema = resolve(self._selection, self._findings, self._options)
+            self._schema = resolve(self._selection, self._findings, self._options)
             in_doubt = self.schema.needs_survey
         except Undecided:
             if self._surveyed_from == 0:
@@ -101,7 +107,7 @@ class Plan:
             self._settle()
 
     def _survey(self, first_part: int) -> None:
-        readings = self.schema.readings if hasattr(self, "schema") else {}
+        readings = self._schema.readings if self._schema else {}
         likely = {name: reading.spelling for name, reading in readings.items() if not reading.provisional}
         key = self._splitter.key if self._splitter.method == "stratified" and readings else None
         surveyor = Surveyor(
@@ -109,7 +115,8 @@ class Plan:
             (key, readings[key]) if key else None,
         )
         # From the start, the guess is made again, or its cells would be counted twice.
-        findings, part_classes, classes = (self._findings if first_part else self._source.findings, [], set[str]())
+        findings = self._findings if first_part else self._source.findings
+        part_classes, classes = [], set[str]()
         self._progress("", 0)
         parts = (part for part in self._runner.parts(self._source, self._request) if part.number >= first_part)
         with closing(self._runner.survey(surveyor, parts)) as results:  # type: ignore[type-var]
@@ -138,7 +145,9 @@ class Plan:
         """A size that the shards cannot fall below, or 0 if that is not known beforehand."""
         certain = [f for f in self.schema.features if self._findings.get(f.name, Finding()).rigid and not f.time]
         row_bytes = sum(feature.row_bytes or 0 for feature in certain)
-        return row_bytes and self._options.compression != "gzip" and row_bytes * sum(self.part_rows() or ())
+        if not row_bytes or self._options.compression == "gzip":
+            return 0
+        return row_bytes * sum(self.part_rows() or ())
 
     @property
     def stamp(self) -> str:
@@ -163,4 +172,4 @@ class Plan:
                 examples=tuple(finding.examples),
             )
         self._surveyed_from, self._part_classes = document["surveyed_from"], document["part_classes"]
-        self.schema = resolve(self._selection, self._findings, self._options)
+        self._schema = resolve(self._selection, self._findings, self._options)

@@ -12,7 +12,7 @@ from .._records.columns import Column
 from .._sources.discover import open_sources, parse_sources
 from .._sources.protocol import Fetched
 from .assembly import detected_sources, notes_of
-from .convert import inherit, named_as_stored
+from .inheritance import inherit, named_as_stored
 from .options import Options
 from .parts import Converted, Part, Resources, map_parts
 from .planning import Plan
@@ -42,7 +42,7 @@ class Preview:
 def preview(sources: Any, options: Options) -> Preview:
     base = None if options.like is None else read_manifest(options.like)
     options, given = inherit(options, base), parse_sources(sources)
-    source = named_as_stored(open_sources(given, options, None).source, given, base)
+    source = named_as_stored(open_sources(given, options.for_sources, None).source, given, base)
     selection = select(source, options, base)
     plan = Plan(source, selection, Splitter("single", {"": 1}, None, 0), options, LocalRunner(options), lambda *_: None)
     plan.guess()
@@ -58,13 +58,8 @@ def preview(sources: Any, options: Options) -> Preview:
         raise SourceError(f"{source.label} has no rows.")
     part, (head, converted) = first[0]
     records, known = converted.records[""], plan.part_rows()
-    rows = (
-        sum(known)
-        if known
-        else len(records)
-        if is_whole
-        else round(len(records) * source.size_bytes / max(1, part.source_bytes))
-    )
+    multiple = 1 if is_whole else source.size_bytes / max(1, part.source_bytes)
+    rows = sum(known) if known else round(len(records) * multiple)
     schema, totals = plan.schema, converted.totals
     return Preview(
         detected_sources(source, schema, totals),

@@ -122,13 +122,8 @@ def _reading(name: str, finding: Finding, spelled: Reading | None, pin: Feature 
     if finding.refusal:
         raise SourceError(f"{column} cannot be stored: {finding.refusal}.", f"Leave it out with {drop}.")
     if finding.objection and not pin:
-        dtype = (
-            "string"
-            if " in one file " in finding.objection
-            else "complex128"
-            if "complex" in found.dtype
-            else "float64"
-        )
+        widest = "complex128" if "complex" in found.dtype else "float64"
+        dtype = "string" if " in one file " in finding.objection else widest
         raise SourceError(
             f"{column} cannot be kept exactly: {finding.objection}.",
             f"Cast it with {flag('--dtype', f'{name}={dtype}')}, or leave it out with {drop}.",

@@ -181,7 +181,7 @@ def _select_stored(
         split_key,
         [name for name in names if name not in used],
         tuple(stored),
-        [f"Left out {listed(extra)}, which {base._folder} does not have."] * bool(extra),
+        [f"Left out {listed(extra)}, which {base._folder} does not have."] if extra else [],
     )
 
 

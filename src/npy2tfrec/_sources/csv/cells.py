@@ -120,7 +120,7 @@ class Cells:
             return Finding(fits=TYPED if self._is_filled.any() else None, gaps=gaps)
         fits = frozenset(self._spellings(cells, self._plausible(cells)))
         if fits:
-            return Finding(fits=fits, gaps=gaps, numbers=len(cells) * (not fits.isdisjoint(numbers.SPELLINGS)))
+            return Finding(fits=fits, gaps=gaps, numbers=0 if fits.isdisjoint(numbers.SPELLINGS) else len(cells))
         strays = np.flatnonzero(~numbers.matches(cells, numbers.ANY_NUMBER))
         examples = dict.fromkeys(text[:40] for text in cells.take(to_arrow(strays[:20])).to_pylist())
         return Finding(fits=fits, numbers=len(cells) - len(strays), strays=len(strays), examples=tuple(examples)[:3])

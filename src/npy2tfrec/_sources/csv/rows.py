@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._records.buffers import ranges
 
-LF, CR, QUOTE, SPACE, TAB = b'\n\r" \t'
+LF, CR, QUOTE, SPACE = b'\n\r" '
 WHITESPACE = " "
 _NONE = np.empty(0, np.int64)
 
@@ -83,7 +83,8 @@ def find_quotes(data: np.ndarray, dialect: Dialect) -> Quotes:
 def _scan_quotes(data: np.ndarray, dialect: Dialect) -> Quotes:
     """For files with quotes inside unquoted text, as in 5" nail, where they are only text."""
     before, after = re.escape(dialect.separators), re.escape(dialect.delimiter.encode() + b"\r\n")
-    after += b"\t" * (dialect.delimiter == WHITESPACE)
+    if dialect.delimiter == WHITESPACE:
+        after += b"\t"
     body = rb'(?:[^"]++|"")*+'
     field = re.compile(rb'"(?<![^%s]")(?:%s("(?= *(?:[%s]|\Z)))|(?=%s\Z)())?' % (before, body, after, body))
     opens, closes, broken, unclosed = [], [], [], None

@@ -4,7 +4,6 @@ import codecs
 import re
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from ..._errors import SourceError, listed
 from ..._records.buffers import allocate
 from ..._storage import Entry
 from ..findings import Finding
+from ..options import SourceOptions
 from ..protocol import Piece, Request, Source
 from ..streams import Stream
 from . import dates
@@ -19,8 +19,9 @@ from .cells import CellOptions
 from .dialect import SampleRow, detect_dialect
 from .encoding import AUTO, detect_encoding, open_text, to_utf8
 from .header import Start, find_start, second_header
-from .piece import CsvPiece, Table
+from .piece import CsvPiece
 from .rows import CR, LF, WHITESPACE, Dialect, find_quotes, row_stops
+from .table import Table
 
 MAX_ROW_BYTES = 256 << 20
 _SAMPLE_BYTES = 64 << 10
@@ -38,7 +39,9 @@ def _too_long(label: str, line: int) -> SourceError:
 
 
 class CsvFile(Source):
-    def __init__(self, entry: Entry, name: str, options: Any) -> None:
+    knows_rows = False
+
+    def __init__(self, entry: Entry, name: str, options: SourceOptions) -> None:
         self.label, self.size_bytes = str(entry.location), entry.size_bytes
         encoding = options.encoding
         if not encoding:
@@ -81,7 +84,7 @@ class CsvFile(Source):
             }
         ]
 
-    def _sample(self, stream: Stream, options: Any) -> tuple[bytes, int, int, Dialect, list[SampleRow]]:
+    def _sample(self, stream: Stream, options: SourceOptions) -> tuple[bytes, int, int, Dialect, list[SampleRow]]:
         """Enough of the file to judge it by, the bytes and lines skipped before that, and its rows."""
         content, size = b"", _SAMPLE_BYTES
         while True:

@@ -1,0 +1,173 @@
+"""Whole rows of a CSV file, parsed on one thread.
+
+Arrow first gets the bytes as they are, with the types. Only if that fails, or might have hidden
+something, are rows checked one against another and cells read as strings.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..._errors import SourceError, counted, flag, quoted
+from ..._format.schema import Feature
+from ..._records.buffers import TEXT, string_parts, to_arrow, valid_of
+from ..._records.columns import Column
+from ..protocol import EMPTY_ROWS, Spellings
+from . import numbers
+from .arrow_reader import ARROW_TYPES, DTYPES, is_trustworthy, number_column, read_arrays
+from .cells import Cells
+from .encoding import to_utf8
+from .rows import Rows, find_quotes, find_rows, squeeze
+from .table import Table
+
+_SKIP_HINT = "or use --on-error skip to set such rows aside in rejects.jsonl."
+_REJECTED_TEXT_BYTES = 1 << 16
+
+
+class Parsed:
+    def __init__(
+        self, table: Table, data: np.ndarray, first_line: int, pins: Mapping[str, Feature], spellings: Spellings
+    ) -> None:
+        self._table, self._first_line, self._pins = table, first_line, pins
+        self._label, dialect = str(table.location), table.dialect
+        self.remarks = Counter[tuple[str, str]]()
+        self.rejects: list[dict[str, Any]] = []
+        self._original, encoding = to_utf8(data, self._table.encoding, self._label, first_line)
+        for seen in filter(None, (encoding, self._table.header_encoding)):
+            self.remarks[self._label, seen] = 1
+        self._data, self._quotes = self._original, find_quotes(self._original, dialect)
+        if dialect.is_spaced:
+            self._data = squeeze(self._data, dialect, self._quotes)
+            self._quotes = find_quotes(self._data, dialect)
+        #: The rows that were parsed, if they are not simply all.
+        self._kept: np.ndarray | None = None
+        pinned = [name for name in self._table.names if name in pins and not pins[name].is_text]
+        # Which rows are skipped must not depend on which columns are read.
+        wanted = dict.fromkeys(pinned if self._table.skip_bad_rows else ()) | dict(spellings)
+        arrays = self._arrays(wanted or {self._table.names[0]: None})
+        self.rows = len(next(iter(arrays.values())))
+        self._take(arrays)
+        faults = {name: self.cells[name].faults() for name in pinned if name in self.cells}
+        if any(map(len, faults.values())):
+            self._reject_cells(arrays, faults)
+
+    def _take(self, arrays: dict[str, pa.Array]) -> None:
+        self.numbers: dict[str, Column] = {}
+        self.cells: dict[str, Cells] = {}
+        for name, array in arrays.items():
+            if array.type == TEXT:
+                self.cells[name] = Cells(name, array, self._table.cell_options, self._pins.get(name))
+            else:
+                self.numbers[name] = number_column(array)
+
+    @cached_property
+    def _rows(self) -> Rows:
+        return find_rows(self._data, self._table.dialect, self._quotes)
+
+    def place(self, name: str, row: int) -> str:
+        line = self._rows.lines[row if self._kept is None else self._kept[row]]
+        return f"{self._label}, line {self._first_line + line:,}"
+
+    def _arrays(self, spellings: Spellings) -> dict[str, pa.Array]:
+        typed = {name: s for name, s in spellings.items() if s in DTYPES}
+        decimal = "," if "float:comma" in typed.values() and self._table.dialect.delimiter != "," else "."
+        typed = {name: s for name, s in typed.items() if s != ("float:dot" if decimal == "," else "float:comma")}
+        if self._table.cell_options.null and (self._data == ord(" ")).any():
+            typed = {}  # Arrow trims a number before reading it, but not before comparing it with a token.
+        types = {name: ARROW_TYPES.get(typed.get(name) or "", TEXT) for name in spellings}
+        suspects = numbers.suspect_zeros(self._data, decimal) if typed else 0
+        if suspects:  # All text is then read, to see whether the suspects are in it.
+            types = dict.fromkeys(self._table.names, TEXT) | types
+        data = self._data
+        parse = partial(read_arrays, self._table, decimal=decimal, has_quotes=len(self._quotes.opens) > 0)
+        arrays = None if len(self._quotes.broken) else parse(data, types, in_blocks=True)
+        if arrays is None or self._may_have_empty_rows(arrays):
+            data = self._sound_rows()
+            if data is not self._data or arrays is None:
+                arrays = parse(data, types, in_blocks=False)
+                suspects = suspects and numbers.suspect_zeros(data, decimal)
+        if arrays is None or not is_trustworthy(arrays, suspects, decimal):
+            arrays = parse(data, dict.fromkeys(spellings, TEXT), in_blocks=False)
+        if arrays is None:
+            raise SourceError(
+                f"{self._label}, line {self._first_line:,} or later: the quotes and delimiters do not form rows.",
+                "Check --delimiter, or use --no-quoting if quotes are only text.",
+            )
+        return {name: arrays[name] for name in spellings}
+
+    def _may_have_empty_rows(self, arrays: dict[str, pa.Array]) -> bool:
+        if len(self._table.names) == 1:
+            return False
+        empty: Any = True
+        for array in arrays.values():
+            if array.type == TEXT:
+                empty = empty & (np.diff(string_parts(pc.ascii_ltrim(array, " \t"))[1]) == 0)
+            else:
+                empty = (valid := valid_of(array)) is not None and empty & ~valid
+            if not np.any(empty):
+                return False
+        return True
+
+    def _sound_rows(self) -> np.ndarray:
+        """The bytes without empty and malformed rows, and with omitted trailing delimiters."""
+        rows, width = self._rows, len(self._table.names)
+        blank = rows.blank & ((width > 1) | (rows.fields > 1))
+        bad = ~blank & (rows.broken | (rows.fields > width) | (rows.fields < width - self._table.spare))
+        for row in np.flatnonzero(bad).tolist():
+            if rows.broken[row]:
+                problem, fix = (
+                    "a quote is not closed at the end of its field",
+                    "use --no-quoting if quotes are only text",
+                )
+            else:
+                problem = f"{counted(int(rows.fields[row]), 'field')} where the table has {width:,}"
+                fix = "check --delimiter and --skip-rows"
+            self._reject(row, problem, f"Mend the row, {fix}, {_SKIP_HINT}")
+        keep = ~(blank | bad)
+        short = np.where(keep, width - rows.fields, 0)
+        if keep.all() and not short.any():
+            return self._data
+        if blank.any():
+            self.remarks[self._label, EMPTY_ROWS] = int(np.count_nonzero(blank))
+        self._kept = np.flatnonzero(keep)
+        data = np.insert(self._data, np.repeat(rows.ends, short), ord(self._table.dialect.delimiter))
+        return data[np.repeat(keep, rows.stops - rows.starts + short)]
+
+    def _reject(self, row: int, problem: str, hint: str, column: str | None = None) -> None:
+        line = self._first_line + int(self._rows.lines[row])
+        where = "" if column is None else f", column {quoted(column)}"
+        if not self._table.skip_bad_rows:
+            raise SourceError(f"{self._label}, line {line:,}{where}: {problem}.", hint)
+        rows = self._original_rows
+        text = (
+            self._original[rows.starts[row] : rows.ends[row]][:_REJECTED_TEXT_BYTES].tobytes().decode(errors="replace")
+        )
+        self.rejects.append(
+            {"file": self._label, "line": line, "reason": f"{where[2:]}: {problem}".lstrip(": "), "text": text}
+        )
+
+    @cached_property
+    def _original_rows(self) -> Rows:
+        dialect = self._table.dialect
+        return (
+            self._rows
+            if self._data is self._original
+            else find_rows(self._original, dialect, find_quotes(self._original, dialect))
+        )
+
+    def _reject_cells(self, arrays: dict[str, pa.Array], faults: dict[str, np.ndarray]) -> None:
+        kept = np.arange(self.rows) if self._kept is None else self._kept
+        culprits = {row: name for name, rows in reversed(faults.items()) for row in rows.tolist()}
+        for row, name in sorted(culprits.items()):
+            value = arrays[name][row].as_py()
+            hint = f"If it marks a missing value, use {flag('--null', value.strip()[:40])}, {_SKIP_HINT}"
+            self._reject(kept[row], f"{quoted(value)} cannot be read as {self._pins[name].type_name}", hint, name)
+        self.rejects.sort(key=lambda reject: reject["line"])
+        others = np.delete(np.arange(self.rows), list(culprits))
+        self._kept, self.rows = kept[others], len(others)
+        self._take({name: array.take(to_arrow(others)) for name, array in arrays.items()})

@@ -1,0 +1,23 @@
+"""What is known of a CSV file before its rows are read."""
+
+from dataclasses import dataclass
+
+from ..._storage import Location
+from .cells import CellOptions
+from .rows import Dialect
+
+
+@dataclass(frozen=True)
+class Table:
+    location: Location
+    encoding: str
+    #: What the header turned out to be in, unless it is ASCII.
+    header_encoding: str | None
+    dialect: Dialect
+    names: tuple[str, ...]
+    #: How many of the last fields a row may omit.
+    spare: int
+    cell_options: CellOptions
+    skip_bad_rows: bool
+    #: The mean size of the first rows.
+    row_bytes: int
