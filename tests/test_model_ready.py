@@ -1,5 +1,7 @@
 """Gaps, scaling, encoding, one-hot, padding and windows, and the statistics behind them."""
 
+import warnings
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -7,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
-from support import arrays, convert, part_size
+from support import arrays, convert, part_size, plain
 
 import npy2tfrec
 from npy2tfrec import DatasetError, SourceError, UsageError, batches, load
@@ -110,6 +112,47 @@ def test_statistics_and_scaling_stay_accurate_at_an_offset(dtype, offset, shape)
     x, y = first(manifest, normalize=True, batch_size=len(values))
     assert x.dtype == "float32" and y[0] == 5.5
     assert_allclose(x.reshape(exact.shape), (exact - exact.mean(axis=0)) / exact.std(axis=0), atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "int64", "uint64", "float16", "float64"])
+def test_each_column_of_a_wide_table_has_its_own_statistics(dtype):
+    rng = np.random.default_rng(0)
+    table = {f"c{i}": (rng.integers(0, 2 + 3**i, 1500) % 60_000).astype(dtype) for i in range(12)}
+    if dtype == "int64":
+        table |= {"negative": -table["c3"], "far": table["c3"] + 2**60, "sparse": table["c3"] * 10**6}
+    if dtype.startswith("float"):
+        table["c1"][700], table["c2"][1400], table["c3"][5] = nan, 0.5, np.inf
+    with part_size(60_000):
+        statistics = convert(table).splits["train"].statistics
+    for name, values in table.items():
+        facts, finite = statistics[name], values[np.isfinite(values)]
+        assert (facts["count"], facts["min"], facts["max"]) == (len(finite), finite.min(), finite.max())
+        assert_allclose(facts["mean"], finite.mean(dtype="float64"))
+        distinct, counts = (array.tolist() for array in np.unique(finite, return_counts=True))
+        is_counted = len(distinct) <= 1000 and 0.5 not in distinct
+        assert facts.get("counts") == (list(map(list, zip(distinct, counts, strict=True))) if is_counted else None)
+
+
+@pytest.mark.parametrize("repeats", [1, 300])
+@pytest.mark.parametrize("options", [{}, {"window": 2}, {"pad": True}, {"missing": {"one": "?\0", "pair": "-"}}])
+def test_short_and_long_text_reach_tensorflow_unchanged(tf, repeats, options):
+    texts = [text * repeats for text in ("", "a\0", "\0", "é字", "", " b ", "")]
+    table = {
+        "one": [*texts[:3], None, *texts[4:]],
+        "empty": [""] * 7,
+        "pair": [None, *([text, "x"] for text in texts[1:])],
+    }
+    if "window" not in options:
+        table["ragged"] = [texts[:count] for count in range(7)]
+    manifest = convert(pa.table(table))
+    with warnings.catch_warnings(action="ignore"):
+        loaded, expected = (list(loader(manifest, batch_size=3, **options)) for loader in (load, batches))
+    for found, wanted in zip(loaded, expected, strict=True):
+        assert all(plain(found[name].numpy(), True) == plain(wanted[name], True) for name in table)
+    if "window" not in options:
+        fill = options.get("missing", {}).get("one", "")
+        assert [text.decode() for batch in loaded for text in batch["one"].numpy()] == [*texts[:3], fill, *texts[4:]]
+        assert plain(loaded[0]["pair"].numpy()[0], True) == ["-" if fill else ""] * 2
 
 
 def test_statistics_count_what_is_not_finite_and_stay_strict_json():

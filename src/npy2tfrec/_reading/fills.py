@@ -9,7 +9,7 @@ import numpy as np
 from .._errors import UsageError, quoted
 from .._format.manifest import Manifest
 from .._format.schema import Feature
-from .._records.buffers import allocate
+from .._records.buffers import allocate, strings_from, to_arrow
 from .._records.columns import Column
 from .options import ReadOptions
 from .tensors import Step
@@ -28,6 +28,15 @@ def filled(column: Column, fill: Any, dtype: str, nans_too: bool = False) -> Col
     if nans_too:
         holes = holes | np.isnan(values)
     return replace(column, values=np.where(holes, np.asarray(fill, dtype), values) if np.any(holes) else values)
+
+
+def filled_text(column: Column, fill: bytes | None) -> Column:
+    if not fill or column.valid is None or column.lengths:
+        return column
+    import pyarrow.compute as pc
+
+    present = to_arrow(np.repeat(column.valid, len(column.values) // len(column)))
+    return replace(column, values=pc.if_else(present, column.values, strings_from([fill])[0]))
 
 
 class Fills:

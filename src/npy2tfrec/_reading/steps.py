@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -11,22 +12,16 @@ from .._format.schema import Feature
 from .._records.buffers import allocate
 from .._records.columns import Column
 from .classes import expanded, label_ids, stored_ids, text_one_hot
-from .fills import Fills, filled
+from .fills import Fills, filled_text
 from .options import ReadOptions
 from .stream import Group, Pick
 from .tensors import Step, Tensor
 
 
-def _as_objects(column: Column) -> Column:
-    return Column(
-        column.values.to_numpy(zero_copy_only=False).reshape(-1, *column.text_shape), column.lengths, column.valid
-    )
-
-
 class Steps:
     def __init__(self, manifest: Manifest, split: str, options: ReadOptions) -> None:
         self._manifest, self._options = manifest, options
-        self._statistics = manifest.splits[split].statistics
+        self._statistics, self._rows = manifest.splits[split].statistics, manifest.splits[split].rows
         self._fills = Fills(manifest, split, options)
         #: For the warnings: features whose gaps come out as NaN or "", and class ids that include -1.
         self.unfilled: list[str] = []
@@ -45,10 +40,13 @@ class Steps:
             column = group.columns[pick]
             for step in steps:
                 column = step(column)
+            if lead and column.is_text:
+                return Column(column.values, text_shape=(*lead, *shape))
             return Column(column.values.reshape(group.items, *lead, *shape)) if lead else column
 
         ragged_rank = feature.ragged_rank if None in shape else 0
-        return Tensor(dtype, (*lead, *shape), make, ragged_rank, self._options.pad and ragged_rank > 0)
+        text_bytes = self._statistics.get(feature.name, {}).get("bytes", 0) / self._rows if dtype == "string" else 0
+        return Tensor(dtype, (*lead, *shape), make, ragged_rank, self._options.pad and ragged_rank > 0, text_bytes)
 
     def _as_one_hot(self, feature: Feature, pick: Pick, dtype: str) -> Tensor:
         classes = feature.classes or 0
@@ -73,7 +71,7 @@ class Steps:
         if not feature.is_text:
             return self._tensor(feature, pick, feature.dtype)
         if not self._options.encode:
-            return self._tensor(feature, pick, "string", _as_objects)
+            return self._tensor(feature, pick, "string")
         counts = self._statistics.get(feature.name, {}).get("counts", ())
         class_ids = label_ids(feature.name, self._manifest.class_names(feature.name), [value for value, _ in counts])
         return self._tensor(feature, pick, "int64", class_ids)
@@ -84,8 +82,7 @@ class Steps:
         if feature.gaps and not self._fills.covers(feature):
             self.unfilled.append(feature.name)
         if feature.is_text:
-            fill = np.array(self._fills.text(feature) or b"", object)
-            return self._tensor(feature, pick, "string", _as_objects, lambda column: filled(column, fill, "object"))
+            return self._tensor(feature, pick, "string", partial(filled_text, fill=self._fills.text(feature)))
         is_scalable = feature.name not in self._manifest.ids and not feature.dtype.startswith("complex")
         if self._options.normalize and is_scalable:
             return self._tensor(feature, pick, "float32", *self._fills.scaled(feature))

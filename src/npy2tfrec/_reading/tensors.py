@@ -20,19 +20,20 @@ class Tensor:
     dtype: str
     #: Without the batch axis.
     shape: Shape
-    #: Gives NumPy values, text included, with their lengths if they are ragged.
     make: Callable[[Group], Column]
     ragged_rank: int = 0
     #: For a ragged feature: whether it is delivered dense.
     padded: bool = False
+    #: The mean size of a row's text, if it is text.
+    text_bytes: float = 0
 
     @property
     def item_bytes(self) -> int:
         return math.prod(size or 1 for size in self.shape) * ITEM_BYTES.get(self.dtype, 48)
 
     def split(self, group: Group, batch_size: int) -> Iterator[Column]:
-        """Its value in each batch of a group."""
-        column = self.make(group)
+        """Its value in each batch of a group, with text as NumPy objects."""
+        column = as_objects(self.make(group))
         edges = np.append(np.arange(0, group.items, batch_size), group.items)
         bounds = [level[edges].tolist() for level in column.bounds()] if column.lengths else [edges.tolist()]
         for number in range(len(edges) - 1):
@@ -41,6 +42,13 @@ class Tensor:
                 for array, level in zip((*column.lengths, column.values), bounds, strict=True)
             )
             yield (Column(_padded(values, lengths, self.shape)) if self.padded else Column(values, tuple(lengths)))
+
+
+def as_objects(column: Column) -> Column:
+    """Text as a NumPy array of bytes objects. Numbers stay as they are."""
+    if not column.is_text:
+        return column
+    return Column(column.values.to_numpy(zero_copy_only=False).reshape(-1, *column.text_shape), column.lengths)
 
 
 def leaves(nest: Any) -> list[Tensor]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._format.schema import Feature
 from . import varints
-from .buffers import at_every_byte, gather, offsets_of, string_parts
+from .buffers import allocate, at_every_byte, gather, offsets_of, string_parts
 from .columns import Column
 from .fields import EXAMPLE_HEADER_BYTES, Field, fields_of
 from .framing import FRAME_BYTES, HEADER_BYTES
@@ -18,7 +18,7 @@ from .framing import FRAME_BYTES, HEADER_BYTES
 _FIRST_ENTRY = HEADER_BYTES + EXAMPLE_HEADER_BYTES
 # Narrower values are fetched with their neighbours; wider ones go straight into their own array.
 _ALONE_FROM_BYTES = 64
-_VARINTS_AT_ONCE = 1 << 15
+_SCALARS_AT_ONCE = 1 << 15  # So that the work stays in the cache.
 
 
 def _rows_at(data: np.ndarray, starts: np.ndarray, width: int) -> np.ndarray:
@@ -34,6 +34,18 @@ def _fixed_column(field: Field, encoded: np.ndarray) -> Column:
     if field.encoding == "int64":
         return Column(varints.read(encoded).astype(feature.dtype))
     return Column(np.ascontiguousarray(encoded.view(feature.dtype)).reshape(len(encoded), *feature.item_shape))
+
+
+def _scalar_lines(field: Field, matrix: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """A line for each of the scalars like `field` that lie at `starts` in every row."""
+    width, step = field.value_bytes or 0, max(1, _SCALARS_AT_ONCE // len(starts))
+    lines = allocate((len(starts), len(matrix)), field.feature.dtype)
+    places = np.arange(min(step, len(matrix)))[:, None] * matrix.shape[1] + starts
+    for first in range(0, len(matrix), step):
+        rows = matrix[first : first + step]
+        encoded = at_every_byte(rows.reshape(-1), f"V{width}")[places[: len(rows)]].view(np.uint8).reshape(-1, width)
+        lines[:, first : first + step] = _fixed_column(field, encoded).values.reshape(len(rows), -1).T
+    return lines
 
 
 def _string_list(data: np.ndarray, starts: np.ndarray, counts: np.ndarray) -> Any:
@@ -59,11 +71,16 @@ class Stretch:
         self._fields = fields
         self._ends = list(accumulate(field.entry_bytes for field in fields))
         spans = [(f, end - (f.value_bytes or 0), end) for f, end in zip(fields, self._ends, strict=True)]
-        self._spans = [span for span in spans if span[0].feature.name in wanted]
+        spans = [span for span in spans if span[0].feature.name in wanted]
         self.size_bytes = self._ends[-1]
         #: Where in the stretch the matrix starts, and how wide it is.
-        self.start = self._spans[0][1] if self._spans else 0
-        self.width = self._spans[-1][2] - self.start if self._spans else 0
+        self.start = spans[0][1] if spans else 0
+        self.width = spans[-1][2] - self.start if spans else 0
+        # Scalars of one dtype are decoded together, so that the matrix is swept once for them and not for each.
+        self._kinds: dict[object, list[tuple[Field, int]]] = {}
+        for field, start, _ in spans:
+            kind = field if field.feature.shape else field.feature.dtype
+            self._kinds.setdefault(kind, []).append((field, start - self.start))
 
     def check(self, stretch: np.ndarray) -> None:
         for field, end in zip(self._fields, self._ends, strict=True):
@@ -71,22 +88,14 @@ class Stretch:
                 raise ValueError(f"{field.feature.name!r} is not stored as the manifest says")
 
     def columns(self, matrix: np.ndarray) -> dict[str, Column]:
-        columns, integers = {}, dict[int, list[tuple[Field, int]]]()
-        for field, start, stop in self._spans:
-            if field.encoding == "int64":
-                integers.setdefault(stop - start, []).append((field, start - self.start))
+        columns: dict[str, Column] = {}
+        for members in self._kinds.values():
+            (field, start), *others = members
+            if others:
+                lines = _scalar_lines(field, matrix, np.array([start for _, start in members]))
+                columns |= {own.feature.name: Column(line) for (own, _), line in zip(members, lines, strict=True)}
             else:
-                columns[field.feature.name] = _fixed_column(field, matrix[:, start - self.start : stop - self.start])
-        # Integers of one width are decoded together, so the matrix is swept once for them and not for each step.
-        for width, members in integers.items():
-            encoded = np.empty((len(members), len(matrix)), f"V{width}")
-            for line, (_, start) in zip(encoded, members, strict=True):
-                line[...] = matrix[:, start : start + width].view(line.dtype)[:, 0]
-            step = max(1, _VARINTS_AT_ONCE // len(matrix))
-            for first in range(0, len(members), step):
-                numbers = varints.read(encoded[first : first + step, :, None].view(np.uint8))
-                for line, (field, _) in zip(numbers, members[first : first + step], strict=True):
-                    columns[field.feature.name] = Column(line.astype(field.feature.dtype))
+                columns[field.feature.name] = _fixed_column(field, matrix[:, start : start + (field.value_bytes or 0)])
         return columns
 
 

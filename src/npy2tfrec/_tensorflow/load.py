@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
@@ -12,9 +12,8 @@ from .._errors import require
 from .._format.manifest import Manifest
 from .._reading.batches import Epochs
 from .._reading.options import ReadOptions
-from .._reading.stream import Group
-from .._reading.tensors import Tensor, rebuild
-from .._records.columns import Column
+from .._reading.tensors import rebuild
+from .stacks import Stacker
 
 if TYPE_CHECKING:
     import tensorflow as tf
@@ -34,7 +33,7 @@ def load(path: str | os.PathLike[str] | Manifest, split: str | None = None, **op
     """
     tf = require("tensorflow", "tf", "load()")
     epochs = Epochs(path, split, ReadOptions.parse(**options))
-    size = epochs.options.batch_size if epochs.options.drop_remainder else None
+    stacker = Stacker(tf, epochs.tensors, epochs.options.batch_size, epochs.options.drop_remainder)
     # from_generator gives each iterator an epoch and an end, but copies what it yields. So it yields only
     # tickets, and numpy_function, which takes aligned arrays as they are, fetches the arrays.
     waiting: dict[int, list[np.ndarray]] = {}
@@ -43,7 +42,7 @@ def load(path: str | os.PathLike[str] | Manifest, split: str | None = None, **op
     def tickets() -> Iterator[int]:
         ticket = next(ticket_numbers)
         try:
-            with closing(epochs.next_epoch(lambda group: _stacks(epochs, group))) as groups:
+            with closing(epochs.next_epoch(stacker.stacks)) as groups:
                 for stack in itertools.chain.from_iterable(groups):
                     waiting[ticket] = stack
                     yield ticket
@@ -52,10 +51,8 @@ def load(path: str | os.PathLike[str] | Manifest, split: str | None = None, **op
 
     @tf.autograph.experimental.do_not_convert
     def unstack(ticket: Any) -> Any:
-        dtypes = [dtype for tensor in epochs.tensors for dtype in _stack_dtypes(tf, tensor)]
-        arrays = iter(tf.numpy_function(lambda number: waiting.pop(int(number)), [ticket], dtypes))
-        stacks = (_stacked(tf, tensor, arrays, size) for tensor in epochs.tensors)
-        return tf.data.Dataset.from_tensor_slices(rebuild(epochs.nest, stacks))
+        stack = tf.numpy_function(lambda number: waiting.pop(int(number)), [ticket], stacker.dtypes)
+        return tf.data.Dataset.from_tensor_slices(rebuild(epochs.nest, stacker.received(stack)))
 
     with tf.device("/CPU:0"):
         dataset = tf.data.Dataset.from_generator(tickets, output_signature=tf.TensorSpec((), tf.int64))
@@ -67,36 +64,3 @@ def load(path: str | os.PathLike[str] | Manifest, split: str | None = None, **op
         # There is nothing to tune, and the tuner's thread can hold up the end of an epoch for seconds.
         settings.autotune.enabled = False
         return dataset.with_options(settings)
-
-
-def _stacks(epochs: Epochs, group: Group) -> list[list[np.ndarray]]:
-    """A group's arrays with a first axis of batches. Padded batches differ in shape, so each is a stack."""
-    size = min(epochs.options.batch_size, group.items)
-
-    def stack(columns: Iterable[Column]) -> list[np.ndarray]:
-        arrays = []
-        for column in columns:
-            parts = [*column.lengths, column.values]
-            arrays += [parts[0].reshape(len(parts[0]) // size, size, *parts[0].shape[1:]), *parts[1:]]
-        return arrays
-
-    if any(tensor.padded for tensor in epochs.tensors):
-        return list(map(stack, zip(*(tensor.split(group, size) for tensor in epochs.tensors), strict=True)))
-    return [stack(tensor.make(group) for tensor in epochs.tensors)]
-
-
-def _stack_dtypes(tf: Any, tensor: Tensor) -> list[Any]:
-    return [tf.int64] * (0 if tensor.padded else tensor.ragged_rank) + [tf.as_dtype(tensor.dtype)]
-
-
-def _stacked(tf: Any, tensor: Tensor, arrays: Iterator[Any], size: int | None) -> Any:
-    if tensor.padded or not tensor.ragged_rank:
-        (values := next(arrays)).set_shape((None, size, *tensor.shape))
-        return values
-    outer, *inner, values = itertools.islice(arrays, tensor.ragged_rank + 1)
-    outer.set_shape((None, None))
-    for lengths in inner:
-        lengths.set_shape((None,))
-    values.set_shape((None, *tensor.shape[tensor.ragged_rank :]))
-    rows = tf.RaggedTensor.from_nested_row_lengths(values, [tf.reshape(outer, [-1]), *inner], validate=False)
-    return tf.RaggedTensor.from_uniform_row_length(rows, size or tf.shape(outer, tf.int64)[1], validate=False)
