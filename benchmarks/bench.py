@@ -60,14 +60,17 @@ class Bench:
     def scaled(self, rows):
         return max(rows // 200, min(rows, 200)) if self.quick else rows
 
+    def clear(self):
+        for path in self.folder.iterdir():
+            remove(path)
+
     def script(self, name, *arguments, python=sys.executable):
         return execute(python, HERE / f"{name}.py", *arguments)
 
     def input(self, kind, rows):
         path = self.folder / f"{kind}-{self.scaled(rows)}{SUFFIXES.get(kind, '.parquet')}"
         if not path.exists():
-            self.script("inputs", kind, self.scaled(rows), unfinished := path.with_stem("unfinished"))
-            unfinished.rename(path)
+            self.script("inputs", kind, self.scaled(rows), path)
         return path
 
     def convert(self, name, sources, *flags):
@@ -86,8 +89,8 @@ class Bench:
     def check(self, name, sources):
         self.script("checks", "source", self.folder / name, *sources)
 
-    def copy(self, source):
-        remove(target := self.folder / "copy")
+    def copy(self, source, name="copy"):
+        remove(target := self.folder / name)
         warm(source)
         run = execute("sh", "-c", 'cp --reflink=never "$1" "$2" && sync', "sh", source, target)
         remove(target)

@@ -1,6 +1,6 @@
 """Makes the inputs, runs npy2tfrec and its baselines in turn, checks the outputs, and prints Markdown tables.
 
-A full run needs Linux, 16 GiB of memory and 60 GB of disk. docs/benchmarks.md explains the method.
+A full run needs Linux, 16 GiB of memory and 15 GB of disk. docs/benchmarks.md explains the method.
 """
 
 import argparse
@@ -11,7 +11,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from bench import Bench, execute, remove, warm
+from bench import Bench, execute, warm
 
 EMBEDDINGS_4GB = 33_334
 NAMES = {
@@ -70,10 +70,11 @@ def labelled_embeddings(b, rows):
     return [b.input("embeddings", rows), b.input("labels", rows)]
 
 
-def against_copy(b, work, name, source, *flags, most=None):
-    runs = b.in_turn(ours=partial(b.convert, name, [source], *flags), copy=partial(b.copy, source))
-    b.check(name, [source])
-    return duration(work, runs["ours"].seconds, "`cp` + `sync`", runs["copy"].seconds, most), runs["ours"]
+def against_copy(b, work, source, most=None):
+    runs = b.in_turn(copy=partial(b.copy, source, "output"), ours=partial(b.convert, "output", [source]))
+    b.check("output", [source])
+    b.clear()
+    return duration(work, runs["ours"].seconds, "`cp` + `sync`", runs["copy"].seconds, most)
 
 
 def against_writers(b, work, name, sources, rows, flags, **baselines):
@@ -92,9 +93,7 @@ def against_writers(b, work, name, sources, rows, flags, **baselines):
 @case
 def convert_embeddings(b):
     for rows, size, most in ((51_182, "6.1 GB", 2), (EMBEDDINGS_4GB, "4 GB", 1.5)):
-        yield against_copy(
-            b, f"convert {size} of (100, 300) float32", "embeddings", b.input("embeddings", rows), most=most
-        )[0]
+        yield against_copy(b, f"convert {size} of (100, 300) float32", b.input("embeddings", rows), most)
 
 
 @case
@@ -142,9 +141,9 @@ def convert_memory(b):
     ):
         small, large = (b.convert("scratch", [b.input(kind, n)], *flags).peak_mib for n in (rows // 10, rows))
         yield memory(f"peak memory of convert, {work}", large, "a tenth of the rows", small)
+        b.clear()
     shuffled = b.convert("scratch", [b.input("embeddings", EMBEDDINGS_4GB)], "--shuffle")
     yield memory(f"peak memory of `--shuffle`, 4 GB (in {shuffled.seconds:.0f} s)", shuffled.peak_mib)
-    remove(b.folder / "scratch")
 
 
 @case
@@ -181,9 +180,11 @@ def epochs(b):
     others = ("from_tensor_slices", "gather", "from_generator", "tfds", "dataset_load")
     int8 = b.dataset("int8", int8_table(b), "--label", "y")
     yield from against_readers(b, "int8 table", int8, 4096, 15, others, beat="from_tensor_slices")
+    b.clear()
     yield from against_readers(
         b, "(100, 300)", b.dataset("embeddings", [b.input("embeddings", EMBEDDINGS_4GB)]), 32, 2, others
     )
+    b.clear()
     yield from against_readers(b, "mixed table", b.dataset("mixed", [b.input("mixed", 1_000_000)]), 1024, 2, others)
 
 
@@ -204,16 +205,16 @@ def fit(b):
         None,
     )
     yield memory("peak memory of `fit`, 4 GB", ours, "the array passed directly", array, None)
+    b.clear()
     table = {way: run(way, "fit-int8", int8_table(b, 2_000_000), 4096, 1 + b.rounds) for way in ("ours", "array")}
     for work, own in (("(100, 300), batch 32", runs), ("2M x 192 int8, batch 4,096", table)):
         seconds = [statistics.median(json.loads(own[way].output)) for way in ("ours", "array")]
         yield duration(f"an epoch of `fit`, {work}", seconds[0], "the same model fed from RAM", seconds[1])
-    remove(b.folder / "fit")
 
 
 @case
 def awkward(b):
-    yield against_copy(b, "convert 2 GB in Fortran order", "scratch", b.input("fortran", EMBEDDINGS_4GB // 2))[0]
+    yield against_copy(b, "convert 2 GB in Fortran order", b.input("fortran", EMBEDDINGS_4GB // 2))
     for work, kind, rows, batch_size in (
         ("mixed table, 10% missing", "gaps", 1_000_000, 1024),
         ("long text", "long_text", 100_000, 32),
@@ -228,6 +229,7 @@ def awkward(b):
         copied = b.in_turn(copy=partial(b.copy, b.folder / "joined"))["copy"].seconds
         yield duration(f"convert {rows:,} rows, {work}", seconds, "`cp` + `sync` of the output", copied)
         yield from against_readers(b, work, b.folder / "scratch", batch_size)
+        b.clear()
     rates = b.epochs(b.dataset("int8", int8_table(b), "--label", "y"), 4096, "cold", "cold_sequential")
     yield speed("shuffled epoch, int8 table, cold page cache", rates["cold"], "stock", rates["cold_sequential"])
 
@@ -238,16 +240,15 @@ def main():
     parser.add_argument(
         "--quick", action="store_true", help="tiny inputs and one round: finds breakage, measures nothing"
     )
-    parser.add_argument("--folder", type=Path, help="keep inputs here between runs; default: a temporary folder")
+    parser.add_argument("--folder", type=Path, help="a folder on the disk to measure; default: the temporary one")
     parser.add_argument("--peers", metavar="PYTHON", help="a Python that has tfx-bsl; without it that peer is left out")
     parser.add_argument("--chart", metavar="FILE.png", help="draw the headline comparisons")
     arguments = parser.parse_args()
     rows = []
-    with tempfile.TemporaryDirectory() as temporary:
-        (folder := (arguments.folder or Path(temporary)).resolve()).mkdir(parents=True, exist_ok=True)
-        print("| Work | npy2tfrec | Baseline | Its figure | Ours against it | Target |\n|---|--:|---|--:|--:|---|")
-        for name in arguments.cases or CASES:
-            for row in CASES[name](Bench(folder, arguments.quick, arguments.peers)):
+    print("| Work | npy2tfrec | Baseline | Its figure | Ours against it | Target |\n|---|--:|---|--:|--:|---|")
+    for name in arguments.cases or CASES:
+        with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
+            for row in CASES[name](Bench(Path(folder).resolve(), arguments.quick, arguments.peers)):
                 target = (
                     f"{row['target'][0]}: {'met' if row['target'][1] else '**missed**'}"
                     if row["target"] and not arguments.quick
