@@ -42,7 +42,7 @@ def speed(work, ours, baseline, theirs, least=None):
         f"{rates[0]} rows/s",
         NAMES.get(baseline, baseline),
         f"{rates[1]} rows/s",
-        f"{ours / theirs:.3g}x the speed",
+        f"{float(f'{ours / theirs:.3g}'):,g}x the speed",
     ]
     return {"cells": cells, "target": target, "way": baseline, "rates": [ours, theirs]}
 
