@@ -9,7 +9,7 @@ import numpy as np
 
 from .._records.blocks import inflate
 from .._records.buffers import allocate, offsets_of
-from .._records.checksums import all_match, continued, crc32c
+from .._records.checksums import all_match, crc32c
 from .._records.framing import record_starts
 from .shards import ShardFiles, edges_of
 
@@ -94,7 +94,7 @@ class BlockFetch:
                     if reader.read_ranges([offset], [targets[number]]) != [sizes[number]]:
                         raise self._damage(number, "has a record of the wrong size")
                     for buffer in targets[number]:
-                        crc = continued(buffer, crc)
+                        crc = crc32c(buffer, crc)
                     if crc != crc_after:
                         raise self._damage(number, _MISMATCH)
 
