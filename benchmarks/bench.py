@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -95,6 +96,14 @@ class Bench:
         run = execute("sh", "-c", 'cp --reflink=never "$1" "$2" && sync', "sh", source, target)
         remove(target)
         return run
+
+    def copy_dataset(self, name):
+        """The median time to copy as many bytes as a dataset's shards have, which is the disk's share of making it."""
+        joined, shards = self.folder / "joined", sorted((self.folder / name).glob("*.tfrecord"))
+        execute("sh", "-c", 'out=$1; shift; cat "$@" > "$out"', "sh", joined, *shards)
+        seconds = self.in_turn(copy=partial(self.copy, joined))["copy"].seconds
+        remove(joined)
+        return seconds
 
     def writer(self, way, rows, name, sources, repeats=1):
         """Another writer on the first `rows` rows. Its output is checked against the dataset `name` once."""

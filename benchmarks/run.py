@@ -19,6 +19,7 @@ NAMES = {
     "tfx_bsl": "tfx-bsl",
     "tfds": "TFDS",
     "dataset_save": "`Dataset.save`, in batches",
+    "copy": "`cp` + `sync` of our output",
     "stock": "tuned stock pipeline",
     "from_tensor_slices": "`from_tensor_slices`, RAM",
     "gather": "`tf.gather` by batch, RAM",
@@ -37,13 +38,8 @@ def speed(work, ours, baseline, theirs, least=None):
     """A row that compares rates."""
     rates = [f"{rate / 1e6:.2f}M" if rate >= 1e6 else f"{rate / 1e3:.3g}k" for rate in (ours, theirs)]
     target = least and (f"{least:g}x", ours >= least * theirs)
-    cells = [
-        work,
-        f"{rates[0]} rows/s",
-        NAMES.get(baseline, baseline),
-        f"{rates[1]} rows/s",
-        f"{float(f'{ours / theirs:.3g}'):,g}x the speed",
-    ]
+    ratio = float(f"{ours / theirs:.3g}")
+    cells = [work, f"{rates[0]} rows/s", NAMES.get(baseline, baseline), f"{rates[1]} rows/s", f"{ratio:,g}x the speed"]
     return {"cells": cells, "target": target, "way": baseline, "rates": [ours, theirs]}
 
 
@@ -88,6 +84,8 @@ def against_writers(b, work, name, sources, rows, flags, **baselines):
     b.check(name, sources)
     for way, (own_rows, least) in baselines.items():
         yield speed(work, b.scaled(rows) / runs["ours"].seconds, way, b.scaled(own_rows) / runs[way].seconds, least)
+    if "gzip" not in flags:
+        yield speed(work, b.scaled(rows) / runs["ours"].seconds, "copy", b.scaled(rows) / b.copy_dataset(name))
 
 
 @case
@@ -224,10 +222,7 @@ def awkward(b):
         source = [b.input(kind, rows)]
         seconds = b.in_turn(ours=partial(b.convert, "scratch", source))["ours"].seconds
         b.check("scratch", source)
-        shards = sorted((b.folder / "scratch").glob("*.tfrecord"))
-        execute("sh", "-c", 'out=$1; shift; cat "$@" > "$out"', "sh", b.folder / "joined", *shards)
-        copied = b.in_turn(copy=partial(b.copy, b.folder / "joined"))["copy"].seconds
-        yield duration(f"convert {rows:,} rows, {work}", seconds, "`cp` + `sync` of the output", copied)
+        yield duration(f"convert {rows:,} rows, {work}", seconds, NAMES["copy"], b.copy_dataset("scratch"))
         yield from against_readers(b, work, b.folder / "scratch", batch_size)
         b.clear()
     rates = b.epochs(b.dataset("int8", int8_table(b), "--label", "y"), 4096, "cold", "cold_sequential")
