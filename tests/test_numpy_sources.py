@@ -1,5 +1,6 @@
 """NPY and NPZ files."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -126,3 +127,19 @@ def test_npz_checksums_are_verified():
     Path("t.npz").write_bytes(Path("t.npz").read_bytes().replace(b"needle", b"noodle"))
     with pytest.raises(SourceError, match="damaged"):
         convert("t.npz")
+
+
+def test_a_fortran_array_that_shrinks_while_it_is_read_is_refused(monkeypatch):
+    values = np.asfortranarray(np.arange(5000 * 300).reshape(5000, 300))
+    np.save("f.npy", values)
+    assert np.array_equal(arrays(convert("f.npy", memory_mb=4))["f"], values)
+    read = os.preadv
+
+    def shrinking(descriptor, buffers, offset):
+        if offset > values.nbytes // 2:
+            os.truncate("f.npy", offset)
+        return read(descriptor, buffers, offset)
+
+    monkeypatch.setattr(os, "preadv", shrinking)
+    with pytest.raises(SourceError, match="cut short while it was being read"):
+        convert("f.npy")

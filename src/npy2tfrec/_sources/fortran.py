@@ -12,6 +12,7 @@ from .npy_header import Header
 # Mapping a Fortran array's columns whole is cheaper than a read for each, until they are this long.
 _MAP_COLUMNS_UP_TO_BYTES = 32 << 10
 _SLAB_BYTES = 8 << 20
+_READS_AT_ONCE = 256
 _TILE = 256
 
 
@@ -32,13 +33,16 @@ class Band:
                 self._sweep(reader)
         return self._columns[:, (start - self._start) * item : (start + rows - self._start) * item]
 
+    def _cut_short(self) -> SourceError:
+        return SourceError(f"{self._location} was cut short while it was being read.")
+
     def _sweep(self, reader: Reader) -> None:
         header, band = self._header, self._columns
         stride, first = header.shape[0] * header.dtype.itemsize, self._start * header.dtype.itemsize
         if reader.size_bytes < header.data_offset + header.data_bytes:
-            raise SourceError(f"{self._location} was cut short while it was being read.")
+            raise self._cut_short()
         is_mapped, location = stride <= _MAP_COLUMNS_UP_TO_BYTES, self._location
-        step = max(1, _SLAB_BYTES // location.parallel_reads // (stride if is_mapped else band.shape[1]))
+        step = max(1, _SLAB_BYTES // location.parallel_reads // stride) if is_mapped else _READS_AT_ONCE
 
         def fetch(column: int) -> None:
             lines, offset = band[column : column + step], header.data_offset + column * stride
@@ -48,7 +52,9 @@ class Band:
             else:
                 offsets = range(offset + first, offset + len(lines) * stride, stride)
                 memory, width = lines.reshape(-1).data, band.shape[1]
-                reader.read_ranges(list(offsets), [[memory[at : at + width]] for at in range(0, len(memory), width)])
+                targets = [[memory[at : at + width]] for at in range(0, len(memory), width)]
+                if sum(reader.read_ranges(list(offsets), targets)) < len(memory):
+                    raise self._cut_short()
 
         location.each(fetch, range(0, len(band), step))
 
