@@ -238,3 +238,13 @@ def test_parser_never_rounds_a_big_integer_with_gaps(tf):
     assert {n: t.numpy().tolist() for n, t in masked.items()} == {
         n: a.tolist() for n, a in arrays(manifest, missing="mask").items()
     }
+
+
+@pytest.mark.parametrize("item", ["a", b"a", 1, 0.5, ["a"], [1]])
+def test_an_empty_list_is_not_a_missing_one(tf, item):
+    manifest = convert(pa.table({"x": [[item], [], None, [item, item]]}))
+    parsed = npy2tfrec.parser(manifest, missing="mask")(next(iter(stock_records(tf, manifest).batch(4))))
+    loaded = next(iter(npy2tfrec.load(manifest, missing="mask")))
+    for batch in (parsed, loaded):
+        assert batch["x_missing"].numpy().tolist() == [False, False, True, False]
+        assert batch["x"].row_lengths().numpy().tolist() == [1, 0, 0, 2]

@@ -41,7 +41,9 @@ def parser(
         for feature in features if missing == "mask" else ():
             name = feature.name
             if feature.is_optional:
-                tensors[f"{name}_missing"] = parsed[name].row_lengths() == 0
+                # An empty list of text has no values either, but it has a length.
+                key = feature.length_keys[0] if feature.ragged_rank else name
+                tensors[f"{name}_missing"] = parsed[key].row_lengths() == 0
             elif feature.gaps:
                 tensors[f"{name}_missing"] = holes = tf.math.is_nan(tensors[name])
                 tensors[name] = tf.where(holes, tf.zeros_like(tensors[name]), tensors[name])
