@@ -1,0 +1,166 @@
+"""The two promises: a program written for a release keeps working, and a dataset written by one keeps opening.
+
+tests/released holds, for each release, a program that uses its whole public interface, the names of that interface,
+the program's results, and some datasets. Those files are never edited: a failure here is a break, to be mended in
+src/. A new release adds its own files, and its program to PROGRAMS.
+"""
+
+import ast
+import json
+import math
+import shutil
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pytest
+from released import program_1
+
+import npy2tfrec
+
+PROGRAMS = [program_1]
+
+
+def cases(names_of):
+    return [
+        pytest.param(one, name, id=f"{Path(one.__file__).stem}-{name}") for one in PROGRAMS for name in names_of(one)
+    ]
+
+
+def frozen_results(program):
+    return json.loads(program.RESULTS.read_bytes())
+
+
+def differences(frozen, found, place="result"):
+    """A dict may have gained keys, and a float may be off by float32's rounding. All else must be equal."""
+    if isinstance(frozen, dict) and isinstance(found, dict):
+        for key, value in frozen.items():
+            if key in found:
+                yield from differences(value, found[key], f"{place}[{key!r}]")
+            else:
+                yield f"{place} has lost {key!r}"
+    elif isinstance(frozen, list) and isinstance(found, list) and len(frozen) == len(found):
+        for position, pair in enumerate(zip(frozen, found, strict=True)):
+            yield from differences(*pair, f"{place}[{position}]")
+    elif type(frozen) is not type(found) or not (
+        math.isclose(frozen, found, rel_tol=1e-6, abs_tol=1e-6) if isinstance(frozen, float) else frozen == found
+    ):
+        yield f"{place} was {frozen!r:.300}, and is {found!r:.300}"
+
+
+@pytest.mark.parametrize(
+    ("frozen", "found", "count"),
+    [
+        ({"a": [1, 0.1]}, {"a": [1, 0.1 + 1e-9], "new": 2}, 0),
+        ({"a": None, "b": 2}, {"b": 3}, 2),
+        ([1], [1, 2], 1),
+        ([1, True, 0.1, 2**31], [1.0, 1, 0.1001, 2**31 + 1], 4),
+    ],
+)
+def test_only_new_keys_and_rounding_are_forgiven(frozen, found, count):
+    assert len(list(differences(frozen, found))) == count
+
+
+@pytest.mark.filterwarnings("ignore:.* has the class id -1")
+@pytest.mark.parametrize(("program", "name"), cases(frozen_results))
+def test_a_released_program_gives_the_same_results(program, name, request):
+    if name in program.NEED_TENSORFLOW:
+        request.getfixturevalue("tf")
+    found = json.loads(json.dumps(program.SCENARIOS[name]()))
+    changed = list(differences(frozen_results(program)[name], found))
+    assert not changed, "\n".join(changed[:20])
+
+
+def names_used(program):
+    """By the keys of names_N.json: "names", "attributes", each function's keywords, and each command's flags."""
+    used = defaultdict(set)
+    for node in ast.walk(ast.parse(Path(program.__file__).read_bytes())):
+        if isinstance(node, ast.Attribute):
+            used["names" if ast.unparse(node.value) == "npy2tfrec" else "attributes"].add(node.attr)
+        if not isinstance(node, ast.Call):
+            continue
+        called = ast.unparse(node.func).rpartition(".")[2]
+        used["names"].add(called)
+        for function in ("load", "batches") if called == "read" else (called,):
+            used[f"{function}()"].update(keyword.arg for keyword in node.keywords)
+        if called == "cli":
+            command = "npy2tfrec"
+            texts = [part.value for part in ast.walk(node.args[0]) if isinstance(part, ast.Constant)]
+            for word in " ".join(texts).split():
+                used[command].add(word)
+                if command == "npy2tfrec" and not word.startswith("-"):
+                    command = f"npy2tfrec {word}"
+    return used
+
+
+@pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: Path(program.__file__).stem)
+def test_a_released_program_uses_every_released_name(program):
+    released, used = json.loads(program.NAMES.read_bytes()), names_used(program)
+    assert [(where, name) for where, names in released.items() for name in names if name not in used[where]] == []
+    assert list(program.SCENARIOS) == list(frozen_results(program))
+
+
+def column(dataset, split, name):
+    return np.concatenate(list(npy2tfrec.batches(dataset, split, features=name, label=False))).tolist()
+
+
+def rows_by_split(dataset):
+    return {split: column(dataset, split, "n") for split in npy2tfrec.read_manifest(dataset).splits}
+
+
+def assert_holds(dataset, program, name, start, stop):
+    """The dataset is sound, and has exactly these rows of its source."""
+    manifest = npy2tfrec.read_manifest(dataset)
+    assert npy2tfrec.verify(manifest).ok
+    numbers = [n for rows in rows_by_split(manifest).values() for n in rows]
+    assert sorted(numbers) == list(range(start, stop))
+    source = program.dataset_rows(name, start, stop).take([n - start for n in numbers])
+    for feature in manifest.features:
+        found = [value for split in manifest.splits for value in column(manifest, split, feature.name)]
+        if feature.time:
+            found = np.array(found).astype(f"datetime64[{feature.unit}]").tolist()
+        elif feature.dtype == "string":
+            found = [value.decode() for value in found]
+        assert found == source[feature.name].to_pylist()
+
+
+DATASETS = cases(lambda program: program.RECIPES)
+
+
+@pytest.mark.parametrize(("program", "name"), DATASETS)
+def test_a_released_dataset_opens_whole(program, name):
+    assert_holds(program.DATASETS / name, program, name, 0, program.ROWS)
+
+
+@pytest.mark.parametrize(("program", "name"), DATASETS)
+def test_new_rows_can_be_like_a_released_dataset(program, name):
+    old = npy2tfrec.read_manifest(program.DATASETS / name)
+    new = npy2tfrec.convert(program.dataset_source(name, 100, 110), "new", like=program.DATASETS / name)
+    assert (new.features, new.labels, new.ids, new.training) == (old.features, old.labels, old.ids, old.training)
+    assert_holds(new, program, name, 100, 110)
+
+
+@pytest.mark.parametrize(("program", "name"), DATASETS)
+def test_a_released_dataset_can_be_appended_to(program, name):
+    old = npy2tfrec.read_manifest(shutil.copytree(program.DATASETS / name, "copy"))
+    before, stop = rows_by_split(old), 2 * program.ROWS
+    splitting = ("split", "stratify", "ordered", "split_column", "group", "seed")
+    options = {key: value for key, value in program.RECIPES[name].items() if key in splitting}
+    source = program.dataset_source(name, program.ROWS, stop)
+    new = npy2tfrec.convert(source, "copy", append=True, **options or {"split": next(iter(before))})
+    assert_holds("copy", program, name, 0, stop)
+    assert {split: rows[: len(before[split])] for split, rows in rows_by_split("copy").items()} == before
+    assert (new.features, new.training) == (old.features, old.training)
+
+
+@pytest.mark.parametrize("repeated", [("split",), ("split", "group", "seed", "drop")], ids=["inherited", "repeated"])
+@pytest.mark.parametrize(
+    ("program", "name"), cases(lambda program: [name for name, recipe in program.RECIPES.items() if "group" in recipe])
+)
+def test_appended_rows_join_their_groups_in_a_released_dataset(program, name, repeated):
+    before = rows_by_split(shutil.copytree(program.DATASETS / name, "copy"))
+    homes = {n % program.GROUPS: split for split, rows in before.items() for n in rows}
+    options = {key: value for key, value in program.RECIPES[name].items() if key in repeated}
+    npy2tfrec.convert(program.dataset_source(name, program.ROWS, 2 * program.ROWS), "copy", append=True, **options)
+    found = {n: split for split, rows in rows_by_split("copy").items() for n in rows}
+    assert found == {n: homes[n % program.GROUPS] for n in range(2 * program.ROWS)}
