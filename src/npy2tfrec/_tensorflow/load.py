@@ -13,6 +13,7 @@ from .._format.manifest import Manifest
 from .._reading.batches import Epochs
 from .._reading.options import ReadOptions
 from .._reading.tensors import rebuild
+from . import iterators
 from .stacks import Stacker
 
 if TYPE_CHECKING:
@@ -34,29 +35,23 @@ def load(path: str | os.PathLike[str] | Manifest, split: str | None = None, **op
     tf = require("tensorflow", "tf", "load()")
     epochs = Epochs(path, split, ReadOptions.parse(**options))
     stacker = Stacker(tf, epochs.tensors, epochs.options.batch_size, epochs.options.drop_remainder)
-    # from_generator gives each iterator an epoch and an end, but copies what it yields. So it yields only
-    # tickets, and numpy_function, which takes aligned arrays as they are, fetches the arrays.
-    waiting: dict[int, list[np.ndarray]] = {}
-    ticket_numbers = itertools.count()
 
-    def tickets() -> Iterator[int]:
-        ticket = next(ticket_numbers)
-        try:
-            with closing(epochs.next_epoch(stacker.stacks)) as groups:
-                for stack in itertools.chain.from_iterable(groups):
-                    waiting[ticket] = stack
-                    yield ticket
-        finally:
-            waiting.pop(ticket, None)
+    def stacks() -> Iterator[list[np.ndarray]]:
+        with closing(epochs.next_epoch(stacker.stacks)) as groups:
+            yield from itertools.chain.from_iterable(groups)
 
     @tf.autograph.experimental.do_not_convert
-    def unstack(ticket: Any) -> Any:
-        stack = tf.numpy_function(lambda number: waiting.pop(int(number)), [ticket], stacker.dtypes)
+    def epoch(_: Any) -> Any:
+        handle = tf.numpy_function(lambda: iterators.register(stacks()), [], tf.int64)
+        return tf.data.Dataset.from_tensors(handle).repeat()
+
+    @tf.autograph.experimental.do_not_convert
+    def next_stack(handle: Any) -> Any:
+        stack = tf.numpy_function(iterators.advance, [handle], stacker.dtypes)
         return tf.data.Dataset.from_tensor_slices(rebuild(epochs.nest, stacker.received(stack)))
 
     with tf.device("/CPU:0"):
-        dataset = tf.data.Dataset.from_generator(tickets, output_signature=tf.TensorSpec((), tf.int64))
-        dataset = dataset.flat_map(unstack)
+        dataset = tf.data.Dataset.range(1).flat_map(epoch).flat_map(next_stack).take(epochs.batches)
         dataset = dataset.apply(tf.data.experimental.assert_cardinality(epochs.batches)).prefetch(2)
         settings = tf.data.Options()
         # Workers' shares are cut by rank and world_size. Sharding them again would lose rows.
