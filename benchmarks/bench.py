@@ -14,7 +14,10 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 ENVIRONMENT = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "3", "NO_GCE_CHECK": "true", "CUDA_VISIBLE_DEVICES": ""}
-SUFFIXES = dict.fromkeys(("embeddings", "fortran", "int8", "labels"), ".npy") | {"wide_csv": ".csv"}
+SUFFIXES = {
+    **dict.fromkeys(("embeddings", "fortran", "int8", "labels", "series", "classes"), ".npy"),
+    **dict.fromkeys(("wide_csv", "many_columns", "too_many_columns"), ".csv"),
+}
 
 
 @dataclass
@@ -24,14 +27,14 @@ class Run:
     output: str = ""
 
 
-def execute(*command):
+def execute(*command, status=0):
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         start = time.perf_counter()
         process = subprocess.Popen(list(map(str, command)), stdout=out, stderr=err, env=ENVIRONMENT)
         _, process.returncode, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         out.seek(0), err.seek(0)
-        if process.returncode:
+        if process.returncode != status:
             sys.exit(f"Failed: {' '.join(map(str, command))}\n{err.read()[-3000:]}")
         return Run(seconds, usage.ru_maxrss / 1024, out.read().strip().rpartition("\n")[2])
 

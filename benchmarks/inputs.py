@@ -103,6 +103,33 @@ def tokens(rows, path):
     save_parquet(path, map(table, pieces(rows, 100_000)))
 
 
+def skewed(rows, path, distinct=False):
+    """One row group of one-character cells, and then a fiftieth as many of 200 KB."""
+    large = [f"{n if distinct else 0:08d}" * 25_000 for n in range(rows // 50)]
+    pq.write_table(pa.table({"text": ["a"] * rows + large}), path, compression="zstd", write_batch_size=64)
+
+
+def skewed_distinct(rows, path):
+    skewed(rows, path, distinct=True)
+
+
+def many_columns(rows, path):
+    csv.write_csv(pa.table({f"f{i}": rng.integers(0, 1000, rows) for i in range(5000)}), path)
+
+
+def too_many_columns(columns, path):
+    with open(path, "w") as file:
+        file.write(",".join(f"f{i}" for i in range(columns)) + "\n" + ("1," * (columns - 1) + "1\n") * 3)
+
+
+def series(rows, path):
+    save_npy(path, (rows, 1024), "float32", (rng.random((n, 1024), np.float32) for n in pieces(rows, 10_000)))
+
+
+def classes(rows, path):
+    np.save(path, rng.integers(0, min(50_000, rows // 10), rows, np.int32))
+
+
 if __name__ == "__main__":
     kind, rows, path = sys.argv[1:]
     globals()[kind](int(rows), path)

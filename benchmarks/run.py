@@ -144,6 +144,42 @@ def convert_memory(b):
     yield memory(f"peak memory of `--shuffle`, 4 GB (in {shuffled.seconds:.0f} s)", shuffled.peak_mib)
 
 
+WINDOWS = """
+import sys, npy2tfrec
+horizon = int(sys.argv[2])
+windows = npy2tfrec.batches(sys.argv[1], window=2, horizon=horizon, memory_mb=16, shuffle=True)
+assert sum(len(y) for _, y in windows) == npy2tfrec.read_manifest(sys.argv[1]).splits["train"].rows - horizon - 1
+"""
+
+
+@case
+def awkward_memory(b):
+    split = ["--split", "train=0.8,val=0.2"]
+    for kind, cells in (("skewed", "equal"), ("skewed_distinct", "distinct")):
+        run = b.convert("scratch", source := [b.input(kind, 200_000)], "--memory-mb", "64")
+        b.check("scratch", source)
+        yield memory(f"convert Parquet: 200,000 cells of 1 byte, then 4,000 {cells} of 200 KB", run.peak_mib, most=600)
+    run = b.convert("scratch", [b.input("many_columns", 3000)], *split)
+    yield memory("convert a CSV of 5,000 integer columns by 3,000 rows, two splits", run.peak_mib, most=600)
+    run = execute(
+        sys.executable, "-c", "import sys, npy2tfrec; npy2tfrec.read_manifest(sys.argv[1])", b.folder / "scratch"
+    )
+    yield memory("open its manifest", run.peak_mib, most=600)
+    b.clear()
+    dataset = b.dataset("series", [b.input("series", 100_000), b.input("labels", 100_000)], "--label", "y")
+    run = execute(sys.executable, "-c", WINDOWS, dataset, b.scaled(50_000))
+    yield memory("an epoch of `window=2, horizon=50_000, memory_mb=16`, rows of 4 KB", run.peak_mib, most=600)
+    b.clear()
+    small, large = (
+        b.convert("scratch", [b.input("int8", rows), b.input("classes", rows)], *split, "--stratify", "y").peak_mib
+        for rows in (1_000_000, 10_000_000)
+    )
+    yield memory("convert 10M rows, stratified by 50,000 classes", large, "a tenth of the rows", small, 600)
+    command = ["-m", "npy2tfrec", "convert", b.input("too_many_columns", 200_000_000 if b.quick else 1_000_000)]
+    run = execute(sys.executable, *command, "-o", b.folder / "refused", status=1)
+    yield memory(f"refuse a CSV of a million columns (in {run.seconds:.1f} s)", run.peak_mib, most=600)
+
+
 @case
 def gzip_and_verify(b):
     source, rows = [b.input("mixed", 1_000_000)], 1_000_000
@@ -207,7 +243,7 @@ def fit(b):
     table = {way: run(way, "fit-int8", int8_table(b, 2_000_000), 4096, 1 + b.rounds) for way in ("ours", "array")}
     for work, own in (("(100, 300), batch 32", runs), ("2M x 192 int8, batch 4,096", table)):
         seconds = [statistics.median(json.loads(own[way].output)) for way in ("ours", "array")]
-        yield duration(f"an epoch of `fit`, {work}", seconds[0], "the same model fed from RAM", seconds[1])
+        yield duration(f"an epoch of `fit`, {work}", seconds[0], "the same model fed from RAM", seconds[1], 1.15)
 
 
 @case
