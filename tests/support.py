@@ -1,6 +1,7 @@
 """Ways to run the product and to read back what it wrote."""
 
 import itertools
+import json
 import subprocess
 import sys
 import warnings
@@ -56,6 +57,15 @@ def lists(dataset, split=None):
     for feature in manifest.features:
         values = plain(found[feature.name], feature.dtype == "string")
         gaps = found[f"{feature.name}_missing"] if feature.gaps else np.zeros(len(values), bool)
+        if not feature.members and any(s.statistics[feature.name].get("nan") for s in manifest.splits.values()):
+            # A mask does not tell NaN from a gap, but the rows that `inspect` shows do.
+            values = plain(arrays(manifest, split, features=feature.name)[feature.name], False)
+            gaps = np.zeros(len(values), bool)
+            if feature.gaps:
+                shown = run(
+                    "inspect", manifest.path, "--head", len(values), "--json", *["--split", split] * bool(split)
+                )
+                gaps = np.array([row[feature.name] is None for row in json.loads(shown.stdout)["head"]])
         table[feature.name] = (
             np.where(gaps, None, values).tolist()
             if gaps.ndim > 1

@@ -168,7 +168,7 @@ def test_windows_1252_whose_first_odd_byte_comes_late():
         ("\n\n", "no rows"),
         ("a,b\n", "no rows"),
         (bytes(range(8)) * 50, "not text"),
-        (gzip.compress(CLEAN.encode())[:-9], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
         (zipped(a=CLEAN, b=CLEAN), "holds 2 files"),
     ],
 )

@@ -76,6 +76,9 @@ def _label_warnings(feature: Feature, facts: dict[str, Any]) -> Iterator[str]:
     name, values = quoted(feature.name), [value for value, _ in facts.get("counts", ())]
     if facts.get("missing"):
         yield f"The label {name} has {counted(facts['missing'], 'missing value')}, which load() refuses."
+    elif facts.get("nan"):
+        nan = counted(facts["nan"], "NaN value")
+        yield f"The label {name} has {nan}, and a label is never imputed: remove those rows, or mask them in the loss."
     if feature.is_integer and not feature.classes and 1 < len(values) <= 1000:
         # Classes lie close together; scattered whole numbers are amounts.
         are_classes = values[-1] - values[0] < 2 * len(values)
@@ -98,7 +101,7 @@ def training_warnings(manifest: Manifest, split: str) -> list[str]:
             of_labels += _label_warnings(feature, facts)
         if feature.is_optional and facts.get("missing") == manifest.splits[split].rows:
             empty.append(feature.name)
-        elif facts.get("nan") or (facts.get("missing") and not is_label and not feature.is_text):
+        elif (facts.get("nan") or facts.get("missing")) and not is_label and not feature.is_text:
             nan.append(feature.name)
         if facts.get("infinite"):
             infinite.append(feature.name)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .._errors import Npy2TfrecError, counted, quoted, sized
-from .._format.manifest import Manifest
+from .._format.manifest import Manifest, are_classes
 from .._format.schema import Feature
 from .._reading.layout import lay_out
 from .._reading.options import ReadOptions
@@ -53,7 +53,7 @@ def type_text(feature: Feature) -> str:
 def class_counts(manifest: Manifest, label: str, split: str) -> list[tuple[str, int]]:
     """A label's classes: in order if they are few, else the commonest first. Empty if too many to be classes."""
     counts = manifest.splits[split].statistics.get(label, {}).get("counts", ())
-    if not manifest.feature(label).is_text and len(counts) > max(20, sum(count for _, count in counts) // 10):
+    if not are_classes(manifest.feature(label), counts):
         return []
     if len(counts) > _SHOWN:
         counts = sorted(counts, key=lambda pair: -pair[1])
@@ -70,16 +70,20 @@ def _load_choices(manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:
     inputs = [feature for feature in manifest.features if feature.name in names]
     is_table = all(len(feature.shape) <= 1 and not feature.classes for feature in inputs)
     has_text = any(feature.is_text for feature in manifest.features if feature.name not in manifest.ids)
+    has_text_label = any(manifest.feature(name).is_text for name in manifest.labels)
     has_gaps = any(not f.is_text and (f.gaps or statistics.get(f.name, {}).get("nan")) for f in inputs)
     pad = {"pad": True} if any(feature.ragged_rank for feature in manifest.features) else {}
     ids = {} if inputs or manifest.labels else {"features": list(manifest.ids)}
     for label in ({}, {"label": False}):
         if inputs and is_table and (len(inputs) > 1 or has_text):
             yield label | {"encode": True}
+        labels = {"encode": "labels"} if has_text_label and not label else {}
         if has_gaps:
-            yield label | pad | {"missing": "mean"}
-        yield label | pad | ids
-        yield label | pad | ids | {"missing": "mask"}
+            yield label | pad | labels | {"missing": "mean"}
+        yield label | pad | labels | ids
+        yield label | pad | labels | ids | {"missing": "mask"}
+        if labels:  # Free text has no class ids.
+            yield pad | ({"missing": "mean"} if has_gaps else {})
 
 
 def load_line(manifest: Manifest) -> str:

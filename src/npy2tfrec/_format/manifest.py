@@ -2,13 +2,16 @@
 
 import json
 import math
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from itertools import groupby
+from typing import Any, Literal
 
-from .._errors import UsageError, quoted, suggestion
+from .._errors import UsageError, listed, quoted, suggestion
 from .._storage import Location
-from .names import MANIFEST, index_name
+from .names import MANIFEST, index_name, tag_of
 from .schema import ITEM_BYTES, Feature
 
 FORMAT_VERSION = 1
@@ -17,6 +20,11 @@ MAX_DISTINCT = 1000
 
 #: Rows, rows per block (the last block may have fewer), and the bytes of their records.
 BlockRun = tuple[int, int, int]
+
+
+def are_classes(label: Feature, counts: Sequence[Sequence[Any]]) -> bool:
+    """Whether a label with these pairs of value and count names classes. Numbers that seldom repeat are amounts."""
+    return label.is_text or len(counts) <= max(20, sum(count for _, count in counts) // 10)
 
 
 @dataclass(frozen=True)
@@ -112,6 +120,24 @@ class Manifest:
         folder = self._folder.absolute()
         return [str(folder / shard.path) for shard in self.splits[self._split_name(split)].shards]
 
+    def _rows_by_run(self, split: str) -> list[int]:
+        """How many of a split's rows each run wrote. A shard's name has the tag of its run."""
+        shards = self.splits[split].shards if split in self.splits else ()
+        rows = (sum(shard.rows for shard in own) for _, own in groupby(shards, lambda shard: tag_of(shard.path)))
+        return [next(rows, 0) if split in run["splits"] else 0 for run in self.runs]
+
+    def _holds_nan(self, name: str) -> bool:
+        """In any split, or in the dataset that this one is like, so that all of them load in one form."""
+        in_splits = any(split.statistics.get(name, {}).get("nan") for split in self.splits.values())
+        return in_splits or any(name in run.get("inherited_nan", ()) for run in self.runs)
+
+    def _default_inputs(self, labels: Sequence[str], in_windows: bool) -> list[str]:
+        """A window holds the label's own past. Choosing one of several labels does not make inputs of the others."""
+        hidden = set(self.ids)
+        if not in_windows:
+            hidden.update(labels, self.labels if set(labels) & set(self.labels) else ())
+        return [feature.name for feature in self.features if feature.name not in hidden]
+
     def _label(self, label: str | None) -> Feature:
         if label is None and len(self.labels) != 1:
             raise UsageError(f"{self._folder} has {len(self.labels) or 'no'} labels.", "Name the feature to use.")
@@ -135,9 +161,16 @@ class Manifest:
         feature, names = self._label(label), self.class_names(label)
         statistics = self.splits[self._split_name("train")].statistics.get(feature.name, {})
         counts = dict(map(tuple, statistics.get("counts", ())))
-        names = list(range(feature.classes)) if feature.classes else names
-        ids = range(len(names)) if feature.is_text else map(int, names)
-        present = {class_id: counts[name] for class_id, name in zip(ids, names, strict=True) if name in counts}
+        if feature.is_text:
+            present = {class_id: counts.pop(name) for class_id, name in enumerate(names) if name in counts}
+            if counts:
+                warnings.warn(
+                    f"The classes {listed(counts)} of {quoted(feature.name)} were appended after the class ids were "
+                    "fixed, so they have no id and no weight. Convert all the rows at once.",
+                    stacklevel=2,
+                )
+        else:  # A number is its own id, however late it came. In a one-hot feature, -1 is no class.
+            present = {int(value): count for value, count in counts.items() if value >= 0 or not feature.classes}
         if not present:
             raise UsageError(f"The train split has no class counts for {quoted(feature.name)}.")
         total = sum(present.values())
@@ -154,10 +187,19 @@ class Manifest:
             "Leave it out with features=[...], or mark it with --id when converting.",
         )
 
-    def encoded_names(self, features: list[str] | tuple[str, ...] | None = None) -> list[str]:
-        """The name of each column of the matrix that `encode=True` gives."""
+    def encoded_names(
+        self,
+        features: str | Sequence[str] | None = None,
+        *,
+        label: str | Sequence[str] | Literal[False] | None = None,
+        window: int | None = None,
+    ) -> list[str]:
+        """The name of each column of the matrix that `encode=True` gives, with these options of `load`."""
+        if features is None:
+            labels = self.labels if label is None else [label] if isinstance(label, str) else label or ()
+            features = self._default_inputs(labels, window is not None)
         names = []
-        for feature in map(self.feature, self.inputs if features is None else features):
+        for feature in map(self.feature, [features] if isinstance(features, str) else features):
             if feature.ragged_rank or (feature.is_text and feature.shape) or "complex" in feature.dtype:
                 raise UsageError(
                     f"Cannot encode {quoted(feature.name)}: it is not text or a fixed number of real numbers.",

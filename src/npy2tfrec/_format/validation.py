@@ -129,6 +129,12 @@ def _manifest(document: dict[str, Any], folder: Location) -> Manifest:
             _all_of(run["sources"], dict) and _all_of(run["notes"] + run["splits"] + run["left_out"], str),
             "a run is malformed",
         )
+        _get(run, "inherited_nan", list, "a run", optional=True)
+        for rows in (_get(run, "breaks", dict, "a run", optional=True) or {}).values():
+            _expect(type(rows) is list and _all_of(rows, int), '"breaks" of a run are malformed')
+            _expect(all(0 <= row <= _MAX_SPLIT_BYTES for row in rows), '"breaks" of a run are out of range')
+        if "group_key" in run:
+            _feature(run["group_key"])
     labels, ids, runs = (tuple(document[key]) for key in ("labels", "ids", "runs"))
     return Manifest(features, labels, ids, splits, largest, document["training"], runs, folder)
 

@@ -45,8 +45,9 @@ class Epochs:
         options, size = self.options, self.options.batch_size
         total = self._sampling.items(rows)
         if not total:
+            breaks = " without a break" if self._sampling.breaks else ""
             raise UsageError(
-                f"{split} has {counted(rows, 'row')}, and one window takes {self._sampling.span:,}.",
+                f"{split} has {counted(rows, 'row')}, and one window takes {self._sampling.span:,}{breaks}.",
                 "Use a shorter window.",
             )
         least, most = total // options.world_size, -(-total // options.world_size)

@@ -41,8 +41,9 @@ def label_ids(label: str, names: Sequence[str], known_values: Iterable[str]) -> 
 
     def unseen(value: object) -> DatasetError:
         return DatasetError(
-            f"The label {quoted(label)} has the class {quoted(value)}, which the train split has not.",
-            "Convert with --stratify, so that every class is in train, or load with label=False.",
+            f"The label {quoted(label)} has the class {quoted(value)}, which the train split had not when its class "
+            "ids were fixed.",
+            "Convert all the rows at once with --stratify, so that every class is in train, or load with label=False.",
         )
 
     def step(column: Column) -> Column:

@@ -42,8 +42,8 @@ def filled_text(column: Column, fill: bytes | None) -> Column:
 class Fills:
     def __init__(self, manifest: Manifest, split: str, options: ReadOptions) -> None:
         self._manifest, self._statistics = manifest, manifest.splits[split].statistics
-        self._purpose = "encode=True" if options.encode else "normalize=True"
-        self._policy = "mean" if options.encode else options.missing
+        self._purpose = "encode=True" if options.encodes_inputs else "normalize=True"
+        self._policy = "mean" if options.encodes_inputs else options.missing
         self._given = options.missing if isinstance(options.missing, Mapping) else {}
         for name in self._given:
             manifest.feature(name)
@@ -109,8 +109,9 @@ class Fills:
         return "float64", [self._exact_in_float64(feature), self._filling(feature, fill, "float64")]
 
     def _filling(self, feature: Feature, fill: Any, dtype: str) -> Step:
-        # A mask marks a stored NaN only in a pack, where NaN is how a gap is stored.
-        nans_too = feature.is_float and self.covers(feature) and (self._policy != "mask" or bool(feature.members))
+        # Only a NaN that has a mask may become 0.
+        has_mask = feature.members or self._manifest._holds_nan(feature.name)
+        nans_too = feature.is_float and self.covers(feature) and (self._policy != "mask" or bool(has_mask))
         return lambda column: filled(column, fill, dtype, nans_too)
 
     def _number(self, feature: Feature) -> np.ndarray:

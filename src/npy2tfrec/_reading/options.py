@@ -1,25 +1,35 @@
 """The options that `load` and `batches` share."""
 
-import math
-import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
+from .._checks import checked, positive_number, switch, whole_number
 from .._errors import UsageError, quoted, suggestion
 
-_LEAST = {
-    "batch_size": 1,
-    "seed": 0,
-    "window": 1,
-    "horizon": 0,
-    "stride": 1,
-    "rank": 0,
-    "world_size": 1,
-    "epoch": 0,
-    "start_batch": 0,
+
+def _encoding(value: Any) -> bool | str:
+    try:
+        return value if isinstance(value, str) and value == "labels" else switch(value)
+    except ValueError:
+        raise ValueError('it must be True, False or "labels"') from None
+
+
+def _missing(value: Any) -> Any:
+    if not isinstance(value, Mapping) and not (isinstance(value, str) and value in ("nan", "mean", "mask")):
+        raise ValueError('give "nan", "mean", "mask" or a dict of fill values')
+    return value
+
+
+_SWITCHES = ("drop_remainder", "shuffle", "as_dict", "normalize", "one_hot", "pad")
+_CHECKS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(_SWITCHES, switch),
+    **dict.fromkeys(("batch_size", "window", "stride", "world_size"), whole_number(1)),
+    **dict.fromkeys(("seed", "horizon", "rank", "epoch", "start_batch"), whole_number(0)),
+    "encode": _encoding,
+    "missing": _missing,
+    "memory_mb": positive_number,
 }
-_POLICIES = ("nan", "mean", "mask")
 
 
 @dataclass(frozen=True)
@@ -33,7 +43,7 @@ class ReadOptions:
     as_dict: bool = False
     missing: str | Mapping[str, Any] = "nan"
     normalize: bool = False
-    encode: bool = False
+    encode: bool | Literal["labels"] = False
     one_hot: bool = True
     pad: bool = False
     window: int | None = None
@@ -51,21 +61,15 @@ class ReadOptions:
         for name, value in given.items():
             if name not in defaults:
                 raise UsageError(f"There is no option {quoted(name)}.", suggestion(name, defaults))
-            if name in _LEAST and not (value is None and defaults[name] is None):
-                if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < _LEAST[name]:
-                    raise UsageError(f"{name} must be a whole number, {_LEAST[name]} or more, not {value!r}.")
-                given[name] = int(value)
+            if value is None and name in (*_SWITCHES, "encode"):
+                given[name] = False
+            elif name in _CHECKS and not (value is None and defaults[name] is None):
+                given[name] = checked(name, value, _CHECKS[name])
         options = cls(**given)
         options._check()
         return options
 
     def _check(self) -> None:
-        if not isinstance(self.memory_mb, numbers.Real) or not 0 < self.memory_mb < math.inf:
-            raise UsageError(f"memory_mb must be a number above 0, not {self.memory_mb!r}.")
-        if not isinstance(self.missing, Mapping) and self.missing not in _POLICIES:
-            raise UsageError(
-                f"missing cannot be {self.missing!r}.", 'Use "nan", "mean", "mask" or a dict of fill values.'
-            )
         if self.rank >= self.world_size:
             raise UsageError(
                 f"rank is {self.rank}, but with world_size={self.world_size} the last is {self.world_size - 1}."
@@ -77,9 +81,13 @@ class ReadOptions:
             )
         if self.window is None and (self.horizon != 1 or self.stride != 1):
             raise UsageError("horizon and stride describe windows, and there is none.", "Pass window= too.")
-        if self.encode and (self.as_dict or self.missing == "mask"):
+        if self.encodes_inputs and (self.as_dict or self.missing == "mask"):
             rival = "as_dict=True" if self.as_dict else 'missing="mask"'
             raise UsageError(f"encode=True makes one matrix, so it cannot be used with {rival}.")
+
+    @property
+    def encodes_inputs(self) -> bool:
+        return self.encode is True
 
     @property
     def memory_bytes(self) -> int:

@@ -77,13 +77,31 @@ class BlockTable:
 
 @dataclass(frozen=True)
 class Sampling:
-    """What a batch is made of. Item i is the `span` rows from row i * `stride`; usually that is row i."""
+    """What a batch is made of. An item is `span` rows, and one starts every `stride` rows; usually it is one row."""
 
     span: int = 1
     stride: int = 1
+    #: Ascending rows that no item may share with the row before. Strides count anew from each.
+    breaks: tuple[int, ...] = ()
+
+    def _segments(self, rows: int) -> tuple[np.ndarray, np.ndarray]:
+        """The first row and the first item of each stretch between breaks, and the totals last."""
+        edges = np.array([0, *self.breaks, rows], np.int64)
+        return edges, offsets_of(np.maximum(0, (np.diff(edges) - self.span) // self.stride + 1))
 
     def items(self, rows: int) -> int:
-        return max(0, (rows - self.span) // self.stride + 1)
+        return int(self._segments(rows)[1][-1])
+
+    def items_before(self, positions: np.ndarray, rows: int) -> np.ndarray:
+        """How many items start before each of some rows."""
+        edges, firsts = self._segments(rows)
+        segment = np.searchsorted(edges[1:-1], positions, side="right")
+        return np.minimum(firsts[segment] - (edges[segment] - positions) // self.stride, firsts[segment + 1])
+
+    def first_rows(self, items: np.ndarray, rows: int) -> np.ndarray:
+        edges, firsts = self._segments(rows)
+        segment = np.searchsorted(firsts[1:-1], items, side="right")
+        return edges[segment] + (items - firsts[segment]) * self.stride
 
 
 @dataclass(frozen=True)
@@ -129,7 +147,7 @@ def plan_epoch(
     window_weight = weight // -(-weight // max(1, memory_bytes // WINDOWS_PER_MEMORY))
     window_weight += window_weight // 256 + 1
     first_block = position = weight_before = delivered = 0
-    if seed is not None and sampling == Sampling():
+    if seed is not None and sampling.span == sampling.stride == 1:
         first_block, position = table.skip(own.start, derive_key("blocks", seed, epoch))
     waiting = np.empty((4, 0), np.int64)
     for step in range(first_block, table.blocks, _BLOCKS_PER_STEP):
@@ -137,7 +155,7 @@ def plan_epoch(
         if seed is not None:
             blocks = permute(blocks, table.blocks, derive_key("blocks", seed, epoch))
         first_rows, rows, row_bytes = table.describe(blocks)
-        firsts, stops = (np.minimum(-(-row // sampling.stride), total) for row in (first_rows, first_rows + rows))
+        firsts, stops = (sampling.items_before(row, table.rows) for row in (first_rows, first_rows + rows))
         positions = position + offsets_of(stops - firsts)
         position = int(positions[-1])
         if position <= own.start:

@@ -1,18 +1,18 @@
 """Which steps make each stored feature a tensor that is ready for a model."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
-from .._errors import DatasetError, UsageError, quoted
+from .._errors import DatasetError, UsageError, counted, listed, quoted
 from .._format.manifest import Manifest
 from .._format.schema import Feature
 from .._records.buffers import allocate
 from .._records.columns import Column
 from .classes import expanded, label_ids, stored_ids, text_one_hot
-from .fills import Fills, filled_text
+from .fills import Fills, filled, filled_text
 from .options import ReadOptions
 from .stream import Group, Pick
 from .tensors import Step, Tensor
@@ -23,13 +23,37 @@ class Steps:
         self._manifest, self._options = manifest, options
         self._statistics, self._rows = manifest.splits[split].statistics, manifest.splits[split].rows
         self._fills = Fills(manifest, split, options)
-        #: For the warnings: features whose gaps come out as NaN or "", and class ids that include -1.
-        self.unfilled: list[str] = []
-        self.with_no_class: list[str] = []
+        #: The inputs and labels so far that a model may not be able to learn from, by what they hold.
+        self._unfilled_numbers, self._unfilled_text, self._infinite, self._no_class = (list[str]() for _ in range(4))
+        self._label_warnings: list[str] = []
+
+    def warnings(self) -> Iterator[str]:
+        """Of the tensors made so far."""
+        numbers, text = self._unfilled_numbers, self._unfilled_text
+        if numbers or text:
+            forms = " or ".join(form for form, names in (("NaN", numbers), ('""', text)) if names)
+            warning = f"Missing values in {listed(numbers + text)} load as {forms}."
+            if numbers:
+                warning += ' A model cannot learn from NaN: pass missing="mean", missing="mask" or encode=True.'
+            if text:
+                warning += (
+                    f' To fill text, pass missing={{{quoted(text[0])}: "unknown"}}, or mark it with missing="mask".'
+                )
+            yield warning
+        if self._infinite:
+            yield f"Infinite values in {listed(dict.fromkeys(self._infinite))} load as they are, and make a loss NaN."
+        if self._no_class:
+            yield f"{listed(self._no_class)} has the class id -1 for all-zero rows: give the loss ignore_class=-1."
+        yield from self._label_warnings
+
+    def _count(self, feature: Feature, what: str) -> int:
+        return self._statistics.get(feature.name, {}).get(what, 0)
 
     def _tensor(self, feature: Feature, pick: Pick, dtype: str, *steps: Step, shape: tuple | None = None) -> Tensor:
         shape = feature.shape if shape is None else shape
         lead = pick.shape
+        if self._count(feature, "infinite"):
+            self._infinite.append(feature.name)
         if lead and None in shape:
             raise UsageError(
                 f"{quoted(feature.name)} is ragged, so it cannot be cut into windows.",
@@ -57,14 +81,19 @@ class Steps:
         if self._options.one_hot:
             return self._as_one_hot(feature, pick, feature.one_hot_dtype or "")
         if feature.gaps or np.any(np.array(self._statistics.get(feature.name, {}).get("min") or 0, float) < 0):
-            self.with_no_class.append(feature.name)
+            self._no_class.append(feature.name)
         return self._tensor(feature, pick, "int32", stored_ids)
 
     def target(self, feature: Feature, pick: Pick) -> Tensor:
-        if missing := self._statistics.get(feature.name, {}).get("missing"):
+        if missing := self._count(feature, "missing"):
             raise DatasetError(
                 f"The label {quoted(feature.name)} has {missing:,} missing values, and a label is never imputed.",
                 "Remove those rows from the source, or load with label=False.",
+            )
+        if nan := self._count(feature, "nan"):
+            self._label_warnings.append(
+                f"The label {quoted(feature.name)} has {counted(nan, 'NaN value')}, and a label is never imputed. "
+                "Unless the loss masks them, it becomes NaN: remove those rows from the source."
             )
         if feature.classes:
             return self._one_hot(feature, pick)
@@ -79,8 +108,8 @@ class Steps:
     def input(self, feature: Feature, pick: Pick) -> Tensor:
         if feature.classes:
             return self._one_hot(feature, pick)
-        if feature.gaps and not self._fills.covers(feature):
-            self.unfilled.append(feature.name)
+        if (feature.gaps or self._count(feature, "nan")) and not self._fills.covers(feature):
+            (self._unfilled_text if feature.is_text else self._unfilled_numbers).append(feature.name)
         if feature.is_text:
             return self._tensor(feature, pick, "string", partial(filled_text, fill=self._fills.text(feature)))
         is_scalable = feature.name not in self._manifest.ids and not feature.dtype.startswith("complex")
@@ -90,8 +119,10 @@ class Steps:
         return self._tensor(feature, pick, dtype, *steps)
 
     def mask(self, feature: Feature, pick: Pick) -> Tensor:
-        if feature.members and not feature.classes:
-            return self._tensor(feature, pick, "bool", lambda column: Column(np.isnan(column.values)))
+        """True for each element that is NaN or in a missing row; if the feature holds no NaN, for each missing row."""
+        if (feature.members and not feature.classes) or self._manifest._holds_nan(feature.name):
+            with_nan = partial(filled, fill=np.nan, dtype=feature.dtype)
+            return self._tensor(feature, pick, "bool", with_nan, lambda c: Column(np.isnan(c.values), c.lengths))
         return self._tensor(
             feature, pick, "bool", lambda c: Column(np.zeros(len(c), bool) if c.valid is None else ~c.valid), shape=()
         )

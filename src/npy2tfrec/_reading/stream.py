@@ -85,21 +85,33 @@ class ColumnStream:
                 "Restore the manifest, or convert again.",
             ) from error
 
+    def _blocks(self, window: Window) -> np.ndarray:
+        """Those that hold picked rows. The rows between a window and its label are never read."""
+        table, found = self.files.table, []
+        firsts = self._sampling.first_rows(window.firsts, table.rows)
+        lasts = self._sampling.first_rows(window.firsts + window.counts - 1, table.rows)
+        for offset, rows in {(pick.offset, pick.rows) for pick in self._picks}:
+            first_blocks, last_blocks = table.block_of(firsts + offset), table.block_of(lasts + offset + rows - 1)
+            first_blocks[1:] = np.maximum(first_blocks[1:], last_blocks[:-1] + 1)
+            found.append(ranges(first_blocks, np.maximum(0, last_blocks + 1 - first_blocks)))
+        return found[0] if len(found) == 1 else np.unique(np.concatenate(found))
+
     def _load(self, window: Window) -> _Loaded:
-        table, span, stride = self.files.table, self._sampling.span, self._sampling.stride
-        first_blocks = table.block_of(window.firsts * stride)
-        last_blocks = table.block_of((window.firsts + window.counts - 1) * stride + span - 1)
-        first_blocks[1:] = np.maximum(first_blocks[1:], last_blocks[:-1] + 1)
-        blocks = ranges(first_blocks, np.maximum(0, last_blocks + 1 - first_blocks))
+        table, blocks = self.files.table, self._blocks(window)
         first_rows, counts, _ = table.describe(blocks)
         bounds = offsets_of(counts)
-        # Where each item's first row lies among the rows of these blocks.
-        if stride == 1 and window.counts.sum() == bounds[-1]:
+
+        def fetched_rows(rows: np.ndarray) -> np.ndarray:
+            """Where some rows of the split lie among the rows of these blocks."""
+            home = np.searchsorted(first_rows, rows, side="right") - 1
+            return rows + (bounds[:-1] - first_rows)[home]
+
+        is_single = self._sampling.span == 1
+        if is_single and window.counts.sum() == bounds[-1]:
             rows = window.order()
         else:
-            home = np.searchsorted(first_rows, window.firsts * stride, side="right") - 1
-            rows = window.items() * stride + np.repeat((bounds[:-1] - first_rows)[home], window.counts)
-            rows = rows[window.order()]
+            rows = self._sampling.first_rows(window.items(), table.rows)
+            rows = (fetched_rows(rows) if is_single else rows)[window.order()]
         fetch = BlockFetch(self.files, blocks)
         with self._decoding():
             if self._dealer:
@@ -108,10 +120,11 @@ class ColumnStream:
             fetched = fetch.whole(self._recycler.allocate(fetch.size_bytes + self._decoder.slack_bytes))
             starts = fetched.record_starts(self._decoder.record_bytes)
             item_bytes = len(fetched.data) * max(pick.rows for pick in self._picks) // len(starts)
-            if span == 1:
+            if is_single:
                 return _Loaded(starts[rows], partial(self._decode, fetched.data), item_bytes)
             # Items overlap, so each row is decoded once and then copied.
-            return _Loaded(rows, partial(self._take, self._decoder.decode(fetched.data, starts)), item_bytes)
+            columns = self._decoder.decode(fetched.data, starts)
+            return _Loaded(rows, partial(self._take, columns, fetched_rows), item_bytes)
 
     def _dealt(self, dealer: Dealer, matrices: list[np.ndarray], rows: range) -> dict[Pick, Column]:
         columns = dealer.columns(matrices, rows)
@@ -122,11 +135,12 @@ class ColumnStream:
             columns = self._decoder.decode(data, starts)
         return {pick: columns[pick.name] for pick in self._picks}
 
-    def _take(self, columns: dict[str, Column], rows: np.ndarray) -> dict[Pick, Column]:
-        return {
-            p: columns[p.name].take((rows[:, None] + np.arange(p.offset, p.offset + p.rows)).ravel())
-            for p in self._picks
-        }
+    def _take(
+        self, columns: dict[str, Column], fetched_rows: Callable[[np.ndarray], np.ndarray], rows: np.ndarray
+    ) -> dict[Pick, Column]:
+        shapes = {(pick.offset, pick.rows) for pick in self._picks}
+        taken = {(at, n): (fetched_rows(rows + at)[:, None] + np.arange(n)).ravel() for at, n in shapes}
+        return {pick: columns[pick.name].take(taken[pick.offset, pick.rows]) for pick in self._picks}
 
     def groups(
         self, windows: Iterable[Window], batch_size: int, items: int, item_bytes: int

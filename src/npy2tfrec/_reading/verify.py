@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from isal import isal_zlib
 
-from .._errors import UsageError
+from .._checks import checked, whole_number
 from .._format import index
 from .._format.manifest import Manifest
 from .._format.validation import read_manifest
@@ -48,8 +48,7 @@ class Verification:
 
 def verify(path: str | os.PathLike[str] | Manifest, workers: int | None = None) -> Verification:
     """Check a dataset's sizes, checksums, framing, counts and indexes, and list every damaged shard."""
-    if workers is not None and workers < 1:
-        raise UsageError(f"workers must be 1 or more, not {workers!r}.")
+    workers = None if workers is None else checked("workers", workers, whole_number(1))
     return run_verification(read_manifest(path), workers, lambda size_bytes: None)
 
 

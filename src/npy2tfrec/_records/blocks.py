@@ -10,7 +10,7 @@ from .._format.index import MAX_SHARED_BLOCK_BYTES
 from .framing import Records
 
 # Small enough that a shuffle window holds a thousand, large enough that a read is not all overhead.
-_BLOCK_BYTES = 64 << 10
+BLOCK_BYTES = 64 << 10
 _DEFLATE_LEVEL = 1
 
 
@@ -29,7 +29,7 @@ class Blocks:
 def _block_starts(records: Records, shard_bytes: int) -> np.ndarray:
     """The first row of each block. Long runs of blocks have equal rows, which keeps the manifest short."""
     # A shard is cut between blocks, so small shards need small blocks to come out nearly full.
-    target = min(_BLOCK_BYTES, shard_bytes // 32)
+    target = min(BLOCK_BYTES, shard_bytes // 32)
     cap = min(MAX_SHARED_BLOCK_BYTES, shard_bytes // 8)
     offsets, large = records.offsets, records.sizes > cap // 2
     edges = [0, *(np.flatnonzero(np.diff(large)) + 1).tolist(), len(records)]

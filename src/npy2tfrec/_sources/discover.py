@@ -11,7 +11,6 @@ from typing import Any
 import pyarrow as pa
 
 from .._errors import SourceError, UsageError, counted, flag, listed, quoted
-from .._format.schema import MAX_COLUMNS
 from .._records.buffers import TEXT, strings_from
 from .._storage import Entry, Location, locate
 from .adapted import Adapted
@@ -20,7 +19,7 @@ from .formats import open_file, split_name
 from .memory import MemorySource, memory_source
 from .options import SourceOptions
 from .paths import ID, find_by_id, find_files, natural_key, partitions_of
-from .protocol import Source
+from .protocol import Source, check_width
 from .row_files import RowFiles
 from .side_by_side import SideBySide
 
@@ -108,11 +107,7 @@ def open_sources(given: list[Given], options: SourceOptions, output: Location | 
                 opened.append(in_memory := memory_source(one.what, one.name or one.stem))
                 fingerprint.append(in_memory.fingerprint())
         source = _arrange(given, opened)
-    if len(source.findings) > MAX_COLUMNS:
-        raise SourceError(
-            f"{source.label} has {len(source.findings):,} columns, and the limit is {MAX_COLUMNS:,}.",
-            "Save them as one NumPy array.",
-        )
+    check_width(source.label, len(source.findings))
     fingerprint += [(e.location.absolute().path, e.size_bytes, e.modified_ns) for e in entries]
     return Inputs(source, fingerprint)
 

@@ -14,7 +14,7 @@ from .._errors import SourceError, UsageError, quoted
 from .._records.buffers import as_bytes
 from .._records.checksums import crc32c
 from .arrays import array_chunk, describe_array
-from .protocol import Chunk, Cursors, Deferred, Fetched, Piece, Request, Source, Spellings
+from .protocol import Chunk, Cursors, Deferred, Fetched, Piece, Request, Source, Spellings, check_width
 
 _EVERYTHING = Request(frozenset())
 
@@ -77,6 +77,7 @@ class MemorySource(Source):
             from .arrow import describe_schema
 
             self.label = f"the table {quoted(name)}"
+            check_width(self.label, values.num_columns)
             self.findings = describe_schema(values.schema)[0]
         self.detected = [{"path": None, "format": "memory"}]
 
@@ -146,6 +147,7 @@ def memory_source(value: Any, name: str) -> MemorySource:
 
 def _from_frame(frame: Any, name: str) -> MemorySource:
     """A named index is data. An unnamed one is kept as an id, unless it only numbers the rows."""
+    check_width(f"the table {quoted(name)}", len(frame.columns))
     names = list(map(str, frame.columns))
     arrays = [frame.iloc[:, position] for position in range(len(names))]
     ids = []

@@ -6,7 +6,6 @@ NumPy's own readers refuse long headers and garble the UTF-8 names of version 3.
 import ast
 import math
 import re
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -70,10 +69,10 @@ def read_header(label: str, size_bytes: int, read: Callable[[int, int], np.ndarr
 @lru_cache(maxsize=64)
 def _parse(text: bytes, version: int, data_offset: int) -> Header:
     source = text.decode("utf-8" if version == 3 else "latin-1")
-    source = re.sub(r"(?<=[( ])(\d+)L(?=[,)])", r"\1", source)  # Python 2 wrote long integers as 3L.
-    with warnings.catch_warnings(action="ignore"):
-        fields = ast.literal_eval(source.strip())
-        dtype = np.lib.format.descr_to_dtype(fields["descr"])
+    # Python 2 wrote long integers as 3L. The first alternative passes over a quoted name such as 'engine (2L)'.
+    source = re.sub(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|(\d+)L""", r"\1\2", source)
+    fields = ast.literal_eval(source.strip())
+    dtype = np.lib.format.descr_to_dtype(fields["descr"])
     shape, fortran_order = fields["shape"], fields["fortran_order"]
     sound = type(shape) is tuple and all(type(size) is int and 0 <= size < 2**62 for size in shape)
     if not sound or type(fortran_order) is not bool or dtype.subdtype or not dtype.itemsize:

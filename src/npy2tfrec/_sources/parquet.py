@@ -1,26 +1,31 @@
 """Parquet files, streamed in bounded memory whatever the size of their row groups."""
 
+import math
 import os
 import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, islice, pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .._records.buffers import to_arrow, to_numpy, valid_of
+from .._records.buffers import BYTES, offsets_of, string_parts, to_arrow, to_numpy, valid_of
 from .._storage import Entry, Location
 from .arrow import arrow_chunk, describe_schema
 from .findings import Finding
 from .options import SourceOptions
-from .protocol import Cursors, Deferred, Fetched, Piece, Request, Source
+from .protocol import Cursors, Deferred, Fetched, PartTooLarge, Piece, Request, Source, check_width
 from .streams import SeekableFile, reporting_damage
 
 _PROBE_ROWS = 256
+# A piece may outgrow its share of a part up to this size. Past it, the rows' sizes have to be measured.
+_LARGEST_PIECE_BYTES = 96 << 20
+_MEASURED_ROWS = 64
 _ALL_BUFFERS_BYTES = 16 << 20
 _UNNAMED_INDEX = re.compile(r"__index_level_(\d+)__")
 _VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}
@@ -35,7 +40,7 @@ def _reporting(location: Location) -> Iterator[None]:
             raise ValueError(str(error)) from error
 
 
-def _open(location: Location, int96_unit: str, columns: int) -> pq.ParquetFile:
+def _open(location: Location, int96_unit: str, columns: int, **options: Any) -> pq.ParquetFile:
     # Without both pre_buffer=False and a buffer size, Arrow holds a whole row group in memory.
     return pq.ParquetFile(
         pa.OSFile(os.fsencode(location.path)) if location.is_local else SeekableFile(location),
@@ -43,12 +48,13 @@ def _open(location: Location, int96_unit: str, columns: int) -> pq.ParquetFile:
         buffer_size=min(1 << 20, max(4 << 10, _ALL_BUFFERS_BYTES // max(1, columns))),
         page_checksum_verification=True,
         coerce_int96_timestamp_unit=int96_unit,
+        **options,
     )
 
 
 @contextmanager
-def _opened(location: Location, int96_unit: str = "ns", columns: int = 1) -> Iterator[pq.ParquetFile]:
-    parquet = _open(location, int96_unit, columns)
+def _opened(location: Location, int96_unit: str = "ns", columns: int = 1, **options: Any) -> Iterator[pq.ParquetFile]:
+    parquet = _open(location, int96_unit, columns, **options)
     try:
         yield parquet
     finally:
@@ -64,6 +70,15 @@ class _File:
     range_index: tuple[str, int, int] | None
 
 
+@dataclass(frozen=True)
+class _Group:
+    rows: int
+    #: The mean size of a row once it is decoded.
+    row_bytes: float
+    #: How many rows can be decoded at once without a risk to memory, however their sizes vary.
+    safe_rows: int
+
+
 class _Cursor:
     def __init__(self, file: _File) -> None:
         self._file = file
@@ -72,12 +87,13 @@ class _Cursor:
         self._batches: Iterator[pa.RecordBatch] = iter(())
         self._waiting: list[pa.RecordBatch] = []
 
-    def read(self, group: int, start: int, rows: int) -> pa.Table:
+    def read(self, group: int, start: int, rows: int, step: int, most_bytes: float) -> pa.Table:
+        """`step` rows are decoded at a time, so that rows which pass `most_bytes` are noticed in time."""
         group_rows = self._parquet.metadata.row_group(group).num_rows
         if group != self._group or start < self._row:
             self._group, self._row, self._waiting = group, 0, []
             self._batches = self._parquet.iter_batches(
-                rows, [group], list(self._file.fields), use_threads=self._file.location.is_local
+                min(rows, step), [group], list(self._file.fields), use_threads=self._file.location.is_local
             )
         taken = []
         while self._row < start + rows:
@@ -90,6 +106,8 @@ class _Cursor:
                 batch = batch.slice(0, wanted)
             if self._row + batch.num_rows > start:
                 taken.append(batch.slice(max(0, start - self._row)))
+                if step < rows and (most_bytes := most_bytes - _decoded_bytes(taken[-1])) < 0:
+                    raise PartTooLarge(f"{self._file.location} has rows that are far larger than its others.")
             self._row += batch.num_rows
         if self._row == group_rows and (self._waiting or any(self._batches)):
             raise ValueError(f"row group {group} has more rows than its footer says")
@@ -107,11 +125,14 @@ class _ParquetPiece(Piece):
     rows: int
     first_row: int
     is_last: bool
+    step: int
+    most_bytes: float
 
     def fetch(self, cursors: Cursors) -> Fetched:
         file = self.file
         with _reporting(file.location):
-            table = cursors.get(file, lambda: _Cursor(file)).read(self.group, self.start, self.rows)
+            cursor = cursors.get(file, lambda: _Cursor(file))
+            table = cursor.read(self.group, self.start, self.rows, self.step, self.most_bytes)
         if self.is_last:
             cursors.release(file)
         if file.range_index:
@@ -141,9 +162,11 @@ class ParquetFile(Source):
     def __init__(self, entry: Entry, name: str, options: SourceOptions) -> None:
         self._location, self.label, self.size_bytes = entry.location, str(entry.location), entry.size_bytes
         self.detected = [{"path": self.label, "format": "parquet"}]
-        self._layouts: dict[tuple[str, ...], list[tuple[int, float]]] = {}
+        self._layouts: dict[tuple[str, ...], list[_Group]] = {}
+        self._sizes: dict[tuple[tuple[str, ...], int], np.ndarray] = {}
         with _reporting(self._location):
             with _opened(self._location) as parquet:
+                check_width(self.label, parquet.metadata.num_columns)
                 schema, rows = parquet.schema_arrow, parquet.metadata.num_rows
                 legacy = [column.path for column in parquet.schema if column.physical_type == "INT96"]
             self._int96_unit = _int96_unit(self._location, legacy) if legacy else "ns"
@@ -171,26 +194,51 @@ class ParquetFile(Source):
             else:
                 self.ids.append(name)
 
-    def _layout(self, fields: tuple[str, ...]) -> list[tuple[int, float]]:
-        """Each row group's rows, and the bytes that a row of `fields` takes once decoded."""
+    def _layout(self, fields: tuple[str, ...]) -> list[_Group]:
         if fields not in self._layouts:
             with _reporting(self._location), _opened(self._location, columns=len(fields)) as parquet:
                 wanted = set(fields)
                 leaves = {i: c for i, c in enumerate(parquet.schema) if not wanted.isdisjoint(_prefixes(c.path))}
-                self._layouts[fields] = [_measure(parquet, group, leaves) for group in range(parquet.num_row_groups)]
+                text = [leaf.path for leaf in leaves.values() if leaf.physical_type == "BYTE_ARRAY"]
+                with _opened(self._location, "ns", len(fields), metadata=parquet.metadata, read_dictionary=text) as raw:
+                    groups = range(parquet.num_row_groups)
+                    self._layouts[fields] = [_measure(parquet, raw, group, leaves) for group in groups]
         return self._layouts[fields]
+
+    def _cut(self, request: Request, fields: tuple[str, ...], number: int, group: _Group) -> Iterator[tuple]:
+        """As `Request.cut` does. If rows are measured, a range that is too large is cut again."""
+        step = min(_MEASURED_ROWS, group.safe_rows)
+        for start, stop, weight in request.cut(group.rows, group.row_bytes):
+            if not request.measure_rows or group.safe_rows >= stop - start:
+                yield start, stop, weight
+                continue
+            if (fields, number) not in self._sizes:
+                with _reporting(self._location), _opened(self._location, columns=len(fields)) as parquet:
+                    batches = parquet.iter_batches(step, [number], list(fields), use_threads=False)
+                    self._sizes[fields, number] = offsets_of(np.fromiter(map(_decoded_bytes, batches), np.int64))
+            edges = np.unique(np.clip(np.arange(start // step, stop // step + 2) * step, start, stop))
+            before = np.interp(edges / step, np.arange(len(sizes := self._sizes[fields, number])), sizes)
+            if before[-1] - before[0] <= _LARGEST_PIECE_BYTES:
+                yield start, stop, weight
+                continue
+            before += edges * request.row_overhead_bytes
+            cuts = np.flatnonzero(np.diff(before // request.part_bytes)) + 1
+            for first, last in pairwise(np.unique([0, *cuts, len(edges) - 1]).tolist()):
+                yield int(edges[first]), int(edges[last]), int(before[last] - before[first])
 
     def pieces(self, request: Request) -> Iterator[Piece]:
         fields = tuple(dict.fromkeys(field for leaf, field in self._fields.items() if leaf in request.columns))
         fields = fields or tuple(self._fields.values())[:1]
         file = _File(self._location, self._int96_unit or "ns", fields, self._range_index)
         layout = self._layout(fields)
-        total_rows, first_row = sum(rows for rows, _ in layout), 0
-        for group, (rows, row_bytes) in enumerate(layout):
-            for start, stop, weight in request.cut(rows, row_bytes):
+        total_rows, first_row = sum(group.rows for group in layout), 0
+        for number, group in enumerate(layout):
+            for start, stop, weight in self._cut(request, fields, number, group):
                 yield _ParquetPiece(
                     file=file,
-                    group=group,
+                    group=number,
+                    step=group.safe_rows,
+                    most_bytes=math.inf if request.measure_rows else max(_LARGEST_PIECE_BYTES, 4 * weight),
                     start=start,
                     rows=stop - start,
                     first_row=first_row + start,
@@ -199,7 +247,7 @@ class ParquetFile(Source):
                     source_bytes=self.size_bytes * (stop - start) / total_rows,
                     follows=start > 0,
                 )
-            first_row += rows
+            first_row += group.rows
 
 
 def _prefixes(path: str) -> Iterator[str]:
@@ -207,30 +255,52 @@ def _prefixes(path: str) -> Iterator[str]:
     return accumulate(path.split("."), "{}.{}".format)
 
 
-def _measure(parquet: pq.ParquetFile, number: int, leaves: dict[int, Any]) -> tuple[int, float]:
+def _measure(parquet: pq.ParquetFile, raw: pq.ParquetFile, number: int, leaves: dict[int, Any]) -> _Group:
+    """`raw` is the same file, but leaves text in its dictionaries."""
     group = parquet.metadata.row_group(number)
     widths = {i: _VALUE_BYTES.get(leaf.physical_type, 8) for i, leaf in leaves.items()}
     text = {i for i, leaf in leaves.items() if leaf.physical_type.endswith("BYTE_ARRAY")}
     lists = {i for i, leaf in leaves.items() if leaf.max_repetition_level} - text
     row_bytes: float = sum(width for i, width in widths.items() if i not in text and i not in lists)
+    safe_rows, varying_bytes = max(1, group.num_rows), 0
     # The footer has the encoded size, which says little of text that a dictionary repeats.
     for varying, rows in ((text, _PROBE_ROWS if group.num_rows > _PROBE_ROWS else 1), (lists, 1)):
         if varying and group.num_rows:
+            paths = [leaves[i].path for i in sorted(varying)]
             # Reading comes first: it reports a column's damaged metadata, whereas asking for that aborts Python.
-            probed = _probe(parquet, number, [leaves[i].path for i in sorted(varying)], rows)
+            deque(_head(parquet, number, paths, 1, 1), maxlen=0)
+            longest = sum(_longest_entry(raw, number, path) for path in paths) if varying is text else 0
+            safe_rows = min(safe_rows, max(1, _LARGEST_PIECE_BYTES // 2 // max(1, longest)))
+            probed = sum(map(_decoded_bytes, _head(parquet, number, paths, rows, safe_rows))) / rows if rows > 1 else 0
             chunks = ((group.column(i), widths[i]) for i in varying)
             size_bytes = sum(max(chunk.total_uncompressed_size, chunk.num_values * width) for chunk, width in chunks)
-            row_bytes += max(size_bytes / group.num_rows, probed if rows > 1 else 0)
-    return group.num_rows, row_bytes
+            row_bytes += max(size_bytes / group.num_rows, probed)
+            varying_bytes += size_bytes
+    if varying_bytes > _LARGEST_PIECE_BYTES:  # All of it might lie in a few rows.
+        safe_rows = min(safe_rows, max(_PROBE_ROWS, min(4 * _PROBE_ROWS, int((1 << 20) / row_bytes))))
+    return _Group(group.num_rows, row_bytes, safe_rows)
 
 
-def _probe(parquet: pq.ParquetFile, group: int, paths: list[str], rows: int) -> float:
-    """The decoded size of a row, going by the first rows."""
-    batch = next(parquet.iter_batches(rows, [group], paths, use_threads=False), None)
-    if batch is None or not batch.num_rows:
-        return 0
-    decoded = (c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in batch.columns)
-    return sum(column.nbytes for column in decoded) / batch.num_rows
+def _head(parquet: pq.ParquetFile, group: int, paths: list[str], rows: int, most: int) -> Iterator[pa.RecordBatch]:
+    """The first `rows` rows, a power of two, in batches of at `most` so many."""
+    step = min(rows, 1 << (most.bit_length() - 1))
+    return islice(parquet.iter_batches(step, [group], paths, use_threads=False), rows // step)
+
+
+def _longest_entry(raw: pq.ParquetFile, group: int, path: str) -> int:
+    """In a leaf's dictionary, all of which comes with its first row."""
+    with suppress(OSError):  # Some encodings have no dictionary, and cannot be read as one.
+        for batch in _head(raw, group, [path], 1, 1):
+            array = batch.column(0)
+            while array.type.num_fields:
+                array = array.field(0) if pa.types.is_struct(array.type) else array.values
+            if pa.types.is_dictionary(array.type):
+                return int(np.diff(string_parts(array.dictionary.cast(BYTES))[1]).max(initial=0))
+    return 0
+
+
+def _decoded_bytes(batch: pa.RecordBatch) -> int:
+    return sum((c.dictionary_decode() if pa.types.is_dictionary(c.type) else c).nbytes for c in batch.columns)
 
 
 def _int96_unit(location: Location, paths: list[str]) -> str:

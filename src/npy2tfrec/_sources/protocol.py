@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from .._errors import SourceError
-from .._format.schema import Feature
+from .._format.schema import MAX_COLUMNS, Feature
 from .._records.columns import Column
 from .findings import Finding, Findings, finding_of
 
@@ -31,11 +31,23 @@ EMPTY_ROWS = "empty rows"
 Spellings = Mapping[str, str | None]
 
 
+def check_width(label: object, columns: int) -> None:
+    """To be called before any work is done for each column."""
+    if columns > MAX_COLUMNS:
+        raise SourceError(
+            f"{label} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}.", "Save them as one NumPy array."
+        )
+
+
 class Misfit(SourceError):
     """A value does not fit the type that was guessed from the rows before it. A survey may find one that does."""
 
     #: The number of the part that it is in.
     part = 0
+
+
+class PartTooLarge(SourceError):
+    """Some rows are far larger than a file's mean, by which it was cut into parts. See `Request.measure_rows`."""
 
 
 class Undecided(SourceError):
@@ -49,6 +61,8 @@ class Request:
     row_overhead_bytes: int = 0
     #: The columns whose type the user or an existing dataset has fixed.
     pins: Mapping[str, Feature] = field(default_factory=dict)
+    #: Whether a source must read its rows to learn their sizes, instead of going by their mean.
+    measure_rows: bool = False
 
     @property
     def part_bytes(self) -> int:

@@ -104,7 +104,7 @@ class SideBySide(SourceGroup):
                         "Give each source a name of its own, as NAME=PATH, or one name to read them end to end.",
                     )
                 self.findings[name], homes[name] = finding, member
-        self._piece_rows: dict[tuple[int, frozenset[str], int], list[int]] = {}
+        self._piece_rows: dict[tuple, list[int]] = {}
 
     def pieces(self, request: Request) -> Iterator[Piece]:
         members = [member for member in self.members if not request.columns.isdisjoint(member.findings)]
@@ -159,7 +159,7 @@ class SideBySide(SourceGroup):
             rows, fetched = item
             return fetched.observe({})[0] if fetched else rows or 0
 
-        key = (self.members.index(member), request.columns, request.row_overhead_bytes)
+        key = (self.members.index(member), request.columns, request.row_overhead_bytes, request.measure_rows)
         if key not in self._piece_rows:
             with closing(Cursors(0)) as cursors:
                 items = ((p.rows, p.fetch(cursors) if p.rows is None else None) for p in member.pieces(request))

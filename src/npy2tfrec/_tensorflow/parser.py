@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from .._checks import checked, switch
 from .._errors import UsageError, require
 from .._format.manifest import Manifest
 from .._format.schema import Feature
@@ -23,8 +24,10 @@ def parser(
     """
     if missing not in ("nan", "mask"):
         raise UsageError(f"missing cannot be {missing!r}.", 'parser() takes "nan" or "mask".')
+    one_hot = one_hot is not None and checked("one_hot", one_hot, switch)
     tf = require("tensorflow", "tf", "parser()")
-    features = read_manifest(path).features
+    manifest = read_manifest(path)
+    features = manifest.features
     spec = {}
     for feature in features:
         stored = {"int64": tf.int64, "float": tf.float32}.get(feature.encoding, tf.string)
@@ -39,14 +42,19 @@ def parser(
         parsed = tf.io.parse_example(tf.ensure_shape(records, [None]), spec)
         tensors = {f.name: _tensor(tf, f, parsed, one_hot, missing == "mask") for f in features}
         for feature in features if missing == "mask" else ():
-            name = feature.name
+            name, mask = feature.name, None
             if feature.is_optional:
                 # An empty list of text has no values either, but it has a length.
-                key = feature.length_keys[0] if feature.ragged_rank else name
-                tensors[f"{name}_missing"] = parsed[key].row_lengths() == 0
-            elif feature.gaps:
-                tensors[f"{name}_missing"] = holes = tf.math.is_nan(tensors[name])
-                tensors[name] = tf.where(holes, tf.zeros_like(tensors[name]), tensors[name])
+                mask = parsed[feature.length_keys[0] if feature.ragged_rank else name].row_lengths() == 0
+            if (feature.gaps and feature.members) or manifest._holds_nan(name):
+                holes = tf.ragged.map_flat_values(tf.math.is_nan, tensors[name])
+                tensors[name] = tf.ragged.map_flat_values(
+                    lambda v: tf.where(v != v, tf.zeros_like(v), v), tensors[name]
+                )
+                has_absent_rows = mask is not None and not feature.ragged_rank
+                mask = holes | tf.reshape(mask, [-1, *[1] * len(feature.shape)]) if has_absent_rows else holes
+            if mask is not None:
+                tensors[f"{name}_missing"] = mask
         return tensors
 
     return parse

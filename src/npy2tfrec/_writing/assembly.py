@@ -1,21 +1,23 @@
 """The manifest of a finished run, alone or added to the dataset that it appends to."""
 
+from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
-from .._errors import counted
+from .._errors import counted, quoted
 from .._format.manifest import Manifest, Split
 from .._format.names import REJECTS
 from .._sources.csv.detected import with_what_rows_showed
 from .._sources.protocol import EMPTY_ROWS, Source
 from .._storage import Location
+from .class_notes import clustered_classes, unknown_values
 from .options import Options
-from .parts import INTERLEAVED
 from .pipeline import Job, Written
 from .schema import Schema
 from .selection import Selection
 from .statistics import training_constants
-from .totals import Totals, split_totals
+from .totals import Stretch, Totals, split_totals
 
 
 def detected_sources(source: Source, schema: Schema, totals: Totals) -> list[dict[str, Any]]:
@@ -35,21 +37,43 @@ def notes_of(source: Source, schema: Schema, totals: Totals) -> list[str]:
 def describe_run(
     run_id: str, source: Source, selection: Selection, job: Job, written: Written, options: Options
 ) -> dict[str, Any]:
-    schema, totals = job.converter.schema, written.totals
-    return {
+    schema, totals, splitter = job.converter.schema, written.totals, job.converter.splitter
+    run: dict[str, Any] = {
         "id": run_id,
         "sources": detected_sources(source, schema, totals),
         "options": options.changes(),
         "left_out": selection.left_out
         + [name for name, reading in schema.readings.items() if reading.spelling == "blank"],
-        "split_by": job.converter.splitter.method,
-        "splits": [name for name in job.converter.splitter.shares or totals.splits if name in totals.splits],
-        "interleaved": ("", INTERLEAVED) in totals.remarks,
+        "split_by": splitter.method,
+        "splits": [name for name in splitter.shares or totals.splits if name in totals.splits],
+        "interleaved": totals.stretches is None or len(totals.stretches) > len(totals.splits),
         "shuffled": options.shuffle,
         "rows": sum(split.rows for split in totals.splits.values()),
         "rejected_rows": totals.rejected_rows,
         "notes": notes_of(source, schema, totals),
     }
+    if totals.stretches is not None and [split for split, _ in totals.stretches] != run["splits"]:
+        run["breaks"] = _breaks(totals.stretches)
+    if splitter.method == "group" and not splitter.history.is_grouped:
+        assert job.converter.key_reading
+        run["group_key"] = replace(job.converter.key_reading.target, name=splitter.key or "").to_json()
+    elif splitter.method == "group" and not splitter.history.group_key and splitter.key in selection.left_out:
+        run["notes"].append(
+            f"The dataset does not record the type that {quoted(splitter.key)} had. Its groups stay in their splits "
+            "only if it has the same type and unit as then."
+        )
+    return run
+
+
+def _breaks(stretches: list[Stretch]) -> dict[str, list[int]]:
+    """For each split, the numbers of its rows before which other rows lay. The last may be its end."""
+    breaks: dict[str, set[int]] = {}
+    rows = Counter[str]()
+    for (split, count), (following, _) in pairwise(stretches):
+        rows[split] += count
+        for name in (split, following):
+            breaks.setdefault(name, set()).add(rows[name])
+    return {split: sorted(own) for split, own in breaks.items()}
 
 
 def assemble(
@@ -63,6 +87,10 @@ def assemble(
             name: split_totals(schema, 0, split.rows, split.statistics) for name, split in old.splits.items()
         }
         shards = {name: split.shards for name, split in old.splits.items()}
+    added = {split: written.totals.statistics(split, schema) for split in run["splits"]}
+    for own in written.totals.splits.values():
+        for tally in own.tallies.values():
+            tally.blocks = None
     totals.merge(written.totals, schema)
     for name in run["splits"]:
         shards[name] = (*shards.get(name, ()), *written.shards[name])
@@ -80,5 +108,14 @@ def assemble(
             f.name: training_constants(f, splits["train"].statistics[f.name], f.name in schema.labels) for f in features
         }
         training = {name: constants for name, constants in found.items() if constants}
+    if base and not old and (inherited := [f.name for f in features if base._holds_nan(f.name)]):
+        run["inherited_nan"] = inherited
     runs = (*(old.runs if old else ()), run)
-    return Manifest(features, schema.labels, schema.ids, splits, totals.largest_record_bytes, training, runs, folder)
+    manifest = Manifest(
+        features, schema.labels, schema.ids, splits, totals.largest_record_bytes, training, runs, folder
+    )
+    for split, statistics in added.items():
+        run["notes"] += unknown_values(manifest, split, statistics)
+    for label in schema.labels if "train" in added and not (options.shuffle or options.ordered) else ():
+        run["notes"] += clustered_classes(manifest, manifest.feature(label), added["train"][label])
+    return manifest

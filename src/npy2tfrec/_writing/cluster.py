@@ -58,7 +58,7 @@ class ClusterRunner(LocalRunner):
     def __init__(self, options: Options, client: Any) -> None:
         self._client, self._resources = client, Resources(options.workers or 1, options.memory_bytes)
         self._task_bytes = min(_MAX_TASK_BYTES, _SHARDS_PER_TASK * options.shard_bytes)
-        self._parts: list[Part] | None = None
+        self._listed: tuple[Request, list[Part]] | None = None
 
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
         return self._result(self._submit(function, *arguments))
@@ -80,9 +80,9 @@ class ClusterRunner(LocalRunner):
             ) from error
 
     def parts(self, source: Source, request: Request) -> Iterable[Part]:
-        if self._parts is None:
-            self._parts = self.call(_list_parts, source, request)
-        return self._parts
+        if self._listed is None or self._listed[0] != request:
+            self._listed = request, self.call(_list_parts, source, request)
+        return self._listed[1]
 
     def _tasks(self, parts: Iterable[Part]) -> Iterator[list[Part]]:
         task: list[Part] = []

@@ -13,11 +13,11 @@ from .._errors import SourceError, StorageError, UsageError, counted, listed, qu
 from .._format.manifest import Manifest
 from .._format.validation import read_manifest
 from .._sources.discover import Given, open_sources, parse_sources
-from .._sources.protocol import Misfit, Source
+from .._sources.protocol import Misfit, PartTooLarge, Source
 from .._storage import Location, locate
 from .assembly import assemble, describe_run
 from .cluster import cluster_runner
-from .inheritance import default_split, inherit, named_as_stored
+from .inheritance import default_split, inherit, named_as_stored, split_history
 from .journal import Journal
 from .options import Options
 from .output import Output, claim, digest
@@ -77,16 +77,19 @@ def run_conversion(
         if tag is None:
             logger.info(f"Nothing to do: {folder} already holds this run.")
             return read_manifest(folder)
-        splitter = Splitter.of(options, selection.split_key, default_split(options, base, selection.split_key))
+        key, history = selection.split_key, split_history(options, base)
+        splitter = Splitter.of(options, key, default_split(options, base, key), history)
+        if key and options.group and history.group_key and history.group_key.is_text:
+            selection = replace(selection, key_is_text=source.findings[key].feature is None)
         progress: Progress = observer(source.size_bytes) if observer else lambda phase, size_bytes: None
-        plan = Plan(source, selection, splitter, options, runner, progress)
+        plan = Plan(source, selection, splitter, options, runner, progress, claimed.journal)
         job, written = _write(plan, claimed, tag, options, runner, progress)
         _check_rows(source, splitter, written, base.splits if base and options.append else ())
         run = describe_run(run_id, source, selection, job, written, options)
         manifest = claimed.commit(
             assemble(folder, base, job.converter.schema, written, run, options), job.journal.rejects()
         )
-    if like and (gapped := [f.name for f in manifest.features if f.gaps and not like.feature(f.name).gaps]):
+    if like and (gapped := [name for name in manifest.inputs if _has_gaps(manifest, name) > _has_gaps(like, name)]):
         logger.info(
             f'Unlike {like._folder}, this has gaps in {listed(gapped)}: load it with missing="mean" or encode=True.'
         )
@@ -101,14 +104,17 @@ def run_conversion(
     return manifest
 
 
+def _has_gaps(manifest: Manifest, name: str) -> bool:
+    return manifest.feature(name).gaps or manifest._holds_nan(name)
+
+
 def _write(
     plan: Plan, output: Output, tag: str, options: Options, runner: LocalRunner, progress: Progress
 ) -> tuple[Job, Written]:
     if saved := output.journal.read("plan"):
         plan.restore(saved)
     else:
-        plan.guess()
-        plan.count()
+        plan.begin()
         if (needed := plan.least_bytes()) > (free := output.folder.free_bytes()):
             raise StorageError(
                 f"{output.folder} has {sized(free)} free, and the shards need at least {sized(needed)}.",
@@ -123,6 +129,8 @@ def _write(
             return job, runner.write(job, plan.parts(), progress)
         except Misfit as misfit:
             plan.widen(misfit.with_traceback(None))
+        except PartTooLarge:
+            plan.begin(measure_rows=True)
 
 
 def _check_rows(source: Source, splitter: Splitter, written: Written, existing: Iterable[str]) -> None:

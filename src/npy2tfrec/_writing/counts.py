@@ -33,6 +33,14 @@ class Counts:
         self._parts += other._parts
         return self if len(self._parts) < _UNMERGED_PARTS or len(self._merged()[1]) <= limit else None
 
+    def distinct(self, exactly: bool) -> int:
+        """How many values there are, or else a lower bound that costs nothing."""
+        return len(self._merged()[1]) if exactly else max(len(counts) for _, counts in self._parts)
+
+    @property
+    def values(self) -> Any:
+        return self._merged()[0]
+
     def _merged(self) -> tuple[Any, np.ndarray]:
         if len(self._parts) > 1:
             values, counts = zip(*self._parts, strict=True)

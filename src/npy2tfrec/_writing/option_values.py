@@ -1,13 +1,13 @@
 """Reading an option's value, from a flag's text or from a keyword. A bad one raises ValueError with the fix."""
 
 import codecs
-import math
 import numbers
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Any
 
+from .._checks import strict_bool
 from .._errors import UsageError, quoted
 from .._format.names import SPLIT_NAME
 from .._format.schema import DTYPES
@@ -84,19 +84,10 @@ def parse_shares(value: Any) -> tuple[tuple[str, float], ...]:
     return tuple(shares.items())
 
 
-def parse_positive(value: Any) -> float:
-    if isinstance(value, bool) or not 0 < float(value) < math.inf:
-        raise ValueError("it must be a number above 0")
-    return float(value)
-
-
-def parse_whole(least: int) -> Callable[[Any], int]:
-    def parse(value: Any) -> int:
-        if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < least:
-            raise ValueError(f"it must be a whole number, {least} or more")
-        return int(value)
-
-    return parse
+def parse_header(value: Any) -> bool:
+    if not isinstance(value, bool) and isinstance(value, numbers.Integral):  # To pandas, 0 means that there is one.
+        raise ValueError("give True if the first row holds names, else False; skip_rows passes over lines above it")
+    return strict_bool(value)
 
 
 def parse_delimiter(value: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from .._checks import checked, positive_number, switch, whole_number
 from .._errors import UsageError, quoted, suggestion
 from .._sources.formats import FORMATS
 from .._sources.options import SourceOptions
@@ -11,12 +12,11 @@ from .option_values import (
     parse_delimiter,
     parse_dtypes,
     parse_encoding,
+    parse_header,
     parse_one_text,
     parse_packs,
-    parse_positive,
     parse_shares,
     parse_texts,
-    parse_whole,
 )
 
 
@@ -24,7 +24,7 @@ def _option(
     section: str,
     help: str,
     metavar: str = "",
-    parse: Callable[[Any], Any] = bool,
+    parse: Callable[[Any], Any] = switch,
     default: Any = None,
     *,
     kind: type = str,
@@ -56,9 +56,9 @@ class Options:
     resume: bool = _option(
         OUTPUT, "Finish an interrupted run. Does nothing if that run completed.", default=False, shapes_output=False)
     shard_mb: float = _option(
-        OUTPUT, "Largest size of a shard on disk, in MiB.", "N", parse_positive, 128.0, kind=float)
+        OUTPUT, "Largest size of a shard on disk, in MiB.", "N", positive_number, 128.0, kind=float)
     compression: str | None = _choice(OUTPUT, "Compress the shards. Default: none.", ("none", "gzip"))
-    shuffle: bool = _option(OUTPUT, "Shuffle all rows on disk, for readers other than ours.", default=False)
+    shuffle: bool = _option(OUTPUT, "Shuffle all rows on disk, for other readers or a rare class.", default=False)
     stats: bool = _option(OUTPUT, "Keep statistics, which normalize=, encode= and inspect use.", default=True)
 
     label: tuple[str, ...] = _option(COLUMNS, "The target. Repeatable.", "COL", parse_texts, ())
@@ -82,14 +82,14 @@ class Options:
     group: str | None = _option(SPLITS, "Keep rows with one value of this column in one split.", "COL", parse_one_text)
     ordered: bool = _option(SPLITS, "Cut the splits in row order, as for a time series.", default=False)
     split_column: str | None = _option(SPLITS, "This column names each row's split.", "COL", parse_one_text)
-    seed: int | None = _option(SPLITS, "Seed for splitting and shuffling. Default: 0.", "N", parse_whole(0), kind=int)
+    seed: int | None = _option(SPLITS, "Seed for splitting and shuffling. Default: 0.", "N", whole_number(0), kind=int)
 
     format: str | None = _option(
         READING, f"Overrides the extension: {', '.join(FORMATS)}.", "NAME", str.lower)
     delimiter: str | None = _option(READING, "One character, 'tab' or 'whitespace'.", "CHAR", parse_delimiter)
-    header: bool | None = _option(READING, "Whether the first row holds names.")
+    header: bool | None = _option(READING, "Whether the first row holds names.", parse=parse_header)
     quoting: bool | None = _option(READING, "Whether double quotes enclose fields, or are only text.")
-    skip_rows: int | None = _option(READING, "Lines to pass over before the table.", "N", parse_whole(0), kind=int)
+    skip_rows: int | None = _option(READING, "Lines to pass over before the table.", "N", whole_number(0), kind=int)
     encoding: str | None = _option(READING, "Such as utf-8, utf-16 or cp1252.", "NAME", parse_encoding)
     decimal: str | None = _choice(READING, "The decimal mark.", (".", ","))
     null: tuple[str, ...] = _option(
@@ -98,30 +98,27 @@ class Options:
     on_error: str = _choice(READING, "With skip, unreadable rows go to rejects.jsonl.", ("fail", "skip"), "fail")
 
     workers: int | None = _option(
-        RESOURCES, "Threads. Default: the usable cores.", "N", parse_whole(1), kind=int, shapes_output=False)
+        RESOURCES, "Threads. Default: the usable cores.", "N", whole_number(1), kind=int, shapes_output=False)
     memory_mb: float = _option(
-        RESOURCES, "Working memory, in MiB.", "N", parse_positive, 256.0, kind=float, shapes_output=False)
+        RESOURCES, "Working memory, in MiB.", "N", positive_number, 256.0, kind=float, shapes_output=False)
     scheduler: Any = _option(
         RESOURCES, "Run on the Dask cluster at this address.", "ADDRESS", lambda value: value, shapes_output=False)
     # fmt: on
 
     @classmethod
     def parse(cls, **given: Any) -> "Options":
-        if "no_stats" in given:
-            given["stats"] = not given.pop("no_stats")
+        if (no_stats := given.pop("no_stats", None)) is not None:
+            given["stats"] = not checked("no_stats", no_stats, switch)
         known = {option.name: option for option in fields(cls)}
         values = {}
         for name, value in given.items():
             if name not in known:
                 raise UsageError(f"convert has no option {quoted(name)}.", suggestion(name, known))
-            if value is None or (isinstance(value, tuple | list) and not value and (name, value) != ("select", [])):
-                continue
-            try:
-                values[name] = known[name].metadata["parse"](value)
-            except UsageError:
-                raise
-            except (ValueError, TypeError, LookupError, AttributeError, ZeroDivisionError) as error:
-                raise UsageError(f"Cannot use {flag_of(name)} {quoted(value)}: {error}.") from None
+            is_empty = isinstance(value, tuple | list) and not value and (name, value) != ("select", [])
+            if value is not None and not (is_empty and known[name].metadata["metavar"]):
+                # Only Python can give a switch a wrong value, so the message spells it as a keyword.
+                spelled = flag_of(name) if known[name].metadata["metavar"] else name
+                values[name] = checked(spelled, value, known[name].metadata["parse"])
         options = cls(**values)
         options._check()
         return options

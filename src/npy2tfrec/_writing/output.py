@@ -77,7 +77,9 @@ class Output:
         if options.resume and earlier and earlier["tag"] == tag:
             self._is_ours = True
             return tag
-        if options.resume and dataset and any(run["id"] == run_id for run in dataset.runs):
+        run_ids = [run["id"] for run in dataset.runs] if dataset else []
+        # Rows that were appended since are not what --overwrite asks for.
+        if options.resume and (run_ids == [run_id] if options.overwrite else run_id in run_ids):
             return None
         if options.resume and earlier:
             changed = [

@@ -3,10 +3,9 @@
 Their bounds depend on the input and the options alone, never on threads or memory, so the bytes written do not.
 """
 
-from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import Any, TypeVar
 
@@ -22,15 +21,15 @@ from .._threads import ordered_map
 from .columns import conformed, stored_columns
 from .schema import Reading, Schema
 from .splits import Splitter, WrongSplitName, count_classes
-from .statistics import tallies
-from .totals import SplitTotals, Totals
+from .statistics import count_blocks, tallies
+from .totals import SplitTotals, Totals, stretches_of
 
 Result = TypeVar("Result")
 
 # A part is in memory as input, as columns and as records at once.
 _COPIES_IN_FLIGHT = 3
-#: A kind of remark: rows of other splits lay between those of one.
-INTERLEAVED = "interleaved"
+# After these a split's neighbouring rows were no neighbours in the sources.
+_SCATTERING = ("random", "stratified", "group")
 
 
 @dataclass
@@ -66,15 +65,6 @@ def parts_of(source: Source, request: Request) -> Generator[Part, None, None]:
             number, pieces, weight = number + 1, [], 0
     if pieces:
         yield Part(number, pieces)
-
-
-def numbered(parts: Iterable[Part], part_classes: list[dict[str, int]] | None) -> Iterator[Part]:
-    seen = Counter[str]()
-    for part in parts:
-        if part_classes is not None and part.number < len(part_classes):
-            part.seen = {name: seen[name] for name in part_classes[part.number]}
-            seen.update(part_classes[part.number])
-        yield part
 
 
 def map_parts(
@@ -160,11 +150,14 @@ class Converter:
             totals.remarks.update(chunk.remarks)
         chunks, records = [chunk for chunk in chunks if chunk.rows], {}
         total_rows = sum(chunk.rows for chunk in chunks)
-        for split, rows in self._assign(part, chunks, total_rows).items() if chunks else ():
-            own = columns if rows is None else {name: column.take(rows) for name, column in columns.items()}
+        splits, choices = self._assign(part, chunks, total_rows) if chunks else ([], np.empty(0, np.int8))
+        totals.stretches = None if self.splitter.method in _SCATTERING else stretches_of(splits, choices)
+        for number, split in enumerate(splits):
+            rows = None if (chosen := choices == number).all() else np.flatnonzero(chosen)
             count = total_rows if rows is None else len(rows)
-            if rows is not None and rows[-1] - rows[0] >= count:
-                totals.remarks["", INTERLEAVED] = 1
+            if not count:
+                continue
+            own = columns if rows is None else {name: column.take(rows) for name, column in columns.items()}
             try:
                 records[split] = self._encoder.encode(own, count)
             except RecordTooLarge as error:
@@ -175,14 +168,27 @@ class Converter:
                 ) from None
             totals.largest_record_bytes = max(totals.largest_record_bytes, int(records[split].sizes.max()))
             measured = tallies(self.schema.features, own, self.schema.labels, self.measure)
+            for label in self.schema.labels if split == "train" else ():
+                count_blocks(measured[label], own[label], len(records[split].data))
             totals.splits[split] = SplitTotals(part.number, count, measured)
         return Converted(totals, records, rejects)
 
-    def _assign(self, part: Part, chunks: list[Chunk], rows: int) -> dict[str, np.ndarray | None]:
-        name = self.splitter.key
-        key = None if name is None else _key_column(name, self.schema.readings[name], chunks)
+    @cached_property
+    def key_reading(self) -> Reading | None:
+        """Of the column that decides a row's split. Storing a key as float32 must not merge groups."""
+        if self.splitter.key is None:
+            return None
+        reading, history = self.schema.readings[self.splitter.key], self.splitter.history
+        is_rounded = reading.target.is_float and reading.target.cast
+        if self.splitter.method == "group" and is_rounded and (history.group_key or not history.is_grouped):
+            return replace(reading, target=replace(reading.target, dtype="float64"))
+        return reading
+
+    def _assign(self, part: Part, chunks: list[Chunk], rows: int) -> tuple[list[str], np.ndarray]:
+        name, reading = self.splitter.key, self.key_reading
+        key = _key_column(name, reading, chunks) if name and reading else None
         try:
-            return self.splitter.assign(key, rows, part.seen)
+            return self.splitter.assign(key, reading.target if reading else None, rows, part.seen)
         except WrongSplitName as error:
             assert name is not None and key is not None
             missing = key.valid is not None and not key.valid[error.row]

@@ -5,7 +5,8 @@ proves it wrong, or when exact splits need to know the number of rows.
 """
 
 import hashlib
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice
@@ -14,9 +15,11 @@ from typing import Any
 from .._errors import SourceError, UsageError, quoted
 from .._format.schema import Feature
 from .._sources.findings import Finding, Findings, merge_findings
-from .._sources.protocol import Misfit, Request, Source, Undecided
+from .._sources.protocol import Misfit, PartTooLarge, Request, Source, Undecided
+from .class_counts import rows_before_each_part, save_class_counts
+from .journal import Journal
 from .options import Options
-from .parts import Converter, Part, Resources, Surveyor, map_parts, numbered, parts_of
+from .parts import Converter, Part, Resources, Surveyor, map_parts, parts_of
 from .pipeline import Progress
 from .runners import LocalRunner
 from .schema import Schema, resolve
@@ -40,14 +43,15 @@ class Plan:
         options: Options,
         runner: LocalRunner,
         progress: Progress,
+        journal: Journal | None,
     ) -> None:
         self._source, self._selection, self._splitter = source, selection, splitter
         self._options, self._runner, self._progress = options, runner, progress
-        self._request = selection.request()
+        self._journal, self._request = journal, selection.request()
         self._findings: Findings = {}
         self._surveyed_from: int | None = None
-        #: How many rows of each class each part has, if the split needs to know.
-        self._part_classes: list[dict[str, int]] | None = None
+        #: How many rows each class has, if the split needs to know. Those of each part are in the journal.
+        self._class_rows: dict[str, int] | None = None
         self._schema: Schema | None = None
 
     @property
@@ -56,19 +60,27 @@ class Plan:
         assert self._schema
         return self._schema
 
-    def guess(self) -> None:
+    def begin(self, measure_rows: bool = False) -> None:
+        """Guess the types, and count the rows if the split needs that."""
+        self._request = replace(self._request, measure_rows=measure_rows)
+        self._schema = self._surveyed_from = self._class_rows = None
         for name in self._request.columns:  # What a header refuses is never read.
             if self._source.findings[name].refusal:
                 resolve(self._selection, self._source.findings, self._options)
-        self._findings = self._runner.call(_guess, self._source, self._request)
-        self._settle()
+        try:
+            self._findings = self._runner.call(_guess, self._source, self._request)
+            self._settle()
+            self._count()
+        except PartTooLarge:
+            self.begin(measure_rows=True)
 
-    def count(self) -> None:
-        if not self._splitter.needs_counts or self._part_classes is not None:
+    def _count(self) -> None:
+        if not self._splitter.needs_counts or self._class_rows is not None:
             return
+        assert self._journal
         if self._splitter.key is None and (rows := self.part_rows()) is not None:
-            self._part_classes = [{NO_CLASS: count} for count in rows]
-        while self._part_classes is None:
+            self._class_rows = save_class_counts(self._journal, ({NO_CLASS: count} for count in rows))
+        while self._class_rows is None:
             self._survey(0)
             self._settle()
 
@@ -84,12 +96,17 @@ class Plan:
     def widen(self, misfit: Misfit) -> None:
         """The parts before the misfit were converted without one, so only the rest is surveyed."""
         before = self.schema
-        if self._surveyed_from is None or misfit.part < self._surveyed_from:
-            self._survey(misfit.part)
-            self._settle()
-        if self.schema == before:
-            raise SourceError(misfit.problem, misfit.hint) from None
-        self.count()
+        if self._journal:  # The saved plan must not outlive the counts that go with it.
+            self._journal.write("plan", None)
+        try:
+            if self._surveyed_from is None or misfit.part < self._surveyed_from:
+                self._survey(misfit.part)
+                self._settle()
+            if self.schema == before:
+                raise SourceError(misfit.problem, misfit.hint) from None
+            self._count()
+        except PartTooLarge:
+            self.begin(measure_rows=True)
 
     def _settle(self) -> None:
         before = self._schema
@@ -101,7 +118,7 @@ class Plan:
                 raise
             in_doubt = True
         if (key := self._splitter.key) and (before is None or before.readings[key] != self.schema.readings[key]):
-            self._part_classes = None
+            self._class_rows = None
         if in_doubt and self._surveyed_from != 0:
             self._survey(0)
             self._settle()
@@ -115,30 +132,36 @@ class Plan:
             (key, readings[key]) if key else None,
         )
         # From the start, the guess is made again, or its cells would be counted twice.
-        findings = self._findings if first_part else self._source.findings
-        part_classes, classes = [], set[str]()
+        self._findings = self._findings if first_part else self._source.findings
         self._progress("", 0)
         parts = (part for part in self._runner.parts(self._source, self._request) if part.number >= first_part)
-        with closing(self._runner.survey(surveyor, parts)) as results:  # type: ignore[type-var]
-            for part, (found, counts) in results:
-                findings = merge_findings(findings, found)
-                part_classes.append(counts)
-                classes.update(counts)
-                if len(classes) > MAX_CLASSES:
-                    raise UsageError(
-                        f"--stratify: {quoted(key)} has more than {MAX_CLASSES:,} values.",
-                        "Stratify by a column of classes.",
-                    )
-                self._progress("Surveying", part.source_bytes)
-        self._findings, self._surveyed_from = findings, first_part
-        if first_part == 0 and self._splitter.needs_counts:
-            self._part_classes = part_classes
 
-    def parts(self) -> Iterable[Part]:
-        return numbered(self._runner.parts(self._source, self._request), self._part_classes)
+        def surveyed() -> Iterator[dict[str, int]]:
+            classes = set[str]()
+            with closing(self._runner.survey(surveyor, parts)) as results:  # type: ignore[type-var]
+                for part, (found, counts) in results:
+                    self._findings = merge_findings(self._findings, found)
+                    classes.update(counts)
+                    if len(classes) > MAX_CLASSES:
+                        raise UsageError(
+                            f"--stratify: {quoted(key)} has more than {MAX_CLASSES:,} values.",
+                            "Stratify by a column of classes.",
+                        )
+                    self._progress("Surveying", part.source_bytes)
+                    yield counts
+
+        if first_part == 0 and self._splitter.needs_counts and self._journal:
+            self._class_rows = save_class_counts(self._journal, surveyed())
+        else:
+            deque(surveyed(), maxlen=0)
+        self._surveyed_from = first_part
+
+    def parts(self) -> Iterator[Part]:
+        before = rows_before_each_part(self._journal) if self._journal and self._class_rows else iter(())
+        return (replace(part, seen=next(before, {})) for part in self._runner.parts(self._source, self._request))
 
     def converter(self) -> Converter:
-        splitter = self._splitter if self._part_classes is None else self._splitter.counted(self._part_classes)
+        splitter = self._splitter if self._class_rows is None else self._splitter.counted(self._class_rows)
         return Converter(self.schema, splitter, self._options.stats, self._selection.stored is not None)
 
     def least_bytes(self) -> int:
@@ -152,7 +175,8 @@ class Plan:
     @property
     def stamp(self) -> str:
         """Differs between two schemas of one run."""
-        return hashlib.sha256(repr((self.schema.readings, self.schema.features)).encode()).hexdigest()[:12]
+        decided = self.schema.readings, self.schema.features, self._request.measure_rows
+        return hashlib.sha256(repr(decided).encode()).hexdigest()[:12]
 
     def to_json(self) -> dict[str, Any]:
         findings = {
@@ -160,7 +184,12 @@ class Plan:
             | {"feature": f.feature and f.feature.to_json(), "fits": None if f.fits is None else sorted(f.fits)}
             for name, f in self._findings.items()
         }
-        return {"findings": findings, "surveyed_from": self._surveyed_from, "part_classes": self._part_classes}
+        return {
+            "findings": findings,
+            "surveyed_from": self._surveyed_from,
+            "class_rows": self._class_rows,
+            "measure_rows": self._request.measure_rows,
+        }
 
     def restore(self, document: dict[str, Any]) -> None:
         for name, saved in document["findings"].items():
@@ -171,5 +200,6 @@ class Plan:
                 fits=None if finding.fits is None else frozenset(finding.fits),
                 examples=tuple(finding.examples),
             )
-        self._surveyed_from, self._part_classes = document["surveyed_from"], document["part_classes"]
+        self._surveyed_from, self._class_rows = document["surveyed_from"], document["class_rows"]
+        self._request = replace(self._request, measure_rows=document["measure_rows"])
         self._schema = resolve(self._selection, self._findings, self._options)

@@ -44,8 +44,9 @@ def preview(sources: Any, options: Options) -> Preview:
     options, given = inherit(options, base), parse_sources(sources)
     source = named_as_stored(open_sources(given, options.for_sources, None).source, given, base)
     selection = select(source, options, base)
-    plan = Plan(source, selection, Splitter("single", {"": 1}, None, 0), options, LocalRunner(options), lambda *_: None)
-    plan.guess()
+    splitter = Splitter("single", {"": 1}, None, 0)
+    plan = Plan(source, selection, splitter, options, LocalRunner(options), lambda *_: None, None)
+    plan.begin()
     converter = replace(plan.converter(), measure=False)
 
     def convert(part: Part, fetched: list[Fetched]) -> tuple[dict[str, Column], Converted]:

@@ -33,13 +33,15 @@ class Selection:
     #: With --like or --append: the features to fill.
     stored: tuple[Feature, ...] | None = None
     notes: list[str] = field(default_factory=list)
+    #: Whether a split key that is not stored must be read as text, as it was when the dataset was split.
+    key_is_text: bool = False
 
     @property
     def pins(self) -> dict[str, Feature]:
         """The type that each column must be read as, where it is not ours to choose."""
         if self.stored is None:
             return {name: Feature(name, self.dtypes[name], cast=True) for name in self.columns if name in self.dtypes}
-        pins: dict[str, Feature] = {}
+        pins = {self.split_key: Feature(self.split_key, "string")} if self.split_key and self.key_is_text else {}
         for feature in self.stored:
             dtype = feature.one_hot_dtype or feature.dtype
             if feature.name in self.packs:

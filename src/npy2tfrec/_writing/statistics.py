@@ -1,5 +1,6 @@
 """Statistics of a feature that merge, and that come back from their JSON unchanged."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -9,7 +10,8 @@ import numpy as np
 
 from .._format.manifest import MAX_DISTINCT
 from .._format.schema import Feature
-from .._records.buffers import to_arrow
+from .._records.blocks import BLOCK_BYTES
+from .._records.buffers import to_arrow, to_numpy
 from .._records.columns import Column
 from .counts import Counts, count_numbers, count_text
 from .moments import Moments, apart, extremes, measure, merge_each
@@ -17,6 +19,8 @@ from .moments import Moments, apart, extremes, measure, merge_each
 MAX_DISTINCT_LABELS = 100_000
 #: A longer last axis is pooled, to keep the manifest small. A pack never is.
 MAX_POSITIONS = 16_384
+# How many distinct values a split's labels, its other text and its other numbers may have counted in all.
+_COUNT_BUDGETS = {"labels": 500_000, "text": 500_000, "numbers": 200_000}
 _TOGETHER_FROM_COLUMNS = 8
 _NEAR_UNIQUE = 0.9
 _NEAR_UNIQUE_FROM_ROWS = 20
@@ -44,13 +48,15 @@ class Tally:
     moments: Moments | None = None
     #: None once there are too many distinct values.
     counts: Counts | None = None
+    #: Of a label: how many blocks each value is in. This is for a note, and stays out of the manifest.
+    blocks: Counts | None = None
 
     def to_json(self, feature: Feature, limit: int) -> dict[str, Any]:
         document: dict[str, Any] = {"missing": self.missing}
         if feature.row_bytes is None:
             document["bytes"] = self.size_bytes
         if not self.measured:
-            return document
+            return document | ({"nan": self.nan} if self.nan else {})
         document["measured"] = True
         if feature.is_float:
             document |= {"nan": self.nan, "infinite": self.infinite}
@@ -59,13 +65,14 @@ class Tally:
                 known = np.isfinite(values) & ((self.moments.count > 0) | (key == "count"))
                 numbers = np.where(known, values.astype(object), np.array(None)).tolist()
                 document[key] = numbers if _positions(feature) else numbers[0]
-        if self.counts and (pairs := self.counts.to_json(limit)) is not None:
-            document["counts"] = pairs
+        for key, counts in (("counts", self.counts), ("blocks", self.blocks)):
+            if counts and (pairs := counts.to_json(limit)) is not None:
+                document[key] = pairs
         return document
 
     @classmethod
     def from_json(cls, feature: Feature, document: dict[str, Any]) -> "Tally":
-        moments = counts = None
+        moments = None
         if all(key in document for key in ("count", "min", "max", "mean", "std")):
             dtype = _measured_dtype(feature)
 
@@ -76,10 +83,9 @@ class Tally:
             count, (no_min, no_max) = array("count", np.int64, 0), extremes(dtype)
             mean, std = (np.where(count > 0, array(key, np.float64, np.nan), 0) for key in ("mean", "std"))
             moments = Moments(count, array("min", dtype, no_min), array("max", dtype, no_max), mean, std)
-        if "counts" in document:
-            counts = Counts.from_json(feature, document["counts"])
+        counts = (Counts.from_json(feature, document[key]) if key in document else None for key in ("counts", "blocks"))
         numbers = (document.get(key, 0) for key in ("missing", "bytes", "nan", "infinite"))
-        return cls(*numbers, bool(document.get("measured")), moments, counts)  # type: ignore[call-arg]
+        return cls(*numbers, bool(document.get("measured")), moments, *counts)  # type: ignore[call-arg]
 
 
 def distinct_limit(feature: Feature, labels: tuple[str, ...]) -> int:
@@ -87,6 +93,49 @@ def distinct_limit(feature: Feature, labels: tuple[str, ...]) -> int:
     if feature.name in labels and (feature.is_integer or not feature.shape or feature.is_text):
         return MAX_DISTINCT_LABELS
     return 0 if feature.shape or feature.time else MAX_DISTINCT
+
+
+def keep_counts_in_budget(
+    tallies: dict[str, Tally], features: Sequence[Feature], labels: tuple[str, ...], exactly: bool
+) -> None:
+    """Give up the counts of the features with the most distinct values, until the rest fit their budget.
+
+    A feature that was given up still takes its share. So more rows can only lower the limit, and the counts
+    that remain at the end are the same however often this was called on the way.
+    """
+    tiers: dict[str, list[tuple[Tally, int]]] = {}
+    for feature in features:
+        if limit := distinct_limit(feature, labels):
+            tier = "labels" if feature.name in labels else "text" if feature.is_text else "numbers"
+            tiers.setdefault(tier, []).append((tallies[feature.name], limit))
+    for tier, members in tiers.items():
+        budget, most = _COUNT_BUDGETS[tier], max(limit for _, limit in members)
+        if len(members) * most > budget:
+            sizes = np.array([tally.counts.distinct(exactly) if tally.counts else most for tally, _ in members])
+            limit = bisect_right(range(most + 1), budget, key=lambda cap: np.minimum(sizes, cap).sum()) - 1
+            for (tally, _), size in zip(members, sizes, strict=True):
+                tally.counts = tally.counts if size <= limit else None
+
+
+def count_blocks(tally: Tally, label: Column, record_bytes: int) -> None:
+    """Note how many blocks each class of a label is in, given the size of its rows as records."""
+    if not tally.counts or tally.counts.distinct(True) > MAX_DISTINCT or len(label.values) != len(label):
+        return
+    if label.lengths or label.valid is not None or tally.nan or tally.infinite or not tally.counts.distinct(True):
+        return
+    values = tally.counts.values
+    if label.is_text:
+        import pyarrow.compute as pc
+
+        classes = to_numpy(pc.index_in(label.values, value_set=values), np.int32)
+    elif label.values.size == len(label):
+        classes = np.searchsorted(values, label.values.ravel())
+    else:
+        return
+    blocks = np.arange(len(classes)) // max(1, BLOCK_BYTES * len(classes) // record_bytes)
+    is_in = np.zeros((blocks[-1] + 1, len(values)), bool)
+    is_in[blocks, classes] = True
+    tally.blocks = Counts(values, is_in.sum(axis=0))
 
 
 def merge_tallies(pairs: Iterable[tuple[Tally, Tally, int]]) -> None:
@@ -99,6 +148,7 @@ def merge_tallies(pairs: Iterable[tuple[Tally, Tally, int]]) -> None:
         ours.infinite += theirs.infinite
         ours.measured &= theirs.measured
         ours.counts = ours.counts and theirs.counts and ours.counts.add(theirs.counts, limit)
+        ours.blocks = ours.blocks and theirs.blocks and ours.blocks.add(theirs.blocks, limit)
         if ours.moments and theirs.moments:
             alike.setdefault(ours.moments.min.dtype, []).append((ours, ours.moments, theirs.moments))
         ours.moments = ours.moments or theirs.moments
@@ -119,9 +169,11 @@ def tallies(
     for (_, limit), group in alike.items():
         if len(group) >= _TOGETHER_FROM_COLUMNS:
             known |= _tally_together(group, np.stack([columns[feature.name].values for feature in group]), limit)
-    return {
+    found = {
         f.name: known.get(f.name) or _tally(f, columns[f.name], distinct_limit(f, labels), measured) for f in features
     }
+    keep_counts_in_budget(found, features, labels, exactly=False)
+    return found
 
 
 def _tally_together(features: list[Feature], lines: np.ndarray, limit: int) -> dict[str, Tally]:
@@ -135,8 +187,9 @@ def _tally_together(features: list[Feature], lines: np.ndarray, limit: int) -> d
 
 def _tally(feature: Feature, column: Column, limit: int, measured: bool) -> Tally:
     result = Tally(column.missing, column.size_bytes if feature.row_bytes is None else 0, measured=measured)
-    if feature.members and feature.is_float and not measured:
-        result.missing = int(np.count_nonzero(np.isnan(column.values)))
+    if feature.is_float and not measured:  # The loader must know of NaN in any case.
+        result.nan = int(np.count_nonzero(np.isnan(column.values)))
+        result.missing += result.nan if feature.members else 0
     if not measured or feature.dtype == "binary" or feature.dtype.startswith("complex"):
         return result
     values = column.values

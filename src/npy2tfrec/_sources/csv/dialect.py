@@ -7,8 +7,9 @@ from functools import cache
 
 import numpy as np
 
+from ..._format.schema import MAX_COLUMNS
 from .looks import looks_typed
-from .rows import CR, LF, WHITESPACE, Dialect, find_quotes, row_stops
+from .rows import CR, LF, WHITESPACE, Dialect, find_quotes, positions_of, row_stops
 
 _CANDIDATES = ("\t", ";", "|", ",")  # The rarer a character is in text, the more a tie speaks for it.
 _SAMPLE_ROWS = 200
@@ -25,6 +26,8 @@ class SampleRow:
     text: str
     cells: list[str]
     broken: bool = False
+    #: How many cells it has beyond those in `cells`, which stops soon after the limit on columns.
+    unsplit: int = 0
 
     @property
     def is_comment(self) -> bool:
@@ -48,6 +51,18 @@ def split_cells(text: str, dialect: Dialect) -> list[str]:
     return [(inside.replace('""', '"') or bare).strip(" \t") for inside, bare in found]
 
 
+def _up_to_the_limit(text: str, dialect: Dialect) -> tuple[str, int]:
+    """A row cut off after one more cell than a table may have, and how many cells were cut off."""
+    if len(text) < MAX_COLUMNS:
+        return text, 0
+    data = np.frombuffer(text.encode("latin-1"), np.uint8)
+    spaced = dialect.delimiter == WHITESPACE
+    marks = find_quotes(data, dialect).outside(positions_of(data, b" \t" if spaced else dialect.delimiter.encode()))
+    if spaced:
+        marks = marks[np.diff(marks, prepend=-1) > 1]
+    return (text[: marks[MAX_COLUMNS]], len(marks) - MAX_COLUMNS) if len(marks) > MAX_COLUMNS else (text, 0)
+
+
 def sample_rows(sample: bytes, dialect: Dialect, complete: bool) -> list[SampleRow]:
     """The first rows that are not blank. Comments at the top do not count towards the limit."""
     data = np.frombuffer(sample, np.uint8)
@@ -61,7 +76,8 @@ def sample_rows(sample: bytes, dialect: Dialect, complete: bool) -> list[SampleR
             break
         text = sample[start:stop].decode("latin-1").rstrip("\r\n")
         if text.strip(" \t" + dialect.delimiter):
-            rows.append(SampleRow(start, stop, line, text, split_cells(text, dialect), number in broken))
+            head, unsplit = _up_to_the_limit(text, dialect)
+            rows.append(SampleRow(start, stop, line, text, split_cells(head, dialect), number in broken, unsplit))
             comments += len(rows) == comments + 1 and text.startswith("#")
         line += sample.count(dialect.newline, start, stop)
         start = stop

@@ -12,7 +12,7 @@ from ..._records.buffers import allocate
 from ..._storage import Entry
 from ..findings import Finding
 from ..options import SourceOptions
-from ..protocol import Piece, Request, Source
+from ..protocol import Piece, Request, Source, check_width
 from ..streams import Stream
 from . import dates
 from .cells import CellOptions
@@ -51,6 +51,7 @@ class CsvFile(Source):
             dates.pattern_of(dates.GIVEN, options.date_format)
         with closing(open_text(entry.location, encoding)) as stream:
             sample, offset, line, dialect, rows = self._sample(stream, options)
+        check_width(self.label, sorted(len(row.cells) + row.unsplit for row in rows)[len(rows) // 2])
         start = find_start(self.label, rows, dialect, options.header, options.skip_rows is None, options.null)
         first_data = start.row.stop if start.has_header else start.row.start
         self._offset = offset + first_data
