@@ -31,7 +31,8 @@ def execute(*command, status=0):
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         start = time.perf_counter()
         process = subprocess.Popen(list(map(str, command)), stdout=out, stderr=err, env=ENVIRONMENT)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
+        _, wait_status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(wait_status)
         seconds = time.perf_counter() - start
         out.seek(0), err.seek(0)
         if process.returncode != status:

@@ -34,13 +34,13 @@ with Proxy(sys.argv[1], delay_s=float(sys.argv[2])) as proxy:
 PLAN = """
 import pathlib, re, resource, sys
 import npy2tfrec
-from npy2tfrec._reading.plan import BlockTable, Sampling, plan_epoch
+from npy2tfrec._reader.plan import BlockTable, WindowSampler, plan_epoch
 
 share = {"seed": 0, "rank": int(sys.argv[2]), "world_size": int(sys.argv[3])}
 manifest = npy2tfrec.read_manifest(sys.argv[1])
 batches = npy2tfrec.batches(manifest, shuffle=True, drop_remainder=True, **share)
-window = next(plan_epoch(BlockTable(manifest.splits["train"].shards), Sampling(), 256 << 20, **share))
-assert len(window.items()[window.order()])
+buffer = next(plan_epoch(BlockTable(manifest.splits["train"].shards), WindowSampler(), 256 << 20, **share))
+assert len(buffer.items()[buffer.order()])
 if sys.platform == "linux":  # There ru_maxrss starts from the parent's peak.
     print(int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]) / 2**10)
 else:
@@ -113,7 +113,7 @@ def synthetic_dataset(folder, row_shape, shards):
 
 
 def measure_planning(scratch, shards, repeats):
-    print(f"| Open {shards:,} shards and plan the first window | Rank | Seconds | Peak MiB |")
+    print(f"| Open {shards:,} shards and plan the first shuffle buffer | Rank | Seconds | Peak MiB |")
     print("|---|---|---|---|")
     for row_shape in (ROW_SHAPE, (16,)):
         folder = scratch / f"synthetic{row_shape[0]}"

@@ -92,7 +92,7 @@ def test_relative_links_resolve(page):
 
 
 def test_every_public_name_option_and_example_is_listed():
-    from npy2tfrec._reading.options import ReadOptions
+    from npy2tfrec._options.load import ReadOptions
 
     reference, guide = ((ROOT / "docs" / name).read_text() for name in ("python.md", "guide.md"))
     options = [f"`{name}={value!r}`".replace("'", '"') for name, value in vars(ReadOptions()).items()]

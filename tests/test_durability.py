@@ -118,7 +118,7 @@ def test_killed_at_seeded_moments(mode, options):
     options = options | {"part_bytes": 10_000}
     old, new, expected = prepare(mode, **options)
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["npy2tfrec._writing.convert", "npy2tfrec._sources.csv.source", "pytest", "support"])
+    context.set_forkserver_preload(["npy2tfrec._convert.convert", "npy2tfrec._sources.csv.source", "pytest", "support"])
 
     def run_for(seconds):
         reset()
@@ -147,7 +147,7 @@ def interrupt(sources, **options):
 
 
 def test_resuming_keeps_finished_shards_and_does_not_read_their_input(monkeypatch):
-    monkeypatch.setattr("npy2tfrec._writing.pipeline._SNAPSHOT_SHARE", 1e9)
+    monkeypatch.setattr("npy2tfrec._writer.writer._SNAPSHOT_SHARE", 1e9)
     values = np.arange(4000)
     np.save("n", values)
     interrupt("n.npy")

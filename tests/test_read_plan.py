@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from npy2tfrec import Shard
 from npy2tfrec._permutation import permute, shuffled_range
-from npy2tfrec._reading import plan
-from npy2tfrec._reading.plan import BlockTable, Sampling, plan_epoch
+from npy2tfrec._reader import plan
+from npy2tfrec._reader.plan import BlockTable, WindowSampler, plan_epoch
 
 runs = st.tuples(st.integers(1, 300), st.integers(1, 20), st.integers(20, 5000))
 tables = st.lists(st.lists(runs, min_size=1, max_size=3), min_size=1, max_size=4)
@@ -31,7 +31,7 @@ def order(*arguments, **keywords):
     st.integers(1, 9),
 )
 def test_shares_are_disjoint_complete_and_even(shards, memory, seed, world_size, span, stride):
-    table, sampling = table_of(shards), Sampling(span, stride)
+    table, sampling = table_of(shards), WindowSampler(span, stride)
     shares = [order(table, sampling, memory, seed, 0, rank, world_size) for rank in range(world_size)]
     everything = [item for share in shares for item in share]
     assert (everything if seed is None else sorted(everything)) == list(range(sampling.items(table.rows)))
@@ -40,12 +40,12 @@ def test_shares_are_disjoint_complete_and_even(shards, memory, seed, world_size,
 
 @given(tables, st.integers(1, 10**6), st.integers(0, 2000))
 def test_starting_later_gives_the_rest(shards, memory, start):
-    arguments = table_of(shards), Sampling(), memory, 5, 2, 1, 2
+    arguments = table_of(shards), WindowSampler(), memory, 5, 2, 1, 2
     assert order(*arguments, start=start) == order(*arguments)[start:]
 
 
 def test_the_order_does_not_depend_on_how_many_blocks_are_planned_at_once(monkeypatch):
-    arguments = table_of([[(5000, 7, 100)], [(900, 2, 900)]]), Sampling(), 200_000, 1, 0, 1, 3
+    arguments = table_of([[(5000, 7, 100)], [(900, 2, 900)]]), WindowSampler(), 200_000, 1, 0, 1, 3
     whole = order(*arguments)
     monkeypatch.setattr(plan, "_BLOCKS_PER_STEP", 13)
     assert order(*arguments) == whole
@@ -53,7 +53,7 @@ def test_the_order_does_not_depend_on_how_many_blocks_are_planned_at_once(monkey
 
 def test_windows_are_bounded_in_bytes_whatever_the_rows():
     table = table_of([[(3_000_000, 3000, 20), (30, 1, 70 << 20), (5000, 1, 120_000)]])
-    for window in plan_epoch(table, Sampling(), 256 << 20, seed=0):
+    for window in plan_epoch(table, WindowSampler(), 256 << 20, seed=0):
         _, rows, row_bytes = table.describe(table.block_of(window.firsts))
         sizes = rows * row_bytes
         assert sizes.sum() - sizes.max() <= 33 << 20
@@ -61,7 +61,7 @@ def test_windows_are_bounded_in_bytes_whatever_the_rows():
 
 def test_a_seed_gives_this_order_for_good():
     table = table_of([[(40, 4, 100)]])
-    assert order(table, Sampling(), 16_000, seed=7, epoch=1)[:16] == [
+    assert order(table, WindowSampler(), 16_000, seed=7, epoch=1)[:16] == [
         5,
         7,
         6,

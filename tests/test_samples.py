@@ -19,7 +19,6 @@ REFUSED = {
     "data_float64_scalar_corder.npy",
     "unicode_surrogate.npy",
     "unicode_surrogate-pair.npy",
-    "sparse_csr.npz",
 }
 # Maps, and nulls inside lists.
 DROPPED = {
@@ -98,7 +97,7 @@ def test_int96_from_spark(samples):
 
 @pytest.mark.filterwarnings("ignore:Reading `.npy`")
 def test_numpy_files(samples):
-    for path in (path for path in (samples / "npy").glob("*/*") if path.name not in REFUSED):
+    for path in (path for path in (samples / "npy").glob("*/*") if path.name not in {*REFUSED, "sparse_csr.npz"}):
         loaded = np.load(path)
         names = list(loaded) if path.suffix == ".npz" else loaded.dtype.names
         for name in names or [path.stem]:

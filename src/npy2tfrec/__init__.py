@@ -7,34 +7,34 @@ from ._errors import DatasetError, MissingDependencyError, Npy2TfrecError, Sourc
 from ._version import VERSION
 
 if TYPE_CHECKING:
-    from ._exporting.export import export
+    from ._convert.convert import convert
     from ._format.manifest import Manifest, Shard, Split
     from ._format.schema import Feature
     from ._format.validation import read_manifest
-    from ._reading.batches import Batches, batches
-    from ._reading.verify import Damage, Verification, verify
-    from ._tensorflow.load import load
-    from ._tensorflow.parser import parser
-    from ._writing.convert import convert
+    from ._integrations.export import export
+    from ._integrations.tensorflow.load import load
+    from ._integrations.tensorflow.parser import parser
+    from ._reader.batches import Batches, batches
+    from ._reader.verify import Damage, Verification, verify
 
 __version__ = VERSION
 
 # Loaded on first use, so that importing the package costs neither TensorFlow nor Arrow.
 _HOMES = {
-    "Batches": "._reading.batches",
-    "Damage": "._reading.verify",
+    "Batches": "._reader.batches",
+    "Damage": "._reader.verify",
     "Feature": "._format.schema",
     "Manifest": "._format.manifest",
     "Shard": "._format.manifest",
     "Split": "._format.manifest",
-    "Verification": "._reading.verify",
-    "batches": "._reading.batches",
-    "convert": "._writing.convert",
-    "export": "._exporting.export",
-    "load": "._tensorflow.load",
-    "parser": "._tensorflow.parser",
+    "Verification": "._reader.verify",
+    "batches": "._reader.batches",
+    "convert": "._convert.convert",
+    "export": "._integrations.export",
+    "load": "._integrations.tensorflow.load",
+    "parser": "._integrations.tensorflow.parser",
     "read_manifest": "._format.validation",
-    "verify": "._reading.verify",
+    "verify": "._reader.verify",
 }
 
 __all__ = [

@@ -35,6 +35,9 @@ class DatasetError(Npy2TfrecError):
 class StorageError(Npy2TfrecError):
     """A disk or bucket refused an operation."""
 
+    #: The system's own reason, for a message that puts it another way.
+    _cause = ""
+
 
 class MissingDependencyError(Npy2TfrecError, ImportError):
     """An optional package is needed and is not installed."""
@@ -83,9 +86,13 @@ def flag(option: str, value: object) -> str:
     return f"{option} {shlex.quote(str(value))}"
 
 
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """Empty if no name is close."""
+    folded = {known_name.casefold(): known_name for known_name in known}
+    close = difflib.get_close_matches(str(name).casefold(), folded, n=1)
+    return f"Did you mean {quoted(folded[close[0]])}?" if close else ""
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     names = list(known)
-    folded = {known_name.casefold(): known_name for known_name in names}
-    close = difflib.get_close_matches(str(name).casefold(), folded, n=1)
-    guess = f"Did you mean {quoted(folded[close[0]])}? " if close else ""
-    return f"{guess}There {'is' if len(names) == 1 else 'are'} {listed(names)}."
+    return f"{did_you_mean(name, names)} There {'is' if len(names) == 1 else 'are'} {listed(names)}.".lstrip()

@@ -7,26 +7,23 @@ from typing import Any
 
 import numpy as np
 
+from .._codec.fields import Field
 from .._errors import counted, flag, listed, quoted
 from .._format.manifest import Manifest
 from .._format.schema import Feature
-from .._records.fields import Field
-from .._writing.casting import narrowest_integer
+from .._statistics.moments import Moments, merge_moments
+from .._writer.casting import narrowest_integer
 
 
 def overall(facts: dict[str, Any]) -> dict[str, Any]:
     """A feature's min, max, mean and std over all positions of its last axis."""
     if not all(isinstance(facts.get(key), list) for key in ("count", "min", "max", "mean", "std")):
         return {key: facts[key] for key in ("min", "max", "mean", "std") if isinstance(facts.get(key), int | float)}
-    sizes, mean, std = (np.array(facts[key], np.float64) for key in ("count", "mean", "std"))
-    seen = sizes > 0
-    if not seen.any():
+    pooled = merge_moments([Moments.from_json(facts, np.dtype(np.float64))], 1)
+    if not pooled.count[0]:
         return {}
-    with np.errstate(all="ignore"):
-        centre = float(np.average(mean[seen], weights=sizes[seen]))
-        spread = float(np.sqrt(np.average(std[seen] ** 2 + (mean[seen] - centre) ** 2, weights=sizes[seen])))
     low, high = ([value for value in facts[key] if value is not None] or [0] for key in ("min", "max"))
-    return {"min": min(low), "max": max(high), "mean": centre, "std": spread}
+    return {"min": min(low), "max": max(high), "mean": float(pooled.mean[0]), "std": float(pooled.std[0])}
 
 
 def _narrowest(manifest: Manifest, features: list[Feature]) -> str:

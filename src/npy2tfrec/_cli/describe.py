@@ -2,28 +2,23 @@
 
 import re
 import sys
-from collections.abc import Sequence
 from typing import Any
 
 from .._errors import Npy2TfrecError, counted, quoted, sized
 from .._format.manifest import Manifest
 from .._format.schema import Feature
 from .._format.validation import read_manifest
-from .._reading.sample import first_rows, random_rows
+from .._reader.sample import first_rows, random_rows
 from .advice import overall, training_warnings
 from .distributions import distribution, needs_sample, sparkline
 from .summary import class_counts, load_line, main_split, say_wrapped, type_text
 from .terminal import fits, say, say_json, say_table, shortened
-from .values import NAME_WIDTH, number_text, rows_json, say_rows, shown_features
+from .values import NAME_WIDTH, number_text, role_of, rows_json, say_rows, shown_features
 
 _SHOWN_SHARDS = 6
 _SHOWN_CLASSES = 10
 _BINS = 8
 _FRACTION = re.compile(r"\.\d+")
-
-
-def role_of(name: str, labels: Sequence[str], ids: Sequence[str]) -> str:
-    return f"{name} (label)" if name in labels else f"{name} (id)" if name in ids else name
 
 
 def memory_json(whole_bytes: int, batch_bytes: int, batch_size: int) -> dict[str, int]:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from .._codec.buffers import string_parts
+from .._codec.columns import Column
 from .._format.manifest import Manifest
 from .._format.schema import Feature
-from .._records.buffers import string_parts
-from .._records.columns import Column
 
 _SAMPLED_VALUES = 200_000
 

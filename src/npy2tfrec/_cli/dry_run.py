@@ -3,27 +3,19 @@
 import shlex
 from typing import Any
 
+from .._convert.preview import Preview, preview
 from .._errors import counted, sized
-from .._writing.options import Options, flag_of
-from .._writing.preview import Preview, preview
-from .describe import memory_json, role_of, say_memory, shown_features
+from .._options.convert import Options, flag_of
+from .describe import memory_json, say_memory
 from .summary import say_detected, say_wrapped, type_text
 from .terminal import say, say_json, say_table
-from .values import rows_json, say_rows
+from .values import role_of, rows_json, say_rows, shown_features
 
 
 def _command(paths: tuple[str, ...], given: dict[str, Any], found: Preview) -> str:
     """With the flags that were given, and those that fix what was detected where all sources agree."""
     flags = {name: value for name, value in given.items() if value is not None and value != ()}
-    tables = [facts for facts in found.sources if facts["format"] == "csv"]
-    # Naming the comma would turn any columns with points into text.
-    decimal = () if found.has_points else ("decimal",)
-    for name in ("delimiter", "header", "skip_rows", "quoting", "encoding", *decimal):
-        if len(values := {facts[name] for facts in tables}) == 1 and not any("files" in facts for facts in tables):
-            value = values.pop()
-            # Plain ASCII so far does not prove UTF-8, nor do whole numbers prove a decimal point.
-            if (name, value) not in (("skip_rows", 0), ("quoting", True), ("encoding", "utf-8"), ("decimal", ".")):
-                flags.setdefault(name, value)
+    flags |= {name: value for name, value in found.options.items() if name not in flags}
     words = ["npy2tfrec", "convert", *paths]
     for name, value in flags.items():
         if isinstance(value, bool):
@@ -47,7 +39,7 @@ def describe_sources(
     if as_json:
         described = [feature.to_json() for feature in found.features]
         rows = rows_json(found.features, found.head, head)
-        facts = {key: value for key, value in vars(found).items() if key not in ("rows_read", "has_points")}
+        facts = {key: value for key, value in vars(found).items() if key not in ("rows_read", "options")}
         say_json(
             facts | {"features": described, "head": rows, "command": command} | ({"memory": memory} if memory else {})
         )

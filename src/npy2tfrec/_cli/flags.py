@@ -1,12 +1,12 @@
 """The flags of a conversion, made from the options' own declarations, and --help in sections."""
 
 from collections.abc import Callable
-from dataclasses import fields
 from typing import Any
 
 import click
 
-from .._writing.options import Options, flag_of
+from .._options.convert import declared_options, flag_of
+from .._sources.registry import FORMATS
 
 
 class Flag(click.Option):
@@ -30,11 +30,12 @@ def conversion_flags(*sections: str) -> Callable[[Any], Any]:
     """Every flag is None unless it is given, so the defaults stay with the options."""
 
     def decorate(command: Any) -> Any:
-        for option in reversed(fields(Options)):
+        for option in reversed(declared_options()):
             facts, name = option.metadata, flag_of(option.name)
             if facts["section"] not in sections:
                 continue
-            settings = {"cls": Flag, "section": facts["section"], "help": facts["help"], "default": None}
+            settings = {"cls": Flag, "section": facts["section"], "default": None}
+            settings["help"] = facts["help"].replace("{formats}", ", ".join(FORMATS))
             if not facts["metavar"]:
                 name += "" if option.default is False else f"/--no-{name[2:]}"
                 settings["is_flag"] = True

@@ -11,8 +11,8 @@ from typing import Any, NoReturn
 import click
 
 from .._errors import Npy2TfrecError, UsageError, counted, sized
+from .._options.convert import COLUMNS, OUTPUT, READING, RESOURCES, SPLITS, Options
 from .._version import VERSION
-from .._writing.options import COLUMNS, OUTPUT, READING, RESOURCES, SPLITS, Options
 from .flags import Flag, SectionedCommand, conversion_flags
 from .terminal import ProgressBar, notes_shown, say, say_error, say_json
 
@@ -62,7 +62,7 @@ def convert(sources: tuple[str, ...], output: str | None, as_json: bool, quiet: 
     """
     options, quiet = Options.parse(**given), _is_quiet(quiet)
     try:
-        from .._writing.convert import run_conversion
+        from .._convert.convert import run_conversion
         from .summary import say_detected, say_summary
 
         with notes_shown(quiet), closing(ProgressBar(quiet)) as bar:
@@ -132,7 +132,7 @@ def inspect(
 def verify(dataset: str, workers: int | None, as_json: bool, quiet: bool) -> None:
     """Check sizes, checksums, framing, counts and indexes. Lists every damaged shard, and then exits 1."""
     from .._format.validation import read_manifest
-    from .._reading.verify import run_verification
+    from .._reader.verify import run_verification
 
     manifest = read_manifest(dataset)
     with closing(ProgressBar(_is_quiet(quiet))) as bar:
@@ -159,7 +159,7 @@ def verify(dataset: str, workers: int | None, as_json: bool, quiet: bool) -> Non
 @_quiet
 def export(dataset: str, to: str, quiet: bool) -> None:
     """Write the subfolder tfds/ or dali/ that those readers need. The shards are untouched."""
-    from .._exporting.export import export as write_export
+    from .._integrations.export import export as write_export
 
     with notes_shown(_is_quiet(quiet)):
         folder = write_export(dataset, to)
@@ -180,7 +180,7 @@ def _interrupt(*_: object) -> NoReturn:
 def main() -> NoReturn:
     # We use no BLAS, and its idle threads spin while ours need the cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # A thread back from I/O or NumPy would otherwise wait 5 ms for its turn, with a core standing idle.
+    # A thread back from I/O or NumPy would otherwise wait 5 ms for the GIL, with a core standing idle.
     sys.setswitchinterval(0.0001)
     signal.signal(signal.SIGTERM, _interrupt)
     # A stream that the caller closed is None.

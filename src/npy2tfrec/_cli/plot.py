@@ -8,17 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from .._codec.columns import Column
 from .._errors import UsageError, counted, require
 from .._format.manifest import Manifest
 from .._format.schema import Feature
-from .._reading.sample import random_rows
-from .._records.columns import Column
+from .._reader.sample import random_rows
 from .._storage import locate
-from .describe import role_of
 from .distributions import Distribution, distribution
 from .summary import class_counts
 from .terminal import shortened
-from .values import number_text, shown_features
+from .values import number_text, role_of, shown_features
 
 _COLUMNS = 4
 _PANELS = 24

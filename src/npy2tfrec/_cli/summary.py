@@ -9,8 +9,8 @@ from typing import Any
 from .._errors import Npy2TfrecError, counted, quoted, sized
 from .._format.manifest import Manifest, are_classes
 from .._format.schema import Feature
-from .._reading.layout import lay_out
-from .._reading.options import ReadOptions
+from .._options.load import ReadOptions
+from .._reader.layout import lay_out
 from .advice import missing_cells, size_advice
 from .terminal import safe, say, screen_width, shortened
 from .values import NAME_WIDTH, number_text, shape_text

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from .._codec.columns import Column
 from .._errors import quoted
 from .._format.schema import Feature
-from .._records.columns import Column
 from .terminal import fits, say, say_table, shortened
 
 NAME_WIDTH = 26
@@ -21,6 +21,10 @@ _SHOWN_FEATURES = 24
 
 def shape_text(feature: Feature) -> str:
     return "x".join("?" if size is None else str(size) for size in feature.shape)
+
+
+def role_of(name: str, labels: Sequence[str], ids: Sequence[str]) -> str:
+    return f"{name} (label)" if name in labels else f"{name} (id)" if name in ids else name
 
 
 def shown_features(features: Sequence[Feature], always: Sequence[str], limit: int = 40) -> list[Feature]:

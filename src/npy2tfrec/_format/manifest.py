@@ -228,7 +228,7 @@ class Manifest:
                 row_bytes += math.prod(feature.item_shape) * feature.classes * ITEM_BYTES[feature.one_hot_dtype]
             elif feature.row_bytes is None:
                 row_bytes += chosen.statistics.get(feature.name, {}).get("bytes", 0) / chosen.rows
-            elif feature.gaps and feature.is_integer:
+            elif feature.widens_for_gaps:
                 row_bytes += math.prod(feature.item_shape) * ITEM_BYTES["float64"]
             else:
                 row_bytes += feature.row_bytes

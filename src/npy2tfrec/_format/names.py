@@ -5,6 +5,8 @@ import re
 MANIFEST = "manifest.json"
 REJECTS = "rejects.jsonl"
 WORK_FOLDER = ".npy2tfrec-work"
+#: The hidden column through which a source says which split a row belongs to.
+SPLIT_COLUMN = "\0split"
 SPLIT_NAME = re.compile(r"[^\W_][\w.-]{0,63}")
 
 _DATA_FILE = re.compile(r"[\w.-]+-([0-9a-f]{8})-(?:task\d+_[0-9a-f]{6}-)?\d{5,}\.tfrecord(?:\.gz)?(?:\.index)?")

@@ -62,6 +62,11 @@ class Feature:
         """Whether a record may lack its key. A pack is always there, with NaN in its gaps."""
         return self.gaps and not self.members
 
+    @property
+    def widens_for_gaps(self) -> bool:
+        """Whether it loads as float64 where its gaps are to be NaN. A missing ragged row is only empty."""
+        return self.is_integer and self.gaps and not self.ragged_rank and not self.classes
+
     @cached_property
     def ragged_rank(self) -> int:
         """How many leading axes have their lengths stored with each row."""

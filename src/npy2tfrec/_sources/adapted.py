@@ -1,97 +1,84 @@
 """A source with its columns renamed, or with constant ones added."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
+import pyarrow as pa
 
-from .._format.schema import Feature
-from .._records.buffers import strings_from
-from .._records.columns import Column
-from .combine import SourceGroup
-from .findings import Findings
-from .protocol import Chunk, Cursors, Fetched, Found, Piece, Request, Source, Spellings
+from .._arrow.batch import Batch
+from .._codec.buffers import TEXT, strings_from, to_arrow
+from .._format.names import SPLIT_COLUMN
+from .base import Columns, Cursors, Part, Scan, Source
+from .concat import CompositeSource, ConcatSource
 
-Result = TypeVar("Result")
-
-
-def constant_text(values: Sequence[str]) -> Found:
-    return Found(Feature("", "string"), Column(strings_from(value.encode(errors="replace") for value in values)))
+Value = TypeVar("Value")
 
 
-@dataclass(frozen=True)
-class _Adaptation:
-    renames: Mapping[str, str]
-    #: Each added column's possible values, and which of them these rows have.
-    constants: Mapping[str, tuple[Found, int]]
-
-    def inner(self, by_name: Mapping[str, Result]) -> dict[str, Result]:
-        originals = {new: old for old, new in self.renames.items()}
-        return {
-            originals.get(name, name): value
-            for name, value in by_name.items()
-            if name not in self.constants and (name in originals or name not in self.renames)
-        }
-
-    def outer(self, by_name: Mapping[str, Result]) -> dict[str, Result]:
-        return {self.renames.get(name, name): value for name, value in by_name.items()}
-
-
-@dataclass
-class _AdaptedFetched(Fetched):
-    fetched: Fetched
-    adaptation: _Adaptation
-
-    def read(self, spellings: Spellings) -> Chunk:
-        chunk = self.fetched.read(self.adaptation.inner(spellings))
-        columns = self.adaptation.outer(chunk.columns)
-        originals = dict(zip(columns, chunk.columns, strict=True))
-        for name, (found, choice) in self.adaptation.constants.items():
-            if name in spellings:
-                columns[name] = replace(found, column=found.column.take(np.full(chunk.rows, choice)))
-
-        def place(name: str, row: int) -> str:
-            return chunk.place(originals.get(name) or next(iter(chunk.columns), ""), row)
-
-        return Chunk(chunk.rows, columns, place, Counter(chunk.remarks), chunk.rejects)
-
-    def observe(self, spellings: Spellings) -> tuple[int, Findings]:
-        rows, findings = self.fetched.observe(self.adaptation.inner(spellings))
-        return rows, self.adaptation.outer(findings)
+def _inner(by_name: Mapping[str, Value], originals: Mapping[str, str]) -> dict[str, Value]:
+    return {originals[name]: value for name, value in by_name.items() if name in originals}
 
 
 @dataclass(kw_only=True)
-class _AdaptedPiece(Piece):
-    piece: Piece
-    adaptation: _Adaptation
+class _AdaptedPart(Part):
+    part: Part
+    #: The name that each column has in `part`.
+    originals: Mapping[str, str]
+    constants: Mapping[str, pa.Array]
 
-    def fetch(self, cursors: Cursors) -> Fetched:
-        return _AdaptedFetched(self.piece.fetch(cursors), self.adaptation)
+    def fetch(self, cursors: Cursors) -> Part:
+        return replace(self, part=self.part.fetch(cursors))
 
-    def forget_data(self) -> None:
-        self.piece.forget_data()
+    def without_data(self) -> Part:
+        return replace(self, part=self.part.without_data())
+
+    def read(self, columns: Columns) -> Batch:
+        return self._adapted(self.part.read(_inner(columns, self.originals)), columns)
+
+    def infer(self, columns: Columns) -> Batch:
+        return self._adapted(self.part.infer(_inner(columns, self.originals)), columns)
+
+    def _adapted(self, batch: Batch, columns: Columns) -> Batch:
+        names = {old: new for new, old in self.originals.items()}
+        first = to_arrow(np.zeros(batch.rows, np.int8))
+        added = {name: value.take(first) for name, value in self.constants.items() if name in columns}
+        return replace(
+            batch,
+            columns=_inner(batch.columns, names) | added,
+            types=_inner(batch.types, names),
+            locate=lambda name, row: batch.locate(self.originals.get(name, ""), row),
+        )
 
 
-class Adapted(SourceGroup):
+class AdaptedSource(CompositeSource):
+    """A column that is renamed to None is hidden. Each of `constants` is an array of one value."""
+
     def __init__(
         self,
         source: Source,
-        renames: Mapping[str, str] | None = None,
-        constants: Mapping[str, tuple[Found, int]] | None = None,
+        renames: Mapping[str, str | None] | None = None,
+        constants: Mapping[str, pa.Array] | None = None,
     ) -> None:
         super().__init__([source])
-        self._adaptation = adaptation = _Adaptation(renames or {}, constants or {})
-        self.ids = list(adaptation.outer(dict.fromkeys(source.ids)))
-        added = {name: found.finding() for name, (found, _) in adaptation.constants.items()}
-        self.findings = adaptation.outer(source.findings) | added
+        names = {old: new for old in source.types if (new := (renames or {}).get(old, old)) is not None}
+        self._originals, self._constants = {new: old for old, new in names.items()}, dict(constants or {})
+        added = Batch(self._constants, 1, lambda name, row: self.label)
+        self.types = _inner(source.types, names) | {name: added.infer(name) for name in self._constants}
+        self.ids, self.is_array = [names[name] for name in source.ids if name in names], False
 
-    def pieces(self, request: Request) -> Iterator[Piece]:
-        source, adaptation = self.members[0], self._adaptation
-        columns = frozenset(adaptation.inner(dict.fromkeys(request.columns)))
-        if columns.isdisjoint(source.findings):  # Only constants are wanted, and they need rows to stand in.
-            columns = frozenset(list(source.findings)[:1])
-        for piece in source.pieces(replace(request, columns=columns, pins=adaptation.inner(request.pins))):
-            sizes = {name: getattr(piece, name) for name in ("weight", "source_bytes", "rows", "follows")}
-            yield _AdaptedPiece(piece=piece, adaptation=adaptation, **sizes)
+    def parts(self, scan: Scan) -> Iterator[Part]:
+        source, originals = self.members[0], self._originals
+        # If only constants are wanted, they still need rows to stand in.
+        columns = frozenset(_inner(dict.fromkeys(scan.columns), originals) or list(source.types)[:1])
+        for part in source.parts(replace(scan, columns=columns, type_overrides=_inner(scan.type_overrides, originals))):
+            sizes = {name: getattr(part, name) for name in ("record_bytes", "source_bytes", "rows", "follows")}
+            yield _AdaptedPart(part=part, originals=originals, constants=self._constants, **sizes)
+
+
+def concat_splits(members: Sequence[tuple[str, Source]]) -> ConcatSource:
+    """Sources one after another, each with the name of the split that its rows belong to."""
+    named = [
+        AdaptedSource(one, constants={SPLIT_COLUMN: strings_from([split.encode()], TEXT)}) for split, one in members
+    ]
+    return ConcatSource(named)

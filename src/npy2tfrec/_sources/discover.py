@@ -10,18 +10,21 @@ from typing import Any
 
 import pyarrow as pa
 
+from .._arrow.batch import Remarks
+from .._codec.buffers import TEXT, strings_from
 from .._errors import SourceError, UsageError, counted, flag, listed, quoted
-from .._records.buffers import TEXT, strings_from
+from .._format.names import SPLIT_COLUMN
+from .._options.convert import Options
 from .._storage import Entry, Location, locate
-from .adapted import Adapted
-from .combine import EndToEnd
-from .formats import open_file, split_name
-from .memory import MemorySource, memory_source
-from .options import SourceOptions
-from .paths import ID, find_by_id, find_files, natural_key, partitions_of
-from .protocol import Source, check_width
+from .adapted import AdaptedSource
+from .base import Columns, Report, Source, check_width
+from .concat import ConcatSource
+from .folders import open_folder, splits_of
+from .memory import TableSource, memory_source
+from .paths import ID, find_by_id, find_files, natural_key
+from .registry import open_file, split_name
 from .row_files import RowFiles
-from .side_by_side import SideBySide
+from .zip import ZipSource
 
 _NAMED = re.compile(r"([^=/]+)=(.+)", re.DOTALL)
 
@@ -78,7 +81,13 @@ def _values(value: Any) -> list[Any]:
     if isinstance(value, str | os.PathLike):
         return [locate(value)]
     if isinstance(value, list | tuple) and value and all(isinstance(v, str | os.PathLike) for v in value):
-        return [locate(path) for path in value]
+        paths = [locate(path) for path in value]
+        if all(isinstance(v, str) and not re.search(r"[./*]", v) for v in value) and not paths[0].entry():
+            raise UsageError(
+                f"A list of text is taken for paths, and {quoted(value[0])} does not exist.",
+                "To pass the text as values, make it an array: np.array(values).",
+            )
+        return paths
     if isinstance(value, list | tuple) and any(getattr(v, "ndim", 0) for v in value):
         raise UsageError(
             "A list of arrays under one name could be rows or parts.",
@@ -87,7 +96,7 @@ def _values(value: Any) -> list[Any]:
     return [value]
 
 
-def open_sources(given: list[Given], options: SourceOptions, output: Location | None) -> Inputs:
+def open_sources(given: list[Given], options: Options, output: Location | None) -> Inputs:
     by_id = [isinstance(g.what, Location) and ID in g.what.path and not g.what.entry() for g in given]
     fingerprint: list[object] = [g.name for g in given]
     entries: list[Entry] = []
@@ -104,57 +113,60 @@ def open_sources(given: list[Given], options: SourceOptions, output: Location | 
             if isinstance(one.what, Location):
                 opened.append(_open_path(one, options, output, entries))
             else:
-                opened.append(in_memory := memory_source(one.what, one.name or one.stem))
+                opened.append(in_memory := memory_source(one.what, one.name or one.stem, options))
                 fingerprint.append(in_memory.fingerprint())
-        source = _arrange(given, opened)
-    check_width(source.label, len(source.findings))
+        source = _arrange(given, opened, options)
+    check_width(source.label, len(source.types))
     fingerprint += [(e.location.absolute().path, e.size_bytes, e.modified_ns) for e in entries]
     return Inputs(source, fingerprint)
 
 
-def _open_path(given: Given, options: SourceOptions, output: Location | None, seen: list[Entry]) -> Source:
+def _open_path(given: Given, options: Options, output: Location | None, seen: list[Entry]) -> Source:
     root, entries, notes = find_files(given.what, output)
     seen += entries
     name = given.name or given.stem
     if entries[0].location == given.what:
         return open_file(entries[0], name, options)
-    filled = [entry for entry in entries if entry.size_bytes or not entry.location.entry()]
-    if filled and len(filled) < len(entries):
-        notes.append(f"Passed over {counted(len(entries) - len(filled), 'empty file')} in {given.what}.")
-    entries = filled or entries
-    members = given.what.each(lambda entry: open_file(entry, name, options), entries)
-    partitions = {k: v for k, v in partitions_of(entries, root).items() if k not in members[0].findings}
-    if partitions:
-        from .csv.cells import infer
-
-        values = {key: infer(key, texts) for key, texts in partitions.items()}
-        members = [Adapted(m, constants={k: (v, i) for k, v in values.items()}) for i, m in enumerate(members)]
-    source = EndToEnd(members)
-    source.label, source.notes = str(given.what), [*notes, *source.notes]
-    source.detected = [{**members[0].detected[0], "path": source.label, "files": len(members)}]
+    source = open_folder(given.what, root, entries, name, given.name is not None, options)
+    source.notes = [*notes, *source.notes]
     return source
 
 
-def _arrange(given: list[Given], opened: list[Source]) -> Source:
+def _arrange(given: list[Given], opened: list[Source], options: Options) -> Source:
     """Sources of one name, and unnamed tables of the same columns, go end to end; the rest side by side."""
     groups: dict[object, list[Source]] = {}
     by_letters: dict[str, list[Given]] = {}
     for number, (one, source) in enumerate(zip(given, opened, strict=True)):
-        groups.setdefault(one.name or (number if source.is_array else frozenset(source.findings)), []).append(source)
+        groups.setdefault(one.name or (number if source.is_array else frozenset(source.types)), []).append(source)
         if source.is_array and not one.name:
             by_letters.setdefault(re.sub(r"\d+", "", one.stem), []).append(one)
     for letters, alike in by_letters.items():
         if len(alike) > 1:
             _refuse_alike(letters.strip("_-. ") or "x", alike)
-    members = {key: group[0] if len(group) == 1 else EndToEnd(group) for key, group in groups.items()}
-    uses = Counter(column for member in members.values() for column in member.findings)
-    for name, member in members.items():
-        if isinstance(name, str) and not member.is_array:
-            if len(member.findings) == 1:
-                members[name] = Adapted(member, renames=dict.fromkeys(member.findings, name))
-            elif any(uses[column] > 1 for column in member.findings):
-                members[name] = Adapted(member, renames={column: f"{name}.{column}" for column in member.findings})
-    return SideBySide(list(members.values())) if len(members) > 1 else next(iter(members.values()))
+    members = [(key, group[0] if len(group) == 1 else _end_to_end(group, options)) for key, group in groups.items()]
+    uses = Counter(column for _, member in members for column in member.types)
+    sides: list[Source] = []
+    for name, member in members:
+        columns = [column for column in member.types if column != SPLIT_COLUMN]
+        renames: dict[str, str | None] = {}
+        if isinstance(name, str) and not member.is_array and len(columns) == 1:
+            renames = {columns[0]: name}
+        elif isinstance(name, str) and not member.is_array and any(uses[column] > 1 for column in columns):
+            renames = {column: f"{name}.{column}" for column in columns}
+        if SPLIT_COLUMN in member.types and any(SPLIT_COLUMN in side.types for side in sides):
+            renames[SPLIT_COLUMN] = None
+        sides.append(AdaptedSource(member, renames) if renames else member)
+    return ZipSource(sides) if len(sides) > 1 else sides[0]
+
+
+def _end_to_end(members: list[Source], options: Options) -> Source:
+    source = ConcatSource(members)
+    if not (options.split or options.split_column) and any(splits_of(member.label for member in members)):
+        source.notes = [
+            f"{source.label} are named for different splits, and were merged. "
+            "To keep them apart, give their folder or a quoted glob."
+        ]
+    return source
 
 
 def _refuse_alike(name: str, alike: list[Given]) -> None:
@@ -192,6 +204,15 @@ def _paired_by_id(given: list[Given], seen: list[Entry]) -> Source:
         texts = strings_from((key.encode() for key in ids), TEXT)
     except UnicodeEncodeError as error:
         raise SourceError(f"The id {quoted(ascii(error.object))} is not UTF-8 text.", "Rename its files.") from None
-    names = MemorySource(pa.Table.from_arrays([texts], ["id"]), "id", ids=("id",))
-    names.detected, names.size_bytes = [], 0
-    return SideBySide([*members, names])
+    return ZipSource([*members, _Ids(pa.Table.from_arrays([texts], ["id"]))])
+
+
+class _Ids(TableSource):
+    """They come from the files' names, and so are no input of their own."""
+
+    def __init__(self, table: pa.Table) -> None:
+        super().__init__(table, "id", ids=("id",))
+        self.size_bytes = 0
+
+    def report(self, columns: Columns, remarks: Remarks) -> Report:
+        return Report([])

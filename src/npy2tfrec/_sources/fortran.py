@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from .._codec.buffers import allocate
 from .._errors import SourceError
-from .._records.buffers import allocate
 from .._storage import Location, Reader
 from .npy_header import Header
 

@@ -1,55 +1,41 @@
 """NPZ archives. Members are streamed, stored or deflated alike, so that their checksums are verified."""
 
-import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from .._arrow.inference import InferredType
 from .._errors import SourceError
+from .._options.convert import Options
 from .._storage import Entry, Location, locate
-from .adapted import Adapted, constant_text
-from .combine import EndToEnd
-from .findings import Finding
-from .npy import NpyPiece, StoredArray
-from .npy_header import read_header
-from .options import SourceOptions
-from .protocol import PART_BYTES, SPLIT_COLUMN, Cursors, Deferred, Fetched, Piece, Request, Source
-from .side_by_side import SideBySide
-from .streams import SeekableFile, Stream, open_zip, reporting_damage, zip_members
-
-_SPLITS = "train|validation|valid|val|test|dev"
-_SPLIT_MEMBER = re.compile(
-    rf"(?P<a>.+)[_.-](?P<s>{_SPLITS})|(?P<b>[xy])(?P<t>{_SPLITS})|(?P<u>{_SPLITS})(?:[_.-](?P<c>.+)|(?P<d>[xy]))",
-    re.IGNORECASE,
-)
-
-
-def _member_stream(location: Location, member: str) -> Stream:
-    def wrap(raw: SeekableFile, closers: ExitStack) -> Any:
-        return closers.enter_context(closers.enter_context(open_zip(raw)).open(member))
-
-    return Stream(location, wrap)
+from .adapted import AdaptedSource, concat_splits
+from .arrays import array_ranges, array_types
+from .base import PART_BYTES, Cursors, Part, Scan, Source
+from .concat import CompositeSource
+from .npy import NpyPart
+from .npy_header import Header, read_header
+from .sparse import SparseFile
+from .split_names import split_in
+from .streams import SeekableFile, member_stream, open_zip, reporting_damage, zip_members
+from .zip import ZipSource
 
 
 @dataclass(kw_only=True)
-class _MemberPiece(NpyPiece):
+class _MemberPart(NpyPart):
     member: str
 
-    def fetch(self, cursors: Cursors) -> Fetched:
-        array, header = self.array, self.array.header
-        key = (array, self.member)
-        if header.fortran_order:
+    def fetch(self, cursors: Cursors) -> Part:
+        key = (self.location, self.member, self.name)
+        if self.header.fortran_order:
             fetched = self.from_band(cursors, locate(cursors.get(key, self._unpacked).name))
         else:
-            stream = cursors.get(key, lambda: _member_stream(array.location, self.member))
-            data = stream.read(header.data_offset + self.start * header.row_bytes, self.rows * header.row_bytes)
-            rows = array.as_rows(data, self.rows)
-            fetched = Deferred(lambda spellings: array.chunk(rows, self.start, spellings), (self.rows, array.findings))
+            stream = cursors.get(key, lambda: member_stream(self.location, self.member))
+            fetched = replace(self, data=stream.read(*self.byte_range))
         if self.is_last:
             cursors.release(key)
         return fetched
@@ -58,7 +44,7 @@ class _MemberPiece(NpyPiece):
         """A temporary copy of the member: Fortran order needs random access."""
         with locate(tempfile.gettempdir()).reporting("unpack a Fortran-order array into"):
             copy = tempfile.NamedTemporaryFile(prefix="npy2tfrec-")  # noqa: SIM115
-            with closing(_member_stream(self.array.location, self.member)) as stream:
+            with closing(member_stream(self.location, self.member)) as stream:
                 while len(data := stream.read(stream.position, PART_BYTES)):
                     copy.write(data.data)
             copy.flush()
@@ -66,67 +52,64 @@ class _MemberPiece(NpyPiece):
 
 
 class _Member(Source):
-    def __init__(self, array: StoredArray, member: str) -> None:
-        self._array, self._member = array, member
-        self.label, self.size_bytes = array.label, array.header.data_bytes
-        if not array.header.shape:
-            self.findings = {array.name: Finding(refusal="it is a single value, not rows")}
-        else:
-            self.findings = array.findings
+    format = "npz"
 
-    def named(self, name: str) -> Source:
-        member = _Member(replace(self._array, name=name), self._member)
-        if not self._array.header.dtype.names:
-            return member
-        return Adapted(member, renames={field: f"{name}.{field}" for field in member.findings})
+    def __init__(self, location: Location, member: str, header: Header, name: str) -> None:
+        self._location, self._member, self._header, self._name = location, member, header, name
+        self.label, self.size_bytes = f"{location}[{member.removesuffix('.npy')}]", header.data_bytes
+        single = {name: InferredType(refusal="it is a single value, not rows")}
+        self.types = array_types(name, header.dtype, header.shape[1:]) if header.shape else single
 
-    def pieces(self, request: Request) -> Iterator[Piece]:
-        for arguments in self._array.ranges(request):
-            yield _MemberPiece(**arguments, member=self._member, follows=arguments["start"] > 0)
+    def parts(self, scan: Scan) -> Iterator[Part]:
+        same: dict[str, Any] = {"location": self._location, "member": self._member, "header": self._header}
+        for place in array_ranges(scan, self._header.shape[0], self._header.row_bytes):
+            yield _MemberPart(name=self._name, label=self.label, follows=place["start"] > 0, **same, **place)
 
 
-def _by_split(members: dict[str, _Member]) -> dict[str, dict[str, _Member]]:
+def _by_split(keys: list[str]) -> dict[str, dict[str, str]]:
     """Members such as x_train and ytest by split and feature; empty unless every split has the same features."""
-    splits: dict[str, dict[str, _Member]] = {}
-    for name, member in members.items():
-        if match := _SPLIT_MEMBER.fullmatch(name):
-            feature = match["a"] or match["b"] or match["c"] or match["d"]
-            features = splits.setdefault((match["s"] or match["t"] or match["u"]).lower(), {})
-            features[feature.lower() if feature in "XY" else feature] = member
+    splits: dict[str, dict[str, str]] = {}
+    for key in keys:
+        if (found := split_in(key)) and (feature := found[1]):
+            splits.setdefault(found[0], {})[feature.lower() if feature in "XY" else feature] = key
     alike = len({frozenset(features) for features in splits.values()}) == 1
-    return splits if alike and sum(map(len, splits.values())) == len(members) else {}
+    return splits if alike and sum(map(len, splits.values())) == len(keys) else {}
 
 
 def _read_on(file: Any, offset: int, size_bytes: int) -> np.ndarray:
     return np.frombuffer(file.read(size_bytes), np.uint8)
 
 
-def open_npz(entry: Entry, name: str, options: SourceOptions) -> Source:
-    location, members = entry.location, {}
+def open_npz(entry: Entry, name: str, options: Options) -> Source:
+    location, files, headers = entry.location, {}, {}
     with reporting_damage(location), SeekableFile(location) as raw, open_zip(raw) as archive:
         for info in zip_members(archive):
             key = info.filename.removesuffix(".npy")
-            label = f"{location}[{key}]"
             with archive.open(info) as file:
-                header = read_header(label, info.file_size, partial(_read_on, file))
-            members[key] = _Member(StoredArray(location, label, key, header), info.filename)
-    if not members:
+                headers[key] = read_header(f"{location}[{key}]", info.file_size, partial(_read_on, file))
+            files[key] = info.filename
+    if not headers:
         raise SourceError(f"{location} holds no arrays.")
-    if {"format", "shape", "data"} <= set(members) and not options.select:
-        raise SourceError(f"{location} holds a SciPy sparse matrix.", "Save it as a dense array, with toarray().")
-    # Choosing whole members by name is the way out when they do not all follow the pattern.
-    by_name = any(column in members for column in options.select)
-    splits = {} if by_name else _by_split({k: m for k, m in members.items() if k not in options.drop})
-    source: Source
-    if splits:
-        values = constant_text(list(splits))
-        parts: list[Source] = []
-        for number, features in enumerate(splits.values()):
-            together = SideBySide([member.named(feature) for feature, member in features.items()])
-            parts.append(Adapted(together, constants={SPLIT_COLUMN: (values, number)}))
-        source = EndToEnd(parts)
-        source.findings |= {key: Finding() for key in options.drop if key in members}
+    # Choosing whole members by name is the way out when they only look like a sparse matrix or like splits.
+    by_name = any(part in headers for spec in options.select for part in spec.split(","))
+    if {"format", "shape", "data"} <= set(headers) and not by_name:
+        return SparseFile(location, name, headers)
+
+    def member(feature: str, key: str) -> Source:
+        own = _Member(location, files[key], headers[key], feature)
+        return (
+            AdaptedSource(own, {field: f"{feature}.{field}" for field in own.types})
+            if headers[key].dtype.names
+            else own
+        )
+
+    source: CompositeSource
+    if splits := {} if by_name else _by_split([key for key in headers if key not in options.drop]):
+        source = concat_splits(
+            [(split, ZipSource(list(map(member, own, own.values())))) for split, own in splits.items()]
+        )
+        source.types |= {key: InferredType() for key in options.drop if key in headers}
     else:
-        source = SideBySide([member.named(key) for key, member in members.items()])
-    source.label, source.detected = str(location), [{"path": str(location), "format": "npz"}]
+        source = ZipSource([member(key, key) for key in headers])
+    source.label, source.facts = str(location), {"path": str(location)}
     return source

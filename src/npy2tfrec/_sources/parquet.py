@@ -6,7 +6,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, islice, pairwise
 from typing import Any
 
@@ -14,17 +14,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .._records.buffers import BYTES, offsets_of, string_parts, to_arrow, to_numpy, valid_of
+from .._arrow.batch import Batch
+from .._arrow.columns import empty_leaves, infer_schema
+from .._arrow.inference import InferredType
+from .._codec.buffers import BYTES, offsets_of, string_parts, to_arrow, to_numpy, valid_of
+from .._options.convert import Options
 from .._storage import Entry, Location
-from .arrow import arrow_chunk, describe_schema
-from .findings import Finding
-from .options import SourceOptions
-from .protocol import Cursors, Deferred, Fetched, PartTooLarge, Piece, Request, Source, check_width
+from .base import Columns, Cursors, Part, PartTooLarge, Scan, Source, check_width
 from .streams import SeekableFile, reporting_damage
 
 _PROBE_ROWS = 256
-# A piece may outgrow its share of a part up to this size. Past it, the rows' sizes have to be measured.
-_LARGEST_PIECE_BYTES = 96 << 20
+# A part may outgrow its planned size up to this size. Past it, the rows' sizes have to be measured.
+_LARGEST_PART_BYTES = 96 << 20
 _MEASURED_ROWS = 64
 _ALL_BUFFERS_BYTES = 16 << 20
 _UNNAMED_INDEX = re.compile(r"__index_level_(\d+)__")
@@ -118,7 +119,7 @@ class _Cursor:
 
 
 @dataclass(kw_only=True)
-class _ParquetPiece(Piece):
+class _ParquetPart(Part):
     file: _File
     group: int
     start: int
@@ -127,8 +128,9 @@ class _ParquetPiece(Piece):
     is_last: bool
     step: int
     most_bytes: float
+    table: pa.Table = field(default=None, repr=False)
 
-    def fetch(self, cursors: Cursors) -> Fetched:
+    def fetch(self, cursors: Cursors) -> Part:
         file = self.file
         with _reporting(file.location):
             cursor = cursors.get(file, lambda: _Cursor(file))
@@ -138,11 +140,10 @@ class _ParquetPiece(Piece):
         if file.range_index:
             name, start, step = file.range_index
             table = table.append_column(name, _arrow_range(start + step * self.first_row, step, self.rows))
+        return replace(self, table=table)
 
-        def place(column: str, row: int) -> str:
-            return f"{file.location}, row {self.first_row + row:,}"
-
-        return Deferred(lambda spellings: arrow_chunk(table, self.rows, spellings, place))
+    def read(self, columns: Columns) -> Batch:
+        return Batch.from_arrow(self.table, lambda column, row: f"{self.file.location}, row {self.first_row + row:,}")
 
 
 def _arrow_range(start: int, step: int, rows: int) -> pa.ChunkedArray:
@@ -159,9 +160,10 @@ def _named_range(schema: pa.Schema, rows: int) -> tuple[str, int, int] | None:
 
 
 class ParquetFile(Source):
-    def __init__(self, entry: Entry, name: str, options: SourceOptions) -> None:
+    format = "parquet"
+
+    def __init__(self, entry: Entry, name: str, options: Options) -> None:
         self._location, self.label, self.size_bytes = entry.location, str(entry.location), entry.size_bytes
-        self.detected = [{"path": self.label, "format": "parquet"}]
         self._layouts: dict[tuple[str, ...], list[_Group]] = {}
         self._sizes: dict[tuple[tuple[str, ...], int], np.ndarray] = {}
         with _reporting(self._location):
@@ -173,23 +175,25 @@ class ParquetFile(Source):
             if self._int96_unit == "us":
                 with _opened(self._location, "us") as parquet:
                     schema = parquet.schema_arrow
-            self.findings, self._fields = describe_schema(schema)
+            self.types = infer_schema(schema)
+            #: The top-level field that each leaf is in.
+            self._fields = {leaf: one.name for one in schema for leaf, _ in empty_leaves(one)}
             self._read_pandas_index(schema, rows)
         if not self._int96_unit:
-            refusal = Finding(refusal="its INT96 timestamps do not fit 64 bits in any one unit")
+            refusal = InferredType(refusal="its INT96 timestamps do not fit 64 bits in any one unit")
             fields = {path.partition(".")[0] for path in legacy} | set(legacy)
-            self.findings |= {leaf: refusal for leaf, field in self._fields.items() if field in fields}
+            self.types |= {leaf: refusal for leaf, top in self._fields.items() if top in fields}
 
     def _read_pandas_index(self, schema: pa.Schema, rows: int) -> None:
         self._range_index = None
         self.ids = []
-        if (index := _named_range(schema, rows)) and index[0] not in self.findings:
+        if (index := _named_range(schema, rows)) and index[0] not in self.types:
             self._range_index = index
-            self.findings |= describe_schema(pa.schema([(index[0], pa.int64())]))[0]
-        for name in list(filter(_UNNAMED_INDEX.fullmatch, self.findings)):
-            feature = self.findings[name].feature
+            self.types |= infer_schema(pa.schema([(index[0], pa.int64())]))
+        for name in list(filter(_UNNAMED_INDEX.fullmatch, self.types)):
+            feature = self.types[name].feature
             if feature and feature.is_integer and not feature.time:
-                del self.findings[name]
+                del self.types[name]
                 self.notes = ["Left out the row numbers that pandas saved as an unnamed index."]
             else:
                 self.ids.append(name)
@@ -205,12 +209,12 @@ class ParquetFile(Source):
                     self._layouts[fields] = [_measure(parquet, raw, group, leaves) for group in groups]
         return self._layouts[fields]
 
-    def _cut(self, request: Request, fields: tuple[str, ...], number: int, group: _Group) -> Iterator[tuple]:
-        """As `Request.cut` does. If rows are measured, a range that is too large is cut again."""
+    def _cut(self, scan: Scan, fields: tuple[str, ...], number: int, group: _Group) -> Iterator[tuple]:
+        """As `Scan.cut` does. If rows are measured, a range that is too large is cut again."""
         step = min(_MEASURED_ROWS, group.safe_rows)
-        for start, stop, weight in request.cut(group.rows, group.row_bytes):
-            if not request.measure_rows or group.safe_rows >= stop - start:
-                yield start, stop, weight
+        for start, stop, record_bytes in scan.cut(group.rows, group.row_bytes):
+            if not scan.measure_rows or group.safe_rows >= stop - start:
+                yield start, stop, record_bytes
                 continue
             if (fields, number) not in self._sizes:
                 with _reporting(self._location), _opened(self._location, columns=len(fields)) as parquet:
@@ -218,32 +222,32 @@ class ParquetFile(Source):
                     self._sizes[fields, number] = offsets_of(np.fromiter(map(_decoded_bytes, batches), np.int64))
             edges = np.unique(np.clip(np.arange(start // step, stop // step + 2) * step, start, stop))
             before = np.interp(edges / step, np.arange(len(sizes := self._sizes[fields, number])), sizes)
-            if before[-1] - before[0] <= _LARGEST_PIECE_BYTES:
-                yield start, stop, weight
+            if before[-1] - before[0] <= _LARGEST_PART_BYTES:
+                yield start, stop, record_bytes
                 continue
-            before += edges * request.row_overhead_bytes
-            cuts = np.flatnonzero(np.diff(before // request.part_bytes)) + 1
+            before += edges * scan.row_overhead_bytes
+            cuts = np.flatnonzero(np.diff(before // scan.part_bytes)) + 1
             for first, last in pairwise(np.unique([0, *cuts, len(edges) - 1]).tolist()):
                 yield int(edges[first]), int(edges[last]), int(before[last] - before[first])
 
-    def pieces(self, request: Request) -> Iterator[Piece]:
-        fields = tuple(dict.fromkeys(field for leaf, field in self._fields.items() if leaf in request.columns))
+    def parts(self, scan: Scan) -> Iterator[Part]:
+        fields = tuple(dict.fromkeys(top for leaf, top in self._fields.items() if leaf in scan.columns))
         fields = fields or tuple(self._fields.values())[:1]
         file = _File(self._location, self._int96_unit or "ns", fields, self._range_index)
         layout = self._layout(fields)
         total_rows, first_row = sum(group.rows for group in layout), 0
         for number, group in enumerate(layout):
-            for start, stop, weight in self._cut(request, fields, number, group):
-                yield _ParquetPiece(
+            for start, stop, record_bytes in self._cut(scan, fields, number, group):
+                yield _ParquetPart(
                     file=file,
                     group=number,
                     step=group.safe_rows,
-                    most_bytes=math.inf if request.measure_rows else max(_LARGEST_PIECE_BYTES, 4 * weight),
+                    most_bytes=math.inf if scan.measure_rows else max(_LARGEST_PART_BYTES, 4 * record_bytes),
                     start=start,
                     rows=stop - start,
                     first_row=first_row + start,
                     is_last=first_row + stop == total_rows,
-                    weight=weight,
+                    record_bytes=record_bytes,
                     source_bytes=self.size_bytes * (stop - start) / total_rows,
                     follows=start > 0,
                 )
@@ -270,13 +274,13 @@ def _measure(parquet: pq.ParquetFile, raw: pq.ParquetFile, number: int, leaves: 
             # Reading comes first: it reports a column's damaged metadata, whereas asking for that aborts Python.
             deque(_head(parquet, number, paths, 1, 1), maxlen=0)
             longest = sum(_longest_entry(raw, number, path) for path in paths) if varying is text else 0
-            safe_rows = min(safe_rows, max(1, _LARGEST_PIECE_BYTES // 2 // max(1, longest)))
+            safe_rows = min(safe_rows, max(1, _LARGEST_PART_BYTES // 4 // max(1, longest)))
             probed = sum(map(_decoded_bytes, _head(parquet, number, paths, rows, safe_rows))) / rows if rows > 1 else 0
             chunks = ((group.column(i), widths[i]) for i in varying)
             size_bytes = sum(max(chunk.total_uncompressed_size, chunk.num_values * width) for chunk, width in chunks)
             row_bytes += max(size_bytes / group.num_rows, probed)
             varying_bytes += size_bytes
-    if varying_bytes > _LARGEST_PIECE_BYTES:  # All of it might lie in a few rows.
+    if varying_bytes > _LARGEST_PART_BYTES:  # All of it might lie in a few rows.
         safe_rows = min(safe_rows, max(_PROBE_ROWS, min(4 * _PROBE_ROWS, int((1 << 20) / row_bytes))))
     return _Group(group.num_rows, row_bytes, safe_rows)
 

@@ -6,9 +6,9 @@ from fnmatch import fnmatchcase
 from glob import escape, has_magic
 from urllib.parse import unquote
 
-from .._errors import SourceError, UsageError, listed, suggestion
+from .._errors import SourceError, UsageError, did_you_mean, listed
 from .._storage import Entry, Location
-from .formats import format_by_name, split_name
+from .registry import format_by_name, split_name
 
 ID = "{id}"
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -24,7 +24,7 @@ def _is_hidden(name: str) -> bool:
     return name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 
-def _relative(entry: Entry, folder: Location) -> list[str]:
+def names_below(entry: Entry, folder: Location) -> list[str]:
     return entry.location.path.removeprefix("" if folder.path == "." else folder.path).strip("/").split("/")
 
 
@@ -61,19 +61,20 @@ def find_files(location: Location, output: Location | None) -> tuple[Location, l
         return location.parent, [entry], []
     if entry:
         root = location
-        entries = [e for e in root.entries(recursive=True) if not any(map(_is_hidden, _relative(e, root)))]
+        entries = [e for e in root.entries(recursive=True) if not any(map(_is_hidden, names_below(e, root)))]
     elif has_magic(location.path):
         root, patterns = _root_of(location, r"[*?\[]")
         entries = [e for e in _glob(root, patterns) if e.location.name != "_SUCCESS"]
     else:
         siblings = [sibling.location.name for sibling in location.parent.entries()]
-        close = suggestion(location.name, siblings).partition("There")[0].strip() if len(siblings) < 10_000 else ""
+        close = did_you_mean(location.name, siblings) if len(siblings) < 10_000 else ""
         raise SourceError(f"{location} does not exist.", close or "Check the path.")
     if output and output.absolute() != root.absolute():
         entries = [e for e in entries if e.location.parent.absolute() != output.absolute()]
     if entry and (known := [e for e in entries if format_by_name(e.location.name)]):
         # A README.txt beside binary files is no table.
-        known = [e for e in known if format_by_name(e.location.name) != "csv"] or known
+        known = [e for e in known if format_by_name(e.location.name) not in ("csv", "jsonl")] or known
+        known = [e for e in known if format_by_name(e.location.name) != "jsonl"] or known
         known = [e for e in known if split_name(e.location.name)[0].lower() not in ("readme", "license")] or known
         if passed := sorted({e.location.name for e in entries} - {e.location.name for e in known}):
             notes.append(f"Passed over in {root}: {listed(passed)}.")
@@ -84,13 +85,24 @@ def find_files(location: Location, output: Location | None) -> tuple[Location, l
 
 
 def find_by_id(pattern: Location) -> dict[str, Entry]:
+    """Each file by its id. Where wildcards let several files have one id, what they matched is part of it."""
     root, names = _root_of(pattern, re.escape(ID))
-    first, *others = map(re.escape, "/".join(names).split(ID))
-    matcher = re.compile(first + "([^/]+)" + r"(?:\1)".join(others), re.DOTALL)
-    found = {}
-    for entry in _glob(root, ["*".join(map(escape, name.split(ID))) for name in names]):
-        if match := matcher.fullmatch("/".join(_relative(entry, root))):
-            found[match[1]] = entry
+    is_literal = root.entry() is not None
+    root, names = (root, names) if is_literal else _root_of(pattern, rf"{re.escape(ID)}|[*?]")
+    expression, globs = "", []
+    for name in names:
+        pieces = re.split(rf"({re.escape(ID)}|\*+|\?)", name)
+        globs.append(
+            "".join("*" if piece == ID else piece if n % 2 else escape(piece) for n, piece in enumerate(pieces))
+        )
+        wild = {ID: ID, "?": "([^/])"}
+        own = "".join(wild.get(piece, "([^/]*)") if n % 2 else re.escape(piece) for n, piece in enumerate(pieces))
+        expression += "((?:[^/]+/)*)" if name == "**" else f"{own}/"
+    matcher = re.compile(expression.replace(ID, "(?P<id>[^/]+)", 1).replace(ID, "(?P=id)"), re.DOTALL)
+    matches = [(m, e) for e in _glob(root, globs) if (m := matcher.fullmatch("/".join([*names_below(e, root), ""])))]
+    found = {match["id"]: entry for match, entry in matches}
+    if len(found) < len(matches):
+        found = {"/".join(group.strip("/") for group in match.groups()): entry for match, entry in matches}
     if not found:
         raise SourceError(f"{pattern} matches no files.", "Check the path, and put it in quotes.")
     return found
@@ -98,7 +110,7 @@ def find_by_id(pattern: Location) -> dict[str, Entry]:
 
 def partitions_of(entries: list[Entry], root: Location) -> dict[str, list[str]]:
     """Each Hive key (year=2024/) with its value for every file. A null is an empty string."""
-    found = [dict(name.split("=", 1) for name in _relative(e, root)[:-1] if "=" in name[1:]) for e in entries]
+    found = [dict(name.split("=", 1) for name in names_below(e, root)[:-1] if "=" in name[1:]) for e in entries]
     for entry, keys in zip(entries, found, strict=True):
         if keys.keys() != found[0].keys():
             raise UsageError(

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .._errors import SourceError, listed
-from .._records.buffers import allocate
+from .._codec.buffers import allocate
+from .._errors import SourceError, listed, quoted
 from .._storage import Location
 
 _ARROW_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
+ENCODING_HINT = "Name its encoding, such as --encoding cp1252, --encoding cp1251 or --encoding shift_jis."
 _STEP_BYTES = 4 << 20
 # zipfile reports encryption and unknown methods as RuntimeError, and a bad name as ValueError.
 _DAMAGE = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
@@ -58,6 +59,9 @@ class SeekableFile(io.RawIOBase):
 def reporting_damage(label: object) -> Iterator[None]:
     try:
         yield
+    except UnicodeDecodeError as error:
+        around = quoted(error.object[max(0, error.start - 30) : error.end + 10].decode(error.encoding, "replace"))
+        raise SourceError(f"{label} is not {error.encoding} text, at {around}.", ENCODING_HINT) from None
     except _DAMAGE as error:
         cause = str(error).strip().rstrip(".") or "it ends too early"
         raise SourceError(f"{label} is damaged or cut short: {cause}.", "Get a whole copy of the file.") from error
@@ -67,16 +71,16 @@ class Stream:
     """Reads on from where it stopped. An earlier offset means opening the file again, unless it can seek."""
 
     def __init__(self, location: Location, wrap: Callable[[Any, ExitStack], Any]) -> None:
-        self._location, self._wrap = location, wrap
+        self.location, self._wrap = location, wrap
         self._closers = ExitStack()
         self._start()
 
     def _start(self) -> None:
         self.close()
         self.position = 0
-        self._raw = self._closers.enter_context(SeekableFile(self._location))
+        self._raw = self._closers.enter_context(SeekableFile(self.location))
         try:
-            with reporting_damage(self._location):
+            with reporting_damage(self.location):
                 self._file = self._wrap(self._raw, self._closers)
         except BaseException:
             self.close()
@@ -92,7 +96,7 @@ class Stream:
 
     def read_into(self, out: np.ndarray) -> int:
         done = 0
-        with reporting_damage(self._location):
+        with reporting_damage(self.location):
             while done < len(out):
                 got = self._file.readinto(out[done : None if self.can_seek else done + _STEP_BYTES].data)
                 if not got:
@@ -121,6 +125,13 @@ def zip_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
 
 def open_zip(raw: SeekableFile) -> zipfile.ZipFile:
     return zipfile.ZipFile(io.BufferedReader(raw, 1 << 16))
+
+
+def member_stream(location: Location, member: str) -> Stream:
+    def wrap(raw: SeekableFile, closers: ExitStack) -> Any:
+        return closers.enter_context(closers.enter_context(open_zip(raw)).open(member))
+
+    return Stream(location, wrap)
 
 
 def decompressed(location: Location, raw: Any, closers: ExitStack) -> Any:

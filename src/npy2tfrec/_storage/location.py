@@ -178,7 +178,9 @@ class Location(ABC):
 
     def failure(self, action: str, error: OSError) -> StorageError:
         cause, hint = self.explain(error)
-        return StorageError(f"Cannot {action} {self}: {cause.rstrip('.')}.", hint)
+        failure = StorageError(f"Cannot {action} {self}: {cause.rstrip('.')}.", hint)
+        failure._cause = cause.rstrip(".")
+        return failure
 
     @contextmanager
     def reporting(self, action: str) -> Iterator[None]:

@@ -5,16 +5,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from ..._records.buffers import TEXT, string_parts, strings_from, to_numpy, valid_of
-from ..._records.columns import Column
+from ..._codec.buffers import TEXT, string_parts, strings_from, to_numpy
 from . import numbers
 from .looks import MISSING
 from .table import Table
 
-#: The spellings that Arrow can read as numbers, and the dtype that it gives.
+#: The formats that Arrow can read as numbers, and the dtype that it gives.
 DTYPES = {"int:dot": "int64", "uint:dot": "uint64", "float:dot": "float64", "float:comma": "float64", **numbers.NARROW}
-ARROW_TYPES = {spelling: pa.type_for_alias(dtype) for spelling, dtype in DTYPES.items()}
-_NUMPY_TYPES = {ARROW_TYPES[spelling].id: dtype for spelling, dtype in DTYPES.items()}
+ARROW_TYPES = {cell_format: pa.type_for_alias(dtype) for cell_format, dtype in DTYPES.items()}
 # Arrow converts a block column by column, which is quickest while the block is in the cache.
 _BLOCK_BYTES = 1 << 20
 _ROWS_PER_BLOCK = 256
@@ -51,11 +49,6 @@ def read_arrays(
     except pa.ArrowInvalid:
         return None
     return dict(zip(types, parsed.combine_chunks().to_batches()[0].columns, strict=True))
-
-
-def number_column(array: pa.Array) -> Column:
-    values, valid = to_numpy(array, _NUMPY_TYPES[array.type.id]), valid_of(array)
-    return Column(values if valid is None else np.where(valid, values, 0), valid=valid)
 
 
 def is_trustworthy(arrays: dict[str, pa.Array], suspects: int, decimal: str) -> bool:

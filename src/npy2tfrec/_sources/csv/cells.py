@@ -1,20 +1,18 @@
-"""A column of cells: which spellings fit it, and its values in one of them."""
+"""A column of cells: which formats fit it, and its values in one of them."""
 
-from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..._arrow.inference import InferredType
+from ..._codec.buffers import TEXT, bitmap_of, make_strings, string_parts, strings_from, to_arrow, to_numpy
 from ..._format.schema import Feature
-from ..._records.buffers import BYTES, TEXT, string_parts, strings_from, to_arrow, to_numpy
-from ..._records.columns import Column
-from ..findings import Finding
-from ..protocol import Found
 from . import dates, numbers
+from .inference import BLANK, BOOL, GAPS_ONLY, PLAIN_TEXT, TYPED, CellEvidence, CellOptions, Fits, candidates
 from .looks import MINUS, MISSING
-from .spellings import BLANK, BOOL, GAPS_ONLY, PLAIN_TEXT, TYPED, choose_spelling, family_of, spelled_feature
 
 _HEAD_CELLS = 16
 # Up to here, a parse costs much the same for a whole column as for its head.
@@ -25,15 +23,17 @@ def _is_in(cells: pa.Array, values: tuple[str, ...]) -> np.ndarray:
     return to_numpy(pc.is_in(cells, value_set=strings_from(map(str.encode, values), TEXT)), bool)
 
 
-@dataclass(frozen=True)
-class CellOptions:
-    null: tuple[str, ...] = ()
-    date_format: str | None = None
+def _with_nulls(values: np.ndarray, present: np.ndarray, kind: pa.DataType | None) -> pa.Array:
+    """`values` in the places where `present` is true."""
+    full = np.zeros(len(present), np.int32 if kind == pa.date32() else values.dtype)
+    full[present] = values
+    array = to_arrow(full)
+    return pa.Array.from_buffers(kind or array.type, len(full), [bitmap_of(present), array.buffers()[1]])
 
 
 class Cells:
-    def __init__(self, name: str, strings: pa.Array, options: CellOptions, pin: Feature | None = None) -> None:
-        self._name, self.strings, self._options, self._pin = name, strings, options, pin
+    def __init__(self, strings: pa.Array, options: CellOptions, override: Feature | None = None) -> None:
+        self.strings, self._options, self._override = strings, options, override
 
     @cached_property
     def _typed(self) -> tuple[pa.Array, np.ndarray]:
@@ -50,58 +50,57 @@ class Cells:
             present = np.diff(string_parts(cells)[1]) > 0
         return cells if present.all() else cells.filter(to_arrow(present)), present
 
-    def _parse(self, cells: pa.Array, spelling: str) -> tuple[np.ndarray, np.ndarray]:
-        if spelling in numbers.SPELLINGS:
-            return numbers.parse(cells, spelling, self._pin)
-        if spelling == BOOL:
+    def _parse(self, cells: pa.Array, cell_format: str) -> tuple[np.ndarray, np.ndarray]:
+        if cell_format in numbers.FORMATS:
+            return numbers.parse(cells, cell_format, self._override)
+        if cell_format == BOOL:
             lowered = pc.ascii_lower(cells)
             return _is_in(lowered, ("true",)), _is_in(lowered, ("true", "false"))
-        return dates.parse(cells, spelling, self._options.date_format)
+        return dates.parse(cells, cell_format, self._options.date_format)
 
-    def read(self, spelling: str) -> Found | int:
+    def read(self, cell_format: str) -> pa.Array | int:
         """The column, or else the first row that does not fit."""
-        feature = spelled_feature(self._name, spelling, self._options.date_format)
-        if spelling in (PLAIN_TEXT, BLANK):
-            present = np.diff(string_parts(self.strings)[1]) > 0
+        if cell_format == PLAIN_TEXT:
+            data, offsets = string_parts(self.strings)
+            present = np.diff(offsets) > 0
             if self._options.null:
                 present &= ~_is_in(pc.ascii_trim(self.strings, " \t"), self._options.null)
-            if spelling == BLANK and (filled := np.flatnonzero(self._is_filled)).size:
-                return int(filled[0])
-            kept = self.strings if present.all() else self.strings.filter(to_arrow(present))
-            return Found(feature, Column(kept.cast(BYTES)).spread(present))
+            return make_strings(data, offsets, present, TEXT)
+        if cell_format in (BLANK, GAPS_ONLY):
+            filled = self._is_filled if cell_format == BLANK else self._typed[1]
+            return int(filled.argmax()) if filled.any() else pa.nulls(len(filled))
         cells, present = self._typed
-        values, fits = (
-            (np.zeros(len(cells)), np.zeros(len(cells), bool))
-            if spelling == GAPS_ONLY
-            else self._parse(cells, spelling)
-        )
+        values, fits = self._parse(cells, cell_format)
         if not fits.all():
             return int(np.flatnonzero(present)[fits.argmin()])
-        return Found(feature, Column(values).spread(present))
+        is_time = cell_format in dates.FORMATS
+        return _with_nulls(
+            values, present, dates.arrow_type(cell_format, self._options.date_format) if is_time else None
+        )
 
     @property
     def _is_filled(self) -> np.ndarray:
         return np.diff(string_parts(pc.ascii_trim(self.strings, " \t"))[1]) > 0
 
-    def _spellings(self, cells: pa.Array, among: set[str]) -> set[str]:
+    def _formats(self, cells: pa.Array, among: set[str]) -> set[str]:
         fitting: set[str] = set()
-        for spelling in (s for s in (*numbers.SPELLINGS, BOOL) if s in among and s not in fitting):
-            values, fits = self._parse(cells, spelling)
+        for cell_format in (s for s in (*numbers.FORMATS, BOOL) if s in among and s not in fitting):
+            values, fits = self._parse(cells, cell_format)
             if fits.all():
-                fitting |= {BOOL} if spelling == BOOL else numbers.implied(spelling, values, self._pin)
+                fitting |= {BOOL} if cell_format == BOOL else numbers.implied(cell_format, values, self._override)
         for layout in dates.LAYOUTS:
             if f"{layout}:D" in among:
-                moments = dates.read_moments(cells, layout, self._options.date_format)
-                fitting |= {f"{layout}:{precision}" for precision in moments.precisions()}
+                timestamps = dates.read_timestamps(cells, layout, self._options.date_format)
+                fitting |= {f"{layout}:{precision}" for precision in timestamps.precisions()}
         return fitting
 
     def _plausible(self, cells: pa.Array) -> set[str]:
-        """The spellings worth trying, going by the first cells. This is what keeps wide tables quick."""
+        """The formats worth trying, going by the first cells. This is what keeps wide tables quick."""
         head, plausible = cells[:_HEAD_CELLS], set[str]()
         if numbers.matches(head, numbers.ANY_NUMBER).all():
             plausible = numbers.shaped_like(head.to_pylist())
             if len(cells) > _MANY_CELLS:
-                plausible = self._spellings(head, plausible)
+                plausible = self._formats(head, plausible)
         elif _is_in(pc.ascii_lower(head), ("true", "false")).all():
             plausible.add(BOOL)
         could_be_time = not plausible and numbers.matches(head, r".{0,40}\d[-/.: ,].{0,40}\d.{0,40}").all()
@@ -111,36 +110,36 @@ class Cells:
                 plausible.add(f"{layout}:D")
         return plausible
 
-    def finding(self) -> Finding:
-        if self._pin and self._pin.is_text:
-            return Finding(fits=frozenset())
+    def infer(self, family: str) -> InferredType:
+        def seen(fits: Fits, has_gaps: bool = False, *counts: Any) -> InferredType:
+            return InferredType(has_gaps=has_gaps, evidence=CellEvidence(self._options, {family: fits}, *counts))
+
+        if self._override and self._override.is_text:
+            return seen(frozenset())
         cells, present = self._typed
-        gaps = len(cells) < len(present)
+        has_gaps = len(cells) < len(present)
         if not len(cells):
-            return Finding(fits=TYPED if self._is_filled.any() else None, gaps=gaps)
-        fits = frozenset(self._spellings(cells, self._plausible(cells)))
-        if fits:
-            return Finding(fits=fits, gaps=gaps, numbers=0 if fits.isdisjoint(numbers.SPELLINGS) else len(cells))
+            return seen(TYPED if self._is_filled.any() else None, has_gaps)
+        if fits := frozenset(self._formats(cells, self._plausible(cells))):
+            return seen(fits, has_gaps, 0 if fits.isdisjoint(numbers.FORMATS) else len(cells))
         strays = np.flatnonzero(~numbers.matches(cells, numbers.ANY_NUMBER))
         examples = dict.fromkeys(text[:40] for text in cells.take(to_arrow(strays[:20])).to_pylist())
-        return Finding(fits=fits, numbers=len(cells) - len(strays), strays=len(strays), examples=tuple(examples)[:3])
+        return seen(fits, False, len(cells) - len(strays), len(strays), tuple(examples)[:3])
 
     def faults(self) -> np.ndarray:
-        """The rows that no spelling of the pinned type can read."""
-        assert self._pin
+        """The rows that no format of the overridden type can read."""
+        assert self._override
         cells, present = self._typed
         rows = np.flatnonzero(present)
-        for spelling in family_of(self._pin, self._options.date_format):
+        for cell_format in candidates(self._override, self._options.date_format):
             if not len(rows):
                 break
-            unread = ~self._parse(cells, spelling)[1]
+            unread = ~self._parse(cells, cell_format)[1]
             cells, rows = cells.filter(to_arrow(unread)), rows[unread]
         return rows
 
 
-def infer(name: str, texts: list[str]) -> Found:
+def parse_texts(name: str, texts: list[str]) -> pa.Array:
     """Loose texts, such as the values of a Hive partition key, in the type that a CSV column of them would have."""
-    cells = Cells(name, strings_from((text.encode(errors="replace") for text in texts), TEXT), CellOptions())
-    found = cells.read(choose_spelling(name, cells.finding(), None, ".", None).spelling)
-    assert isinstance(found, Found)
-    return found
+    cells = Cells(strings_from((text.encode(errors="replace") for text in texts), TEXT), CellOptions(decimal="."))
+    return cells.read(CellEvidence.decide({name: cells.infer("")}, {})[name].format[""])

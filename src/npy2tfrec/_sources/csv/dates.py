@@ -1,6 +1,6 @@
-"""Dates and times, in their usual spellings or a given format.
+"""Dates and times, in their usual formats or a given format.
 
-A spelling is a layout and a precision, such as "dmy:D" or "ymd:us+zone". The calendar is checked here,
+A format is a layout and a precision, such as "dmy:D" or "ymd:us+zone". The calendar is checked here,
 because Arrow's strptime turns 30 February into a day in March.
 """
 
@@ -13,9 +13,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..._codec.buffers import TEXT, string_parts, strings_from, to_arrow, to_numpy, valid_of
 from ..._errors import UsageError, quoted
 from ..._format.schema import Feature
-from ..._records.buffers import TEXT, string_parts, strings_from, to_arrow, to_numpy, valid_of
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTH_NUMBERS = {name: number for number, month in enumerate(_MONTHS, 1) for name in (month, month[:3])} | {"sept": 9}
@@ -50,7 +50,7 @@ _TEMPLATES = {
 GIVEN = "given"
 LAYOUTS = (GIVEN, *_TEMPLATES)
 _PRECISIONS = ("D", "us", "ns", "us+zone", "ns+zone")
-SPELLINGS = tuple(f"{layout}:{precision}" for layout in LAYOUTS for precision in _PRECISIONS)
+FORMATS = tuple(f"{layout}:{precision}" for layout in LAYOUTS for precision in _PRECISIONS)
 
 
 def _expand(template: str) -> str:
@@ -76,16 +76,23 @@ def pattern_of(layout: str, date_format: str | None) -> str:
     return _expand(template + ("" if set(fields) & set("HMSfpz") else _AND_CLOCK))
 
 
-def feature_of(name: str, spelling: str, date_format: str | None) -> Feature:
-    layout, precision = spelling.split(":")
+def feature_of(name: str, cell_format: str, date_format: str | None) -> Feature:
+    layout, precision = cell_format.split(":")
     unit, _, zoned = precision.partition("+")
     if not re.search("<[Yy]>", pattern_of(layout, date_format)):
         return Feature(name, "int64", time="time", unit=unit)
     return Feature(name, "int64", time="date" if unit == "D" else "datetime", unit=unit, zone="UTC" if zoned else None)
 
 
+def arrow_type(cell_format: str, date_format: str | None) -> pa.DataType:
+    feature = feature_of("", cell_format, date_format)
+    if feature.unit == "D":
+        return pa.date32()
+    return pa.time64(feature.unit) if feature.time == "time" else pa.timestamp(feature.unit, feature.zone)
+
+
 @dataclass(frozen=True)
-class Moments:
+class Timestamps:
     valid: np.ndarray
     seconds: np.ndarray
     nanos: np.ndarray
@@ -106,7 +113,7 @@ class Moments:
         return [precision for precision in _PRECISIONS if self.counts(precision)[1].all()]
 
 
-def read_moments(cells: pa.Array, layout: str, date_format: str | None) -> Moments:
+def read_timestamps(cells: pa.Array, layout: str, date_format: str | None) -> Timestamps:
     extracted = pc.extract_regex(cells, f"^(?:{pattern_of(layout, date_format)})$")
     matched = valid_of(extracted)
     rows = np.arange(len(cells)) if matched is None else np.flatnonzero(matched)
@@ -150,17 +157,16 @@ def read_moments(cells: pa.Array, layout: str, date_format: str | None) -> Momen
         full[rows] = values
         return full
 
-    return Moments(*map(spread, (sound, seconds, nanos, has("H"), has("z"))))
+    return Timestamps(*map(spread, (sound, seconds, nanos, has("H"), has("z"))))
 
 
-def parse(cells: pa.Array, spelling: str, date_format: str | None) -> tuple[np.ndarray, np.ndarray]:
-    layout, precision = spelling.split(":")
+def parse(cells: pa.Array, cell_format: str, date_format: str | None) -> tuple[np.ndarray, np.ndarray]:
+    layout, precision = cell_format.split(":")
     sizes = np.diff(string_parts(cells)[1])
     if layout == "ymd" and len(cells) and (sizes.max() == 10 if precision == "D" else sizes.min() >= 19):
         # Arrow reads strict ISO 8601 ten times as fast.
-        feature = feature_of("", spelling, None)
-        kind = pa.date32() if precision == "D" else pa.timestamp(feature.unit, feature.zone)
+        kind = arrow_type(cell_format, None)
         with suppress(pa.ArrowInvalid):
             cells[:8].cast(kind)
             return to_numpy(cells.cast(kind), f"int{kind.bit_width}").astype(np.int64), np.ones(len(cells), bool)
-    return read_moments(cells, layout, date_format).counts(precision)
+    return read_timestamps(cells, layout, date_format).counts(precision)

@@ -1,6 +1,6 @@
 """Numbers, in the ways that people write them.
 
-A spelling is a kind and a style, such as "float:comma". Arrow alone would read 007 as 7, 0x1F as 31
+A format is a kind and a style, such as "float:comma". Arrow alone would read 007 as 7, 0x1F as 31
 and 12E345 as infinity, and would round big integers, so cells are checked before or after it reads them.
 """
 
@@ -12,13 +12,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..._codec.buffers import string_parts, to_arrow, to_numpy
 from ..._format.schema import Feature
-from ..._records.buffers import string_parts, to_arrow, to_numpy
 
 DTYPES = {"int": "int64", "uint": "uint64", "float": "float64"}
 #: Named by the decimal mark. With a plus, thousands may be grouped too.
 STYLES = ("dot", "comma", "dot+", "comma+")
-SPELLINGS = tuple(f"{kind}:{style}" for style in STYLES for kind in DTYPES)
+FORMATS = tuple(f"{kind}:{style}" for style in STYLES for kind in DTYPES)
 #: "int:dot" for a column that is about to be cast, which Arrow reads faster straight into that dtype.
 NARROW = {f"int{bits}:dot": f"int{bits}" for bits in (8, 16, 32)}
 EXACT_IN_FLOAT = 2**53
@@ -51,8 +51,8 @@ def matches(cells: pa.Array, pattern: str) -> np.ndarray:
 
 
 def shaped_like(texts: list[str]) -> set[str]:
-    """The spellings whose pattern some cells have, whatever their values."""
-    patterns = {s: _pattern(s.partition(":")[2], not s.startswith("float")) for s in SPELLINGS}
+    """The formats whose pattern some cells have, whatever their values."""
+    patterns = {s: _pattern(s.partition(":")[2], not s.startswith("float")) for s in FORMATS}
     return {s for s, pattern in patterns.items() if all(map(re.compile(pattern, re.ASCII).fullmatch, texts))}
 
 
@@ -85,16 +85,16 @@ def _plain_integers(cells: pa.Array) -> np.ndarray | None:
     return None
 
 
-def parse(cells: pa.Array, spelling: str, pin: Feature | None) -> tuple[np.ndarray, np.ndarray]:
+def parse(cells: pa.Array, cell_format: str, override: Feature | None) -> tuple[np.ndarray, np.ndarray]:
     """The values of trimmed cells, none of them missing, and which of them fit.
 
-    A `pin` means that the user asked for numbers, so leading zeros are no reason to keep the text.
+    An `override` means that the user asked for numbers, so leading zeros are no reason to keep the text.
     """
-    kind, style = spelling.split(":")
+    kind, style = cell_format.split(":")
     if kind == "int" and len(cells) and (plain := _plain_integers(cells)) is not None:
         return plain, np.ones(len(cells), bool)
     fits = matches(cells, _pattern(style, kind != "float"))
-    if pin is None and fits.any():
+    if override is None and fits.any():
         # An IP address such as 192.168.100.200 would pass for a number with thousands marked.
         fits = fits & ~matches(cells, r"[+-]?0\d+|[12]?\d?\d(?:\.[12]\d\d){3}")
     values = np.zeros(len(cells), DTYPES[kind])
@@ -109,8 +109,8 @@ def parse(cells: pa.Array, spelling: str, pin: Feature | None) -> tuple[np.ndarr
         exact = np.ones(len(found), bool)
         if (large := np.abs(found) >= EXACT_IN_FLOAT).any():
             rounded = large & matches(cells, r"[+-]?\d+")
-            if pin is not None:
-                rounded = large & pin.is_integer
+            if override is not None:
+                rounded = large & override.is_integer
             exact = ~rounded & (np.isfinite(found) | matches(cells, f"[+-]?{_SPECIAL}"))
     else:
         negative = to_numpy(pc.starts_with(cells, "-"), bool)
@@ -132,14 +132,14 @@ def parse(cells: pa.Array, spelling: str, pin: Feature | None) -> tuple[np.ndarr
     return values, fits
 
 
-def implied(spelling: str, values: np.ndarray, pin: Feature | None) -> set[str]:
-    """The spellings that must fit too, given that this one gave these values."""
-    kind, style = spelling.split(":")
+def implied(cell_format: str, values: np.ndarray, override: Feature | None) -> set[str]:
+    """The formats that must fit too, given that this one gave these values."""
+    kind, style = cell_format.split(":")
     kinds = {kind}
     if kind != "float":
         low, high = int(values.min()), int(values.max())
         kinds |= {"uint"} if low >= 0 else set()
         kinds |= {"int"} if high < 2**63 else set()
-        kinds |= {"float"} if max(-low, high) < EXACT_IN_FLOAT or (pin and not pin.is_integer) else set()
+        kinds |= {"float"} if max(-low, high) < EXACT_IN_FLOAT or (override and not override.is_integer) else set()
     styles = {style} if style in _GROUP_MARKS else {style, f"{style}+"} if kind == "float" else set(STYLES)
     return {f"{kind}:{style}" for kind in kinds for style in styles}

@@ -4,8 +4,8 @@ Arrow first gets the bytes as they are, with the types. Only if that fails, or m
 something, are rows checked one against another and cells read as strings.
 """
 
-from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,17 +13,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..._arrow.batch import EMPTY_ROWS, Batch, Remarks
+from ..._arrow.inference import Types
+from ..._codec.buffers import TEXT, bitmap_of, string_parts, to_arrow, valid_of
 from ..._errors import SourceError, counted, flag, quoted
 from ..._format.schema import Feature
-from ..._records.buffers import TEXT, string_parts, to_arrow, valid_of
-from ..._records.columns import Column
-from ..protocol import EMPTY_ROWS, Spellings
+from ..text import to_utf8
 from . import numbers
-from .arrow_reader import ARROW_TYPES, DTYPES, is_trustworthy, number_column, read_arrays
+from .arrow_reader import ARROW_TYPES, DTYPES, is_trustworthy, read_arrays
 from .cells import Cells
-from .encoding import to_utf8
 from .rows import Rows, find_quotes, find_rows, squeeze
 from .table import Table
+
+#: The columns to read, each with its cell format if that is known.
+Formats = Mapping[str, str | None]
 
 _SKIP_HINT = "or use --on-error skip to set such rows aside in rejects.jsonl."
 _REJECTED_TEXT_BYTES = 1 << 16
@@ -31,11 +34,11 @@ _REJECTED_TEXT_BYTES = 1 << 16
 
 class Parsed:
     def __init__(
-        self, table: Table, data: np.ndarray, first_line: int, pins: Mapping[str, Feature], spellings: Spellings
+        self, table: Table, data: np.ndarray, first_line: int, overrides: Mapping[str, Feature], formats: Formats
     ) -> None:
-        self._table, self._first_line, self._pins = table, first_line, pins
+        self._table, self._first_line, self._overrides = table, first_line, overrides
         self._label, dialect = str(table.location), table.dialect
-        self.remarks = Counter[tuple[str, str]]()
+        self.remarks = Remarks()
         self.rejects: list[dict[str, Any]] = []
         self._original, encoding = to_utf8(data, self._table.encoding, self._label, first_line)
         for seen in filter(None, (encoding, self._table.header_encoding)):
@@ -46,24 +49,25 @@ class Parsed:
             self._quotes = find_quotes(self._data, dialect)
         #: The rows that were parsed, if they are not simply all.
         self._kept: np.ndarray | None = None
-        pinned = [name for name in self._table.names if name in pins and not pins[name].is_text]
+        self._blank: np.ndarray | None = None
+        overridden = [name for name in self._table.names if name in overrides and not overrides[name].is_text]
         # Which rows are skipped must not depend on which columns are read.
-        wanted = dict.fromkeys(pinned if self._table.skip_bad_rows else ()) | dict(spellings)
+        wanted = dict.fromkeys(overridden if self._table.skip_bad_rows else ()) | dict(formats)
         arrays = self._arrays(wanted or {self._table.names[0]: None})
         self.rows = len(next(iter(arrays.values())))
         self._take(arrays)
-        faults = {name: self.cells[name].faults() for name in pinned if name in self.cells}
+        faults = {name: self.cells[name].faults() for name in overridden if name in self.cells}
         if any(map(len, faults.values())):
             self._reject_cells(arrays, faults)
 
     def _take(self, arrays: dict[str, pa.Array]) -> None:
-        self.numbers: dict[str, Column] = {}
+        self.numbers: dict[str, pa.Array] = {}
         self.cells: dict[str, Cells] = {}
         for name, array in arrays.items():
             if array.type == TEXT:
-                self.cells[name] = Cells(name, array, self._table.cell_options, self._pins.get(name))
+                self.cells[name] = Cells(array, self._table.cell_options, self._overrides.get(name))
             else:
-                self.numbers[name] = number_column(array)
+                self.numbers[name] = array
 
     @cached_property
     def _rows(self) -> Rows:
@@ -73,13 +77,36 @@ class Parsed:
         line = self._rows.lines[row if self._kept is None else self._kept[row]]
         return f"{self._label}, line {self._first_line + line:,}"
 
-    def _arrays(self, spellings: Spellings) -> dict[str, pa.Array]:
-        typed = {name: s for name, s in spellings.items() if s in DTYPES}
+    def batch(self, columns: dict[str, pa.Array], types: Types) -> Batch:
+        """From columns of the rows that were parsed. Those that were not come back as masked rows of nulls."""
+        batch = Batch(columns, self.rows, self.place, rejects=self.rejects, remarks=self.remarks, types=types)
+        if self._kept is None:
+            return batch
+        rows, blank = self._rows, np.zeros(len(self._rows.lines), bool) if self._blank is None else self._blank
+        is_row = ~(blank & (rows.fields == 1))  # A line without even a delimiter is no row.
+        self.remarks[EMPTY_ROWS] = int(np.count_nonzero(~is_row))
+        positions = np.full(len(is_row), -1)
+        positions[self._kept] = np.arange(self.rows)
+        positions, empty, lines = positions[is_row], blank[is_row], rows.lines[is_row]
+        if len(positions) == self.rows:
+            return batch
+        taken = pa.Array.from_buffers(pa.int64(), len(positions), [bitmap_of(positions >= 0), pa.py_buffer(positions)])
+        return replace(
+            batch,
+            columns={name: array.take(taken) for name, array in columns.items()},
+            rows=len(positions),
+            locate=lambda name, row: f"{self._label}, line {self._first_line + lines[row]:,}",
+            empty=empty,
+            rejected=(positions < 0) & ~empty,
+        )
+
+    def _arrays(self, formats: Formats) -> dict[str, pa.Array]:
+        typed = {name: s for name, s in formats.items() if s in DTYPES}
         decimal = "," if "float:comma" in typed.values() and self._table.dialect.delimiter != "," else "."
         typed = {name: s for name, s in typed.items() if s != ("float:dot" if decimal == "," else "float:comma")}
         if self._table.cell_options.null and (self._data == ord(" ")).any():
             typed = {}  # Arrow trims a number before reading it, but not before comparing it with a token.
-        types = {name: ARROW_TYPES.get(typed.get(name) or "", TEXT) for name in spellings}
+        types = {name: ARROW_TYPES.get(typed.get(name) or "", TEXT) for name in formats}
         suspects = numbers.suspect_zeros(self._data, decimal) if typed else 0
         if suspects:  # All text is then read, to see whether the suspects are in it.
             types = dict.fromkeys(self._table.names, TEXT) | types
@@ -92,13 +119,13 @@ class Parsed:
                 arrays = parse(data, types, in_blocks=False)
                 suspects = suspects and numbers.suspect_zeros(data, decimal)
         if arrays is None or not is_trustworthy(arrays, suspects, decimal):
-            arrays = parse(data, dict.fromkeys(spellings, TEXT), in_blocks=False)
+            arrays = parse(data, dict.fromkeys(formats, TEXT), in_blocks=False)
         if arrays is None:
             raise SourceError(
                 f"{self._label}, line {self._first_line:,} or later: the quotes and delimiters do not form rows.",
                 "Check --delimiter, or use --no-quoting if quotes are only text.",
             )
-        return {name: arrays[name] for name in spellings}
+        return {name: arrays[name] for name in formats}
 
     def _may_have_empty_rows(self, arrays: dict[str, pa.Array]) -> bool:
         if len(self._table.names) == 1:
@@ -132,8 +159,7 @@ class Parsed:
         short = np.where(keep, width - rows.fields, 0)
         if keep.all() and not short.any():
             return self._data
-        if blank.any():
-            self.remarks[self._label, EMPTY_ROWS] = int(np.count_nonzero(blank))
+        self._blank = blank
         self._kept = np.flatnonzero(keep)
         data = np.insert(self._data, np.repeat(rows.ends, short), ord(self._table.dialect.delimiter))
         return data[np.repeat(keep, rows.stops - rows.starts + short)]
@@ -166,7 +192,7 @@ class Parsed:
         for row, name in sorted(culprits.items()):
             value = arrays[name][row].as_py()
             hint = f"If it marks a missing value, use {flag('--null', value.strip()[:40])}, {_SKIP_HINT}"
-            self._reject(kept[row], f"{quoted(value)} cannot be read as {self._pins[name].type_name}", hint, name)
+            self._reject(kept[row], f"{quoted(value)} cannot be read as {self._overrides[name].type_name}", hint, name)
         self.rejects.sort(key=lambda reject: reject["line"])
         others = np.delete(np.arange(self.rows), list(culprits))
         self._kept, self.rows = kept[others], len(others)

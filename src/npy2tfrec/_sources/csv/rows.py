@@ -6,7 +6,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from ..._records.buffers import ranges
+from ..._codec.buffers import ranges
 
 LF, CR, QUOTE, SPACE = b'\n\r" '
 WHITESPACE = " "

@@ -1,25 +1,27 @@
-"""A CSV file: detected from a sample, then cut at row ends into pieces that any thread can parse."""
+"""A CSV file: detected from a sample, then cut at row ends into parts that any thread can parse."""
 
 import codecs
 import re
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 
+from ..._arrow.batch import Remarks
+from ..._arrow.inference import InferredType
+from ..._codec.buffers import allocate
 from ..._errors import SourceError, listed
-from ..._records.buffers import allocate
+from ..._options.convert import Options
 from ..._storage import Entry
-from ..findings import Finding
-from ..options import SourceOptions
-from ..protocol import Piece, Request, Source, check_width
+from ..base import Columns, Part, Report, Scan, Source, check_width
 from ..streams import Stream
+from ..text import AUTO, WINDOWS, detect_encoding, open_text, to_utf8
 from . import dates
-from .cells import CellOptions
 from .dialect import SampleRow, detect_dialect
-from .encoding import AUTO, detect_encoding, open_text, to_utf8
 from .header import Start, find_start, second_header
-from .piece import CsvPiece
+from .inference import PLAIN_INTEGERS, CellEvidence, CellOptions
+from .part import CsvPart
 from .rows import CR, LF, WHITESPACE, Dialect, find_quotes, row_stops
 from .table import Table
 
@@ -39,14 +41,11 @@ def _too_long(label: str, line: int) -> SourceError:
 
 
 class CsvFile(Source):
-    knows_rows = False
+    format = "csv"
 
-    def __init__(self, entry: Entry, name: str, options: SourceOptions) -> None:
+    def __init__(self, entry: Entry, name: str, options: Options) -> None:
         self.label, self.size_bytes = str(entry.location), entry.size_bytes
-        encoding = options.encoding
-        if not encoding:
-            with closing(open_text(entry.location, AUTO)) as stream:
-                encoding = detect_encoding(entry.location, stream.read(0, 4096).tobytes())
+        encoding = options.encoding or detect_encoding(entry.location)
         if options.date_format:
             dates.pattern_of(dates.GIVEN, options.date_format)
         with closing(open_text(entry.location, encoding)) as stream:
@@ -68,24 +67,43 @@ class CsvFile(Source):
                 f"{self.label}, line {line + second.line + 1:,} looks like a second header, and makes numbers text. "
                 f"To take the names from it, use --skip-rows {line + second.line}.",
             ]
-        cell_options = CellOptions(options.null, options.date_format)
+        cell_options = CellOptions(options.null, options.date_format, options.decimal)
         skip = options.on_error == "skip"
         self._table = Table(
             entry.location, encoding, header_encoding, dialect, names, start.spare, cell_options, skip, row_bytes
         )
-        self.detected = [
-            {
-                "path": self.label,
-                "format": "csv",
-                "encoding": encoding,
-                "delimiter": _DELIMITER_NAMES.get(dialect.delimiter, dialect.delimiter),
-                "quoting": dialect.quoting,
-                "header": start.has_header,
-                "skip_rows": line + start.row.line,
-            }
-        ]
+        unseen = CellEvidence(cell_options, {self._table.family: None})
+        self.types = {name: replace(inferred, evidence=unseen) for name, inferred in self.types.items()}
+        self._detected = {
+            "delimiter": _DELIMITER_NAMES.get(dialect.delimiter, dialect.delimiter),
+            "header": start.has_header,
+            "skip_rows": line + start.row.line,
+            "quoting": dialect.quoting,
+        }
 
-    def _sample(self, stream: Stream, options: SourceOptions) -> tuple[bytes, int, int, Dialect, list[SampleRow]]:
+    def report(self, columns: Columns, remarks: Remarks) -> Report:
+        """Only the rows could settle the encoding and the decimal mark."""
+        encoding, is_windows = self._table.encoding, (self.label, WINDOWS) in remarks
+        if is_windows and (self.label, "utf-8") in remarks:
+            raise SourceError(
+                f"{self.label} mixes UTF-8 with another encoding.",
+                "Mend it, or choose one for all of it with --encoding.",
+            )
+        formats = {(hints.format or {}).get(self._table.family, "") for hints in columns.values()}
+        facts = self._detected | {
+            "encoding": WINDOWS if is_windows else "utf-8" if encoding == AUTO else encoding,
+            "decimal": "," if any(":comma" in one for one in formats) else ".",
+        }
+        # Plain ASCII so far does not prove UTF-8, nor do whole numbers prove a decimal point. And naming the
+        # comma would turn any columns with points into text.
+        has_points = any(":dot" in one for one in formats.difference(PLAIN_INTEGERS))
+        unproven = [("skip_rows", 0), ("quoting", True), ("encoding", "utf-8"), ("decimal", "," if has_points else ".")]
+        options = {
+            name: None if (name, value) in (*unproven, ("decimal", ".")) else value for name, value in facts.items()
+        }
+        return Report([{"path": self.label, "format": self.format, **facts}], list(self.notes), options)
+
+    def _sample(self, stream: Stream, options: Options) -> tuple[bytes, int, int, Dialect, list[SampleRow]]:
         """Enough of the file to judge it by, the bytes and lines skipped before that, and its rows."""
         content, size = b"", _SAMPLE_BYTES
         while True:
@@ -119,26 +137,26 @@ class CsvFile(Source):
     def _name_columns(self, given: list[str], start: Start) -> tuple[str, ...]:
         given = [cell.strip() for cell in given] + [""] * (start.width - len(given))
         taken, renamed = set(given), []
-        self.findings = {}
+        self.types = {}
         for position, cell in enumerate(given):
             name, copy = cell or f"c{position}", 1
-            while name in self.findings or (name != cell and name in taken):
+            while name in self.types or (name != cell and name in taken):
                 copy += 1
                 name = f"{cell or f'c{position}'}_{copy}"
-            self.findings[name] = Finding(nameless=not cell, is_csv=True)
+            self.types[name] = InferredType(unnamed=not cell)
             renamed += [name] * (cell not in ("", name))
         if renamed:
             self.notes = [f"{self.label} repeats column names; the later ones are now {listed(renamed)}."]
         if len(given) > 1 and not given[0] and all(given[1 : start.width - start.spare]) and given[1]:
-            self.ids = list(self.findings)[:1]
+            self.ids = list(self.types)[:1]
             self.notes = [*self.notes, "The first column has no name, like a pandas index: it is kept as an id."]
-        return tuple(self.findings)
+        return tuple(self.types)
 
-    def pieces(self, request: Request) -> Iterator[Piece]:
+    def parts(self, scan: Scan) -> Iterator[Part]:
         table = self._table
-        pins = {name: pin for name, pin in request.pins.items() if name in self.findings}
-        growth = 1 + (_CELL_BYTES * len(table.names) + request.row_overhead_bytes) / max(1, table.row_bytes)
-        step = max(1, int(request.part_bytes / growth))
+        overrides = {name: override for name, override in scan.type_overrides.items() if name in self.types}
+        growth = 1 + (_CELL_BYTES * len(table.names) + scan.row_overhead_bytes) / max(1, table.row_bytes)
+        step = max(1, int(scan.part_bytes / growth))
         offset, line, file_position = self._offset, self._first_line, 0
         with closing(open_text(table.location, table.encoding)) as stream:
             stream.read(offset, 0)
@@ -152,16 +170,16 @@ class CsvFile(Source):
                 cut = self._last_row_stop(data, ended, line)
                 data, rest = data[:cut], data[cut:]
                 if cut:
-                    yield CsvPiece(
+                    yield CsvPart(
                         table=table,
-                        pins=pins,
+                        overrides=overrides,
                         data=data,
                         offset=offset,
                         size_bytes=cut,
                         first_line=line,
                         is_last=ended,
                         rows=None,
-                        weight=int(min(cut, step) * growth) + max(0, cut - step),
+                        record_bytes=int(min(cut, step) * growth) + max(0, cut - step),
                         source_bytes=stream.file_position - file_position,
                         follows=not stream.can_seek and offset > self._offset,
                     )
@@ -186,7 +204,7 @@ class CsvFile(Source):
             if not stop and len(data) > MAX_ROW_BYTES:
                 raise _too_long(self.label, line)
         if len(self._table.names) == 1 and stop:
-            # A blank line is a missing value only if a value follows, so blank lines wait for the next piece.
+            # A blank line is a missing value only if a value follows, so blank lines wait for the next part.
             content = len(data[:stop].tobytes().rstrip(b"\r\n"))
             stop = min(stop, content + 1 + (data[content : content + 2].tolist() == [CR, LF])) if content else 0
         return stop

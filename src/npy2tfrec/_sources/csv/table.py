@@ -1,9 +1,11 @@
 """What is known of a CSV file before its rows are read."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
+from ..._permutation import derive_key
 from ..._storage import Location
-from .cells import CellOptions
+from .inference import CellOptions
 from .rows import Dialect
 
 
@@ -21,3 +23,8 @@ class Table:
     skip_bad_rows: bool
     #: The mean size of the first rows.
     row_bytes: int
+
+    @cached_property
+    def family(self) -> str:
+        """The same for files with one delimiter and one set of columns, which probably come from one program."""
+        return f"{self.dialect.delimiter}{derive_key(*sorted(self.names)):x}"

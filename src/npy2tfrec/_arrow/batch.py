@@ -1,0 +1,86 @@
+"""Some rows on their way from a source to the writer."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from .._codec.buffers import to_arrow
+from .._codec.columns import Column
+from .._errors import SourceError, flag, quoted
+from .columns import Unstorable, to_column, with_lengths
+from .inference import InferredType, Types
+from .nesting import leaves
+
+#: Counts of what a source met while it read, by file and kind. The source makes notes of them at the end.
+Remarks = Counter[tuple[str, str]]
+EMPTY_ROWS = ("", "empty rows")
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Arrow arrays of equal length, by name. A column that is absent counts as all null."""
+
+    columns: dict[str, pa.Array]
+    rows: int
+    #: Says where a column's row is, as in "sales.csv, line 48".
+    locate: Callable[[str, int], str]
+    #: Masks of the rows that have no value, and of those that could not be read. Such rows hold nulls, and
+    #: stay until all sources are joined, so that the rows after them keep their partners.
+    empty: np.ndarray | None = None
+    rejected: np.ndarray | None = None
+    #: An entry of rejects.jsonl for each rejected row.
+    rejects: list[dict[str, Any]] = field(default_factory=list)
+    remarks: Remarks = field(default_factory=Counter)
+    #: From `Part.infer`: the types of columns whose values were not needed to tell.
+    types: Types = field(default_factory=dict)
+
+    @classmethod
+    def from_arrow(cls, data: pa.Table | pa.RecordBatch, locate: Callable[[str, int], str]) -> "Batch":
+        columns: dict[str, pa.Array] = {}
+        for name, array in zip(data.schema.names, data.columns, strict=True):
+            if isinstance(array, pa.ChunkedArray):
+                array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+            try:
+                columns.update(leaves(name, array))
+            except pa.ArrowInvalid as error:
+                raise _unstorable(locate, name, error) from None
+        return cls(columns, data.num_rows, locate)
+
+    def column(self, name: str) -> tuple[InferredType, Column]:
+        try:
+            return to_column(name, self.columns[name] if name in self.columns else pa.nulls(self.rows))
+        except Unstorable as refusal:
+            raise _unstorable(self.locate, name, refusal) from None
+
+    def infer(self, name: str) -> InferredType:
+        return self.types[name] if name in self.types else with_lengths(*self.column(name))
+
+    @property
+    def kept(self) -> np.ndarray | None:
+        """Which rows are neither empty nor rejected; None if no row is."""
+        masks = [mask for mask in (self.empty, self.rejected) if mask is not None]
+        return ~np.any(masks, axis=0) if masks else None
+
+    def without_masked_rows(self) -> "Batch":
+        if (kept := self.kept) is None:
+            return self
+        rows, mask = np.flatnonzero(kept), to_arrow(kept)
+        return replace(
+            self,
+            columns={name: array.filter(mask) for name, array in self.columns.items()},
+            rows=len(rows),
+            locate=lambda name, row: self.locate(name, int(rows[row])),
+            empty=None,
+            rejected=None,
+            remarks=self.remarks + Counter({EMPTY_ROWS: 0 if self.empty is None else int(self.empty.sum())}),
+        )
+
+
+def _unstorable(locate: Callable[[str, int], str], name: str, why: Exception) -> SourceError:
+    return SourceError(
+        f"{locate(name, 0)} or later, column {quoted(name)}: {why}.", f"Leave it out with {flag('--drop', name)}."
+    )

@@ -1,0 +1,79 @@
+"""Nested Arrow types, taken apart into a column for each leaf. An Example has no structs."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .._codec.buffers import TEXT, offsets_of, to_arrow, to_numpy, valid_of
+from .._format.schema import MAX_RANK
+from .numpy import NumpyType
+
+LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
+STRINGS = (pa.string(), pa.large_string(), pa.string_view())
+_NEVER_TAKEN_APART = (pa.MapType, pa.FixedShapeTensorType, NumpyType)
+_SPARK_VECTOR = ["type", "size", "indices", "values"]
+
+
+def list_lengths(lists: pa.Array) -> np.ndarray:
+    """0 for a null."""
+    lengths, valid = to_numpy(pc.list_value_length(lists).cast(pa.int64()), np.int64), valid_of(lists)
+    return lengths if valid is None else lengths * valid
+
+
+def _lists_of(values: pa.Array, lengths: np.ndarray, valid: np.ndarray | None) -> pa.Array:
+    mask = None if valid is None else to_arrow(~valid)
+    return pa.LargeListArray.from_arrays(to_arrow(offsets_of(lengths)), values, mask=mask)
+
+
+def leaves(name: str, array: pa.Array, depth: int = 0) -> Iterator[tuple[str, pa.Array]]:
+    """Each is named `parent.child`, keeps the lists around it, and is neither dictionary nor run-end encoded."""
+    kind = array.type
+    if type(kind) is pa.DataType or depth > 2 * MAX_RANK or isinstance(kind, _NEVER_TAKEN_APART):
+        yield name, array
+    elif isinstance(kind, pa.BaseExtensionType):
+        yield from leaves(name, array.storage, depth + 1)
+    elif pa.types.is_dictionary(kind):
+        if kind.value_type in STRINGS:  # Decoded, the text may pass the 2 GiB that plain strings can hold.
+            array = pa.DictionaryArray.from_arrays(array.indices, array.dictionary.cast(TEXT), safe=False)
+        yield from leaves(name, array.dictionary_decode(), depth + 1)
+    elif pa.types.is_run_end_encoded(kind):
+        yield from leaves(name, pc.run_end_decode(array), depth + 1)
+    elif _is_spark_vector(kind):
+        yield name, _dense_vectors(array)
+    elif pa.types.is_struct(kind) and kind.num_fields:
+        for field, child in zip(kind, array.flatten(), strict=True):
+            yield from leaves(f"{name}.{field.name}", child, depth + 1)
+    elif isinstance(kind, LISTS):
+        items = array.flatten()  # flatten() honours a slice and skips null lists; .values does neither.
+        for leaf, values in leaves(name, items, depth + 1):
+            yield leaf, array if values is items else _lists_of(values, list_lengths(array), valid_of(array))
+    else:
+        yield name, array
+
+
+def _is_spark_vector(kind: pa.DataType) -> bool:
+    if not pa.types.is_struct(kind) or [field.name for field in kind] != _SPARK_VECTOR:
+        return False
+    tag, size, *lists = (field.type for field in kind)
+    items = [one.value_type if isinstance(one, LISTS) else pa.null() for one in lists]
+    return all(map(pa.types.is_integer, (tag, size, items[0]))) and pa.types.is_floating(items[1])
+
+
+def _dense_vectors(vectors: pa.Array) -> pa.Array:
+    """Spark ML stores a vector as all its values, or as its size and the indices and values that are not 0."""
+    _, sizes, indices, values = vectors.flatten()
+    valid, given, stored = valid_of(vectors), valid_of(indices), list_lengths(values)
+    is_sparse = np.ones(len(vectors), bool) if given is None else given
+    lengths = np.where(is_sparse, to_numpy(sizes.cast(pa.int64()), np.int64), stored)
+    columns = np.arange(stored.sum()) - np.repeat(offsets_of(stored)[:-1], stored)
+    if not np.array_equal(list_lengths(indices), stored * is_sparse) or (lengths < 0).any():
+        raise pa.ArrowInvalid("a sparse vector has not as many indices as values")
+    columns[np.repeat(is_sparse, stored)] = to_numpy(indices.flatten().cast(pa.int64()), np.int64)
+    if ((columns < 0) | (columns >= np.repeat(lengths, stored))).any():
+        raise pa.ArrowInvalid("a sparse vector has an index beyond its size")
+    dense = np.zeros(lengths.sum())
+    numbers = pc.fill_null(values.flatten().cast(pa.float64()), to_arrow(np.full(1, np.nan))[0])
+    dense[columns + np.repeat(offsets_of(lengths)[:-1], stored)] = to_numpy(numbers, np.float64)
+    return _lists_of(to_arrow(dense), lengths, valid)

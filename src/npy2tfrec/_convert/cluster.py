@@ -1,0 +1,149 @@
+"""A conversion's steps as tasks on a Dask cluster."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+from .._errors import Npy2TfrecError, StorageError, UsageError, quoted, require
+from .._format.manifest import Shard
+from .._options.convert import Options
+from .._sources.base import Columns, Scan, Source
+from .._writer.totals import Totals
+from .._writer.writer import Job, Progress, TaskWriter, Written
+from .chunks import Chunk, Resources, chunks_of, map_chunks
+from .runners import LocalRunner, feed
+
+Result = TypeVar("Result")
+
+# Each task ends with a part-filled shard for each split, so a task is several shards long.
+_SHARDS_PER_TASK = 4
+_MAX_TASK_BYTES = 2 << 30
+_QUEUED_TASKS_PER_THREAD = 3
+_CONNECT_TIMEOUT_S = 10
+
+
+def _list_chunks(source: Source, scan: Scan) -> list[Chunk]:
+    return [replace(chunk, parts=[part.without_data() for part in chunk.parts]) for chunk in chunks_of(source, scan)]
+
+
+def _map_task(
+    function: Callable[[Chunk], Result], resources: Resources, chunks: list[Chunk]
+) -> list[tuple[float, Result]]:
+    return list(map_chunks(function, chunks, resources))
+
+
+def _write_task(job: Job, columns: Columns, resources: Resources, chunks: list[Chunk]) -> dict[str, Any]:
+    journal, name = job.journal, f"task-{chunks[0].number}"
+    if not journal.work.entry():
+        raise StorageError(
+            f"A worker cannot see {journal.folder}.", "Write to a bucket, or to a mount that all workers share."
+        )
+    done = journal.read(name)
+    if done and all(journal.is_whole(Shard.from_json(shard)) for own in done["shards"].values() for shard in own):
+        return done
+    writer = TaskWriter(job, chunks[0].number)
+    shards = feed(writer, chunks, columns, resources, lambda *_: None).shards
+    done = {"totals": writer.chunk_totals, "shards": {s: [x.to_json() for x in own] for s, own in shards.items()}}
+    journal.write(name, done)
+    return done
+
+
+class ClusterRunner(LocalRunner):
+    def __init__(self, options: Options, client: Any) -> None:
+        self._client, self._resources = client, Resources(options.workers or 1, options.memory_bytes)
+        self._task_bytes = min(_MAX_TASK_BYTES, _SHARDS_PER_TASK * options.shard_bytes)
+        self._listed: tuple[Scan, list[Chunk]] | None = None
+
+    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        return self._result(self._submit(function, *arguments))
+
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        # Bound beforehand, so that Dask does not search the arguments for keys and futures.
+        return self._client.submit(lambda: function(*arguments), key=f"npy2tfrec-{os.urandom(8).hex()}")
+
+    @staticmethod
+    def _result(future: Any) -> Any:
+        try:
+            return future.result()
+        except Npy2TfrecError:
+            raise
+        except Exception as error:
+            raise StorageError(
+                f"The cluster could not finish a task: {type(error).__name__}: {error}",
+                "Check the workers' logs, and that each has this version of npy2tfrec.",
+            ) from error
+
+    def chunks(self, source: Source, scan: Scan) -> Iterable[Chunk]:
+        if self._listed is None or self._listed[0] != scan:
+            self._listed = scan, self.call(_list_chunks, source, scan)
+        return self._listed[1]
+
+    def _tasks(self, chunks: Iterable[Chunk]) -> Iterator[list[Chunk]]:
+        task: list[Chunk] = []
+        record_bytes = 0
+        for chunk in chunks:
+            if record_bytes >= self._task_bytes and not chunk.parts[0].follows:
+                yield task
+                task, record_bytes = [], 0
+            task.append(chunk)
+            record_bytes += chunk.record_bytes
+        if task:
+            yield task
+
+    def _map(self, function: Callable[..., Result], chunks: Iterable[Chunk]) -> Iterator[tuple[list[Chunk], Result]]:
+        pending: deque[tuple[list[Chunk], Any]] = deque()
+        try:
+            for task in self._tasks(chunks):
+                pending.append((task, self._submit(function, self._resources, task)))
+                if len(pending) > _QUEUED_TASKS_PER_THREAD * max(1, sum(self._client.nthreads().values())):
+                    yield pending[0][0], self._result(pending.popleft()[1])
+            while pending:
+                yield pending[0][0], self._result(pending.popleft()[1])
+        except Npy2TfrecError:
+            for _, future in pending:  # A running task cannot be stopped, and would write after the clean-up.
+                with suppress(Exception):
+                    future.result()
+            raise
+        finally:
+            self._client.cancel([future for _, future in pending])
+
+    def map(
+        self, function: Callable[[Chunk], Result], chunks: Iterable[Chunk]
+    ) -> Generator[tuple[float, Result], None, None]:
+        for _, results in self._map(partial(_map_task, function), chunks):
+            yield from results
+
+    def write(
+        self, job: Job, chunks: Iterable[Chunk], columns: Columns, source_bytes: int, progress: Progress
+    ) -> Written:
+        written, schema = Written({}, Totals()), job.encoder.schema
+        for task, done in self._map(partial(_write_task, job, columns), chunks):
+            for added in done["totals"]:
+                written.totals.merge(Totals.from_json(added, schema), schema)
+            for split, shards in done["shards"].items():
+                written.shards.setdefault(split, []).extend(map(Shard.from_json, shards))
+            progress("Converting", sum(chunk.source_bytes for chunk in task))
+        return written
+
+
+@contextmanager
+def cluster_runner(options: Options) -> Iterator[ClusterRunner]:
+    if hasattr(options.scheduler, "submit"):
+        yield ClusterRunner(options, options.scheduler)
+        return
+    address = getattr(options.scheduler, "scheduler_address", options.scheduler)
+    if not isinstance(address, str) or not address:
+        raise UsageError(f"--scheduler must be an address or a Dask Client, not {address!r}.")
+    distributed = require("distributed", "dask", "--scheduler")
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise StorageError(
+            f"Cannot reach a Dask scheduler at {quoted(address)}: {error}.", "Check the address, as in tcp://host:8786."
+        ) from None
+    with client:
+        yield ClusterRunner(options, client)

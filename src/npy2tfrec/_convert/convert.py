@@ -1,0 +1,162 @@
+"""`convert`: from sources and options to a committed dataset."""
+
+import json
+import logging
+import os
+import warnings
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any
+
+from .._arrow.inference import TypeMismatch
+from .._errors import SourceError, StorageError, UsageError, counted, listed, quoted, sized
+from .._format.manifest import Manifest
+from .._format.validation import read_manifest
+from .._options.convert import Options
+from .._sources.base import PartTooLarge, Report, Source
+from .._sources.discover import Given, parse_sources
+from .._storage import Location, locate
+from .._writer.encoder import ChunkEncoder
+from .._writer.journal import Journal
+from .._writer.manifest import assemble, describe_run
+from .._writer.output import Output, claim, digest
+from .._writer.splits import Splitter
+from .._writer.writer import Job, Progress, Written
+from .cluster import cluster_runner
+from .inference import Inference
+from .inheritance import default_split, open_selected, split_history
+from .runners import LocalRunner
+
+logger = logging.getLogger("npy2tfrec")
+
+
+def convert(sources: Any, output: str | os.PathLike[str] | None = None, **options: Any) -> Manifest:
+    """Write `sources` to the folder `output` as TFRecords, and return the dataset's manifest.
+
+    `sources` is a path, a NumPy array or memmap, a DataFrame or an Arrow table; a list of those; or a dict
+    of name to one of those. The options are the flags of `npy2tfrec convert`, as keywords. What was
+    detected is logged to the "npy2tfrec" logger, and kept in the manifest's `runs`.
+    """
+    return run_conversion(sources, output, Options.parse(**options))
+
+
+def default_output(given: list[Given]) -> Location:
+    if not isinstance(given[0].what, Location):
+        raise UsageError("Data in memory has no name to call the output by.", "Pass a folder as `output`.")
+    name = f"{given[0].stem}_tfrecords"
+    return locate(f"./{name}" if name.startswith("~") else name)
+
+
+def run_conversion(
+    sources: Any, output: Any, options: Options, observer: Callable[[int], Progress] | None = None
+) -> Manifest:
+    """`observer` is called with the sources' size, and returns the function to report progress to."""
+    given = parse_sources(sources)
+    folder = default_output(given) if output is None else locate(output)
+    if options.scheduler is not None:
+        if not all(isinstance(one.what, Location) for one in given):
+            raise UsageError(
+                "Data in memory cannot be converted with scheduler=.", "Save it to storage that the workers share."
+            )
+        given, folder = [replace(one, what=one.what.absolute()) for one in given], folder.absolute()
+    like = None if options.like is None else read_manifest(options.like)
+    runners = nullcontext(LocalRunner(options)) if options.scheduler is None else cluster_runner(options)
+    with runners as runner, claim(folder) as claimed:
+        base = claimed.dataset() if options.append else like
+        if options.append and base is None:
+            raise UsageError(f"--append: there is no dataset in {folder}.", "Leave out --append to make one.")
+        facts = options.changes()
+        inputs, selection, options = open_selected(given, options, base, folder, runner)
+        source, key = inputs.source, selection.split_key
+        facts = json.loads(json.dumps(facts | {"sources": digest(repr(inputs.fingerprint).encode())}))
+        if like:
+            facts["like"] = digest(repr((like.features, like.labels, like.ids, like.training)).encode())
+        run_id = digest(json.dumps(facts, sort_keys=True).encode())
+        if (tag := claimed.begin(run_id, facts, options)) is None:
+            logger.info(f"Nothing to do: {folder} already holds this run.")
+            return read_manifest(folder)
+        history = split_history(options, base)
+        splitter = Splitter.of(options, key, default_split(options, base, key), history)
+        if key and options.group and history.group_key and history.group_key.is_text:
+            selection = replace(selection, key_is_text=source.types[key].feature is None)
+        progress: Progress = observer(source.size_bytes) if observer else lambda phase, size_bytes: None
+        inference = Inference(source, selection, splitter, options, runner, progress, claimed.journal)
+        job, written = _write(source, inference, claimed, tag, options, runner, progress)
+        report = source.report(inference.columns, written.totals.remarks)
+        _check_rows(source, report, splitter, written, base.splits if base and options.append else ())
+        run = describe_run(run_id, report.detected, report.notes, job.encoder, written.totals, options)
+        manifest = claimed.commit(
+            assemble(folder, base, inference.schema, written, run, options), job.journal.rejects()
+        )
+    if like and (gapped := [name for name in manifest.inputs if _has_gaps(manifest, name) > _has_gaps(like, name)]):
+        logger.info(
+            f'Unlike {like._folder}, this has gaps in {listed(gapped)}: load it with missing="mean" or encode=True.'
+        )
+    for note in run["notes"]:
+        logger.info(note)
+    if oversized := [s for own in written.shards.values() for s in own if s.bytes > options.shard_bytes]:
+        warnings.warn(
+            f"{counted(len(oversized), 'record')} of up to {sized(manifest.largest_record_bytes)} did not fit "
+            f"--shard-mb {options.shard_mb:g}; each has a shard to itself.",
+            stacklevel=3,
+        )
+    return manifest
+
+
+def _has_gaps(manifest: Manifest, name: str) -> bool:
+    return manifest.feature(name).gaps or manifest._holds_nan(name)
+
+
+def _write(
+    source: Source,
+    inference: Inference,
+    output: Output,
+    tag: str,
+    options: Options,
+    runner: LocalRunner,
+    progress: Progress,
+) -> tuple[Job, Written]:
+    """A late surprise, in the type of a value or in the size of rows, costs another attempt."""
+
+    def begin() -> None:
+        inference.begin()
+        if (needed := inference.least_bytes()) > (free := output.folder.free_bytes()):
+            raise StorageError(
+                f"{output.folder} has {sized(free)} free, and the shards need at least {sized(needed)}.",
+                "Free some space, choose another disk with --output, or try --compression gzip.",
+            )
+
+    saved = output.journal.read("plan")
+    prepare: Callable[[], None] = (lambda: inference.restore(saved)) if saved else begin
+    while True:
+        try:
+            prepare()
+            output.journal.write("plan", inference.to_json())
+            encoder = ChunkEncoder(inference.schema, inference.splitter, options.stats)
+            journal = Journal(output.folder, inference.stamp)
+            job = Job(encoder, journal, tag, options.shard_bytes, options.compression or "none", options.shuffle)
+            progress("", 0)
+            return job, runner.write(job, inference.chunks(), inference.columns, source.size_bytes, progress)
+        except TypeMismatch as mismatch:
+            if inference.is_surveyed:
+                raise SourceError(mismatch.problem, mismatch.hint) from None
+            prepare = inference.survey
+        except PartTooLarge:
+            inference.scan, prepare = replace(inference.scan, measure_rows=True), inference.begin
+        output.journal.write("plan", None)  # It must not outlive the counts of classes that go with it.
+
+
+def _check_rows(source: Source, report: Report, splitter: Splitter, written: Written, existing: Iterable[str]) -> None:
+    totals = written.totals
+    if not totals.splits and totals.rejected_rows:
+        raise SourceError(f"{source.label} has no rows that can be read: all {totals.rejected_rows:,} are malformed.")
+    if not totals.splits:
+        hint = "If its only line is data, use --no-header." if report.options.get("header") else ""
+        raise SourceError(f"{source.label} has no rows.", hint)
+    for name in splitter.shares.keys() - {*totals.splits, *existing}:
+        rows = sum(split.rows for split in totals.splits.values())
+        cause = (
+            "no group fell into it" if splitter.method == "group" else f"its share of {counted(rows, 'row')} is none"
+        )
+        raise SourceError(f"The split {quoted(name)} would be empty: {cause}.", "Give it a larger share in --split.")

@@ -1,0 +1,79 @@
+"""A dry run: what converting would detect and store, going by the first chunk of the sources."""
+
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+from .._codec.columns import Column
+from .._errors import SourceError
+from .._format.schema import Feature
+from .._format.validation import read_manifest
+from .._options.convert import Options
+from .._sources.base import PartTooLarge
+from .._sources.discover import parse_sources
+from .._writer.encoder import ChunkEncoder, Encoded
+from .._writer.manifest import notes_of
+from .._writer.splits import Splitter
+from .chunks import Chunk, Resources, map_chunks
+from .inference import Inference
+from .inheritance import open_selected
+from .runners import LocalRunner
+
+
+@dataclass(frozen=True)
+class Preview:
+    sources: list[dict[str, Any]]
+    features: tuple[Feature, ...]
+    labels: tuple[str, ...]
+    ids: tuple[str, ...]
+    notes: list[str]
+    #: The first rows, and how many those are.
+    head: dict[str, Column]
+    rows_read: int
+    rows: int
+    rows_are_exact: bool
+    output_bytes: int
+    #: The options that would fix what was detected.
+    options: dict[str, Any]
+
+
+def preview(sources: Any, options: Options) -> Preview:
+    base, runner = None if options.like is None else read_manifest(options.like), LocalRunner(options)
+    inputs, selection, options = open_selected(parse_sources(sources), options, base, None, runner)
+    source, splitter = inputs.source, Splitter("single", {"": 1}, None, 0)
+    inference = Inference(source, selection, splitter, options, runner, lambda *_: None, None)
+    try:
+        inference.begin()
+    except PartTooLarge:
+        inference.scan = replace(inference.scan, measure_rows=True)
+        inference.begin()
+    schema = inference.schema
+    encoder = ChunkEncoder(schema, splitter, measure=False)
+
+    def convert(chunk: Chunk) -> tuple[dict[str, Column], Encoded]:
+        batches = [batch.without_masked_rows() for batch in chunk.read(inference.columns)]
+        return encoder.columns(batches), encoder(0, batches, {})
+
+    with closing(inference.chunks()) as chunks:  # type: ignore[type-var]
+        first = list(map_chunks(convert, islice(chunks, 1), Resources(1, 0)))
+        is_whole = next(chunks, None) is None
+    if not first or not first[0][1][0]:
+        raise SourceError(f"{source.label} has no rows.")
+    source_bytes, (head, encoded) = first[0]
+    records, known = encoded.records[""], inference.chunk_rows()
+    rows = sum(known) if known else round(len(records) * (1 if is_whole else source.size_bytes / max(1, source_bytes)))
+    report = source.report(inference.columns, encoded.totals.remarks)
+    return Preview(
+        report.detected,
+        schema.features,
+        schema.labels,
+        schema.ids,
+        report.notes + notes_of(schema, encoded.totals),
+        head,
+        len(records),
+        rows,
+        bool(known) or is_whole,
+        len(records.data) * rows // len(records),
+        {name: value for name, value in report.options.items() if value is not None},
+    )

@@ -1,0 +1,63 @@
+"""The steps of a conversion that read the sources, run on this machine's threads."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from typing import Any, TypeVar
+
+from .._options.convert import Options
+from .._sources.base import Columns, Scan, Source
+from .._threads import usable_cores
+from .._writer.writer import Job, Progress, ShufflingWriter, Writer, Written
+from .chunks import Chunk, Resources, chunks_of, map_chunks
+
+Result = TypeVar("Result")
+
+
+def feed(
+    writer: Writer, chunks: Iterable[Chunk], columns: Columns, resources: Resources, progress: Progress
+) -> Written:
+    """Chunks are read and encoded on threads, and handed to the writer in order."""
+
+    def remaining() -> Iterator[Chunk]:
+        for chunk in chunks:
+            if chunk.number >= writer.first_chunk:
+                yield chunk
+            else:
+                progress("Converting", chunk.source_bytes)
+
+    def encode(chunk: Chunk) -> Any:
+        return writer.encode(chunk.number, chunk.read(columns), chunk.rows_before)
+
+    with closing(writer), closing(map_chunks(encode, remaining(), resources)) as results:
+        for source_bytes, encoded in results:
+            writer.add(encoded)
+            progress("Converting", source_bytes)
+        return writer.finish()
+
+
+class LocalRunner:
+    def __init__(self, options: Options) -> None:
+        self._resources = Resources(options.workers or usable_cores(), options.memory_bytes)
+
+    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """Run something that reads the sources."""
+        return function(*arguments)
+
+    def chunks(self, source: Source, scan: Scan) -> Iterable[Chunk]:
+        return chunks_of(source, scan)
+
+    def map(
+        self, function: Callable[[Chunk], Result], chunks: Iterable[Chunk]
+    ) -> Generator[tuple[float, Result], None, None]:
+        """As `map_chunks`."""
+        return map_chunks(function, chunks, self._resources)
+
+    def write(
+        self, job: Job, chunks: Iterable[Chunk], columns: Columns, source_bytes: int, progress: Progress
+    ) -> Written:
+        def shuffled(share: float) -> None:
+            progress("Shuffling", share * source_bytes)
+
+        threads, memory_bytes = self._resources.threads, self._resources.memory_bytes
+        writer = ShufflingWriter(job, threads, memory_bytes, shuffled) if job.shuffle else Writer(job)
+        return feed(writer, chunks, columns, self._resources, progress)

@@ -1,0 +1,216 @@
+"""Which columns a conversion reads and what part each plays. This needs only their names, not their types."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from .._errors import SourceError, UsageError, flag, listed, quoted, suggestion
+from .._format.manifest import Manifest
+from .._format.names import SPLIT_COLUMN
+from .._format.schema import Feature
+from .._options.convert import Options, flag_of
+from .._sources.base import Scan, Source
+
+# Framing, and the tags and lengths around each feature.
+_RECORD_OVERHEAD_BYTES = 22
+_FEATURE_OVERHEAD_BYTES = 14
+
+
+@dataclass(frozen=True)
+class Selection:
+    #: The source's columns that are stored, alone or in a pack, in order.
+    columns: list[str]
+    labels: list[str]
+    ids: list[str]
+    #: Each pack's columns. Of the `open_pack`'s, only the numeric ones will join it.
+    packs: dict[str, list[str]]
+    open_pack: str | None
+    #: The types that were asked for, by column or pack.
+    dtypes: dict[str, str]
+    one_hot: list[str]
+    #: The column that decides a row's split, stored or not.
+    split_key: str | None
+    left_out: list[str]
+    #: With --like or --append: the features to fill.
+    stored: tuple[Feature, ...] | None = None
+    notes: list[str] = field(default_factory=list)
+    #: Whether a split key that is not stored must be read as text, as it was when the dataset was split.
+    key_is_text: bool = False
+
+    @property
+    def type_overrides(self) -> dict[str, Feature]:
+        """The type that each column must be read as, where it is not ours to choose."""
+        if self.stored is None:
+            return {name: Feature(name, self.dtypes[name], cast=True) for name in self.columns if name in self.dtypes}
+        type_overrides = (
+            {self.split_key: Feature(self.split_key, "string")} if self.split_key and self.key_is_text else {}
+        )
+        for feature in self.stored:
+            dtype = feature.one_hot_dtype or feature.dtype
+            if feature.name in self.packs:
+                type_overrides |= {name: Feature(name, dtype, cast=feature.cast) for name in self.packs[feature.name]}
+            elif feature.classes:
+                type_overrides[feature.name] = Feature(
+                    feature.name, dtype, (*feature.shape, feature.classes), cast=feature.cast
+                )
+            else:
+                type_overrides[feature.name] = feature
+        return type_overrides
+
+    def scan(self) -> Scan:
+        packed = {name for members in self.packs.values() for name in members}
+        keys = [*self.packs, *(name for name in self.columns if name not in packed)]
+        overhead = _RECORD_OVERHEAD_BYTES + sum(len(key) + _FEATURE_OVERHEAD_BYTES for key in keys)
+        return Scan(frozenset(self.columns).union(filter(None, [self.split_key])), overhead, self.type_overrides)
+
+
+def match_columns(specs: Iterable[str], names: Collection[str], option: str) -> list[str]:
+    """The names that comma lists of names and globs pick, in the order of `names`."""
+    known, chosen = set(names), set[str]()
+    for spec in specs:
+        for pattern in [spec] if spec in known else spec.split(","):
+            pattern = pattern if pattern in known else pattern.strip()
+            found = (
+                [pattern]
+                if pattern in known
+                else [n for n in names if fnmatchcase(n, pattern) or n.startswith(f"{pattern}.")]
+            )
+            if not found:
+                raise UsageError(f"{option}: there is no column {quoted(pattern)}.", suggestion(pattern, names))
+            chosen.update(found)
+    return [name for name in names if name in chosen]
+
+
+def _split_key(names: list[str], source: Source, options: Options) -> str | None:
+    if SPLIT_COLUMN in source.types:
+        if options.split or options.split_column:
+            raise UsageError(
+                f"{source.label} brings its own splits, by the names of its members.",
+                "Leave out --split, or choose the members of one split with --select.",
+            )
+        return SPLIT_COLUMN
+    for rule in ("stratify", "group", "split_column"):
+        if (name := getattr(options, rule)) is not None:
+            if name not in names:
+                raise UsageError(f"{flag_of(rule)}: there is no column {quoted(name)}.", suggestion(name, names))
+            return name
+    return None
+
+
+def select(source: Source, options: Options, base: Manifest | None) -> Selection:
+    names = [name for name in source.types if name != SPLIT_COLUMN]
+    split_key = _split_key(names, source, options)
+    dropped = set(match_columns(options.drop, names, "--drop"))
+    wanted = set(match_columns(options.select, names, "--select") if options.select else names) - dropped
+    if options.split_column and not options.select:
+        wanted.discard(options.split_column)
+    if base is not None:
+        return _select_stored(source, options, base, names, wanted, split_key)
+    known = [*names, *(name for name, _ in options.pack if name not in source.types)]
+    labels = [name for spec in options.label for name in match_columns([spec], known, "--label")]
+    ids = match_columns(options.id, known, "--id")
+    if clash := [name for name in labels + ids if name in dropped or (name in labels and name in ids)]:
+        raise UsageError(f"{quoted(clash[0])} can be only one of label, id and dropped.")
+    wanted |= {*labels, *ids}
+    ids += [name for name in source.ids if name in wanted and name not in labels + ids]
+    columns = [name for name in names if name in wanted]
+    if not columns:
+        raise UsageError("No column is left to convert.", "Check --select and --drop.")
+    packs, open_pack = _packs(options, columns, labels + ids)
+    packed = {name for pack, members in packs.items() if pack != open_pack for name in members}
+    stored = [*(name for name in columns if name not in packs), *packs]
+    return Selection(
+        columns,
+        list(dict.fromkeys(labels)),
+        ids,
+        packs,
+        open_pack,
+        {name: dtype for spec, dtype in options.dtype for name in match_columns([spec], stored, "--dtype")},
+        match_columns(options.one_hot, [name for name in stored if name not in packed or name in packs], "--one-hot"),
+        split_key,
+        [name for name in names if name not in wanted],
+    )
+
+
+def _packs(options: Options, columns: list[str], roles: list[str]) -> tuple[dict[str, list[str]], str | None]:
+    packs: dict[str, list[str]] = {}
+    taken = set(roles)
+    for name, specs in sorted(options.pack, key=lambda pack: not pack[1]):
+        members = match_columns(specs, columns, "--pack") if specs else columns
+        named = {part.strip() for spec in specs for part in (spec, *spec.split(","))}
+        if clash := [member for member in members if member in taken and member in named]:
+            raise UsageError(f"--pack: {quoted(clash[0])} is already a label, an id or in another pack.")
+        packs[name] = [member for member in members if member not in taken]
+        taken.update(members)
+        if not packs[name]:
+            raise UsageError(f"--pack: no column is left for {quoted(name)}.", "Name its columns, as NAME=COLS.")
+    return packs, next((name for name, specs in options.pack if not specs), None)
+
+
+def _select_stored(
+    source: Source, options: Options, base: Manifest, names: list[str], wanted: set[str], split_key: str | None
+) -> Selection:
+    _check_repeated_options(options, base)
+    stored, packs = [], {}
+    for feature in base.features:
+        needs = list(feature.members or ()) or [feature.name]
+        if feature.name in wanted and wanted.isdisjoint(needs):  # A pack may come as an array, packed already.
+            needs = [feature.name]
+        elif feature.members:
+            packs[feature.name] = needs
+        absent = [name for name in needs if name not in wanted and name != split_key]
+        if not absent:
+            stored.append(feature)
+        elif options.append or feature.name in base.inputs or len(absent) < len(needs):
+            raise SourceError(
+                f"{source.label} lacks {listed(absent)}, which {base._folder} has.",
+                f"{suggestion(absent[0], names)} An array is named with {flag('', f'{absent[0]}=PATH').strip()}.",
+            )
+        else:
+            packs.pop(feature.name, None)
+    used = {name for feature in stored for name in packs.get(feature.name, [feature.name])}
+    left_before = {name for run in base.runs for name in run["left_out"]}
+    extra = [name for name in names if name in wanted and name not in used and name not in left_before]
+    if options.append and (named := [name for name in extra if not source.types[name].unnamed]):
+        raise SourceError(
+            f"{source.label} has {listed(named)}, which {base._folder} lacks.",
+            f"Use {flag('--drop', ','.join(named[:8]))} to append the rest.",
+        )
+    kept = [feature.name for feature in stored]
+    return Selection(
+        [name for name in names if name in used],
+        [name for name in base.labels if name in kept],
+        [name for name in base.ids if name in kept],
+        packs,
+        None,
+        {},
+        [feature.name for feature in stored if feature.classes],
+        split_key,
+        [name for name in names if name not in used],
+        tuple(stored),
+        [f"Left out {listed(extra)}, which {base._folder} does not have."] if extra else [],
+    )
+
+
+def _check_repeated_options(options: Options, base: Manifest) -> None:
+    """A script may pass again what made the schema, but nothing that would change it."""
+    features = {feature.name: feature for feature in base.features}
+    dtypes = {n: f.one_hot_dtype or f.dtype for f in base.features for n in (f.name, *(f.members or ()))}
+    agrees = {
+        "label": lambda: set(match_columns(options.label, features, "--label")) == set(base.labels),
+        "id": lambda: set(match_columns(options.id, features, "--id")) <= set(base.ids),
+        "pack": lambda: all(name in features and features[name].members for name, _ in options.pack),
+        "dtype": lambda: all(
+            dtypes[n] == dtype for spec, dtype in options.dtype for n in match_columns([spec], dtypes, "--dtype")
+        ),
+        "float32": lambda: "float64" not in dtypes.values(),
+        "one_hot": lambda: all(
+            features[name].classes for name in match_columns(options.one_hot, features, "--one-hot")
+        ),
+    }
+    for name, check in agrees.items():
+        if getattr(options, name) and not check():
+            mode = "--append" if options.append else "--like"
+            raise UsageError(
+                f"{flag_of(name)} would change the schema that {mode} takes from {base._folder}.", "Leave it out."
+            )

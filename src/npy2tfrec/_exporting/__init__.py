@@ -1,1 +1,0 @@
-"""Files that let other readers use a dataset's shards as they are."""

@@ -1,0 +1,1 @@
+"""Other frameworks: a module each, and the only code that imports them."""

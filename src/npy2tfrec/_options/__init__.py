@@ -1,0 +1,1 @@
+"""The options of the public functions, and the checks of their values."""

@@ -1,0 +1,171 @@
+"""The options of a conversion. Each is declared here once, as a keyword and as a flag."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import Field, dataclass, field, fields
+from fnmatch import fnmatchcase
+from typing import Any
+
+from .._errors import UsageError, quoted, suggestion
+from .checks import checked, positive_number, switch, whole_number
+from .values import (
+    parse_delimiter,
+    parse_dtypes,
+    parse_encoding,
+    parse_header,
+    parse_one_text,
+    parse_packs,
+    parse_shares,
+    parse_texts,
+)
+
+
+def _option(
+    section: str,
+    help: str,
+    metavar: str = "",
+    parse: Callable[[Any], Any] = switch,
+    default: Any = None,
+    *,
+    kind: type = str,
+    choices: tuple[str, ...] = (),
+    shapes_output: bool = True,
+) -> Any:
+    """A default of () makes a flag repeatable; no metavar makes it a switch, with a --no- form unless it is False."""
+    facts = {"section": section, "help": help, "metavar": metavar, "kind": kind, "choices": choices}
+    return field(default=default, metadata=facts | {"parse": parse, "shapes_output": shapes_output})
+
+
+def _choice(section: str, help: str, choices: tuple[str, ...], default: str | None = None) -> Any:
+    def parse(value: Any) -> str:
+        if str(value).lower() not in choices:
+            raise ValueError(f"choose from {' '.join(choices)}")
+        return str(value).lower()
+
+    return _option(section, help, "|".join(choices), parse, default, choices=choices)
+
+
+OUTPUT, COLUMNS, SPLITS, READING, RESOURCES = "Output", "Columns", "Splits", "Reading CSV", "Resources"
+
+
+@dataclass(frozen=True)
+class Options:
+    # fmt: off
+    overwrite: bool = _option(OUTPUT, "Replace the dataset that is there.", default=False, shapes_output=False)
+    append: bool = _option(OUTPUT, "Add rows or a split to the dataset that is there, under its schema.", default=False)
+    resume: bool = _option(
+        OUTPUT, "Finish an interrupted run. Does nothing if that run completed.", default=False, shapes_output=False)
+    shard_mb: float = _option(
+        OUTPUT, "Largest size of a shard on disk, in MiB.", "N", positive_number, 128.0, kind=float)
+    compression: str | None = _choice(OUTPUT, "Compress the shards. Default: none.", ("none", "gzip"))
+    shuffle: bool = _option(OUTPUT, "Shuffle all rows on disk, for other readers or a rare class.", default=False)
+    stats: bool = _option(OUTPUT, "Keep statistics, which normalize=, encode= and inspect use.", default=True)
+
+    label: tuple[str, ...] = _option(COLUMNS, "The target. Repeatable.", "COL", parse_texts, ())
+    id: tuple[str, ...] = _option(COLUMNS, "Store this column but do not feed it to the model.", "COL", parse_texts, ())
+    select: tuple[str, ...] = _option(
+        COLUMNS, "Keep only these: a comma list of names or globs.", "COLS", parse_texts, ())
+    drop: tuple[str, ...] = _option(COLUMNS, "Leave these out.", "COLS", parse_texts, ())
+    pack: tuple[tuple[str, tuple[str, ...]], ...] = _option(
+        COLUMNS, "Store numeric columns as one vector. Default: all but label and ids.", "NAME[=COLS]", parse_packs, ())
+    dtype: tuple[tuple[str, str], ...] = _option(
+        COLUMNS, "Cast columns or a pack. Overflow is an error.", "COLS=TYPE", parse_dtypes, ())
+    float32: bool = _option(COLUMNS, "Cast every float64 to float32.", default=False)
+    one_hot: tuple[str, ...] = _option(COLUMNS, "Its last axis is one-hot: store class ids.", "COL", parse_texts, ())
+    like: Any = _option(
+        COLUMNS, "Take schema, label and training statistics from this dataset.", "DATASET", lambda value: value,
+        shapes_output=False)
+
+    split: tuple[tuple[str, float], ...] | None = _option(
+        SPLITS, "Shares, as in train=0.8,val=0.2, or one name. Default: train.", "SPEC", parse_shares)
+    stratify: str | None = _option(SPLITS, "Keep each class of this column in proportion.", "COL", parse_one_text)
+    group: str | None = _option(SPLITS, "Keep rows with one value of this column in one split.", "COL", parse_one_text)
+    ordered: bool = _option(SPLITS, "Cut the splits in row order, as for a time series.", default=False)
+    split_column: str | None = _option(SPLITS, "This column names each row's split.", "COL", parse_one_text)
+    seed: int | None = _option(SPLITS, "Seed for splitting and shuffling. Default: 0.", "N", whole_number(0), kind=int)
+
+    format: str | None = _option(READING, "Overrides the extension: {formats}.", "NAME", str.lower)
+    delimiter: str | None = _option(READING, "One character, 'tab' or 'whitespace'.", "CHAR", parse_delimiter)
+    header: bool | None = _option(READING, "Whether the first row holds names.", parse=parse_header)
+    quoting: bool | None = _option(READING, "Whether double quotes enclose fields, or are only text.")
+    skip_rows: int | None = _option(READING, "Lines to pass over before the table.", "N", whole_number(0), kind=int)
+    encoding: str | None = _option(READING, "Such as utf-8, utf-16 or cp1252.", "NAME", parse_encoding)
+    decimal: str | None = _choice(READING, "The decimal mark.", (".", ","))
+    null: tuple[str, ...] = _option(
+        READING, "Also count this text as missing, in every column.", "TOKEN", parse_texts, ())
+    date_format: str | None = _option(READING, "How dates are written, as in %d/%m/%Y.", "FORMAT", str)
+    on_error: str = _choice(READING, "With skip, unreadable rows go to rejects.jsonl.", ("fail", "skip"), "fail")
+
+    workers: int | None = _option(
+        RESOURCES, "Threads. Default: the usable cores.", "N", whole_number(1), kind=int, shapes_output=False)
+    memory_mb: float = _option(
+        RESOURCES, "Working memory, in MiB.", "N", positive_number, 256.0, kind=float, shapes_output=False)
+    scheduler: Any = _option(
+        RESOURCES, "Run on the Dask cluster at this address.", "ADDRESS", lambda value: value, shapes_output=False)
+    # fmt: on
+
+    #: No option: what a reader should assume of a file that does not tell, since an earlier run read with it.
+    assumed: Mapping[str, Any] = field(default_factory=dict, compare=False)
+
+    @classmethod
+    def parse(cls, **given: Any) -> "Options":
+        if (no_stats := given.pop("no_stats", None)) is not None:
+            given["stats"] = not checked("no_stats", no_stats, switch)
+        known = {option.name: option for option in declared_options()}
+        values = {}
+        for name, value in given.items():
+            if name not in known:
+                raise UsageError(f"convert has no option {quoted(name)}.", suggestion(name, known))
+            is_empty = isinstance(value, tuple | list) and not value and (name, value) != ("select", [])
+            if value is not None and not (is_empty and known[name].metadata["metavar"]):
+                # Only Python can give a switch a wrong value, so the message spells it as a keyword.
+                spelled = flag_of(name) if known[name].metadata["metavar"] else name
+                values[name] = checked(spelled, value, known[name].metadata["parse"])
+        options = cls(**values)
+        options._check()
+        return options
+
+    def _check(self) -> None:
+        rules = ("stratify", "group", "ordered", "split_column")
+        for rivals in (
+            ("overwrite", "append"),
+            ("append", "like"),
+            rules,
+            ("split", "split_column"),
+            ("shuffle", "scheduler"),
+        ):
+            if len(used := [flag_of(name) for name in rivals if getattr(self, name)]) > 1:
+                raise UsageError(f"{used[0]} cannot be used with {used[1]}.", "Choose one.")
+        for rule in rules[:3]:
+            if getattr(self, rule) and len(self.split or ()) < 2:
+                raise UsageError(
+                    f"{flag_of(rule)} says how to split, but there is only one split.", "Add --split train=0.8,val=0.2."
+                )
+
+    def changes(self) -> dict[str, Any]:
+        """The options that shape the output and differ from their defaults."""
+        shaping = (option for option in declared_options() if option.metadata["shapes_output"])
+        return {option.name: value for option in shaping if (value := getattr(self, option.name)) != option.default}
+
+    def never_reads(self, column: str) -> bool:
+        """Whether `drop` names just this column, or has a glob for it, and no split depends on it."""
+        patterns = [pattern for spec in self.drop for pattern in (spec, *map(str.strip, spec.split(",")))]
+        keys = filter(None, (self.stratify, self.group, self.split_column))
+        if any(f"{name}.".startswith(f"{column}.") for name in (*keys, *(p for p in patterns if p != column))):
+            return False
+        return column in patterns or any("*" in pattern and fnmatchcase(column, pattern) for pattern in patterns)
+
+    @property
+    def shard_bytes(self) -> int:
+        return max(1, int(self.shard_mb * 2**20))
+
+    @property
+    def memory_bytes(self) -> int:
+        return int(self.memory_mb * 2**20)
+
+
+def declared_options() -> list[Field]:
+    return [option for option in fields(Options) if option.metadata]
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")

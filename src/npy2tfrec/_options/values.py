@@ -1,0 +1,102 @@
+"""Reading an option's value, from a flag's text or from a keyword. A bad one raises ValueError with the fix."""
+
+import codecs
+import numbers
+import re
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from typing import Any
+
+from .._errors import UsageError, quoted
+from .._format.names import SPLIT_NAME
+from .._format.schema import DTYPES
+from .checks import strict_bool
+
+_DTYPE_ALIASES = {"str": "string", "text": "string", "bytes": "binary", "int": "int64", "float": "float64"}
+_DELIMITER_ALIASES = {
+    "tab": "\t",
+    "\\t": "\t",
+    "whitespace": " ",
+    "space": " ",
+    "comma": ",",
+    "semicolon": ";",
+    "pipe": "|",
+}
+
+
+def parse_texts(value: Any) -> tuple[str, ...]:
+    texts = tuple(map(str, value)) if isinstance(value, Iterable) and not isinstance(value, str) else (str(value),)
+    if isinstance(value, bool) or not texts:
+        raise ValueError("give a name, or a list of one or more")
+    return tuple(sorted(texts)) if isinstance(value, set | frozenset) else texts
+
+
+def parse_one_text(value: Any) -> str:
+    if len(texts := parse_texts(value)) > 1:
+        raise ValueError("give one column")
+    return texts[0]
+
+
+def parse_packs(value: Any) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    if isinstance(value, Mapping):
+        packs = [(str(name), () if members is None else parse_texts(members)) for name, members in value.items()]
+    else:
+        packs = [
+            (name, (members,) if members else ()) for name, _, members in (t.partition("=") for t in parse_texts(value))
+        ]
+    if not all(name for name, _ in packs) or len(dict(packs)) < len(packs):
+        raise ValueError("give each pack a name of its own, as NAME or NAME=COLS")
+    return tuple(packs)
+
+
+def _dtype(value: Any) -> str:
+    name = getattr(value, "__name__", str(value)).strip().rstrip("_")
+    name = _DTYPE_ALIASES.get(name, name)
+    if name not in DTYPES:
+        raise UsageError(f"--dtype: there is no type {quoted(name)}.", f"Choose from {', '.join(DTYPES)}.")
+    return name
+
+
+def parse_dtypes(value: Any) -> tuple[tuple[str, str], ...]:
+    if isinstance(value, Mapping):
+        return tuple((str(columns), _dtype(dtype)) for columns, dtype in value.items())
+    if not isinstance(value, str | list | tuple) or not all("=" in text for text in parse_texts(value)):
+        raise ValueError("write COLS=TYPE, as in price=float32 or '*=float32'")
+    known = "|".join((*DTYPES, *_DTYPE_ALIASES))
+    rules = [
+        rule for text in parse_texts(value) for rule in re.findall(rf"(.+?=(?:{known}))(?:,|$)|(.+)", text, re.DOTALL)
+    ]
+    return tuple((columns, _dtype(dtype)) for columns, _, dtype in ("".join(rule).rpartition("=") for rule in rules))
+
+
+def parse_shares(value: Any) -> tuple[tuple[str, float], ...]:
+    if not isinstance(value, str | Mapping | list | tuple) or not value:
+        raise ValueError("name the splits, as in train=0.8,val=0.2")
+    pairs = [p.partition("=")[::2] for p in value.split(",")] if isinstance(value, str) else list(dict(value).items())
+    shares = {}
+    for name, share in pairs:
+        if not SPLIT_NAME.fullmatch(name := name.strip()):
+            raise ValueError(f"{quoted(name)} cannot name a split: use letters, digits, '_', '-' and '.'")
+        text = str(share).strip() or ("1" if len(pairs) == 1 else "0")
+        shares[name] = float(Fraction(text.removesuffix("%")) / (100 if text.endswith("%") else 1))
+    if len(shares) < len(pairs) or min(shares.values()) <= 0 or abs(sum(shares.values()) - 1) > 1e-6:
+        raise ValueError("give one name, or distinct names with shares that add up to 1, as in train=0.8,val=0.2")
+    return tuple(shares.items())
+
+
+def parse_header(value: Any) -> bool:
+    if not isinstance(value, bool) and isinstance(value, numbers.Integral):  # To pandas, 0 means that there is one.
+        raise ValueError("give True if the first row holds names, else False; skip_rows passes over lines above it")
+    return strict_bool(value)
+
+
+def parse_delimiter(value: str) -> str:
+    delimiter = _DELIMITER_ALIASES.get(value.lower(), value if value.isspace() else value.strip())
+    if len(delimiter) != 1 or not delimiter.isascii() or delimiter.isalnum() or delimiter in '"\r\n\0':
+        raise ValueError("give one ASCII punctuation mark, 'tab' or 'whitespace'")
+    return delimiter
+
+
+def parse_encoding(value: str) -> str:
+    "".encode(value)
+    return codecs.lookup(value).name.removesuffix("-sig")

@@ -1,0 +1,42 @@
+"""Which rows of a split were neighbours in the sources, and so may share a sliding window."""
+
+from .._errors import UsageError
+from .._format.manifest import Manifest
+from .plan import WindowSampler
+
+
+def _breaks(manifest: Manifest, split: str) -> tuple[list[int], list[int]]:
+    """The rows that did not follow the row before them: those that begin a run, and those inside one."""
+    between, inside = [], []
+    first_row, follows = 0, False
+    for run, rows in zip(manifest.runs, manifest._rows_by_run(split), strict=True):
+        # A run without `breaks` wrote its splits one after another, in the order in which it lists them.
+        own = run.get("breaks", {}).get(split) or ([] if "breaks" in run else _implied_breaks(run, split, rows))
+        if rows and first_row and (not follows or 0 in own):
+            between.append(first_row)
+        inside += [first_row + row for row in own if 0 < row < rows]
+        first_row, follows = first_row + rows, rows > 0 and rows not in own
+    return between, inside
+
+
+def _implied_breaks(run: dict, split: str, rows: int) -> list[int]:
+    return [row for row, end in ((0, run["splits"][:1]), (rows, run["splits"][-1:])) if end != [split]]
+
+
+def window_sampler(manifest: Manifest, split: str, span: int, stride: int) -> tuple[WindowSampler, list[str]]:
+    """The windows of `span` rows that a split has, and any warning about them."""
+    runs = [run for run in manifest.runs if split in run["splits"]]
+    for run in runs:
+        if run["shuffled"] or run["split_by"] in ("random", "stratified", "group"):
+            how = "shuffled" if run["shuffled"] else "split at random"
+            raise UsageError(
+                f"{manifest._folder} was {how}, so its neighbouring rows are not consecutive and cannot form windows.",
+                "Convert it with --ordered, and without --shuffle.",
+            )
+    between, inside = _breaks(manifest, split)
+    sampler = WindowSampler(span, stride, tuple(sorted({*between, *inside})))
+    jumps = any(run.get("interleaved") and "breaks" not in run for run in runs)
+    if any(run.get("interleaved") for run in runs) and not sampler.items(manifest.splits[split].rows):
+        # Splits that take turns row by row, as series sorted by date do, have no other windows.
+        sampler, jumps = WindowSampler(span, stride, tuple(between)), True
+    return sampler, [f"Other rows lay between those of {split}, so its windows jump over them."] * jumps

@@ -1,0 +1,183 @@
+"""The order in which an epoch reads a split. Pure integer arithmetic on the manifest: no file is touched.
+
+The split's blocks are put in one order, stored or permuted. Each worker takes a stretch of that order, and
+cuts it into shuffle buffers that fit in memory. Within a buffer the items are permuted.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._codec.buffers import offsets_of, ranges
+from .._format.manifest import Shard
+from .._permutation import derive_key, permute, shuffled_range
+
+#: A shuffle buffer is this share of the memory: up to four are read or in use, and batches keep earlier ones alive.
+BUFFERS_PER_MEMORY = 8
+# What a buffer holds for each row beside its record: its position, its rank in the order, its item number.
+_ROW_OVERHEAD_BYTES = 32
+_BLOCKS_PER_STEP = 1 << 15
+_MAX_ODD_BLOCKS = 1 << 21
+
+
+class BlockTable:
+    """Where each of a split's blocks is and how many rows it has, worked out from the manifest's runs."""
+
+    def __init__(self, shards: Sequence[Shard]) -> None:
+        runs = np.array([run for shard in shards for run in shard.blocks], np.int64)
+        self._rows, self._rows_per_block, run_bytes = runs.T
+        self._row_bytes = -(-run_bytes // self._rows)
+        self._first_rows = offsets_of(self._rows)
+        self._first_blocks = offsets_of(-(-self._rows // self._rows_per_block))
+        #: The first block of each shard, and the number of blocks last.
+        self.shard_starts = self._first_blocks[offsets_of(np.array([len(shard.blocks) for shard in shards]))]
+        self.blocks, self.rows = int(self._first_blocks[-1]), int(self._first_rows[-1])
+
+    def describe(self, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each block's first row, its rows, and the mean size of a record near it."""
+        run = np.searchsorted(self._first_blocks, blocks, side="right") - 1
+        before = (blocks - self._first_blocks[run]) * self._rows_per_block[run]
+        return (
+            self._first_rows[run] + before,
+            np.minimum(self._rows_per_block[run], self._rows[run] - before),
+            self._row_bytes[run],
+        )
+
+    def block_of(self, rows: np.ndarray) -> np.ndarray:
+        run = np.searchsorted(self._first_rows, rows, side="right") - 1
+        return self._first_blocks[run] + (rows - self._first_rows[run]) // self._rows_per_block[run]
+
+    def skip(self, rows: int, key: int) -> tuple[int, int]:
+        """Leading blocks of the order `key` that hold at most `rows`: how many, and their rows.
+
+        Only blocks of an unusual size are looked at. Where those are most, nothing is skipped.
+        """
+        counts = np.diff(self._first_blocks)
+        sizes, size_of_run = np.unique(self._rows_per_block, return_inverse=True)
+        usual = int(sizes[np.bincount(size_of_run, counts).argmax()])
+        odd_counts = np.where(self._rows_per_block == usual, self._rows % usual > 0, counts)
+        if not rows or odd_counts.sum() > _MAX_ODD_BLOCKS:
+            return 0, 0
+        odd = ranges(self._first_blocks[1:] - odd_counts, odd_counts)
+        places, excess = permute(odd, self.blocks, key, inverse=True), self.describe(odd)[1] - usual
+
+        def rows_before(place: int) -> int:
+            return place * usual + int(excess @ (places < place))
+
+        place = bisect_right(range(self.blocks), rows, key=rows_before) - 1
+        return place, rows_before(place)
+
+    def cost(self, extra_rows: int) -> int:
+        """The memory that all blocks take, each with so many more rows."""
+        rows = self._rows + extra_rows * np.diff(self._first_blocks)
+        return sum((rows * (self._row_bytes + _ROW_OVERHEAD_BYTES)).tolist())
+
+
+@dataclass(frozen=True)
+class WindowSampler:
+    """What a batch is made of. An item is `span` rows, and one starts every `stride` rows; usually it is one row."""
+
+    span: int = 1
+    stride: int = 1
+    #: Ascending rows that no item may share with the row before. Strides count anew from each.
+    breaks: tuple[int, ...] = ()
+
+    def _segments(self, rows: int) -> tuple[np.ndarray, np.ndarray]:
+        """The first row and the first item of each stretch between breaks, and the totals last."""
+        edges = np.array([0, *self.breaks, rows], np.int64)
+        return edges, offsets_of(np.maximum(0, (np.diff(edges) - self.span) // self.stride + 1))
+
+    def items(self, rows: int) -> int:
+        return int(self._segments(rows)[1][-1])
+
+    def items_before(self, positions: np.ndarray, rows: int) -> np.ndarray:
+        """How many items start before each of some rows."""
+        edges, firsts = self._segments(rows)
+        segment = np.searchsorted(edges[1:-1], positions, side="right")
+        return np.minimum(firsts[segment] - (edges[segment] - positions) // self.stride, firsts[segment + 1])
+
+    def first_rows(self, items: np.ndarray, rows: int) -> np.ndarray:
+        edges, firsts = self._segments(rows)
+        segment = np.searchsorted(firsts[1:-1], items, side="right")
+        return edges[segment] + (items - firsts[segment]) * self.stride
+
+
+@dataclass(frozen=True)
+class ShuffleBuffer:
+    """The items that are read together, and mixed if there is a seed."""
+
+    #: Ranges of items, in stored order.
+    firsts: np.ndarray
+    counts: np.ndarray
+    #: The key of their order, or None for the stored one.
+    key: int | None
+    #: How many of them, in that order, lie before the place to start.
+    skip: int
+    #: Roughly the memory that it takes.
+    cost: int
+
+    def items(self) -> np.ndarray:
+        return ranges(self.firsts, self.counts)
+
+    def order(self) -> np.ndarray:
+        """The positions in `items()` of those to deliver, in order."""
+        size = int(self.counts.sum())
+        return np.arange(self.skip, size) if self.key is None else shuffled_range(size, self.key)[self.skip :]
+
+
+def share(items: int, rank: int, world_size: int) -> range:
+    return range(items * rank // world_size, items * (rank + 1) // world_size)
+
+
+def plan_epoch(
+    table: BlockTable,
+    sampler: WindowSampler,
+    memory_bytes: int,
+    seed: int | None = None,
+    epoch: int = 0,
+    rank: int = 0,
+    world_size: int = 1,
+    start: int = 0,
+) -> Iterator[ShuffleBuffer]:
+    """A worker's buffers from its item number `start` on. Without a seed, in stored order."""
+    total = sampler.items(table.rows)
+    own = share(total, rank, world_size)
+    cost = table.cost(sampler.span - 1) // world_size + 1
+    # Equal buffers, since a short last one would be poorly mixed. The slack absorbs uneven shares.
+    buffer_cost = cost // -(-cost // max(1, memory_bytes // BUFFERS_PER_MEMORY))
+    buffer_cost += buffer_cost // 256 + 1
+    first_block = position = cost_before = delivered = 0
+    if seed is not None and sampler.span == sampler.stride == 1:
+        first_block, position = table.skip(own.start, derive_key("blocks", seed, epoch))
+    waiting = np.empty((4, 0), np.int64)
+    for step in range(first_block, table.blocks, _BLOCKS_PER_STEP):
+        blocks = np.arange(step, min(step + _BLOCKS_PER_STEP, table.blocks))
+        if seed is not None:
+            blocks = permute(blocks, table.blocks, derive_key("blocks", seed, epoch))
+        first_rows, rows, row_bytes = table.describe(blocks)
+        firsts, stops = (sampler.items_before(row, table.rows) for row in (first_rows, first_rows + rows))
+        positions = position + offsets_of(stops - firsts)
+        position = int(positions[-1])
+        if position <= own.start:
+            continue
+        bounds = np.clip(positions, own.start, own.stop)
+        counts = np.diff(bounds)
+        used = np.flatnonzero(counts)
+        costs = (rows[used] + sampler.span - 1) * (row_bytes[used] + _ROW_OVERHEAD_BYTES)
+        before = cost_before + offsets_of(costs)
+        cost_before = int(before[-1])
+        found = [before[:-1] // buffer_cost, (firsts + bounds[:-1] - positions[:-1])[used], counts[used], costs]
+        waiting = np.concatenate([waiting, found], axis=1)
+        buffers = np.split(waiting, np.flatnonzero(np.diff(waiting[0])) + 1, axis=1)
+        if position < own.stop:
+            waiting = buffers.pop()
+        for numbers, buffer_firsts, buffer_counts, buffer_costs in buffers:
+            skip, delivered = max(0, start - delivered), delivered + int(buffer_counts.sum())
+            if delivered > start and len(numbers):
+                key = None if seed is None else derive_key("rows", seed, epoch, rank, world_size, int(numbers[0]))
+                stored = np.argsort(buffer_firsts)
+                yield ShuffleBuffer(buffer_firsts[stored], buffer_counts[stored], key, skip, int(buffer_costs.sum()))
+        if position >= own.stop:
+            return

@@ -1,0 +1,141 @@
+"""A split's files: opening them, looking blocks up in their indexes, and saying what is damaged."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._codec.buffers import offsets_of
+from .._codec.checksums import CRC_BYTES
+from .._errors import DatasetError, StorageError
+from .._format.index import ENTRY, MAX_SHARED_BLOCK_BYTES
+from .._format.manifest import Manifest
+from .._storage import Reader
+from .plan import BlockTable
+
+Result = TypeVar("Result")
+
+# The index is read a page at a time. The cache holds that of 64 GiB of blocks, in 28 MiB at most.
+_PAGE_ENTRIES = 512
+_CACHED_PAGES = 2048
+_CACHED_READERS = 4096
+
+
+class ShardDamage(DatasetError):
+    #: The rows of the split that cannot be read, and what is wrong, for `verify` to list.
+    rows: range
+    cause: str
+
+
+class _Cache:
+    def __init__(self, capacity: int) -> None:
+        self._capacity, self._items, self._lock = capacity, OrderedDict[Any, Any](), threading.Lock()
+
+    def find(self, key: Any) -> Any:
+        return self._items.get(key)
+
+    def get(self, key: Any, make: Callable[[], Result]) -> Result:
+        if (value := self.find(key)) is None:
+            value = make()
+            with self._lock:
+                self._items[key] = value
+                if len(self._items) > self._capacity:
+                    self._items.popitem(last=False)
+        return value
+
+
+def edges_of(changes: np.ndarray) -> list[int]:
+    """The bounds of stretches, given where one item differs from the next."""
+    return [0, *(np.flatnonzero(changes) + 1).tolist(), len(changes) + 1]
+
+
+class ShardFiles:
+    def __init__(self, manifest: Manifest, split: str) -> None:
+        self.folder, self.split, self.shards = manifest._folder.absolute(), split, manifest.splits[split].shards
+        self.table = BlockTable(self.shards)
+        #: An item for each shard.
+        self.crcs = np.array([shard.crc32c for shard in self.shards], np.uint32)
+        self.is_plain = np.array([shard.compression == "none" for shard in self.shards])
+        self._sizes = np.array([shard.bytes for shard in self.shards], np.uint64)
+        self._first_rows = offsets_of(np.array([shard.rows for shard in self.shards])).tolist()
+        self._largest_record_bytes = manifest.largest_record_bytes
+        self._pages, self._readers = _Cache(_CACHED_PAGES), _Cache(_CACHED_READERS)
+
+    def _path(self, shard: int, index: bool) -> str:
+        return self.shards[shard].index_path if index else self.shards[shard].path
+
+    def blocks_of(self, shard: int) -> range:
+        return range(*self.table.shard_starts[shard : shard + 2])
+
+    def rows_of(self, shard: int) -> range:
+        return range(*self._first_rows[shard : shard + 2])
+
+    def damage(self, shard: int, cause: str, in_index: bool = False, rows: range | None = None) -> ShardDamage:
+        rows = rows or self.rows_of(shard)
+        error = ShardDamage(
+            f"{self.folder / self._path(shard, in_index)} {cause}: "
+            f"rows {rows.start:,} to {rows.stop - 1:,} of {self.split} cannot be read.",
+            "Run `npy2tfrec verify` to list all damage. If the dataset was just overwritten, load it again.",
+        )
+        error.rows, error.cause = rows, f"its index {cause}" if in_index else cause
+        return error
+
+    def block_damage(self, block: int, cause: str, in_index: bool = False) -> ShardDamage:
+        shard = int(np.searchsorted(self.table.shard_starts, block, side="right")) - 1
+        first, rows, _ = (int(values[0]) for values in self.table.describe(np.array([block])))
+        return self.damage(shard, cause, in_index, range(first, first + rows))
+
+    @contextmanager
+    def opened(self, shard: int, index: bool = False) -> Iterator[Reader]:
+        """A shard or its index, if it is there and has the right size."""
+        location = self.folder / self._path(shard, index)
+        size_bytes = len(self.blocks_of(shard)) * ENTRY.itemsize if index else self.shards[shard].bytes
+        try:
+            # Opening an object costs a request, and holds nothing that needs closing.
+            with (
+                location.reader() if location.is_local else nullcontext(self._readers.get(location, location.reader))
+            ) as reader:
+                if reader.size_bytes != size_bytes:
+                    cause = "is cut short" if reader.size_bytes < size_bytes else "is too long"
+                    raise self.damage(shard, f"{cause} ({reader.size_bytes:,} bytes, not {size_bytes:,})", index)
+                yield reader
+        except StorageError as error:
+            if location.entry() is None:
+                raise self.damage(shard, "is missing", index) from None
+            if not location.is_local:
+                raise
+            raise self.damage(shard, f"is unreadable ({error._cause})", index) from error
+
+    def _page(self, key: tuple[int, int]) -> np.ndarray:
+        shard, page = key
+
+        def read() -> np.ndarray:
+            with self.opened(shard), self.opened(shard, index=True) as reader:
+                page_bytes = _PAGE_ENTRIES * ENTRY.itemsize
+                return reader.view(page * page_bytes, page_bytes).view(f"V{ENTRY.itemsize}")
+
+        return self._pages.get(key, read)
+
+    def entries(self, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The shard and the index entry of each block, which must be in stored order."""
+        shards = np.searchsorted(self.table.shard_starts, blocks, side="right") - 1
+        pages, slots = np.divmod(blocks - self.table.shard_starts[shards], _PAGE_ENTRIES)
+        edges = edges_of((np.diff(shards) != 0) | (np.diff(pages) != 0))
+        keys = list(zip(shards[edges[:-1]].tolist(), pages[edges[:-1]].tolist(), strict=True))
+        found = {key: page for key in keys if (page := self._pages.find(key)) is not None}
+        absent = [key for key in keys if key not in found]
+        found |= zip(absent, self.folder.each(self._page, absent), strict=True)
+        chosen = [found[key][slots[start:stop]] for key, (start, stop) in zip(keys, pairwise(edges), strict=True)]
+        entries = np.frombuffer(b"".join(chosen), ENTRY)
+        rows, stored_bytes = self.table.describe(blocks)[1], entries["stored_bytes"]
+        sound = (entries["rows"] == rows) & (entries["offset"] < self._sizes[shards])
+        sound &= (stored_bytes >= CRC_BYTES) & (entries["offset"] + stored_bytes <= self._sizes[shards])
+        sound &= entries["record_bytes"] <= np.where(rows > 1, MAX_SHARED_BLOCK_BYTES, self._largest_record_bytes)
+        sound &= (stored_bytes == entries["record_bytes"]) | ~self.is_plain[shards]
+        if not sound.all():
+            raise self.block_damage(int(blocks[sound.argmin()]), "is damaged", in_index=True)
+        return shards, entries

@@ -1,0 +1,106 @@
+"""`verify`: every byte of every shard and index, checked against the manifest."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from isal import isal_zlib
+
+from .._codec.buffers import at_every_byte
+from .._codec.checksums import crc32c, length_checksums
+from .._codec.decoding import Decoder
+from .._format import index
+from .._format.manifest import Manifest
+from .._format.validation import read_manifest
+from .._options.checks import checked, whole_number
+from .._threads import ordered_map, usable_cores
+from .blocks import shard_contents
+from .shards import ShardDamage, ShardFiles
+
+
+@dataclass(frozen=True)
+class Damage:
+    """A damaged shard. `rows` are the rows of the split that it holds, counted from 0."""
+
+    split: str
+    path: str
+    rows: range
+    problem: str
+
+
+@dataclass(frozen=True)
+class Verification:
+    """What `verify` found. It is true if nothing is damaged."""
+
+    shards: int
+    rows: int
+    bytes: int
+    damage: tuple[Damage, ...]
+
+    @property
+    def ok(self) -> bool:
+        return not self.damage
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+def verify(path: str | os.PathLike[str] | Manifest, workers: int | None = None) -> Verification:
+    """Check a dataset's sizes, checksums, framing, counts and indexes, and list every damaged shard."""
+    workers = None if workers is None else checked("workers", workers, whole_number(1))
+    return run_verification(read_manifest(path), workers, lambda size_bytes: None)
+
+
+def run_verification(manifest: Manifest, workers: int | None, progress: Callable[[int], object]) -> Verification:
+    record_bytes = Decoder(manifest.features, ()).record_bytes
+    split_files = [ShardFiles(manifest, split) for split in manifest.splits]
+    jobs = [(files, number) for files in split_files for number in range(len(files.shards))]
+
+    def check(job: tuple[ShardFiles, int]) -> Damage | None:
+        files, number = job
+        try:
+            _check_shard(files, number, record_bytes, progress)
+        except ShardDamage as damage:
+            rows = files.rows_of(number)
+            where = "" if damage.rows == rows else f", first at rows {damage.rows.start:,} to {damage.rows.stop - 1:,}"
+            return Damage(files.split, files.shards[number].path, rows, damage.cause + where)
+        return None
+
+    threads = workers or usable_cores()
+    damage = tuple(filter(None, ordered_map(check, jobs, threads, ahead=4 * threads)))
+    splits = manifest.splits.values()
+    return Verification(len(jobs), sum(split.rows for split in splits), sum(split.bytes for split in splits), damage)
+
+
+def _check_shard(files: ShardFiles, number: int, record_bytes: int | None, progress: Callable[[int], object]) -> None:
+    shard, is_gzip = files.shards[number], files.shards[number].compression == "gzip"
+    contents, blocks = shard_contents(files, number), files.blocks_of(number)
+    table, gzip_crc, done = files.entries(np.arange(blocks.start, blocks.stop))[1], 0, 0
+    for fetched in contents:
+        try:
+            starts = fetched.record_starts(record_bytes)
+            # Records of one size have one frame, so the blocks' checksums and sizes vouch for the later ones.
+            if not (record_bytes and done):
+                lengths = at_every_byte(fetched.data, "<u8")[starts].view(np.int64)
+                if not np.array_equal(length_checksums(lengths), at_every_byte(fetched.data, "<u4")[starts + 8]):
+                    raise ValueError("a length does not match its checksum")
+        except (ValueError, IndexError) as error:
+            raise files.block_damage(blocks[done], f"is badly framed ({error})") from None
+        if is_gzip:
+            gzip_crc = isal_zlib.crc32(fetched.data[: fetched.bounds[-1]].data, gzip_crc)
+        progress(int(table["stored_bytes"][done : done + len(fetched.rows)].sum()))
+        done += len(fetched.rows)
+    total_bytes = int(table["record_bytes"].sum(dtype=np.int64))
+    head, tail = (index.GZIP_HEADER, index.gzip_trailer(gzip_crc, total_bytes)) if is_gzip else (b"", b"")
+    # Each block has matched its own entry. If the entries also join up, the whole file matches the manifest.
+    ends, crcs = table["offset"] + table["stored_bytes"], table["crc_after"] ^ np.uint32(shard.crc32c)
+    joined = np.array_equal(table["offset"][1:], ends[:-1]) and np.array_equal(table["crc_before"][1:], crcs[:-1])
+    joined &= table["offset"][0] == len(head) and table["crc_before"][0] == crc32c(head)
+    joined &= ends[-1] == shard.bytes - len(tail)
+    if not joined or total_bytes != sum(run[2] for run in shard.blocks):
+        raise files.damage(number, "is damaged", in_index=True)
+    with files.opened(number) as reader:
+        found = reader.view(0, len(head)).tobytes(), reader.view(shard.bytes - len(tail), len(tail)).tobytes()
+    if found != (head, tail) or crc32c(tail, int(crcs[-1])) != shard.crc32c:
+        raise files.damage(number, "does not match its checksum")

@@ -1,0 +1,129 @@
+"""JSON Lines. Any row may bring a new key, so a file is read once for its schema before it is converted."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import json as arrow_json
+
+from .._arrow.batch import Batch
+from .._arrow.inference import InferredType
+from .._errors import SourceError
+from .._options.convert import Options
+from .._storage import Entry, Location
+from .._threads import ordered_map, usable_cores
+from .base import Columns, Cursors, Part, Scan, Source, check_width, fields_of
+from .concat import ConcatSource
+from .text import detect_encoding, line_blocks, open_text
+
+# Arrow rounds such an integer to a float without a word, if it is past 64 bits or beside fractions.
+_LONG_INTEGER = re.compile(rb"[:,\[]\s*-?\d{16,}\s*[,\]}]")
+
+
+@dataclass(kw_only=True)
+class _Lines(Part, Source):
+    """Whole lines of a file, with the schema that they alone have. A source that is its own only part."""
+
+    format, columns_vary = "jsonl", True
+    location: Location
+    encoding: str
+    offset: int
+    size_bytes: int
+    first_line: int
+    data: bytes = field(default=b"", repr=False)
+    schema: pa.Schema = None
+
+    @property
+    def label(self) -> str:  # type: ignore[override]
+        return str(self.location)
+
+    def parts(self, scan: Scan) -> Iterator[Part]:
+        yield replace(self, record_bytes=self.size_bytes + (self.rows or 0) * scan.row_overhead_bytes)
+
+    def fetch(self, cursors: Cursors) -> Part:
+        stream = cursors.get(_Lines, lambda: open_text(self.location, self.encoding))
+        if stream.location != self.location:
+            cursors.release(_Lines)
+            return self.fetch(cursors)
+        return replace(self, data=stream.read(self.offset, self.size_bytes).tobytes())
+
+    def _numbered(self) -> list[tuple[int, bytes]]:
+        return [(number, line) for number, line in enumerate(self.data.split(b"\n"), self.first_line) if line.strip()]
+
+    def read(self, columns: Columns) -> Batch:
+        wanted = [self.schema.field(name) for name in fields_of(columns, self.schema.names)]
+        table = _parse(self.data, pa.schema(wanted)) if wanted else pa.table({})
+        batch = Batch.from_arrow(table, lambda name, row: f"{self.location}, line {self._numbered()[row][0]:,}")
+        return replace(batch, rows=self.rows or 0)
+
+    def surveyed(self) -> "_Lines":
+        """With its schema and its number of rows, and without its bytes."""
+        refusals: dict[str, InferredType] = {}
+        with suppress(pa.ArrowException):
+            table = _parse(self.data, None)
+            table.validate(full=True)
+            self.schema, self.rows = pa.schema(map(_dates_as_text, table.schema)), len(table)
+        if self.schema is None or ("double" in str(self.schema) and _LONG_INTEGER.search(self.data)):
+            self.schema, refusals = self._schema_by_line()
+        check_width(self.location, len(self.schema))
+        self.types, self.data = self.types | refusals, b""
+        return self
+
+    def _schema_by_line(self) -> tuple[pa.Schema, dict[str, InferredType]]:
+        """Far slower than Arrow, but it can tell which line or key is at fault."""
+        rows, fields, refusals = [self._object(*line) for line in self._numbered()], [], {}
+        for key in dict.fromkeys(key for row in rows for key in row):
+            try:
+                fields.append(pa.field(key, pa.array([row.get(key) for row in rows]).type))
+                _parse(self.data, pa.schema(fields[-1:]))
+            except (pa.ArrowException, OverflowError, UnicodeError) as error:
+                fields = [one for one in fields if one.name != key]
+                where = f"from line {self.first_line:,} of {self.location}"
+                refusals[key] = InferredType(refusal=f"its values {where} have no one type that holds them ({error})")
+        self.rows = len(rows)
+        return pa.schema(fields), refusals
+
+    def _object(self, number: int, line: bytes) -> dict[str, Any]:
+        hint = "Each line must hold one whole JSON object, in UTF-8 unless --encoding names another."
+        try:
+            row = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            problem = getattr(error, "msg", error)
+            raise SourceError(f"{self.location}, line {number:,}: it is not JSON ({problem}).", hint) from None
+        if not isinstance(row, dict):
+            raise SourceError(f"{self.location}, line {number:,}: it is JSON, but not an object.", hint)
+        return row
+
+
+def _parse(data: bytes, schema: pa.Schema | None) -> pa.Table:
+    return arrow_json.read_json(
+        pa.BufferReader(data),
+        arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+        arrow_json.ParseOptions(schema, unexpected_field_behavior="infer" if schema is None else "ignore"),
+    )
+
+
+def _dates_as_text(field: pa.Field) -> pa.Field:
+    """JSON has no dates, but Arrow takes some strings for them."""
+    kind = field.type
+    if pa.types.is_struct(kind):
+        return field.with_type(pa.struct(map(_dates_as_text, kind)))
+    if pa.types.is_list(kind):
+        return field.with_type(pa.list_(_dates_as_text(kind.value_field)))
+    return field.with_type(pa.string()) if pa.types.is_timestamp(kind) else field
+
+
+def open_jsonl(entry: Entry, name: str, options: Options) -> Source:
+    location, encoding = entry.location, options.encoding or detect_encoding(entry.location)
+    blocks = line_blocks(location, encoding)
+    unread = (_Lines(location=location, encoding=encoding, record_bytes=0, rows=None, **block) for block in blocks)
+    members = list(ordered_map(_Lines.surveyed, unread, usable_cores()))
+    if not members:
+        raise SourceError(f"{entry.location} has no rows.")
+    source = ConcatSource(members)
+    source.label, source.facts, source.size_bytes = str(entry.location), {}, entry.size_bytes
+    return source

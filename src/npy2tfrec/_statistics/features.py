@@ -1,0 +1,231 @@
+"""Statistics of a feature that merge, and that come back from their JSON unchanged."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from .._codec.blocks import BLOCK_BYTES
+from .._codec.buffers import to_arrow, to_numpy
+from .._codec.columns import Column
+from .._format.manifest import MAX_DISTINCT
+from .._format.schema import Feature
+from .counts import Counts, count_numbers, count_text
+from .moments import Moments, apart, measure, merge_each
+
+MAX_DISTINCT_LABELS = 100_000
+#: A longer last axis is pooled, to keep the manifest small. A pack never is.
+MAX_POSITIONS = 16_384
+# How many distinct values a split's labels, its other text and its other numbers may have counted in all.
+_COUNT_BUDGETS = {"labels": 500_000, "text": 500_000, "numbers": 200_000}
+_TOGETHER_FROM_COLUMNS = 8
+_NEAR_UNIQUE = 0.9
+_NEAR_UNIQUE_FROM_ROWS = 20
+
+
+def _positions(feature: Feature) -> int | None:
+    """The length of the last axis, if statistics are kept for each position on it."""
+    last = feature.item_shape[-1] if feature.item_shape and not feature.classes else 0
+    return last if 0 < last <= MAX_POSITIONS or (last and feature.members) else None
+
+
+def _measured_dtype(feature: Feature) -> np.dtype:
+    return np.dtype({"bool": "uint8", "float16": "float32"}.get(feature.dtype, feature.dtype))
+
+
+@dataclass
+class FeatureStatistics:
+    """Of one feature in some rows of one split."""
+
+    missing: int = 0
+    #: Of the values in memory, for text and ragged features.
+    size_bytes: int = 0
+    nan: int = 0
+    infinite: int = 0
+    #: False if any rows were left unmeasured, so that the fields below say nothing.
+    measured: bool = True
+    moments: Moments | None = None
+    #: None once there are too many distinct values.
+    counts: Counts | None = None
+    #: Of a label: how many blocks each value is in. This is for a note, and stays out of the manifest.
+    blocks: Counts | None = None
+
+    def to_json(self, feature: Feature, limit: int) -> dict[str, Any]:
+        document: dict[str, Any] = {"missing": self.missing}
+        if feature.row_bytes is None:
+            document["bytes"] = self.size_bytes
+        if not self.measured:
+            return document | ({"nan": self.nan} if self.nan else {})
+        document["measured"] = True
+        if feature.is_float:
+            document |= {"nan": self.nan, "infinite": self.infinite}
+        if self.moments:
+            for key, values in vars(self.moments).items():
+                known = np.isfinite(values) & ((self.moments.count > 0) | (key == "count"))
+                numbers = np.where(known, values.astype(object), np.array(None)).tolist()
+                document[key] = numbers if _positions(feature) else numbers[0]
+        for key, counts in (("counts", self.counts), ("blocks", self.blocks)):
+            if counts and (pairs := counts.to_json(limit)) is not None:
+                document[key] = pairs
+        return document
+
+    @classmethod
+    def from_json(cls, feature: Feature, document: dict[str, Any]) -> "FeatureStatistics":
+        has_moments = all(key in document for key in ("count", "min", "max", "mean", "std"))
+        moments = Moments.from_json(document, _measured_dtype(feature)) if has_moments else None
+        counts = (Counts.from_json(feature, document[key]) if key in document else None for key in ("counts", "blocks"))
+        numbers = (document.get(key, 0) for key in ("missing", "bytes", "nan", "infinite"))
+        return cls(*numbers, bool(document.get("measured")), moments, *counts)  # type: ignore[call-arg]
+
+
+def distinct_limit(feature: Feature, labels: tuple[str, ...]) -> int:
+    """How many distinct values are counted. Arrays are not counted at all, unless they are labels."""
+    if feature.name in labels and (feature.is_integer or not feature.shape or feature.is_text):
+        return MAX_DISTINCT_LABELS
+    return 0 if feature.shape or feature.time else MAX_DISTINCT
+
+
+def keep_counts_in_budget(
+    statistics: dict[str, FeatureStatistics], features: Sequence[Feature], labels: tuple[str, ...], exactly: bool
+) -> None:
+    """Give up the counts of the features with the most distinct values, until the rest fit their budget.
+
+    A feature that was given up still takes its share. So more rows can only lower the limit, and the counts
+    that remain at the end are the same however often this was called on the way.
+    """
+    tiers: dict[str, list[tuple[FeatureStatistics, int]]] = {}
+    for feature in features:
+        if limit := distinct_limit(feature, labels):
+            tier = "labels" if feature.name in labels else "text" if feature.is_text else "numbers"
+            tiers.setdefault(tier, []).append((statistics[feature.name], limit))
+    for tier, members in tiers.items():
+        budget, most = _COUNT_BUDGETS[tier], max(limit for _, limit in members)
+        if len(members) * most > budget:
+            sizes = np.array([own.counts.distinct(exactly) if own.counts else most for own, _ in members])
+            limit = bisect_right(range(most + 1), budget, key=lambda cap: np.minimum(sizes, cap).sum()) - 1
+            for (own, _), size in zip(members, sizes, strict=True):
+                own.counts = own.counts if size <= limit else None
+
+
+def count_blocks(own: FeatureStatistics, label: Column, record_bytes: int) -> None:
+    """Note how many blocks each class of a label is in, given the size of its rows as records."""
+    if not own.counts or own.counts.distinct(True) > MAX_DISTINCT or len(label.values) != len(label):
+        return
+    if label.lengths or label.valid is not None or own.nan or own.infinite or not own.counts.distinct(True):
+        return
+    values = own.counts.values
+    if label.is_text:
+        import pyarrow.compute as pc
+
+        classes = to_numpy(pc.index_in(label.values, value_set=values), np.int32)
+    elif label.values.size == len(label):
+        classes = np.searchsorted(values, label.values.ravel())
+    else:
+        return
+    blocks = np.arange(len(classes)) // max(1, BLOCK_BYTES * len(classes) // record_bytes)
+    is_in = np.zeros((blocks[-1] + 1, len(values)), bool)
+    is_in[blocks, classes] = True
+    own.blocks = Counts(values, is_in.sum(axis=0))
+
+
+def merge_statistics(pairs: Iterable[tuple[FeatureStatistics, FeatureStatistics, int]]) -> None:
+    """Add the second item of each pair to the first. With each pair comes its limit of distinct values."""
+    alike: dict[np.dtype, list[tuple[FeatureStatistics, Moments, Moments]]] = {}
+    for ours, theirs, limit in pairs:
+        ours.missing += theirs.missing
+        ours.size_bytes += theirs.size_bytes
+        ours.nan += theirs.nan
+        ours.infinite += theirs.infinite
+        ours.measured &= theirs.measured
+        ours.counts = ours.counts and theirs.counts and ours.counts.add(theirs.counts, limit)
+        ours.blocks = ours.blocks and theirs.blocks and ours.blocks.add(theirs.blocks, limit)
+        if ours.moments and theirs.moments:
+            alike.setdefault(ours.moments.min.dtype, []).append((ours, ours.moments, theirs.moments))
+        ours.moments = ours.moments or theirs.moments
+    for group in alike.values():
+        owners, *moments = zip(*group, strict=True)
+        for owner, merged in zip(owners, merge_each(*moments), strict=True):
+            owner.moments = merged
+
+
+def measure_features(
+    features: Sequence[Feature], columns: dict[str, Column], labels: tuple[str, ...], measured: bool
+) -> dict[str, FeatureStatistics]:
+    alike: dict[tuple[str, int], list[Feature]] = {}
+    for feature in features if measured else ():
+        if (feature.is_integer or feature.is_float) and not feature.shape and columns[feature.name].valid is None:
+            alike.setdefault((feature.dtype, distinct_limit(feature, labels)), []).append(feature)
+    known: dict[str, FeatureStatistics] = {}
+    for (_, limit), group in alike.items():
+        if len(group) >= _TOGETHER_FROM_COLUMNS:
+            known |= _measure_together(group, np.stack([columns[feature.name].values for feature in group]), limit)
+    found = {
+        f.name: known.get(f.name) or _measure_one(f, columns[f.name], distinct_limit(f, labels), measured)
+        for f in features
+    }
+    keep_counts_in_budget(found, features, labels, exactly=False)
+    return found
+
+
+def _measure_together(features: list[Feature], lines: np.ndarray, limit: int) -> dict[str, FeatureStatistics]:
+    """Each call costs more than a short column does. Columns with values that are not finite are left out."""
+    moments = measure(np.ascontiguousarray(lines.T, _measured_dtype(features[0])))
+    finite = moments.count == lines.shape[1]
+    counts = count_numbers(lines if finite.all() else lines[finite], moments.min[finite], moments.max[finite], limit)
+    chosen = compress(zip(features, apart(moments, [1] * len(features)), strict=True), finite)
+    return {
+        f.name: FeatureStatistics(moments=own, counts=found) for (f, own), found in zip(chosen, counts, strict=True)
+    }
+
+
+def _measure_one(feature: Feature, column: Column, limit: int, measured: bool) -> FeatureStatistics:
+    result = FeatureStatistics(column.missing, column.size_bytes if feature.row_bytes is None else 0, measured=measured)
+    if feature.is_float and not measured:  # The loader must know of NaN in any case.
+        result.nan = int(np.count_nonzero(np.isnan(column.values)))
+        result.missing += result.nan if feature.members else 0
+    if not measured or feature.dtype == "binary" or feature.dtype.startswith("complex"):
+        return result
+    values = column.values
+    if result.missing and not column.lengths:
+        assert column.valid is not None
+        values = (
+            values.filter(to_arrow(np.repeat(column.valid, len(values) // len(column))))
+            if column.is_text
+            else values[column.valid]
+        )
+    if feature.is_text:
+        result.counts = count_text(values, limit)
+        return result
+    low = high = np.zeros(1)
+    if values.size:
+        numbers = values.view(np.uint8) if values.dtype == bool else values.astype(_measured_dtype(feature), copy=False)
+        result.moments = moments = measure(numbers.reshape(-1, _positions(feature) or 1))
+        low, high = moments.min.min(keepdims=True), moments.max.max(keepdims=True)
+        if not_finite := values.size - int(moments.count.sum()):
+            result.nan = int(np.count_nonzero(np.isnan(values)))
+            result.infinite = not_finite - result.nan
+            result.missing += result.nan if feature.members else 0
+    if limit:
+        finite = values[np.isfinite(values)] if result.nan or result.infinite else values
+        [result.counts] = count_numbers(finite.reshape(1, -1), low, high, limit)
+    return result
+
+
+def training_constants(feature: Feature, statistics: dict[str, Any], is_label: bool) -> dict[str, Any]:
+    """What must never shift under a trained model: the vocabulary and the scaling."""
+    constants: dict[str, Any] = {key: statistics[key] for key in ("mean", "std") if key in statistics}
+    if "counts" in statistics and (feature.is_text or is_label):
+        constants["vocabulary"] = [value for value, _ in statistics["counts"]]
+        present = sum(count for _, count in statistics["counts"])
+        if (
+            feature.is_text
+            and present >= _NEAR_UNIQUE_FROM_ROWS
+            and len(statistics["counts"]) >= _NEAR_UNIQUE * present
+        ):
+            constants["near_unique"] = True
+    elif feature.is_text and statistics.get("measured"):
+        constants["many_values"] = True
+    return constants

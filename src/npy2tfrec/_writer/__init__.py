@@ -1,0 +1,1 @@
+"""From Arrow batches to a committed dataset: cast, split, encode, write shards, commit."""

@@ -1,0 +1,161 @@
+"""Laying one split's blocks into shards of bounded size."""
+
+import itertools
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+from isal import isal_zlib
+
+from .._codec.blocks import Blocks
+from .._codec.buffers import offsets_of
+from .._codec.checksums import continued, crc32c
+from .._format import index
+from .._format.manifest import BlockRun, Shard
+from .._format.names import index_name
+from .._storage import Location
+
+_UNSYNCED_SHARDS = 2
+
+
+@dataclass(frozen=True, order=True)
+class Position:
+    """A place in a split's blocks: so many blocks into a chunk."""
+
+    chunk: int = 0
+    blocks: int = 0
+
+
+class Finisher:
+    """Syncs full shards on one thread, in order, while the next ones are being written."""
+
+    def __init__(self) -> None:
+        self._pool = ThreadPoolExecutor(1, thread_name_prefix="npy2tfrec")
+        self._pending: deque[Future[None]] = deque()
+
+    def submit(self, task: Callable[[], None]) -> None:
+        self._pending.append(self._pool.submit(task))
+        while self._pending and (len(self._pending) > _UNSYNCED_SHARDS or self._pending[0].done()):
+            self._pending.popleft().result()
+
+    def wait(self) -> None:
+        while self._pending:
+            self._pending.popleft().result()
+
+    def close(self) -> None:
+        self._pool.shutdown()
+
+
+def _runs(rows: list[int], sizes: list[int]) -> tuple[BlockRun, ...]:
+    """Blocks of equal rows, and one shorter after them, make a run. Huge blocks keep to their own size."""
+    runs: list[list[int]] = []
+    last_scale = 0
+    for block_rows, size_bytes in zip(rows, sizes, strict=True):
+        scale = (size_bytes >> 20).bit_length()
+        if runs and scale == last_scale and block_rows <= runs[-1][1] and runs[-1][0] % runs[-1][1] == 0:
+            runs[-1][0] += block_rows
+            runs[-1][2] += size_bytes
+        else:
+            runs.append([block_rows, block_rows, size_bytes])
+        last_scale = scale
+    return tuple((total, each, size_bytes) for total, each, size_bytes in runs)
+
+
+class _OpenShard:
+    def __init__(self, location: Location, scratch: Location, compression: str) -> None:
+        self._location, self._scratch, self._compression = location, scratch, compression
+        self.file = location.writer(scratch)
+        self.size_bytes = self._crc = self._gzip_crc = 0
+        self._entries: list[np.ndarray] = []
+
+    def _write(self, data: bytes) -> None:
+        self.file.write(data)
+        self.size_bytes += len(data)
+        self._crc = crc32c(data, self._crc)
+
+    def add(self, blocks: Blocks, bounds: np.ndarray, first: int, stop: int) -> None:
+        if not self.size_bytes and self._compression == "gzip":
+            self._write(index.GZIP_HEADER)
+        entries = np.empty(stop - first, index.ENTRY)
+        entries["offset"] = bounds[first:stop] - bounds[first] + self.size_bytes
+        for name in ("stored_bytes", "record_bytes", "rows"):
+            entries[name] = getattr(blocks, name)[first:stop]
+        data, edges, crcs = blocks.data.data, bounds[first : stop + 1].tolist(), [self._crc]
+        for start, end in itertools.pairwise(edges):
+            crcs.append(continued(data[start:end], crcs[-1]))
+        entries["crc_before"], entries["crc_after"], self._crc = crcs[:-1], crcs[1:], crcs[-1]
+        for crc, size_bytes in zip(
+            (blocks.gzip_crcs or [])[first:stop], entries["record_bytes"].tolist(), strict=False
+        ):
+            self._gzip_crc = isal_zlib.crc32_combine(self._gzip_crc, crc, size_bytes)
+        self.file.write(data[edges[0] : edges[-1]])
+        self.size_bytes += edges[-1] - edges[0]
+        self._entries.append(entries)
+
+    def finish(self) -> Shard:
+        try:
+            entries = np.concatenate(self._entries)
+            sizes, rows = entries["record_bytes"].tolist(), entries["rows"].tolist()
+            if self._compression == "gzip":
+                self._write(index.gzip_trailer(self._gzip_crc, sum(sizes)))
+            self.file.finish()
+        except BaseException:
+            self.file.abandon()
+            raise
+        entries["crc_after"] ^= self._crc
+        (self._location.parent / index_name(self._location.name)).write_bytes(entries.tobytes(), self._scratch)
+        return Shard(self._location.name, sum(rows), self.size_bytes, self._crc, self._compression, _runs(rows, sizes))
+
+
+@dataclass
+class ShardWriter:
+    location_of: Callable[[int], Location]
+    scratch: Location
+    shard_bytes: int
+    compression: str
+    finisher: Finisher
+    #: Told of each finished shard, with its number and the position after its last block.
+    on_finished: Callable[[int, Shard, Position], None]
+    #: The shards that an interrupted run finished, and where they end.
+    shards: list[Shard]
+    resume_at: Position
+
+    def __post_init__(self) -> None:
+        self.started = len(self.shards)
+        self._open: _OpenShard | None = None
+
+    def add(self, blocks: Blocks, chunk: int) -> None:
+        if chunk < self.resume_at.chunk:
+            return
+        bounds = offsets_of(blocks.stored_bytes)
+        first = self.resume_at.blocks if chunk == self.resume_at.chunk else 0
+        lead, tail = (len(index.GZIP_HEADER), len(index.gzip_trailer(0, 0))) if self.compression == "gzip" else (0, 0)
+        while first < len(blocks.rows):
+            room = self.shard_bytes - tail - (self._open.size_bytes if self._open else lead)
+            stop = int(np.searchsorted(bounds, bounds[first] + room, side="right")) - 1
+            if self._open is None:
+                self._open = _OpenShard(self.location_of(self.started), self.scratch, self.compression)
+                self.started += 1
+                stop = max(stop, first + 1)  # A record larger than the bound gets a shard to itself.
+            if stop > first:
+                self._open.add(blocks, bounds, first, stop)
+                first = stop
+            if first < len(blocks.rows):
+                self.cut(Position(chunk, first))
+
+    def cut(self, position: Position) -> None:
+        shard, number, self._open = self._open, self.started - 1, None
+
+        def finish() -> None:
+            assert shard
+            self.shards.append(finished := shard.finish())
+            self.on_finished(number, finished, position)
+
+        if shard:
+            self.finisher.submit(finish)
+
+    def abandon(self) -> None:
+        if self._open:
+            self._open.file.abandon()

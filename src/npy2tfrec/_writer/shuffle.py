@@ -1,0 +1,100 @@
+"""A uniform shuffle of more records than fit in memory.
+
+Each record gets a distinct pseudo-random key from its position, and the result is the records in key order.
+Keys are spread over files by their leading byte, and a file that is still too large by the next. The
+order is therefore the same whatever the memory.
+"""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._codec.buffers import gather, offsets_of, string_parts
+from .._codec.framing import Records
+from .._permutation import scramble
+from .._storage import Location
+
+_KEY_BITS, _FILE_BITS = 64, 8
+# Blocks are cut within a chunk, so a seed's order depends on this.
+_CHUNK_BYTES = 8 << 20
+
+
+class Spill:
+    def __init__(self, folder: Location, name: str, key: int, memory_bytes: int) -> None:
+        self._folder, self._name, self._key, self._rows = folder, name, key, 0
+        self._load_bytes = memory_bytes // 4
+
+    def add(self, records: Records) -> None:
+        self._scatter(self._name, 1, scramble(np.arange(self._rows, self._rows + len(records)), self._key), records)
+        self._rows += len(records)
+
+    def _scatter(self, prefix: str, depth: int, keys: np.ndarray, records: Records) -> None:
+        files = (keys >> np.uint64(_KEY_BITS - _FILE_BITS * depth)).astype(np.uint8)
+        order = np.argsort(files, kind="stable")
+        keys, records, bounds = keys[order], records.take(order), offsets_of(np.bincount(files)).tolist()
+        sizes = records.sizes
+        for number, (start, stop) in enumerate(itertools.pairwise(bounds)):
+            if stop > start:
+                location = self._folder / f"{prefix}-{number:02x}"
+                with location.reporting("write"), open(location.path, "ab") as file:
+                    file.write(
+                        np.int64(stop - start).tobytes() + keys[start:stop].tobytes() + sizes[start:stop].tobytes()
+                    )
+                    file.write(records.data[records.offsets[start] : records.offsets[stop]].data)
+
+    @staticmethod
+    def _read(location: Location, limit_bytes: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
+        """A file's keys, and its bytes with the start and size of each record, about `limit_bytes` at a time."""
+        with location.reader() as reader:
+            offset = first = 0
+            keys, starts, sizes = [], [], []
+            while offset < reader.size_bytes:
+                count = int(reader.view(offset, 8).view(np.int64)[0])
+                table = reader.view(offset + 8, 16 * count).copy()
+                keys.append(table[: 8 * count].view(np.uint64))
+                sizes.append(table[8 * count :].view(np.int64))
+                starts.append((bounds := offsets_of(sizes[-1]) + offset + 8 + 16 * count)[:-1] - first)
+                offset = int(bounds[-1])
+                if offset - first >= limit_bytes or offset == reader.size_bytes:
+                    yield (
+                        np.concatenate(keys),
+                        reader.view(first, offset - first),
+                        np.concatenate(starts),
+                        np.concatenate(sizes),
+                    )
+                    first, keys, starts, sizes = offset, [], [], []
+
+    def _in_key_order(self, prefix: str, depth: int) -> Iterator[Records]:
+        for number in range(1 << _FILE_BITS):
+            location = self._folder / f"{prefix}-{number:02x}"
+            if (entry := location.entry()) is None:
+                continue
+            divided = False
+            for keys, data, starts, sizes in self._read(location, self._load_bytes):
+                if len(data) < entry.size_bytes:
+                    self._scatter(location.name, depth + 1, keys, Records(*string_parts(gather(data, starts, sizes))))
+                    divided = True
+                    continue
+                order = np.argsort(keys)
+                step = max(1, _CHUNK_BYTES * len(order) // len(data))
+                for rows in np.split(order, range(step, len(order), step)):
+                    yield Records(*string_parts(gather(data, starts[rows], sizes[rows])))
+            location.remove()
+            if divided:
+                yield from self._in_key_order(location.name, depth + 1)
+
+    def chunks(self) -> Iterator[Records]:
+        """The shuffled records, cut by their sizes alone."""
+        waiting: list[Records] = []
+        room = _CHUNK_BYTES
+        for records in self._in_key_order(self._name, 1):
+            while len(records.data) >= room:
+                cut = int(np.searchsorted(records.offsets, room))
+                yield Records.join([*waiting, records.slice(0, cut)])
+                records, waiting, room = records.slice(cut, len(records)), [], _CHUNK_BYTES
+            if len(records):
+                waiting.append(records)
+                room -= len(records.data)
+        if waiting:
+            yield Records.join(waiting)

@@ -1,0 +1,93 @@
+"""What some consecutive chunks add up to. Totals merge in chunk order, wherever the chunks were converted."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from .._arrow.batch import Remarks
+from .._statistics.features import FeatureStatistics, distinct_limit, keep_counts_in_budget, merge_statistics
+from .schema import Schema
+
+_MAX_STRETCHES = 10_000
+
+#: A split, and how many consecutive rows went to it.
+Stretch = tuple[str, int]
+#: In place of a split.
+REJECTED = ""
+
+
+def stretches_of(splits: list[str], choices: np.ndarray, rejected: list[int]) -> list[Stretch] | None:
+    """From each row's place among `splits`, and the places of rejected rows. None if they are too many to record."""
+    if rejected:
+        splits, choices = [*splits, REJECTED], np.insert(choices, rejected, len(splits))
+    starts = np.flatnonzero(np.append(len(choices) > 0, choices[1:] != choices[:-1]))
+    if len(starts) > _MAX_STRETCHES:
+        return None
+    rows = np.diff(starts, append=len(choices)).tolist()
+    return [(splits[choice], count) for choice, count in zip(choices[starts].tolist(), rows, strict=True)]
+
+
+def _joined(first: list[Stretch] | None, second: list[Stretch] | None) -> list[Stretch] | None:
+    if first is None or second is None or len(first) + len(second) > _MAX_STRETCHES:
+        return None
+    if first and second and first[-1][0] == second[0][0]:
+        return [*first[:-1], (first[-1][0], first[-1][1] + second[0][1]), *second[1:]]
+    return first + second
+
+
+@dataclass
+class SplitTotals:
+    first_chunk: int
+    rows: int
+    features: dict[str, FeatureStatistics]
+
+
+@dataclass
+class Totals:
+    #: The number of the chunk after the last one counted here.
+    next_chunk: int = 0
+    splits: dict[str, SplitTotals] = field(default_factory=dict)
+    largest_record_bytes: int = 0
+    rejected_rows: int = 0
+    remarks: Remarks = field(default_factory=Counter)
+    #: Where the rows went, in the order of the sources; None if they were scattered.
+    stretches: list[Stretch] | None = field(default_factory=list)
+
+    def merge(self, later: "Totals", schema: Schema) -> None:
+        self.next_chunk = later.next_chunk
+        self.largest_record_bytes = max(self.largest_record_bytes, later.largest_record_bytes)
+        self.rejected_rows += later.rejected_rows
+        self.remarks.update(later.remarks)
+        self.stretches = _joined(self.stretches, later.stretches)
+        for name, theirs in later.splits.items():
+            ours = self.splits.setdefault(name, theirs)
+            if ours is not theirs:
+                ours.rows += theirs.rows
+                merge_statistics(
+                    (ours.features[f.name], theirs.features[f.name], distinct_limit(f, schema.labels))
+                    for f in schema.features
+                )
+                keep_counts_in_budget(ours.features, schema.features, schema.labels, exactly=False)
+
+    def statistics(self, split: str, schema: Schema) -> dict[str, dict[str, Any]]:
+        features = self.splits[split].features
+        keep_counts_in_budget(features, schema.features, schema.labels, exactly=True)
+        return {f.name: features[f.name].to_json(f, distinct_limit(f, schema.labels)) for f in schema.features}
+
+    def to_json(self, schema: Schema) -> dict[str, Any]:
+        splits = {name: [s.first_chunk, s.rows, self.statistics(name, schema)] for name, s in self.splits.items()}
+        return vars(self) | {"splits": splits, "remarks": [[*key, count] for key, count in self.remarks.items()]}
+
+    @classmethod
+    def from_json(cls, document: dict[str, Any], schema: Schema) -> "Totals":
+        splits = {name: split_totals(schema, *facts) for name, facts in document["splits"].items()}
+        remarks = Counter({(label, kind): count for label, kind, count in document["remarks"]})
+        return replace(cls(**document), splits=splits, remarks=remarks)
+
+
+def split_totals(schema: Schema, first_chunk: int, rows: int, statistics: dict[str, Any]) -> SplitTotals:
+    return SplitTotals(
+        first_chunk, rows, {f.name: FeatureStatistics.from_json(f, statistics.get(f.name, {})) for f in schema.features}
+    )

@@ -1,0 +1,191 @@
+"""Chunks of batches in, shards out. A local run passes all chunks through one writer; a cluster task passes some."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from .._arrow.batch import Batch
+from .._codec.blocks import Blocks, make_blocks
+from .._codec.framing import Records
+from .._format.manifest import Shard
+from .._format.names import shard_name
+from .._permutation import derive_key
+from .._storage import locate
+from .._threads import ordered_map
+from .encoder import ChunkEncoder
+from .journal import Journal
+from .shards import Finisher, Position, ShardWriter
+from .shuffle import Spill
+from .splits import check_split_count
+from .totals import Totals
+
+#: Told what is being done, and how many more bytes of the sources are behind us.
+Progress = Callable[[str, float], None]
+
+_END = Position(chunk=2**62)
+# Saving the statistics may take this share of the time.
+_SNAPSHOT_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a writer is told. It is sent whole to a cluster's workers."""
+
+    encoder: ChunkEncoder
+    journal: Journal
+    tag: str
+    shard_bytes: int
+    compression: str
+    shuffle: bool
+
+
+@dataclass(frozen=True)
+class Written:
+    shards: dict[str, list[Shard]]
+    totals: Totals
+
+
+class Writer:
+    """`encode` a chunk on any thread, `add` the results in order, and `finish`. It goes on from the journal."""
+
+    def __init__(self, job: Job) -> None:
+        self._job, self._finisher = job, Finisher()
+        self._shards: dict[str, ShardWriter] = {}
+        self._totals = self._saved_totals()
+        # Statistics and each split have got to different places. Work goes on from the earliest.
+        resumed = [max(own.first_chunk, self._shards_of(s).resume_at.chunk) for s, own in self._totals.splits.items()]
+        #: The chunks before this one need not be given again.
+        self.first_chunk = min([self._totals.next_chunk, *resumed])
+        self._saved_shards, self._next_save = self._started_shards, 0.0
+
+    def _saved_totals(self) -> Totals:
+        saved = self._job.journal.read("totals")
+        return Totals.from_json(saved, self._job.encoder.schema) if saved else Totals()
+
+    def _shard_writer(self, split: str, task: str = "") -> ShardWriter:
+        job = self._job
+        return ShardWriter(
+            lambda number: job.journal.folder / shard_name(split, job.tag, number, job.compression, task),
+            job.journal.work,
+            job.shard_bytes,
+            job.compression,
+            self._finisher,
+            (lambda *_: None) if task else partial(job.journal.note_shard, split),
+            *(([], Position()) if task else job.journal.finished_shards(split)),
+        )
+
+    def _shards_of(self, split: str) -> ShardWriter:
+        if split not in self._shards:
+            check_split_count(len(self._shards) + 1, self._job.encoder.splitter.key)
+            self._shards[split] = self._shard_writer(split)
+        return self._shards[split]
+
+    @property
+    def _started_shards(self) -> int:
+        return sum(writer.started for writer in self._shards.values())
+
+    def _blocks(self, records: Records) -> Blocks:
+        return make_blocks(records, self._job.shard_bytes, self._job.compression)
+
+    def _records(self, number: int, batches: Sequence[Batch], rows_before: dict[str, int]) -> tuple[Totals, dict]:
+        encoded = self._job.encoder(number, batches, rows_before)
+        if encoded.rejects:
+            self._job.journal.note_rejects(number, encoded.rejects)
+        return encoded.totals, encoded.records
+
+    def encode(self, number: int, batches: Sequence[Batch], rows_before: dict[str, int]) -> tuple[Totals, dict]:
+        totals, records = self._records(number, batches, rows_before)
+        return totals, {split: self._blocks(own) for split, own in records.items()}
+
+    def add(self, encoded: tuple[Totals, dict]) -> None:
+        totals, blocks = encoded
+        for split in list(blocks):
+            self._shards_of(split).add(blocks.pop(split), totals.next_chunk - 1)
+        self._count(totals)
+
+    def _count(self, added: Totals) -> None:
+        schema = self._job.encoder.schema
+        if added.next_chunk > self._totals.next_chunk:
+            self._totals.merge(added, schema)
+        if self._started_shards > self._saved_shards and (now := time.monotonic()) >= self._next_save:
+            self._job.journal.write("totals", self._totals.to_json(schema))
+            self._saved_shards = self._started_shards
+            self._next_save = now + (time.monotonic() - now) / _SNAPSHOT_SHARE
+
+    def finish(self) -> Written:
+        for writer in self._shards.values():
+            writer.cut(_END)
+        self._finisher.wait()
+        return Written({split: writer.shards for split, writer in self._shards.items()}, self._totals)
+
+    def close(self) -> None:
+        for writer in self._shards.values():
+            writer.abandon()
+        self._finisher.close()
+
+
+class TaskWriter(Writer):
+    """For some chunks on a cluster. Their totals stay apart, to be merged in the same order as on one machine."""
+
+    def __init__(self, job: Job, first_chunk: int) -> None:
+        # Each attempt has file names of its own, so that one given up for lost cannot harm the one that counts.
+        self._task = f"task{first_chunk:05d}_{os.urandom(3).hex()}"
+        self.chunk_totals: list[dict[str, Any]] = []
+        super().__init__(job)
+
+    def _saved_totals(self) -> Totals:
+        return Totals()
+
+    def _shard_writer(self, split: str, task: str = "") -> ShardWriter:
+        return super()._shard_writer(split, self._task)
+
+    def _count(self, added: Totals) -> None:
+        self.chunk_totals.append(added.to_json(self._job.encoder.schema))
+
+
+class ShufflingWriter(Writer):
+    """Spills all records to the disk, and writes them in a random order when it finishes."""
+
+    def __init__(self, job: Job, threads: int, memory_bytes: int, progress: Callable[[float], None]) -> None:
+        super().__init__(job)
+        self._threads, self._memory_bytes, self._progress = threads, memory_bytes, progress
+        self._spills: dict[str, Spill] = {}
+        self._record_bytes, work = 0, job.journal.work
+        with work.reporting("spill rows for"):
+            self._folder = tempfile.TemporaryDirectory(prefix="spill-", dir=work.path if work.is_local else None)
+
+    def encode(self, number: int, batches: Sequence[Batch], rows_before: dict[str, int]) -> tuple[Totals, dict]:
+        return self._records(number, batches, rows_before)
+
+    def add(self, encoded: tuple[Totals, dict]) -> None:
+        totals, records = encoded
+        for split, own in records.items():
+            key = derive_key("shuffle", self._job.encoder.splitter.seed, split)
+            spill = Spill(locate(self._folder.name), str(len(self._spills)), key, self._memory_bytes)
+            self._spills.setdefault(split, spill).add(own)
+            self._record_bytes += len(own.data)
+        self._totals.merge(totals, self._job.encoder.schema)
+
+    def finish(self) -> Written:
+        for split, spill in self._spills.items():
+            results = ordered_map(
+                self._blocks,
+                spill.chunks(),
+                self._threads,
+                budget_bytes=self._memory_bytes // 4,
+                cost_bytes=lambda records: len(records.data),
+            )
+            with closing(results):
+                for number, blocks in enumerate(results):
+                    self._shards_of(split).add(blocks, number)
+                    self._progress(blocks.record_bytes.sum() / self._record_bytes)
+        return super().finish()
+
+    def close(self) -> None:
+        super().close()
+        self._folder.cleanup()

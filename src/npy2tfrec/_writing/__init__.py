@@ -1,1 +1,0 @@
-"""A conversion: a plan, parts that become records independently, and one commit."""
