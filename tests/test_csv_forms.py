@@ -125,10 +125,8 @@ def test_what_was_detected_is_kept():
     assert manifest.ids == ("c0",)
 
 
-def test_a_second_header_gets_a_note():
-    content = "Size,\nw,h\n1,2\n3,4\n"
-    assert "--skip-rows 1" in " ".join(converted("A,B" + content[5:]).runs[0]["notes"])
-    assert lists(converted(content)) == {"w": [1, 3], "h": [2, 4]}
+def test_a_padded_title_is_no_second_header():
+    assert lists(converted("Size,\nw,h\n1,2\n3,4\n")) == {"w": [1, 3], "h": [2, 4]}
 
 
 def test_quoted_cells_survive_every_boundary():

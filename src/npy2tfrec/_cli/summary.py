@@ -38,6 +38,12 @@ def say_detected(sources: list[dict[str, Any]], err: bool = False) -> None:
             details.append(facts["encoding"])
             if facts["skip_rows"]:
                 details.append(f"{counted(facts['skip_rows'], 'line')} skipped")
+            if facts.get("header_rows", 1) > 1:
+                details[1] = f"a header of {facts['header_rows']} rows"
+            if facts.get("skip_footer"):
+                details.append(f"{counted(facts['skip_footer'], 'row')} left out at the end")
+            if facts.get("escape"):
+                details.append(f"quotes escaped by {facts['escape']}")
             if facts["decimal"] == ",":
                 details.append("decimal comma")
             if not facts["quoting"]:

@@ -18,9 +18,9 @@ from .runners import LocalRunner
 from .selection import Selection, select
 
 # The reading options that were given for a dataset hold for later files too, unless they are given again.
-_OF_CELLS = ("null", "date_format", "quoting")
+_OF_CELLS = ("null", "date_format", "quoting", "escape", "array", "skip_footer")
 # These hold only if they give the dataset's columns, since a later file may well be laid out in another way.
-_OF_LAYOUT = ("delimiter", "header", "skip_rows")
+_OF_LAYOUT = ("delimiter", "header", "header_rows", "skip_rows")
 # These settle only what a file leaves open: one in UTF-8, or with 1.5 in it, speaks for itself.
 _ASSUMED = ("encoding", "decimal")
 
@@ -69,10 +69,15 @@ def _inherit(options: Options, base: Manifest | None, names: tuple[str, ...]) ->
             )
         options = replace(options, group=grouped.get("group"), seed=seed or None)
     stored = Options.parse(**{name: earlier[name] for name in (*names, *_ASSUMED) if name in earlier})
-    detected: dict = next((facts for run in base.runs for facts in run["sources"] if facts.get("decimal") == ","), {})
-    assumed = {key: detected.get(key) for key in ("decimal", "delimiter")}
+    sources = [facts for run in base.runs for facts in run["sources"]]
+    assumed: dict = next((dict(facts["assumed"]) for facts in sources if "assumed" in facts), {})
+    if stored.decimal:  # One that was given holds for any delimiter.
+        assumed.pop("delimiter", None)
+    elif "decimal" not in assumed and (comma := next((f for f in sources if f.get("decimal") == ","), None)):
+        assumed |= {key: comma[key] for key in ("decimal", "delimiter")}
     assumed |= {name: value for name in _ASSUMED if (value := getattr(stored, name))}
     unset = [name for name in names if getattr(options, name) in (None, ())]
+    assumed["inherited"] = unset
     return replace(options, assumed=assumed, **{name: getattr(stored, name) for name in unset})
 
 

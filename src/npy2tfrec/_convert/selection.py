@@ -106,6 +106,7 @@ def select(source: Source, options: Options, base: Manifest | None) -> Selection
         wanted.discard(options.split_column)
     if base is not None:
         return _select_stored(source, options, base, names, wanted, split_key)
+    match_columns(options.array, names, "--array")  # No one file can tell that a name is wrong.
     known = [*names, *(name for name, _ in options.pack if name not in source.types)]
     labels = [name for spec in options.label for name in match_columns([spec], known, "--label")]
     ids = match_columns(options.id, known, "--id")

@@ -11,6 +11,7 @@ from .values import (
     parse_delimiter,
     parse_dtypes,
     parse_encoding,
+    parse_escape,
     parse_header,
     parse_one_text,
     parse_packs,
@@ -84,15 +85,22 @@ class Options:
     seed: int | None = _option(SPLITS, "Seed for splitting and shuffling. Default: 0.", "N", whole_number(0), kind=int)
 
     format: str | None = _option(READING, "Overrides the extension: {formats}.", "NAME", str.lower)
-    delimiter: str | None = _option(READING, "One character, 'tab' or 'whitespace'.", "CHAR", parse_delimiter)
+    delimiter: str | None = _option(READING, "Such as ; or ::, or 'tab' or 'whitespace'.", "TEXT", parse_delimiter)
     header: bool | None = _option(READING, "Whether the first row holds names.", parse=parse_header)
+    header_rows: int | None = _option(
+        READING, "Rows in the header: names, then units or further levels.", "N", whole_number(1), kind=int)
     quoting: bool | None = _option(READING, "Whether double quotes enclose fields, or are only text.")
+    escape: str | None = _option(READING, "Escapes quotes inside a field, as a backslash does.", "CHAR", parse_escape)
     skip_rows: int | None = _option(READING, "Lines to pass over before the table.", "N", whole_number(0), kind=int)
+    skip_footer: int | None = _option(
+        READING, "Rows to leave out at the end of each file. With 0, totals are data.", "N", whole_number(0), kind=int)
     encoding: str | None = _option(READING, "Such as utf-8, utf-16 or cp1252.", "NAME", parse_encoding)
     decimal: str | None = _choice(READING, "The decimal mark.", (".", ","))
     null: tuple[str, ...] = _option(
         READING, "Also count this text as missing, in every column.", "TOKEN", parse_texts, ())
     date_format: str | None = _option(READING, "How dates are written, as in %d/%m/%Y.", "FORMAT", str)
+    array: tuple[str, ...] = _option(
+        READING, "Each cell of these holds numbers, as [1, 2], [1 2] or 1 2.", "COLS", parse_texts, ())
     on_error: str = _choice(READING, "With skip, unreadable rows go to rejects.jsonl.", ("fail", "skip"), "fail")
 
     workers: int | None = _option(

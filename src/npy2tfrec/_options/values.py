@@ -3,6 +3,7 @@
 import codecs
 import numbers
 import re
+import string
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Any
@@ -18,6 +19,7 @@ _DELIMITER_ALIASES = {
     "\\t": "\t",
     "whitespace": " ",
     "space": " ",
+    "\\s+": " ",
     "comma": ",",
     "semicolon": ";",
     "pipe": "|",
@@ -92,9 +94,15 @@ def parse_header(value: Any) -> bool:
 
 def parse_delimiter(value: str) -> str:
     delimiter = _DELIMITER_ALIASES.get(value.lower(), value if value.isspace() else value.strip())
-    if len(delimiter) != 1 or not delimiter.isascii() or delimiter.isalnum() or delimiter in '"\r\n\0':
-        raise ValueError("give one ASCII punctuation mark, 'tab' or 'whitespace'")
-    return delimiter
+    if not delimiter or not delimiter.isascii() or delimiter.isalnum() or set(delimiter) & set('"\r\n\0'):
+        raise ValueError("give ASCII punctuation, such as ; or ::, or else 'tab' or 'whitespace'")
+    return delimiter if delimiter.strip(" ") else " "
+
+
+def parse_escape(value: str) -> str:
+    if len(value) != 1 or value not in string.punctuation or value == '"':
+        raise ValueError("give one ASCII punctuation mark, such as a backslash; doubled quotes need no flag")
+    return value
 
 
 def parse_encoding(value: str) -> str:

@@ -2,8 +2,8 @@
 
 import codecs
 import re
-from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, suppress
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,8 @@ from .streams import ENCODING_HINT, SeekableFile, Stream, decompressed
 AUTO = "auto"
 WINDOWS = "cp1252"
 MAX_LINE_BYTES = 256 << 20
+#: Rewrites a stream block by block. An empty block ends it.
+Transform = Callable[[pa.Buffer], bytes]
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -28,10 +30,21 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 # Valid UTF-8 among the bad bytes, a run too long for a Western word, or a byte that Windows-1252 lacks.
-_NOT_WINDOWS = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}|[\x80-\xff]{5}|[\x81\x8d\x8f\x90\x9d]")
+# An accented letter before punctuation, as in «CAFÉ», is valid UTF-8 only by chance.
+_PUNCTUATION = rb"[\x85\x91-\x94\x96\x97\x99\x9b\xa0\xab\xae\xb0\xb2\xbb]"
+_NOT_WINDOWS = re.compile(
+    rb"\xc2[\x80-\xbf]|\xc3(?!(?<=[A-Z]\xc3)[\x94\xbb](?![A-Za-z]))[\x80-\xbf]|[\xc4-\xdf](?!%s)[\x80-\xbf]"
+    rb"|[\xe0-\xf4](?!%s{2})[\x80-\xbf]{2}|[\x80-\xff]{5}|[\x81\x8d\x8f\x90\x9d]" % (_PUNCTUATION, _PUNCTUATION)
+)
 
 
-def detect_encoding(location: Location) -> str:
+def fallback_for(assumed: str | None) -> str:
+    """What AUTO reads bytes that are not UTF-8 as, given the encoding of a dataset's earlier files."""
+    return assumed if assumed and not assumed.startswith("utf") else WINDOWS
+
+
+def detect_encoding(location: Location, assumed: str | None = None) -> str:
+    """The encoding that a file's first bytes show, or AUTO. `assumed` is taken if they are not UTF-8."""
     with closing(open_text(location, AUTO)) as stream:
         head = stream.read(0, 4096).tobytes()
     for mark, encoding in _MARKS:
@@ -45,19 +58,22 @@ def detect_encoding(location: Location) -> str:
             f"{location} is not text, and not NPY, NPZ or Parquet.",
             "If it is one of those, say so with --format, or name its --encoding.",
         )
-    return AUTO
+    # The last character may be cut in two, and the ISO 2022 encodings are ASCII with escapes.
+    text = codecs.getincrementaldecoder("utf-8")("replace").decode(head)
+    is_other = text.count("\ufffd") > head.count("\ufffd".encode()) or (text.isascii() and "\x1b" in text)
+    return assumed if assumed and is_other and assumed == fallback_for(assumed) else AUTO
 
 
-def open_text(location: Location, encoding: str) -> Stream:
-    """The file's bytes, decompressed, and in UTF-8 unless the encoding is AUTO."""
+def open_text(location: Location, encoding: str, transform: Callable[[], Transform | None] | None = None) -> Stream:
+    """The file's bytes, decompressed, and in UTF-8 unless the encoding is AUTO. `transform` may rewrite them."""
 
     def wrap(raw: SeekableFile, closers: ExitStack) -> Any:
         file = decompressed(location, raw, closers)
-        return (
-            file
-            if encoding in (AUTO, "utf-8")
-            else pa.transcoding_input_stream(pa.input_stream(file), encoding, "utf-8")
-        )
+        if encoding not in (AUTO, "utf-8"):
+            file = pa.transcoding_input_stream(pa.input_stream(file), encoding, "utf-8")
+        if transform and (rewrite := transform()):
+            file = pa.TransformInputStream(pa.input_stream(file, compression=None), rewrite)
+        return file
 
     return Stream(location, wrap)
 
@@ -84,7 +100,16 @@ def line_blocks(location: Location, encoding: str) -> Iterator[dict[str, Any]]:
             offset, line = offset + size, line + block.count(b"\n")
 
 
-def to_utf8(data: np.ndarray, encoding: str, label: str, first_line: int) -> tuple[np.ndarray, str | None]:
+def first_word(data: np.ndarray) -> str:
+    """The first word of some UTF-8 that is not ASCII, for the user to judge an encoding by."""
+    at = int((data >= 0x80).argmax())
+    around = data[max(0, at - 20) : at + 40].tobytes().decode(errors="ignore")
+    return next((word for word in re.findall("[A-Za-z\x80-\uffff]+", around) if not word.isascii()), "")
+
+
+def to_utf8(
+    data: np.ndarray, encoding: str, label: str, first_line: int, fallback: str = WINDOWS
+) -> tuple[np.ndarray, str | None]:
     """Bytes from `open_text` as UTF-8, and the encoding that they turned out to have (None for ASCII)."""
     if data.max(initial=0) < 0x80:
         return data, None
@@ -93,8 +118,9 @@ def to_utf8(data: np.ndarray, encoding: str, label: str, first_line: int) -> tup
         return data, "utf-8"
     except pa.ArrowInvalid:
         content = data.tobytes()
-    if encoding == AUTO and not _NOT_WINDOWS.search(content):
-        return np.frombuffer(content.decode(WINDOWS).encode(), np.uint8), WINDOWS
+    if encoding == AUTO and not (fallback == WINDOWS and _NOT_WINDOWS.search(content)):
+        with suppress(UnicodeDecodeError):
+            return np.frombuffer(content.decode(fallback).encode(), np.uint8), fallback
     bad = 0
     try:
         content.decode()

@@ -1,7 +1,6 @@
 """A column of cells: which formats fit it, and its values in one of them."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +12,14 @@ from ..._format.schema import Feature
 from . import dates, numbers
 from .inference import BLANK, BOOL, GAPS_ONLY, PLAIN_TEXT, TYPED, CellEvidence, CellOptions, Fits, candidates
 from .looks import MINUS, MISSING
+from .notes import CellSummary
+from .rows import lookup
 
 _HEAD_CELLS = 16
 # Up to here, a parse costs much the same for a whole column as for its head.
 _MANY_CELLS = 1000
+# Every word for a missing value has a byte this high, which a column of digits lacks.
+_MISSING_BYTE = min(max(token.upper().encode()) for token in MISSING if token)
 
 
 def _is_in(cells: pa.Array, values: tuple[str, ...]) -> np.ndarray:
@@ -32,11 +35,17 @@ def _with_nulls(values: np.ndarray, present: np.ndarray, kind: pa.DataType | Non
 
 
 class Cells:
+    """One column of a part, as text. `override` is the type that it must have, if that is fixed."""
+
     def __init__(self, strings: pa.Array, options: CellOptions, override: Feature | None = None) -> None:
         self.strings, self._options, self._override = strings, options, override
+        # Only --dtype makes numbers of $5 and booleans of yes.
+        self._is_cast = override is not None and override.cast and not override.time
+        self._true = ("true", "yes", "y", "t") if self._is_cast else ("true",)
+        self._booleans = self._true + (("false", "no", "n", "f") if self._is_cast else ("false",))
 
     @cached_property
-    def _typed(self) -> tuple[pa.Array, np.ndarray]:
+    def _present(self) -> tuple[pa.Array, np.ndarray]:
         """As anything but text sees them: the trimmed cells that are not missing, and which those are."""
         cells = self.strings
         data = string_parts(cells)[0]
@@ -44,18 +53,27 @@ class Cells:
             cells = pc.utf8_trim(pc.replace_substring(cells, MINUS, "-"), " \t\u00a0")
         elif data.min(initial=0xFF) <= ord(" "):
             cells = pc.ascii_trim(cells, " \t")
-        if self._options.null or data.max(initial=0) >= ord("?"):
+        if self._options.null or data.max(initial=0) >= _MISSING_BYTE:
             present = ~(_is_in(pc.ascii_lower(cells), MISSING) | _is_in(cells, self._options.null))
         else:
             present = np.diff(string_parts(cells)[1]) > 0
         return cells if present.all() else cells.filter(to_arrow(present)), present
 
+    @cached_property
+    def _typed(self) -> tuple[pa.Array, np.ndarray]:
+        """As `_present`, with amounts as bare numbers if the user asked for numbers."""
+        cells, present = self._present
+        if self._is_cast and not lookup(b"0123456789.,")[string_parts(cells)[0]].all():
+            cells = numbers.plain_amounts(cells)
+        return cells, present
+
     def _parse(self, cells: pa.Array, cell_format: str) -> tuple[np.ndarray, np.ndarray]:
+        """The values in one format, and which cells fit it."""
         if cell_format in numbers.FORMATS:
             return numbers.parse(cells, cell_format, self._override)
         if cell_format == BOOL:
             lowered = pc.ascii_lower(cells)
-            return _is_in(lowered, ("true",)), _is_in(lowered, ("true", "false"))
+            return _is_in(lowered, self._true), _is_in(lowered, self._booleans)
         return dates.parse(cells, cell_format, self._options.date_format)
 
     def read(self, cell_format: str) -> pa.Array | int:
@@ -83,6 +101,7 @@ class Cells:
         return np.diff(string_parts(pc.ascii_trim(self.strings, " \t"))[1]) > 0
 
     def _formats(self, cells: pa.Array, among: set[str]) -> set[str]:
+        """Those of some formats that fit every cell, and the formats which they imply."""
         fitting: set[str] = set()
         for cell_format in (s for s in (*numbers.FORMATS, BOOL) if s in among and s not in fitting):
             values, fits = self._parse(cells, cell_format)
@@ -101,7 +120,7 @@ class Cells:
             plausible = numbers.shaped_like(head.to_pylist())
             if len(cells) > _MANY_CELLS:
                 plausible = self._formats(head, plausible)
-        elif _is_in(pc.ascii_lower(head), ("true", "false")).all():
+        elif _is_in(pc.ascii_lower(head), self._booleans).all():
             plausible.add(BOOL)
         could_be_time = not plausible and numbers.matches(head, r".{0,40}\d[-/.: ,].{0,40}\d.{0,40}").all()
         for layout in dates.LAYOUTS:
@@ -111,8 +130,11 @@ class Cells:
         return plausible
 
     def infer(self, family: str) -> InferredType:
-        def seen(fits: Fits, has_gaps: bool = False, *counts: Any) -> InferredType:
-            return InferredType(has_gaps=has_gaps, evidence=CellEvidence(self._options, {family: fits}, *counts))
+        """The formats that fit, as evidence for a family of files."""
+
+        def seen(fits: Fits, has_gaps: bool = False, summary: CellSummary | None = None) -> InferredType:
+            evidence = CellEvidence(self._options, {family: fits}, summary or CellSummary())
+            return InferredType(has_gaps=has_gaps, evidence=evidence)
 
         if self._override and self._override.is_text:
             return seen(frozenset())
@@ -121,10 +143,15 @@ class Cells:
         if not len(cells):
             return seen(TYPED if self._is_filled.any() else None, has_gaps)
         if fits := frozenset(self._formats(cells, self._plausible(cells))):
-            return seen(fits, has_gaps, 0 if fits.isdisjoint(numbers.FORMATS) else len(cells))
-        strays = np.flatnonzero(~numbers.matches(cells, numbers.ANY_NUMBER))
-        examples = dict.fromkeys(text[:40] for text in cells.take(to_arrow(strays[:20])).to_pylist())
-        return seen(fits, False, len(cells) - len(strays), len(strays), tuple(examples)[:3])
+            is_numeric = not fits.isdisjoint(numbers.FORMATS)
+            return seen(fits, has_gaps, CellSummary.of_numbers(cells, fits, family) if is_numeric else None)
+        return seen(fits, False, CellSummary.of_text(cells))
+
+    def total(self, cell_format: str) -> tuple[float, int]:
+        """The sum of the cells that fit a format of numbers, and how many those are."""
+        values, fits = self._parse(self._typed[0], cell_format)
+        with np.errstate(all="ignore"):
+            return float(np.nansum(values[fits])), int(fits.sum())
 
     def faults(self) -> np.ndarray:
         """The rows that no format of the overridden type can read."""

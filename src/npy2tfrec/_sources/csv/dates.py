@@ -62,6 +62,7 @@ ANY_TIME = re.sub(r"\?P<\w>", "?:", "|".join(map(_expand, _TEMPLATES.values())))
 
 @cache
 def pattern_of(layout: str, date_format: str | None) -> str:
+    """A regular expression with a named group for each field. It refuses a --date-format that we cannot use."""
     if layout != GIVEN:
         return _expand(_TEMPLATES[layout])
     used = re.findall("%(.?)", date_format or "")
@@ -71,8 +72,8 @@ def pattern_of(layout: str, date_format: str | None) -> str:
             f"Cannot use the date format {quoted(date_format)}.",
             f"Give a year or an hour, and each of %{' %'.join(list(_DIRECTIVES)[:-1])} at most once.",
         )
-    pieces = re.split("(%.)", date_format or "")
-    template = "".join(piece if piece.startswith("%") else re.sub(r"([^\w ])", r"\\\1", piece) for piece in pieces)
+    tokens = re.split("(%.)", date_format or "")
+    template = "".join(token if token.startswith("%") else re.sub(r"([^\w ])", r"\\\1", token) for token in tokens)
     return _expand(template + ("" if set(fields) & set("HMSfpz") else _AND_CLOCK))
 
 
@@ -93,6 +94,8 @@ def arrow_type(cell_format: str, date_format: str | None) -> pa.DataType:
 
 @dataclass(frozen=True)
 class Timestamps:
+    """An item for each cell: whether it is a moment, which one, and what it spelled out."""
+
     valid: np.ndarray
     seconds: np.ndarray
     nanos: np.ndarray
@@ -161,6 +164,7 @@ def read_timestamps(cells: pa.Array, layout: str, date_format: str | None) -> Ti
 
 
 def parse(cells: pa.Array, cell_format: str, date_format: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """The values of trimmed cells, none of them missing, and which of them fit."""
     layout, precision = cell_format.split(":")
     sizes = np.diff(string_parts(cells)[1])
     if layout == "ymd" and len(cells) and (sizes.max() == 10 if precision == "D" else sizes.min() >= 19):

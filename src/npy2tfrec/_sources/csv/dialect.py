@@ -18,6 +18,8 @@ _SCORED_CELLS = 400
 
 @dataclass(frozen=True)
 class SampleRow:
+    """One of the first rows of a file, split into cells."""
+
     #: Where it starts and stops in the sample, and how many lines precede it.
     start: int
     stop: int
@@ -31,7 +33,7 @@ class SampleRow:
 
     @property
     def is_comment(self) -> bool:
-        return self.text.startswith("#")
+        return self.text.startswith("#") and not self.text.startswith("#N/A")
 
 
 @cache
@@ -108,6 +110,7 @@ def _score(rows: list[SampleRow]) -> tuple[float, float]:
 
 
 def _is_padded(sample: bytes, dialect: Dialect) -> bool:
+    """Whether a space follows nearly every delimiter."""
     data = np.frombuffer(sample[: 1 << 16], np.uint8)
     quotes = find_quotes(data, replace(dialect, padded=True))
     following = data[quotes.outside(np.flatnonzero(data[:-1] == ord(dialect.delimiter))) + 1]
@@ -118,6 +121,7 @@ def _is_padded(sample: bytes, dialect: Dialect) -> bool:
 def detect_dialect(
     sample: bytes, complete: bool, delimiter: str | None, quoting: bool | None
 ) -> tuple[Dialect, list[SampleRow]]:
+    """The dialect that makes the best table of a sample, and its rows. `complete` says that it is the whole file."""
     newline = CR if sample.count(b"\r") > 2 * sample.count(b"\n") else LF
 
     def tried(candidate: str) -> tuple[Dialect, list[SampleRow]]:
@@ -128,7 +132,9 @@ def detect_dialect(
         if quoting is None and candidate == "\t" and any(row.broken for row in rows):
             # Tab-separated corpora often quote nothing, so that a quote is only text.
             plain = sample_rows(sample, unquoted := replace(dialect, quoting=False), complete)
-            if len({len(row.cells) for row in plain}) == 1 and not all('"' in row.text for row in plain):
+            is_regular = len({len(row.cells) for row in plain}) == 1 and not all('"' in row.text for row in plain)
+            # Quotes that only a backslash breaks do enclose fields, and are left for --escape.
+            if is_regular and any(row.broken for row in sample_rows(sample.replace(b'\\"', b""), dialect, complete)):
                 return unquoted, plain
         return dialect, rows
 

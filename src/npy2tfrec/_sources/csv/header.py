@@ -1,5 +1,6 @@
 """Where a file's table starts, and whether its first row holds names."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -7,7 +8,7 @@ from itertools import pairwise
 
 from ..._errors import SourceError, quoted
 from .dialect import SampleRow, split_cells, usual_width, without_comments
-from .looks import as_integer, as_number, looks_missing, looks_typed
+from .looks import as_integer, as_number, looks_like_numbers, looks_missing, looks_typed
 from .rows import Dialect
 
 _JUDGED_CELLS = 4000
@@ -17,6 +18,8 @@ _RISING_CELLS = 8
 
 
 class _Verdict(Enum):
+    """What a first row is, going by the rows below it."""
+
     NAMES = "text above numbers"
     PRESUMED_NAMES = "distinct text above text"
     DATA = "like the rows below"
@@ -25,21 +28,52 @@ class _Verdict(Enum):
 
 @dataclass(frozen=True)
 class Start:
+    """The top of a table."""
+
     #: The header, or else the first row of data.
     row: SampleRow
     has_header: bool
     #: Fields in a row, and how many of the last are there only because of trailing delimiters.
     width: int
     spare: int
+    #: Whether the header lacks a cell for a first column of row names, as R writes it.
+    has_row_names: bool = False
 
 
-def _rises(cells: list[str]) -> bool:
-    values = [value for cell in cells if (value := as_number(cell)) is not None]
-    return len(values) >= _RISING_CELLS and all(a < b for a, b in pairwise(values))
+def _steps(cells: list[str]) -> list[float]:
+    """The differences between a row's numbers, if these only rise or only fall."""
+    steps = [b - a for a, b in pairwise(value for value in map(as_number, cells) if value is not None)]
+    return steps if all(step > 0 for step in steps) or all(step < 0 for step in steps) else []
+
+
+def _is_axis(cells: list[str], rows: list[list[str]], numbers: list[tuple[str, list[str]]]) -> bool:
+    """Whether a row may name its columns by position on an axis, as those of spectra and histograms do."""
+
+    def is_even(steps: list[float]) -> bool:
+        return len(steps) > 2 and max(steps) - min(steps) < 0.02 * abs(steps[0])
+
+    def is_far(cell: str, column: list[str]) -> bool:
+        value, values = as_number(cell), [value for value in map(as_number, column) if value is not None]
+        low, high = min(values, default=0), max(values, default=0)
+        return value is not None and len(values) > 1 and max(low - value, value - high) > 5 * (high - low) > 0
+
+    if len(steps := _steps(cells)) < 2 or not rows:
+        return False
+    below = list(map(_steps, rows))
+    return (
+        (len(steps) + 1 >= _RISING_CELLS and all(len(own) + 1 < _RISING_CELLS for own in below))
+        or (is_even(steps) and len(rows) > 2 and not any(map(is_even, below)))
+        or all(is_far(cell, column) for cell, column in numbers)
+    )
 
 
 def _judge(cells: list[str], below: list[SampleRow], null: tuple[str, ...]) -> _Verdict:
     rows = [row.cells for row in below[: max(3, _JUDGED_CELLS // len(cells))] if len(row.cells) >= len(cells)]
+    others = [row for row in rows if row != cells]
+    # A header comes again where files were joined. That tells nothing against it, unless most rows come again.
+    if len(cells) > 1 and 0 < len(others) < len(rows):
+        copies = Counter(map(tuple, others))
+        rows = others if 2 * sum(count == 1 for count in copies.values()) > len(others) else rows
     names, numbers, texts = 0, list[tuple[str, list[str]]](), list[tuple[str, list[str]]]()
     gaps: list[str] = []
     for position, cell in enumerate(cells):
@@ -56,7 +90,7 @@ def _judge(cells: list[str], below: list[SampleRow], null: tuple[str, ...]) -> _
     if not numbers:
         if names:
             return _Verdict.NAMES
-        recurring = sum(cell in column for cell, column in texts)
+        recurring = any(cell in column or all(map(looks_like_numbers, [cell, *column[:3]])) for cell, column in texts)
         if recurring or any(gaps) or not texts:
             return _Verdict.DATA
         return _Verdict.UNCLEAR if gaps else _Verdict.PRESUMED_NAMES
@@ -68,9 +102,7 @@ def _judge(cells: list[str], below: list[SampleRow], null: tuple[str, ...]) -> _
         numbered = counting and (len(integers) > 1 or integers[0] == 0 or 1800 < integers[0] < 2200)
         return _Verdict.NAMES if numbered or years or names > len(numbers) else _Verdict.UNCLEAR
     if not (years or (counting and integers[0] == 0 and not texts and cells[-1])):
-        # Spectra and histograms name their columns by position on an axis.
-        is_axis = _rises(cells) and not any(map(_rises, rows))
-        return _Verdict.UNCLEAR if is_axis and rows else _Verdict.DATA
+        return _Verdict.UNCLEAR if _is_axis(cells, rows, numbers) else _Verdict.DATA
     # pandas names columns 0, 1, 2, and tables by year name them 2019, 2020. Either might be data too.
     values = [[as_integer(value) for value in column] for _, column in numbers]
     if not cells[0] or any(column and set(column) == {None} for column in values):
@@ -91,6 +123,7 @@ def _filled(row: SampleRow) -> int:
 def find_start(
     label: str, rows: list[SampleRow], dialect: Dialect, header: bool | None, skip_titles: bool, null: tuple[str, ...]
 ) -> Start:
+    """`header` is what the user said of one, and `skip_titles` whether the table may start below the first row."""
     body = without_comments(rows)
     comments, width = rows[: len(rows) - len(body)], usual_width(body)
     named_width = max((_filled(row) for row in body if len(row.cells) == width), default=width)
@@ -105,6 +138,8 @@ def find_start(
         text = quoted(row.text.encode("latin-1"))
         return SourceError(f"{label}, line {row.line + 1:,}: cannot tell whether {text} {question}.", hint)
 
+    if header is not False and named_width == width and _has_row_names(body, null):
+        return Start(replace(body[0], cells=["", *body[0].cells]), True, width, 0, has_row_names=True)
     first = _after_titles(body, fits, verdict) if skip_titles else 0
     row, judged = body[first], verdict(first)
     if first == 1 and judged is not _Verdict.NAMES and len(body[0].cells) == 1 and body[0].stop == row.start:
@@ -112,6 +147,12 @@ def find_start(
         if one_column and header is None:
             hint = "Use --skip-rows 1 for a title. For one column, use --delimiter tab."
             raise unclear(body[0], "is a title or the name of the only column", hint)
+    if first and not header and judged is not _Verdict.NAMES and _is_an_item(body[first - 1], body[first:]):
+        hint = (
+            f"Use --skip-rows {row.line} for a title. To keep each line as one text, use "
+            f"--delimiter {'comma' if dialect.delimiter == chr(9) else 'tab'} --no-header --no-quoting."
+        )
+        raise unclear(body[first - 1], "is a title or the rows are lists of differing length", hint)
     if comments and (judged is not _Verdict.NAMES or not skip_titles):
         # np.savetxt writes its header as a comment.
         last = comments[-1] if skip_titles else comments[0]
@@ -140,14 +181,48 @@ def find_start(
     return Start(row, has_header, width, width - used)
 
 
-def second_header(rows: list[SampleRow], start: Start, null: tuple[str, ...]) -> SampleRow | None:
-    """The row under the header, if it has words above several columns of numbers, as units or more names do."""
-    below = [row for row in rows if row.start > start.row.start]
-    if not start.has_header or len(below) < 3:
-        return None
-    columns = zip(*(row.cells for row in below[:4]), strict=False)
-    tops = [top for top, *others in columns if all(map(looks_typed, others)) and not looks_missing(top, null)]
-    return below[0] if len(tops) > 1 and not any(map(looks_typed, tops)) else None
+def _has_row_names(body: list[SampleRow], null: tuple[str, ...]) -> bool:
+    """Whether names stand above rows that each have one more field, the first of which tells them apart."""
+    names, rows = body[0].cells, body[1:]
+    if not rows or not all(names) or any(map(looks_typed, names)) or usual_width(rows) != len(names) + 1:
+        return False
+    keys, is_quoted = [row.cells[0] for row in rows], all(row.text.startswith('"') for row in body)
+    if len(set(keys)) < len(keys) or any(looks_typed(key) and as_integer(key) is None for key in keys):
+        return False
+    if _judge(rows[0].cells, rows[1:], null) is _Verdict.NAMES:  # Then the first row is a title.
+        return False
+    if is_quoted:
+        return len(names) > 1 or keys[0] == "1"
+    is_keyed = keys[0] == "1" or not any(map(looks_typed, keys))
+    return len(names) > 1 and is_keyed and _judge(["", *names], rows, null) is _Verdict.NAMES
+
+
+def _is_an_item(title: SampleRow, rows: list[SampleRow]) -> bool:
+    """Whether a lone cell right above rows of text is so like their cells that it may be a short row."""
+    cells, text = {cell for row in rows for cell in row.cells}, title.cells[0]
+    if len(title.cells) > 1 or title.stop != rows[0].start or any(map(looks_typed, cells)):
+        return False
+    words = max(1 + text.islower(), *(len(cell.split()) for cell in rows[0].cells))
+    return text in cells or (len(text.split()) <= words and text[0].isupper() == rows[0].cells[0][:1].isupper())
+
+
+def rows_below(rows: list[SampleRow], top: SampleRow) -> list[tuple[int, SampleRow]]:
+    """The rows under `top`, each with its number if `top` is 1. Blank lines count, since units may all be blank."""
+    below, number = [], 1
+    for above, row in pairwise([top, *(row for row in rows if row.start > top.start)]):
+        number += max(1, row.line - above.line - above.text.count("\n"))
+        below.append((number, row))
+    return below
+
+
+def header_rows(rows: list[SampleRow], start: Start, count: int, skip_titles: bool) -> list[SampleRow]:
+    """The rows of a header that has `count`. Its upper levels may have been taken for titles, being nearly blank."""
+    tops = [start.row]
+    if skip_titles:
+        tops += [row for row in reversed(rows) if row.start < start.row.start and len(row.cells) == start.width]
+    headers = [[top, *(row for number, row in rows_below(rows, top) if number <= count)] for top in tops[:count]]
+    wordy = (own for own in headers if not any(looks_typed(cell) for row in own[1:] for cell in row.cells))
+    return next((own for own in wordy if own[-1].start >= start.row.start), headers[0])
 
 
 def _after_titles(body: list[SampleRow], fits: Callable[[SampleRow], bool], verdict: Callable[[int], _Verdict]) -> int:

@@ -1,21 +1,18 @@
 """Choosing one cell format for a column, from all that fit it. A cell format is a string such as "float:comma"."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ..._arrow.inference import AmbiguousType, Evidence, InferredType, Parsing
-from ..._errors import SourceError, counted, flag, listed, quoted
+from ..._errors import SourceError, flag, quoted
 from ..._format.schema import Feature
 from . import dates, numbers
+from .notes import CellSummary, number_notes, why_text
 
 PLAIN_TEXT, BOOL = "text", "bool"
 #: Columns without a value so far: of nothing but missing markers, and of nothing at all.
 GAPS_ONLY, BLANK = "gaps", "blank"
 TYPED = frozenset((BOOL, *numbers.FORMATS, *dates.FORMATS))
-_FEW_STRAYS = 0.2
-
-
-_SHOWN_STRAYS = 3
 # These have no decimal mark, although they are named with one.
 PLAIN_INTEGERS = ("int:dot", "uint:dot")
 
@@ -30,27 +27,34 @@ class CellOptions:
     null: tuple[str, ...] = ()
     date_format: str | None = None
     decimal: str | None = None
+    #: The decimal mark of a dataset's earlier files, and their delimiter unless the mark holds for any.
+    assumed_decimal: str | None = None
+    assumed_delimiter: str | None = None
+
+    def decimal_for(self, family: str, proven: str | None) -> str | None:
+        """The mark that settles numbers such as 1.500, given the one that other cells prove."""
+        is_alike = self.assumed_delimiter in (None, family.partition(" ")[2])
+        return self.decimal or proven or (self.assumed_decimal if is_alike else None)
 
 
 def _both(fits: Iterable[Fits]) -> Fits:
+    """The formats that fit all of these."""
     seen = [one for one in fits if one is not None]
     return frozenset.intersection(*seen) if seen else None
 
 
 @dataclass(frozen=True)
 class CellEvidence(Evidence):
+    """What the cells so far show of one column."""
+
     options: CellOptions
     #: For each family of files, as `Table.family` names them. Only a family shares a decimal mark.
     fits: Mapping[str, Fits]
-    #: How many cells are numbers and how many are not, and the first of those.
-    numbers: int = 0
-    strays: int = 0
-    examples: tuple[str, ...] = ()
+    summary: CellSummary = field(default_factory=CellSummary)
 
     def merge(self, other: "CellEvidence") -> "CellEvidence":
         fits = {**self.fits, **{name: _both([self.fits.get(name), own]) for name, own in other.fits.items()}}
-        examples = (self.examples + other.examples)[:_SHOWN_STRAYS]
-        return CellEvidence(self.options, fits, self.numbers + other.numbers, self.strays + other.strays, examples)
+        return CellEvidence(self.options, fits, self.summary.merge(other.summary))
 
     @staticmethod
     def decide(columns: Mapping[str, InferredType], overrides: Mapping[str, Feature]) -> dict[str, Parsing]:
@@ -58,14 +62,14 @@ class CellEvidence(Evidence):
         cells = {n: _as_asked(t.evidence) for n, t in columns.items() if isinstance(t.evidence, CellEvidence)}
         options = next(iter(cells.values())).options
         decimals = {
-            family: options.decimal or decimal_mark(own.fits.get(family) for own in cells.values())
+            family: options.decimal_for(family, decimal_mark(own.fits.get(family) for own in cells.values()))
             for family in {family for own in cells.values() for family in own.fits}
         }
         parsings = {n: _parsing(n, own, columns[n].unnamed, overrides.get(n), decimals) for n, own in cells.items()}
+        _check_lists(cells, parsings, overrides)
         first = next(iter(parsings))
-        parsings[first] = replace(
-            parsings[first], notes=(*parsings[first].notes, *_table_notes(parsings, options, overrides))
-        )
+        notes = (*parsings[first].notes, *_table_notes(cells, parsings, options, overrides))
+        parsings[first] = replace(parsings[first], notes=notes)
         return parsings
 
 
@@ -80,15 +84,33 @@ def _as_asked(cells: CellEvidence) -> CellEvidence:
     )
 
 
-def _table_notes(parsings: dict[str, Parsing], options: CellOptions, overrides: Mapping[str, Feature]) -> list[str]:
-    def using(mark: str) -> list[str]:
-        return [name for name, parsing in parsings.items() if any(mark in one for one in parsing.format.values())]
+def _check_lists(
+    cells: Mapping[str, CellEvidence], parsings: dict[str, Parsing], overrides: Mapping[str, Feature]
+) -> None:
+    """Refuses a decimal comma if nothing speaks for it but columns that may hold lists, such as 3,10 and 3,1."""
+    commas = {name: cells[name] for name, parsing in parsings.items() if "float:comma" in parsing.format.values()}
+    for name, own in commas.items():
+        is_told = name in overrides or any(own.options.decimal_for(family, None) for family in own.fits)
+        if not is_told and all(one.summary.may_be_lists for one in commas.values()):
+            raise AmbiguousType(
+                f"Column {quoted(name)} has cells like {quoted(next(iter(own.summary.marked.values())))}, "
+                "where the comma could mark decimals or separate the items of a list.",
+                f"Use --decimal , for decimals, {flag('--dtype', f'{name}=string')} for text, "
+                f"or {flag('--array', name)} for lists.",
+            )
 
-    notes = []
-    for mark, what in ((":comma", "a decimal comma"), ("+", "thousands separators")):
-        if names := [name for name in using(mark) if (feature := parsings[name].feature) and not feature.time]:
-            notes.append(f"Read {listed(names)} with {what}.")
-    if options.date_format and not using(dates.GIVEN) and overrides.keys() != parsings.keys():
+
+def _table_notes(
+    cells: Mapping[str, CellEvidence],
+    parsings: dict[str, Parsing],
+    options: CellOptions,
+    overrides: Mapping[str, Feature],
+) -> list[str]:
+    formats = {name: parsing.format for name, parsing in parsings.items() if parsing.feature}
+    numeric = {name: own for name, own in formats.items() if set(own.values()).issubset(numbers.FORMATS)}
+    notes = number_notes(numeric, {name: cells[name].summary for name in numeric})
+    has_given = any(one.startswith(dates.GIVEN) for own in formats.values() for one in own.values())
+    if options.date_format and not has_given and overrides.keys() != parsings.keys():
         notes.append(f"No column has dates in the format {quoted(options.date_format)} throughout.")
     return notes
 
@@ -96,6 +118,8 @@ def _table_notes(parsings: dict[str, Parsing], options: CellOptions, overrides: 
 def _parsing(
     name: str, cells: CellEvidence, unnamed: bool, override: Feature | None, decimals: Mapping[str, str | None]
 ) -> Parsing:
+    """One column's type and cell formats. `decimals` has the decimal mark of each family of files, where known."""
+
     def for_all(cell_format: str, note: str = "", **more: bool) -> Parsing:
         feature = feature_of_format(name, cell_format, cells.options.date_format)
         return Parsing(feature, dict.fromkeys(cells.fits, cell_format), (note,) * bool(note), **more)
@@ -123,8 +147,7 @@ def _parsing(
         raise SourceError(
             f"{column} mixes ways to write {override.type_name} that no one format fits.", "Make them alike."
         )
-    note = _why_text(name, cells)
-    return for_all(PLAIN_TEXT, note, nearly_numbers=bool(note))
+    return for_all(PLAIN_TEXT, why_text(name, cells.summary), nearly_numbers=cells.summary.is_nearly_numbers)
 
 
 def _number_formats(name: str, cells: CellEvidence, decimals: Mapping[str, str | None]) -> dict[str, str]:
@@ -181,18 +204,3 @@ def _number_format(name: str, fits: frozenset[str], decimal: str | None) -> str:
             "Name the decimal mark with --decimal . or --decimal ,",
         )
     return by_mark[decimal or "."]
-
-
-def _why_text(name: str, cells: CellEvidence) -> str:
-    if not cells.numbers or cells.strays > max(1, _FEW_STRAYS * cells.numbers):
-        return ""
-    if not cells.strays:
-        return (
-            f"Column {quoted(name)} stays text: as numbers its cells would change (leading zeros, too many digits, "
-            f"or mixed decimal marks). To read it anyway, use {flag('--dtype', f'{name}=float64')}."
-        )
-    return (
-        f"Column {quoted(name)} is text because of {counted(cells.strays, 'cell')} among its "
-        f"numbers: {listed(dict.fromkeys(cells.examples))}. "
-        f"To count those as missing, use {flag('--null', cells.examples[0])}."
-    )

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..._codec.buffers import string_parts, to_arrow, to_numpy
+from ..._codec.buffers import bitmap_of, string_parts, to_arrow, to_numpy, valid_of
 from ..._format.schema import Feature
 
 DTYPES = {"int": "int64", "uint": "uint64", "float": "float64"}
@@ -22,6 +22,8 @@ FORMATS = tuple(f"{kind}:{style}" for style in STYLES for kind in DTYPES)
 #: "int:dot" for a column that is about to be cast, which Arrow reads faster straight into that dtype.
 NARROW = {f"int{bits}:dot": f"int{bits}" for bits in (8, 16, 32)}
 EXACT_IN_FLOAT = 2**53
+#: The type override under which the most cells read as numbers.
+ANY_AMOUNT = Feature("", "float64", cast=True)
 
 _SPECIAL = r"(?i:nan(?:\(\w*\))?|inf|infinity)"  # Windows prints -nan(ind), and Arrow reads it.
 _GROUP_MARKS = {"dot+": ", '\u00a0\u202f\u2019", "comma+": ". '\u00a0\u202f\u2019"}
@@ -37,13 +39,33 @@ def _pattern(style: str, whole: bool) -> str:
         digits = "(?:" + "|".join([digits, *(rf"[1-9]\d{{0,2}}(?:[{m}]\d{{3}})+" for m in _GROUP_MARKS[style])]) + ")"
     if whole:
         return f"[+-]?{digits}"
-    return rf"[+-]?(?:(?:{digits}(?:{mark}\d*)?|{mark}\d+)(?:[eE][+-]?\d+)?|{_SPECIAL})"
+    fortran = rf"(?:\d{mark}\d*|{mark}\d+)[dD][+-]?\d+"  # Without the mark, 3d6 is more likely a code.
+    return rf"[+-]?(?:(?:{digits}(?:{mark}\d*)?|{mark}\d+)(?:[eE][+-]?\d+)?|\d*{fortran}|{_SPECIAL})"
 
 
 ANY_NUMBER = f"{_pattern('dot+', False)}|{_pattern('comma+', False)}"
 
+_CURRENCY = "(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪₫₱฿]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|kr|zł|Kč)"
+_GAP = "[ \u00a0\u202f]*"
+_BEFORE, _AFTER = f"{_CURRENCY}{_GAP}", f"{_GAP}(?:{_CURRENCY}|%)"
+_DIGITS = "|".join(_pattern(style, False).removeprefix("[+-]?") for style in _GROUP_MARKS)
+_UNSIGNED = f"(?:{_BEFORE})?(?:{_DIGITS})(?:{_AFTER})?"
+#: Money, a percentage, or a negative number as accountants write it.
+AMOUNT = rf"(?:{_BEFORE})?(?:[-+]?{_UNSIGNED}|\({_UNSIGNED}\)|{_UNSIGNED}-)(?:{_AFTER})?"
+
+
+def plain_amounts(cells: pa.Array) -> pa.Array:
+    """Each `AMOUNT` as a bare number: $5 and 5% are 5, and (5) and 5- are -5. Other cells stay as they are."""
+    is_amount = matches(cells, AMOUNT) & ~matches(cells, ANY_NUMBER)
+    if not is_amount.any():
+        return cells
+    bare = pc.replace_substring_regex(cells, f"{_GAP}(?:{_CURRENCY}|%){_GAP}", "")
+    bare = pc.replace_substring_regex(bare, r"^\((.*)\)$|^(.*)-$", r"-\1\2")
+    return pc.if_else(to_arrow(is_amount), bare, cells)
+
 
 def matches(cells: pa.Array, pattern: str) -> np.ndarray:
+    """Which cells match a pattern in full."""
     # Arrow compiles the pattern at every call, which would be most of the work in a table of many short columns.
     if len(cells) <= _FEW_CELLS and cells.nbytes <= _FEW_BYTES:
         return np.array(list(map(re.compile(pattern, re.ASCII).fullmatch, cells.to_pylist())), bool)
@@ -88,7 +110,7 @@ def _plain_integers(cells: pa.Array) -> np.ndarray | None:
 def parse(cells: pa.Array, cell_format: str, override: Feature | None) -> tuple[np.ndarray, np.ndarray]:
     """The values of trimmed cells, none of them missing, and which of them fit.
 
-    An `override` means that the user asked for numbers, so leading zeros are no reason to keep the text.
+    A type override means that the user asked for numbers, so leading zeros are no reason to keep the text.
     """
     kind, style = cell_format.split(":")
     if kind == "int" and len(cells) and (plain := _plain_integers(cells)) is not None:
@@ -105,6 +127,8 @@ def parse(cells: pa.Array, cell_format: str, override: Feature | None) -> tuple[
         cells = pc.replace_substring_regex(cells, f"[{_GROUP_MARKS[style]}]", "")
     if kind == "float":
         cells = pc.replace_substring(cells, ",", ".") if style.startswith("comma") else cells
+        if (string_parts(cells)[0] | 32 == ord("d")).any():
+            cells = pc.replace_substring_regex(cells, "[dD]", "e")
         values[fits] = found = to_numpy(cells.cast(pa.float64()), np.float64)
         exact = np.ones(len(found), bool)
         if (large := np.abs(found) >= EXACT_IN_FLOAT).any():
@@ -143,3 +167,14 @@ def implied(cell_format: str, values: np.ndarray, override: Feature | None) -> s
         kinds |= {"float"} if max(-low, high) < EXACT_IN_FLOAT or (override and not override.is_integer) else set()
     styles = {style} if style in _GROUP_MARKS else {style, f"{style}+"} if kind == "float" else set(STYLES)
     return {f"{kind}:{style}" for kind in kinds for style in styles}
+
+
+def nearest(array: pa.Array, override: Feature | None) -> pa.Array:
+    """Text has no type of its own to lose, so 0.1 may become the nearest float32. Overflow is left to be refused."""
+    if not override or override.cast or override.dtype not in ("float16", "float32") or array.type != pa.float64():
+        return array
+    values = to_numpy(array, np.float64)
+    with np.errstate(all="ignore"):
+        rounded = values.astype(override.dtype)
+    kept = np.where(np.isfinite(rounded), rounded, values)
+    return pa.Array.from_buffers(array.type, len(array), [bitmap_of(valid_of(array)), pa.py_buffer(kept)])

@@ -16,23 +16,26 @@ import pyarrow.compute as pc
 from ..._arrow.batch import EMPTY_ROWS, Batch, Remarks
 from ..._arrow.inference import Types
 from ..._codec.buffers import TEXT, bitmap_of, string_parts, to_arrow, valid_of
-from ..._errors import SourceError, counted, flag, quoted
+from ..._errors import SourceError, quoted
 from ..._format.schema import Feature
-from ..text import to_utf8
+from ..text import WINDOWS, first_word, to_utf8
 from . import numbers
+from .arrays import ArrayCells
 from .arrow_reader import ARROW_TYPES, DTYPES, is_trustworthy, read_arrays
 from .cells import Cells
+from .malformed import REPEATED_HEADER, are_lists, cell_fault, cut_by_cr, row_fault, rows_equal_to
 from .rows import Rows, find_quotes, find_rows, squeeze
 from .table import Table
 
 #: The columns to read, each with its cell format if that is known.
 Formats = Mapping[str, str | None]
 
-_SKIP_HINT = "or use --on-error skip to set such rows aside in rejects.jsonl."
 _REJECTED_TEXT_BYTES = 1 << 16
 
 
 class Parsed:
+    """The sound rows of some bytes: as `numbers` where Arrow could read a column as such, and else as `cells`."""
+
     def __init__(
         self, table: Table, data: np.ndarray, first_line: int, overrides: Mapping[str, Feature], formats: Formats
     ) -> None:
@@ -40,7 +43,9 @@ class Parsed:
         self._label, dialect = str(table.location), table.dialect
         self.remarks = Remarks()
         self.rejects: list[dict[str, Any]] = []
-        self._original, encoding = to_utf8(data, self._table.encoding, self._label, first_line)
+        self._original, encoding = to_utf8(data, self._table.encoding, self._label, first_line, table.fallback)
+        if encoding == WINDOWS:
+            self.remarks[WINDOWS, first_word(self._original)] = 1
         for seen in filter(None, (encoding, self._table.header_encoding)):
             self.remarks[self._label, seen] = 1
         self._data, self._quotes = self._original, find_quotes(self._original, dialect)
@@ -50,30 +55,51 @@ class Parsed:
         #: The rows that were parsed, if they are not simply all.
         self._kept: np.ndarray | None = None
         self._blank: np.ndarray | None = None
-        overridden = [name for name in self._table.names if name in overrides and not overrides[name].is_text]
+        fixed = {name for name, override in overrides.items() if not override.is_text} | table.arrays
+        checked = [name for name in table.names if name in fixed]
         # Which rows are skipped must not depend on which columns are read.
-        wanted = dict.fromkeys(overridden if self._table.skip_bad_rows else ()) | dict(formats)
-        arrays = self._arrays(wanted or {self._table.names[0]: None})
+        wanted = dict.fromkeys(checked if table.skip_bad_rows else ()) | dict(formats)
+        arrays = self._arrays(wanted or {table.names[0]: None})
         self.rows = len(next(iter(arrays.values())))
         self._take(arrays)
-        faults = {name: self.cells[name].faults() for name in overridden if name in self.cells}
-        if any(map(len, faults.values())):
-            self._reject_cells(arrays, faults)
+        faults: dict[int, tuple[str, str, str | None]] = {}
+        for name in (name for name in reversed(checked) if name in self.cells):
+            override = None if name in table.arrays else overrides[name]
+            for row in self.cells[name].faults()[: None if table.skip_bad_rows else 1].tolist():
+                faults[row] = (*cell_fault(arrays[name][row].as_py(), override), name)
+        faults.update(dict.fromkeys(self._repeated_headers(arrays), (*REPEATED_HEADER, None)))
+        if faults:
+            self._reject_parsed(arrays, faults)
 
     def _take(self, arrays: dict[str, pa.Array]) -> None:
         self.numbers: dict[str, pa.Array] = {}
         self.cells: dict[str, Cells] = {}
         for name, array in arrays.items():
             if array.type == TEXT:
-                self.cells[name] = Cells(array, self._table.cell_options, self._overrides.get(name))
+                kind = ArrayCells if name in self._table.arrays else Cells
+                self.cells[name] = kind(array, self._table.cell_options, self._overrides.get(name))
             else:
                 self.numbers[name] = array
+
+    def lists(self) -> dict[str, pa.Array]:
+        """The columns whose cells hold arrays."""
+        return {name: cells.lists() for name, cells in self.cells.items() if isinstance(cells, ArrayCells)}
+
+    def _repeated_headers(self, arrays: dict[str, pa.Array]) -> list[int]:
+        """The parsed rows that equal a row of the header."""
+        names = self._table.names
+        header = [cells for cells in self._table.header if len(rows_equal_to(cells, names, arrays))]
+        if header and len(arrays) < len(names):
+            has_quotes = len(self._quotes.opens) > 0
+            arrays = read_arrays(self._table, self._sound, dict.fromkeys(names, TEXT), ".", has_quotes, False) or {}
+        return [row for cells in header for row in rows_equal_to(cells, names, arrays).tolist()]
 
     @cached_property
     def _rows(self) -> Rows:
         return find_rows(self._data, self._table.dialect, self._quotes)
 
     def place(self, name: str, row: int) -> str:
+        """The file and line of a parsed row."""
         line = self._rows.lines[row if self._kept is None else self._kept[row]]
         return f"{self._label}, line {self._first_line + line:,}"
 
@@ -101,6 +127,7 @@ class Parsed:
         )
 
     def _arrays(self, formats: Formats) -> dict[str, pa.Array]:
+        """Each column as numbers, if its format says so and Arrow reads them faithfully; else as text."""
         typed = {name: s for name, s in formats.items() if s in DTYPES}
         decimal = "," if "float:comma" in typed.values() and self._table.dialect.delimiter != "," else "."
         typed = {name: s for name, s in typed.items() if s != ("float:dot" if decimal == "," else "float:comma")}
@@ -125,7 +152,8 @@ class Parsed:
                 f"{self._label}, line {self._first_line:,} or later: the quotes and delimiters do not form rows.",
                 "Check --delimiter, or use --no-quoting if quotes are only text.",
             )
-        return {name: arrays[name] for name in formats}
+        self._sound, restore = data, self._table.escapes.restore_cells
+        return {name: restore(arrays[name]) if arrays[name].type == TEXT else arrays[name] for name in formats}
 
     def _may_have_empty_rows(self, arrays: dict[str, pa.Array]) -> bool:
         if len(self._table.names) == 1:
@@ -142,19 +170,15 @@ class Parsed:
 
     def _sound_rows(self) -> np.ndarray:
         """The bytes without empty and malformed rows, and with omitted trailing delimiters."""
-        rows, width = self._rows, len(self._table.names)
+        rows, width, dialect = self._rows, len(self._table.names), self._table.dialect
         blank = rows.blank & ((width > 1) | (rows.fields > 1))
         bad = ~blank & (rows.broken | (rows.fields > width) | (rows.fields < width - self._table.spare))
+        has_cr, among_lists = cut_by_cr(self._data, rows, bad, dialect, width), are_lists(rows, bad)
+        bad |= has_cr & ~blank
         for row in np.flatnonzero(bad).tolist():
-            if rows.broken[row]:
-                problem, fix = (
-                    "a quote is not closed at the end of its field",
-                    "use --no-quoting if quotes are only text",
-                )
-            else:
-                problem = f"{counted(int(rows.fields[row]), 'field')} where the table has {width:,}"
-                fix = "check --delimiter and --skip-rows"
-            self._reject(row, problem, f"Mend the row, {fix}, {_SKIP_HINT}")
+            text = self._data[rows.starts[row] : rows.ends[row]].tobytes()
+            signs = {"is_broken": rows.broken[row], "has_cr": has_cr[row], "among_lists": among_lists}
+            self._reject(row, *row_fault(text, int(rows.fields[row]), width, dialect, **signs))
         keep = ~(blank | bad)
         short = np.where(keep, width - rows.fields, 0)
         if keep.all() and not short.any():
@@ -165,14 +189,14 @@ class Parsed:
         return data[np.repeat(keep, rows.stops - rows.starts + short)]
 
     def _reject(self, row: int, problem: str, hint: str, column: str | None = None) -> None:
+        """Refuses the file for one of `_rows`, or with --on-error skip records the row."""
         line = self._first_line + int(self._rows.lines[row])
         where = "" if column is None else f", column {quoted(column)}"
         if not self._table.skip_bad_rows:
             raise SourceError(f"{self._label}, line {line:,}{where}: {problem}.", hint)
         rows = self._original_rows
-        text = (
-            self._original[rows.starts[row] : rows.ends[row]][:_REJECTED_TEXT_BYTES].tobytes().decode(errors="replace")
-        )
+        content = self._original[rows.starts[row] : rows.ends[row]][:_REJECTED_TEXT_BYTES].tobytes()
+        text = self._table.escapes.restore(content.decode(errors="replace"), as_written=True)
         self.rejects.append(
             {"file": self._label, "line": line, "reason": f"{where[2:]}: {problem}".lstrip(": "), "text": text}
         )
@@ -186,14 +210,12 @@ class Parsed:
             else find_rows(self._original, dialect, find_quotes(self._original, dialect))
         )
 
-    def _reject_cells(self, arrays: dict[str, pa.Array], faults: dict[str, np.ndarray]) -> None:
+    def _reject_parsed(self, arrays: dict[str, pa.Array], faults: dict[int, tuple[str, str, str | None]]) -> None:
+        """`faults` has a problem, a hint and perhaps a column for some of the parsed rows."""
         kept = np.arange(self.rows) if self._kept is None else self._kept
-        culprits = {row: name for name, rows in reversed(faults.items()) for row in rows.tolist()}
-        for row, name in sorted(culprits.items()):
-            value = arrays[name][row].as_py()
-            hint = f"If it marks a missing value, use {flag('--null', value.strip()[:40])}, {_SKIP_HINT}"
-            self._reject(kept[row], f"{quoted(value)} cannot be read as {self._overrides[name].type_name}", hint, name)
+        for row, fault in sorted(faults.items()):
+            self._reject(kept[row], *fault)
         self.rejects.sort(key=lambda reject: reject["line"])
-        others = np.delete(np.arange(self.rows), list(culprits))
+        others = np.delete(np.arange(self.rows), list(faults))
         self._kept, self.rows = kept[others], len(others)
         self._take({name: array.take(to_arrow(others)) for name, array in arrays.items()})

@@ -4,18 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pyarrow as pa
 
 from ..._arrow.batch import Batch
 from ..._arrow.inference import InferredType, TypeMismatch
-from ..._codec.buffers import bitmap_of, to_numpy, valid_of
+from ..._codec.buffers import to_numpy, valid_of
 from ..._errors import SourceError, quoted
 from ..._format.schema import Feature
 from ..base import Columns, Cursors, Part, ReadAs
-from ..text import open_text
 from . import numbers
 from .arrow_reader import DTYPES
 from .inference import CellEvidence
+from .notes import CellSummary
 from .parsed import Formats, Parsed
 from .table import Table
 
@@ -23,6 +22,7 @@ from .table import Table
 @dataclass(kw_only=True)
 class CsvPart(Part):
     table: Table
+    #: The columns whose type is fixed.
     overrides: Mapping[str, Feature]
     offset: int
     size_bytes: int
@@ -37,17 +37,16 @@ class CsvPart(Part):
     def fetch(self, cursors: Cursors) -> Part:
         if self.data is not None:
             return self
-        location = self.table.location
-        data = cursors.get(self.table, lambda: open_text(location, self.table.encoding)).read(
-            self.offset, self.size_bytes
-        )
+        data = cursors.get(self.table, self.table.open).read(self.offset, self.size_bytes)
         if self.is_last:
             cursors.release(self.table)
         if len(data) < self.size_bytes:
-            raise SourceError(f"{location} was cut short while it was being read.")
+            raise SourceError(f"{self.table.location} was cut short while it was being read.")
         return replace(self, data=data)
 
     def _formats(self, columns: Columns) -> Formats:
+        """The cell format in which this file has each column that is wanted."""
+
         def cell_format(hints: ReadAs) -> str | None:
             own = hints.format[self.table.family] if hints.format else None
             narrow = f"{hints.target.dtype}:dot" if hints.target and own == "int:dot" else None
@@ -55,14 +54,17 @@ class CsvPart(Part):
 
         return {name: cell_format(columns[name]) for name in self.table.names if name in columns}
 
-    def _parsed(self, formats: Formats) -> Parsed:
+    def parsed(self, formats: Formats) -> Parsed:
         assert self.data is not None
         return Parsed(self.table, self.data, self.first_line, self.overrides, formats)
 
     def read(self, columns: Columns) -> Batch:
         formats = self._formats(columns)
-        parsed, arrays = self._parsed(formats), {}
+        parsed = self.parsed(formats)
+        arrays = parsed.lists()
         for name, cell_format in formats.items():
+            if name in arrays:
+                continue
             assert cell_format
             if (array := parsed.numbers.get(name)) is None:
                 array = parsed.cells[name].read("int:dot" if cell_format in numbers.NARROW else cell_format)
@@ -71,31 +73,25 @@ class CsvPart(Part):
                 raise TypeMismatch(
                     f"{parsed.place(name, array)}, column {quoted(name)}: {value} is unlike the cells before it."
                 )
-            arrays[name] = _nearest(array, self.overrides[name]) if name in self.overrides else array
+            arrays[name] = numbers.nearest(array, self.overrides.get(name))
         return parsed.batch(arrays, {})
 
     def infer(self, columns: Columns) -> Batch:
-        formats = self._formats(columns)
-        parsed, types = self._parsed(formats), {}
+        formats, family = self._formats(columns), self.table.family
+        parsed, types = self.parsed(formats), {}
         for name, cell_format in formats.items():
+            if name in self.table.arrays:
+                continue
             if (array := parsed.numbers.get(name)) is None:
-                types[name] = parsed.cells[name].infer(self.table.family)
+                types[name] = parsed.cells[name].infer(family)
                 continue
             assert cell_format
             values, valid = to_numpy(array, DTYPES[cell_format]), valid_of(array)
             values = values if valid is None else values[valid]
             fits = frozenset(numbers.implied(cell_format, values, self.overrides.get(name))) if len(values) else None
-            evidence = CellEvidence(self.table.cell_options, {self.table.family: fits}, len(values))
+            # Arrow has kept no text, so a note shows a value written back.
+            fractions = values[np.modf(values)[0] != 0][:1].tolist() if cell_format == "float:comma" else []
+            marked = {(family, ":comma"): str(fractions[0]).replace(".", ",")} if fractions else {}
+            evidence = CellEvidence(self.table.cell_options, {family: fits}, CellSummary(len(values), marked=marked))
             types[name] = InferredType(has_gaps=valid is not None, evidence=evidence)
-        return parsed.batch({}, types)
-
-
-def _nearest(array: pa.Array, override: Feature) -> pa.Array:
-    """Text has no type of its own to lose, so 0.1 may become the nearest float32. Overflow is left to be refused."""
-    if override.cast or override.dtype not in ("float16", "float32") or array.type != pa.float64():
-        return array
-    values = to_numpy(array, np.float64)
-    with np.errstate(all="ignore"):
-        rounded = values.astype(override.dtype)
-    kept = np.where(np.isfinite(rounded), rounded, values)
-    return pa.Array.from_buffers(array.type, len(array), [bitmap_of(valid_of(array)), pa.py_buffer(kept)])
+        return parsed.batch(parsed.lists(), types)

@@ -15,6 +15,8 @@ _NONE = np.empty(0, np.int64)
 
 @dataclass(frozen=True)
 class Dialect:
+    """How a file marks its fields."""
+
     #: One character. WHITESPACE stands for any run of spaces and tabs.
     delimiter: str
     quoting: bool = True
@@ -38,7 +40,8 @@ class Dialect:
 
 
 @cache
-def _lookup(members: bytes) -> np.ndarray:
+def lookup(members: bytes) -> np.ndarray:
+    """For each value of a byte, whether it is one of these."""
     table = np.zeros(256, bool)
     table[list(members)] = True
     return table
@@ -53,6 +56,8 @@ def positions_of(data: np.ndarray, members: bytes) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Quotes:
+    """The positions of the quotes that enclose fields."""
+
     opens: np.ndarray
     closes: np.ndarray
     #: Quotes that open a field, but are never closed or have text after their closing quote.
@@ -61,6 +66,7 @@ class Quotes:
     unclosed: int | None = None
 
     def outside(self, positions: np.ndarray) -> np.ndarray:
+        """Those of the positions that are not between quotes."""
         if not len(self.opens):
             return positions
         return positions[np.searchsorted(self.opens, positions) == np.searchsorted(self.closes, positions)]
@@ -70,7 +76,7 @@ def find_quotes(data: np.ndarray, dialect: Dialect) -> Quotes:
     marks = np.flatnonzero(data == QUOTE) if dialect.quoting else _NONE
     opens, closes = marks[::2], marks[1::2]
     # Quotes simply alternate if each stands at a field's edge, or is doubled.
-    edge = _lookup(dialect.separators + b'"')
+    edge = lookup(dialect.separators + b'"')
     if edge[data[opens[opens > 0] - 1]].all() and edge[data[closes[closes < len(data) - 1] + 1]].all():
         if len(opens) == len(closes):
             return Quotes(opens, closes, _NONE)
@@ -106,7 +112,7 @@ def squeeze(data: np.ndarray, dialect: Dialect, quotes: Quotes) -> np.ndarray:
         return data
     gaps = np.flatnonzero(np.diff(spaces) > 1)
     starts, stops = spaces[np.append(0, gaps + 1)], spaces[np.append(gaps, -1)] + 1
-    edge = _lookup(b"\r\n" + dialect.delimiter.strip(" ").encode())
+    edge = lookup(b"\r\n" + dialect.delimiter.strip(" ").encode())
     at_edge = (starts == 0) | (stops == len(data)) | edge[data[starts - 1]] | edge[data[stops % len(data)]]
     if dialect.delimiter == WHITESPACE:
         data = data.copy()
@@ -154,3 +160,12 @@ def find_rows(data: np.ndarray, dialect: Dialect, quotes: Quotes) -> Rows:
     return Rows(
         starts, ends, stops, lines, delimiters + 1, ends - starts == delimiters + spaces, per_row(quotes.broken) > 0
     )
+
+
+def footer_start(data: np.ndarray, dialect: Dialect, count: int) -> int:
+    """Where the last `count` rows that are not blank start."""
+    if not len(data):
+        return 0
+    rows = find_rows(data, dialect, find_quotes(data, dialect))
+    starts = rows.starts[~rows.blank]
+    return int(starts[-count]) if len(starts) >= count else 0

@@ -11,24 +11,27 @@ import numpy as np
 from ..._arrow.batch import Remarks
 from ..._arrow.inference import InferredType
 from ..._codec.buffers import allocate
-from ..._errors import SourceError, listed
+from ..._errors import SourceError, listed, quoted
 from ..._options.convert import Options
 from ..._storage import Entry
-from ..base import Columns, Part, Report, Scan, Source, check_width
+from ..base import Columns, Part, Report, Scan, Source
 from ..streams import Stream
-from ..text import AUTO, WINDOWS, detect_encoding, open_text, to_utf8
-from . import dates
+from ..text import AUTO, WINDOWS, detect_encoding, fallback_for, first_word, open_text, to_utf8
+from . import dates, misreads, totals
 from .dialect import SampleRow, detect_dialect
-from .header import Start, find_start, second_header
+from .escapes import Escapes
+from .header import Start
 from .inference import PLAIN_INTEGERS, CellEvidence, CellOptions
+from .names import distinct_names, join_levels, picked
 from .part import CsvPart
-from .rows import CR, LF, WHITESPACE, Dialect, find_quotes, row_stops
+from .rows import CR, LF, WHITESPACE, Dialect, find_quotes, footer_start, row_stops
 from .table import Table
 
 MAX_ROW_BYTES = 256 << 20
 _SAMPLE_BYTES = 64 << 10
 _ENOUGH_SAMPLE_BYTES = 2 << 20
 _DELIMITER_NAMES = {"\t": "tab", WHITESPACE: "whitespace"}
+_DELIMITERS = {name: delimiter for delimiter, name in _DELIMITER_NAMES.items()}
 # Arrow's parser keeps an offset for each cell beside the text, and a number takes 8 bytes.
 _CELL_BYTES = 4
 
@@ -45,53 +48,79 @@ class CsvFile(Source):
 
     def __init__(self, entry: Entry, name: str, options: Options) -> None:
         self.label, self.size_bytes = str(entry.location), entry.size_bytes
-        encoding = options.encoding or detect_encoding(entry.location)
+        assumed, escapes = options.assumed, Escapes(options.delimiter, options.escape)
+        encoding = options.encoding or detect_encoding(entry.location, assumed.get("encoding"))
+        fallback = fallback_for(assumed.get("encoding"))
         if options.date_format:
             dates.pattern_of(dates.GIVEN, options.date_format)
-        with closing(open_text(entry.location, encoding)) as stream:
-            sample, offset, line, dialect, rows = self._sample(stream, options)
-        check_width(self.label, sorted(len(row.cells) + row.unsplit for row in rows)[len(rows) // 2])
-        start = find_start(self.label, rows, dialect, options.header, options.skip_rows is None, options.null)
-        first_data = start.row.stop if start.has_header else start.row.start
+        with closing(open_text(entry.location, encoding, escapes.transform)) as stream:
+            sample, offset, line, dialect, rows = self._sample(stream, options, escapes.plain_delimiter)
+        start, header, self.notes = misreads.checked_start(self.label, rows, dialect, options, line + 1)
+        first_data = header[-1].stop if header else start.row.start
         self._offset = offset + first_data
         self._first_line = 1 + line + sample.count(dialect.newline, 0, first_data)
+        self._footer_rows, self._may_end_in_totals = options.skip_footer, options.skip_footer is None
         row_bytes = -(-(rows[-1].stop - start.row.start) // max(1, sum(r.start >= start.row.start for r in rows)))
-        self.notes, self.ids = [], []
-        cells = start.row.cells[: start.width] if start.has_header else []
+
+        cells = [cell for row in header for cell in (row.cells + [""] * start.width)[: start.width]]
         joined = np.frombuffer("\0".join(c.replace("\0", "") for c in cells).encode("latin-1"), np.uint8)
-        header, header_encoding = to_utf8(joined, encoding, self.label, line + start.row.line + 1)
-        names = self._name_columns(header.tobytes().decode().split("\0"), start)
-        if second := second_header(rows, start, options.null):
-            self.notes = [
-                *self.notes,
-                f"{self.label}, line {line + second.line + 1:,} looks like a second header, and makes numbers text. "
-                f"To take the names from it, use --skip-rows {line + second.line}.",
-            ]
-        cell_options = CellOptions(options.null, options.date_format, options.decimal)
-        skip = options.on_error == "skip"
+        text, header_encoding = to_utf8(joined, encoding, self.label, line + start.row.line + 1, fallback)
+        self._header_word = first_word(text) if header_encoding == WINDOWS else ""
+        cells = [escapes.restore(cell).strip() for cell in text.tobytes().decode().split("\0")]
+        levels = tuple(tuple(cells[row * start.width : (row + 1) * start.width]) for row in range(len(header)))
+        names = self._name_columns(join_levels(levels) if levels else [""] * start.width, start)
+        arrays = picked(options.array, names)
+
+        earlier = assumed.get("decimal"), _DELIMITERS.get(assumed.get("delimiter", ""), assumed.get("delimiter"))
+        cell_options = CellOptions(options.null, options.date_format, options.decimal, *earlier)
         self._table = Table(
-            entry.location, encoding, header_encoding, dialect, names, start.spare, cell_options, skip, row_bytes
+            location=entry.location,
+            encoding=encoding,
+            fallback=fallback,
+            header_encoding=header_encoding,
+            escapes=escapes,
+            dialect=dialect,
+            names=names,
+            header=levels if options.header_rows != 1 and misreads.is_unlike_data(start, rows) else (),
+            arrays=arrays,
+            spare=start.spare,
+            cell_options=cell_options,
+            skip_bad_rows=options.on_error == "skip",
+            row_bytes=row_bytes,
         )
         unseen = CellEvidence(cell_options, {self._table.family: None})
-        self.types = {name: replace(inferred, evidence=unseen) for name, inferred in self.types.items()}
+        self.types = {n: one if n in arrays else replace(one, evidence=unseen) for n, one in self.types.items()}
+        delimiter = options.delimiter or dialect.delimiter
         self._detected = {
-            "delimiter": _DELIMITER_NAMES.get(dialect.delimiter, dialect.delimiter),
+            "delimiter": _DELIMITER_NAMES.get(delimiter, delimiter),
             "header": start.has_header,
-            "skip_rows": line + start.row.line,
+            "skip_rows": line + (header[0] if header else start.row).line,
             "quoting": dialect.quoting,
         }
+        # What is assumed is recorded, so that a dataset made like this one assumes it too.
+        given = {key: getattr(options, key) for key in ("header_rows", "skip_footer", "escape")}
+        given["assumed"] = {key: assumed[key] for key in ("encoding", "decimal", "delimiter") if assumed.get(key)}
+        self._given = {key: value for key, value in given.items() if value}
 
     def report(self, columns: Columns, remarks: Remarks) -> Report:
         """Only the rows could settle the encoding and the decimal mark."""
-        encoding, is_windows = self._table.encoding, (self.label, WINDOWS) in remarks
-        if is_windows and (self.label, "utf-8") in remarks:
+        encoding, fallback, notes = self._table.encoding, self._table.fallback, list(self.notes)
+        fell_back = (self.label, fallback) in remarks
+        if fell_back and (self.label, "utf-8") in remarks:
             raise SourceError(
                 f"{self.label} mixes UTF-8 with another encoding.",
                 "Mend it, or choose one for all of it with --encoding.",
             )
+        if fell_back and fallback == WINDOWS:
+            # Every file shows the first word of all, so that a folder gets one note.
+            word = next((word for kind, word in remarks if kind == WINDOWS), self._header_word)
+            notes.append(
+                f"Text that is not UTF-8 was read as Windows-1252, as in {quoted(word)}. If that is wrong, name the "
+                "encoding, such as --encoding cp1250 or --encoding cp1251."
+            )
         formats = {(hints.format or {}).get(self._table.family, "") for hints in columns.values()}
         facts = self._detected | {
-            "encoding": WINDOWS if is_windows else "utf-8" if encoding == AUTO else encoding,
+            "encoding": fallback if fell_back else "utf-8" if encoding == AUTO else encoding,
             "decimal": "," if any(":comma" in one for one in formats) else ".",
         }
         # Plain ASCII so far does not prove UTF-8, nor do whole numbers prove a decimal point. And naming the
@@ -101,9 +130,11 @@ class CsvFile(Source):
         options = {
             name: None if (name, value) in (*unproven, ("decimal", ".")) else value for name, value in facts.items()
         }
-        return Report([{"path": self.label, "format": self.format, **facts}], list(self.notes), options)
+        return Report([{"path": self.label, "format": self.format, **facts, **self._given}], notes, options)
 
-    def _sample(self, stream: Stream, options: Options) -> tuple[bytes, int, int, Dialect, list[SampleRow]]:
+    def _sample(
+        self, stream: Stream, options: Options, delimiter: str | None
+    ) -> tuple[bytes, int, int, Dialect, list[SampleRow]]:
         """Enough of the file to judge it by, the bytes and lines skipped before that, and its rows."""
         content, size = b"", _SAMPLE_BYTES
         while True:
@@ -116,7 +147,9 @@ class CsvFile(Source):
             for line, end in zip(range(1, skipped + 1), ends, strict=False):  # noqa: B007
                 offset = end.end()
             sample = content[offset:] if line == skipped else b""
-            delimiter = options.delimiter or (hint[1].decode("latin-1") if hint and hint[1].isascii() else None)
+            if complete and options.skip_footer:  # A footer may look like anything.
+                sample = sample[: footer_start(np.frombuffer(sample, np.uint8), Dialect(","), options.skip_footer)]
+            delimiter = delimiter or (hint[1].decode("latin-1") if hint and hint[1].isascii() else None)
             lines = sample.count(b"\n") or sample.count(b"\r")
             if complete or lines >= (2 if len(sample) > _ENOUGH_SAMPLE_BYTES else 20):
                 dialect, rows = detect_dialect(sample, complete, delimiter, options.quoting)
@@ -131,34 +164,43 @@ class CsvFile(Source):
                 raise _too_long(self.label, line + 1)
             size = min(4 * size, MAX_ROW_BYTES + 1)
         if not rows:
-            raise SourceError(f"{self.label} has no rows.", "Check --skip-rows." if options.skip_rows else "")
+            raise SourceError(
+                f"{self.label} has no rows.",
+                "Check --skip-rows and --skip-footer." if options.skip_rows or options.skip_footer else "",
+            )
         return sample, offset, line, dialect, rows
 
     def _name_columns(self, given: list[str], start: Start) -> tuple[str, ...]:
-        given = [cell.strip() for cell in given] + [""] * (start.width - len(given))
-        taken, renamed = set(given), []
-        self.types = {}
-        for position, cell in enumerate(given):
-            name, copy = cell or f"c{position}", 1
-            while name in self.types or (name != cell and name in taken):
-                copy += 1
-                name = f"{cell or f'c{position}'}_{copy}"
-            self.types[name] = InferredType(unnamed=not cell)
-            renamed += [name] * (cell not in ("", name))
-        if renamed:
-            self.notes = [f"{self.label} repeats column names; the later ones are now {listed(renamed)}."]
+        """Also sets `types` and `ids`."""
+        named = list(zip(distinct_names(given), given, strict=True))
+        self.types = {name: InferredType(unnamed=not cell) for name, cell in named}
+        if renamed := [name for name, cell in named if cell not in ("", name)]:
+            self.notes = [*self.notes, f"{self.label} repeats column names; the later ones are now {listed(renamed)}."]
         if len(given) > 1 and not given[0] and all(given[1 : start.width - start.spare]) and given[1]:
+            like = "R's row names" if start.has_row_names else "a pandas index"
             self.ids = list(self.types)[:1]
-            self.notes = [*self.notes, "The first column has no name, like a pandas index: it is kept as an id."]
+            self.notes = [*self.notes, f"The first column has no name, like {like}: it is kept as an id."]
         return tuple(self.types)
 
     def parts(self, scan: Scan) -> Iterator[Part]:
+        table, tail = self._table, b""
+        tail_bytes = 2 * (totals.TAIL_ROWS + 1) * table.row_bytes
+        for part, line in self._cut(scan):
+            if self._may_end_in_totals and part.data is not None:
+                tail = (tail + part.data[-tail_bytes:].tobytes())[-tail_bytes:]
+                if part.is_last:  # Before it is handed out, since a dry run asks for no more.
+                    totals.check_last_row(table, tail, line, (own for own, _ in self._cut(scan)))
+                    self._may_end_in_totals = False
+            yield part
+
+    def _cut(self, scan: Scan) -> Iterator[tuple[CsvPart, int]]:
+        """The parts, each with the line that follows it."""
         table = self._table
         overrides = {name: override for name, override in scan.type_overrides.items() if name in self.types}
         growth = 1 + (_CELL_BYTES * len(table.names) + scan.row_overhead_bytes) / max(1, table.row_bytes)
         step = max(1, int(scan.part_bytes / growth))
         offset, line, file_position = self._offset, self._first_line, 0
-        with closing(open_text(table.location, table.encoding)) as stream:
+        with closing(table.open()) as stream:
             stream.read(offset, 0)
             rest, ended = np.empty(0, np.uint8), False
             while not ended:
@@ -170,7 +212,7 @@ class CsvFile(Source):
                 cut = self._last_row_stop(data, ended, line)
                 data, rest = data[:cut], data[cut:]
                 if cut:
-                    yield CsvPart(
+                    part = CsvPart(
                         table=table,
                         overrides=overrides,
                         data=data,
@@ -185,6 +227,7 @@ class CsvFile(Source):
                     )
                     offset, file_position = offset + cut, stream.file_position
                     line += int(np.count_nonzero(data == table.dialect.newline))
+                    yield part, line
 
     def _last_row_stop(self, data: np.ndarray, ended: bool, line: int) -> int:
         """Where the last row that is surely whole stops; 0 if there is none yet."""
@@ -203,6 +246,8 @@ class CsvFile(Source):
             stop = int(stops[-1]) if len(stops) else 0
             if not stop and len(data) > MAX_ROW_BYTES:
                 raise _too_long(self.label, line)
+        if self._footer_rows:  # Any rows may be the last, so that many always wait for the next part.
+            stop = footer_start(data[:stop], dialect, self._footer_rows)
         if len(self._table.names) == 1 and stop:
             # A blank line is a missing value only if a value follows, so blank lines wait for the next part.
             content = len(data[:stop].tobytes().rstrip(b"\r\n"))

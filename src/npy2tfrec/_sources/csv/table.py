@@ -5,18 +5,30 @@ from functools import cached_property
 
 from ..._permutation import derive_key
 from ..._storage import Location
+from ..streams import Stream
+from ..text import open_text
+from .escapes import Escapes
 from .inference import CellOptions
 from .rows import Dialect
 
 
 @dataclass(frozen=True)
 class Table:
+    """All that a part needs to read its rows."""
+
     location: Location
     encoding: str
+    #: What bytes that are not UTF-8 are read as, if the encoding is AUTO.
+    fallback: str
     #: What the header turned out to be in, unless it is ASCII.
     header_encoding: str | None
+    escapes: Escapes
     dialect: Dialect
     names: tuple[str, ...]
+    #: The header's rows, where a row of data that equals one is a mistake.
+    header: tuple[tuple[str, ...], ...]
+    #: The columns whose cells hold arrays.
+    arrays: frozenset[str]
     #: How many of the last fields a row may omit.
     spare: int
     cell_options: CellOptions
@@ -27,4 +39,7 @@ class Table:
     @cached_property
     def family(self) -> str:
         """The same for files with one delimiter and one set of columns, which probably come from one program."""
-        return f"{self.dialect.delimiter}{derive_key(*sorted(self.names)):x}"
+        return f"{derive_key(*sorted(self.names)):x} {self.escapes.delimiter or self.dialect.delimiter}"
+
+    def open(self) -> Stream:
+        return open_text(self.location, self.encoding, self.escapes.transform)
