@@ -143,6 +143,7 @@ def fit(way, path, x_path, y_path, batch_size, count):
     timer = tf.keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
     options = {"epochs": int(count), "verbose": 0, "callbacks": [timer]}
     if way == "ours":
+        warm(npy2tfrec.read_manifest(path).shard_paths())
         model.fit(npy2tfrec.load(path, batch_size=batch_size, shuffle=True), shuffle=False, **options)
     else:
         rows = batch_size if way == "alone" else None

@@ -11,7 +11,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from bench import Bench, execute, warm
+from bench import Bench, Run, execute, warm
 
 EMBEDDINGS_4GB = 33_334
 NAMES = {
@@ -227,9 +227,18 @@ def fit(b):
     def run(way, name, sources, batch_size, epochs):
         return b.script("readers", "fit", way, b.dataset(name, sources, "--label", "y"), *sources, batch_size, epochs)
 
+    def against_ram(name, sources, batch_size):
+        """Each side has a process for each round, in turn, so that a change in the host's load falls on both."""
+
+        def epoch(way):
+            found = run(way, name, sources, batch_size, 1 + b.rounds)
+            return Run(statistics.median(json.loads(found.output)), found.peak_mib)
+
+        return b.in_turn(ours=partial(epoch, "ours"), array=partial(epoch, "array"))
+
     large, small = labelled_embeddings(b, EMBEDDINGS_4GB), labelled_embeddings(b, EMBEDDINGS_4GB // 10)
-    runs = {way: run(way, "fit", large, 32, 1 + b.rounds) for way in ("alone", "ours", "array")}
-    alone, ours, array = (one.peak_mib for one in runs.values())
+    alone, runs = run("alone", "fit", large, 32, 1 + b.rounds).peak_mib, against_ram("fit", large, 32)
+    ours, array = runs["ours"].peak_mib, runs["array"].peak_mib
     yield memory("peak memory of `fit`, 4 GB", ours, "TensorFlow and the model alone", alone, alone + 512)
     yield memory(
         "peak memory of `fit`, 4 GB",
@@ -240,9 +249,9 @@ def fit(b):
     )
     yield memory("peak memory of `fit`, 4 GB", ours, "the array passed directly", array, None)
     b.clear()
-    table = {way: run(way, "fit-int8", int8_table(b, 2_000_000), 4096, 1 + b.rounds) for way in ("ours", "array")}
+    table = against_ram("fit-int8", int8_table(b, 2_000_000), 4096)
     for work, own in (("(100, 300), batch 32", runs), ("2M x 192 int8, batch 4,096", table)):
-        seconds = [statistics.median(json.loads(own[way].output)) for way in ("ours", "array")]
+        seconds = [own[way].seconds for way in ("ours", "array")]
         yield duration(f"an epoch of `fit`, {work}", seconds[0], "the same model fed from RAM", seconds[1], 1.15)
 
 

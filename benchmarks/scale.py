@@ -22,7 +22,7 @@ TESTS = Path(__file__).resolve().parents[1] / "tests"
 ROW_SHAPE = (100, 300)
 RUNS_PER_SHARD = 16
 
-# Each runs in a process of its own: the proxy so as not to share the loader's interpreter lock, and the
+# Each runs in a process of its own: the proxy so as not to share the loader's GIL, and the
 # planner so that its time and memory are those of a whole process.
 PROXY = """
 import sys

@@ -10,6 +10,8 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 import npy2tfrec
 
@@ -75,6 +77,20 @@ def lists(dataset, split=None):
             else [None if gap else value for value, gap in zip(values, gaps, strict=True)]
         )
     return table
+
+
+def write(files):
+    """Text as it is, a dict as Parquet or NPZ, and anything else as NPY."""
+    for name, content in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, str):
+            Path(name).write_text(content, encoding="utf-8")
+        elif name.endswith(".npz"):
+            np.savez(name, **content)
+        elif isinstance(content, dict):
+            pq.write_table(pa.table(content), name)
+        else:
+            np.save(name, content)
 
 
 def files(folder):

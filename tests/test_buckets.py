@@ -141,6 +141,13 @@ def test_tables_folders_and_globs(s3, source):
     assert lists(s3 / "out") == TABLE.to_dict("list")
 
 
+def test_json_lines(s3):
+    for number, start in ((1, 0), (2, 1500)):
+        s3.put(f"lines/{number}.jsonl", TABLE[start : start + 1500].to_json(orient="records", lines=True).encode())
+    npy2tfrec.convert(s3 / "lines/*.jsonl", s3 / "out")
+    assert lists(s3 / "out") == TABLE.to_dict("list")
+
+
 def test_shuffle_and_rejected_rows(s3):
     source = s3.put("t.csv", b"a,b\n" + b"".join(b"%d,1\n" % n for n in range(200)) + b"1,2,3\n")
     manifest = npy2tfrec.convert(source, s3 / "out", shuffle=True, on_error="skip")

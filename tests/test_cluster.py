@@ -51,6 +51,7 @@ def data(tmp_path_factory):
     )
     table.to_parquet(folder / "t.parquet", row_group_size=1000)
     table.to_csv(folder / "t.csv", index=False)
+    table.to_json(folder / "t.jsonl", orient="records", lines=True)
     return folder
 
 
@@ -149,7 +150,7 @@ def test_resume_keeps_finished_tasks(client, data):
     assert_same_dataset(found, convert(data / "x.npy", **SPLIT))
 
 
-@pytest.mark.parametrize("name", ["x.npy", "t.parquet", "t.csv"])
+@pytest.mark.parametrize("name", ["x.npy", "t.parquet", "t.csv", "t.jsonl"])
 def test_no_rows_pass_through_the_client(client, data, name):
     from distributed.protocol.pickle import dumps
 

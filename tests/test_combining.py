@@ -1,29 +1,12 @@
 """Several files as one table: end to end, side by side, and paired by id."""
 
-from pathlib import Path
-
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
-from support import convert, lists, part_size
+from support import convert, lists, part_size, write
 
 import npy2tfrec
 from npy2tfrec import Npy2TfrecError
-
-
-def write(files):
-    for name, content in files.items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        if isinstance(content, str):
-            Path(name).write_text(content)
-        elif name.endswith(".npz"):
-            np.savez(name, **content)
-        elif isinstance(content, dict):
-            pq.write_table(pa.table(content), name)
-        else:
-            np.save(name, content)
-
 
 PARTS = {"d/p10.npy": [3], "d/p2.npy": [1, 2]}
 CASES = {

@@ -48,7 +48,7 @@ def cli(quiet: bool) -> None:
 @_json
 @_quiet
 def convert(sources: tuple[str, ...], output: str | None, as_json: bool, quiet: bool, **given: Any) -> None:
-    """Write NPY, NPZ, CSV or Parquet sources as a dataset of TFRecords.
+    """Write NPY, NPZ, CSV, JSON Lines or Parquet sources as a dataset of TFRecords.
 
     A PATH is a file, a folder or a quoted glob, on disk or in s3:// or gs://. With {id} in it, each file is
     one row. Sources of one NAME are read end to end, and others side by side.

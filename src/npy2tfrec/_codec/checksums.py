@@ -1,4 +1,4 @@
-"""CRC32C of many pieces of memory, with as few calls and as few hand-overs between threads as it allows."""
+"""CRC32C of many pieces of memory, with as few calls and as few releases of the GIL as it allows."""
 
 import struct
 from functools import cache
@@ -9,7 +9,7 @@ from fastcrc.crc32 import iscsi as crc32c
 from .buffers import at_every_byte
 
 CRC_BYTES = 4
-# From 16 KiB on, fastcrc lets other threads run. Getting the interpreter back takes longer than a block does.
+# From 16 KiB on, fastcrc releases the GIL. Getting it back takes longer than a block does.
 _HELD_BYTES = (16 << 10) - 128
 _HELD_UP_TO_BYTES = 256 << 10
 

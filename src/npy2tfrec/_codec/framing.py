@@ -18,7 +18,7 @@ FOOTER_BYTES = CRC_BYTES
 FRAME_BYTES = HEADER_BYTES + FOOTER_BYTES
 # From this size on, a view of each payload is cheaper than a copy of it.
 _VIEW_FROM_BYTES = 2048
-# Their copies stay in the cache, and other threads get the interpreter between one lot and the next.
+# Their copies stay in the cache, and other threads get the GIL between one batch of them and the next.
 _SEALED_AT_ONCE = 1024
 
 
@@ -55,7 +55,7 @@ class Records:
 def _payloads(records: Records) -> Iterator[Iterable[bytes | memoryview]]:
     """Each payload as an object, a lot at a time, in the way that costs least for records of these sizes.
 
-    NumPy is not called between lots: it would hand the interpreter to another thread each time.
+    NumPy is not called between batches: it would release the GIL each time.
     """
     data, sizes = records.data.data, records.sizes - FRAME_BYTES
     if len(data) >= _VIEW_FROM_BYTES * len(records):

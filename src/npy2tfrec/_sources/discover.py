@@ -137,7 +137,11 @@ def _arrange(given: list[Given], opened: list[Source], options: Options) -> Sour
     groups: dict[object, list[Source]] = {}
     by_letters: dict[str, list[Given]] = {}
     for number, (one, source) in enumerate(zip(given, opened, strict=True)):
-        groups.setdefault(one.name or (number if source.is_array else frozenset(source.types)), []).append(source)
+        key: object = number if source.is_array else frozenset(source.types)
+        if source.columns_vary:  # One column in common is enough then.
+            tables = (k for k, (first, *_) in groups.items() if isinstance(k, frozenset) and first.columns_vary)
+            key = next((other for other in tables if not other.isdisjoint(source.types)), key)
+        groups.setdefault(one.name or key, []).append(source)
         if source.is_array and not one.name:
             by_letters.setdefault(re.sub(r"\d+", "", one.stem), []).append(one)
     for letters, alike in by_letters.items():

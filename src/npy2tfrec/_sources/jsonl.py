@@ -57,8 +57,10 @@ class _Lines(Part, Source):
     def read(self, columns: Columns) -> Batch:
         wanted = [self.schema.field(name) for name in fields_of(columns, self.schema.names)]
         table = _parse(self.data, pa.schema(wanted)) if wanted else pa.table({})
-        batch = Batch.from_arrow(table, lambda name, row: f"{self.location}, line {self._numbered()[row][0]:,}")
-        return replace(batch, rows=self.rows or 0)
+        return replace(Batch.from_arrow(table, self._locate), rows=self.rows or 0)
+
+    def _locate(self, column: str, row: int) -> str:
+        return f"{self.location}, line {self._numbered()[: row + 1][-1][0]:,}"
 
     def surveyed(self) -> "_Lines":
         """With its schema and its number of rows, and without its bytes."""
@@ -90,13 +92,19 @@ class _Lines(Part, Source):
     def _object(self, number: int, line: bytes) -> dict[str, Any]:
         hint = "Each line must hold one whole JSON object, in UTF-8 unless --encoding names another."
         try:
-            row = json.loads(line)
+            row = json.loads(line.decode(), object_pairs_hook=_distinct)
         except (ValueError, RecursionError) as error:
             problem = getattr(error, "msg", error)
             raise SourceError(f"{self.location}, line {number:,}: it is not JSON ({problem}).", hint) from None
         if not isinstance(row, dict):
             raise SourceError(f"{self.location}, line {number:,}: it is JSON, but not an object.", hint)
         return row
+
+
+def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(row := dict(pairs)) < len(pairs):
+        raise ValueError("it has a key twice")
+    return row
 
 
 def _parse(data: bytes, schema: pa.Schema | None) -> pa.Table:
