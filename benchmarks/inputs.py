@@ -113,6 +113,12 @@ def skewed_distinct(rows, path):
     skewed(rows, path, distinct=True)
 
 
+def skewed_lists(rows, path):
+    """One row group of one-item lists, and then 300 that each have as many items as there were rows."""
+    lengths = np.append(np.ones(rows, int), np.full(300, rows))
+    pq.write_table(pa.table({"items": random_lists(lambda n: np.ones(n, np.int8), lengths)}), path)
+
+
 def many_columns(rows, path):
     csv.write_csv(pa.table({f"f{i}": rng.integers(0, 1000, rows) for i in range(5000)}), path)
 

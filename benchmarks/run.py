@@ -155,10 +155,14 @@ assert sum(len(y) for _, y in windows) == npy2tfrec.read_manifest(sys.argv[1]).s
 @case
 def awkward_memory(b):
     split = ["--split", "train=0.8,val=0.2"]
-    for kind, cells in (("skewed", "equal"), ("skewed_distinct", "distinct")):
+    for kind, cells in (
+        ("skewed", "4,000 equal texts"),
+        ("skewed_distinct", "4,000 distinct texts"),
+        ("skewed_lists", "300 lists"),
+    ):
         run = b.convert("scratch", source := [b.input(kind, 200_000)], "--memory-mb", "64")
         b.check("scratch", source)
-        yield memory(f"convert Parquet: 200,000 cells of 1 byte, then 4,000 {cells} of 200 KB", run.peak_mib, most=600)
+        yield memory(f"convert Parquet: 200,000 cells of 1 byte, then {cells} of 200 KB", run.peak_mib, most=600)
     run = b.convert("scratch", [b.input("many_columns", 3000)], *split)
     yield memory("convert a CSV of 5,000 integer columns by 3,000 rows, two splits", run.peak_mib, most=600)
     run = execute(

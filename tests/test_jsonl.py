@@ -102,3 +102,29 @@ def test_public_files(samples):
         for name, values in lists(convert(path, drop=odd)).items():
             key, _, child = name.partition(".")
             assert values == [[item[child] for item in row[key]] if child else row.get(key) for row in rows]
+
+
+@pytest.mark.parametrize("size", [2, 1 << 20])
+def test_empty_lists_of_objects_stay_empty(size):
+    write({"t.jsonl": lines([{"tags": [], "a": None}, {"tags": [{"name": "x"}], "a": {"k": {"j": 1}}}])})
+    with part_size(size):
+        assert lists(convert("t.jsonl")) == {"tags.name": [[], ["x"]], "a.k.j": [None, 1]}
+
+
+def test_what_python_writes_for_nan_is_read_and_a_mixed_child_is_located():
+    write({"t.jsonl": lines([{"v": float("inf"), "m": {"k": 1, "j": 1}}] * 3 + [{"v": 1, "m": {"k": "x", "j": 2}}])})
+    with pytest.raises(SourceError, match=r"line 4 .*\n.*--drop m.k"):
+        convert("t.jsonl")
+    assert lists(convert("t.jsonl", drop="m.k")) == {"v": [float("inf")] * 3 + [1], "m.j": [1, 1, 1, 2]}
+
+
+def test_files_with_mostly_other_keys_are_not_stacked_in_silence():
+    write({"d/f.jsonl": lines([{"id": 1, "x": 5}]), "d/l.jsonl": lines([{"id": 1, "y": 0}])})
+    with pytest.raises(ValueError, match='both have "id"'):
+        convert(["d/f.jsonl", "d/l.jsonl"])
+    assert "not joined" in convert("d").runs[0]["notes"][0]
+
+
+def test_a_later_file_may_lack_an_optional_key():
+    write({"a.jsonl": lines([{"n": 1, "b": 2}, {"n": 2}]), "b.jsonl": lines([{"n": 3}])})
+    assert lists(convert("b.jsonl", like=convert("a.jsonl"))) == {"n": [3], "b": [None]}

@@ -47,7 +47,7 @@ def test_rows_side_by_side_keep_their_partners(kinds, size, options):
         write({name: "\n".join([header, *lines]) + "\n\n"})
     write({"n.npy": np.arange(len(kinds)), "z.npy": np.zeros(len(kinds), int)})
     with part_size(size):
-        manifest = convert(["x.csv", "y.csv", "n.npy", "z.npy"], on_error="skip", **options)
+        manifest = convert(["x.csv", "y.csv", "n.npy", "z.npy"], on_error="skip", skip_footer=0, **options)
     rows = sorted(row for own in by_split(manifest).values() for row in zip(own["n"], own["a"], own["p"], strict=True))
     kept = [(n, *(n if side == "good" else None for side in kind)) for n, kind in enumerate(kinds) if "bad" not in kind]
     assert rows == kept and manifest.runs[0]["rejected_rows"] == sum(kind.count("bad") for kind in kinds)
@@ -81,7 +81,7 @@ def test_windows_do_not_span_a_rejected_row():
 def test_a_table_format_is_refused_by_name(marker, name, source):
     write({f"table/{marker}": "{}", "table/data/k=1/old.parquet": {"v": [1]}, "table/data/k=1/new.parquet": {"v": [2]}})
     assert name in refusal(source)
-    assert lists(convert(["table/data/k=1/new.parquet"])) == {"v": [2]}
+    assert name in notes(convert(["table/data/k=1/old.parquet", "table/data/k=1/new.parquet"]))
 
 
 @pytest.mark.parametrize(
@@ -90,6 +90,8 @@ def test_a_table_format_is_refused_by_name(marker, name, source):
         (("train.csv", "test.csv"), ("train", "test")),
         (("cells_train.tsv", "cells_test.tsv"), ("train", "test")),
         (("train-00000-of-00001.parquet", "validation-00000-of-00002.parquet"), ("train", "validation")),
+        (("TrainData.csv", "adultTest.csv"), ("train", "test")),
+        (("training.csv", "evalset.csv"), ("train", "eval")),
         (("TRAIN/a.csv", "Val/a.csv"), ("train", "val")),
         (("test_run/train.csv", "test_run/dev.csv"), ("train", "dev")),
         (("train/k=1/0.parquet", "test/k=1/0.parquet"), ("train", "test")),
@@ -116,9 +118,39 @@ def test_a_file_outside_the_named_splits_is_asked_about():
 def test_folders_of_splits_go_side_by_side():
     write({"x/train.npy": [1, 2], "x/test.npy": [3], "y/train.npy": [4, 5], "y/test.npy": [6]})
     assert by_split(convert(["x", "y"])) == {"test": {"x": [3], "y": [6]}, "train": {"x": [1, 2], "y": [4, 5]}}
+    write({"z/train.npy": [4], "z/test.npy": [5, 6], "w/train.npy": [4, 5], "w/dev.npy": [6]})
+    assert "has 1 row, but" in refusal(["x", "z"]) and "the same splits" in refusal(["x", "w"])
 
 
-@pytest.mark.parametrize("names", [("images", "masks"), ("x", "y"), ("clean", "noisy"), ("img/0", "seg/0")])
+def test_held_out_rows_that_are_merged_get_a_note():
+    write({f"{name}.csv": "a\n1\n" for name in ("d/train_val", "d/test", "h/set=train/0", "h/set=test/0")})
+    assert "d/test.csv is named for a split" in notes(convert("d")) and "--split-column set" in notes(convert("h"))
+    assert set(convert("h", split_column="set").splits) == {"train", "test"}
+
+
+@pytest.mark.parametrize(
+    "names", [[f"{f}_{s}" for f in "xy" for s in ("train", "test")], [f"{p}/{f}" for f in "xy" for p in ("ann", "bo")]]
+)
+def test_the_advice_for_features_takes_all_their_files(names):
+    write({f"d/{name}.npy": [n % 2] for n, name in enumerate(names)})
+    found = by_split(convert(shlex.split(re.search(r"Side by side: (.*)\. End", refusal("d"))[1])))
+    assert sorted(row for own in found.values() for row in zip(own["x"], own["y"], strict=True)) == [(0, 0), (1, 1)]
+
+
+def test_a_few_rows_that_count_up_are_not_totals():
+    write({"t.csv": "a,b\n0,0\n1,10\n2,20\n3,30\n"})
+    assert lists(convert("t.csv"))["a"] == [0, 1, 2, 3]
+
+
+def test_losing_most_windows_to_other_splits_gets_a_warning():
+    manifest = convert({"n": np.arange(40), "s": np.array(["train", "val"] * 17 + ["train"] * 6)}, split_column="s")
+    with pytest.warns(UserWarning, match="4 windows, not 21"):
+        assert next(iter(batches(manifest, window=3)))[0].tolist() == [34, 35, 36]
+
+
+@pytest.mark.parametrize(
+    "names", [("images", "masks"), ("x", "y"), ("clean", "noisy"), ("decoder", "marks"), ("img/0", "seg/0")]
+)
 def test_arrays_in_a_folder_that_may_be_features_are_asked_about(names):
     write({f"my d/{name}.npy": [n, n] for n, name in enumerate(names)})
     side_by_side, end_to_end = re.search(r"Side by side: (.*)\. End to end: (.*?)\.( |$)", refusal("my d")).groups()[:2]
@@ -235,7 +267,7 @@ def test_times_with_and_without_a_zone_do_not_mix():
 
 def test_a_list_of_text_says_how_to_pass_values():
     with pytest.raises(UsageError, match=r"taken for paths.*\n.*np.array"):
-        convert({"y": ["cat", "dog"]})
+        convert({"y": ["A cat.", "dog"]})
     assert lists(convert({"y": np.array(["cat", "dog"])})) == {"y": ["cat", "dog"]}
 
 

@@ -13,7 +13,7 @@ from .._codec.columns import Column
 from .._errors import SourceError, flag, quoted
 from .columns import Unstorable, to_column, with_lengths
 from .inference import InferredType, Types
-from .nesting import leaves
+from .nesting import leaves, prefixes
 
 #: Counts of what a source met while it read, by file and kind. The source makes notes of them at the end.
 Remarks = Counter[tuple[str, str]]
@@ -52,9 +52,16 @@ class Batch:
 
     def column(self, name: str) -> tuple[InferredType, Column]:
         try:
-            return to_column(name, self.columns[name] if name in self.columns else pa.nulls(self.rows))
+            return to_column(name, self.columns[name] if name in self.columns else self._absent(name))
         except Unstorable as refusal:
             raise _unstorable(self.locate, name, refusal) from None
+
+    def _absent(self, name: str) -> pa.Array:
+        """All null, unless its parent is here as lists that are empty, and so could not show their fields."""
+        for parent in (self.columns[prefix] for prefix in prefixes(name) if prefix in self.columns):
+            if pa.types.is_list(parent.type) and pa.types.is_null(parent.type.value_type):
+                return parent
+        return pa.nulls(self.rows)
 
     def infer(self, name: str) -> InferredType:
         return self.types[name] if name in self.types else with_lengths(*self.column(name))

@@ -1,6 +1,7 @@
 """Nested Arrow types, taken apart into a column for each leaf. An Example has no structs."""
 
 from collections.abc import Iterator
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,11 @@ LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, p
 STRINGS = (pa.string(), pa.large_string(), pa.string_view())
 _NEVER_TAKEN_APART = (pa.MapType, pa.FixedShapeTensorType, NumpyType)
 _SPARK_VECTOR = ["type", "size", "indices", "values"]
+
+
+def prefixes(leaf: str) -> list[str]:
+    """The names that a leaf's parents could have, outermost first, and its own. A name may hold dots too."""
+    return list(accumulate(leaf.split("."), "{}.{}".format))
 
 
 def list_lengths(lists: pa.Array) -> np.ndarray:

@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import compress
 
+from .._arrow.inference import InferredType
 from .._errors import SourceError, UsageError, listed
 from .._format.manifest import Manifest
 from .._format.names import SPLIT_COLUMN
@@ -32,6 +33,8 @@ def open_selected(
 
     def attempt(options: Options) -> tuple[Inputs, Selection, Options]:
         inputs = runner.call(open_sources, given, replace(options, scheduler=None, like=None), output)
+        if base and inputs.source.columns_vary:  # A key that some rows may lack, all of these may.
+            inputs.source.types = {f.name: InferredType() for f in base.features if f.is_optional} | inputs.source.types
         inputs = replace(inputs, source=_named_as_stored(inputs.source, given, base))
         selection = select(inputs.source, options, base)
         if base and (taken := [n for n in (*_OF_CELLS, *_OF_LAYOUT) if getattr(options, n) != getattr(asked, n)]):

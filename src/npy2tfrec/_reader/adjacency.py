@@ -34,9 +34,15 @@ def window_sampler(manifest: Manifest, split: str, span: int, stride: int) -> tu
                 "Convert it with --ordered, and without --shuffle.",
             )
     between, inside = _breaks(manifest, split)
-    sampler = WindowSampler(span, stride, tuple(sorted({*between, *inside})))
-    jumps = any(run.get("interleaved") and "breaks" not in run for run in runs)
-    if any(run.get("interleaved") for run in runs) and not sampler.items(manifest.splits[split].rows):
-        # Splits that take turns row by row, as series sorted by date do, have no other windows.
-        sampler, jumps = WindowSampler(span, stride, tuple(between)), True
-    return sampler, [f"Other rows lay between those of {split}, so its windows jump over them."] * jumps
+    rows, breaks, warnings = manifest.splits[split].rows, sorted({*between, *inside}), []
+    # Splits that take turns row by row, as two series sorted by date do, have no adjacent rows at all.
+    takes_turns = bool(inside) and len(breaks) == rows - 1
+    if takes_turns or any(run.get("interleaved") and "breaks" not in run for run in runs):
+        breaks = between if takes_turns else breaks
+        warnings.append(f"Other rows lay between those of {split}, so its windows jump over them.")
+    sampler, unbroken = WindowSampler(span, stride, tuple(breaks)), WindowSampler(span, stride).items(rows)
+    if 2 * sampler.items(rows) < unbroken:
+        warnings.append(
+            f"{split} has {sampler.items(rows):,} windows, not {unbroken:,}: none spans a place where other rows lay."
+        )
+    return sampler, warnings

@@ -52,20 +52,17 @@ class _AdaptedPart(Part):
 
 
 class AdaptedSource(CompositeSource):
-    """A column that is renamed to None is hidden. Each of `constants` is an array of one value."""
+    """Each of `constants` is an array of one value."""
 
     def __init__(
-        self,
-        source: Source,
-        renames: Mapping[str, str | None] | None = None,
-        constants: Mapping[str, pa.Array] | None = None,
+        self, source: Source, renames: Mapping[str, str] | None = None, constants: Mapping[str, pa.Array] | None = None
     ) -> None:
         super().__init__([source])
-        names = {old: new for old in source.types if (new := (renames or {}).get(old, old)) is not None}
+        names = {old: (renames or {}).get(old, old) for old in source.types}
         self._originals, self._constants = {new: old for old, new in names.items()}, dict(constants or {})
         added = Batch(self._constants, 1, lambda name, row: self.label)
         self.types = _inner(source.types, names) | {name: added.infer(name) for name in self._constants}
-        self.ids, self.is_array = [names[name] for name in source.ids if name in names], False
+        self.ids, self.is_array = [names[name] for name in source.ids], False
 
     def parts(self, scan: Scan) -> Iterator[Part]:
         source, originals = self.members[0], self._originals
@@ -76,9 +73,10 @@ class AdaptedSource(CompositeSource):
             yield _AdaptedPart(part=part, originals=originals, constants=self._constants, **sizes)
 
 
-def concat_splits(members: Sequence[tuple[str, Source]]) -> ConcatSource:
+class SplitsSource(ConcatSource):
     """Sources one after another, each with the name of the split that its rows belong to."""
-    named = [
-        AdaptedSource(one, constants={SPLIT_COLUMN: strings_from([split.encode()], TEXT)}) for split, one in members
-    ]
-    return ConcatSource(named)
+
+    def __init__(self, members: Sequence[tuple[str, Source]]) -> None:
+        names = {split: {SPLIT_COLUMN: strings_from([split.encode()], TEXT)} for split, _ in members}
+        super().__init__([AdaptedSource(member, constants=names[split]) for split, member in members])
+        self.by_split = {name: [member for split, member in members if split == name] for name in names}

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
@@ -12,6 +11,7 @@ import pyarrow as pa
 from .._arrow.batch import Batch, Remarks
 from .._arrow.columns import infer_schema
 from .._arrow.inference import Types
+from .._arrow.nesting import prefixes
 from .._errors import SourceError
 from .._format.schema import MAX_COLUMNS, Feature
 
@@ -77,8 +77,8 @@ Columns = Mapping[str, ReadAs]
 
 def fields_of(columns: Iterable[str], fields: Iterable[str]) -> list[str]:
     """The top-level fields that hold some leaf columns. A field's own name may have dots too."""
-    prefixes = {prefix for name in columns for prefix in accumulate(name.split("."), "{}.{}".format)}
-    return [name for name in fields if name in prefixes]
+    wanted = {prefix for name in columns for prefix in prefixes(name)}
+    return [name for name in fields if name in wanted]
 
 
 class Cursors:

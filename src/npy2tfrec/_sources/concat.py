@@ -6,6 +6,7 @@ from typing import Any
 
 from .._arrow.batch import Remarks
 from .._arrow.inference import merge_types
+from .._arrow.nesting import prefixes
 from .._errors import SourceError, listed
 from .base import Columns, Part, Report, Scan, Source
 
@@ -46,12 +47,18 @@ class ConcatSource(CompositeSource):
                     merged[name] = replace(merged[name], refusal=f"{merged[name].refusal} ({member.label})")
             self.types = merged
         if self.columns_vary:  # An object that is null throughout one member is no column beside its children.
-            parents = {name.rpartition(".")[0] for name in self.types}
+            parents = {parent for name in self.types for parent in prefixes(name)[:-1]}
             self.types = {n: t for n, t in self.types.items() if n not in parents or (t.feature and not t.untyped)}
 
     def parts(self, scan: Scan) -> Iterator[Part]:
         for member in self.members:
             yield from member.parts(scan)
+
+
+def shares_columns(one: Source, other: Source) -> bool:
+    """Whether two sources whose columns vary have enough in common to be one table: half of all they have."""
+    fields = [{name.partition(".")[0] for name in source.types} for source in (one, other)]
+    return 2 * len(fields[0] & fields[1]) >= len(fields[0] | fields[1])
 
 
 def _check_columns(one: Source, other: Source) -> None:

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,14 +16,16 @@ from .._errors import SourceError, UsageError, counted, flag, listed, quoted
 from .._format.names import SPLIT_COLUMN
 from .._options.convert import Options
 from .._storage import Entry, Location, locate
-from .adapted import AdaptedSource
+from .adapted import AdaptedSource, SplitsSource
 from .base import Columns, Report, Source, check_width
-from .concat import ConcatSource
-from .folders import open_folder, splits_of
+from .concat import ConcatSource, shares_columns
+from .folders import open_folder
 from .memory import TableSource, memory_source
 from .paths import ID, find_by_id, find_files, natural_key
-from .registry import open_file, split_name
+from .registry import format_by_name, open_file, split_name
 from .row_files import RowFiles
+from .split_names import merged_splits_note
+from .table_formats import find_table_format
 from .zip import ZipSource
 
 _NAMED = re.compile(r"([^=/]+)=(.+)", re.DOTALL)
@@ -82,7 +84,7 @@ def _values(value: Any) -> list[Any]:
         return [locate(value)]
     if isinstance(value, list | tuple) and value and all(isinstance(v, str | os.PathLike) for v in value):
         paths = [locate(path) for path in value]
-        if all(isinstance(v, str) and not re.search(r"[./*]", v) for v in value) and not paths[0].entry():
+        if not (format_by_name(paths[0].name) or "*" in paths[0].path or any(path.entry() for path in paths[:20])):
             raise UsageError(
                 f"A list of text is taken for paths, and {quoted(value[0])} does not exist.",
                 "To pass the text as values, make it an array: np.array(values).",
@@ -116,6 +118,9 @@ def open_sources(given: list[Given], options: Options, output: Location | None) 
                 opened.append(in_memory := memory_source(one.what, one.name or one.stem, options))
                 fingerprint.append(in_memory.fingerprint())
         source = _arrange(given, opened, options)
+        listed_files = [one.what for one in given if isinstance(one.what, Location)]
+        if len(listed_files) > 1 and (table := find_table_format(listed_files)):
+            source.notes = [*source.notes, " ".join(table)]
     check_width(source.label, len(source.types))
     fingerprint += [(e.location.absolute().path, e.size_bytes, e.modified_ns) for e in entries]
     return Inputs(source, fingerprint)
@@ -138,9 +143,11 @@ def _arrange(given: list[Given], opened: list[Source], options: Options) -> Sour
     by_letters: dict[str, list[Given]] = {}
     for number, (one, source) in enumerate(zip(given, opened, strict=True)):
         key: object = number if source.is_array else frozenset(source.types)
-        if source.columns_vary:  # One column in common is enough then.
-            tables = (k for k, (first, *_) in groups.items() if isinstance(k, frozenset) and first.columns_vary)
-            key = next((other for other in tables if not other.isdisjoint(source.types)), key)
+        if source.columns_vary:
+            tables = (
+                (k, first) for k, (first, *_) in groups.items() if isinstance(k, frozenset) and first.columns_vary
+            )
+            key = next((other for other, first in tables if shares_columns(first, source)), key)
         groups.setdefault(one.name or key, []).append(source)
         if source.is_array and not one.name:
             by_letters.setdefault(re.sub(r"\d+", "", one.stem), []).append(one)
@@ -148,28 +155,41 @@ def _arrange(given: list[Given], opened: list[Source], options: Options) -> Sour
         if len(alike) > 1:
             _refuse_alike(letters.strip("_-. ") or "x", alike)
     members = [(key, group[0] if len(group) == 1 else _end_to_end(group, options)) for key, group in groups.items()]
+    if len(members) == 1 or not any(isinstance(m, SplitsSource) and "files" in (m.facts or ()) for _, m in members):
+        return _side_by_side(members)
+    # Rows are paired within each split, so that a difference in one cannot shift those of the next.
+    splits = [member.by_split if isinstance(member, SplitsSource) else {} for _, member in members]
+    if any(own.keys() != splits[0].keys() for own in splits):
+        names = "; ".join(f"{m.label} has {listed(own) or 'none'}" for (_, m), own in zip(members, splits, strict=True))
+        raise UsageError(
+            f"Sources side by side must have the same splits: {names}.",
+            "Name their files alike, or merge them with --split.",
+        )
+    sides = [[(key, ConcatSource(own[s])) for (key, _), own in zip(members, splits, strict=True)] for s in splits[0]]
+    source = SplitsSource(list(zip(splits[0], map(_side_by_side, sides), strict=True)))
+    source.notes = [note for _, member in members for note in member.notes]
+    return source
+
+
+def _side_by_side(members: Sequence[tuple[object, Source]]) -> Source:
+    """Each comes with its name, if it was given one."""
     uses = Counter(column for _, member in members for column in member.types)
     sides: list[Source] = []
     for name, member in members:
-        columns = [column for column in member.types if column != SPLIT_COLUMN]
-        renames: dict[str, str | None] = {}
+        columns, renames = [column for column in member.types if column != SPLIT_COLUMN], {}
         if isinstance(name, str) and not member.is_array and len(columns) == 1:
             renames = {columns[0]: name}
         elif isinstance(name, str) and not member.is_array and any(uses[column] > 1 for column in columns):
             renames = {column: f"{name}.{column}" for column in columns}
-        if SPLIT_COLUMN in member.types and any(SPLIT_COLUMN in side.types for side in sides):
-            renames[SPLIT_COLUMN] = None
         sides.append(AdaptedSource(member, renames) if renames else member)
     return ZipSource(sides) if len(sides) > 1 else sides[0]
 
 
 def _end_to_end(members: list[Source], options: Options) -> Source:
     source = ConcatSource(members)
-    if not (options.split or options.split_column) and any(splits_of(member.label for member in members)):
-        source.notes = [
-            f"{source.label} are named for different splits, and were merged. "
-            "To keep them apart, give their folder or a quoted glob."
-        ]
+    if not (options.split or options.split_column or SPLIT_COLUMN in source.types):
+        fix = "To keep them apart, give their folder or a quoted glob."
+        source.notes = merged_splits_note([member.label for member in members], fix)
     return source
 
 

@@ -1,40 +1,42 @@
 """The files of a folder or a glob as one source: end to end, with Hive keys as columns and named splits."""
 
+import calendar
 import re
-from collections import Counter
 from collections.abc import Iterable
-from contextlib import suppress
+from glob import escape
+from itertools import takewhile
 from string import ascii_lowercase
 
-from .._errors import SourceError, StorageError, UsageError, counted, flag, listed
+from .._errors import SourceError, UsageError, counted, flag, listed
 from .._options.convert import Options
 from .._storage import Entry, Location
-from .adapted import AdaptedSource, concat_splits
+from .adapted import AdaptedSource, SplitsSource
 from .base import Scan, Source
-from .concat import ConcatSource
+from .concat import ConcatSource, shares_columns
 from .paths import names_below, partitions_of
 from .registry import open_file, split_name
-from .split_names import split_in
+from .split_names import merged_splits_note, split_in, splits_of
+from .table_formats import find_table_format
 
-_MAX_FEATURE_FILES = 8
-_MAX_FOLDERS_UP = 6
-_SEQUENCE_WORD = re.compile(
-    r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun|first|second|third)[a-z]*"
+_MAX_FEATURES = 8
+_CALENDAR = (
+    *calendar.month_name,
+    *calendar.month_abbr,
+    *calendar.day_name,
+    *calendar.day_abbr,
+    "first",
+    "second",
+    "third",
 )
-# The files beside the data that say which of it is live, and Python that reads only that.
-_TABLE_FORMATS = {
-    "Delta Lake": ("_delta_log/", "deltalake.DeltaTable(path).to_pyarrow_table()"),
-    "Apache Iceberg": ("metadata/.metadata.json", "table.scan().to_arrow(), from PyIceberg"),
-    "Apache Hudi": (".hoodie/", "the table as Hudi reads it"),
-}
+_SERIES_WORDS = {word.lower() for word in _CALENDAR if word}
 
 
 def open_folder(
     given: Location, root: Location, entries: list[Entry], name: str, is_named: bool, options: Options
 ) -> ConcatSource:
     """`root` is where the files were looked for. `is_named` says that the user chose `name`."""
-    if parquet := next((e for e in entries if split_name(e.location.name)[1] == ".parquet"), None):
-        _refuse_table_formats(given, parquet.location)
+    if table := find_table_format(entry.location for entry in entries):
+        raise SourceError(*table)
     notes = []
     filled = [entry for entry in entries if entry.size_bytes or not entry.location.entry()]
     if filled and len(filled) < len(entries):
@@ -52,6 +54,16 @@ def open_folder(
             AdaptedSource(m, constants={k: v[i : i + 1] for k, v in values.items()}) for i, m in enumerate(members)
         ]
     splits = [] if options.split or options.split_column else splits_of(paths)
+    if splits and len(set(splits) - {None}) < 2:
+        files, splits = [str(entry.location) for entry in entries], []
+        by_key = [key for key, texts in partitions.items() if all(map(split_in, texts))]
+        notes += merged_splits_note(
+            files, f"Use {flag('--split-column', by_key[0])}." if by_key else "Add it with --append."
+        )
+    if apart := [m.label for m in members if m.columns_vary and not shares_columns(m, members[0])]:
+        notes.append(
+            f"{apart[0]} has mostly other keys than {members[0].label}. Their rows were not joined, only stacked."
+        )
     if splits and None in splits:
         ConcatSource(members)  # Differing columns are the likelier cause, and have their own message.
         strays = listed(entry.location for entry, split in zip(entries, splits, strict=True) if split is None)
@@ -59,7 +71,7 @@ def open_folder(
             f"Some files in {given} are named for splits, but not {strays}.",
             "Leave those out with a glob, or merge all the files with --split train.",
         )
-    source = concat_splits(list(zip(map(str, splits), members, strict=True))) if splits else ConcatSource(members)
+    source = SplitsSource(list(zip(map(str, splits), members, strict=True))) if splits else ConcatSource(members)
     if splits:
         source.is_array = members[0].is_array
         notes.append(f"Took the splits {listed(dict.fromkeys(splits))} from the names in {given}; --split merges them.")
@@ -73,55 +85,52 @@ def _stems(entry: Entry, root: Location) -> list[str]:
     return [*(folder for folder in folders if "=" not in folder), split_name(file)[0]]
 
 
-def splits_of(paths: Iterable[str]) -> list[str | None]:
-    """The split that each path is named for; empty unless there are at least two. The outermost name counts."""
-    found = [[split[0] for name in path.split("/") if (split := split_in(name))] for path in paths]
-    # A word that all paths share, as in test_run/train.csv, tells nothing.
-    while all(found) and len({words[0] for words in found}) == 1:
-        found = [words[1:] for words in found]
-    splits = [words[0] if words else None for words in found]
-    return splits if len(set(splits) - {None}) > 1 else []
+def _letters(path: str) -> str:
+    """What is left of a name without its split, its numbers and any hexadecimal id."""
+    words = " ".join(found[1] if (found := split_in(name)) else name.lower() for name in path.split("/"))
+    return "_".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<![a-z])(?=[a-f]*\d)[\da-f]{4,}(?![a-z])", "", words)))
+
+
+def _is_series(names: list[str]) -> bool:
+    """Such as jan and feb, or part_a and part_b."""
+    shared = set.intersection(*(set(name.split("_")) for name in names))
+    own = sorted("_".join(word for word in name.split("_") if word not in shared) for name in names)
+    return set(own) <= _SERIES_WORDS or own == [own[0][:-1] + letter for letter in ascii_lowercase[: len(own)]]
+
+
+def _glob_of(files: list[str]) -> str:
+    def shared_start(names: Iterable[str]) -> str:
+        return "".join(letters[0] for letters in takewhile(lambda own: len(set(own)) == 1, zip(*names, strict=False)))
+
+    def one_level(names: tuple[str, ...]) -> str:
+        start = shared_start(names)
+        end = shared_start(name[len(start) :][::-1] for name in names)[::-1]
+        return escape(start) if len(set(names)) == 1 else f"{escape(start)}*{escape(end)}"
+
+    return (
+        files[0]
+        if len(files) == 1
+        else "/".join(map(one_level, zip(*(file.split("/") for file in files), strict=False)))
+    )
 
 
 def _refuse_features_as_parts(
     given: Location, name: str, entries: list[Entry], paths: list[str], members: list[Source]
 ) -> None:
-    """Arrays with as many rows each, whose names are no series, may be images and their masks."""
-    rows, first_files = Counter[str](), dict[str, Location]()
-    for entry, path, member in zip(entries, paths, members, strict=True):
-        words = (found[1] if (found := split_in(part)) else part for part in path.split("/"))
-        kind = "_".join(re.findall(r"[^\W\d_]+", re.sub(r"[0-9a-f-]{16,}", "", " ".join(words).lower())))
-        first_files.setdefault(kind, entry.location)
-        if len(first_files) > _MAX_FEATURE_FILES:
-            return
-        rows[kind] += sum(part.rows or 0 for part in member.parts(Scan(frozenset(member.types))))
-    shared = set.intersection(*(set(kind.split("_")) for kind in rows))
-    own = sorted("_".join(word for word in kind.split("_") if word not in shared) for kind in rows)
-    is_series = (
-        all(map(_SEQUENCE_WORD.fullmatch, own)) or "".join(word[-1:] for word in own) == ascii_lowercase[: len(own)]
-    )
-    is_series &= len({word[:-1] for word in own}) == 1 or all(map(_SEQUENCE_WORD.fullmatch, own))
-    if len(rows) > 1 and len(set(rows.values())) == 1 and not is_series:
-        features = " ".join(flag("", f"{kind or 'x'}={file}").strip() for kind, file in first_files.items())
-        more = " (with a glob for each name's other files)" * (len(entries) > len(rows))
-        raise UsageError(
-            f"The arrays in {given} could be separate features, or parts of one: {listed(first_files.values())}.",
-            f"Side by side: {features}{more}. End to end: {flag('', f'{name}={given}').strip()}.",
-        )
-
-
-def _refuse_table_formats(given: Location, file: Location) -> None:
-    folder = file.absolute().parent
-    for _ in range(_MAX_FOLDERS_UP):
-        for table_format, (marker, reader) in _TABLE_FORMATS.items():
-            below, _, ending = marker.partition("/")
-            with suppress(StorageError, UsageError):  # Folders above the data may not be ours to list.
-                if any(entry.location.name.endswith(ending) for entry in (folder / below).entries()):
-                    raise SourceError(
-                        f"{given} is in the {table_format} table {folder}, whose files also hold deleted and old rows.",
-                        f"Name the live files one by one, or in Python pass npy2tfrec.convert this: {reader}.",
-                    )
-        # The files lie in the table's folder, or below it in `data` and in partitions.
-        if (folder.name != "data" and "=" not in folder.name and len(folder.name) > 2) or folder.parent == folder:
-            return
-        folder = folder.parent
+    """A few names that are no series, each with as many rows, may be images and their masks."""
+    for names in zip(
+        *(path.rpartition("/")[::-2] for path in paths), strict=True
+    ):  # Of the files, then of their folders.
+        files: dict[str, list[int]] = {}
+        for number, letters in enumerate(map(_letters, names)):
+            files.setdefault(letters, []).append(number)
+        if not 1 < len(files) <= _MAX_FEATURES or _is_series(list(files)):
+            continue
+        parts = ([members[n].parts(Scan(frozenset(members[n].types))) for n in own] for own in files.values())
+        if len({sum(part.rows or 0 for one in own for part in one) for own in parts}) == 1:
+            globs = {kind or "x": _glob_of([str(entries[n].location) for n in own]) for kind, own in files.items()}
+            features = " ".join(flag("", f"{kind}={pattern}").strip() for kind, pattern in globs.items())
+            raise UsageError(
+                f"The arrays in {given} could be separate features, or parts of one: {listed(globs.values())}.",
+                f"Side by side: {features}. End to end: {flag('', f'{name}={given}').strip()}.",
+            )

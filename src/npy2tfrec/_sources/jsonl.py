@@ -2,9 +2,11 @@
 
 import json
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -36,6 +38,8 @@ class _Lines(Part, Source):
     first_line: int
     data: bytes = field(default=b"", repr=False)
     schema: pa.Schema = None
+    #: Whether Arrow cannot read it, or would round an integer. Python's parser is far slower, but says why.
+    by_line: bool = False
 
     @property
     def label(self) -> str:  # type: ignore[override]
@@ -56,7 +60,11 @@ class _Lines(Part, Source):
 
     def read(self, columns: Columns) -> Batch:
         wanted = [self.schema.field(name) for name in fields_of(columns, self.schema.names)]
-        table = _parse(self.data, pa.schema(wanted)) if wanted else pa.table({})
+        if self.by_line:
+            rows = self._rows()
+            table = pa.table({one.name: pa.array([row.get(one.name) for row in rows], one.type) for one in wanted})
+        else:
+            table = _parse(self.data, pa.schema(wanted)) if wanted else pa.table({})
         return replace(Batch.from_arrow(table, self._locate), rows=self.rows or 0)
 
     def _locate(self, column: str, row: int) -> str:
@@ -76,18 +84,21 @@ class _Lines(Part, Source):
         return self
 
     def _schema_by_line(self) -> tuple[pa.Schema, dict[str, InferredType]]:
-        """Far slower than Arrow, but it can tell which line or key is at fault."""
-        rows, fields, refusals = [self._object(*line) for line in self._numbered()], [], {}
+        rows, fields, refusals = self._rows(), [], {}
         for key in dict.fromkeys(key for row in rows for key in row):
-            try:
-                fields.append(pa.field(key, pa.array([row.get(key) for row in rows]).type))
-                _parse(self.data, pa.schema(fields[-1:]))
-            except (pa.ArrowException, OverflowError, UnicodeError) as error:
-                fields = [one for one in fields if one.name != key]
-                where = f"from line {self.first_line:,} of {self.location}"
-                refusals[key] = InferredType(refusal=f"its values {where} have no one type that holds them ({error})")
-        self.rows = len(rows)
+            values = [row.get(key) for row in rows]
+            if isinstance(found := _type_or_error(values), pa.DataType):
+                fields.append(pa.field(key, found))
+                continue
+            row = bisect_left(range(len(rows)), True, key=partial(_fails_by, values))
+            refusals[key] = InferredType(
+                refusal=f"no one type holds its values up to {self._locate(key, row)} ({found})"
+            )
+        self.rows, self.by_line = len(rows), True
         return pa.schema(fields), refusals
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return [dict(_flat(self._object(*line))) for line in self._numbered()]
 
     def _object(self, number: int, line: bytes) -> dict[str, Any]:
         hint = "Each line must hold one whole JSON object, in UTF-8 unless --encoding names another."
@@ -99,6 +110,22 @@ class _Lines(Part, Source):
         if not isinstance(row, dict):
             raise SourceError(f"{self.location}, line {number:,}: it is JSON, but not an object.", hint)
         return row
+
+
+def _flat(row: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in row.items():
+        yield from _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
+
+
+def _type_or_error(values: list[Any]) -> pa.DataType | Exception:
+    try:
+        return pa.array(values).type
+    except (pa.ArrowException, OverflowError, UnicodeError) as error:
+        return error
+
+
+def _fails_by(values: list[Any], row: int) -> bool:
+    return isinstance(_type_or_error(values[: row + 1]), Exception)
 
 
 def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -129,6 +129,10 @@ def memory_source(value: Any, name: str, options: Options) -> MemorySource:
         return _from_frame(value, name, options)
     if isinstance(value, np.ndarray) and not value.ndim:
         raise SourceError(f"The array {quoted(name)} holds a single value, not rows.")
+    if np.ma.isMaskedArray(value) and value.dtype.names:
+        raise SourceError(
+            f"The array {quoted(name)} is masked and has fields.", "Pass a dict with an array for each field."
+        )
     if isinstance(value, np.ndarray) and value.dtype.kind not in "OT" and not np.ma.is_masked(value):
         return ArraySource(np.ma.getdata(value) if np.ma.isMaskedArray(value) else value, name)
     of_pandas = (pandas.Series, pandas.Index, pandas.api.extensions.ExtensionArray) if pandas else ()

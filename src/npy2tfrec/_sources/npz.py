@@ -1,5 +1,6 @@
 """NPZ archives. Members are streamed, stored or deflated alike, so that their checksums are verified."""
 
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing
@@ -13,16 +14,22 @@ from .._arrow.inference import InferredType
 from .._errors import SourceError
 from .._options.convert import Options
 from .._storage import Entry, Location, locate
-from .adapted import AdaptedSource, concat_splits
+from .adapted import AdaptedSource, SplitsSource
 from .arrays import array_ranges, array_types
 from .base import PART_BYTES, Cursors, Part, Scan, Source
 from .concat import CompositeSource
 from .npy import NpyPart
 from .npy_header import Header, read_header
 from .sparse import SparseFile
-from .split_names import split_in
 from .streams import SeekableFile, member_stream, open_zip, reporting_damage, zip_members
 from .zip import ZipSource
+
+# Stricter than for files, since members that do not match are features, and must stay so.
+_SPLITS = "train|validation|valid|val|test|dev"
+_SPLIT_MEMBER = re.compile(
+    rf"(?P<a>.+)[_.-](?P<s>{_SPLITS})|(?P<b>[xy])(?P<t>{_SPLITS})|(?P<u>{_SPLITS})(?:[_.-](?P<c>.+)|(?P<d>[xy]))",
+    re.IGNORECASE,
+)
 
 
 @dataclass(kw_only=True)
@@ -70,8 +77,10 @@ def _by_split(keys: list[str]) -> dict[str, dict[str, str]]:
     """Members such as x_train and ytest by split and feature; empty unless every split has the same features."""
     splits: dict[str, dict[str, str]] = {}
     for key in keys:
-        if (found := split_in(key)) and (feature := found[1]):
-            splits.setdefault(found[0], {})[feature.lower() if feature in "XY" else feature] = key
+        if match := _SPLIT_MEMBER.fullmatch(key):
+            feature = match["a"] or match["b"] or match["c"] or match["d"]
+            features = splits.setdefault((match["s"] or match["t"] or match["u"]).lower(), {})
+            features[feature.lower() if feature in "XY" else feature] = key
     alike = len({frozenset(features) for features in splits.values()}) == 1
     return splits if alike and sum(map(len, splits.values())) == len(keys) else {}
 
@@ -105,7 +114,7 @@ def open_npz(entry: Entry, name: str, options: Options) -> Source:
 
     source: CompositeSource
     if splits := {} if by_name else _by_split([key for key in headers if key not in options.drop]):
-        source = concat_splits(
+        source = SplitsSource(
             [(split, ZipSource(list(map(member, own, own.values())))) for split, own in splits.items()]
         )
         source.types |= {key: InferredType() for key in options.drop if key in headers}

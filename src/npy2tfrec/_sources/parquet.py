@@ -3,11 +3,10 @@
 import math
 import os
 import re
-from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from itertools import accumulate, islice, pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ import pyarrow.parquet as pq
 from .._arrow.batch import Batch
 from .._arrow.columns import empty_leaves, infer_schema
 from .._arrow.inference import InferredType
+from .._arrow.nesting import prefixes
 from .._codec.buffers import BYTES, offsets_of, string_parts, to_arrow, to_numpy, valid_of
 from .._options.convert import Options
 from .._storage import Entry, Location
@@ -26,7 +26,8 @@ from .streams import SeekableFile, reporting_damage
 _PROBE_ROWS = 256
 # A part may outgrow its planned size up to this size. Past it, the rows' sizes have to be measured.
 _LARGEST_PART_BYTES = 96 << 20
-_MEASURED_ROWS = 64
+_MEASURED_ROWS = 32
+_SKEW = 16
 _ALL_BUFFERS_BYTES = 16 << 20
 _UNNAMED_INDEX = re.compile(r"__index_level_(\d+)__")
 _VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}
@@ -202,7 +203,7 @@ class ParquetFile(Source):
         if fields not in self._layouts:
             with _reporting(self._location), _opened(self._location, columns=len(fields)) as parquet:
                 wanted = set(fields)
-                leaves = {i: c for i, c in enumerate(parquet.schema) if not wanted.isdisjoint(_prefixes(c.path))}
+                leaves = {i: c for i, c in enumerate(parquet.schema) if not wanted.isdisjoint(prefixes(c.path))}
                 text = [leaf.path for leaf in leaves.values() if leaf.physical_type == "BYTE_ARRAY"]
                 with _opened(self._location, "ns", len(fields), metadata=parquet.metadata, read_dictionary=text) as raw:
                     groups = range(parquet.num_row_groups)
@@ -254,11 +255,6 @@ class ParquetFile(Source):
             first_row += group.rows
 
 
-def _prefixes(path: str) -> Iterator[str]:
-    """The names that a leaf's field could have, since a name may hold dots too."""
-    return accumulate(path.split("."), "{}.{}".format)
-
-
 def _measure(parquet: pq.ParquetFile, raw: pq.ParquetFile, number: int, leaves: dict[int, Any]) -> _Group:
     """`raw` is the same file, but leaves text in its dictionaries."""
     group = parquet.metadata.row_group(number)
@@ -271,16 +267,26 @@ def _measure(parquet: pq.ParquetFile, raw: pq.ParquetFile, number: int, leaves: 
     for varying, rows in ((text, _PROBE_ROWS if group.num_rows > _PROBE_ROWS else 1), (lists, 1)):
         if varying and group.num_rows:
             paths = [leaves[i].path for i in sorted(varying)]
-            # Reading comes first: it reports a column's damaged metadata, whereas asking for that aborts Python.
-            deque(_head(parquet, number, paths, 1, 1), maxlen=0)
             longest = sum(_longest_entry(raw, number, path) for path in paths) if varying is text else 0
             safe_rows = min(safe_rows, max(1, _LARGEST_PART_BYTES // 4 // max(1, longest)))
-            probed = sum(map(_decoded_bytes, _head(parquet, number, paths, rows, safe_rows))) / rows if rows > 1 else 0
-            chunks = ((group.column(i), widths[i]) for i in varying)
-            size_bytes = sum(max(chunk.total_uncompressed_size, chunk.num_values * width) for chunk, width in chunks)
-            row_bytes += max(size_bytes / group.num_rows, probed)
-            varying_bytes += size_bytes
-    if varying_bytes > _LARGEST_PART_BYTES:  # All of it might lie in a few rows.
+            # Reading comes first: it reports a column's damaged metadata, whereas asking for that aborts Python.
+            probed = sum(map(_decoded_bytes, _head(parquet, number, paths, rows, safe_rows))) / rows
+            sizes = [(group.column(i).total_uncompressed_size, group.column(i).num_values * widths[i]) for i in varying]
+            size_bytes = sum(map(max, sizes))
+            row_bytes += max(size_bytes / group.num_rows, probed if rows > 1 else 0)
+            # What could lie in a few rows. Every row has an offset for its text, so those are spread evenly.
+            is_flat = not any(leaves[i].max_repetition_level for i in varying)
+            varying_bytes += sum(stored for stored, _ in sizes) if is_flat else size_bytes
+            if varying_bytes > _LARGEST_PART_BYTES:
+                head = sum(map(_decoded_bytes, _head(parquet, number, paths, _MEASURED_ROWS, safe_rows)))
+                if _SKEW * head / _MEASURED_ROWS < size_bytes / group.num_rows:  # So later rows are far larger.
+                    safe_rows = min(safe_rows, _MEASURED_ROWS)
+    sparse = {leaf.path.partition(".indices.")[0] + ".size" for leaf in leaves.values() if ".indices." in leaf.path}
+    for path in sparse & {leaf.path for leaf in leaves.values()}:  # A Spark ML vector is stored with all its zeros.
+        for batch in parquet.iter_batches(max(1, group.num_rows), [number], [path], use_threads=False):
+            sizes = Batch.from_arrow(batch, lambda column, row: "").column(path)[1].values
+            row_bytes += 8 * int(sizes.max(initial=0)) if isinstance(sizes, np.ndarray) else 0
+    if varying_bytes > _LARGEST_PART_BYTES:
         safe_rows = min(safe_rows, max(_PROBE_ROWS, min(4 * _PROBE_ROWS, int((1 << 20) / row_bytes))))
     return _Group(group.num_rows, row_bytes, safe_rows)
 

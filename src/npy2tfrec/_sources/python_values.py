@@ -29,11 +29,15 @@ def arrow_array(values: Any) -> pa.Array | pa.ChunkedArray:
     times = [item for item in items if isinstance(item, dt.datetime) and item == item] if _any(kinds, dt.date) else []
     if len({time.tzinfo is None for time in times}) > 1:
         raise ValueError("some of its times have a zone, and some have none")
+    if _any(kinds, dt.date) and any(isinstance(value, int | float) and value == value for value in values):
+        raise ValueError("it has numbers among its dates")
     has_nanos = any(getattr(time, "nanosecond", 0) for time in times)
     is_awkward = _any(kinds, np.ndarray) and any(np.ma.isMaskedArray(one) or np.ndim(one) > 1 for one in items)
     if is_awkward or (times and dt.date in kinds):
         values = [_plain(value, bool(times)) for value in values]
     array = pa.array(values, from_pandas=from_pandas)
+    if pa.types.is_duration(array.type) and any(getattr(value, "nanoseconds", 0) for value in values):
+        return pa.array(values, pa.duration("ns"), from_pandas=from_pandas)
     if has_nanos and pa.types.is_timestamp(array.type):
         return pa.array(values, pa.timestamp("ns", array.type.tz), from_pandas=from_pandas)
     return array

@@ -30,7 +30,7 @@ def unknown_values(manifest: Manifest, split: str, added: dict[str, dict[str, An
             if unknown and (are_classes(feature, trained) or len(known) + len(unknown) <= 20):
                 effect = "have no class id, so encode= refuses the split" if feature.is_text else "are new to a model"
                 yield (
-                    f"The label {quoted(name)} has classes in {split} that train lacked when the classes were fixed: "
+                    f"The label {quoted(name)} has new classes in {split}, which the first rows of train lack: "
                     f"{values}. They {effect}. Check their spelling, or convert all the rows at once with --stratify."
                 )
         elif counts is None or 2 * sum(count for _, count in unknown) > sum(count for _, count in counts):

@@ -27,7 +27,7 @@ def group_numbers(key: Column, own: Feature, first: Feature | None) -> np.ndarra
         return _of_text(key, as_numbers=not first.is_text)
     if not (own.time or first.time or first.is_text):
         return _of_numbers(key.values)
-    if first.is_text and not own.time and own.dtype != "bool" and (key.values % 1 == 0).all():
+    if first.is_text and not own.time and key.values.dtype.kind in "iu":  # A float may have been written as 1 or 1.0.
         values, positions = key.factorize()
         return np.array([_of_one_text(b"%d" % value) for value in values], np.int64)[positions]
     if key.missing == len(key):

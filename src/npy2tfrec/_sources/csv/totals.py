@@ -7,6 +7,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import pairwise
 
 import pyarrow as pa
 
@@ -63,8 +64,11 @@ def check_last_row(table: Table, tail: bytes, line: int, parts: Iterable[CsvPart
         )
 
 
-def _towers(cell: str, column: Iterable[str]) -> bool:
-    """Whether a number is as large as those above it together."""
+def _towers(cell: str, column: tuple[str, ...]) -> bool:
+    """Whether a number is as large as those above it together, and not just the next step, as in 1, 2, 3."""
+    values = [as_number(text) or 0 for text in (*column, cell)]
+    if len({round(b - a, 9) for a, b in pairwise(values)}) == 1:
+        return False
     sizes = [abs(value) for value in map(as_number, column) if value]
     return len(sizes) > 1 and abs(as_number(cell) or 0) >= 0.999 * sum(sizes)
 
