@@ -228,6 +228,8 @@ def test_sparse_matrices_come_as_dense_rows(layout, size):
     scipy.sparse.save_npz("m.npz", matrix)
     with part_size(size):
         assert same_bits(arrays(convert("m.npz"))["m"], matrix.toarray())
+    write({"y.npy": np.arange(50)})
+    assert convert(["m.npz", "y.npy"], label="y").inputs == ("m",)
     scipy.sparse.save_npz("other.npz", matrix.tobsr())
     assert "tocsr()" in refusal("other.npz")
 

@@ -54,7 +54,10 @@ def _check_format(label: str, rows: list[SampleRow]) -> None:
         what, fix = "a web page or XML, not the data", "Download the raw file; the site may want you to sign in."
     elif ":" in "".join(texts) and all(map(_LIBSVM_ROW.fullmatch, texts)) and not all(map(_is_timed, texts)):
         what = "in the LIBSVM format, with index:value pairs"
-        fix = "Read it with sklearn.datasets.load_svmlight_file, and convert the matrix and labels that it gives."
+        fix = (
+            "Read it with sklearn.datasets.load_svmlight_file, save the matrix with scipy.sparse.save_npz and the "
+            "labels with np.save, and convert those two files."
+        )
     else:
         return
     raise SourceError(f"{label} is {what}.", f"{fix} If it is a table after all, say so with --format csv.")
