@@ -147,7 +147,7 @@ READ = [
      {"k": [1, 2, 3], "t": ["«CAFÉ»", "“IRMÃ”", "«\xa0thé\xa0»"]}),
     ("k,v\n1,Yes\n2,no\n3,\n", {"dtype": "v=bool"}, {"k": [1, 2, 3], "v": [True, False, None]}),
     ('a::"b::c"\n1::"x::y"\n2::\x1f:\x1e0\n', {"delimiter": "::"}, {"a": [1, 2], "b::c": ["x::y", "\x1f:\x1e0"]}),
-    (gzip.compress("a<>b\né<>1\n".encode("utf-16")), {"delimiter": "<>"}, {"a": ["é"], "b": [1]}),
+    (gzip.compress("a<>b\né<>1\n".encode("utf-16"), mtime=0), {"delimiter": "<>"}, {"a": ["é"], "b": [1]}),
     (SHOPS + '\nSource: "us", 2024\nEnd\n', {"skip_footer": 2}, SHOP_TABLE),
     ("size,\nw,h\n1,2\n", {"header_rows": 2}, {"size.w": [1], "size.h": [2]}),
     ("a,b\n,\n1,2\n", {"header_rows": 2}, {"a": [1], "b": [2]}),
