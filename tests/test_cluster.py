@@ -182,7 +182,7 @@ def test_cluster_object_stands_for_its_address(client):
 def test_refusals(client, data):
     with pytest.raises(UsageError, match="Data in memory cannot be converted with scheduler="):
         convert({"x": np.arange(5)}, scheduler=client)
-    with pytest.raises(UsageError, match="--shuffle cannot be used with --scheduler"):
+    with pytest.raises(UsageError, match="shuffle= cannot be used with scheduler="):
         convert(data / "x.npy", shuffle=True, scheduler=client)
     with pytest.raises(UsageError, match="an address or a Dask Client"):
         convert(data / "x.npy", scheduler=8786)

@@ -34,7 +34,7 @@ def test_a_pack_keeps_column_order_and_promotes_without_loss():
     assert convert({"a": np.int8([-1]), "b": np.uint8([255])}, pack="x").feature("x").dtype == "int16"
     with pytest.raises(SourceError, match="cannot hold 9007199254740993 exactly"):
         convert(pa.table({"a": [2**53 + 1], "b": [0.5]}), pack="x")
-    with pytest.raises(SourceError, match=r'(?si)row 1, column "a".*--dtype x=float32'):
+    with pytest.raises(SourceError, match=r'(?si)row 1, column "a".*dtype={"x": "float32"}'):
         convert(pa.table({"a": [1, None]}), pack="x", dtype="x=int8")
 
 
@@ -56,7 +56,7 @@ def test_casts(values, dtype, expected):
 @pytest.mark.parametrize(
     ("values", "dtype", "message"),
     [
-        ([1, 300], "int8", r"300 does not fit int8 \(-128 to 127\).*--dtype x=int16"),
+        ([1, 300], "int8", r'300 does not fit int8 \(-128 to 127\).*dtype={"x": "int16"}'),
         ([1, -1], "uint64", "-1 does not fit uint64"),
         (np.uint64([1, 2**63]), "int64", "does not fit int64"),
         ([1, 2.0**63], "int64", "does not fit int64"),

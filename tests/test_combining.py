@@ -68,7 +68,7 @@ def test_sources_combine(case, size):
 @pytest.mark.parametrize(
     ("files", "sources", "message"),
     [
-        (PARTS, ["d/p2.npy", "d/p10.npy"], "end to end: p=d/p2.npy p=d/p10.npy. Side by side: a="),
+        (PARTS, ["d/p2.npy", "d/p10.npy"], r'end to end: {"p": \["d/p2.npy", "d/p10.npy"]}. Side by side: {"a"'),
         ({"x.npy": [1, 2], "y.csv": "l\n1\n"}, ["x.npy", "y.csv"], "x.npy has 2 rows, but y.csv has 1"),
         ({"d/1.npy": [[1]], "d/2.npy": [[1, 2]]}, "d", r"shape \(1\).*\(2\).*2.npy"),
         ({"d/1.npy": [2**53 + 1], "d/2.npy": [0.5]}, "d", "cannot hold 9007199254740993"),

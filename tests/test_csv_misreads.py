@@ -39,6 +39,19 @@ def table_of(dataset):
     return {name: [row[name] for row in head] for name in head[0]}
 
 
+def as_keywords(advice):
+    """What these flags are in Python, in their order."""
+    keywords = cli.commands["convert"].make_context("convert", ["t.csv", *shlex.split(advice)]).params
+    given = {name: value for name, value in keywords.items() if value and name != "sources"}
+    given |= {name: keywords[name] for name in ("header", "quoting", "skip_footer") if keywords[name] is not None}
+    given = {name: value[0] if isinstance(value, tuple) else value for name, value in given.items()}
+    return {name: dict([value.split("=")]) if name == "dtype" else value for name, value in given.items()}
+
+
+def literal(value):
+    return repr(value) if isinstance(value, bool) else json.dumps(value)
+
+
 def followed(message, advice):
     """The table that comes of typing some advice, which the message must have given."""
     assert advice in message
@@ -97,8 +110,11 @@ REFUSED = [
 def test_a_refusal_gives_advice_that_works(content, problem, advice, expected):
     with pytest.raises(SourceError, match=problem) as refusal:
         convert(written(content))
-    table = followed(refusal.value.hint, advice)
+    table = followed(CliRunner().invoke(cli, ["convert", "t.csv"]).exception._with_flags[1], advice)
     assert expected is None or table == expected
+    keywords = as_keywords(advice)
+    assert ", ".join(f"{name}={literal(value)}" for name, value in keywords.items()) in refusal.value.hint
+    assert table_of(convert("t.csv", **keywords)) == table
 
 
 NOTED = [
@@ -198,7 +214,7 @@ def test_a_cell_that_is_no_array(cell):
 
 
 def test_array_needs_its_column():
-    with pytest.raises(UsageError, match="--array: there is no column"):
+    with pytest.raises(UsageError, match="array=: there is no column"):
         convert(written(SHOPS), array="shops")
 
 

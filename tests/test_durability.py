@@ -142,7 +142,7 @@ def test_killed_at_seeded_moments(mode, options):
 
 
 def interrupt(sources, **options):
-    with failing(lambda number: number >= 150), pytest.raises(StorageError, match="--resume"), part_size(4000):
+    with failing(lambda number: number >= 150), pytest.raises(StorageError, match="resume=True"), part_size(4000):
         npy2tfrec.convert(sources, "data", shard_mb=0.004, **options)
 
 
@@ -152,7 +152,7 @@ def test_resuming_keeps_finished_shards_and_does_not_read_their_input(monkeypatc
     np.save("n", values)
     interrupt("n.npy")
     kept = {path: path.stat().st_ino for path in sorted(Path("data").glob("*.tfrecord"))[:-1]}
-    with pytest.raises(DatasetError, match="--resume"):
+    with pytest.raises(DatasetError, match="resume=True"):
         npy2tfrec.read_manifest("data")
     # Other first rows under the same size and time: they would show if they were read again.
     stamp = os.stat("n.npy")
@@ -168,7 +168,7 @@ def test_resuming_refuses_changes_and_keeps_the_work():
     np.save("n", np.arange(4000))
     interrupt("n.npy")
     before = files("data")
-    with pytest.raises(UsageError, match="change to --shard-mb"):
+    with pytest.raises(UsageError, match="change to shard_mb="):
         npy2tfrec.convert("n.npy", "data", resume=True)
     np.save("n", np.arange(4001))
     with pytest.raises(UsageError, match="change to the sources"):
@@ -184,7 +184,7 @@ def test_overwrite_removes_only_our_files():
         Path("data", name).write_text("keep")
     foreign = files("data")
     npy2tfrec.convert("data/x.npy", "data")
-    with pytest.raises(UsageError, match="--overwrite"):
+    with pytest.raises(UsageError, match="overwrite=True"):
         npy2tfrec.convert("data/x.npy", "data")
     manifest = Path("data/manifest.json")
     manifest.write_text(manifest.read_text().replace('"runs"', '"x.npy", "mine.tfrecord", "runs"'))

@@ -182,6 +182,6 @@ def test_exports_never_go_stale(option, rows, caplog):
     with caplog.at_level(logging.INFO, "npy2tfrec"):
         npy2tfrec.convert({"x": X[:5]}, "out", split="hold_out", **{option: True})
     assert not Path("out/tfds").exists() and os.listdir("out/dali") == ["notes.txt"]
-    assert "export --to tfds" in caplog.text and "export --to dali" in caplog.text
+    assert 'export(path, to="tfds")' in caplog.text and 'export(path, to="dali")' in caplog.text
     info = json.loads(Path(npy2tfrec.export(old, "tfds"), "dataset_info.json").read_text())
     assert sum(map(int, info["splits"][0]["shardLengths"])) == rows

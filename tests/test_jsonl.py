@@ -113,7 +113,7 @@ def test_empty_lists_of_objects_stay_empty(size):
 
 def test_what_python_writes_for_nan_is_read_and_a_mixed_child_is_located():
     write({"t.jsonl": lines([{"v": float("inf"), "m": {"k": 1, "j": 1}}] * 3 + [{"v": 1, "m": {"k": "x", "j": 2}}])})
-    with pytest.raises(SourceError, match=r"line 4 .*\n.*--drop m.k"):
+    with pytest.raises(SourceError, match=r'line 4 .*\n.*drop="m.k"'):
         convert("t.jsonl")
     assert lists(convert("t.jsonl", drop="m.k")) == {"v": [float("inf")] * 3 + [1], "m.j": [1, 1, 1, 2]}
 

@@ -3,7 +3,6 @@
 import datetime as dt
 import json
 import re
-import shlex
 
 import numpy as np
 import pandas as pd
@@ -111,7 +110,7 @@ def test_names_that_only_resemble_splits_stay_one_split():
 
 def test_a_file_outside_the_named_splits_is_asked_about():
     write({f"d/{name}.csv": "a\n1\n" for name in ("train", "test", "extra")})
-    assert re.search("extra.csv.*--split train", refusal("d"), re.DOTALL)
+    assert re.search('extra.csv.*split="train"', refusal("d"), re.DOTALL)
     assert "were merged" in notes(convert(["d/train.csv", "d/test.csv"]))
 
 
@@ -133,7 +132,7 @@ def test_held_out_rows_that_are_merged_get_a_note():
 )
 def test_the_advice_for_features_takes_all_their_files(names):
     write({f"d/{name}.npy": [n % 2] for n, name in enumerate(names)})
-    found = by_split(convert(shlex.split(re.search(r"Side by side: (.*)\. End", refusal("d"))[1])))
+    found = by_split(convert(json.loads(re.search(r"Side by side: (.*)\. End", refusal("d"))[1])))
     assert sorted(row for own in found.values() for row in zip(own["x"], own["y"], strict=True)) == [(0, 0), (1, 1)]
 
 
@@ -153,9 +152,9 @@ def test_losing_most_windows_to_other_splits_gets_a_warning():
 )
 def test_arrays_in_a_folder_that_may_be_features_are_asked_about(names):
     write({f"my d/{name}.npy": [n, n] for n, name in enumerate(names)})
-    side_by_side, end_to_end = re.search(r"Side by side: (.*)\. End to end: (.*?)\.( |$)", refusal("my d")).groups()[:2]
-    assert list(lists(convert(shlex.split(side_by_side))).values()) == [[0, 0], [1, 1]]
-    assert list(lists(convert(shlex.split(end_to_end))).values()) == [[0, 0, 1, 1]]
+    side_by_side, end_to_end = re.search(r"Side by side: (.*)\. End to end: (.*})\.", refusal("my d")).groups()
+    assert list(lists(convert(json.loads(side_by_side))).values()) == [[0, 0], [1, 1]]
+    assert list(lists(convert(json.loads(end_to_end))).values()) == [[0, 0, 1, 1]]
 
 
 @pytest.mark.parametrize("names", [("a", "b"), ("part_a", "part_b"), ("feb", "jan"), ("x1", "x2"), ("1/x", "2/x")])
@@ -173,7 +172,7 @@ def test_an_id_pattern_may_have_wildcards():
 
 def test_parts_without_a_header_name_the_flag_that_reads_them():
     write({"d/part-0.csv": "red,apple\ngreen,pear\n", "d/part-1.csv": "black,fig\n"})
-    assert "--no-header" in refusal("d")
+    assert "header=False" in refusal("d")
     assert lists(convert("d", header=False))["c1"] == ["apple", "pear", "fig"]
 
 
@@ -276,7 +275,7 @@ def test_a_list_of_text_says_how_to_pass_values():
 @pytest.mark.parametrize("options", [{"drop": "odd"}, {"drop": "o*"}, {"select": "n"}])
 def test_a_column_that_cannot_be_converted_can_be_left_out(options):
     frame = pd.DataFrame({"n": [1, 2], "odd": [object(), 1]})
-    assert "--drop odd" in refusal(frame)
+    assert 'drop="odd"' in refusal(frame)
     assert lists(convert(frame, **options)) == {"n": [1, 2]}
 
 

@@ -92,7 +92,7 @@ def test_encode_refuses_by_name():
     unseen = convert(pa.table({"x": [1, 2], "y": ["a", "b"], "s": ["train", "val"]}), label="y", split_column="s")
     with pytest.raises(DatasetError, match='class "b"'):
         batches(unseen.path, "val", encode=True)
-    with pytest.raises(UsageError, match="--no-stats"):
+    with pytest.raises(UsageError, match="stats=False"):
         batches(convert(np.ones(3), stats=False).path, normalize=True)
 
 
@@ -243,7 +243,7 @@ def test_windows_are_encoded_too_and_refused_on_mixed_rows(tf):
     assert x.shape == (7, 3, 2) and y.numpy().tolist() == [6, 8, 10, 12, 14, 16, 18]
     assert_allclose(x[1, :, 0], (np.arange(1, 4) - 4.5) / np.arange(10).std(), rtol=1e-6)
     for options in ({"split": "train=0.5,val=0.5"}, {"shuffle": True}):
-        with pytest.raises(UsageError, match="--ordered"):
+        with pytest.raises(UsageError, match="ordered=True"):
             batches(convert(sources, label="y", **options).path, window=2)
 
 

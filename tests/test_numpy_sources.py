@@ -56,7 +56,7 @@ def test_a_header_longer_than_numpy_allows():
     [
         (np.array([{}, 1], object), "never unpickled"),
         (np.zeros(2, "V2"), "bfloat16"),
-        (np.zeros(2, np.longdouble), "--dtype x=float64"),
+        (np.zeros(2, np.longdouble), 'dtype={"x": "float64"}'),
         (np.array(1.0), "single value"),
         (np.zeros((0, 3)), "no rows"),
         (np.zeros([1] * 18), "limit is 16"),
@@ -115,9 +115,9 @@ def test_npz_members_named_by_split():
 
 def test_npz_members_that_do_not_line_up():
     np.savez("t.npz", x=CUBE, classes=["a", "b"], version=1)
-    with pytest.raises(SourceError, match="--drop version"):
+    with pytest.raises(SourceError, match='drop="version"'):
         convert("t.npz")
-    with pytest.raises(SourceError, match=r"(?s)5 rows.*has 2.*--select"):
+    with pytest.raises(SourceError, match=r"(?s)5 rows.*has 2.*select="):
         convert("t.npz", drop="version")
     assert lists(convert("t.npz", select="x")) == {"x": CUBE.tolist()}
 

@@ -82,10 +82,10 @@ def test_a_hugging_face_array():
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        (pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int8())), "(?s)a map.*--drop v"),
-        (pa.array([[1, 2], [3, None]]), "(?s)null inside a list.*--dtype v=float64"),
-        (pa.array([["a", None]]), "(?s)null inside a list.*--drop"),
-        (pa.array([[[1], None]]), "(?s)list inside a list is null.*--drop"),
+        (pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int8())), '(?s)a map.*drop="v"'),
+        (pa.array([[1, 2], [3, None]]), '(?s)null inside a list.*dtype={"v": "float64"}'),
+        (pa.array([["a", None]]), "(?s)null inside a list.*drop="),
+        (pa.array([[[1], None]]), "(?s)list inside a list is null.*drop="),
         (pa.array([np.ones([1] * 17).tolist()]), "limit is 16"),
     ],
 )

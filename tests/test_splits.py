@@ -174,9 +174,9 @@ def test_append_adds_a_split_once_and_names_what_is_wrong():
         6,
     ]
     for sources, options, message in [
-        ({"n": np.arange(2)}, {}, "--split"),
+        ({"n": np.arange(2)}, {}, "split="),
         ({"n": np.ones((2, 3), int)}, {"split": "val"}, '"n": its shape is'),
-        ({"n": np.arange(2), "m": np.arange(2)}, {"split": "val"}, "--drop m"),
+        ({"n": np.arange(2), "m": np.arange(2)}, {"split": "val"}, 'drop="m"'),
         ({"n": np.arange(2)}, {"split": "val", "dtype": "n=int8"}, "would change the schema"),
     ]:
         with pytest.raises(npy2tfrec.Npy2TfrecError, match=message):

@@ -2,19 +2,39 @@
 
 import difflib
 import json
+import logging
+import re
 import shlex
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Mapping
 from importlib import import_module
 from typing import Any
+
+# A message is built once for Python and the command line, so where they differ it holds both spellings.
+# Paths are shown unquoted, and the NUL keeps one from passing for such a piece.
+_PIECE = re.compile("\ufdd0\0([^\ufdd0-\ufdd2]*)\ufdd1([^\ufdd0-\ufdd2]*)\ufdd2")
+_ESCAPES = {code: f"\\u{code:x}" for code in range(0xFDD0, 0xFDD3)}
+_UNSET = object()
 
 
 class Npy2TfrecError(Exception):
     """The root of our errors. `problem` says where and what; `hint` says what to do."""
 
     def __init__(self, problem: str, hint: str = "") -> None:
-        super().__init__(problem, hint)
-        self.problem = problem
-        self.hint = hint
+        self._word(str(problem), str(hint or ""))
+
+    def _word(self, problem: str, hint: str) -> None:
+        self.args = self.problem, self.hint = as_keywords(problem), as_keywords(hint)
+        self._with_flags = as_flags(problem), as_flags(hint)
+
+    @property
+    def _message(self) -> tuple[str, str]:
+        """The problem and the hint in both spellings, to build another message from."""
+        return either(self._with_flags[0], self.problem), either(self._with_flags[1], self.hint)
+
+    def _add_hint(self, more: str) -> None:
+        problem, hint = self._message
+        self._word(problem, f"{hint} {more}".strip())
 
     def __str__(self) -> str:
         return f"{self.problem}\n  {self.hint}" if self.hint else self.problem
@@ -60,7 +80,7 @@ def require(module: str, extra: str, purpose: str) -> Any:
 def quoted(text: object, limit: int = 60) -> str:
     """A user's name or value, safe to show inside a message."""
     text = text.decode(errors="replace") if isinstance(text, bytes) else str(text)
-    return json.dumps(text if len(text) <= limit else text[:limit] + "...", ensure_ascii=False)
+    return _literal(text if len(text) <= limit else text[:limit] + "...")
 
 
 def listed(names: Iterable[object], limit: int = 8) -> str:
@@ -81,9 +101,63 @@ def sized(size_bytes: float) -> str:
     return f"{size_bytes:,.0f} bytes" if unit == "bytes" else f"{size_bytes:,.1f} {unit}"
 
 
-def flag(option: str, value: object) -> str:
-    """A flag as it must be typed in a shell."""
-    return f"{option} {shlex.quote(str(value))}"
+def _literal(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str).translate(_ESCAPES)
+
+
+def _shell_word(value: object) -> str:
+    return shlex.quote(f"{value:g}" if isinstance(value, float) else str(value)).translate(_ESCAPES)
+
+
+def as_flags(text: str) -> str:
+    """A message as the command line shows it."""
+    return _PIECE.sub(r"\1", text).translate(_ESCAPES)
+
+
+def as_keywords(text: str) -> str:
+    """A message as Python shows it."""
+    return _PIECE.sub(r"\2", text).translate(_ESCAPES)
+
+
+def either(with_flags: str, with_keywords: str) -> str:
+    """A piece of a message that reads one way on the command line, and another in Python."""
+    shell, python = as_flags(with_flags), as_keywords(with_keywords)
+    return shell if shell == python else f"\ufdd0\0{shell}\ufdd1{python}\ufdd2"
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def option(name: str, value: object = _UNSET) -> str:
+    """An option in a message, as it must be typed. `name` is its keyword, and a list repeats its flag."""
+    if value is _UNSET:
+        return either(flag_of(name), f"{name}=")
+    if isinstance(value, bool):
+        return either(flag_of(name if value else f"no_{name}"), f"{name}={value}")
+    typed = ",".join(f"{key}={item}" for key, item in value.items()) if isinstance(value, dict) else value
+    flags = (f"{flag_of(name)} {_shell_word(item)}" for item in (typed if isinstance(typed, list) else [typed]))
+    return either(" ".join(flags), f"{name}={_literal(value)}")
+
+
+def several_options(**values: object) -> str:
+    return either(" ", ", ").join(option(name, value) for name, value in values.items())
+
+
+def named_sources(paths: Mapping[str, object]) -> str:
+    """Sources in a message, as they must be typed. Each name has a path, or a list of them."""
+    words = (f"{name}={path}" for name, own in paths.items() for path in (own if isinstance(own, list) else [own]))
+    return either(" ".join(map(_shell_word, words)), _literal(paths))
+
+
+def log_note(text: str) -> None:
+    logging.getLogger("npy2tfrec").info(as_keywords(text), extra={"with_flags": as_flags(text)}, stacklevel=2)
+
+
+def warn(text: str, stacklevel: int) -> None:
+    warning = UserWarning(as_keywords(text))
+    vars(warning)["with_flags"] = as_flags(text)
+    warnings.warn(warning, stacklevel=stacklevel + 1)
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from .._codec.buffers import to_arrow
 from .._codec.columns import Column
-from .._errors import SourceError, flag, quoted
+from .._errors import SourceError, option, quoted
 from .columns import Unstorable, to_column, with_lengths
 from .inference import InferredType, Types
 from .nesting import leaves, prefixes
@@ -89,5 +89,5 @@ class Batch:
 
 def _unstorable(locate: Callable[[str, int], str], name: str, why: Exception) -> SourceError:
     return SourceError(
-        f"{locate(name, 0)} or later, column {quoted(name)}: {why}.", f"Leave it out with {flag('--drop', name)}."
+        f"{locate(name, 0)} or later, column {quoted(name)}: {why}.", f"Leave it out with {option('drop', name)}."
     )

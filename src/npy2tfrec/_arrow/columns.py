@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from .._codec.buffers import BYTES, TEXT, string_parts, to_numpy, valid_of
 from .._codec.columns import Column
-from .._errors import flag, quoted
+from .._errors import option, quoted
 from .._format.schema import ITEM_BYTES, MAX_RANK, Feature
 from .inference import UNSEEN, InferredType, Types
 from .nesting import LISTS, STRINGS, leaves, list_lengths
@@ -54,7 +54,7 @@ def _scalars(name: str, array: pa.Array) -> tuple[InferredType, Column]:
             return _scalars(name, array.cast(TEXT).cast(pa.float64()))
         note = (
             f"Column {quoted(name)} is kept as text: its decimals may have more digits than float64. "
-            f"To round them, use {flag('--dtype', f'{name}=float64')}."
+            f"To round them, use {option('dtype', {name: 'float64'})}."
         )
         return InferredType(Feature(name, "string"), note=note), _scalars(name, array.cast(TEXT))[1]
     elif pa.types.is_temporal(kind) and not pa.types.is_interval(kind):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._codec.fields import Field
-from .._errors import counted, flag, listed, quoted
+from .._errors import as_flags, counted, listed, option, quoted
 from .._format.manifest import Manifest
 from .._format.schema import Feature
 from .._statistics.moments import Moments, merge_moments
@@ -62,7 +62,7 @@ def size_advice(manifest: Manifest) -> str:
     for feature in (f for f in numeric if f.shape and f.is_integer and not f.gaps):
         if (dtype := _narrowest(manifest, [feature])) != feature.dtype:
             saved += Field(feature).entry_bytes - Field(replace(feature, dtype=dtype)).entry_bytes
-            flags.append(flag("--dtype", f"{feature.name}={dtype}"))
+            flags.append(as_flags(option("dtype", {feature.name: dtype})))
     if 2 * saved < record_bytes:
         return ""
     ratio = record_bytes / max(1, record_bytes - saved)

@@ -97,7 +97,7 @@ def _say_features(manifest: Manifest, split: str, warnings: list[str]) -> None:
         sample = random_rows(manifest, split, sampled) if sampled else {}
     except Npy2TfrecError as error:
         sample = {}
-        warnings.append(error.problem)
+        warnings.append(error._with_flags[0])
     levels = " ▁▂▃▄▅▆▇█" if "utf" in (sys.stdout.encoding or "").lower() else " .:-=+*#"
     # Numbers, times and text have a table each, since their columns differ.
     tables: dict[tuple[str, ...], list[dict[str, str]]] = {}

@@ -4,8 +4,8 @@ import shlex
 from typing import Any
 
 from .._convert.preview import Preview, preview
-from .._errors import counted, sized
-from .._options.convert import Options, flag_of
+from .._errors import counted, flag_of, sized
+from .._options.convert import Options
 from .describe import memory_json, say_memory
 from .summary import say_detected, say_wrapped, type_text
 from .terminal import say, say_json, say_table

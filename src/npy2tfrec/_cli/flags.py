@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from .._options.convert import declared_options, flag_of
+from .._errors import flag_of
+from .._options.convert import declared_options
 from .._sources.registry import FORMATS
 
 

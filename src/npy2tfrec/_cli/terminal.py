@@ -46,9 +46,10 @@ def say_json(document: Any) -> None:
 
 
 def say_error(error: Npy2TfrecError) -> None:
-    say(f"Error: {error.problem}", err=True)
-    if error.hint:
-        say(f"  {error.hint}", err=True)
+    problem, hint = error._with_flags
+    say(f"Error: {problem}", err=True)
+    if hint:
+        say(f"  {hint}", err=True)
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: str = "", folded: str = "") -> None:
@@ -80,7 +81,10 @@ def notes_shown(quiet: bool) -> Iterator[None]:
 
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            say(f"Note: {record.getMessage()}", err=True)
+            say(f"Note: {getattr(record, 'with_flags', record.getMessage())}", err=True)
+
+    def show_warning(message: Warning | str, *rest: Any, **more: Any) -> None:
+        say(f"Warning: {getattr(message, 'with_flags', message)}", err=True)
 
     logger, handler = logging.getLogger("npy2tfrec"), Handler()
     level = logger.level
@@ -88,7 +92,7 @@ def notes_shown(quiet: bool) -> Iterator[None]:
     logger.setLevel(logging.WARNING if quiet else logging.INFO)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *rest, **more: say(f"Warning: {message}", err=True)
+            warnings.showwarning = show_warning
             yield
     finally:
         logger.removeHandler(handler)

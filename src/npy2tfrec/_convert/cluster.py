@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from .._errors import Npy2TfrecError, StorageError, UsageError, quoted, require
+from .._errors import Npy2TfrecError, StorageError, UsageError, option, quoted, require
 from .._format.manifest import Shard
 from .._options.convert import Options
 from .._sources.base import Columns, Scan, Source
@@ -137,8 +137,8 @@ def cluster_runner(options: Options) -> Iterator[ClusterRunner]:
         return
     address = getattr(options.scheduler, "scheduler_address", options.scheduler)
     if not isinstance(address, str) or not address:
-        raise UsageError(f"--scheduler must be an address or a Dask Client, not {address!r}.")
-    distributed = require("distributed", "dask", "--scheduler")
+        raise UsageError(f"{option('scheduler')} must be an address or a Dask Client, not {address!r}.")
+    distributed = require("distributed", "dask", option("scheduler"))
     try:
         client = distributed.Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:

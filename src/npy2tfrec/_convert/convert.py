@@ -1,16 +1,26 @@
 """`convert`: from sources and options to a committed dataset."""
 
 import json
-import logging
 import os
-import warnings
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
 from .._arrow.inference import TypeMismatch
-from .._errors import SourceError, StorageError, UsageError, counted, listed, quoted, sized
+from .._errors import (
+    SourceError,
+    StorageError,
+    UsageError,
+    as_flags,
+    counted,
+    listed,
+    log_note,
+    option,
+    quoted,
+    sized,
+    warn,
+)
 from .._format.manifest import Manifest
 from .._format.validation import read_manifest
 from .._options.convert import Options
@@ -27,8 +37,6 @@ from .cluster import cluster_runner
 from .inference import Inference
 from .inheritance import default_split, open_selected, split_history
 from .runners import LocalRunner
-
-logger = logging.getLogger("npy2tfrec")
 
 
 def convert(sources: Any, output: str | os.PathLike[str] | None = None, **options: Any) -> Manifest:
@@ -65,7 +73,10 @@ def run_conversion(
     with runners as runner, claim(folder) as claimed:
         base = claimed.dataset() if options.append else like
         if options.append and base is None:
-            raise UsageError(f"--append: there is no dataset in {folder}.", "Leave out --append to make one.")
+            raise UsageError(
+                f"{option('append', True)}: there is no dataset in {folder}.",
+                f"Leave out {option('append', True)} to make one.",
+            )
         facts = options.changes()
         inputs, selection, options = open_selected(given, options, base, folder, runner)
         source, key = inputs.source, selection.split_key
@@ -74,7 +85,7 @@ def run_conversion(
             facts["like"] = digest(repr((like.features, like.labels, like.ids, like.training)).encode())
         run_id = digest(json.dumps(facts, sort_keys=True).encode())
         if (tag := claimed.begin(run_id, facts, options)) is None:
-            logger.info(f"Nothing to do: {folder} already holds this run.")
+            log_note(f"Nothing to do: {folder} already holds this run.")
             return read_manifest(folder)
         history = split_history(options, base)
         splitter = Splitter.of(options, key, default_split(options, base, key), history)
@@ -86,19 +97,19 @@ def run_conversion(
         report = source.report(inference.columns, written.totals.remarks)
         _check_rows(source, report, splitter, written, base.splits if base and options.append else ())
         run = describe_run(run_id, report.detected, report.notes, job.encoder, written.totals, options)
-        manifest = claimed.commit(
-            assemble(folder, base, inference.schema, written, run, options), job.journal.rejects()
-        )
+        manifest = assemble(folder, base, inference.schema, written, run, options)
+        notes, run["notes"] = run["notes"], [as_flags(note) for note in run["notes"]]
+        manifest = claimed.commit(manifest, job.journal.rejects())
     if like and (gapped := [name for name in manifest.inputs if _has_gaps(manifest, name) > _has_gaps(like, name)]):
-        logger.info(
+        log_note(
             f'Unlike {like._folder}, this has gaps in {listed(gapped)}: load it with missing="mean" or encode=True.'
         )
-    for note in run["notes"]:
-        logger.info(note)
+    for note in notes:
+        log_note(note)
     if oversized := [s for own in written.shards.values() for s in own if s.bytes > options.shard_bytes]:
-        warnings.warn(
+        warn(
             f"{counted(len(oversized), 'record')} of up to {sized(manifest.largest_record_bytes)} did not fit "
-            f"--shard-mb {options.shard_mb:g}; each has a shard to itself.",
+            f"{option('shard_mb', options.shard_mb)}; each has a shard to itself.",
             stacklevel=3,
         )
     return manifest
@@ -124,7 +135,8 @@ def _write(
         if (needed := inference.least_bytes()) > (free := output.folder.free_bytes()):
             raise StorageError(
                 f"{output.folder} has {sized(free)} free, and the shards need at least {sized(needed)}.",
-                "Free some space, choose another disk with --output, or try --compression gzip.",
+                f"Free some space, choose another disk with {option('output')}, "
+                f"or try {option('compression', 'gzip')}.",
             )
 
     saved = output.journal.read("plan")
@@ -140,7 +152,7 @@ def _write(
             return job, runner.write(job, inference.chunks(), inference.columns, source.size_bytes, progress)
         except TypeMismatch as mismatch:
             if inference.is_surveyed:
-                raise SourceError(mismatch.problem, mismatch.hint) from None
+                raise SourceError(*mismatch._message) from None
             prepare = inference.survey
         except PartTooLarge:
             inference.scan, prepare = replace(inference.scan, measure_rows=True), inference.begin
@@ -152,11 +164,13 @@ def _check_rows(source: Source, report: Report, splitter: Splitter, written: Wri
     if not totals.splits and totals.rejected_rows:
         raise SourceError(f"{source.label} has no rows that can be read: all {totals.rejected_rows:,} are malformed.")
     if not totals.splits:
-        hint = "If its only line is data, use --no-header." if report.options.get("header") else ""
+        hint = f"If its only line is data, use {option('header', False)}." if report.options.get("header") else ""
         raise SourceError(f"{source.label} has no rows.", hint)
     for name in splitter.shares.keys() - {*totals.splits, *existing}:
         rows = sum(split.rows for split in totals.splits.values())
         cause = (
             "no group fell into it" if splitter.method == "group" else f"its share of {counted(rows, 'row')} is none"
         )
-        raise SourceError(f"The split {quoted(name)} would be empty: {cause}.", "Give it a larger share in --split.")
+        raise SourceError(
+            f"The split {quoted(name)} would be empty: {cause}.", f"Give it a larger share in {option('split')}."
+        )

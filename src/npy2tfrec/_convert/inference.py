@@ -14,7 +14,7 @@ from itertools import islice
 from typing import Any
 
 from .._arrow.inference import AmbiguousType, InferredType, Parsing, TypeMismatch, Types, decide_parsings, merge_types
-from .._errors import UsageError, quoted
+from .._errors import UsageError, as_flags, as_keywords, either, option, quoted
 from .._format.schema import Feature
 from .._options.convert import Options
 from .._sources.base import Columns, ReadAs, Scan, Source
@@ -123,7 +123,7 @@ class Inference:
                     classes.update(counts)
                     if len(classes) > MAX_CLASSES:
                         raise UsageError(
-                            f"--stratify: {quoted(key)} has more than {MAX_CLASSES:,} values.",
+                            f"{option('stratify')}: {quoted(key)} has more than {MAX_CLASSES:,} values.",
                             "Stratify by a column of classes.",
                         )
                     self._progress("Surveying", source_bytes)
@@ -181,8 +181,16 @@ class Inference:
         return hashlib.sha256(repr(decided).encode()).hexdigest()[:12]
 
     def to_json(self) -> dict[str, Any]:
+        def spellings(note: str) -> list[str]:
+            """A run that the command line began may be resumed from Python."""
+            return [as_flags(note), as_keywords(note)]
+
         def plain(one: InferredType | Parsing) -> dict[str, Any]:
             fields = {name: value for name, value in vars(one).items() if name != "evidence"}
+            if isinstance(one, Parsing):
+                fields["notes"] = list(map(spellings, one.notes))
+            else:
+                fields["note"] = spellings(one.note)
             return fields | {"feature": one.feature and one.feature.to_json()}
 
         return {
@@ -193,6 +201,10 @@ class Inference:
 
     def restore(self, document: dict[str, Any]) -> None:
         def typed(fields: dict[str, Any]) -> dict[str, Any]:
+            if "notes" in fields:
+                fields = fields | {"notes": tuple(either(*note) for note in fields["notes"])}
+            else:
+                fields = fields | {"note": either(*fields["note"])}
             return fields | {"feature": fields["feature"] and Feature.from_json(fields["feature"])}
 
         self._types = {name: InferredType(**typed(fields)) for name, fields in document["types"].items()}

@@ -5,11 +5,11 @@ from dataclasses import replace
 from itertools import compress
 
 from .._arrow.inference import InferredType
-from .._errors import SourceError, UsageError, listed
+from .._errors import SourceError, UsageError, listed, option
 from .._format.manifest import Manifest
 from .._format.names import SPLIT_COLUMN
 from .._format.schema import Feature
-from .._options.convert import Options, flag_of
+from .._options.convert import Options
 from .._sources.adapted import AdaptedSource
 from .._sources.base import Source
 from .._sources.discover import Given, Inputs, open_sources
@@ -38,8 +38,8 @@ def open_selected(
         inputs = replace(inputs, source=_named_as_stored(inputs.source, given, base))
         selection = select(inputs.source, options, base)
         if base and (taken := [n for n in (*_OF_CELLS, *_OF_LAYOUT) if getattr(options, n) != getattr(asked, n)]):
-            flags = ", ".join(flag_of(n if getattr(options, n) is not False else f"no_{n}") for n in taken)
-            selection.notes.append(f"Read with the {flags} of {base._folder}.")
+            shown = ", ".join(option(n, False) if getattr(options, n) is False else option(n) for n in taken)
+            selection.notes.append(f"Read with the {shown} of {base._folder}.")
         return inputs, selection, options
 
     plain = _inherit(asked, base, _OF_CELLS)
@@ -57,8 +57,8 @@ def _inherit(options: Options, base: Manifest | None, names: tuple[str, ...]) ->
         compression = next(iter(base.splits.values())).shards[0].compression
         if options.compression not in (None, compression):
             raise UsageError(
-                f"{base._folder} has --compression {compression}, and stock TensorFlow cannot read a mix.",
-                "Leave out --compression.",
+                f"{base._folder} has {option('compression', compression)}, and stock TensorFlow cannot read a mix.",
+                f"Leave out {option('compression')}.",
             )
         options = replace(options, compression=compression)
     grouped = next((run["options"] for run in base.runs if run["split_by"] == "group"), None)
@@ -67,8 +67,9 @@ def _inherit(options: Options, base: Manifest | None, names: tuple[str, ...]) ->
         own = (options.stratify, options.ordered, options.group or grouped.get("group"), options.seed or seed, shares)
         if own != (None, False, grouped.get("group"), seed, grouped.get("split")):
             raise UsageError(
-                f"{base._folder} was split with --group; splitting new rows in another way would leak groups.",
-                "Repeat its --split, --group and --seed, or name one split.",
+                f"{base._folder} was split with {option('group')}; "
+                "splitting new rows in another way would leak groups.",
+                f"Repeat its {option('split')}, {option('group')} and {option('seed')}, or name one split.",
             )
         options = replace(options, group=grouped.get("group"), seed=seed or None)
     stored = Options.parse(**{name: earlier[name] for name in (*names, *_ASSUMED) if name in earlier})
@@ -97,7 +98,8 @@ def default_split(options: Options, base: Manifest | None, split_key: str | None
         return "train" if base is None else "test"
     if len(base.splits) > 1 and not options.split and not split_key:
         raise UsageError(
-            f"{base._folder} has the splits {listed(base.splits)}.", "Say where the new rows go with --split."
+            f"{base._folder} has the splits {listed(base.splits)}.",
+            f"Say where the new rows go with {option('split')}.",
         )
     return next(iter(base.splits))
 

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from .._codec.columns import Column
-from .._errors import SourceError
+from .._errors import SourceError, as_flags
 from .._format.schema import Feature
 from .._format.validation import read_manifest
 from .._options.convert import Options
@@ -69,7 +69,7 @@ def preview(sources: Any, options: Options) -> Preview:
         schema.features,
         schema.labels,
         schema.ids,
-        report.notes + notes_of(schema, encoded.totals),
+        [as_flags(note) for note in report.notes + notes_of(schema, encoded.totals)],
         head,
         len(records),
         rows,

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from .._arrow.inference import UNSEEN, InferredType, Parsing, Types
-from .._errors import SourceError, UsageError, flag, listed, quoted
+from .._errors import SourceError, UsageError, listed, option, quoted
 from .._format.names import SPLIT_COLUMN
 from .._format.schema import Feature
 from .._options.convert import Options
 from .._writer.schema import ColumnPlan, Schema
-from .selection import Selection
+from .selection import PACK_FORM, Selection
 
 
 def resolve(selection: Selection, types: Types, parsings: dict[str, Parsing], options: Options) -> Schema:
@@ -19,7 +19,7 @@ def resolve(selection: Selection, types: Types, parsings: dict[str, Parsing], op
     for name in (name for name in names if types[name].refusal):
         raise SourceError(
             f"Column {quoted(name)} cannot be stored: {types[name].refusal}.",
-            f"Leave it out with {flag('--drop', name)}.",
+            f"Leave it out with {option('drop', name)}.",
         )
     plans = {name: _plan(name, types[name], parsings.get(name), overrides.get(name), is_inherited) for name in names}
     notes = [*selection.notes, *(note for parsing in parsings.values() for note in parsing.notes)]
@@ -52,9 +52,9 @@ def _plan(
     inferred = inferred.merge(InferredType(parsing.feature)) if parsing else inferred
     if inferred.refusal or (inferred.needs_cast and not override):
         problem, dtype = inferred.needs_cast or (inferred.refusal, "")
-        cast = f"Cast it with {flag('--dtype', f'{name}={dtype}')}, or leave" if dtype else "Leave"
+        cast = f"Cast it with {option('dtype', {name: dtype})}, or leave" if dtype else "Leave"
         raise SourceError(
-            f"Column {quoted(name)} cannot be kept exactly: {problem}.", f"{cast} it out with {flag('--drop', name)}."
+            f"Column {quoted(name)} cannot be kept exactly: {problem}.", f"{cast} it out with {option('drop', name)}."
         )
     found = inferred.feature or Feature(name, "float64")
     # An axis on which every list is empty says nothing of the lists to come.
@@ -80,8 +80,8 @@ def _members(
         why_text = parsings[name].notes[0] if name in parsings and parsings[name].nearly_numbers else ""
         if pack != selection.open_pack or why_text or len(others) == len(candidates):
             raise SourceError(
-                f"--pack {pack}: column {quoted(name)} is not a column of numbers.",
-                why_text or "Name the columns to pack, as NAME=COLS.",
+                f"{option('pack', pack)}: column {quoted(name)} is not a column of numbers.",
+                why_text or f"Name the columns to pack, as {PACK_FORM}.",
             )
     if others:
         notes.append(f"Left out of the pack {quoted(pack)}, not being single numbers: {listed(others)}.")
@@ -126,8 +126,8 @@ def _features(
 def _as_class_ids(feature: Feature) -> Feature:
     if feature.is_text or feature.time or feature.ragged_rank or not feature.item_shape or not feature.item_shape[-1]:
         raise UsageError(
-            f"--one-hot: {quoted(feature.name)} is not an array of numbers with a last axis of classes.",
-            "--one-hot is for data that is one-hot already. For text, load with encode=True.",
+            f"{option('one_hot')}: {quoted(feature.name)} is not an array of numbers with a last axis of classes.",
+            f"{option('one_hot')} is for data that is one-hot already. For text, load with encode=True.",
         )
     return replace(
         feature, dtype="int32", shape=feature.shape[:-1], classes=feature.shape[-1], one_hot_dtype=feature.dtype

@@ -4,14 +4,15 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from .._errors import SourceError, UsageError, flag, listed, quoted, suggestion
+from .._errors import SourceError, UsageError, either, listed, named_sources, option, quoted, suggestion
 from .._format.manifest import Manifest
 from .._format.names import SPLIT_COLUMN
 from .._format.schema import Feature
-from .._options.convert import Options, flag_of
+from .._options.convert import Options
 from .._sources.base import Scan, Source
 
 # Framing, and the tags and lengths around each feature.
+PACK_FORM = either("NAME=COLS", '{"name": columns}')
 _RECORD_OVERHEAD_BYTES = 22
 _FEATURE_OVERHEAD_BYTES = 14
 
@@ -64,7 +65,7 @@ class Selection:
         return Scan(frozenset(self.columns).union(filter(None, [self.split_key])), overhead, self.type_overrides)
 
 
-def match_columns(specs: Iterable[str], names: Collection[str], option: str) -> list[str]:
+def match_columns(specs: Iterable[str], names: Collection[str], keyword: str) -> list[str]:
     """The names that comma lists of names and globs pick, in the order of `names`."""
     known, chosen = set(names), set[str]()
     for spec in specs:
@@ -76,7 +77,9 @@ def match_columns(specs: Iterable[str], names: Collection[str], option: str) -> 
                 else [n for n in names if fnmatchcase(n, pattern) or n.startswith(f"{pattern}.")]
             )
             if not found:
-                raise UsageError(f"{option}: there is no column {quoted(pattern)}.", suggestion(pattern, names))
+                raise UsageError(
+                    f"{option(keyword)}: there is no column {quoted(pattern)}.", suggestion(pattern, names)
+                )
             chosen.update(found)
     return [name for name in names if name in chosen]
 
@@ -86,13 +89,13 @@ def _split_key(names: list[str], source: Source, options: Options) -> str | None
         if options.split or options.split_column:
             raise UsageError(
                 f"{source.label} brings its own splits, by the names of its members.",
-                "Leave out --split, or choose the members of one split with --select.",
+                f"Leave out {option('split')}, or choose the members of one split with {option('select')}.",
             )
         return SPLIT_COLUMN
     for rule in ("stratify", "group", "split_column"):
         if (name := getattr(options, rule)) is not None:
             if name not in names:
-                raise UsageError(f"{flag_of(rule)}: there is no column {quoted(name)}.", suggestion(name, names))
+                raise UsageError(f"{option(rule)}: there is no column {quoted(name)}.", suggestion(name, names))
             return name
     return None
 
@@ -100,23 +103,23 @@ def _split_key(names: list[str], source: Source, options: Options) -> str | None
 def select(source: Source, options: Options, base: Manifest | None) -> Selection:
     names = [name for name in source.types if name != SPLIT_COLUMN]
     split_key = _split_key(names, source, options)
-    dropped = set(match_columns(options.drop, names, "--drop"))
-    wanted = set(match_columns(options.select, names, "--select") if options.select else names) - dropped
+    dropped = set(match_columns(options.drop, names, "drop"))
+    wanted = set(match_columns(options.select, names, "select") if options.select else names) - dropped
     if options.split_column and not options.select:
         wanted.discard(options.split_column)
     if base is not None:
         return _select_stored(source, options, base, names, wanted, split_key)
-    match_columns(options.array, names, "--array")  # No one file can tell that a name is wrong.
+    match_columns(options.array, names, "array")  # No one file can tell that a name is wrong.
     known = [*names, *(name for name, _ in options.pack if name not in source.types)]
-    labels = [name for spec in options.label for name in match_columns([spec], known, "--label")]
-    ids = match_columns(options.id, known, "--id")
+    labels = [name for spec in options.label for name in match_columns([spec], known, "label")]
+    ids = match_columns(options.id, known, "id")
     if clash := [name for name in labels + ids if name in dropped or (name in labels and name in ids)]:
         raise UsageError(f"{quoted(clash[0])} can be only one of label, id and dropped.")
     wanted |= {*labels, *ids}
     ids += [name for name in source.ids if name in wanted and name not in labels + ids]
     columns = [name for name in names if name in wanted]
     if not columns:
-        raise UsageError("No column is left to convert.", "Check --select and --drop.")
+        raise UsageError("No column is left to convert.", f"Check {option('select')} and {option('drop')}.")
     packs, open_pack = _packs(options, columns, labels + ids)
     packed = {name for pack, members in packs.items() if pack != open_pack for name in members}
     stored = [*(name for name in columns if name not in packs), *packs]
@@ -126,8 +129,8 @@ def select(source: Source, options: Options, base: Manifest | None) -> Selection
         ids,
         packs,
         open_pack,
-        {name: dtype for spec, dtype in options.dtype for name in match_columns([spec], stored, "--dtype")},
-        match_columns(options.one_hot, [name for name in stored if name not in packed or name in packs], "--one-hot"),
+        {name: dtype for spec, dtype in options.dtype for name in match_columns([spec], stored, "dtype")},
+        match_columns(options.one_hot, [name for name in stored if name not in packed or name in packs], "one_hot"),
         split_key,
         [name for name in names if name not in wanted],
     )
@@ -137,14 +140,16 @@ def _packs(options: Options, columns: list[str], roles: list[str]) -> tuple[dict
     packs: dict[str, list[str]] = {}
     taken = set(roles)
     for name, specs in sorted(options.pack, key=lambda pack: not pack[1]):
-        members = match_columns(specs, columns, "--pack") if specs else columns
+        members = match_columns(specs, columns, "pack") if specs else columns
         named = {part.strip() for spec in specs for part in (spec, *spec.split(","))}
         if clash := [member for member in members if member in taken and member in named]:
-            raise UsageError(f"--pack: {quoted(clash[0])} is already a label, an id or in another pack.")
+            raise UsageError(f"{option('pack')}: {quoted(clash[0])} is already a label, an id or in another pack.")
         packs[name] = [member for member in members if member not in taken]
         taken.update(members)
         if not packs[name]:
-            raise UsageError(f"--pack: no column is left for {quoted(name)}.", "Name its columns, as NAME=COLS.")
+            raise UsageError(
+                f"{option('pack')}: no column is left for {quoted(name)}.", f"Name its columns, as {PACK_FORM}."
+            )
     return packs, next((name for name, specs in options.pack if not specs), None)
 
 
@@ -165,7 +170,7 @@ def _select_stored(
         elif options.append or feature.name in base.inputs or len(absent) < len(needs):
             raise SourceError(
                 f"{source.label} lacks {listed(absent)}, which {base._folder} has.",
-                f"{suggestion(absent[0], names)} An array is named with {flag('', f'{absent[0]}=PATH').strip()}.",
+                f"{suggestion(absent[0], names)} An array is named with {named_sources({absent[0]: 'PATH'})}.",
             )
         else:
             packs.pop(feature.name, None)
@@ -175,7 +180,7 @@ def _select_stored(
     if options.append and (named := [name for name in extra if not source.types[name].unnamed]):
         raise SourceError(
             f"{source.label} has {listed(named)}, which {base._folder} lacks.",
-            f"Use {flag('--drop', ','.join(named[:8]))} to append the rest.",
+            f"Use {option('drop', ','.join(named[:8]))} to append the rest.",
         )
     kept = [feature.name for feature in stored]
     return Selection(
@@ -198,20 +203,18 @@ def _check_repeated_options(options: Options, base: Manifest) -> None:
     features = {feature.name: feature for feature in base.features}
     dtypes = {n: f.one_hot_dtype or f.dtype for f in base.features for n in (f.name, *(f.members or ()))}
     agrees = {
-        "label": lambda: set(match_columns(options.label, features, "--label")) == set(base.labels),
-        "id": lambda: set(match_columns(options.id, features, "--id")) <= set(base.ids),
+        "label": lambda: set(match_columns(options.label, features, "label")) == set(base.labels),
+        "id": lambda: set(match_columns(options.id, features, "id")) <= set(base.ids),
         "pack": lambda: all(name in features and features[name].members for name, _ in options.pack),
         "dtype": lambda: all(
-            dtypes[n] == dtype for spec, dtype in options.dtype for n in match_columns([spec], dtypes, "--dtype")
+            dtypes[n] == dtype for spec, dtype in options.dtype for n in match_columns([spec], dtypes, "dtype")
         ),
         "float32": lambda: "float64" not in dtypes.values(),
-        "one_hot": lambda: all(
-            features[name].classes for name in match_columns(options.one_hot, features, "--one-hot")
-        ),
+        "one_hot": lambda: all(features[name].classes for name in match_columns(options.one_hot, features, "one_hot")),
     }
     for name, check in agrees.items():
         if getattr(options, name) and not check():
-            mode = "--append" if options.append else "--like"
+            mode = option("append", True) if options.append else option("like")
             raise UsageError(
-                f"{flag_of(name)} would change the schema that {mode} takes from {base._folder}.", "Leave it out."
+                f"{option(name)} would change the schema that {mode} takes from {base._folder}.", "Leave it out."
             )

@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any, Literal
 
-from .._errors import UsageError, listed, quoted, suggestion
+from .._errors import UsageError, listed, option, quoted, suggestion
 from .._storage import Location
 from .names import MANIFEST, index_name, tag_of
 from .schema import ITEM_BYTES, Feature
@@ -152,7 +152,8 @@ class Manifest:
         if values is None:
             raise UsageError(
                 f"The classes of {quoted(feature.name)} are not known.",
-                "They are kept for text and whole numbers of a train split converted without --no-stats.",
+                "They are kept for text and whole numbers of a train split converted without "
+                f"{option('stats', False)}.",
             )
         return list(values)
 
@@ -184,7 +185,7 @@ class Manifest:
         problem = "nearly every value differs" if fixed.get("near_unique") else "it has too many or too long values"
         raise UsageError(
             f"Cannot encode the text feature {quoted(feature.name)}: {problem if fixed else 'it has no vocabulary'}.",
-            "Leave it out with features=[...], or mark it with --id when converting.",
+            f"Leave it out with features=[...], or mark it with {option('id')} when converting.",
         )
 
     def encoded_names(

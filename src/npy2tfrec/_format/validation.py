@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from .._errors import DatasetError, quoted
+from .._errors import DatasetError, either, option, quoted
 from .._storage import Location, locate
 from .manifest import FORMAT_VERSION, Manifest, Shard, Split
 from .names import MANIFEST, SPLIT_NAME, WORK_FOLDER
@@ -26,6 +26,7 @@ _RUN_KEYS: dict[str, type] = {
     "options": dict,
     "shuffled": bool,
 }
+_GIVE_A_DATASET = f"Give a folder that `{either('npy2tfrec convert', 'npy2tfrec.convert')}` wrote."
 
 
 class _Invalid(Exception):
@@ -44,12 +45,12 @@ def read_manifest(path: str | os.PathLike[str] | Manifest | Location) -> Manifes
         unfinished = (given.parent if given.name == MANIFEST else given) / WORK_FOLDER
         raise DatasetError(
             f"There is no dataset at {given}: {MANIFEST} was not found.",
-            "A conversion into it has not finished: repeat it with --resume."
+            f"A conversion into it has not finished: repeat it with {option('resume', True)}."
             if unfinished.entry()
-            else "Give a folder that `npy2tfrec convert` wrote.",
+            else _GIVE_A_DATASET,
         )
     if entry.size_bytes > _MAX_MANIFEST_BYTES or not entry.location.name.endswith(".json"):
-        raise DatasetError(f"{entry.location} is not a manifest.", "Give a folder that `npy2tfrec convert` wrote.")
+        raise DatasetError(f"{entry.location} is not a manifest.", _GIVE_A_DATASET)
     return parse_manifest(entry.location.read_bytes(), entry.location)
 
 

@@ -2,7 +2,7 @@
 
 import os
 
-from .._errors import UsageError, quoted, suggestion
+from .._errors import UsageError, option, quoted, suggestion
 from .._format.manifest import Manifest
 from .._format.names import EXPORTS
 from .._format.validation import read_manifest
@@ -22,7 +22,8 @@ def export(path: str | os.PathLike[str] | Manifest, to: str) -> str:
         for shard in (shard for split in manifest.splits.values() for shard in split.shards):
             if shard.compression != "none":
                 raise UsageError(
-                    f"{to} cannot read {shard.path}, which is gzip-compressed.", "Convert without --compression gzip."
+                    f"{to} cannot read {shard.path}, which is gzip-compressed.",
+                    f"Convert without {option('compression', 'gzip')}.",
                 )
         target = folder / to
         try:

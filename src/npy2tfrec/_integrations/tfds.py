@@ -1,18 +1,15 @@
 """A folder that `tfds.builder_from_directory` opens: two metadata files, and the shards under TFDS's names."""
 
 import json
-import logging
 import os
 import re
 from typing import Any
 
-from .._errors import UsageError, flag, quoted
+from .._errors import UsageError, log_note, option, quoted
 from .._format.manifest import Manifest
 from .._format.schema import Feature
 from .._reader.shards import ShardFiles
 from .._storage import Location
-
-logger = logging.getLogger("npy2tfrec")
 
 _FEATURES = "tensorflow_datasets.core.features"
 
@@ -34,7 +31,7 @@ def _refusal(feature: Feature) -> str | None:
 def _described(feature: Feature) -> dict[str, Any]:
     if reason := _refusal(feature):
         raise UsageError(
-            f"TFDS cannot read {quoted(feature.name)}: {reason}.", f"Convert with {flag('--drop', feature.name)}."
+            f"TFDS cannot read {quoted(feature.name)}: {reason}.", f"Convert with {option('drop', feature.name)}."
         )
     tensor = {
         "dtype": "string" if feature.is_text else feature.dtype,
@@ -61,7 +58,7 @@ def export_tfds(manifest: Manifest, target: Location) -> None:
         if split.lower() == "all" or not re.fullmatch(r"\w+", split, re.ASCII):
             raise UsageError(
                 f"An export for TFDS cannot have a split named {quoted(split)}.",
-                'Convert with a name in --split that has only letters, digits and "_", and is not "all".',
+                f'Convert with a name in {option("split")} that has only letters, digits and "_", and is not "all".',
             )
     target.make_folder()
     copied = False
@@ -74,7 +71,7 @@ def export_tfds(manifest: Manifest, target: Location) -> None:
                 copy.write_from([source])
                 copied = True
     if copied:
-        logger.info(f"Copied the shards into {target}, since hard links cannot be made there.")
+        log_note(f"Copied the shards into {target}, since hard links cannot be made there.")
     name = re.sub(r"[^a-z0-9]+", "_", manifest._folder.absolute().name.lower()).strip("_")
     info = {
         "name": name if name[:1].isalpha() else f"dataset_{name}".rstrip("_"),

@@ -5,7 +5,7 @@ import numbers
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from .._errors import UsageError
+from .._errors import UsageError, either, flag_of
 
 Value = TypeVar("Value")
 
@@ -38,11 +38,12 @@ def positive_number(value: Any) -> float:
 
 
 def checked(name: str, value: Any, check: Callable[[Any], Value]) -> Value:
-    """`check(value)`, or a UsageError. `name` is a keyword or a flag."""
+    """`check(value)`, or a UsageError. `name` is the option's keyword."""
     try:
         return check(value)
     except UsageError:
         raise
     except (ValueError, TypeError, LookupError, AttributeError, ZeroDivisionError) as error:
         shown = repr(value) if len(repr(value)) <= 60 else f"{repr(value)[:60]}..."
-        raise UsageError(f"Cannot use {name}{' ' if name.startswith('-') else '='}{shown}: {error}.") from None
+        given = either(f"{flag_of(name)} {shown}", f"{name}={shown}")
+        raise UsageError(f"Cannot use {given}: {error}.") from None

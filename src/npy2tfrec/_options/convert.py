@@ -5,7 +5,7 @@ from dataclasses import Field, dataclass, field, fields
 from fnmatch import fnmatchcase
 from typing import Any
 
-from .._errors import UsageError, quoted, suggestion
+from .._errors import UsageError, option, quoted, suggestion
 from .checks import checked, positive_number, switch, whole_number
 from .values import (
     parse_delimiter,
@@ -118,16 +118,14 @@ class Options:
     def parse(cls, **given: Any) -> "Options":
         if (no_stats := given.pop("no_stats", None)) is not None:
             given["stats"] = not checked("no_stats", no_stats, switch)
-        known = {option.name: option for option in declared_options()}
+        known = {one.name: one for one in declared_options()}
         values = {}
         for name, value in given.items():
             if name not in known:
                 raise UsageError(f"convert has no option {quoted(name)}.", suggestion(name, known))
             is_empty = isinstance(value, tuple | list) and not value and (name, value) != ("select", [])
             if value is not None and not (is_empty and known[name].metadata["metavar"]):
-                # Only Python can give a switch a wrong value, so the message spells it as a keyword.
-                spelled = flag_of(name) if known[name].metadata["metavar"] else name
-                values[name] = checked(spelled, value, known[name].metadata["parse"])
+                values[name] = checked(name, value, known[name].metadata["parse"])
         options = cls(**values)
         options._check()
         return options
@@ -141,18 +139,19 @@ class Options:
             ("split", "split_column"),
             ("shuffle", "scheduler"),
         ):
-            if len(used := [flag_of(name) for name in rivals if getattr(self, name)]) > 1:
+            if len(used := [option(name) for name in rivals if getattr(self, name)]) > 1:
                 raise UsageError(f"{used[0]} cannot be used with {used[1]}.", "Choose one.")
         for rule in rules[:3]:
             if getattr(self, rule) and len(self.split or ()) < 2:
                 raise UsageError(
-                    f"{flag_of(rule)} says how to split, but there is only one split.", "Add --split train=0.8,val=0.2."
+                    f"{option(rule)} says how to split, but there is only one split.",
+                    f"Add {option('split', {'train': 0.8, 'val': 0.2})}.",
                 )
 
     def changes(self) -> dict[str, Any]:
         """The options that shape the output and differ from their defaults."""
-        shaping = (option for option in declared_options() if option.metadata["shapes_output"])
-        return {option.name: value for option in shaping if (value := getattr(self, option.name)) != option.default}
+        shaping = (one for one in declared_options() if one.metadata["shapes_output"])
+        return {one.name: value for one in shaping if (value := getattr(self, one.name)) != one.default}
 
     def never_reads(self, column: str) -> bool:
         """Whether `drop` names just this column, or has a glob for it, and no split depends on it."""
@@ -172,8 +171,4 @@ class Options:
 
 
 def declared_options() -> list[Field]:
-    return [option for option in fields(Options) if option.metadata]
-
-
-def flag_of(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return [one for one in fields(Options) if one.metadata]

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Any
 
-from .._errors import UsageError, quoted
+from .._errors import UsageError, either, option, quoted
 from .._format.names import SPLIT_NAME
 from .._format.schema import DTYPES
 from .checks import strict_bool
 
+_SHARES = either("train=0.8,val=0.2", '{"train": 0.8, "val": 0.2}')
 _DTYPE_ALIASES = {"str": "string", "text": "string", "bytes": "binary", "int": "int64", "float": "float64"}
 _DELIMITER_ALIASES = {
     "tab": "\t",
@@ -47,7 +48,9 @@ def parse_packs(value: Any) -> tuple[tuple[str, tuple[str, ...]], ...]:
             (name, (members,) if members else ()) for name, _, members in (t.partition("=") for t in parse_texts(value))
         ]
     if not all(name for name, _ in packs) or len(dict(packs)) < len(packs):
-        raise ValueError("give each pack a name of its own, as NAME or NAME=COLS")
+        raise ValueError(
+            "give each pack a name of its own, as " + either("NAME or NAME=COLS", '"name" or {"name": columns}')
+        )
     return tuple(packs)
 
 
@@ -55,7 +58,7 @@ def _dtype(value: Any) -> str:
     name = getattr(value, "__name__", str(value)).strip().rstrip("_")
     name = _DTYPE_ALIASES.get(name, name)
     if name not in DTYPES:
-        raise UsageError(f"--dtype: there is no type {quoted(name)}.", f"Choose from {', '.join(DTYPES)}.")
+        raise UsageError(f"{option('dtype')}: there is no type {quoted(name)}.", f"Choose from {', '.join(DTYPES)}.")
     return name
 
 
@@ -63,7 +66,12 @@ def parse_dtypes(value: Any) -> tuple[tuple[str, str], ...]:
     if isinstance(value, Mapping):
         return tuple((str(columns), _dtype(dtype)) for columns, dtype in value.items())
     if not isinstance(value, str | list | tuple) or not all("=" in text for text in parse_texts(value)):
-        raise ValueError("write COLS=TYPE, as in price=float32 or '*=float32'")
+        raise ValueError(
+            either(
+                "write COLS=TYPE, as in price=float32 or '*=float32'",
+                'give a dict, as in {"price": "float32"} or {"*": "float32"}',
+            )
+        )
     known = "|".join((*DTYPES, *_DTYPE_ALIASES))
     rules = [
         rule for text in parse_texts(value) for rule in re.findall(rf"(.+?=(?:{known}))(?:,|$)|(.+)", text, re.DOTALL)
@@ -73,7 +81,7 @@ def parse_dtypes(value: Any) -> tuple[tuple[str, str], ...]:
 
 def parse_shares(value: Any) -> tuple[tuple[str, float], ...]:
     if not isinstance(value, str | Mapping | list | tuple) or not value:
-        raise ValueError("name the splits, as in train=0.8,val=0.2")
+        raise ValueError(f"name the splits, as in {_SHARES}")
     pairs = [p.partition("=")[::2] for p in value.split(",")] if isinstance(value, str) else list(dict(value).items())
     shares = {}
     for name, share in pairs:
@@ -82,7 +90,7 @@ def parse_shares(value: Any) -> tuple[tuple[str, float], ...]:
         text = str(share).strip() or ("1" if len(pairs) == 1 else "0")
         shares[name] = float(Fraction(text.removesuffix("%")) / (100 if text.endswith("%") else 1))
     if len(shares) < len(pairs) or min(shares.values()) <= 0 or abs(sum(shares.values()) - 1) > 1e-6:
-        raise ValueError("give one name, or distinct names with shares that add up to 1, as in train=0.8,val=0.2")
+        raise ValueError(f"give one name, or distinct names with shares that add up to 1, as in {_SHARES}")
     return tuple(shares.items())
 
 
@@ -101,7 +109,9 @@ def parse_delimiter(value: str) -> str:
 
 def parse_escape(value: str) -> str:
     if len(value) != 1 or value not in string.punctuation or value == '"':
-        raise ValueError("give one ASCII punctuation mark, such as a backslash; doubled quotes need no flag")
+        raise ValueError(
+            f"give one ASCII punctuation mark, such as a backslash; doubled quotes need no {either('flag', 'option')}"
+        )
     return value
 
 

@@ -1,6 +1,6 @@
 """Which rows of a split were neighbours in the sources, and so may share a sliding window."""
 
-from .._errors import UsageError
+from .._errors import UsageError, option
 from .._format.manifest import Manifest
 from .plan import WindowSampler
 
@@ -31,7 +31,7 @@ def window_sampler(manifest: Manifest, split: str, span: int, stride: int) -> tu
             how = "shuffled" if run["shuffled"] else "split at random"
             raise UsageError(
                 f"{manifest._folder} was {how}, so its neighbouring rows are not consecutive and cannot form windows.",
-                "Convert it with --ordered, and without --shuffle.",
+                f"Convert it with {option('ordered', True)}, and without {option('shuffle', True)}.",
             )
     between, inside = _breaks(manifest, split)
     rows, breaks, warnings = manifest.splits[split].rows, sorted({*between, *inside}), []

@@ -2,13 +2,12 @@
 
 import os
 import secrets
-import warnings
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from .._errors import UsageError, counted
+from .._errors import UsageError, counted, warn
 from .._format.manifest import Manifest
 from .._format.validation import read_manifest
 from .._options.load import ReadOptions
@@ -35,7 +34,7 @@ class Epochs:
         self._manifest, self._split, self._epoch = manifest, split, options.epoch
         self._count_batches(manifest.splits[split].rows, split, layout.warnings)
         for warning in layout.warnings:
-            warnings.warn(warning, stacklevel=3)
+            warn(warning, stacklevel=3)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For PyTorch's worker processes."""

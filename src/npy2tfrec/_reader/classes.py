@@ -7,7 +7,7 @@ import numpy as np
 
 from .._codec.buffers import strings_from, to_numpy, valid_of
 from .._codec.columns import Column
-from .._errors import DatasetError, quoted
+from .._errors import DatasetError, option, quoted
 from .fills import filled
 from .tensors import Transform
 
@@ -43,7 +43,8 @@ def label_ids(label: str, names: Sequence[str], known_values: Iterable[str]) -> 
         return DatasetError(
             f"The label {quoted(label)} has the class {quoted(value)}, which the train split had not when its class "
             "ids were fixed.",
-            "Convert all the rows at once with --stratify, so that every class is in train, or load with label=False.",
+            f"Convert all the rows at once with {option('stratify')}, so that every class is in train, "
+            "or load with label=False.",
         )
 
     def transform(column: Column) -> Column:

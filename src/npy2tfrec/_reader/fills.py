@@ -8,7 +8,7 @@ import numpy as np
 
 from .._codec.buffers import allocate, strings_from, to_arrow
 from .._codec.columns import Column
-from .._errors import UsageError, quoted
+from .._errors import UsageError, option, quoted
 from .._format.manifest import Manifest
 from .._format.schema import Feature
 from .._options.load import ReadOptions
@@ -57,7 +57,8 @@ class Fills:
         if not self._manifest.training:
             raise UsageError(
                 f"{purpose} needs statistics of a train split, and {self._manifest._folder} has none.",
-                "Convert a split named train without --no-stats, or use --like with a dataset that has one.",
+                f"Convert a split named train without {option('stats', False)}, "
+                f"or use {option('like')} with a dataset that has one.",
             )
         constants = self._manifest.training.get(feature.name, {})
         mean, std = (np.array(constants.get(key), np.float64) for key in ("mean", "std"))

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._codec.buffers import offsets_of
 from .._codec.checksums import CRC_BYTES
-from .._errors import DatasetError, StorageError
+from .._errors import DatasetError, StorageError, either
 from .._format.index import ENTRY, MAX_SHARED_BLOCK_BYTES
 from .._format.manifest import Manifest
 from .._storage import Reader
@@ -79,7 +79,8 @@ class ShardFiles:
         error = ShardDamage(
             f"{self.folder / self._path(shard, in_index)} {cause}: "
             f"rows {rows.start:,} to {rows.stop - 1:,} of {self.split} cannot be read.",
-            "Run `npy2tfrec verify` to list all damage. If the dataset was just overwritten, load it again.",
+            f"Run `{either('npy2tfrec verify', 'npy2tfrec.verify')}` to list all damage. "
+            "If the dataset was just overwritten, load it again.",
         )
         error.rows, error.cause = rows, f"its index {cause}" if in_index else cause
         return error

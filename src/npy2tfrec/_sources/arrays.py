@@ -14,7 +14,7 @@ from .._arrow.columns import Unstorable, to_column
 from .._arrow.inference import InferredType, Types
 from .._arrow.numpy import from_numpy, tensors_of
 from .._codec.buffers import BYTES, TEXT, make_strings, offsets_of, strings_from
-from .._errors import SourceError, quoted
+from .._errors import SourceError, option, quoted
 from .._format.schema import MAX_RANK, MAX_RECORD_BYTES
 from .base import Columns, Part, Scan
 
@@ -131,7 +131,7 @@ def _strings(name: str, values: np.ndarray, locate: Callable[[str, int], str]) -
         raise SourceError(
             f"{locate(name, row)}, column {quoted(name)}: U+{int(content[position]):04X} is not a character, "
             "so UTF-8 cannot hold it.",
-            "Mend the text, or leave the column out with --drop.",
+            f"Mend the text, or leave the column out with {option('drop')}.",
         ) from None
     if len(data) > len(content):
         offsets = offsets_of(1 + np.searchsorted([0x80, 0x800, 0x10000], content, side="right"))[offsets]

@@ -7,7 +7,7 @@ from typing import Any
 from .._arrow.batch import Remarks
 from .._arrow.inference import merge_types
 from .._arrow.nesting import prefixes
-from .._errors import SourceError, listed
+from .._errors import SourceError, listed, option
 from .base import Columns, Part, Report, Scan, Source
 
 
@@ -65,7 +65,7 @@ def _check_columns(one: Source, other: Source) -> None:
     if not other.columns_vary and (extra := [name for name in one.types if name not in other.types]):
         hint = "Files that are read end to end must have the same columns."
         if len(extra) > len(one.types) // 2 and one.report({}, Remarks()).options.get("header"):
-            hint += " If their first rows are data, use --no-header."
+            hint += f" If their first rows are data, use {option('header', False)}."
         elif other.types.keys() < one.types.keys():
-            hint += " Convert the others first, and then a file that lacks only the label with --like."
+            hint += f" Convert the others first, and then a file that lacks only the label with {option('like')}."
         raise SourceError(f"{other.label} lacks {listed(extra)}, which {one.label} has.", hint)

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from .._arrow.batch import Remarks
 from .._codec.buffers import TEXT, strings_from
-from .._errors import SourceError, UsageError, counted, flag, listed, quoted
+from .._errors import SourceError, UsageError, counted, listed, named_sources, option, quoted
 from .._format.names import SPLIT_COLUMN
 from .._options.convert import Options
 from .._storage import Entry, Location, locate
@@ -163,7 +163,7 @@ def _arrange(given: list[Given], opened: list[Source], options: Options) -> Sour
         names = "; ".join(f"{m.label} has {listed(own) or 'none'}" for (_, m), own in zip(members, splits, strict=True))
         raise UsageError(
             f"Sources side by side must have the same splits: {names}.",
-            "Name their files alike, or merge them with --split.",
+            f"Name their files alike, or merge them with {option('split')}.",
         )
     sides = [[(key, ConcatSource(own[s])) for (key, _), own in zip(members, splits, strict=True)] for s in splits[0]]
     source = SplitsSource(list(zip(splits[0], map(_side_by_side, sides), strict=True)))
@@ -197,8 +197,8 @@ def _refuse_alike(name: str, alike: list[Given]) -> None:
     if not all(isinstance(one.what, Location) for one in alike):
         raise UsageError("Several arrays need a name each.", 'Pass a dict, such as {"x": x, "y": y}.')
     more = " ..." if len(alike) > 2 else ""
-    parts = " ".join(flag("", f"{name}={one.what}").strip() for one in alike[:2])
-    features = " ".join(flag("", f"{letter}={one.what}").strip() for letter, one in zip("ab", alike, strict=False))
+    parts = named_sources({name: [one.what for one in alike[:2]]})
+    features = named_sources({"a": alike[0].what, "b": alike[1].what})
     raise UsageError(
         f"{listed(one.what for one in alike)} could be parts of one array, or separate features.",
         f"To read them end to end: {parts}{more}. Side by side: {features}{more}.",

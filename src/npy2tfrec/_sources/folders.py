@@ -7,7 +7,7 @@ from glob import escape
 from itertools import takewhile
 from string import ascii_lowercase
 
-from .._errors import SourceError, UsageError, counted, flag, listed
+from .._errors import SourceError, UsageError, counted, listed, named_sources, option
 from .._options.convert import Options
 from .._storage import Entry, Location
 from .adapted import AdaptedSource, SplitsSource
@@ -58,7 +58,7 @@ def open_folder(
         files, splits = [str(entry.location) for entry in entries], []
         by_key = [key for key, texts in partitions.items() if all(map(split_in, texts))]
         notes += merged_splits_note(
-            files, f"Use {flag('--split-column', by_key[0])}." if by_key else "Add it with --append."
+            files, f"Use {option('split_column', by_key[0])}." if by_key else f"Add it with {option('append', True)}."
         )
     if apart := [m.label for m in members if m.columns_vary and not shares_columns(m, members[0])]:
         notes.append(
@@ -69,12 +69,14 @@ def open_folder(
         strays = listed(entry.location for entry, split in zip(entries, splits, strict=True) if split is None)
         raise UsageError(
             f"Some files in {given} are named for splits, but not {strays}.",
-            "Leave those out with a glob, or merge all the files with --split train.",
+            f"Leave those out with a glob, or merge all the files with {option('split', 'train')}.",
         )
     source = SplitsSource(list(zip(map(str, splits), members, strict=True))) if splits else ConcatSource(members)
     if splits:
         source.is_array = members[0].is_array
-        notes.append(f"Took the splits {listed(dict.fromkeys(splits))} from the names in {given}; --split merges them.")
+        notes.append(
+            f"Took the splits {listed(dict.fromkeys(splits))} from the names in {given}; {option('split')} merges them."
+        )
     source.label, source.notes, source.facts = str(given), notes, {"path": str(given), "files": len(members)}
     return source
 
@@ -129,8 +131,7 @@ def _refuse_features_as_parts(
         parts = ([members[n].parts(Scan(frozenset(members[n].types))) for n in own] for own in files.values())
         if len({sum(part.rows or 0 for one in own for part in one) for own in parts}) == 1:
             globs = {kind or "x": _glob_of([str(entries[n].location) for n in own]) for kind, own in files.items()}
-            features = " ".join(flag("", f"{kind}={pattern}").strip() for kind, pattern in globs.items())
             raise UsageError(
                 f"The arrays in {given} could be separate features, or parts of one: {listed(globs.values())}.",
-                f"Side by side: {features}. End to end: {flag('', f'{name}={given}').strip()}.",
+                f"Side by side: {named_sources(globs)}. End to end: {named_sources({name: given})}.",
             )

@@ -14,7 +14,7 @@ from pyarrow import json as arrow_json
 
 from .._arrow.batch import Batch
 from .._arrow.inference import InferredType
-from .._errors import SourceError
+from .._errors import SourceError, option
 from .._options.convert import Options
 from .._storage import Entry, Location
 from .._threads import ordered_map, usable_cores
@@ -101,7 +101,7 @@ class _Lines(Part, Source):
         return [dict(_flat(self._object(*line))) for line in self._numbered()]
 
     def _object(self, number: int, line: bytes) -> dict[str, Any]:
-        hint = "Each line must hold one whole JSON object, in UTF-8 unless --encoding names another."
+        hint = f"Each line must hold one whole JSON object, in UTF-8 unless {option('encoding')} names another."
         try:
             row = json.loads(line.decode(), object_pairs_hook=_distinct)
         except (ValueError, RecursionError) as error:

@@ -12,7 +12,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from .._errors import SourceError
+from .._errors import SourceError, option
 
 MAGIC = b"\x93NUMPY"
 MAX_HEADER_BYTES = 4 << 20
@@ -40,7 +40,7 @@ def read_header(label: str, size_bytes: int, read: Callable[[int, int], np.ndarr
     head = read(0, _FIRST_READ_BYTES).tobytes()
     if not head.startswith(MAGIC) or len(head) < 12:
         problem = "is empty" if not head else "is not an NPY file: it does not start as one"
-        raise SourceError(f"{label} {problem}.", "Write it with np.save, or name its format with --format.")
+        raise SourceError(f"{label} {problem}.", f"Write it with np.save, or name its format with {option('format')}.")
     if head[6] not in (1, 2, 3):
         raise SourceError(f"{label} has NPY format version {head[6]}; versions 1 to 3 are supported.")
     start = 10 if head[6] == 1 else 12

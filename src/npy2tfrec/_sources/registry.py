@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .._errors import SourceError, UsageError, quoted, suggestion
+from .._errors import SourceError, UsageError, option, quoted, suggestion
 from .._options.convert import Options
 from .._storage import Entry
 
@@ -64,14 +64,17 @@ def _format_of(entry: Entry) -> str:
     if (extension := split_name(entry.location.name)[1]) in _UNSUPPORTED:
         raise SourceError(
             f"{entry.location}: {extension} files are not supported.",
-            f"Save it as one of {', '.join(FORMATS)}. If it is one of those already, say which with --format.",
+            f"Save it as one of {', '.join(FORMATS)}. If it is one of those already, "
+            f"say which with {option('format')}.",
         )
     return "csv"
 
 
 def open_file(entry: Entry, name: str, options: Options) -> "Source":
     if options.format is not None and options.format not in FORMATS:
-        raise UsageError(f"--format: there is no format {quoted(options.format)}.", suggestion(options.format, FORMATS))
+        raise UsageError(
+            f"{option('format')}: there is no format {quoted(options.format)}.", suggestion(options.format, FORMATS)
+        )
     if not entry.size_bytes and entry.location.entry():
         raise SourceError(f"{entry.location} is empty: it has no rows.")
     module, _, opener = FORMATS[options.format or _format_of(entry)].opener.partition(":")

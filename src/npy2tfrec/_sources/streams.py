@@ -12,11 +12,14 @@ import numpy as np
 import pyarrow as pa
 
 from .._codec.buffers import allocate
-from .._errors import SourceError, listed, quoted
+from .._errors import SourceError, listed, option, quoted
 from .._storage import Location
 
 _ARROW_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
-ENCODING_HINT = "Name its encoding, such as --encoding cp1252, --encoding cp1251 or --encoding shift_jis."
+ENCODING_HINT = (
+    f"Name its encoding, such as {option('encoding', 'cp1252')}, "
+    f"{option('encoding', 'cp1251')} or {option('encoding', 'shift_jis')}."
+)
 _STEP_BYTES = 4 << 20
 # zipfile reports encryption and unknown methods as RuntimeError, and a bad name as ValueError.
 _DAMAGE = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._codec.buffers import TEXT, make_strings
-from .._errors import SourceError
+from .._errors import SourceError, option
 from .._storage import Location
 from . import base
 from .streams import ENCODING_HINT, SeekableFile, Stream, decompressed
@@ -56,7 +56,7 @@ def detect_encoding(location: Location, assumed: str | None = None) -> str:
     if even + odd > 1 + len(head) // 100:
         raise SourceError(
             f"{location} is not text, and not NPY, NPZ or Parquet.",
-            "If it is one of those, say so with --format, or name its --encoding.",
+            f"If it is one of those, say so with {option('format')}, or name its {option('encoding')}.",
         )
     # The last character may be cut in two, and the ISO 2022 encodings are ASCII with escapes.
     text = codecs.getincrementaldecoder("utf-8")("replace").decode(head)

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._arrow.batch import Batch, Remarks
 from .._arrow.inference import InferredType, Types
-from .._errors import SourceError, UsageError, counted, quoted
+from .._errors import SourceError, UsageError, counted, named_sources, option, quoted
 from .._threads import ordered_map, usable_cores
 from .base import Columns, Cursors, Part, Scan, Source
 from .concat import CompositeSource
@@ -151,8 +151,8 @@ def _masked_rows_have_partners(members: Sequence[Source], counts: Sequence[_RowC
     raise SourceError(
         f"{members[0].label} has {counted(kept[0], 'row')}, but {members[other].label} has {kept[other]:,}"
         f"{f', without empty or unreadable ones such as {places}' * bool(places)}.",
-        "Sources side by side must line up. Choose some that do with --select, "
-        "or read them end to end by giving them one name, as NAME=PATH NAME=PATH.",
+        f"Sources side by side must line up. Choose some that do with {option('select')}, "
+        f"or read them end to end by giving them one name, as {named_sources({'NAME': ['PATH', 'PATH']})}.",
     )
 
 
@@ -165,7 +165,8 @@ class ZipSource(CompositeSource):
                 if name in homes:
                     raise UsageError(
                         f"{homes[name].label} and {member.label} both have {quoted(name)}.",
-                        "Give each source a name of its own, as NAME=PATH, or one name to read them end to end.",
+                        f"Give each source a name of its own, as {named_sources({'NAME': 'PATH'})}, "
+                        "or one name to read them end to end.",
                     )
                 self.types[name], homes[name] = inferred, member
         self._counted: tuple[Scan, list[_RowCounts]] | None = None

@@ -47,7 +47,7 @@ def lease(folder: Location) -> Iterator[Callable[[], None]]:
         try:
             own.write_bytes(b"held")
         except StorageError as error:
-            raise StorageError(f"Cannot write to {folder}: {error._cause}.", error.hint) from error
+            raise StorageError(f"Cannot write to {folder}: {error._cause}.", error._message[1]) from error
         claims = {e.location.name: e for e in folder.entries() if _CLAIM.fullmatch(e.location.name)}
         # Ages are taken by the store's clock, not ours.
         now_ns = max((claim.modified_ns for claim in claims.values()), default=0)

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
-from .._errors import StorageError
+from .._errors import StorageError, option
 from .._threads import ordered_map
 
 if TYPE_CHECKING:
@@ -19,10 +19,10 @@ Result = TypeVar("Result")
 
 _COPY_STEP_BYTES = 8 << 20
 _HINTS = {
-    errno.ENOSPC: "Free some space, or choose another disk with --output.",
-    errno.EDQUOT: "Free some space, or choose another disk with --output.",
+    errno.ENOSPC: f"Free some space, or choose another disk with {option('output')}.",
+    errno.EDQUOT: f"Free some space, or choose another disk with {option('output')}.",
     errno.EACCES: "Check its permissions.",
-    errno.EROFS: "Choose a writable folder with --output.",
+    errno.EROFS: f"Choose a writable folder with {option('output')}.",
 }
 
 
@@ -192,5 +192,5 @@ class Location(ABC):
     def busy(self, who: str = "") -> StorageError:
         return StorageError(
             f"{self} is being written by another npy2tfrec process{who}.",
-            "Wait for it to finish, or choose another folder with --output.",
+            f"Wait for it to finish, or choose another folder with {option('output')}.",
         )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import listed, quoted
+from .._errors import listed, option, quoted
 from .._format.manifest import Manifest, are_classes
 from .._format.schema import Feature
 
@@ -31,7 +31,8 @@ def unknown_values(manifest: Manifest, split: str, added: dict[str, dict[str, An
                 effect = "have no class id, so encode= refuses the split" if feature.is_text else "are new to a model"
                 yield (
                     f"The label {quoted(name)} has new classes in {split}, which the first rows of train lack: "
-                    f"{values}. They {effect}. Check their spelling, or convert all the rows at once with --stratify."
+                    f"{values}. They {effect}. Check their spelling, "
+                    f"or convert all the rows at once with {option('stratify')}."
                 )
         elif counts is None or 2 * sum(count for _, count in unknown) > sum(count for _, count in counts):
             examples = f", such as {values}," if unknown else ""
@@ -66,5 +67,5 @@ def clustered_classes(manifest: Manifest, label: Feature, added: dict[str, Any])
         yield (
             f"The rows of {quoted(label.name)} with the class {listed(clustered)} lie together, so load(shuffle=True), "
             "which draws blocks of neighbouring rows, gives them in bursts. To spread them, convert all the rows "
-            "with --shuffle."
+            f"with {option('shuffle', True)}."
         )

@@ -11,7 +11,7 @@ from .._arrow.batch import Batch
 from .._arrow.inference import TypeMismatch, promote, shape_text
 from .._codec.buffers import allocate
 from .._codec.columns import Column, absent, concatenate
-from .._errors import SourceError, UsageError, flag, quoted
+from .._errors import SourceError, UsageError, option, quoted
 from .._format.schema import Feature
 from .casting import BadValue, cast
 from .schema import ColumnPlan, Schema
@@ -86,7 +86,7 @@ def _holds(planned: Feature, source: Feature) -> bool:
 def _explained(
     bad: BadValue, error_type: type[SourceError], name: str, feature: str, batch: Batch, is_inherited: bool
 ) -> SourceError:
-    fix = flag("--dtype", f"{feature}={bad.better_dtype}")
+    fix = option("dtype", {feature: bad.better_dtype})
     if is_inherited:
         otherwise = f", or convert the dataset again with {fix}" if bad.better_dtype else ""
         hint = f"Stored types never change. Mend the value{otherwise}."
@@ -131,7 +131,7 @@ def _class_ids(feature: Feature, column: Column, batch: Batch, place_of: str) ->
         row = int(wrong.argmax()) // max(1, math.prod(feature.item_shape))
         raise SourceError(
             f"{batch.locate(place_of, row)}, column {quoted(feature.name)}: the last axis is not one 1 among zeros.",
-            "Leave out --one-hot to store it as it is.",
+            f"Leave out {option('one_hot')} to store it as it is.",
         )
     return replace(column, values=np.where(is_one, ids, -1).astype(np.int32))
 

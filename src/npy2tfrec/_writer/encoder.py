@@ -11,7 +11,7 @@ from .._arrow.batch import Batch
 from .._codec.columns import Column, concatenate_each
 from .._codec.encoding import Encoder, RecordTooLarge
 from .._codec.framing import Records
-from .._errors import SourceError, quoted
+from .._errors import SourceError, option, quoted
 from .._statistics.features import count_blocks, measure_features
 from .columns import key_column, stored_columns
 from .schema import ColumnPlan, Schema
@@ -79,7 +79,7 @@ class ChunkEncoder:
                 )
                 raise SourceError(
                     f"{place}: the row takes {error.size_bytes:,} bytes, and a record's limit is 2 GiB.",
-                    "Cut it into several rows, or use a narrower --dtype.",
+                    f"Cut it into several rows, or use a narrower {option('dtype')}.",
                 ) from None
             totals.largest_record_bytes = max(totals.largest_record_bytes, int(records[split].sizes.max()))
             statistics = measure_features(self.schema.features, own, self.schema.labels, self.measure)

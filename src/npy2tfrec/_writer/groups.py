@@ -10,7 +10,7 @@ import numpy as np
 
 from .._codec.checksums import crc32c
 from .._codec.columns import Column
-from .._errors import SourceError, quoted
+from .._errors import SourceError, option, quoted
 from .._format.schema import Feature
 
 _SHORT_INTEGER = re.compile(rb"-?\d{1,18}")
@@ -33,9 +33,9 @@ def group_numbers(key: Column, own: Feature, first: Feature | None) -> np.ndarra
     if key.missing == len(key):
         return np.zeros(len(key), np.int64)
     raise SourceError(
-        f"--group: {quoted(first.name)} is {own.type_name} here and was {first.type_name} when the dataset was "
-        "split, so its groups cannot be matched.",
-        f"Give it as {first.type_name}, or name one split with --split.",
+        f"{option('group')}: {quoted(first.name)} is {own.type_name} here and was {first.type_name} when the dataset "
+        "was split, so its groups cannot be matched.",
+        f"Give it as {first.type_name}, or name one split with {option('split')}.",
     )
 
 

@@ -6,7 +6,6 @@ is the only step that readers can see.
 
 import hashlib
 import json
-import logging
 import os
 import re
 import shutil
@@ -14,16 +13,16 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from .._errors import DatasetError, SourceError, StorageError, UsageError
+from .._errors import DatasetError, SourceError, StorageError, UsageError, either, log_note, option
 from .._format.manifest import Manifest, serialise
 from .._format.names import EXPORTS, MANIFEST, REJECTS, tag_of
 from .._format.validation import parse_manifest
-from .._options.convert import Options, flag_of
+from .._options.convert import Options
 from .._storage import Location
 from .._version import VERSION
 from .journal import Journal
 
-logger = logging.getLogger("npy2tfrec")
+_COMMAND = either("command", "call")
 
 
 def digest(data: bytes) -> str:
@@ -84,14 +83,16 @@ class Output:
         if options.resume and earlier:
             words = {"sources": "the sources", "version": "npy2tfrec itself"}
             changed = (k for k in sorted({*facts, *earlier["facts"]}) if facts.get(k) != earlier["facts"].get(k))
-            what = ", ".join(words.get(name) or flag_of(name) for name in changed)
+            what = ", ".join(words.get(name) or option(name) for name in changed)
             raise UsageError(
                 f"Cannot resume the run in {self.folder}, because of a change to {what or 'its manifest'}.",
-                "Repeat the command as it was, or leave out --resume to start again.",
+                f"Repeat the {_COMMAND} as it was, or leave out {option('resume', True)} to start again.",
             )
         self._check_free_to_write(options, dataset)
         if earlier:
-            logger.info(f"Started again: {self.folder} held an unfinished run, which --resume would have kept.")
+            log_note(
+                f"Started again: {self.folder} held an unfinished run, which {option('resume', True)} would have kept."
+            )
         self._clear_up()
         self._run = {
             "tag": tag,
@@ -110,16 +111,19 @@ class Output:
             b'"format_version"' in self._replaced and b'"features"' in self._replaced
         ):
             raise UsageError(
-                f"{self.folder / MANIFEST} is not ours to replace.", "Move it, or choose another folder with --output."
+                f"{self.folder / MANIFEST} is not ours to replace.",
+                f"Move it, or choose another folder with {option('output')}.",
             )
         if self._replaced is not None and not (options.overwrite or options.append):
             raise UsageError(
                 f"{self.folder} already holds a dataset{', made from other sources or options' * options.resume}.",
-                "Use --overwrite to replace it, --append to add to it, or --output for another folder.",
+                f"Use {option('overwrite', True)} to replace it, {option('append', True)} to add to it, "
+                f"or {option('output')} for another folder.",
             )
         if options.on_error == "skip" and not _has_rejects(dataset) and (self.folder / REJECTS).entry():
             raise UsageError(
-                f"{self.folder / REJECTS} is not ours to replace.", "Move it, or choose another folder with --output."
+                f"{self.folder / REJECTS} is not ours to replace.",
+                f"Move it, or choose another folder with {option('output')}.",
             )
 
     def commit(self, manifest: Manifest, rejects: list[Location]) -> Manifest:
@@ -133,7 +137,7 @@ class Output:
         self._check_lock()
         if self._manifest_bytes() != self._replaced:
             raise StorageError(
-                f"Another writer changed {self.folder / MANIFEST} during this run.", "Run the command again."
+                f"Another writer changed {self.folder / MANIFEST} during this run.", f"Run the {_COMMAND} again."
             )
         self._remove_exports()
         (self.folder / MANIFEST).write_bytes(data, self.journal.work)
@@ -160,9 +164,8 @@ class Output:
             self._remove(files)
             if files:
                 (self.folder / name).remove_folder()
-                logger.info(
-                    f"Removed the {name} export, which is out of date. Run `npy2tfrec export --to {name}` again."
-                )
+                command = either(f"npy2tfrec export --to {name}", f'npy2tfrec.export(path, to="{name}")')
+                log_note(f"Removed the {name} export, which is out of date. Run `{command}` again.")
 
     def _clear_up(self) -> None:
         """Remove what the noted run leaves: the old dataset if it committed, else its own shards. Safe to repeat."""
@@ -207,7 +210,7 @@ class Output:
 def claim(folder: Location) -> Iterator[Output]:
     entry = folder.entry()
     if entry and not entry.is_folder:
-        raise UsageError(f"The output {folder} is a file.", "Name a folder with --output.")
+        raise UsageError(f"The output {folder} is a file.", f"Name a folder with {option('output')}.")
     created, above = [], folder
     while folder.is_local and not above.entry() and above != above.parent:
         created.append(above)
@@ -220,9 +223,9 @@ def claim(folder: Location) -> Iterator[Output]:
         except BaseException as error:
             resumable = output.give_up(error)
             if isinstance(error, SourceError):
-                error.hint = f"{error.hint} Nothing was written.".strip()
+                error._add_hint("Nothing was written.")
             elif isinstance(error, StorageError) and resumable:
-                error.hint = f"{error.hint} Then repeat the command with --resume.".strip()
+                error._add_hint(f"Then repeat the {_COMMAND} with {option('resume', True)}.")
             for made in () if resumable else created:
                 made.remove_folder()
             raise

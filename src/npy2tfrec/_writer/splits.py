@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._codec.columns import Column
-from .._errors import SourceError, UsageError, quoted
+from .._errors import SourceError, UsageError, option, quoted
 from .._format.names import SPLIT_NAME
 from .._format.schema import Feature
 from .._options.convert import Options
@@ -167,6 +167,6 @@ class WrongSplitName(Exception):
 def check_split_count(count: int, key: str | None) -> None:
     if count > MAX_SPLITS:
         raise UsageError(
-            f"--split-column: {quoted(key)} has more than {MAX_SPLITS} values, too many for splits.",
-            "Use --group to keep rows with one value together.",
+            f"{option('split_column')}: {quoted(key)} has more than {MAX_SPLITS} values, too many for splits.",
+            f"Use {option('group')} to keep rows with one value together.",
         )

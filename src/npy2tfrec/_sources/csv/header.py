@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from itertools import pairwise
 
-from ..._errors import SourceError, quoted
+from ..._errors import SourceError, option, quoted, several_options
 from .dialect import SampleRow, split_cells, usual_width, without_comments
 from .looks import as_integer, as_number, looks_like_numbers, looks_missing, looks_typed
 from .rows import Dialect
@@ -145,13 +145,13 @@ def find_start(
     if first == 1 and judged is not _Verdict.NAMES and len(body[0].cells) == 1 and body[0].stop == row.start:
         one_column = dialect.is_spaced or all(looks_typed(r.text) for r in body[1:])
         if one_column and header is None:
-            hint = "Use --skip-rows 1 for a title. For one column, use --delimiter tab."
+            hint = f"Use {option('skip_rows', 1)} for a title. For one column, use {option('delimiter', 'tab')}."
             raise unclear(body[0], "is a title or the name of the only column", hint)
     if first and not header and judged is not _Verdict.NAMES and _is_an_item(body[first - 1], body[first:]):
-        hint = (
-            f"Use --skip-rows {row.line} for a title. To keep each line as one text, use "
-            f"--delimiter {'comma' if dialect.delimiter == chr(9) else 'tab'} --no-header --no-quoting."
+        as_lines = several_options(
+            delimiter="comma" if dialect.delimiter == "\t" else "tab", header=False, quoting=False
         )
+        hint = f"Use {option('skip_rows', row.line)} for a title. To keep each line as one text, use {as_lines}."
         raise unclear(body[first - 1], "is a title or the rows are lists of differing length", hint)
     if comments and (judged is not _Verdict.NAMES or not skip_titles):
         # np.savetxt writes its header as a comment.
@@ -170,10 +170,17 @@ def find_start(
             elif candidate_verdict is _Verdict.PRESUMED_NAMES and judged is _Verdict.DATA:
                 row, judged = candidate, candidate_verdict
             elif last.text[1:2] != " " or (width > 1 and header is None):
-                hint = f"Use --skip-rows {last.line + 1} for a comment, or --skip-rows {comments[0].line} to keep it."
+                hint = (
+                    f"Use {option('skip_rows', last.line + 1)} for a comment, "
+                    f"or {option('skip_rows', comments[0].line)} to keep it."
+                )
                 raise unclear(last, "is a comment or part of the table", hint)
     if header is None and judged is _Verdict.UNCLEAR:
-        raise unclear(row, "is a header or a row of data", "Say which with --header or --no-header.")
+        raise unclear(
+            row,
+            "is a header or a row of data",
+            f"Say which with {option('header', True)} or {option('header', False)}.",
+        )
     has_header = judged is not _Verdict.DATA if header is None else header
     if not fits(row) or (has_header and len(row.cells) < width and len(row.cells) < named_width):
         return Start(row, has_header, len(row.cells), 0)

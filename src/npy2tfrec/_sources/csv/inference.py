@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from ..._arrow.inference import AmbiguousType, Evidence, InferredType, Parsing
-from ..._errors import SourceError, flag, quoted
+from ..._errors import SourceError, option, quoted
 from ..._format.schema import Feature
 from . import dates, numbers
 from .notes import CellSummary, number_notes, why_text
@@ -95,8 +95,8 @@ def _check_lists(
             raise AmbiguousType(
                 f"Column {quoted(name)} has cells like {quoted(next(iter(own.summary.marked.values())))}, "
                 "where the comma could mark decimals or separate the items of a list.",
-                f"Use --decimal , for decimals, {flag('--dtype', f'{name}=string')} for text, "
-                f"or {flag('--array', name)} for lists.",
+                f"Use {option('decimal', ',')} for decimals, {option('dtype', {name: 'string'})} for text, "
+                f"or {option('array', name)} for lists.",
             )
 
 
@@ -132,7 +132,7 @@ def _parsing(
         return Parsing(None, dict.fromkeys(cells.fits, BLANK if is_blank else GAPS_ONLY), is_blank=is_blank)
     layouts = {cell_format.partition(":")[0] for cell_format in common}
     if dates.GIVEN not in layouts and ({"dmy", "mdy"} <= layouts or "short" in layouts):
-        example = flag("--date-format", "%d/%m/%y" if "short" in layouts else "%d/%m/%Y")
+        example = option("date_format", "%d/%m/%y" if "short" in layouts else "%d/%m/%Y")
         if override:
             raise AmbiguousType(f"{column} has dates that do not tell day from month.", f"Say which, as in {example}.")
         note = f"{column} stays text: its dates do not tell day from month. Say which, as in {example}."
@@ -201,6 +201,6 @@ def _number_format(name: str, fits: frozenset[str], decimal: str | None) -> str:
     if has_mark and decimal is None and by_mark["."] != "float:dot":
         raise AmbiguousType(
             f"Column {quoted(name)} has numbers like 1,234, where the comma could mark thousands or decimals.",
-            "Name the decimal mark with --decimal . or --decimal ,",
+            f"Name the decimal mark with {option('decimal', '.')} or {option('decimal', ',')}",
         )
     return by_mark[decimal or "."]

@@ -7,16 +7,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._codec.buffers import TEXT, string_parts, strings_from, to_arrow, to_numpy
-from ..._errors import counted, flag, quoted
+from ..._errors import counted, option, quoted, several_options
 from ..._format.schema import Feature
 from .looks import as_number
 from .notes import null_advice
 from .rows import CR, LF, Dialect, Rows
 
-SKIP_HINT = "use --on-error skip to set such rows aside in rejects.jsonl."
+SKIP_HINT = f"use {option('on_error', 'skip')} to set such rows aside in rejects.jsonl."
 REPEATED_HEADER = (
     "the header comes again, as when files are joined",
-    f"Remove it, or {SKIP_HINT} If it is data, use --header-rows 1, or --no-header if the first row is data too.",
+    f"Remove it, or {SKIP_HINT} If it is data, use {option('header_rows', 1)}, "
+    f"or {option('header', False)} if the first row is data too.",
 )
 # Room for spaces around a name, and for the byte-order mark of a second file.
 _PADDING_BYTES = 8
@@ -42,18 +43,21 @@ def row_fault(
 ) -> tuple[str, str]:
     """The problem with a row whose quotes or number of fields are wrong, and a hint."""
     problem = f"{counted(fields, 'field')} where the table has {width:,}"
-    fix = "check --delimiter, --skip-rows and --skip-footer"
+    fix = f"check {option('delimiter')}, {option('skip_rows')} and {option('skip_footer')}"
     if is_broken:
-        problem, fix = "a quote is not closed at the end of its field", "use --no-quoting if quotes are only text"
+        problem, fix = (
+            "a quote is not closed at the end of its field",
+            f"use {option('quoting', False)} if quotes are only text",
+        )
     elif has_cr:
         problem, fix = "a carriage return (CR) outside quotes ends the row early", "quote that cell"
     if dialect.quoting and not has_cr and b'\\"' in text:
-        fix = f"use {flag('--escape', chr(92))} if a backslash escapes quotes"
+        fix = f"use {option('escape', chr(92))} if a backslash escapes quotes"
     elif among_lists and not (is_broken or has_cr):
-        one_column = flag("--delimiter", "|" if dialect.delimiter == "\t" else "tab")
+        one_column = several_options(delimiter="|" if dialect.delimiter == "\t" else "tab", header=False, quoting=False)
         return (
             f"{problem}; the rows seem to be lists of differing length",
-            f"To keep each line as one text, use {one_column} --no-header --no-quoting, and add --array c0 if the "
+            f"To keep each line as one text, use {one_column}, and add {option('array', 'c0')} if the "
             f"lists hold numbers. If they are a table, {fix}, or {SKIP_HINT}",
         )
     return problem, f"Mend the row, {fix}, or {SKIP_HINT}"

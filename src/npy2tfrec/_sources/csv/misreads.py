@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ..._errors import SourceError, flag, quoted
+from ..._errors import SourceError, option, quoted
 from ..._options.convert import Options
 from ..base import check_width
 from .dialect import SampleRow, usual_width, without_comments
@@ -60,7 +60,9 @@ def _check_format(label: str, rows: list[SampleRow]) -> None:
         )
     else:
         return
-    raise SourceError(f"{label} is {what}.", f"{fix} If it is a table after all, say so with --format csv.")
+    raise SourceError(
+        f"{label} is {what}.", f"{fix} If it is a table after all, say so with {option('format', 'csv')}."
+    )
 
 
 def _is_timed(text: str) -> bool:
@@ -83,7 +85,7 @@ def _check_delimiter(label: str, rows: list[SampleRow], dialect: Dialect, first_
             kept = "whitespace" if dialect.delimiter == " " else dialect.delimiter.replace("\t", "tab")
             raise SourceError(
                 f"{label}, line {first_line + rows[0].line:,}: the fields seem to be separated by {quoted(mark)}.",
-                f"Use {flag('--delimiter', mark)}, or {flag('--delimiter', kept)} if that is only text.",
+                f"Use {option('delimiter', mark)}, or {option('delimiter', kept)} if that is only text.",
             )
 
 
@@ -119,7 +121,7 @@ def _check_second_header(
         f"{label}, line {first_line + second.line:,}: {quoted(second.text.encode('latin-1'))} "
         "looks like a second row of the header, with words above numbers."
     )
-    hint = f"Use --header-rows {count} if so, or --header-rows 1 if it is data."
+    hint = f"Use {option('header_rows', count)} if so, or {option('header_rows', 1)} if it is data."
     if len(words) > 1 or sum(bool(cell.strip("-")) for cell in second.cells) == 1 < len(second.cells):
         raise SourceError(problem, hint)
     return f"{problem} {hint}"
@@ -136,8 +138,8 @@ def _check_header_rows(label: str, header: Sequence[SampleRow], is_inherited: bo
         return ""
     problem = f"{label}, line {first_line + row.line:,} is read as part of the header, but has numbers."
     if is_inherited:
-        raise SourceError(problem, "Give --header-rows.")
-    return f"{problem} Check --header-rows."
+        raise SourceError(problem, f"Give {option('header_rows')}.")
+    return f"{problem} Check {option('header_rows')}."
 
 
 def is_unlike_data(start: Start, rows: list[SampleRow]) -> bool:

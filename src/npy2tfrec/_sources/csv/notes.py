@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..._codec.buffers import TEXT, strings_from, to_arrow
-from ..._errors import counted, flag, listed, quoted
+from ..._errors import counted, listed, option, quoted
 from . import numbers
 from .looks import LOOKALIKES
 
@@ -80,17 +80,17 @@ class CellSummary:
 
 
 def null_advice(tokens: tuple[str, ...]) -> str:
-    """The flags that make these cells missing. A cell too long to print has to be copied from the file."""
-    return " ".join(flag("--null", token) if len(token) <= _MAX_TOKEN_CHARS else "--null TEXT" for token in tokens)
+    """The option that makes these cells missing. A cell too long to print has to be copied from the file."""
+    return option("null", [token if len(token) <= _MAX_TOKEN_CHARS else "TEXT" for token in tokens])
 
 
 def why_text(name: str, summary: CellSummary) -> str:
     """Empty for a column of ordinary text."""
-    column, as_numbers = f"Column {quoted(name)}", flag("--dtype", f"{name}=float64")
+    column, as_numbers = f"Column {quoted(name)}", option("dtype", {name: "float64"})
     if summary.strays and (like := next((one for one in LOOKALIKES if one in summary.lookalikes), None)):
         what = {
             "amount": f"amounts. To read them as numbers, without any currency or percent sign, use {as_numbers}",
-            "array": f"arrays of numbers. To read them as such, use {flag('--array', name)}",
+            "array": f"arrays of numbers. To read them as such, use {option('array', name)}",
             "elided": "arrays that were cut short when the file was written. Save the arrays as NPY or Parquet",
             "bytes": "Python bytes, printed with their b and quotes. Decode them before writing the file",
         }[like]
@@ -120,6 +120,6 @@ def number_notes(formats: Mapping[str, Mapping[str, str]], summaries: Mapping[st
             reading = re.sub(r"\.0$", "", str(value))
             notes.append(
                 f"Read {listed(dict.fromkeys(use[0] for use in uses))} with {what}: {quoted(cell)} is {reading}. "
-                f"To keep a column as text, use {flag('--dtype', f'{name}=string')}."
+                f"To keep a column as text, use {option('dtype', {name: 'string'})}."
             )
     return notes

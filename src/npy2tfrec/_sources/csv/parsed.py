@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from ..._arrow.batch import EMPTY_ROWS, Batch, Remarks
 from ..._arrow.inference import Types
 from ..._codec.buffers import TEXT, bitmap_of, string_parts, to_arrow, valid_of
-from ..._errors import SourceError, quoted
+from ..._errors import SourceError, as_flags, option, quoted
 from ..._format.schema import Feature
 from ..text import WINDOWS, first_word, to_utf8
 from . import numbers
@@ -150,7 +150,7 @@ class Parsed:
         if arrays is None:
             raise SourceError(
                 f"{self._label}, line {self._first_line:,} or later: the quotes and delimiters do not form rows.",
-                "Check --delimiter, or use --no-quoting if quotes are only text.",
+                f"Check {option('delimiter')}, or use {option('quoting', False)} if quotes are only text.",
             )
         self._sound, restore = data, self._table.escapes.restore_cells
         return {name: restore(arrays[name]) if arrays[name].type == TEXT else arrays[name] for name in formats}
@@ -197,9 +197,8 @@ class Parsed:
         rows = self._original_rows
         content = self._original[rows.starts[row] : rows.ends[row]][:_REJECTED_TEXT_BYTES].tobytes()
         text = self._table.escapes.restore(content.decode(errors="replace"), as_written=True)
-        self.rejects.append(
-            {"file": self._label, "line": line, "reason": f"{where[2:]}: {problem}".lstrip(": "), "text": text}
-        )
+        reason = as_flags(f"{where[2:]}: {problem}".lstrip(": "))
+        self.rejects.append({"file": self._label, "line": line, "reason": reason, "text": text})
 
     @cached_property
     def _original_rows(self) -> Rows:

@@ -11,7 +11,7 @@ import numpy as np
 from ..._arrow.batch import Remarks
 from ..._arrow.inference import InferredType
 from ..._codec.buffers import allocate
-from ..._errors import SourceError, listed, quoted
+from ..._errors import SourceError, listed, option, quoted
 from ..._options.convert import Options
 from ..._storage import Entry
 from ..base import Columns, Part, Report, Scan, Source
@@ -39,7 +39,7 @@ _CELL_BYTES = 4
 def _too_long(label: str, line: int) -> SourceError:
     return SourceError(
         f"{label}, line {line:,}: the row does not end within the limit of {MAX_ROW_BYTES >> 20} MiB.",
-        "Look there for a quote that is never closed, or use --no-quoting if quotes are only text.",
+        f"Look there for a quote that is never closed, or use {option('quoting', False)} if quotes are only text.",
     )
 
 
@@ -109,14 +109,14 @@ class CsvFile(Source):
         if fell_back and (self.label, "utf-8") in remarks:
             raise SourceError(
                 f"{self.label} mixes UTF-8 with another encoding.",
-                "Mend it, or choose one for all of it with --encoding.",
+                f"Mend it, or choose one for all of it with {option('encoding')}.",
             )
         if fell_back and fallback == WINDOWS:
             # Every file shows the first word of all, so that a folder gets one note.
             word = next((word for kind, word in remarks if kind == WINDOWS), self._header_word)
             notes.append(
                 f"Text that is not UTF-8 was read as Windows-1252, as in {quoted(word)}. If that is wrong, name the "
-                "encoding, such as --encoding cp1250 or --encoding cp1251."
+                f"encoding, such as {option('encoding', 'cp1250')} or {option('encoding', 'cp1251')}."
             )
         formats = {(hints.format or {}).get(self._table.family, "") for hints in columns.values()}
         facts = self._detected | {
@@ -166,7 +166,9 @@ class CsvFile(Source):
         if not rows:
             raise SourceError(
                 f"{self.label} has no rows.",
-                "Check --skip-rows and --skip-footer." if options.skip_rows or options.skip_footer else "",
+                f"Check {option('skip_rows')} and {option('skip_footer')}."
+                if options.skip_rows or options.skip_footer
+                else "",
             )
         return sample, offset, line, dialect, rows
 

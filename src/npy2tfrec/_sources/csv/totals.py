@@ -12,7 +12,7 @@ from itertools import pairwise
 import pyarrow as pa
 
 from ..._codec.buffers import TEXT, strings_from
-from ..._errors import SourceError, quoted
+from ..._errors import SourceError, option, quoted
 from .cells import Cells
 from .dialect import split_cells
 from .looks import as_number
@@ -60,7 +60,7 @@ def check_last_row(table: Table, tail: bytes, line: int, parts: Iterable[CsvPart
         text = quoted(table.escapes.restore(texts[-1], as_written=True))
         raise SourceError(
             f"{table.location}, line {line:,}: {text} looks like the totals of the rows above it.",
-            "Leave it out with --skip-footer 1, or keep it as data with --skip-footer 0.",
+            f"Leave it out with {option('skip_footer', 1)}, or keep it as data with {option('skip_footer', 0)}.",
         )
 
 
