@@ -82,7 +82,7 @@ def run_conversion(
         source, key = inputs.source, selection.split_key
         facts = json.loads(json.dumps(facts | {"sources": digest(repr(inputs.fingerprint).encode())}))
         if like:
-            facts["like"] = digest(repr((like.features, like.labels, like.ids, like.training)).encode())
+            facts["like"] = _schema_digest(like)
         run_id = digest(json.dumps(facts, sort_keys=True).encode())
         if (tag := claimed.begin(run_id, facts, options)) is None:
             log_note(f"Nothing to do: {folder} already holds this run.")
@@ -113,6 +113,12 @@ def run_conversion(
             stacklevel=3,
         )
     return manifest
+
+
+def _schema_digest(like: Manifest) -> str:
+    """Part of a run's id, which a later release compares on resuming, so the text must stay that of these tuples."""
+    features = ", ".join(feature._in_full() for feature in like.features) + "," * (len(like.features) == 1)
+    return digest(f"(({features}), {like.labels!r}, {like.ids!r}, {like.training!r})".encode())
 
 
 def _has_gaps(manifest: Manifest, name: str) -> bool:

@@ -5,6 +5,7 @@ doubt, if a later value proves it wrong, or if the rows must be counted and the 
 """
 
 import hashlib
+import json
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
@@ -178,7 +179,8 @@ class Inference:
     def stamp(self) -> str:
         """Differs between two attempts of one run that would write other bytes."""
         decided = self.schema.columns, self.schema.features, self.columns, self.scan.measure_rows
-        return hashlib.sha256(repr(decided).encode()).hexdigest()[:12]
+        text = json.dumps(decided, default=lambda one: [getattr(one, name) for name in one.__dataclass_fields__])
+        return hashlib.sha256(text.encode()).hexdigest()[:12]
 
     def to_json(self) -> dict[str, Any]:
         def spellings(note: str) -> list[str]:

@@ -9,9 +9,10 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any, Literal
 
-from .._errors import UsageError, listed, option, quoted, suggestion
+from .._errors import UsageError, counted, listed, option, quoted, sized, suggestion
 from .._storage import Location
 from .names import MANIFEST, index_name, tag_of
+from .notebook import manifest_html
 from .schema import ITEM_BYTES, Feature
 
 FORMAT_VERSION = 1
@@ -36,7 +37,10 @@ class Shard:
     bytes: int
     crc32c: int
     compression: str
-    blocks: tuple[BlockRun, ...] = field(repr=False)
+    blocks: tuple[BlockRun, ...]
+
+    def __repr__(self) -> str:
+        return f"<Shard {quoted(self.path, 120)}: {counted(self.rows, 'row')}, {sized(self.bytes)}>"
 
     @property
     def index_path(self) -> str:
@@ -56,7 +60,14 @@ class Split:
     """`statistics` maps each feature's name to a dict; docs/format.md lists its keys."""
 
     shards: tuple[Shard, ...]
-    statistics: dict[str, dict[str, Any]] = field(repr=False)
+    statistics: dict[str, dict[str, Any]]
+
+    def __repr__(self) -> str:
+        return f"<Split: {self._summary}>"
+
+    @property
+    def _summary(self) -> str:
+        return f"{counted(self.rows, 'row')} in {counted(len(self.shards), 'shard')}, {sized(self.bytes)}"
 
     @property
     def rows(self) -> int:
@@ -77,10 +88,23 @@ class Manifest:
     splits: dict[str, Split]
     largest_record_bytes: int
     #: Each feature's vocabulary and scaling constants, fixed when the train split was first written.
-    training: dict[str, dict[str, Any]] = field(repr=False)
-    runs: tuple[dict[str, Any], ...] = field(repr=False)
-    _folder: Location = field(compare=False, repr=False)
+    training: dict[str, dict[str, Any]]
+    runs: tuple[dict[str, Any], ...]
+    _folder: Location = field(compare=False)
     format_version: int = FORMAT_VERSION
+
+    def __repr__(self) -> str:
+        lines = [f"split {quoted(name)}: {split._summary}" for name, split in self.splits.items()]
+        if len(lines) > 5:
+            lines[4:] = [f"and {len(lines) - 4:,} more splits"]
+        roles = {"inputs": self.inputs, "labels": self.labels, "ids": self.ids}
+        lines += [f"{role}: {listed(names, 5)}" for role, names in roles.items() if names]
+        return "\n  ".join([f"<Manifest of {quoted(self._folder, 200)}", *lines]) + ">"
+
+    def _repr_html_(self) -> str:
+        splits = {name: (split.rows, len(split.shards), split.bytes) for name, split in self.splits.items()}
+        roles = dict.fromkeys(self.ids, "id") | dict.fromkeys(self.labels, "label")
+        return manifest_html(str(self._folder), splits, self.features, roles)
 
     @property
     def path(self) -> str:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
+from .._errors import listed, quoted
+
 ITEM_BYTES = {
     "bool": 1,
     **{f"{sign}int{bits}": bits // 8 for sign in ("", "u") for bits in (8, 16, 32, 64)},
@@ -42,6 +44,20 @@ class Feature:
     zone: str | None = None
     #: Whether the dtype was asked for, so that later rows may be rounded to it too.
     cast: bool = False
+
+    def __repr__(self) -> str:
+        shape = f", shape {self.shape}" if self.shape else ""
+        members = f", of {listed(self.members, 3)}" if self.members else ""
+        return f"<Feature {quoted(self.name)}: {self._kind}{shape}{', with gaps' * self.gaps}{members}>"
+
+    def _in_full(self) -> str:
+        """Every field. Datasets hold digests of this text, so it must not change."""
+        values = ", ".join(f"{field.name}={getattr(self, field.name)!r}" for field in fields(self))
+        return f"Feature({values})"
+
+    @property
+    def _kind(self) -> str:
+        return f"{self.type_name}, one-hot of {self.classes:,}" if self.classes else self.type_name
 
     @property
     def is_text(self) -> bool:

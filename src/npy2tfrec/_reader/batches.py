@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from .._errors import UsageError, counted, warn
+from .._errors import UsageError, counted, quoted, warn
 from .._format.manifest import Manifest
 from .._format.validation import read_manifest
 from .._options.load import ReadOptions
@@ -94,6 +94,11 @@ class Batches:
 
     def __init__(self, epochs: Epochs) -> None:
         self._epochs = epochs
+
+    def __repr__(self) -> str:
+        epochs = self._epochs
+        size = f"{epochs.batches:,} of size {epochs.options.batch_size:,}{', shuffled' * epochs.options.shuffle}"
+        return f"<Batches: {size}, from {quoted(epochs._split)} of {quoted(epochs._manifest._folder, 200)}>"
 
     def __len__(self) -> int:
         return self._epochs.batches

@@ -10,6 +10,7 @@ from isal import isal_zlib
 from .._codec.buffers import at_every_byte
 from .._codec.checksums import crc32c, length_checksums
 from .._codec.decoding import Decoder
+from .._errors import counted, listed, quoted, sized
 from .._format import index
 from .._format.manifest import Manifest
 from .._format.validation import read_manifest
@@ -28,6 +29,10 @@ class Damage:
     rows: range
     problem: str
 
+    def __repr__(self) -> str:
+        rows = f"rows {self.rows.start:,} to {self.rows.stop - 1:,} of {quoted(self.split)}"
+        return f"<Damage to {quoted(self.path, 120)}, {rows}: {quoted(self.problem, 120)}>"
+
 
 @dataclass(frozen=True)
 class Verification:
@@ -37,6 +42,11 @@ class Verification:
     rows: int
     bytes: int
     damage: tuple[Damage, ...]
+
+    def __repr__(self) -> str:
+        verdict = "ok" if self.ok else f"{len(self.damage):,} damaged: {listed((one.path for one in self.damage), 3)}"
+        whole = f"{counted(self.rows, 'row')} in {counted(self.shards, 'shard')}, {sized(self.bytes)}"
+        return f"<Verification of {whole}: {verdict}>"
 
     @property
     def ok(self) -> bool:
