@@ -198,7 +198,7 @@ def test_overwrite_removes_only_our_files():
 def test_bad_data_late_in_an_overwrite_leaves_the_old_dataset_alone():
     npy2tfrec.convert({"n": np.arange(5)}, "data")
     before = files("data")
-    with part_size(1000), pytest.raises(SourceError, match="(?s)128 does not fit int8.*n=int16.*Nothing was written"):
+    with part_size(1000), pytest.raises(SourceError, match='(?s)128 does not fit.*"n": "int16".*Nothing was written'):
         npy2tfrec.convert(
             {"n": np.arange(-5000, 129) % 129 * (np.arange(5129) > 5000)},
             "data",
