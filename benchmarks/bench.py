@@ -86,6 +86,12 @@ class Bench:
         named = [f"{n}={s}" if s.suffix == ".npy" else s for n, s in zip("xy", sources, strict=False)]
         return execute(sys.executable, "-m", "npy2tfrec", "convert", *named, "-o", output, *flags)
 
+    def stream(self, way, name, source):
+        """A whole process that feeds a source to npy2tfrec from Python."""
+        remove(self.folder / name)
+        warm(source)
+        return self.script("streams", way, self.folder / name, source)
+
     def dataset(self, name, sources, *flags):
         if not (self.folder / name / "manifest.json").exists():
             self.convert(name, sources, *flags)

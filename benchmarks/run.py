@@ -144,6 +144,44 @@ def convert_memory(b):
     yield memory(f"peak memory of `--shuffle`, 4 GB (in {shuffled.seconds:.0f} s)", shuffled.peak_mib)
 
 
+@case
+def streaming(b):
+    def runs(rows):
+        npy, hdf5 = b.input("embeddings", rows), b.folder / "x.h5"
+        b.script("streams", "to_hdf5", hdf5, npy)
+
+        def checked(run):
+            found = run()
+            b.check("output", [npy])
+            return found
+
+        ways = {
+            "NPY": partial(b.convert, "output", [npy]),
+            "`write_batch`": partial(b.stream, "write_batch", "output", npy),
+            "a generator of rows": partial(b.stream, "generator", "output", npy),
+            "contiguous HDF5": partial(b.convert, "output", [hdf5]),
+        }
+        found = b.in_turn(**{way: partial(checked, run) for way, run in ways.items()})
+        b.clear()
+        return found
+
+    small, large = runs(EMBEDDINGS_4GB // 10), runs(EMBEDDINGS_4GB)
+    npy = large.pop("NPY")
+    for way, run in large.items():
+        work, most = f"4 GB of (100, 300) float32 from {way}", None if "generator" in way else 2
+        yield duration(work, run.seconds, "`convert` from NPY", npy.seconds, most)
+        yield memory(work, run.peak_mib, "a tenth of the rows", small[way].peak_mib)
+    source, rows, loop_rows = b.input("mixed", 200_000), 200_000, 8_000
+
+    def write():
+        return Run(float(b.stream("write", "rows", source).output), 0)
+
+    found = b.in_turn(ours=write, loop=partial(b.writer, "loop", loop_rows, "rows", [source]))
+    b.check("rows", [source])
+    rates = b.scaled(rows) / found["ours"].seconds, b.scaled(loop_rows) / found["loop"].seconds
+    yield speed("`write` of single rows, mixed table", rates[0], "loop", rates[1], 3)
+
+
 WINDOWS = """
 import sys, npy2tfrec
 horizon = int(sys.argv[2])

@@ -54,6 +54,11 @@ def plain(value, is_text):
     return value.decode() if is_text else value
 
 
+def contents(dataset, split=None):
+    """Every feature and mask, in a form that `==` compares."""
+    return {name: (a.dtype, plain(a, False)) for name, a in arrays(dataset, split, missing="mask").items()}
+
+
 def lists(dataset, split=None):
     """Every feature as a Python list: None where a value is missing, and text as str."""
     manifest = npy2tfrec.read_manifest(dataset)

@@ -8,6 +8,7 @@ from ._version import VERSION
 
 if TYPE_CHECKING:
     from ._convert.convert import convert
+    from ._convert.streaming import Writer
     from ._format.manifest import Manifest, Shard, Split
     from ._format.schema import Feature
     from ._format.validation import read_manifest
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from ._integrations.tensorflow.parser import parser
     from ._reader.batches import Batches, batches
     from ._reader.verify import Damage, Verification, verify
+    from ._sources.public import Source
 
 __version__ = VERSION
 
@@ -26,8 +28,10 @@ _HOMES = {
     "Feature": "._format.schema",
     "Manifest": "._format.manifest",
     "Shard": "._format.manifest",
+    "Source": "._sources.public",
     "Split": "._format.manifest",
     "Verification": "._reader.verify",
+    "Writer": "._convert.streaming",
     "batches": "._reader.batches",
     "convert": "._convert.convert",
     "export": "._integrations.export",
@@ -46,11 +50,13 @@ __all__ = [
     "MissingDependencyError",
     "Npy2TfrecError",
     "Shard",
+    "Source",
     "SourceError",
     "Split",
     "StorageError",
     "UsageError",
     "Verification",
+    "Writer",
     "batches",
     "convert",
     "export",
@@ -61,10 +67,12 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name], __name__), name)
+if not TYPE_CHECKING:  # Or a type checker would accept any misspelt name.
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name], __name__), name)
 
 
 def __dir__() -> list[str]:

@@ -38,6 +38,8 @@ def _zero_where_null(values: np.ndarray, valid: np.ndarray | None) -> Column:
 
 def _scalars(name: str, array: pa.Array) -> tuple[InferredType, Column]:
     kind, valid = array.type, valid_of(array)
+    if isinstance(kind, NumpyType):
+        return _numpy_rows(name, array)
     if kind.id in _NUMBERS:
         feature = Feature(name, _NUMBERS[kind.id])
         values = to_numpy(array, feature.dtype)
@@ -94,8 +96,6 @@ def _numpy_rows(name: str, array: pa.Array) -> tuple[InferredType, Column]:
 
 def to_column(name: str, array: pa.Array) -> tuple[InferredType, Column]:
     """Every list is a ragged axis here, whatever its lengths. Raises Unstorable."""
-    if isinstance(array.type, NumpyType):
-        return _numpy_rows(name, array)
     lengths, valid = [], []
     while isinstance(array.type, LISTS) and not pa.types.is_map(array.type):
         lengths.append(list_lengths(array))
@@ -118,7 +118,9 @@ def to_column(name: str, array: pa.Array) -> tuple[InferredType, Column]:
         if not feature.is_float:
             inferred, feature = replace(inferred, needs_cast=(problem, "float64")), replace(feature, dtype="float64")
         values = np.where(items.valid, values.astype(feature.dtype), np.nan)
-    column, item_shape = _tensors(values, len(array) - array.null_count, tensor) if tensor else (Column(values), ())
+    column, item_shape = (
+        _tensors(values, len(array) - array.null_count, tensor) if tensor else (Column(values), feature.shape)
+    )
     inferred = replace(inferred, feature=replace(feature, shape=(None,) * len(lengths) + item_shape))
     if not lengths:
         return inferred, column.spread(valid[0])

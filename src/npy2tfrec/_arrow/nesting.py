@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._codec.buffers import TEXT, offsets_of, to_arrow, to_numpy, valid_of
+from .._codec.buffers import BYTES, TEXT, bitmap_of, offsets_of, to_arrow, to_numpy, valid_of
 from .._format.schema import MAX_RANK
 from .numpy import NumpyType
 
 LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
 STRINGS = (pa.string(), pa.large_string(), pa.string_view())
 _NEVER_TAKEN_APART = (pa.MapType, pa.FixedShapeTensorType, NumpyType)
+_VIEWS = {pa.string_view().id: TEXT, pa.binary_view().id: BYTES}
 _SPARK_VECTOR = ["type", "size", "indices", "values"]
 
 
@@ -28,15 +29,27 @@ def list_lengths(lists: pa.Array) -> np.ndarray:
     return lengths if valid is None else lengths * valid
 
 
-def _lists_of(values: pa.Array, lengths: np.ndarray, valid: np.ndarray | None) -> pa.Array:
+def lists_of(values: pa.Array, lengths: np.ndarray, valid: np.ndarray | None = None) -> pa.Array:
     mask = None if valid is None else to_arrow(~valid)
     return pa.LargeListArray.from_arrays(to_arrow(offsets_of(lengths)), values, mask=mask)
+
+
+def with_gaps(values: pa.Array, valid: np.ndarray | None, is_dense: bool = False) -> pa.Array:
+    """Null where `valid` is false. `values` has only the other rows, unless it `is_dense`."""
+    if valid is None:
+        return values
+    rows = np.arange(len(valid)) if is_dense else np.maximum(0, np.cumsum(valid) - 1)
+    return values.take(
+        pa.Array.from_buffers(pa.int64(), len(valid), [bitmap_of(valid), pa.py_buffer(rows.astype(np.int64))])
+    )
 
 
 def leaves(name: str, array: pa.Array, depth: int = 0) -> Iterator[tuple[str, pa.Array]]:
     """Each is named `parent.child`, keeps the lists around it, and is neither dictionary nor run-end encoded."""
     kind = array.type
-    if type(kind) is pa.DataType or depth > 2 * MAX_RANK or isinstance(kind, _NEVER_TAKEN_APART):
+    if kind.id in _VIEWS:  # A slice of these would keep all the bytes of the whole.
+        yield name, array.cast(_VIEWS[kind.id])
+    elif type(kind) is pa.DataType or depth > 2 * MAX_RANK or isinstance(kind, _NEVER_TAKEN_APART):
         yield name, array
     elif isinstance(kind, pa.BaseExtensionType):
         yield from leaves(name, array.storage, depth + 1)
@@ -54,7 +67,8 @@ def leaves(name: str, array: pa.Array, depth: int = 0) -> Iterator[tuple[str, pa
     elif isinstance(kind, LISTS):
         items = array.flatten()  # flatten() honours a slice and skips null lists; .values does neither.
         for leaf, values in leaves(name, items, depth + 1):
-            yield leaf, array if values is items else _lists_of(values, list_lengths(array), valid_of(array))
+            is_same = values is items and not isinstance(kind, pa.ListViewType | pa.LargeListViewType)
+            yield leaf, array if is_same else lists_of(values, list_lengths(array), valid_of(array))
     else:
         yield name, array
 
@@ -82,4 +96,4 @@ def _dense_vectors(vectors: pa.Array) -> pa.Array:
     dense = np.zeros(lengths.sum())
     numbers = pc.fill_null(values.flatten().cast(pa.float64()), to_arrow(np.full(1, np.nan))[0])
     dense[columns + np.repeat(offsets_of(lengths)[:-1], stored)] = to_numpy(numbers, np.float64)
-    return _lists_of(to_arrow(dense), lengths, valid)
+    return lists_of(to_arrow(dense), lengths, valid)

@@ -18,6 +18,13 @@ class NumpyType(pa.ExtensionType):
         self.dtype, self.shape = np.dtype(dtype), tuple(shape)
         super().__init__(pa.binary(self.dtype.itemsize * math.prod(shape)), "npy2tfrec.numpy")
 
+    def __eq__(self, other: object) -> bool:
+        """Arrow's own test goes by the size of a row alone."""
+        return isinstance(other, NumpyType) and (self.dtype, self.shape) == (other.dtype, other.shape)
+
+    def __hash__(self) -> int:
+        return hash((self.dtype, self.shape))
+
     def __arrow_ext_serialize__(self) -> bytes:
         return json.dumps([self.dtype.str, self.shape]).encode()
 

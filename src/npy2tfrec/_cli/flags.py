@@ -36,7 +36,7 @@ def conversion_flags(*sections: str) -> Callable[[Any], Any]:
             if facts["section"] not in sections:
                 continue
             settings = {"cls": Flag, "section": facts["section"], "default": None}
-            settings["help"] = facts["help"].replace("{formats}", ", ".join(FORMATS))
+            settings["help"] = facts["help"] + f" Such as {', '.join(FORMATS)}." * (option.name == "format")
             if not facts["metavar"]:
                 name += "" if option.default is False else f"/--no-{name[2:]}"
                 settings["is_flag"] = True

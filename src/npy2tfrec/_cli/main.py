@@ -5,16 +5,16 @@ import os
 import shlex
 import signal
 import sys
-from contextlib import closing
 from typing import Any, NoReturn
 
 import click
 
 from .._errors import Npy2TfrecError, UsageError, counted, sized
 from .._options.convert import COLUMNS, OUTPUT, READING, RESOURCES, SPLITS, Options
+from .._progress import ProgressBar
 from .._version import VERSION
 from .flags import Flag, SectionedCommand, conversion_flags
-from .terminal import ProgressBar, notes_shown, say, say_error, say_json
+from .terminal import notes_shown, say, say_error, say_json
 
 BAD_DATA, WRONG_CALL, INTERRUPTED = 1, 2, 130
 
@@ -25,6 +25,10 @@ _quiet = click.option("-q", "--quiet", is_flag=True, help="Show no progress, not
 
 def _is_quiet(quiet: bool) -> bool:
     return quiet or click.get_current_context().find_root().params["quiet"]
+
+
+def _shows_progress(quiet: bool) -> bool:
+    return not _is_quiet(quiet) and sys.stderr.isatty()
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -48,10 +52,11 @@ def cli(quiet: bool) -> None:
 @_json
 @_quiet
 def convert(sources: tuple[str, ...], output: str | None, as_json: bool, quiet: bool, **given: Any) -> None:
-    """Write NPY, NPZ, CSV, JSON Lines or Parquet sources as a dataset of TFRecords.
+    """Write NPY, NPZ, CSV, JSON Lines, Parquet, Arrow or HDF5 sources as a dataset of TFRecords.
 
     A PATH is a file, a folder or a quoted glob, on disk or in s3:// or gs://. With {id} in it, each file is
-    one row. Sources of one NAME are read end to end, and others side by side.
+    one row. It may also be a Hugging Face folder, or a dataset to convert anew. Sources of one NAME are read end
+    to end, and others side by side.
 
     \b
       npy2tfrec convert train_x.npy --shard-mb 256
@@ -65,8 +70,8 @@ def convert(sources: tuple[str, ...], output: str | None, as_json: bool, quiet: 
         from .._convert.convert import run_conversion
         from .summary import say_detected, say_summary
 
-        with notes_shown(quiet), closing(ProgressBar(quiet)) as bar:
-            manifest = run_conversion(list(sources), output, options, bar.start)
+        with notes_shown(quiet):
+            manifest = run_conversion(list(sources), output, options, ProgressBar(_shows_progress(quiet)))
     except KeyboardInterrupt:
         arguments = sys.argv[1:] if options.resume else _with_resume(sys.argv[1:])
         say(f"Interrupted. To continue: npy2tfrec {shlex.join(arguments)}", err=True)
@@ -131,14 +136,9 @@ def inspect(
 @_quiet
 def verify(dataset: str, workers: int | None, as_json: bool, quiet: bool) -> None:
     """Check sizes, checksums, framing, counts and indexes. Lists every damaged shard, and then exits 1."""
-    from .._format.validation import read_manifest
-    from .._reader.verify import run_verification
+    from .._reader.verify import verify as verify_dataset
 
-    manifest = read_manifest(dataset)
-    with closing(ProgressBar(_is_quiet(quiet))) as bar:
-        advance = bar.start(sum(split.bytes for split in manifest.splits.values()))
-        advance("Verifying", 0)
-        found = run_verification(manifest, workers, lambda size_bytes: advance("Verifying", size_bytes))
+    found = verify_dataset(dataset, workers, progress=_shows_progress(quiet))
     if as_json:
         damage = [vars(one) | {"rows": len(one.rows), "first_row": one.rows.start} for one in found.damage]
         say_json({"ok": found.ok, **vars(found), "damage": damage})
@@ -157,12 +157,12 @@ def verify(dataset: str, workers: int | None, as_json: bool, quiet: bool) -> Non
 @click.argument("dataset", type=_path)
 @click.option("--to", required=True, type=click.Choice(["tfds", "dali"]), help="dali also serves the tfrecord package.")
 @_quiet
-def export(dataset: str, to: str, quiet: bool) -> None:
+def export(dataset: str, to: Any, quiet: bool) -> None:
     """Write the subfolder tfds/ or dali/ that those readers need. The shards are untouched."""
     from .._integrations.export import export as write_export
 
     with notes_shown(_is_quiet(quiet)):
-        folder = write_export(dataset, to)
+        folder = write_export(dataset, to, progress=_shows_progress(quiet))
     use = f"Open it with tfds.builder_from_directory({folder!r})." if to == "tfds" else "Each shard has an index there."
     if not _is_quiet(quiet):
         say(f"Wrote {folder}. {use}")

@@ -5,9 +5,8 @@ import logging
 import os
 import re
 import shutil
-import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -97,34 +96,3 @@ def notes_shown(quiet: bool) -> Iterator[None]:
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)
-
-
-class ProgressBar:
-    """Bytes, rate and time left, for one phase at a time. Silent unless stderr is a terminal."""
-
-    def __init__(self, quiet: bool) -> None:
-        self._shown = not quiet and sys.stderr.isatty()
-        self._bar: Any = None
-        self._phase, self._total_bytes = "", 0
-
-    def start(self, total_bytes: int) -> Callable[[str, float], None]:
-        self._total_bytes = total_bytes
-        return self._advance
-
-    def _advance(self, phase: str, size_bytes: float) -> None:
-        if phase != self._phase:
-            self.close()
-            self._phase = phase
-            if phase and self._shown:
-                from tqdm import tqdm
-
-                self._bar = tqdm(
-                    desc=phase, total=self._total_bytes, unit="B", unit_scale=True, unit_divisor=1024, leave=False
-                )
-        if self._bar is not None:
-            self._bar.update(min(int(size_bytes), self._total_bytes - self._bar.n))
-
-    def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
-        self._bar, self._phase = None, ""

@@ -11,9 +11,10 @@ from typing import Any, TypeVar
 from .._errors import Npy2TfrecError, StorageError, UsageError, option, quoted, require
 from .._format.manifest import Shard
 from .._options.convert import Options
+from .._progress import Progress
 from .._sources.base import Columns, Scan, Source
 from .._writer.totals import Totals
-from .._writer.writer import Job, Progress, TaskWriter, Written
+from .._writer.writer import Job, TaskWriter, Written
 from .chunks import Chunk, Resources, chunks_of, map_chunks
 from .runners import LocalRunner, feed
 

@@ -1,52 +1,50 @@
-"""`convert`: from sources and options to a committed dataset."""
+"""`convert`: opens the output, reads any streams among the sources, and runs the conversion."""
 
-import json
-import os
-from collections.abc import Callable, Iterable
-from contextlib import nullcontext
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .._arrow.inference import TypeMismatch
-from .._errors import (
-    SourceError,
-    StorageError,
-    UsageError,
-    as_flags,
-    counted,
-    listed,
-    log_note,
-    option,
-    quoted,
-    sized,
-    warn,
-)
+from .._errors import SourceError, UsageError
 from .._format.manifest import Manifest
-from .._format.validation import read_manifest
-from .._options.convert import Options
-from .._sources.base import PartTooLarge, Report, Source
+from .._options.checks import progress_bar
+from .._options.convert import Options, declared_options
+from .._options.keywords import ConvertKeywords, Path, with_options
+from .._progress import ProgressBar
 from .._sources.discover import Given, parse_sources
+from .._sources.iterators import as_stream, drain
 from .._storage import Location, locate
-from .._writer.encoder import ChunkEncoder
-from .._writer.journal import Journal
-from .._writer.manifest import assemble, describe_run
-from .._writer.output import Output, claim, digest
-from .._writer.splits import Splitter
-from .._writer.writer import Job, Progress, Written
-from .cluster import cluster_runner
-from .inference import Inference
-from .inheritance import default_split, open_selected, split_history
-from .runners import LocalRunner
+from .conversion import Conversion, check_local, conversion
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
-def convert(sources: Any, output: str | os.PathLike[str] | None = None, **options: Any) -> Manifest:
-    """Write `sources` to the folder `output` as TFRecords, and return the dataset's manifest.
+@with_options(ConvertKeywords, declared_options())
+def convert(
+    sources: Any, output: "Path | None" = None, *, progress: bool = False, **options: "Unpack[ConvertKeywords]"
+) -> Manifest:
+    """Write `sources` as a dataset of TFRecords. The options are the flags of `npy2tfrec convert`.
 
-    `sources` is a path, a NumPy array or memmap, a DataFrame or an Arrow table; a list of those; or a dict
-    of name to one of those. The options are the flags of `npy2tfrec convert`, as keywords. What was
-    detected is logged to the "npy2tfrec" logger, and kept in the manifest's `runs`.
+    Args:
+        sources: A path or a glob; an array, a tensor or a sparse matrix; a DataFrame, an Arrow stream or a Hugging
+            Face dataset; an iterator of DataFrames, of Arrow batches, or of dicts that are each one row; a list of
+            any of those; or a dict of them by name.
+        output: The dataset's folder, on a disk or in a bucket. Default: the first path's stem, with `_tfrecords`.
+        progress: Show a progress bar.
+        **options:
+
+    Returns:
+        The dataset's manifest. What was detected is kept in its `runs`, and logged to the "npy2tfrec" logger.
+
+    Raises:
+        UsageError: An option is wrong, or `output` holds a dataset and neither `overwrite` nor `append` is set.
+        SourceError: A source is missing, damaged or ambiguous, or cannot be kept exactly.
+        StorageError: A disk or bucket refuses.
+
+    Example:
+        npy2tfrec.convert({"x": images, "y": labels}, "data", label="y", split={"train": 0.8, "val": 0.2})
     """
-    return run_conversion(sources, output, Options.parse(**options))
+    return run_conversion(sources, output, Options.parse(**options), progress_bar(progress))
 
 
 def default_output(given: list[Given]) -> Location:
@@ -56,127 +54,26 @@ def default_output(given: list[Given]) -> Location:
     return locate(f"./{name}" if name.startswith("~") else name)
 
 
-def run_conversion(
-    sources: Any, output: Any, options: Options, observer: Callable[[int], Progress] | None = None
-) -> Manifest:
-    """`observer` is called with the sources' size, and returns the function to report progress to."""
+def run_conversion(sources: Any, output: Any, options: Options, progress: ProgressBar) -> Manifest:
     given = parse_sources(sources)
     folder = default_output(given) if output is None else locate(output)
-    if options.scheduler is not None:
-        if not all(isinstance(one.what, Location) for one in given):
-            raise UsageError(
-                "Data in memory cannot be converted with scheduler=.", "Save it to storage that the workers share."
-            )
+    if not all(isinstance(one.what, Location) for one in given):
+        check_local(options)
+    elif options.scheduler is not None:
         given, folder = [replace(one, what=one.what.absolute()) for one in given], folder.absolute()
-    like = None if options.like is None else read_manifest(options.like)
-    runners = nullcontext(LocalRunner(options)) if options.scheduler is None else cluster_runner(options)
-    with runners as runner, claim(folder) as claimed:
-        base = claimed.dataset() if options.append else like
-        if options.append and base is None:
-            raise UsageError(
-                f"{option('append', True)}: there is no dataset in {folder}.",
-                f"Leave out {option('append', True)} to make one.",
-            )
-        facts = options.changes()
-        inputs, selection, options = open_selected(given, options, base, folder, runner)
-        source, key = inputs.source, selection.split_key
-        facts = json.loads(json.dumps(facts | {"sources": digest(repr(inputs.fingerprint).encode())}))
-        if like:
-            facts["like"] = _schema_digest(like)
-        run_id = digest(json.dumps(facts, sort_keys=True).encode())
-        if (tag := claimed.begin(run_id, facts, options)) is None:
-            log_note(f"Nothing to do: {folder} already holds this run.")
-            return read_manifest(folder)
-        history = split_history(options, base)
-        splitter = Splitter.of(options, key, default_split(options, base, key), history)
-        if key and options.group and history.group_key and history.group_key.is_text:
-            selection = replace(selection, key_is_text=source.types[key].feature is None)
-        progress: Progress = observer(source.size_bytes) if observer else lambda phase, size_bytes: None
-        inference = Inference(source, selection, splitter, options, runner, progress, claimed.journal)
-        job, written = _write(source, inference, claimed, tag, options, runner, progress)
-        report = source.report(inference.columns, written.totals.remarks)
-        _check_rows(source, report, splitter, written, base.splits if base and options.append else ())
-        run = describe_run(run_id, report.detected, report.notes, job.encoder, written.totals, options)
-        manifest = assemble(folder, base, inference.schema, written, run, options)
-        notes, run["notes"] = run["notes"], [as_flags(note) for note in run["notes"]]
-        manifest = claimed.commit(manifest, job.journal.rejects())
-    if like and (gapped := [name for name in manifest.inputs if _has_gaps(manifest, name) > _has_gaps(like, name)]):
-        log_note(
-            f'Unlike {like._folder}, this has gaps in {listed(gapped)}: load it with missing="mean" or encode=True.'
-        )
-    for note in notes:
-        log_note(note)
-    if oversized := [s for own in written.shards.values() for s in own if s.bytes > options.shard_bytes]:
-        warn(
-            f"{counted(len(oversized), 'record')} of up to {sized(manifest.largest_record_bytes)} did not fit "
-            f"{option('shard_mb', options.shard_mb)}; each has a shard to itself.",
-            stacklevel=3,
-        )
-    return manifest
+    with conversion(folder, options, progress) as held:
+        is_only = len(given) == 1 and not given[0].name
+        return held.run([replace(one, what=_spooled(one.what, held, is_only)) for one in given], stacklevel=4)
 
 
-def _schema_digest(like: Manifest) -> str:
-    """Part of a run's id, which a later release compares on resuming, so the text must stay that of these tuples."""
-    features = ", ".join(feature._in_full() for feature in like.features) + "," * (len(like.features) == 1)
-    return digest(f"(({features}), {like.labels!r}, {like.ids!r}, {like.training!r})".encode())
-
-
-def _has_gaps(manifest: Manifest, name: str) -> bool:
-    return manifest.feature(name).gaps or manifest._holds_nan(name)
-
-
-def _write(
-    source: Source,
-    inference: Inference,
-    output: Output,
-    tag: str,
-    options: Options,
-    runner: LocalRunner,
-    progress: Progress,
-) -> tuple[Job, Written]:
-    """A late surprise, in the type of a value or in the size of rows, costs another attempt."""
-
-    def begin() -> None:
-        inference.begin()
-        if (needed := inference.least_bytes()) > (free := output.folder.free_bytes()):
-            raise StorageError(
-                f"{output.folder} has {sized(free)} free, and the shards need at least {sized(needed)}.",
-                f"Free some space, choose another disk with {option('output')}, "
-                f"or try {option('compression', 'gzip')}.",
-            )
-
-    saved = output.journal.read("plan")
-    prepare: Callable[[], None] = (lambda: inference.restore(saved)) if saved else begin
-    while True:
-        try:
-            prepare()
-            output.journal.write("plan", inference.to_json())
-            encoder = ChunkEncoder(inference.schema, inference.splitter, options.stats)
-            journal = Journal(output.folder, inference.stamp)
-            job = Job(encoder, journal, tag, options.shard_bytes, options.compression or "none", options.shuffle)
-            progress("", 0)
-            return job, runner.write(job, inference.chunks(), inference.columns, source.size_bytes, progress)
-        except TypeMismatch as mismatch:
-            if inference.is_surveyed:
-                raise SourceError(*mismatch._message) from None
-            prepare = inference.survey
-        except PartTooLarge:
-            inference.scan, prepare = replace(inference.scan, measure_rows=True), inference.begin
-        output.journal.write("plan", None)  # It must not outlive the counts of classes that go with it.
-
-
-def _check_rows(source: Source, report: Report, splitter: Splitter, written: Written, existing: Iterable[str]) -> None:
-    totals = written.totals
-    if not totals.splits and totals.rejected_rows:
-        raise SourceError(f"{source.label} has no rows that can be read: all {totals.rejected_rows:,} are malformed.")
-    if not totals.splits:
-        hint = f"If its only line is data, use {option('header', False)}." if report.options.get("header") else ""
-        raise SourceError(f"{source.label} has no rows.", hint)
-    for name in splitter.shares.keys() - {*totals.splits, *existing}:
-        rows = sum(split.rows for split in totals.splits.values())
-        cause = (
-            "no group fell into it" if splitter.method == "group" else f"its share of {counted(rows, 'row')} is none"
-        )
-        raise SourceError(
-            f"The split {quoted(name)} would be empty: {cause}.", f"Give it a larger share in {option('split')}."
-        )
+def _spooled(value: Any, held: Conversion, is_only_source: bool) -> Any:
+    """A stream as a source. Anything else stays as it is."""
+    if isinstance(value, Mapping):
+        return {split: _spooled(own, held, is_only_source) for split, own in value.items()}
+    if (stream := as_stream(value)) is None:
+        return value
+    spool, collector = held.spool(is_only_source)
+    drain(stream, collector)
+    if not spool.types:
+        raise SourceError("The stream has no rows.", "An iterator can be read only once.")
+    return spool

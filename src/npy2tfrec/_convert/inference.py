@@ -18,12 +18,12 @@ from .._arrow.inference import AmbiguousType, InferredType, Parsing, TypeMismatc
 from .._errors import UsageError, as_flags, as_keywords, either, option, quoted
 from .._format.schema import Feature
 from .._options.convert import Options
+from .._progress import Progress
 from .._sources.base import Columns, ReadAs, Scan, Source
 from .._writer.columns import key_column
 from .._writer.journal import Journal
 from .._writer.schema import ColumnPlan, Schema
 from .._writer.splits import MAX_CLASSES, NO_CLASS, Splitter, count_classes
-from .._writer.writer import Progress
 from .chunks import Chunk, Resources, chunks_of, map_chunks
 from .class_counts import rows_before_each_chunk, save_class_counts
 from .runners import LocalRunner

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import compress
 
 from .._arrow.inference import InferredType
-from .._errors import SourceError, UsageError, listed, option
+from .._errors import SourceError, UsageError, option
 from .._format.manifest import Manifest
 from .._format.names import SPLIT_COLUMN
 from .._format.schema import Feature
@@ -91,17 +91,6 @@ def _named_as_stored(source: Source, given: list[Given], base: Manifest | None) 
         return source
     stored = {feature.name for feature in base.features}
     return AdaptedSource(source, {name: base.inputs[0] for name in source.types if name not in (*stored, SPLIT_COLUMN)})
-
-
-def default_split(options: Options, base: Manifest | None, split_key: str | None) -> str:
-    if base is None or not options.append:
-        return "train" if base is None else "test"
-    if len(base.splits) > 1 and not options.split and not split_key:
-        raise UsageError(
-            f"{base._folder} has the splits {listed(base.splits)}.",
-            f"Say where the new rows go with {option('split')}.",
-        )
-    return next(iter(base.splits))
 
 
 def split_history(options: Options, base: Manifest | None) -> SplitHistory:

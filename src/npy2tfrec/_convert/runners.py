@@ -5,16 +5,17 @@ from contextlib import closing
 from typing import Any, TypeVar
 
 from .._options.convert import Options
+from .._progress import Progress
 from .._sources.base import Columns, Scan, Source
 from .._threads import usable_cores
-from .._writer.writer import Job, Progress, ShufflingWriter, Writer, Written
+from .._writer.writer import ChunkWriter, Job, ShufflingWriter, Written
 from .chunks import Chunk, Resources, chunks_of, map_chunks
 
 Result = TypeVar("Result")
 
 
 def feed(
-    writer: Writer, chunks: Iterable[Chunk], columns: Columns, resources: Resources, progress: Progress
+    writer: ChunkWriter, chunks: Iterable[Chunk], columns: Columns, resources: Resources, progress: Progress
 ) -> Written:
     """Chunks are read and encoded on threads, and handed to the writer in order."""
 
@@ -59,5 +60,5 @@ class LocalRunner:
             progress("Shuffling", share * source_bytes)
 
         threads, memory_bytes = self._resources.threads, self._resources.memory_bytes
-        writer = ShufflingWriter(job, threads, memory_bytes, shuffled) if job.shuffle else Writer(job)
+        writer = ShufflingWriter(job, threads, memory_bytes, shuffled) if job.shuffle else ChunkWriter(job)
         return feed(writer, chunks, columns, self._resources, progress)

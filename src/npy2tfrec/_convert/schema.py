@@ -61,10 +61,18 @@ def _plan(
     unknown = (UNSEEN,) if inferred.fixed_shape and not found.is_text else (UNSEEN, 0)
     target = found = replace(found, name=name, shape=tuple(None if size in unknown else size for size in found.shape))
     if override and is_inherited:
+        if found.members and override.members and found.members != override.members:
+            raise SourceError(
+                f"The pack {quoted(name)} has other columns than the dataset's, or another order of them."
+            )
         target = override
+    elif override and found.classes:
+        target = replace(found, one_hot_dtype=override.dtype)
     elif override:
         keeps_time = found.time and override.dtype == "int64"
-        target = replace(found, cast=True) if keeps_time else replace(override, shape=found.shape)
+        target = (
+            replace(found, cast=True) if keeps_time else replace(override, shape=found.shape, members=found.members)
+        )
     return ColumnPlan(found, target, override is not None)
 
 
@@ -72,7 +80,7 @@ def _members(
     pack: str, selection: Selection, plans: dict[str, ColumnPlan], parsings: dict[str, Parsing], notes: list[str]
 ) -> list[str]:
     def is_number(feature: Feature) -> bool:
-        return not (feature.is_text or feature.time or feature.shape)
+        return not (feature.is_text or feature.time or feature.shape or feature.classes)
 
     candidates = [name for name in selection.packs[pack] if not (name in parsings and parsings[name].is_blank)]
     others = [name for name in candidates if not is_number(plans[name].target)]
@@ -120,7 +128,7 @@ def _features(
             features[name] = narrowed(plans[name].target)
             plans[name] = replace(plans[name], target=features[name])
     ordered = [features[name] for name in columns if name in features]
-    return [_as_class_ids(feature) if feature.name in selection.one_hot else feature for feature in ordered]
+    return [_as_class_ids(f) if f.name in selection.one_hot and not f.classes else f for f in ordered]
 
 
 def _as_class_ids(feature: Feature) -> Feature:

@@ -1,14 +1,15 @@
 """Which columns a conversion reads and what part each plays. This needs only their names, not their types."""
 
+import copy
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 
-from .._errors import SourceError, UsageError, either, listed, named_sources, option, quoted, suggestion
+from .._arrow.inference import InferredType
+from .._errors import SourceError, UsageError, either, listed, named_sources, option, quoted, suggestion, warn
 from .._format.manifest import Manifest
 from .._format.names import SPLIT_COLUMN
 from .._format.schema import Feature
-from .._options.convert import Options
+from .._options.convert import Options, matches
 from .._sources.base import Scan, Source
 
 # Framing, and the tags and lengths around each feature.
@@ -71,11 +72,9 @@ def match_columns(specs: Iterable[str], names: Collection[str], keyword: str) ->
     for spec in specs:
         for pattern in [spec] if spec in known else spec.split(","):
             pattern = pattern if pattern in known else pattern.strip()
-            found = (
-                [pattern]
-                if pattern in known
-                else [n for n in names if fnmatchcase(n, pattern) or n.startswith(f"{pattern}.")]
-            )
+            found = [pattern] if pattern in known else [name for name in names if matches(pattern, name)]
+            if not found and pattern.strip("/"):  # An HDF5 path may start at the root, or name a group.
+                found = [name for name in names if f"{name}/".startswith(f"{pattern.strip('/')}/")]
             if not found:
                 raise UsageError(
                     f"{option(keyword)}: there is no column {quoted(pattern)}.", suggestion(pattern, names)
@@ -116,6 +115,7 @@ def select(source: Source, options: Options, base: Manifest | None) -> Selection
     if clash := [name for name in labels + ids if name in dropped or (name in labels and name in ids)]:
         raise UsageError(f"{quoted(clash[0])} can be only one of label, id and dropped.")
     wanted |= {*labels, *ids}
+    labels = labels or [name for name in source.labels if name in wanted and name not in ids]
     ids += [name for name in source.ids if name in wanted and name not in labels + ids]
     columns = [name for name in names if name in wanted]
     if not columns:
@@ -134,6 +134,32 @@ def select(source: Source, options: Options, base: Manifest | None) -> Selection
         split_key,
         [name for name in names if name not in wanted],
     )
+
+
+def default_split(options: Options, base: Manifest | None, split_key: str | None) -> str:
+    if base is None or not options.append:
+        return "train" if base is None else "test"
+    if len(base.splits) > 1 and not options.split and not split_key:
+        raise UsageError(
+            f"{base._folder} has the splits {listed(base.splits)}.",
+            f"Say where the new rows go with {option('split')}.",
+        )
+    return next(iter(base.splits))
+
+
+def check_first_rows(source: Source, options: Options, base: Manifest | None) -> None:
+    """Of a stream. Every row needs its label and its split, but another column may yet come."""
+    names = [*source.types, *(name for name, _ in options.pack)]
+    match_columns(options.label, names, "label")
+    key = _split_key(names, source, options)
+    default_split(options, base, key)
+    try:
+        if base:
+            source = copy.copy(source)
+            source.types = {f.name: InferredType() for f in base.features if f.is_optional} | source.types
+        select(source, options, base)
+    except (SourceError, UsageError) as error:
+        warn(f"Unless later rows bring other keys, this will fail: {error._message[0]}", stacklevel=2)
 
 
 def _packs(options: Options, columns: list[str], roles: list[str]) -> tuple[dict[str, list[str]], str | None]:

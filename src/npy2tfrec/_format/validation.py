@@ -34,7 +34,17 @@ class _Invalid(Exception):
 
 
 def read_manifest(path: str | os.PathLike[str] | Manifest | Location) -> Manifest:
-    """Read and check the manifest of the dataset at `path`: its folder, or its manifest.json."""
+    """What is known of a dataset without reading its shards.
+
+    Args:
+        path: The dataset's folder or its manifest.json, on a disk or in a bucket.
+
+    Returns:
+        Its features, splits and statistics.
+
+    Raises:
+        DatasetError: The manifest is missing or damaged, or was written by a newer version.
+    """
     if isinstance(path, Manifest):
         return path
     given = locate(path)

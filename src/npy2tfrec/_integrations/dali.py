@@ -1,5 +1,7 @@
 """The text indexes that DALI and the `tfrecord` package take: the offset and size of each record."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv
@@ -11,7 +13,7 @@ from .._reader.shards import ShardFiles
 from .._storage import Location
 
 
-def export_dali(manifest: Manifest, target: Location) -> None:
+def export_dali(manifest: Manifest, target: Location, progress: Callable[[int], None]) -> None:
     target.make_folder()
     for split in manifest.splits:
         files = ShardFiles(manifest, split)
@@ -25,3 +27,4 @@ def export_dali(manifest: Manifest, target: Location) -> None:
                 csv.write_csv(lines, text, csv.WriteOptions(include_header=False, delimiter=" "))
                 offset += end
             (target / f"{shard.path}.idx").write_bytes(text.getvalue())
+            progress(shard.bytes)

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Callable
 from typing import Any
 
 from .._errors import UsageError, log_note, option, quoted
@@ -52,7 +53,7 @@ def _link(source: Location, target: Location) -> bool:
     return source.is_local
 
 
-def export_tfds(manifest: Manifest, target: Location) -> None:
+def export_tfds(manifest: Manifest, target: Location, progress: Callable[[int], None]) -> None:
     features = {feature.name: _described(feature) for feature in manifest.features}
     for split in manifest.splits:
         if split.lower() == "all" or not re.fullmatch(r"\w+", split, re.ASCII):
@@ -70,6 +71,7 @@ def export_tfds(manifest: Manifest, target: Location) -> None:
             if not _link(source, copy):
                 copy.write_from([source])
                 copied = True
+            progress(shard.bytes)
     if copied:
         log_note(f"Copied the shards into {target}, since hard links cannot be made there.")
     name = re.sub(r"[^a-z0-9]+", "_", manifest._folder.absolute().name.lower()).strip("_")

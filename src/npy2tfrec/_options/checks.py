@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from .._errors import UsageError, either, flag_of
+from .._progress import ProgressBar
 
 Value = TypeVar("Value")
 
@@ -47,3 +48,7 @@ def checked(name: str, value: Any, check: Callable[[Any], Value]) -> Value:
         shown = repr(value) if len(repr(value)) <= 60 else f"{repr(value)[:60]}..."
         given = either(f"{flag_of(name)} {shown}", f"{name}={shown}")
         raise UsageError(f"Cannot use {given}: {error}.") from None
+
+
+def progress_bar(progress: Any) -> ProgressBar:
+    return ProgressBar(progress is not None and checked("progress", progress, switch))

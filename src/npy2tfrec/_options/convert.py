@@ -1,6 +1,6 @@
 """The options of a conversion. Each is declared here once, as a keyword and as a flag."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields
 from fnmatch import fnmatchcase
 from typing import Any
@@ -61,7 +61,7 @@ class Options:
     shuffle: bool = _option(OUTPUT, "Shuffle all rows on disk, for other readers or a rare class.", default=False)
     stats: bool = _option(OUTPUT, "Keep statistics, which normalize=, encode= and inspect use.", default=True)
 
-    label: tuple[str, ...] = _option(COLUMNS, "The target. Repeatable.", "COL", parse_texts, ())
+    label: tuple[str, ...] = _option(COLUMNS, "The target; there may be several.", "COL", parse_texts, ())
     id: tuple[str, ...] = _option(COLUMNS, "Store this column but do not feed it to the model.", "COL", parse_texts, ())
     select: tuple[str, ...] = _option(
         COLUMNS, "Keep only these: a comma list of names or globs.", "COLS", parse_texts, ())
@@ -84,7 +84,7 @@ class Options:
     split_column: str | None = _option(SPLITS, "This column names each row's split.", "COL", parse_one_text)
     seed: int | None = _option(SPLITS, "Seed for splitting and shuffling. Default: 0.", "N", whole_number(0), kind=int)
 
-    format: str | None = _option(READING, "Overrides the extension: {formats}.", "NAME", str.lower)
+    format: str | None = _option(READING, "The format of the files, whatever their extension.", "NAME", str.lower)
     delimiter: str | None = _option(READING, "Such as ; or ::, or 'tab' or 'whitespace'.", "TEXT", parse_delimiter)
     header: bool | None = _option(READING, "Whether the first row holds names.", parse=parse_header)
     header_rows: int | None = _option(
@@ -161,6 +161,15 @@ class Options:
             return False
         return column in patterns or any("*" in pattern and fnmatchcase(column, pattern) for pattern in patterns)
 
+    def stores(self, column: str) -> bool:
+        """Whether it is sure to be stored, going by its name alone."""
+        is_selected = not self.select or _picks((*self.select, *self.label, *self.id), column)
+        return is_selected and not _picks(self.drop, column) and self.like is None
+
+    def casts(self, column: str) -> bool:
+        """Whether its stored type may be fixed beforehand."""
+        return self.append or _picks([spec for spec, _ in self.dtype], column)
+
     @property
     def shard_bytes(self) -> int:
         return max(1, int(self.shard_mb * 2**20))
@@ -168,6 +177,16 @@ class Options:
     @property
     def memory_bytes(self) -> int:
         return int(self.memory_mb * 2**20)
+
+
+def matches(pattern: str, column: str) -> bool:
+    """A glob, or the name of a parent, picks several columns."""
+    return fnmatchcase(column, pattern) or column.startswith(f"{pattern}.")
+
+
+def _picks(specs: Iterable[str], column: str) -> bool:
+    patterns = [pattern for spec in specs for pattern in (spec, *map(str.strip, spec.split(",")))]
+    return any(pattern == column or matches(pattern, column) for pattern in patterns)
 
 
 def declared_options() -> list[Field]:

@@ -1,7 +1,7 @@
 """The options that `load` and `batches` share."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from .._errors import UsageError, quoted, suggestion
@@ -21,50 +21,50 @@ def _missing(value: Any) -> Any:
     return value
 
 
-_SWITCHES = ("drop_remainder", "shuffle", "as_dict", "normalize", "one_hot", "pad")
-_CHECKS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(_SWITCHES, switch),
-    **dict.fromkeys(("batch_size", "window", "stride", "world_size"), whole_number(1)),
-    **dict.fromkeys(("seed", "horizon", "rank", "epoch", "start_batch"), whole_number(0)),
-    "encode": _encoding,
-    "missing": _missing,
-    "memory_mb": positive_number,
-}
+def _option(default: Any, check: Callable[[Any], Any] | None, help: str) -> Any:
+    return field(default=default, metadata={"check": check, "help": help})
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    batch_size: int = 32
-    drop_remainder: bool = False
-    shuffle: bool = False
-    seed: int | None = None
-    features: str | Sequence[str] | None = None
-    label: str | Sequence[str] | Literal[False] | None = None
-    as_dict: bool = False
-    missing: str | Mapping[str, Any] = "nan"
-    normalize: bool = False
-    encode: bool | Literal["labels"] = False
-    one_hot: bool = True
-    pad: bool = False
-    window: int | None = None
-    horizon: int = 1
-    stride: int = 1
-    rank: int = 0
-    world_size: int = 1
-    epoch: int = 0
-    start_batch: int = 0
-    memory_mb: float = 256
+    # fmt: off
+    batch_size: int = _option(32, whole_number(1), "Rows in a batch, for each worker.")
+    drop_remainder: bool = _option(False, switch, "Leave out a short last batch.")
+    shuffle: bool = _option(False, switch, "A new order for each epoch, from blocks drawn all over the split.")
+    seed: int | None = _option(None, whole_number(0), "Fixes the order.")
+    features: str | Sequence[str] | None = _option(
+        None, None, "The inputs: a name gives a tensor, and a sequence a tuple. Default: all but labels and ids.")
+    label: str | Sequence[str] | Literal[False] | None = _option(
+        None, None, "The targets, or False for a bare x. Default: the dataset's.")
+    as_dict: bool = _option(False, switch, "x is always a dict.")
+    missing: str | Mapping[str, Any] = _option(
+        "nan", _missing, 'What gaps become: "nan", "mean", "mask", or a dict of fill values by name.')
+    normalize: bool = _option(False, switch, "Standardise numeric inputs to float32 by the train statistics.")
+    encode: bool | Literal["labels"] = _option(
+        False, _encoding, 'x is one float32 matrix, and text labels are class ids. "labels" gives only the ids.')
+    one_hot: bool = _option(True, switch, "Features converted with one_hot= come back so, and not as class ids.")
+    pad: bool = _option(False, switch, "Ragged features are dense, padded to the longest in the batch.")
+    window: int | None = _option(None, whole_number(1), "x is this many consecutive rows.")
+    horizon: int = _option(1, whole_number(0), "y is the label this many rows after a window's last.")
+    stride: int = _option(1, whole_number(1), "Rows from the start of one window to the next.")
+    rank: int = _option(0, whole_number(0), "This worker's number, from 0.")
+    world_size: int = _option(1, whole_number(1), "How many workers share each epoch.")
+    epoch: int = _option(0, whole_number(0), "The number of the first epoch.")
+    start_batch: int = _option(0, whole_number(0), "Start at this batch, without reading those before it.")
+    memory_mb: float = _option(256, positive_number, "Bound on read-ahead and shuffle memory, in MiB.")
+    # fmt: on
 
     @classmethod
     def parse(cls, **given: Any) -> "ReadOptions":
-        defaults = {option.name: option.default for option in fields(cls)}
+        known = {option.name: option for option in fields(cls)}
         for name, value in given.items():
-            if name not in defaults:
-                raise UsageError(f"There is no option {quoted(name)}.", suggestion(name, defaults))
-            if value is None and name in (*_SWITCHES, "encode"):
+            if name not in known:
+                raise UsageError(f"There is no option {quoted(name)}.", suggestion(name, known))
+            default, check = known[name].default, known[name].metadata["check"]
+            if value is None and isinstance(default, bool):
                 given[name] = False
-            elif name in _CHECKS and not (value is None and defaults[name] is None):
-                given[name] = checked(name, value, _CHECKS[name])
+            elif check and not (value is None and default is None):
+                given[name] = checked(name, value, check)
         options = cls(**given)
         options._check()
         return options

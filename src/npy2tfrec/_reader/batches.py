@@ -1,21 +1,23 @@
 """`batches`: a split as NumPy batches, an epoch at a time. `load` wraps the same epochs for TensorFlow."""
 
-import os
 import secrets
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from dataclasses import replace
-from typing import Any, TypeVar
+from dataclasses import fields, replace
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from .._errors import UsageError, counted, quoted, warn
-from .._format.manifest import Manifest
 from .._format.validation import read_manifest
+from .._options.keywords import Dataset, ReadKeywords, with_options
 from .._options.load import ReadOptions
 from .._threads import ordered_map
 from .layout import lay_out
 from .plan import BUFFERS_PER_MEMORY, plan_epoch, share
 from .stream import BatchGroup, ColumnStream
 from .tensors import as_array, leaves, rebuild
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 Result = TypeVar("Result")
 
@@ -118,10 +120,27 @@ class Batches:
                 yield from group
 
 
-def batches(path: str | os.PathLike[str] | Manifest, split: str | None = None, **options: Any) -> Batches:
-    """The batches that `load` would give, as NumPy arrays and without TensorFlow. It takes the same options.
+@with_options(ReadKeywords, fields(ReadOptions))
+def batches(path: Dataset, split: str | None = None, **options: "Unpack[ReadKeywords]") -> Batches:
+    """The batches that `load` would give, as NumPy arrays and without TensorFlow.
 
     Text comes as object arrays of bytes. A ragged feature comes as an object array with an array for each
-    row, unless `pad=True`.
+    row, unless it is padded.
+
+    Args:
+        path: The dataset's folder or manifest, on a disk or in a bucket.
+        split: Default: the only split, or else "train".
+        **options:
+
+    Returns:
+        The batches, with a `len()`. Each `iter()` is the next epoch.
+
+    Raises:
+        UsageError: An option is wrong.
+        DatasetError: The dataset is missing or damaged. Damage is found as it is read.
+
+    Example:
+        for x, y in npy2tfrec.batches("data", batch_size=32, shuffle=True):
+            step(x, y)
     """
     return Batches(Epochs(path, split, ReadOptions.parse(**options)))

@@ -91,6 +91,16 @@ class ShardFiles:
         return self.damage(shard, cause, in_index, range(first, first + rows))
 
     @contextmanager
+    def decoding(self) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, IndexError) as error:
+            raise DatasetError(
+                f"The shards of {self.folder} do not match its manifest: {error}.",
+                "Restore the manifest, or convert again.",
+            ) from error
+
+    @contextmanager
     def opened(self, shard: int, index: bool = False) -> Iterator[Reader]:
         """A shard or its index, if it is there and has the right size."""
         location = self.folder / self._path(shard, index)

@@ -1,7 +1,7 @@
 """From an epoch's buffers to decoded columns, in groups of whole batches, read ahead on threads."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -75,16 +75,6 @@ class ColumnStream:
         if record_bytes and sampler.span == 1:
             self._fixed = FixedSizeReader(self.files, self._decoder, record_bytes, self._pool)
 
-    @contextmanager
-    def _decoding(self) -> Iterator[None]:
-        try:
-            yield
-        except (ValueError, IndexError) as error:
-            raise DatasetError(
-                f"The shards of {self.files.folder} do not match its manifest: {error}.",
-                "Restore the manifest, or convert again.",
-            ) from error
-
     def _blocks(self, buffer: ShuffleBuffer) -> np.ndarray:
         """Those that hold picked rows. The rows between a window and its label are never read."""
         table, found = self.files.table, []
@@ -113,7 +103,7 @@ class ColumnStream:
             rows = self._sampler.first_rows(buffer.items(), table.rows)
             rows = (fetched_rows(rows) if is_single else rows)[buffer.order()]
         fetch = BlockFetch(self.files, blocks)
-        with self._decoding():
+        with self.files.decoding():
             if self._fixed:
                 decode = partial(self._in_place, self._fixed, self._fixed.read(fetch, counts, rows))
                 return _FilledBuffer(range(len(rows)), decode, self._decoder.record_bytes or 0)
@@ -131,7 +121,7 @@ class ColumnStream:
         return {pick: columns[pick.name] for pick in self._picks}
 
     def _decode(self, data: np.ndarray, starts: np.ndarray) -> dict[ColumnSlice, Column]:
-        with self._decoding():
+        with self.files.decoding():
             columns = self._decoder.decode(data, starts)
         return {pick: columns[pick.name] for pick in self._picks}
 

@@ -1,8 +1,9 @@
 """`verify`: every byte of every shard and index, checked against the manifest."""
 
-import os
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from isal import isal_zlib
@@ -14,7 +15,8 @@ from .._errors import counted, listed, quoted, sized
 from .._format import index
 from .._format.manifest import Manifest
 from .._format.validation import read_manifest
-from .._options.checks import checked, whole_number
+from .._options.checks import checked, progress_bar, whole_number
+from .._options.keywords import Dataset
 from .._threads import ordered_map, usable_cores
 from .blocks import shard_contents
 from .shards import ShardDamage, ShardFiles
@@ -56,13 +58,29 @@ class Verification:
         return self.ok
 
 
-def verify(path: str | os.PathLike[str] | Manifest, workers: int | None = None) -> Verification:
-    """Check a dataset's sizes, checksums, framing, counts and indexes, and list every damaged shard."""
+def verify(path: Dataset, workers: int | None = None, *, progress: bool = False) -> Verification:
+    """Check a dataset's sizes, checksums, framing, counts and indexes.
+
+    Args:
+        path: The dataset's folder or manifest.
+        workers: Threads. Default: the usable cores.
+        progress: Show a progress bar.
+
+    Returns:
+        What was found, with every damaged shard. Damage is not raised.
+
+    Raises:
+        DatasetError: The manifest is missing or damaged.
+    """
     workers = None if workers is None else checked("workers", workers, whole_number(1))
-    return run_verification(read_manifest(path), workers, lambda size_bytes: None)
+    with closing(progress_bar(progress)) as bar:
+        manifest = read_manifest(path)
+        bar.total_bytes = sum(split.bytes for split in manifest.splits.values())
+        bar("Verifying", 0)
+        return _verify_dataset(manifest, workers, partial(bar, "Verifying"))
 
 
-def run_verification(manifest: Manifest, workers: int | None, progress: Callable[[int], object]) -> Verification:
+def _verify_dataset(manifest: Manifest, workers: int | None, progress: Callable[[int], object]) -> Verification:
     record_bytes = Decoder(manifest.features, ()).record_bytes
     split_files = [ShardFiles(manifest, split) for split in manifest.splits]
     jobs = [(files, number) for files in split_files for number in range(len(files.shards))]

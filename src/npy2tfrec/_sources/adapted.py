@@ -62,7 +62,8 @@ class AdaptedSource(CompositeSource):
         self._originals, self._constants = {new: old for old, new in names.items()}, dict(constants or {})
         added = Batch(self._constants, 1, lambda name, row: self.label)
         self.types = _inner(source.types, names) | {name: added.infer(name) for name in self._constants}
-        self.ids, self.is_array = [names[name] for name in source.ids], False
+        self.ids, self.labels = ([names[name] for name in role] for role in (source.ids, source.labels))
+        self.is_array = False
 
     def parts(self, scan: Scan) -> Iterator[Part]:
         source, originals = self.members[0], self._originals

@@ -24,12 +24,12 @@ _REFUSALS = {
 }
 
 
-def _fields(dtype: np.dtype, path: tuple[str, ...], shape: tuple[int, ...]) -> Iterator[tuple]:
+def array_fields(dtype: np.dtype, path: tuple[str, ...], shape: tuple[int, ...]) -> Iterator[tuple]:
     if dtype.subdtype:
-        yield from _fields(dtype.subdtype[0], path, shape + dtype.subdtype[1])
+        yield from array_fields(dtype.subdtype[0], path, shape + dtype.subdtype[1])
     elif dtype.names:
         for name in dtype.names:
-            yield from _fields(dtype[name], (*path, name), shape)
+            yield from array_fields(dtype[name], (*path, name), shape)
     else:
         yield path, dtype, shape
 
@@ -51,7 +51,7 @@ def _type_of(name: str, dtype: np.dtype, shape: tuple[int, ...]) -> InferredType
 @lru_cache(maxsize=256)
 def _layout(name: str, dtype: np.dtype, row_shape: tuple[int, ...]) -> dict[str, tuple[tuple[str, ...], InferredType]]:
     layout = {}
-    for path, leaf, shape in _fields(dtype, (), row_shape):
+    for path, leaf, shape in array_fields(dtype, (), row_shape):
         column = ".".join(path) or name
         twice = InferredType(refusal="two fields have that name")
         layout[column] = path, twice if column in layout else _type_of(column, leaf, shape)
@@ -103,6 +103,11 @@ def array_ranges(scan: Scan, rows: int, row_bytes: float) -> Iterator[dict[str, 
     for start, stop, record_bytes in scan.cut(rows, row_bytes):
         count = stop - start
         yield {"start": start, "rows": count, "record_bytes": record_bytes, "source_bytes": count * row_bytes}
+
+
+def numpy_to_arrow(values: np.ndarray) -> pa.Array:
+    """Numbers, times or fixed-width strings, with the rows on the first axis."""
+    return _to_arrow("", values, lambda name, row: "An array of text")
 
 
 def _to_arrow(name: str, values: np.ndarray, locate: Callable[[str, int], str]) -> pa.Array:

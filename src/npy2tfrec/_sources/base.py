@@ -19,6 +19,8 @@ Resource = TypeVar("Resource")
 
 #: The size of the rows that one thread handles at a time. Larger parts were no faster.
 PART_BYTES = 8 << 20
+#: A part may outgrow its planned size up to this size. Past it, it is cut again by the sizes of its rows.
+LARGEST_PART_BYTES = 96 << 20
 # Each column of a part has a fixed cost, which wide tables must spread over more rows.
 _WIDE_FROM_COLUMNS = 32
 _PART_BYTES_PER_COLUMN = 4 << 10
@@ -156,6 +158,8 @@ class Source(ABC):
     columns_vary: bool = False
     #: Columns that identify rows rather than describe them.
     ids: Sequence[str] = ()
+    #: The labels, unless the user names others.
+    labels: Sequence[str] = ()
     notes: Sequence[str] = ()
 
     @cached_property

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from .._arrow.batch import Remarks
-from .._arrow.inference import merge_types
+from .._arrow.inference import Types, merge_types
 from .._arrow.nesting import prefixes
 from .._errors import SourceError, listed, option
 from .base import Columns, Part, Report, Scan, Source
@@ -20,6 +20,7 @@ class CompositeSource(Source):
         self.label = members[0].label + (f" and {len(members) - 1:,} more" if len(members) > 1 else "")
         self.size_bytes = sum(member.size_bytes for member in members)
         self.ids = list(dict.fromkeys(name for member in members for name in member.ids))
+        self.labels = list(dict.fromkeys(name for member in members for name in member.labels))
         self.columns_vary = all(member.columns_vary for member in members)
 
     def report(self, columns: Columns, remarks: Remarks) -> Report:
@@ -46,13 +47,18 @@ class ConcatSource(CompositeSource):
                 if merged[name].refusal and not self.types.get(name, inferred).refusal:
                     merged[name] = replace(merged[name], refusal=f"{merged[name].refusal} ({member.label})")
             self.types = merged
-        if self.columns_vary:  # An object that is null throughout one member is no column beside its children.
-            parents = {parent for name in self.types for parent in prefixes(name)[:-1]}
-            self.types = {n: t for n, t in self.types.items() if n not in parents or (t.feature and not t.untyped)}
+        if self.columns_vary:
+            self.types = without_empty_parents(self.types)
 
     def parts(self, scan: Scan) -> Iterator[Part]:
         for member in self.members:
             yield from member.parts(scan)
+
+
+def without_empty_parents(types: Types) -> Types:
+    """An object that is null or empty throughout some rows is no column beside its children."""
+    parents = {parent for name in types for parent in prefixes(name)[:-1]}
+    return {n: t for n, t in types.items() if n not in parents or t.refusal or (t.feature and not t.untyped)}
 
 
 def shares_columns(one: Source, other: Source) -> bool:

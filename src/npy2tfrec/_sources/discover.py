@@ -13,13 +13,17 @@ import pyarrow as pa
 from .._arrow.batch import Remarks
 from .._codec.buffers import TEXT, strings_from
 from .._errors import SourceError, UsageError, counted, listed, named_sources, option, quoted
-from .._format.names import SPLIT_COLUMN
+from .._format.manifest import Manifest
+from .._format.names import MANIFEST, SPLIT_COLUMN
+from .._format.validation import read_manifest
 from .._options.convert import Options
 from .._storage import Entry, Location, locate
 from .adapted import AdaptedSource, SplitsSource
 from .base import Columns, Report, Source, check_width
 from .concat import ConcatSource, shares_columns
+from .dataset import find_dataset, open_dataset
 from .folders import open_folder
+from .iterators import is_huggingface
 from .memory import TableSource, memory_source
 from .paths import ID, find_by_id, find_files, natural_key
 from .registry import format_by_name, open_file, split_name
@@ -43,8 +47,9 @@ class Given:
         """The name that it goes by when it was given none."""
         if not isinstance(self.what, Location):
             return "x"
-        for name in reversed(self.what.absolute().path.split("/")):
-            stem = name if (entry := self.what.entry()) and entry.is_folder else split_name(name)[0]
+        location = self.what.parent if self.what.name == MANIFEST else self.what
+        for name in reversed(location.absolute().path.split("/")):
+            stem = name if (entry := location.entry()) and entry.is_folder else split_name(name)[0]
             if not entry:
                 stem = re.sub(r"\{id\}|[*?]|\[.*?\]", "", stem).strip("_-. ")
             if stem:
@@ -60,6 +65,8 @@ class Inputs:
 
 
 def parse_sources(sources: Any) -> list[Given]:
+    if is_huggingface(sources, "DatasetDict", "IterableDatasetDict"):
+        return [Given(None, dict(sources))]
     if isinstance(sources, Mapping):
         return [Given(str(name), what) for name, value in sources.items() for what in _values(value)]
     given = []
@@ -82,6 +89,10 @@ def parse_sources(sources: Any) -> list[Given]:
 def _values(value: Any) -> list[Any]:
     if isinstance(value, str | os.PathLike):
         return [locate(value)]
+    if isinstance(value, Manifest):
+        return [value._folder / MANIFEST]
+    if isinstance(value, Mapping):
+        raise UsageError("A source cannot be a dict within a dict.", "Give each array or table a name of its own.")
     if isinstance(value, list | tuple) and value and all(isinstance(v, str | os.PathLike) for v in value):
         paths = [locate(path) for path in value]
         if not (format_by_name(paths[0].name) or "*" in paths[0].path or any(path.entry() for path in paths[:20])):
@@ -114,6 +125,9 @@ def open_sources(given: list[Given], options: Options, output: Location | None) 
         for one in given:
             if isinstance(one.what, Location):
                 opened.append(_open_path(one, options, output, entries))
+            elif isinstance(one.what, Mapping):
+                opened.append(_splits_in_memory(one.what, options))
+                fingerprint += [(str(split), own.fingerprint()) for split, own in one.what.items()]
             else:
                 opened.append(in_memory := memory_source(one.what, one.name or one.stem, options))
                 fingerprint.append(in_memory.fingerprint())
@@ -127,7 +141,13 @@ def open_sources(given: list[Given], options: Options, output: Location | None) 
 
 
 def _open_path(given: Given, options: Options, output: Location | None, seen: list[Entry]) -> Source:
+    manifest, is_meant = (None, False) if options.format else find_dataset(given.what)
+    if manifest and is_meant:
+        seen.append(manifest)
+        return open_dataset(read_manifest(manifest.location), options)
     root, entries, notes = find_files(given.what, output)
+    if manifest and (not output or output.absolute() != root.absolute()):
+        notes.append(f"Read the files in {root}, and not the dataset beside them. For that, name {manifest.location}.")
     seen += entries
     name = given.name or given.stem
     if entries[0].location == given.what:
@@ -135,6 +155,14 @@ def _open_path(given: Given, options: Options, output: Location | None, seen: li
     source = open_folder(given.what, root, entries, name, given.name is not None, options)
     source.notes = [*notes, *source.notes]
     return source
+
+
+def _splits_in_memory(splits: Mapping[Any, Source], options: Options) -> Source:
+    if not splits:
+        raise UsageError("There is nothing to convert.", "Name at least one source.")
+    if options.split or options.split_column:
+        return ConcatSource(list(splits.values()))
+    return SplitsSource([(str(split), source) for split, source in splits.items()])
 
 
 def _arrange(given: list[Given], opened: list[Source], options: Options) -> Source:

@@ -13,6 +13,7 @@ from .._storage import Entry, Location
 from .adapted import AdaptedSource, SplitsSource
 from .base import Scan, Source
 from .concat import ConcatSource, shares_columns
+from .huggingface import saved_splits
 from .paths import names_below, partitions_of
 from .registry import open_file, split_name
 from .split_names import merged_splits_note, split_in, splits_of
@@ -42,6 +43,8 @@ def open_folder(
     if filled and len(filled) < len(entries):
         notes.append(f"Passed over {counted(len(entries) - len(filled), 'empty file')} in {given}.")
     entries = filled or entries
+    if saved := saved_splits(root, entries):
+        entries = [entry for _, entry in saved]
     members = given.each(lambda entry: open_file(entry, name, options), entries)
     paths = ["/".join(_stems(entry, root)) for entry in entries]
     if not is_named and all(member.is_array for member in members):
@@ -53,8 +56,10 @@ def open_folder(
         members = [
             AdaptedSource(m, constants={k: v[i : i + 1] for k, v in values.items()}) for i, m in enumerate(members)
         ]
-    splits = [] if options.split or options.split_column else splits_of(paths)
-    if splits and len(set(splits) - {None}) < 2:
+    splits = [split for split, _ in saved] or splits_of(paths)
+    if options.split or options.split_column:
+        splits = []
+    if splits and not saved and len(set(splits) - {None}) < 2:
         files, splits = [str(entry.location) for entry in entries], []
         by_key = [key for key, texts in partitions.items() if all(map(split_in, texts))]
         notes += merged_splits_note(

@@ -5,14 +5,16 @@ import os
 import sys
 from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from .._arrow.batch import Batch, Remarks
-from .._arrow.inference import InferredType
+from .._arrow.inference import InferredType, Types
 from .._codec.buffers import as_bytes
 from .._codec.checksums import crc32c
 from .._errors import SourceError, UsageError, quoted
@@ -20,6 +22,8 @@ from .._options.convert import Options
 from .arrays import ArrayPart, array_ranges, array_types
 from .base import Columns, Part, Report, Scan, Source, check_width, fields_of
 from .python_values import FAILURES, arrow_array
+from .sliced import SlicedArray
+from .tensors import is_array_like, is_narrow_float
 
 _EVERYTHING = Scan(frozenset())
 
@@ -123,16 +127,35 @@ class TableSource(MemorySource):
         return len(self._table), crc
 
 
+class _SlicedSource(SlicedArray, MemorySource):
+    def __init__(self, array: Any, name: str) -> None:
+        # Only CSR is quick to slice by row. Making it copies the entries, but never the zeros.
+        array = array.tocsr() if hasattr(array, "tocsr") else array
+        if not len(array.shape) or not hasattr(array, "__getitem__") or array.shape[0] != array.shape[0]:
+            raise SourceError(f"The array {quoted(name)} cannot be sliced into a known number of rows.")
+        super().__init__(array, partial(nullcontext, array), name, "")
+
+    def fingerprint(self) -> object:
+        return self.rows, repr(self.types), self.checksum()
+
+
 def memory_source(value: Any, name: str, options: Options) -> MemorySource:
+    if isinstance(value, MemorySource):
+        return value
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(value, pandas.DataFrame):
-        return _from_frame(value, name, options)
+        table, ids, refusals = frame_table(value, options)
+        source = TableSource(table, name, ids)
+        source.types |= refusals
+        return source
     if isinstance(value, np.ndarray) and not value.ndim:
         raise SourceError(f"The array {quoted(name)} holds a single value, not rows.")
     if np.ma.isMaskedArray(value) and value.dtype.names:
         raise SourceError(
             f"The array {quoted(name)} is masked and has fields.", "Pass a dict with an array for each field."
         )
+    if isinstance(value, np.ndarray) and not value.dtype.names and is_narrow_float(value.dtype):
+        return _SlicedSource(value, name)
     if isinstance(value, np.ndarray) and value.dtype.kind not in "OT" and not np.ma.is_masked(value):
         return ArraySource(np.ma.getdata(value) if np.ma.isMaskedArray(value) else value, name)
     of_pandas = (pandas.Series, pandas.Index, pandas.api.extensions.ExtensionArray) if pandas else ()
@@ -150,18 +173,25 @@ def memory_source(value: Any, name: str, options: Options) -> MemorySource:
         if column is None or pa.types.is_struct(column.type):
             return TableSource(pa.table(value) if column is None else pa.Table.from_struct_array(column), name)
         value = column
+    elif is_array_like(value):
+        return _SlicedSource(value, name)
     if not isinstance(value, pa.Array | pa.ChunkedArray):
         raise UsageError(
-            f"Cannot convert a {type(value).__name__}.", "Give a path, a NumPy array, a DataFrame or an Arrow table."
+            f"Cannot convert a {type(value).__name__}.",
+            "Give a path, an array, a table, or an iterator: iter(rows) if each item is a dict of one row. "
+            "For batches of arrays, use npy2tfrec.Writer.",
         )
     source = TableSource(pa.table({name: value}), name)
     source.is_array = True
     return source
 
 
-def _from_frame(frame: Any, name: str, options: Options) -> TableSource:
-    """A named index is data. An unnamed one is kept as an id, unless it only numbers the rows."""
-    check_width(f"the table {quoted(name)}", len(frame.columns))
+def frame_table(frame: Any, options: Options) -> tuple[pa.Table, tuple[str, ...], Types]:
+    """A DataFrame as a table, with its ids and the columns that are refused.
+
+    A named index is data. An unnamed one is kept as an id, unless it only numbers the rows.
+    """
+    check_width("A DataFrame", len(frame.columns))
     names = list(map(str, frame.columns))
     arrays = [frame.iloc[:, position] for position in range(len(names))]
     ids, refusals = [], {}
@@ -178,6 +208,4 @@ def _from_frame(frame: Any, name: str, options: Options) -> TableSource:
         except FAILURES as error:
             arrays[position] = pa.nulls(len(frame))
             refusals[column] = InferredType(refusal=f"it cannot be given one type, unless with astype ({error})")
-    source = TableSource(pa.table(arrays, names=names), name, tuple(ids))
-    source.types |= refusals
-    return source
+    return pa.table(arrays, names=names), tuple(ids), refusals

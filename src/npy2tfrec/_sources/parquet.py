@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -17,19 +16,17 @@ from .._arrow.batch import Batch
 from .._arrow.columns import empty_leaves, infer_schema
 from .._arrow.inference import InferredType
 from .._arrow.nesting import prefixes
-from .._codec.buffers import BYTES, offsets_of, string_parts, to_arrow, to_numpy, valid_of
+from .._codec.buffers import BYTES, offsets_of, string_parts, to_numpy, valid_of
 from .._options.convert import Options
 from .._storage import Entry, Location
-from .base import Columns, Cursors, Part, PartTooLarge, Scan, Source, check_width
+from .base import LARGEST_PART_BYTES, Columns, Cursors, Part, PartTooLarge, Scan, Source, check_width
+from .pandas_index import RangeIndex, read_pandas_index
 from .streams import SeekableFile, reporting_damage
 
 _PROBE_ROWS = 256
-# A part may outgrow its planned size up to this size. Past it, the rows' sizes have to be measured.
-_LARGEST_PART_BYTES = 96 << 20
 _MEASURED_ROWS = 32
 _SKEW = 16
 _ALL_BUFFERS_BYTES = 16 << 20
-_UNNAMED_INDEX = re.compile(r"__index_level_(\d+)__")
 _VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}
 
 
@@ -68,8 +65,7 @@ class _File:
     location: Location
     int96_unit: str
     fields: tuple[str, ...]
-    #: A named pandas RangeIndex is kept only in the file's metadata: its name, start and step.
-    range_index: tuple[str, int, int] | None
+    range_index: RangeIndex | None
 
 
 @dataclass(frozen=True)
@@ -138,26 +134,10 @@ class _ParquetPart(Part):
             table = cursor.read(self.group, self.start, self.rows, self.step, self.most_bytes)
         if self.is_last:
             cursors.release(file)
-        if file.range_index:
-            name, start, step = file.range_index
-            table = table.append_column(name, _arrow_range(start + step * self.first_row, step, self.rows))
-        return replace(self, table=table)
+        return replace(self, table=file.range_index.added_to(table, self.first_row) if file.range_index else table)
 
     def read(self, columns: Columns) -> Batch:
         return Batch.from_arrow(self.table, lambda column, row: f"{self.file.location}, row {self.first_row + row:,}")
-
-
-def _arrow_range(start: int, step: int, rows: int) -> pa.ChunkedArray:
-    return pa.chunked_array([to_arrow(start + step * np.arange(rows))])
-
-
-def _named_range(schema: pa.Schema, rows: int) -> tuple[str, int, int] | None:
-    """Metadata outlives filtering and partitioning, so a range counts only if it still fits the rows."""
-    with suppress(ValueError, TypeError, LookupError, OverflowError):  # No metadata, or not pandas' own.
-        (index,) = schema.pandas_metadata["index_columns"]
-        if index["name"] is not None and len(range(index["start"], index["stop"], index["step"])) == rows:
-            return str(index["name"]), index["start"], index["step"]
-    return None
 
 
 class ParquetFile(Source):
@@ -179,25 +159,11 @@ class ParquetFile(Source):
             self.types = infer_schema(schema)
             #: The top-level field that each leaf is in.
             self._fields = {leaf: one.name for one in schema for leaf, _ in empty_leaves(one)}
-            self._read_pandas_index(schema, rows)
+            self._range_index = read_pandas_index(self, schema, rows)
         if not self._int96_unit:
             refusal = InferredType(refusal="its INT96 timestamps do not fit 64 bits in any one unit")
             fields = {path.partition(".")[0] for path in legacy} | set(legacy)
             self.types |= {leaf: refusal for leaf, top in self._fields.items() if top in fields}
-
-    def _read_pandas_index(self, schema: pa.Schema, rows: int) -> None:
-        self._range_index = None
-        self.ids = []
-        if (index := _named_range(schema, rows)) and index[0] not in self.types:
-            self._range_index = index
-            self.types |= infer_schema(pa.schema([(index[0], pa.int64())]))
-        for name in list(filter(_UNNAMED_INDEX.fullmatch, self.types)):
-            feature = self.types[name].feature
-            if feature and feature.is_integer and not feature.time:
-                del self.types[name]
-                self.notes = ["Left out the row numbers that pandas saved as an unnamed index."]
-            else:
-                self.ids.append(name)
 
     def _layout(self, fields: tuple[str, ...]) -> list[_Group]:
         if fields not in self._layouts:
@@ -223,7 +189,7 @@ class ParquetFile(Source):
                     self._sizes[fields, number] = offsets_of(np.fromiter(map(_decoded_bytes, batches), np.int64))
             edges = np.unique(np.clip(np.arange(start // step, stop // step + 2) * step, start, stop))
             before = np.interp(edges / step, np.arange(len(sizes := self._sizes[fields, number])), sizes)
-            if before[-1] - before[0] <= _LARGEST_PART_BYTES:
+            if before[-1] - before[0] <= LARGEST_PART_BYTES:
                 yield start, stop, record_bytes
                 continue
             before += edges * scan.row_overhead_bytes
@@ -243,7 +209,7 @@ class ParquetFile(Source):
                     file=file,
                     group=number,
                     step=group.safe_rows,
-                    most_bytes=math.inf if scan.measure_rows else max(_LARGEST_PART_BYTES, 4 * record_bytes),
+                    most_bytes=math.inf if scan.measure_rows else max(LARGEST_PART_BYTES, 4 * record_bytes),
                     start=start,
                     rows=stop - start,
                     first_row=first_row + start,
@@ -268,7 +234,7 @@ def _measure(parquet: pq.ParquetFile, raw: pq.ParquetFile, number: int, leaves: 
         if varying and group.num_rows:
             paths = [leaves[i].path for i in sorted(varying)]
             longest = sum(_longest_entry(raw, number, path) for path in paths) if varying is text else 0
-            safe_rows = min(safe_rows, max(1, _LARGEST_PART_BYTES // 4 // max(1, longest)))
+            safe_rows = min(safe_rows, max(1, LARGEST_PART_BYTES // 4 // max(1, longest)))
             # Reading comes first: it reports a column's damaged metadata, whereas asking for that aborts Python.
             probed = sum(map(_decoded_bytes, _head(parquet, number, paths, rows, safe_rows))) / rows
             sizes = [(group.column(i).total_uncompressed_size, group.column(i).num_values * widths[i]) for i in varying]
@@ -277,7 +243,7 @@ def _measure(parquet: pq.ParquetFile, raw: pq.ParquetFile, number: int, leaves: 
             # What could lie in a few rows. Every row has an offset for its text, so those are spread evenly.
             is_flat = not any(leaves[i].max_repetition_level for i in varying)
             varying_bytes += sum(stored for stored, _ in sizes) if is_flat else size_bytes
-            if varying_bytes > _LARGEST_PART_BYTES:
+            if varying_bytes > LARGEST_PART_BYTES:
                 head = sum(map(_decoded_bytes, _head(parquet, number, paths, _MEASURED_ROWS, safe_rows)))
                 if _SKEW * head / _MEASURED_ROWS < size_bytes / group.num_rows:  # So later rows are far larger.
                     safe_rows = min(safe_rows, _MEASURED_ROWS)
@@ -286,7 +252,7 @@ def _measure(parquet: pq.ParquetFile, raw: pq.ParquetFile, number: int, leaves: 
         for batch in parquet.iter_batches(max(1, group.num_rows), [number], [path], use_threads=False):
             sizes = Batch.from_arrow(batch, lambda column, row: "").column(path)[1].values
             row_bytes += 8 * int(sizes.max(initial=0)) if isinstance(sizes, np.ndarray) else 0
-    if varying_bytes > _LARGEST_PART_BYTES:
+    if varying_bytes > LARGEST_PART_BYTES:
         safe_rows = min(safe_rows, max(_PROBE_ROWS, min(4 * _PROBE_ROWS, int((1 << 20) / row_bytes))))
     return _Group(group.num_rows, row_bytes, safe_rows)
 

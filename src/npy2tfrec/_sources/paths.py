@@ -8,7 +8,8 @@ from urllib.parse import unquote
 
 from .._errors import SourceError, UsageError, did_you_mean, listed
 from .._storage import Entry, Location
-from .registry import format_by_name, split_name
+from .huggingface import without_caches
+from .registry import format_by_name, rank_of, split_name
 
 ID = "{id}"
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -71,11 +72,12 @@ def find_files(location: Location, output: Location | None) -> tuple[Location, l
         raise SourceError(f"{location} does not exist.", close or "Check the path.")
     if output and output.absolute() != root.absolute():
         entries = [e for e in entries if e.location.parent.absolute() != output.absolute()]
+    entries = without_caches(entries)
     if entry and (known := [e for e in entries if format_by_name(e.location.name)]):
-        # A README.txt beside binary files is no table.
-        known = [e for e in known if format_by_name(e.location.name) not in ("csv", "jsonl")] or known
-        known = [e for e in known if format_by_name(e.location.name) != "jsonl"] or known
         known = [e for e in known if split_name(e.location.name)[0].lower() not in ("readme", "license")] or known
+        ranks = [rank_of(format_by_name(e.location.name) or "") for e in known]
+        lowest = min(ranks)
+        known = [e for e, rank in zip(known, ranks, strict=True) if rank == lowest]
         if passed := sorted({e.location.name for e in entries} - {e.location.name for e in known}):
             notes.append(f"Passed over in {root}: {listed(passed)}.")
         entries = known

@@ -1,20 +1,22 @@
 """The file formats that we read. A new one is a module with a Source, and a line in FORMATS."""
 
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .._errors import SourceError, UsageError, option, quoted, suggestion
+from .._errors import SourceError, UsageError, option, quoted, suggestion, warn
 from .._options.convert import Options
 from .._storage import Entry
 
 if TYPE_CHECKING:  # The flags list the formats, and --help should not wait for NumPy.
+    from . import public
     from .base import Source
 
 _COMPRESSED = (".gz", ".bz2", ".zst", ".xz", ".zip")
 _UNSUPPORTED = (
-    *(".json", ".xml", ".xls", ".xlsx", ".ods", ".h5", ".hdf5", ".mat", ".pkl", ".pickle"),
-    *(".pt", ".feather", ".arrow", ".orc", ".avro", ".tfrecord", ".tfrecords", ".tar", ".tgz"),
+    *(".json", ".xml", ".xls", ".xlsx", ".ods", ".mat", ".pkl", ".pickle"),
+    *(".pt", ".orc", ".avro", ".tfrecord", ".tfrecords", ".tar", ".tgz"),
 )
 
 
@@ -23,16 +25,38 @@ class Format:
     #: "module:callable", imported on first use. It takes the file's entry, an array's name and the options.
     opener: str
     extensions: tuple[str, ...]
-    magic: bytes = b""
+    magic: tuple[bytes, ...] = ()
+    #: In a folder of several formats, only those of the lowest rank are data. A notes.txt beside Parquet is no table.
+    rank: int = 3
 
 
 FORMATS = {
-    "npy": Format("npy:NpyFile", (".npy",), b"\x93NUMPY"),
-    "npz": Format("npz:open_npz", (".npz",)),
-    "parquet": Format("parquet:ParquetFile", (".parquet", ".pq", ".parq"), b"PAR1\x15"),
-    "csv": Format("csv.source:CsvFile", (".csv", ".tsv", ".tab", ".psv", ".txt", ".data", ".dat")),
-    "jsonl": Format("jsonl:open_jsonl", (".jsonl", ".ndjson")),
+    "npy": Format("npy:NpyFile", (".npy",), (b"\x93NUMPY",), 0),
+    "npz": Format("npz:open_npz", (".npz",), rank=0),
+    "parquet": Format("parquet:ParquetFile", (".parquet", ".pq", ".parq"), (b"PAR1\x15",), 0),
+    "csv": Format("csv.source:CsvFile", (".csv", ".tsv", ".tab", ".psv", ".txt", ".data", ".dat"), rank=1),
+    "jsonl": Format("jsonl:open_jsonl", (".jsonl", ".ndjson"), rank=2),
+    "arrow": Format("arrow_ipc:open_arrow", (".arrow", ".arrows", ".feather", ".ipc"), (b"ARROW1\0", b"\xff" * 4)),
+    "hdf5": Format("hdf5:open_hdf5", (".h5", ".hdf5", ".hdf", ".he5"), (b"\x89HDF\r\n\x1a\n",)),
 }
+
+
+@cache
+def _plugins() -> "dict[str, type[public.Source]]":
+    """The formats that other packages add. They cannot replace ours, and a broken one does not stop the others."""
+    from importlib.metadata import entry_points
+
+    from .public import Source
+
+    found = {}
+    for point in entry_points(group="npy2tfrec.sources"):
+        try:
+            if not issubclass(kind := point.load(), Source):
+                raise TypeError("it is not a subclass of npy2tfrec.Source")
+            found[point.name.lower()] = kind
+        except Exception as error:
+            warn(f"The plug-in {quoted(point.name)} ({point.value}) cannot be loaded: {error}.", stacklevel=2)
+    return {name: kind for name, kind in found.items() if name not in FORMATS}
 
 
 def split_name(file_name: str) -> tuple[str, str]:
@@ -49,7 +73,13 @@ def split_name(file_name: str) -> tuple[str, str]:
 
 def format_by_name(file_name: str) -> str | None:
     extension = split_name(file_name)[1]
-    return next((name for name, known in FORMATS.items() if extension in known.extensions), None)
+    if found := next((name for name, known in FORMATS.items() if extension in known.extensions), None):
+        return found
+    return next((name for name, kind in _plugins().items() if extension in map(str.lower, kind.extensions)), None)
+
+
+def rank_of(format: str) -> int:
+    return FORMATS[format].rank if format in FORMATS else Format.rank
 
 
 def _format_of(entry: Entry) -> str:
@@ -59,7 +89,7 @@ def _format_of(entry: Entry) -> str:
     with entry.location.reader() as reader:
         head = reader.view(0, 8).tobytes()
     for name, known in FORMATS.items():
-        if known.magic and head.startswith(known.magic):
+        if head.startswith(known.magic):
             return name
     if (extension := split_name(entry.location.name)[1]) in _UNSUPPORTED:
         raise SourceError(
@@ -71,11 +101,16 @@ def _format_of(entry: Entry) -> str:
 
 
 def open_file(entry: Entry, name: str, options: Options) -> "Source":
-    if options.format is not None and options.format not in FORMATS:
+    if options.format is not None and options.format not in FORMATS and options.format not in _plugins():
         raise UsageError(
-            f"{option('format')}: there is no format {quoted(options.format)}.", suggestion(options.format, FORMATS)
+            f"{option('format')}: there is no format {quoted(options.format)}.",
+            suggestion(options.format, [*FORMATS, *_plugins()]),
         )
     if not entry.size_bytes and entry.location.entry():
         raise SourceError(f"{entry.location} is empty: it has no rows.")
-    module, _, opener = FORMATS[options.format or _format_of(entry)].opener.partition(":")
+    if (format := options.format or _format_of(entry)) not in FORMATS:
+        from .batched import BatchedFile
+
+        return BatchedFile(entry, _plugins()[format], format)
+    module, _, opener = FORMATS[format].opener.partition(":")
     return getattr(import_module(f".{module}", __package__), opener)(entry, name, options)

@@ -94,7 +94,7 @@ class LocalPath(Location):
     def lock(self) -> Iterator[Callable[[], None]]:
         # The kernel drops a dead process's lock, and a lock on the folder leaves no file behind.
         with self.reporting("lock"):
-            descriptor = os.open(self.path, os.O_RDONLY)
+            descriptor, process = os.open(self.path, os.O_RDONLY), os.getpid()
         try:
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -104,6 +104,11 @@ class LocalPath(Location):
                 pass  # This mount has no locks. The commit still checks that the manifest is unchanged.
             yield lambda: None
         finally:
+            with suppress(
+                OSError
+            ):  # Closing alone would leave it held by any process forked since, as by a DataLoader.
+                if os.getpid() == process:
+                    fcntl.flock(descriptor, fcntl.LOCK_UN)
             os.close(descriptor)
 
 

@@ -145,7 +145,7 @@ def stored_columns(schema: Schema, batch: Batch) -> dict[str, Column]:
     for feature in schema.features:
         packed = feature.name in schema.packs
         column = _packed(feature, schema, columns, batch) if packed else columns[feature.name]
-        if feature.classes:
+        if feature.classes and (packed or not schema.columns[feature.name].target.classes):  # Or it came as ids.
             column = _class_ids(feature, column, batch, schema.packs[feature.name][0] if packed else feature.name)
         features[feature.name] = column
     return features

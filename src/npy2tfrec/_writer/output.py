@@ -88,7 +88,7 @@ class Output:
                 f"Cannot resume the run in {self.folder}, because of a change to {what or 'its manifest'}.",
                 f"Repeat the {_COMMAND} as it was, or leave out {option('resume', True)} to start again.",
             )
-        self._check_free_to_write(options, dataset)
+        self.check_free_to_write(options)
         if earlier:
             log_note(
                 f"Started again: {self.folder} held an unfinished run, which {option('resume', True)} would have kept."
@@ -106,7 +106,7 @@ class Output:
         self.journal.write("run", self._run, durable=True)
         return tag
 
-    def _check_free_to_write(self, options: Options, dataset: Manifest | None) -> None:
+    def check_free_to_write(self, options: Options) -> None:
         if self._replaced is not None and not (
             b'"format_version"' in self._replaced and b'"features"' in self._replaced
         ):
@@ -120,7 +120,11 @@ class Output:
                 f"Use {option('overwrite', True)} to replace it, {option('append', True)} to add to it, "
                 f"or {option('output')} for another folder.",
             )
-        if options.on_error == "skip" and not _has_rejects(dataset) and (self.folder / REJECTS).entry():
+        if (
+            options.on_error == "skip"
+            and not _has_rejects(self._readable_dataset())
+            and (self.folder / REJECTS).entry()
+        ):
             raise UsageError(
                 f"{self.folder / REJECTS} is not ours to replace.",
                 f"Move it, or choose another folder with {option('output')}.",

@@ -24,9 +24,6 @@ from .shuffle import Spill
 from .splits import check_split_count
 from .totals import Totals
 
-#: Told what is being done, and how many more bytes of the sources are behind us.
-Progress = Callable[[str, float], None]
-
 _END = Position(chunk=2**62)
 # Saving the statistics may take this share of the time.
 _SNAPSHOT_SHARE = 0.02
@@ -50,7 +47,7 @@ class Written:
     totals: Totals
 
 
-class Writer:
+class ChunkWriter:
     """`encode` a chunk on any thread, `add` the results in order, and `finish`. It goes on from the journal."""
 
     def __init__(self, job: Job) -> None:
@@ -129,7 +126,7 @@ class Writer:
         self._finisher.close()
 
 
-class TaskWriter(Writer):
+class TaskWriter(ChunkWriter):
     """For some chunks on a cluster. Their totals stay apart, to be merged in the same order as on one machine."""
 
     def __init__(self, job: Job, first_chunk: int) -> None:
@@ -148,7 +145,7 @@ class TaskWriter(Writer):
         self.chunk_totals.append(added.to_json(self._job.encoder.schema))
 
 
-class ShufflingWriter(Writer):
+class ShufflingWriter(ChunkWriter):
     """Spills all records to the disk, and writes them in a random order when it finishes."""
 
     def __init__(self, job: Job, threads: int, memory_bytes: int, progress: Callable[[float], None]) -> None:

@@ -1,15 +1,15 @@
 """`load`: the NumPy reader as a tf.data.Dataset. Python is entered once for a group of batches, not for each."""
 
 import itertools
-import os
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..._errors import require
-from ..._format.manifest import Manifest
+from ..._options.keywords import Dataset, ReadKeywords, with_options
 from ..._options.load import ReadOptions
 from ..._reader.batches import Epochs
 from ..._reader.tensors import rebuild
@@ -18,19 +18,27 @@ from .stacks import Stacker
 
 if TYPE_CHECKING:
     import tensorflow as tf
+    from typing_extensions import Unpack
 
 
-def load(path: str | os.PathLike[str] | Manifest, split: str | None = None, **options: Any) -> "tf.data.Dataset":
-    """A split as a batched, prefetched dataset on the CPU, with static shapes and a known `len()`.
+@with_options(ReadKeywords, fields(ReadOptions))
+def load(path: Dataset, split: str | None = None, **options: "Unpack[ReadKeywords]") -> "tf.data.Dataset":
+    """A split as a batched, prefetched tf.data dataset on the CPU.
 
-    `path` is a dataset's folder or its manifest. `split=None` is the only split, or else "train". Each
-    `iter()` is the next epoch. The options, with their defaults:
+    Args:
+        path: The dataset's folder or manifest, on a disk or in a bucket.
+        split: Default: the only split, or else "train".
+        **options:
 
-        batch_size=32, drop_remainder=False, shuffle=False, seed=None, memory_mb=256,
-        features=None, label=None, as_dict=False,
-        missing="nan", normalize=False, encode=False, one_hot=True, pad=False,
-        window=None, horizon=1, stride=1,
-        rank=0, world_size=1, epoch=0, start_batch=0
+    Returns:
+        The dataset, with static shapes and a `len()`. Each `iter()` is the next epoch.
+
+    Raises:
+        UsageError: An option is wrong.
+        DatasetError: The dataset is missing or damaged. Damage is found as it is read.
+
+    Example:
+        model.fit(npy2tfrec.load("data", batch_size=32, shuffle=True), epochs=10)
     """
     tf = require("tensorflow", "tf", "load()")
     epochs = Epochs(path, split, ReadOptions.parse(**options))

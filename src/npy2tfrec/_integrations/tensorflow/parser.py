@@ -1,28 +1,33 @@
 """`parser`: records to tensors in stock TensorFlow ops, for pipelines that cannot call Python."""
 
 import math
-import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 from ..._errors import UsageError, require
-from ..._format.manifest import Manifest
 from ..._format.schema import Feature
 from ..._format.validation import read_manifest
 from ..._options.checks import checked, switch
+from ..._options.keywords import Dataset
 
 # decode_raw lacks these, so their bits are read as signed.
 _SIGNED = {"uint32": "int32", "uint64": "int64"}
 
 
 def parser(
-    path: str | os.PathLike[str] | Manifest, one_hot: bool = True, missing: str = "nan"
+    path: Dataset, one_hot: bool = True, missing: Literal["nan", "mask"] = "nan"
 ) -> Callable[[Any], dict[str, Any]]:
-    """A function from a batch of serialized records to a dict of every feature, as `load` gives them.
+    """Parse a dataset's records in stock TensorFlow ops, for pipelines that cannot call Python.
 
-    `one_hot` and `missing` are those of `load`, except that `missing` is only "nan" or "mask".
+    Args:
+        path: The dataset's folder or manifest.
+        one_hot: Features converted with one_hot= come back so, and not as class ids.
+        missing: Gaps become NaN, or zeros beside a bool `NAME_missing`.
+
+    Returns:
+        A function from a batch of serialized records to a dict of every feature, as `load` gives them.
     """
-    if missing not in ("nan", "mask"):
+    if not isinstance(missing, str) or missing not in ("nan", "mask"):
         raise UsageError(f"missing cannot be {missing!r}.", 'parser() takes "nan" or "mask".')
     one_hot = one_hot is not None and checked("one_hot", one_hot, switch)
     tf = require("tensorflow", "tf", "parser()")

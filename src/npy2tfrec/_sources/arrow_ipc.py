@@ -1,0 +1,63 @@
+"""Arrow IPC, in the file or the stream format, and Feather. The first bytes tell which, whatever the name."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import pyarrow as pa
+
+from .._options.convert import Options
+from .._storage import Entry, locate
+from .._storage.mapped import MappedFile
+from . import public
+from .base import PART_BYTES, Source
+from .batched import BatchedFile
+from .streams import SeekableFile
+
+
+class _ArrowFile(public.Source):
+    #: Whether it is a stream that stops without its end marker.
+    ends_abruptly = False
+
+    def schema(self) -> pa.Schema:
+        with self.open() as file:
+            return _open(file)[0]
+
+    def read(self, part: Any) -> Iterator[pa.RecordBatch]:
+        with ExitStack() as closers:
+            if (location := locate(self.path)).is_local:  # Mapped, since one batch may be larger than memory.
+                mapped = MappedFile(location)
+                file = pa.BufferReader(pa.py_buffer(mapped.data))
+            else:
+                mapped, file = None, pa.PythonFile(closers.enter_context(SeekableFile(location)), "r")
+            (_, batches, is_stream), last_end = _open(file), file.tell()
+            for batch in batches:
+                batch.validate(full=True)  # Arrow trusts a file's offsets, and would read out of bounds by them.
+                last_end, step = file.tell(), max(1, batch.num_rows * PART_BYTES // max(1, batch.nbytes))
+                for start in range(0, batch.num_rows, step):
+                    if mapped:
+                        mapped.release_pages()
+                    yield batch.slice(start, step)
+            if is_stream and file.tell() < file.size():
+                raise ValueError(f"more follows the end of its stream, at byte {file.tell():,}")
+            self.ends_abruptly = is_stream and file.tell() == last_end
+
+
+def _open(file: Any) -> tuple[pa.Schema, Iterator[pa.RecordBatch], bool]:
+    """The schema, the batches, and whether it is a stream."""
+    head = file.read(6)
+    file.seek(0)
+    if head.startswith(b"FEA1"):
+        raise ValueError("it is in version 1 of Feather; write it again with pyarrow.feather or R's arrow package")
+    if head == b"ARROW1":
+        reader = pa.ipc.open_file(file)
+        return reader.schema, map(reader.get_batch, range(reader.num_record_batches)), False
+    reader = pa.ipc.open_stream(file)
+    return reader.schema, iter(reader), True
+
+
+def open_arrow(entry: Entry, name: str, options: Options) -> Source:
+    source = BatchedFile(entry, _ArrowFile, "arrow")
+    if getattr(source.reader, "ends_abruptly", False):
+        source.notes = [*source.notes, f"{source.label} lacks the marker that ends a stream, so it may be cut short."]
+    return source

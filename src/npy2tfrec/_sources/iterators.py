@@ -1,0 +1,64 @@
+"""Which values in memory are streams, to be read once and in order, and what each of them yields."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from .._errors import UsageError
+from . import public
+from .collector import Collector, is_table
+
+_PROBE_ROWS = 16
+_BATCH_BYTES = 4 << 20
+
+
+def is_huggingface(value: Any, *class_names: str) -> bool:
+    datasets = sys.modules.get("datasets")
+    return any(isinstance(value, getattr(datasets, name, ())) for name in class_names)
+
+
+def as_stream(value: Any) -> Iterator[Any] | None:
+    """Its rows as dicts, or its batches as tables. None if it is not a stream."""
+    if isinstance(value, public.Source):
+        return (batch for part in value.parts() for batch in value.read(part))
+    if is_huggingface(value, "Dataset") and value.format["type"] != "custom":
+        return _huggingface_batches(value)
+    if isinstance(value, Iterator) or is_huggingface(value, "Dataset", "IterableDataset"):
+        return iter(value)
+    if hasattr(value, "collect_batches"):  # A Polars LazyFrame.
+        return iter(value.collect_batches())
+    is_in_memory = isinstance(value, pa.Table | pa.RecordBatch | pa.ChunkedArray) or any(
+        hasattr(value, name) for name in ("iloc", "estimated_size")
+    )
+    if hasattr(value, "__arrow_c_stream__") and not is_in_memory:
+        try:
+            return iter(pa.RecordBatchReader.from_stream(value))
+        except pa.ArrowInvalid:  # It is one column, not rows.
+            return None
+    return None
+
+
+def _huggingface_batches(dataset: Any) -> Iterator[pa.Table]:
+    """By slicing, which honours `select`, `filter` and `shuffle`. The table behind the dataset does not."""
+    columns = None if dataset.format["output_all_columns"] else dataset.format["columns"]
+    tables, start, step = dataset.with_format("arrow", columns), 0, _PROBE_ROWS
+    while start < len(dataset):
+        yield (table := tables[start : start + step].combine_chunks())
+        start, step = start + step, max(1, min(4 * step, step * _BATCH_BYTES // max(1, table.nbytes), 1 << 14))
+
+
+def drain(stream: Iterator[Any], collector: Collector) -> None:
+    for item in stream:
+        if isinstance(item, Mapping):
+            collector.add_row(item)
+        elif is_table(item):
+            collector.add_batch(item)
+        else:
+            raise UsageError(
+                f"After {collector.rows:,} rows the iterator gave a value of the type {type(item).__name__}.",
+                'Yield a dict for each row, as in {"x": vector, "y": label}, or DataFrames or Arrow batches. '
+                "Batches of arrays go to npy2tfrec.Writer's write_batch().",
+            )
+    collector.finish()
