@@ -38,7 +38,7 @@ def write(output, source):
     """As for the loop that it is compared with, the rows are dicts in memory beforehand."""
     rows = pq.read_table(source).to_pylist()
     yield
-    with npy2tfrec.Writer(output) as writer:
+    with npy2tfrec.Writer(output, float32=True) as writer:
         for row in rows:
             writer.write(row)
 
