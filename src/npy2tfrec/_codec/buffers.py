@@ -49,11 +49,6 @@ def as_bytes(values: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(values).reshape(-1).view(np.uint8)
 
 
-def at_every_byte(data: np.ndarray, dtype: Any) -> np.ndarray:
-    """A view whose item i starts at byte i, so that one index array reads or writes many unaligned values."""
-    return np.ndarray((max(0, len(data) - np.dtype(dtype).itemsize + 1),), dtype, data.data, strides=(1,))
-
-
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])

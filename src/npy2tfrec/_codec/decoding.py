@@ -1,201 +1,81 @@
-"""Records to columns. All records are walked side by side, one field at a time, so no step is per row."""
+"""Records to columns: which keys hold each feature, and how their lists take its shape."""
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import replace
-from itertools import accumulate
-from typing import Any
 
 import numpy as np
 
-from .._format.schema import Feature
-from . import varints
-from .buffers import allocate, at_every_byte, gather, offsets_of, string_parts
+from .._errors import quoted
+from .._format.schema import ITEM_BYTES, Feature
+from . import foreign
+from .buffers import make_strings
 from .columns import Column
-from .fields import EXAMPLE_HEADER_BYTES, Field, fields_of
-from .framing import FRAME_BYTES, HEADER_BYTES
-
-_FIRST_ENTRY = HEADER_BYTES + EXAMPLE_HEADER_BYTES
-# Narrower values are fetched with their neighbours; wider ones go straight into their own array.
-_ALONE_FROM_BYTES = 64
-_SCALARS_AT_ONCE = 1 << 15  # So that the work stays in the cache.
+from .fields import Field, fields_of, record_bytes_of
+from .parsing import Key, Lists, Parser
 
 
-def _rows_at(data: np.ndarray, starts: np.ndarray, width: int) -> np.ndarray:
-    if width < _ALONE_FROM_BYTES:
-        rows = at_every_byte(data, f"V{width}")[starts].view(np.uint8) if width else np.empty(0, np.uint8)
-    else:
-        rows = string_parts(gather(data, starts, np.full(len(starts), width)))[0]
-    return rows.reshape(len(starts), width)
-
-
-def _fixed_column(field: Field, encoded: np.ndarray) -> Column:
+def _key(field: Field) -> Key:
     feature = field.feature
-    if field.encoding == "int64":
-        return Column(varints.read(encoded).astype(feature.dtype))
-    return Column(np.ascontiguousarray(encoded.view(feature.dtype)).reshape(len(encoded), *feature.item_shape))
+    if field.value_bytes is None:
+        return Key(field.name, field.kind, None, feature.is_optional)
+    return Key(field.name, field.kind, feature.row_bytes, feature.is_optional, ITEM_BYTES[feature.dtype])
 
 
-def _scalar_lines(field: Field, matrix: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """A line for each of the scalars like `field` that lie at `starts` in every row."""
-    width, step = field.value_bytes or 0, max(1, _SCALARS_AT_ONCE // len(starts))
-    lines = allocate((len(starts), len(matrix)), field.feature.dtype)
-    places = np.arange(min(step, len(matrix)))[:, None] * matrix.shape[1] + starts
-    for first in range(0, len(matrix), step):
-        rows = matrix[first : first + step]
-        encoded = at_every_byte(rows.reshape(-1), f"V{width}")[places[: len(rows)]].view(np.uint8).reshape(-1, width)
-        lines[:, first : first + step] = _fixed_column(field, encoded).values.reshape(len(rows), -1).T
-    return lines
+def _fixed_column(feature: Feature, data: np.ndarray, rows: int, valid: np.ndarray | None = None) -> Column:
+    return Column(data.view(feature.dtype).reshape(rows, *feature.item_shape), valid=valid)
 
 
-def _string_list(data: np.ndarray, starts: np.ndarray, counts: np.ndarray) -> Any:
-    """The strings of lists that hold `counts` of them. The loop is as long as the longest list."""
-    slots = offsets_of(counts)
-    value_starts, value_sizes = np.empty((2, slots[-1]), np.int64)
-    walking = np.flatnonzero(counts)
-    position, step = starts[walking], 0
-    while len(walking):
-        sizes, widths = varints.read_at(data, position + 1)
-        position = position + 1 + widths
-        value_starts[slots[walking] + step], value_sizes[slots[walking] + step] = position, sizes
-        step += 1
-        more = counts[walking] > step
-        walking, position = walking[more], (position + sizes)[more]
-    return gather(data, value_starts, value_sizes)
-
-
-class Stretch:
-    """Neighbouring entries that are always there, with one size. Their wanted values are fetched as one matrix."""
-
-    def __init__(self, fields: list[Field], wanted: Collection[str]) -> None:
-        self._fields = fields
-        self._ends = list(accumulate(field.entry_bytes for field in fields))
-        spans = [(f, end - (f.value_bytes or 0), end) for f, end in zip(fields, self._ends, strict=True)]
-        spans = [span for span in spans if span[0].feature.name in wanted]
-        self.size_bytes = self._ends[-1]
-        #: Where in the stretch the matrix starts, and how wide it is.
-        self.start = spans[0][1] if spans else 0
-        self.width = spans[-1][2] - self.start if spans else 0
-        # Scalars of one dtype are decoded together, so that the matrix is swept once for them and not for each.
-        self._kinds: dict[object, list[tuple[Field, int]]] = {}
-        for field, start, _ in spans:
-            kind = field if field.feature.shape else field.feature.dtype
-            self._kinds.setdefault(kind, []).append((field, start - self.start))
-
-    def check(self, stretch: np.ndarray) -> None:
-        for field, end in zip(self._fields, self._ends, strict=True):
-            if stretch[end - field.entry_bytes :][: len(field.header)].tobytes() != field.header:
-                raise ValueError(f"{field.feature.name!r} is not stored as the manifest says")
-
-    def columns(self, matrix: np.ndarray) -> dict[str, Column]:
-        columns: dict[str, Column] = {}
-        for members in self._kinds.values():
-            (field, start), *others = members
-            if others:
-                lines = _scalar_lines(field, matrix, np.array([start for _, start in members]))
-                columns |= {own.feature.name: Column(line) for (own, _), line in zip(members, lines, strict=True)}
-            else:
-                columns[field.feature.name] = _fixed_column(field, matrix[:, start : start + (field.value_bytes or 0)])
-        return columns
-
-
-def _is_plain(field: Field) -> bool:
-    return field.value_bytes is not None and not field.feature.is_optional
-
-
-def _is_narrow(field: Field) -> bool:
-    return _is_plain(field) and (field.value_bytes or 0) < _ALONE_FROM_BYTES
+def _varying_column(feature: Feature, own: Lists, levels: list[Lists]) -> Column:
+    lengths, valid = tuple(level.data.view(np.int64) for level in levels), (levels or [own])[0].valid
+    items = len(own.counts) if valid is None else int(np.count_nonzero(valid))
+    is_sound = True
+    for level in lengths:
+        is_sound &= len(level) == items and level.view(np.uint64).max(initial=0) < 2**35
+        items = int(level.sum())
+    if feature.is_text:
+        is_sound &= len(own.offsets) - 1 == items * math.prod(feature.item_shape)
+    else:
+        is_sound &= len(own.data) == items * math.prod(feature.item_shape) * ITEM_BYTES[feature.dtype]
+    if not is_sound:
+        raise ValueError(f"{quoted(feature.name)} has other lengths than its shape says")
+    if feature.is_text:
+        return Column(make_strings(own.data, own.offsets), lengths, text_shape=feature.item_shape).spread(valid)
+    return Column(_fixed_column(feature, own.data, items).values, lengths).spread(valid)
 
 
 class Decoder:
-    """Raises ValueError or IndexError if the records do not have the features' layout."""
+    """Raises ValueError if the records do not hold the features."""
 
     def __init__(self, features: Sequence[Feature], wanted: Collection[str]) -> None:
-        fields = fields_of(features)
-        self._wanted = set(wanted)
         #: The size of every record, if it is fixed.
-        self.record_bytes: int | None = None
-        if all(map(_is_plain, fields)):
-            self.record_bytes = FRAME_BYTES + EXAMPLE_HEADER_BYTES + sum(field.entry_bytes for field in fields)
-        #: How far past the last record the decoder may look.
-        self.slack_bytes = max(len(field.key) for field in fields) + 32
-        while fields and fields[-1].feature.name not in self._wanted:
-            fields.pop()
-        groups: list[list[Field]] = []
-        for field in fields:
-            if groups and _is_narrow(field) and _is_narrow(groups[-1][-1]):
-                groups[-1].append(field)
-            else:
-                groups.append([field])
-        self._steps = [Stretch(group, self._wanted) if _is_plain(group[0]) else group[0] for group in groups]
+        self.record_bytes, names = record_bytes_of(features), set(wanted)
+        self._features = [feature for feature in features if feature.name in names]
+        own = fields_of(feature for feature in self._features if not feature.stored_as)
+        keys = {(field.feature.name, field.level): _key(field) for field in own}
+        keys |= {(feature.name, None): foreign.key_of(feature) for feature in self._features if feature.stored_as}
+        self._numbers = {place: number for number, place in enumerate(keys)}
+        self.parser = Parser(list(keys.values()))
 
-    def stretches(self) -> list[tuple[Stretch, int]]:
-        """For records of fixed size: each stretch, and where it starts in a record."""
-        stretches = [step for step in self._steps if isinstance(step, Stretch)]
-        starts = accumulate((stretch.size_bytes for stretch in stretches), initial=_FIRST_ENTRY)
-        return list(zip(stretches, starts, strict=False))
+    @property
+    def is_fixed(self) -> bool:
+        """Whether every wanted feature is in every record, with one size."""
+        return all(key.fixed_bytes is not None and not key.is_optional for key in self.parser.keys)
+
+    def fixed_columns(self, memory: np.ndarray, rows: int) -> dict[str, Column]:
+        """The columns that `Parser.scatter` fills."""
+        values = self.parser.fixed_values(memory, rows)
+        return {f.name: _fixed_column(f, values[self._numbers[f.name, None]], rows) for f in self._features}
 
     def decode(self, data: np.ndarray, starts: np.ndarray) -> dict[str, Column]:
         """The wanted features of the records at `starts`, in that order."""
-        ends = starts + HEADER_BYTES + at_every_byte(data, "<u4")[starts]
-        position = starts + _FIRST_ENTRY
-        columns: dict[str, Column] = {}
-        lengths: dict[str, list[np.ndarray]] = {}
-        for field in self._steps:
-            if isinstance(field, Stretch):
-                field.check(data[position[0] :])
-                columns |= field.columns(_rows_at(data, position + field.start, field.width))
-                position += field.size_bytes
-                continue
-            name = field.feature.name
-            sizes, widths = varints.read_at(data, position + 1)
-            key_starts = position + 1 + widths
-            valid = (position < ends) & self._has_key(field, data, key_starts) if field.feature.is_optional else None
-            if valid is None and not self._has_key(field, data, key_starts[:1]).all():
-                raise ValueError(f"a record lacks the key {name!r}")
-            present = slice(None) if valid is None else valid
-            position[present] = entry_ends = (key_starts + sizes)[present]
-            if name not in self._wanted:
-                continue
-            if field.value_bytes is not None:
-                column = _fixed_column(field, _rows_at(data, entry_ends - field.value_bytes, field.value_bytes))
+        found, columns = self.parser.parse(data, starts), {}
+        for feature in self._features:
+            own = found[number := self._numbers[feature.name, None]]
+            if self.parser.keys[number].fixed_bytes is not None:
+                columns[feature.name] = _fixed_column(feature, own.data, len(starts), own.valid)
+            elif feature.stored_as:
+                columns[feature.name] = foreign.column_of(feature, own)
             else:
-                headers = 2 if field.is_string_list else 3
-                value_starts = (key_starts + len(field.key) + headers * (1 + widths))[present]
-                levels = lengths.setdefault(name, [])
-                column = self._varying(field, data, value_starts, entry_ends - value_starts, levels)
-                if field.level is not None:
-                    levels.append(column.values)
-                    continue
-            columns[name] = column.spread(valid)
+                levels = [found[self._numbers[feature.name, level]] for level in range(feature.ragged_rank)]
+                columns[feature.name] = _varying_column(feature, own, levels)
         return columns
-
-    @staticmethod
-    def _has_key(field: Field, data: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        words = at_every_byte(data, "<u8")
-        same = np.ones(len(starts), bool)
-        for at in range(0, len(field.key), 8):
-            part = field.key[at : at + 8]
-            same &= words[starts + at] & np.uint64((1 << 8 * len(part)) - 1) == int.from_bytes(part, "little")
-        return same
-
-    @staticmethod
-    def _varying(
-        field: Field, data: np.ndarray, starts: np.ndarray, sizes: np.ndarray, levels: list[np.ndarray]
-    ) -> Column:
-        feature = field.feature
-        if field.is_string_list:
-            counts = np.ones(len(starts), np.int64)
-            for level in levels:
-                counts = np.diff(offsets_of(level)[offsets_of(counts)])
-            counts *= math.prod(feature.item_shape)
-            if (2 * counts > sizes).any():
-                raise ValueError(f"{feature.name!r} has fewer strings than its lengths say")
-            return Column(_string_list(data, starts, counts), tuple(levels), text_shape=feature.item_shape)
-        column = Column(gather(data, starts, sizes), tuple(levels))
-        if field.encoding == "bytes":
-            return column
-        content = string_parts(column.values)[0]
-        if field.level is not None:
-            return Column(varints.read(content.reshape(-1, varints.LENGTH_WIDTH)).view(np.int64))
-        return replace(column, values=content.view(feature.dtype).reshape(int(levels[-1].sum()), *feature.item_shape))

@@ -1,21 +1,28 @@
-"""The entries of an Example, in the order in which we write them. Encoder and decoder both follow this."""
+"""The keys of the Examples that we write, in their order, and the bytes that go before each value."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from .._format.schema import Feature
-from . import varints
+from .framing import FRAME_BYTES
+from .native import BYTES_LIST, FLOAT_LIST, INT64_LIST
 
-#: Protobuf tags of length-delimited fields 1 to 3.
-FIRST, SECOND, THIRD = b"\x0a", b"\x12", b"\x1a"
-_LIST_TAGS = {"bytes": FIRST, "raw": FIRST, "float": SECOND, "int64": THIRD}
-#: The Example's own tag and padded length.
-EXAMPLE_HEADER_BYTES = 1 + varints.LENGTH_WIDTH
+#: Ragged lengths, and the Example's own, are varints padded to this width.
+LENGTH_WIDTH = 5
+_KINDS = {"bytes": BYTES_LIST, "raw": BYTES_LIST, "float": FLOAT_LIST, "int64": INT64_LIST}
+# Integers are padded to the width that holds every value of their dtype. A negative number takes all ten bytes.
+_INTEGER_WIDTHS = {"bool": 1, "uint8": 2, "uint16": 3, "uint32": 5}
 
 
-def delimited(tag: bytes, size_bytes: int) -> bytes:
-    return tag + varints.shortest(size_bytes)
+def varint_width(value: int) -> int:
+    return max(1, (value.bit_length() + 6) // 7)
+
+
+def _delimited(number: int, size_bytes: int) -> bytes:
+    """A protobuf field's tag and length."""
+    last = varint_width(size_bytes) - 1
+    return bytes([number << 3 | 2, *((size_bytes >> 7 * i) & 0x7F | (i < last) << 7 for i in range(last + 1))])
 
 
 @dataclass(frozen=True)
@@ -25,47 +32,41 @@ class Field:
     feature: Feature
     level: int | None = None
 
-    @cached_property
-    def key(self) -> bytes:
-        """The key, with its tag and length."""
-        name = (self.feature.name if self.level is None else self.feature.length_keys[self.level]).encode()
-        return delimited(FIRST, len(name)) + name
-
-    @cached_property
-    def encoding(self) -> str:
-        return self.feature.encoding if self.level is None else "int64"
+    @property
+    def name(self) -> str:
+        return self.feature.name if self.level is None else self.feature.length_keys[self.level]
 
     @property
-    def list_tag(self) -> bytes:
-        return _LIST_TAGS[self.encoding]
-
-    @property
-    def is_string_list(self) -> bool:
-        """Whether its list holds several values, each with its own tag, and not one."""
-        return self.encoding == "bytes" and self.feature.shape != ()
+    def kind(self) -> int:
+        return _KINDS[self.feature.encoding] if self.level is None else INT64_LIST
 
     @cached_property
     def value_bytes(self) -> int | None:
         """The size of the value, if it is the same in every record."""
         if self.level is not None:
             return None
-        return varints.width_of(self.feature.dtype) if self.encoding == "int64" else self.feature.row_bytes
+        return _INTEGER_WIDTHS.get(self.feature.dtype, 10) if self.kind == INT64_LIST else self.feature.row_bytes
 
     @cached_property
-    def header(self) -> bytes:
-        """All the bytes before a value of fixed size."""
-        size_bytes, header = self.value_bytes or 0, b""
-        for tag in (FIRST, self.list_tag, self.key + SECOND, FIRST):
-            header = delimited(tag, size_bytes + len(header)) + header
-        return header
-
-    @cached_property
-    def entry_bytes(self) -> int:
-        """The size of a whole entry of fixed size."""
-        return len(self.header) + (self.value_bytes or 0)
+    def prefix(self) -> bytes:
+        """For a value of fixed size, all of its entry before it. For any other, the key with its tag and length."""
+        name = self.name.encode()
+        key, prefix = _delimited(1, len(name)) + name, b""
+        if self.value_bytes is None:
+            return key
+        for before, number in ((b"", 1), (b"", self.kind), (key, 2), (b"", 1)):
+            prefix = before + _delimited(number, self.value_bytes + len(prefix)) + prefix
+        return prefix
 
 
 def fields_of(features: Iterable[Feature]) -> list[Field]:
-    """Fixed-size entries come first, so that they can be written and read as one matrix."""
+    """Entries of fixed size come first."""
     fields = [Field(f, level) for f in features for level in (*range(f.ragged_rank), None)]
     return sorted(fields, key=lambda field: field.value_bytes is None)
+
+
+def record_bytes_of(features: Sequence[Feature]) -> int | None:
+    """The size of every record, if it is fixed."""
+    if any(feature.row_bytes is None or feature.is_optional or feature.stored_as for feature in features):
+        return None
+    return FRAME_BYTES + 1 + LENGTH_WIDTH + sum(len(f.prefix) + (f.value_bytes or 0) for f in fields_of(features))

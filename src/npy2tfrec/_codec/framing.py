@@ -1,25 +1,46 @@
 """TFRecord framing: length, checksum of the length, payload, checksum of the payload."""
 
-import io
-import struct
-from array import array
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import islice
+from typing import Any
 
 import numpy as np
 
-from .buffers import at_every_byte, gather, offsets_of, string_parts
-from .checksums import CRC_BYTES, crc32c, masked
+from . import native
+from .buffers import gather, offsets_of, string_parts
+from .native import address
 
 HEADER_BYTES = 12
-FOOTER_BYTES = CRC_BYTES
-FRAME_BYTES = HEADER_BYTES + FOOTER_BYTES
-# From this size on, a view of each payload is cheaper than a copy of it.
-_VIEW_FROM_BYTES = 2048
-# Their copies stay in the cache, and other threads get the GIL between one batch of them and the next.
-_SEALED_AT_ONCE = 1024
+FRAME_BYTES = 16
+#: Why `find_records` stopped.
+INCOMPLETE, BAD_LENGTH, BAD_PAYLOAD = range(3)
+
+
+def crc32c(data: Any, crc: int = 0) -> int:
+    """Of any contiguous buffer, continued from `crc`."""
+    array = np.frombuffer(data, np.uint8)
+    return native.crc32c(address(array), len(array), crc)
+
+
+def span_crcs(data: np.ndarray, bounds: np.ndarray, before: np.ndarray) -> np.ndarray:
+    """The CRC of each span between `bounds`, each continued from its own item of `before`."""
+    before, after = np.ascontiguousarray(before, np.uint32), np.empty(len(before), np.uint32)
+    native.crc32c_spans(address(data), address(bounds), len(after), address(before), address(after))
+    return after
+
+
+def running_crcs(data: np.ndarray, bounds: np.ndarray, crc: int) -> np.ndarray:
+    """The CRC up to each of `bounds`, given that up to the first."""
+    crcs = np.full(len(bounds), crc, np.uint32)
+    native.crc32c_spans(address(data), address(bounds), len(bounds) - 1, address(crcs), address(crcs[1:]))
+    return crcs
+
+
+def find_records(data: np.ndarray, most: int, check: bool) -> tuple[np.ndarray, int]:
+    """The offsets of the whole records at the start of `data`, and why there are no more."""
+    most = min(most, len(data) // FRAME_BYTES + 1)
+    offsets, stop = np.empty(most + 1, np.int64), np.empty(1, np.int64)
+    count = native.find_records(address(data), len(data), check, address(offsets), most, address(stop))
+    return offsets[: count + 1], int(stop[0])
 
 
 @dataclass(frozen=True)
@@ -50,60 +71,3 @@ class Records:
             return many[0]
         sizes = np.concatenate([records.sizes for records in many])
         return Records(np.concatenate([records.data for records in many]), offsets_of(sizes))
-
-
-def _payloads(records: Records) -> Iterator[Iterable[bytes | memoryview]]:
-    """Each payload as an object, a lot at a time, in the way that costs least for records of these sizes.
-
-    NumPy is not called between batches: it would release the GIL each time.
-    """
-    data, sizes = records.data.data, records.sizes - FRAME_BYTES
-    if len(data) >= _VIEW_FROM_BYTES * len(records):
-        starts = records.offsets[:-1] + HEADER_BYTES
-        yield map(data.__getitem__, map(slice, starts.tolist(), (starts + sizes).tolist()))
-        return
-    done = len(records) // _SEALED_AT_ONCE * _SEALED_AT_ONCE if sizes.min() == sizes.max() else 0
-    if done:
-        yield from _unpacker(int(sizes[0])).iter_unpack(data[: records.offsets[done]])
-    steps = np.full(2 * len(records), FRAME_BYTES)
-    steps[:: 2 * _SEALED_AT_ONCE], steps[1::2] = HEADER_BYTES, sizes
-    for first in range(done, len(records), _SEALED_AT_ONCE):
-        stop = min(first + _SEALED_AT_ONCE, len(records))
-        lot = io.BytesIO(data[records.offsets[first] : records.offsets[stop]])
-        yield islice(map(lot.read, steps[2 * first : 2 * stop].tolist()), 1, None, 2)
-
-
-@lru_cache(maxsize=4)
-def _unpacker(payload_bytes: int) -> struct.Struct:
-    return struct.Struct(f"{HEADER_BYTES}x{payload_bytes}s{FOOTER_BYTES}x" * _SEALED_AT_ONCE)
-
-
-def seal(records: Records) -> None:
-    """Write the checksum of each payload. This is the only step that costs a call for every row."""
-    crcs = array("I")
-    for lot in _payloads(records):
-        crcs.fromlist(list(map(crc32c, lot)))
-    at_every_byte(records.data, "<u4")[records.offsets[1:] - FOOTER_BYTES] = masked(np.frombuffer(crcs, np.uint32))
-
-
-def record_starts(data: np.ndarray, starts: np.ndarray, sizes: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Where each record of some blocks starts. Raises ValueError unless the records fill their blocks exactly.
-
-    The blocks are walked side by side, so the loop is as long as one block's rows.
-    """
-    lengths = at_every_byte(data, "<u4")
-    by_rows = np.argsort(-rows, kind="stable")
-    position, slot = starts[by_rows], offsets_of(rows)[by_rows]
-    found = np.empty(int(rows.sum()), np.int64)
-    still_walking = np.searchsorted(-rows[by_rows], -np.arange(rows.max()), side="left")
-    try:
-        for step, count in enumerate(still_walking.tolist()):
-            here = position[:count]
-            found[slot[:count] + step] = here
-            here += lengths[here]
-            here += FRAME_BYTES
-    except IndexError:
-        raise ValueError("a record runs past its block") from None
-    if not np.array_equal(position, (starts + sizes)[by_rows]):
-        raise ValueError("the records do not fill their block")
-    return found

@@ -1,9 +1,9 @@
 """Features: what a column is, and how it is stored in an Example."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import Field, dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._errors import listed, quoted
 
@@ -21,6 +21,18 @@ MAX_COLUMNS = 100_000
 MAX_RANK = 16
 
 Shape = tuple[int | None, ...]
+
+
+class StoredAs(NamedTuple):
+    """Where a feature lies in another tool's records. They have no keys for lengths."""
+
+    key: str
+    #: "int64", "float" or "bytes" for the values of such a list; "raw" or "tensor" for an array in each string.
+    encoding: str
+    #: Whether the key is among a SequenceExample's feature lists. Then the first axis is their steps.
+    steps: bool
+    #: Whether the next axis is the values of the list. Otherwise the list has one value.
+    listed: bool
 
 
 @dataclass(frozen=True)
@@ -44,6 +56,8 @@ class Feature:
     zone: str | None = None
     #: Whether the dtype was asked for, so that later rows may be rounded to it too.
     cast: bool = False
+    #: For records that another tool wrote: how they hold it.
+    stored_as: StoredAs | None = None
 
     def __repr__(self) -> str:
         shape = f", shape {self.shape}" if self.shape else ""
@@ -51,8 +65,8 @@ class Feature:
         return f"<Feature {quoted(self.name)}: {self._kind}{shape}{', with gaps' * self.gaps}{members}>"
 
     def _in_full(self) -> str:
-        """Every field. Datasets hold digests of this text, so it must not change."""
-        values = ", ".join(f"{field.name}={getattr(self, field.name)!r}" for field in fields(self))
+        """Every field of format 1. Datasets hold digests of this text, so it must not change."""
+        values = ", ".join(f"{field.name}={getattr(self, field.name)!r}" for field in _format_1_fields())
         return f"Feature({values})"
 
     @property
@@ -95,10 +109,12 @@ class Feature:
 
     @property
     def length_keys(self) -> list[str]:
-        return [f"{self.name}/lengths{level}" for level in range(self.ragged_rank)]
+        return [f"{self.name}/lengths{level}" for level in range(0 if self.stored_as else self.ragged_rank)]
 
     @cached_property
     def encoding(self) -> str:
+        if self.stored_as:
+            return self.stored_as.encoding
         if self.is_text:
             return "bytes"
         if self.shape == () and self.is_integer:
@@ -121,13 +137,18 @@ class Feature:
 
     def to_json(self) -> dict[str, Any]:
         document = {"name": self.name, "dtype": self.dtype, "shape": list(self.shape), "encoding": self.encoding}
-        for field in fields(self)[3:]:
+        for field in _format_1_fields()[3:]:
             if (value := getattr(self, field.name)) is not field.default:
                 document[field.name] = list(value) if isinstance(value, tuple) else value
-        return document
+        return document | ({"stored_as": self.stored_as._asdict()} if self.stored_as else {})
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> "Feature":
-        given = {field.name: document[field.name] for field in fields(cls) if field.name in document}
+        given = {field.name: document[field.name] for field in _format_1_fields() if field.name in document}
         values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in given.items()}
-        return cls(**values)
+        stored = document.get("stored_as")
+        return cls(**values, stored_as=stored and StoredAs(*map(stored.get, StoredAs._fields)))
+
+
+def _format_1_fields() -> tuple[Field, ...]:
+    return fields(Feature)[:-1]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
@@ -20,11 +19,10 @@ def export_dali(manifest: Manifest, target: Location, progress: Callable[[int], 
         for number, shard in enumerate(files.shards):
             text, offset = pa.BufferOutputStream(), 0
             for fetched in shard_contents(files, number):
-                starts, end = fetched.record_starts(None), int(fetched.bounds[-1])
-                lines = pa.Table.from_arrays(
-                    [to_arrow(starts + offset), to_arrow(np.diff(starts, append=end))], ["at", "size"]
-                )
-                csv.write_csv(lines, text, csv.WriteOptions(include_header=False, delimiter=" "))
-                offset += end
+                records = fetched.records()
+                columns = [to_arrow(records.offsets[:-1] + offset), to_arrow(records.sizes)]
+                options = csv.WriteOptions(include_header=False, delimiter=" ")
+                csv.write_csv(pa.Table.from_arrays(columns, ["at", "size"]), text, options)
+                offset += len(records.data)
             (target / f"{shard.path}.idx").write_bytes(text.getvalue())
             progress(shard.bytes)

@@ -9,8 +9,7 @@ import numpy as np
 
 from .._codec.blocks import inflate
 from .._codec.buffers import allocate, offsets_of
-from .._codec.checksums import all_match, crc32c
-from .._codec.framing import record_starts
+from .._codec.framing import BAD_LENGTH, INCOMPLETE, Records, find_records, span_crcs
 from .shards import ShardFiles, edges_of
 
 # Blocks are read and checked in chunks that stay in the processor's cache.
@@ -18,7 +17,6 @@ _LOCAL_CHUNK_BYTES = 2 << 20
 # A bucket's chunks are large, so that many requests are in flight together.
 _REMOTE_CHUNK_BYTES = 40 << 20
 _REQUEST_BYTES = 2 << 20
-_MISMATCH = "does not match the checksum in its index"
 
 
 @dataclass(frozen=True)
@@ -29,16 +27,19 @@ class BlockData:
     rows: np.ndarray
     bounds: np.ndarray
 
-    def check_sizes(self, record_bytes: int) -> None:
-        if (self.bounds[1:] - self.bounds[:-1] != self.rows * record_bytes).any():
-            raise ValueError("its records have another size than its features")
-
-    def record_starts(self, record_bytes: int | None) -> np.ndarray:
+    def records(self, record_bytes: int | None = None, check: bool = False) -> Records:
         """Raises ValueError if the blocks do not hold the records that they should."""
-        if record_bytes is None:
-            return record_starts(self.data, self.bounds[:-1], np.diff(self.bounds), self.rows)
-        self.check_sizes(record_bytes)
-        return np.arange(0, self.bounds[-1], record_bytes)
+        first_rows = offsets_of(self.rows)
+        if record_bytes and not np.array_equal(first_rows * record_bytes, self.bounds):
+            raise ValueError("its records have another size than its features")
+        if record_bytes and not check:
+            return Records(self.data, np.arange(0, len(self.data) + 1, record_bytes))
+        offsets, stop = find_records(self.data, int(first_rows[-1]), check)
+        if stop != INCOMPLETE:
+            raise ValueError(f"a {'length' if stop == BAD_LENGTH else 'record'} does not match its checksum")
+        if len(offsets) <= first_rows[-1] or not np.array_equal(offsets[first_rows], self.bounds):
+            raise ValueError("the records do not fill their block")
+        return Records(self.data, offsets)
 
 
 def _within(edges: list[int], first: int, stop: int) -> Iterator[tuple[int, int]]:
@@ -70,33 +71,23 @@ class BlockFetch:
     def size_bytes(self) -> int:
         return int(self._bounds[-1])
 
-    def whole(self, data: np.ndarray) -> BlockData:
-        """All the blocks, at the start of `data`."""
+    def whole(self, data: np.ndarray, record_bytes: int | None) -> np.ndarray:
+        """Read all the blocks into `data`, and give where each record starts."""
+        starts = []
         for first, stop in pairwise(self._chunks):
-            self._fill(first, stop, data[self._bounds[first] : self._bounds[stop]])
-        return BlockData(data, self._rows, self._bounds)
+            fetched = self._read(first, stop, data[self._bounds[first] :])
+            starts.append(fetched.records(record_bytes).offsets[:-1] + self._bounds[first])
+        return np.concatenate(starts)
 
-    def in_chunks(self, slack_bytes: int = 0) -> Iterator[BlockData]:
+    def in_chunks(self) -> Iterator[BlockData]:
         """Each chunk takes the place of the one before it in memory."""
-        data = allocate((int(np.diff(self._bounds[self._chunks]).max()) + slack_bytes,))
-        for first, stop in pairwise(self._chunks):
-            bounds = self._bounds[first : stop + 1] - self._bounds[first]
-            self._fill(first, stop, data[: bounds[-1]])
-            yield BlockData(data[: bounds[-1] + slack_bytes], self._rows[first:stop], bounds)
+        data = allocate((int(np.diff(self._bounds[self._chunks]).max()),))
+        return (self._read(first, stop, data) for first, stop in pairwise(self._chunks))
 
-    def scatter(self, targets: list[list[memoryview]]) -> None:
-        """Read each block straight into some buffers that it fills exactly. Only for plain shards on a disk."""
-        shards, sizes = self._shards.tolist(), np.diff(self._stored_bounds).tolist()
-        facts = list(zip(self._offsets.tolist(), self._before.tolist(), self._after.tolist(), strict=True))
-        for first, stop in pairwise(edges_of(np.diff(self._shards) != 0)):
-            with self._files.opened(shards[first]) as reader:
-                for number, (offset, crc, crc_after) in enumerate(facts[first:stop], first):
-                    if reader.read_ranges([offset], [targets[number]]) != [sizes[number]]:
-                        raise self._damage(number, "has a record of the wrong size")
-                    for buffer in targets[number]:
-                        crc = crc32c(buffer, crc)
-                    if crc != crc_after:
-                        raise self._damage(number, _MISMATCH)
+    def _read(self, first: int, stop: int, data: np.ndarray) -> BlockData:
+        bounds = self._bounds[first : stop + 1] - self._bounds[first]
+        self._fill(first, stop, data[: bounds[-1]])
+        return BlockData(data[: bounds[-1]], self._rows[first:stop], bounds)
 
     def _damage(self, number: int, cause: str, in_index: bool = False) -> Exception:
         return self._files.block_damage(int(self._blocks[number]), cause, in_index)
@@ -116,12 +107,12 @@ class BlockFetch:
                 raise self._damage(job[0], "is cut short")
 
         self._files.folder.each(read, _within(self._jobs, first, stop))
-        is_sound = all_match(stored, bounds[:-1], self._before[first:stop], self._after[first:stop])
-        if is_sound and is_plain:
+        is_wrong = span_crcs(stored, bounds, self._before[first:stop]) != self._after[first:stop]
+        if is_wrong.any():
+            raise self._damage(first + int(is_wrong.argmax()), "does not match the checksum in its index")
+        if is_plain:
             return
         for number, content in enumerate(np.split(stored, bounds[1:-1]), first):
-            if not is_sound and crc32c(content.data, int(self._before[number])) != self._after[number]:
-                raise self._damage(number, _MISMATCH)
             start, end = self._bounds[number : number + 2] - self._bounds[first]
             try:
                 out[start:end] = content if self._is_plain[number] else inflate(content, int(end - start))
@@ -134,4 +125,4 @@ def shard_contents(files: ShardFiles, shard: int) -> Iterator[BlockData]:
     # Opening them checks their sizes, before the manifest's count of blocks is trusted.
     with files.opened(shard), files.opened(shard, index=True):
         blocks = files.blocks_of(shard)
-    return BlockFetch(files, np.arange(blocks.start, blocks.stop)).in_chunks(slack_bytes=8)
+    return BlockFetch(files, np.arange(blocks.start, blocks.stop)).in_chunks()

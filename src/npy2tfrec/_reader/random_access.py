@@ -27,6 +27,5 @@ class RowReader:
         first_rows, counts, _ = table.describe(blocks)
         fetch = BlockFetch(self.files, blocks)
         with self.files.decoding():
-            fetched = fetch.whole(allocate((fetch.size_bytes + self._decoder.slack_bytes,)))
-            starts = fetched.record_starts(self._decoder.record_bytes)
-            return self._decoder.decode(fetched.data, starts[rows + (offsets_of(counts)[:-1] - first_rows)[homes]])
+            starts = fetch.whole(data := allocate((fetch.size_bytes,)), self._decoder.record_bytes)
+            return self._decoder.decode(data, starts[rows + (offsets_of(counts)[:-1] - first_rows)[homes]])

@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._codec.buffers import offsets_of
-from .._codec.checksums import CRC_BYTES
 from .._errors import DatasetError, StorageError, either
 from .._format.index import ENTRY, MAX_SHARED_BLOCK_BYTES
 from .._format.manifest import Manifest
@@ -144,7 +143,7 @@ class ShardFiles:
         entries = np.frombuffer(b"".join(chosen), ENTRY)
         rows, stored_bytes = self.table.describe(blocks)[1], entries["stored_bytes"]
         sound = (entries["rows"] == rows) & (entries["offset"] < self._sizes[shards])
-        sound &= (stored_bytes >= CRC_BYTES) & (entries["offset"] + stored_bytes <= self._sizes[shards])
+        sound &= (stored_bytes > 0) & (entries["offset"] + stored_bytes <= self._sizes[shards])
         sound &= entries["record_bytes"] <= np.where(rows > 1, MAX_SHARED_BLOCK_BYTES, self._largest_record_bytes)
         sound &= (stored_bytes == entries["record_bytes"]) | ~self.is_plain[shards]
         if not sound.all():

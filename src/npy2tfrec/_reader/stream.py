@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .._codec.buffers import BufferPool, offsets_of, ranges
+from .._codec.buffers import BufferPool, allocate, offsets_of, ranges
 from .._codec.columns import Column, concatenate_each
 from .._codec.decoding import Decoder
 from .._errors import DatasetError
 from .._format.manifest import Manifest
 from .._threads import ordered_map, usable_cores
 from .blocks import BlockFetch
-from .fixed_size import FixedSizeReader
 from .plan import BUFFERS_PER_MEMORY, ShuffleBuffer, WindowSampler
 from .shards import ShardFiles
 
@@ -23,6 +22,8 @@ from .shards import ShardFiles
 _GROUP_BYTES = 16 << 20
 _GROUPS_PER_MEMORY = 16
 _MAX_THREADS = 3
+# Copying values straight to their shuffled places saves a pass over the records, but misses the cache for each value.
+_SCATTERED_KEYS = 4
 
 
 @dataclass(frozen=True)
@@ -69,11 +70,9 @@ class ColumnStream:
         self._picks, self._sampler, self._memory_bytes = list(dict.fromkeys(picks)), sampler, memory_bytes
         self._threads = min(_MAX_THREADS, usable_cores())
         self._decoder = Decoder(manifest.features, {pick.name for pick in self._picks})
-        record_bytes = self._decoder.record_bytes
-        self._pool = BufferPool(2)
-        self._fixed = None
-        if record_bytes and sampler.span == 1:
-            self._fixed = FixedSizeReader(self.files, self._decoder, record_bytes, self._pool)
+        self._pool, keys = BufferPool(2), self._decoder.parser.keys
+        lines = sum(key.fixed_bytes or 0 for key in keys) // 64
+        self._scatters = self._decoder.is_fixed and sampler.span == 1 and len(keys) <= _SCATTERED_KEYS + lines
 
     def _blocks(self, buffer: ShuffleBuffer) -> np.ndarray:
         """Those that hold picked rows. The rows between a window and its label are never read."""
@@ -104,21 +103,32 @@ class ColumnStream:
             rows = (fetched_rows(rows) if is_single else rows)[buffer.order()]
         fetch = BlockFetch(self.files, blocks)
         with self.files.decoding():
-            if self._fixed:
-                decode = partial(self._in_place, self._fixed, self._fixed.read(fetch, counts, rows))
-                return _FilledBuffer(range(len(rows)), decode, self._decoder.record_bytes or 0)
-            fetched = fetch.whole(self._pool.allocate(fetch.size_bytes + self._decoder.slack_bytes))
-            starts = fetched.record_starts(self._decoder.record_bytes)
-            item_bytes = len(fetched.data) * max(pick.rows for pick in self._picks) // len(starts)
+            if self._scatters:
+                columns = self._scattered(fetch, int(bounds[-1]), rows)
+                return _FilledBuffer(range(len(rows)), partial(self._slice, columns), fetch.size_bytes // bounds[-1])
+            starts = fetch.whole(data := self._pool.allocate(fetch.size_bytes), self._decoder.record_bytes)
+            item_bytes = len(data) * max(pick.rows for pick in self._picks) // len(starts)
             if is_single:
-                return _FilledBuffer(starts[rows], partial(self._decode, fetched.data), item_bytes)
+                return _FilledBuffer(starts[rows], partial(self._decode, data), item_bytes)
             # Items overlap, so each row is decoded once and then copied.
-            columns = self._decoder.decode(fetched.data, starts)
-            return _FilledBuffer(rows, partial(self._take, columns, fetched_rows), item_bytes)
+            return _FilledBuffer(
+                rows, partial(self._take, self._decoder.decode(data, starts), fetched_rows), item_bytes
+            )
 
-    def _in_place(self, reader: FixedSizeReader, matrices: list[np.ndarray], rows: range) -> dict[ColumnSlice, Column]:
-        columns = reader.columns(matrices, rows)
-        return {pick: columns[pick.name] for pick in self._picks}
+    def _scattered(self, fetch: BlockFetch, fetched_rows: int, rows: np.ndarray) -> dict[str, Column]:
+        """`rows` of the fetched ones, in that order, and a spare last row that takes all the others."""
+        places, parser, room = allocate((fetched_rows,), np.int64), self._decoder.parser, len(rows) + 1
+        places[...] = len(rows)
+        places[rows] = np.arange(len(rows))
+        memory = self._pool.allocate(parser.memory_bytes(room))
+        for fetched in fetch.in_chunks():
+            records = fetched.records(self._decoder.record_bytes)
+            parser.scatter(records.data, records.offsets[:-1], places[: len(records)], memory, room)
+            places = places[len(records) :]
+        return self._decoder.fixed_columns(memory, room)
+
+    def _slice(self, columns: dict[str, Column], rows: range) -> dict[ColumnSlice, Column]:
+        return {pick: columns[pick.name].slice(rows.start, rows.stop) for pick in self._picks}
 
     def _decode(self, data: np.ndarray, starts: np.ndarray) -> dict[ColumnSlice, Column]:
         with self.files.decoding():

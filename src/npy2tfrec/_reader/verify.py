@@ -8,9 +8,8 @@ from functools import partial
 import numpy as np
 from isal import isal_zlib
 
-from .._codec.buffers import at_every_byte
-from .._codec.checksums import crc32c, length_checksums
-from .._codec.decoding import Decoder
+from .._codec.fields import record_bytes_of
+from .._codec.framing import crc32c
 from .._errors import counted, listed, quoted, sized
 from .._format import index
 from .._format.manifest import Manifest
@@ -81,7 +80,7 @@ def verify(path: Dataset, workers: int | None = None, *, progress: bool = False)
 
 
 def _verify_dataset(manifest: Manifest, workers: int | None, progress: Callable[[int], object]) -> Verification:
-    record_bytes = Decoder(manifest.features, ()).record_bytes
+    record_bytes = record_bytes_of(manifest.features)
     split_files = [ShardFiles(manifest, split) for split in manifest.splits]
     jobs = [(files, number) for files in split_files for number in range(len(files.shards))]
 
@@ -107,16 +106,11 @@ def _check_shard(files: ShardFiles, number: int, record_bytes: int | None, progr
     table, gzip_crc, done = files.entries(np.arange(blocks.start, blocks.stop))[1], 0, 0
     for fetched in contents:
         try:
-            starts = fetched.record_starts(record_bytes)
-            # Records of one size have one frame, so the blocks' checksums and sizes vouch for the later ones.
-            if not (record_bytes and done):
-                lengths = at_every_byte(fetched.data, "<u8")[starts].view(np.int64)
-                if not np.array_equal(length_checksums(lengths), at_every_byte(fetched.data, "<u4")[starts + 8]):
-                    raise ValueError("a length does not match its checksum")
-        except (ValueError, IndexError) as error:
+            fetched.records(record_bytes, check=True)
+        except ValueError as error:
             raise files.block_damage(blocks[done], f"is badly framed ({error})") from None
         if is_gzip:
-            gzip_crc = isal_zlib.crc32(fetched.data[: fetched.bounds[-1]].data, gzip_crc)
+            gzip_crc = isal_zlib.crc32(fetched.data.data, gzip_crc)
         progress(int(table["stored_bytes"][done : done + len(fetched.rows)].sum()))
         done += len(fetched.rows)
     total_bytes = int(table["record_bytes"].sum(dtype=np.int64))

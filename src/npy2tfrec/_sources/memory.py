@@ -16,7 +16,7 @@ import pyarrow as pa
 from .._arrow.batch import Batch, Remarks
 from .._arrow.inference import InferredType, Types
 from .._codec.buffers import as_bytes
-from .._codec.checksums import crc32c
+from .._codec.framing import crc32c
 from .._errors import SourceError, UsageError, quoted
 from .._options.convert import Options
 from .arrays import ArrayPart, array_ranges, array_types

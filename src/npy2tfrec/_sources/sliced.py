@@ -13,7 +13,7 @@ from .._arrow.batch import Batch
 from .._arrow.inference import InferredType
 from .._arrow.numpy import tensors_of
 from .._codec.buffers import BYTES, TEXT, as_bytes
-from .._codec.checksums import crc32c
+from .._codec.framing import crc32c
 from .._errors import SourceError, option, quoted
 from .arrays import ArrayPart, array_batch, array_fields, array_ranges, array_types
 from .base import Columns, Cursors, Part, Scan, Source

@@ -14,7 +14,7 @@ from .._arrow.batch import Batch
 from .._arrow.columns import Unstorable, infer_schema, to_column, with_lengths
 from .._arrow.inference import InferredType, Types, shape_text
 from .._arrow.nesting import prefixes
-from .._codec.checksums import crc32c
+from .._codec.framing import crc32c
 from .._errors import SourceError, option, quoted
 from .._format.schema import Feature
 from .._options.convert import Options

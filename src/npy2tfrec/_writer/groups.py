@@ -8,8 +8,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from .._codec.checksums import crc32c
 from .._codec.columns import Column
+from .._codec.framing import crc32c
 from .._errors import SourceError, option, quoted
 from .._format.schema import Feature
 

@@ -1,6 +1,5 @@
 """Laying one split's blocks into shards of bounded size."""
 
-import itertools
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,7 +10,7 @@ from isal import isal_zlib
 
 from .._codec.blocks import Blocks
 from .._codec.buffers import offsets_of
-from .._codec.checksums import continued, crc32c
+from .._codec.framing import crc32c, running_crcs
 from .._format import index
 from .._format.manifest import BlockRun, Shard
 from .._format.names import index_name
@@ -82,16 +81,14 @@ class _OpenShard:
         entries["offset"] = bounds[first:stop] - bounds[first] + self.size_bytes
         for name in ("stored_bytes", "record_bytes", "rows"):
             entries[name] = getattr(blocks, name)[first:stop]
-        data, edges, crcs = blocks.data.data, bounds[first : stop + 1].tolist(), [self._crc]
-        for start, end in itertools.pairwise(edges):
-            crcs.append(continued(data[start:end], crcs[-1]))
-        entries["crc_before"], entries["crc_after"], self._crc = crcs[:-1], crcs[1:], crcs[-1]
+        crcs = running_crcs(blocks.data, bounds[first : stop + 1], self._crc)
+        entries["crc_before"], entries["crc_after"], self._crc = crcs[:-1], crcs[1:], int(crcs[-1])
         for crc, size_bytes in zip(
             (blocks.gzip_crcs or [])[first:stop], entries["record_bytes"].tolist(), strict=False
         ):
             self._gzip_crc = isal_zlib.crc32_combine(self._gzip_crc, crc, size_bytes)
-        self.file.write(data[edges[0] : edges[-1]])
-        self.size_bytes += edges[-1] - edges[0]
+        self.file.write(blocks.data[bounds[first] : bounds[stop]].data)
+        self.size_bytes += int(bounds[stop] - bounds[first])
         self._entries.append(entries)
 
     def finish(self) -> Shard:

@@ -1,0 +1,275 @@
+/* Walking an Example or a SequenceExample from any writer, as protobuf does. Every length is checked.
+ *
+ *   Example, SequenceExample   1: map of Feature, 2: map of FeatureList
+ *   map                        1: entry, repeated; the last with a key counts
+ *   entry                      1: key, 2: value
+ *   FeatureList                1: Feature, repeated, one for each step
+ *   Feature                    1: list of bytes, or 2: of floats, or 3: of int64
+ *   list                       1: value, repeated; numbers may be packed
+ *
+ * A message that occurs twice is merged, and fields that are not named here are skipped.
+ */
+#pragma once
+
+#include "codec.h"
+
+enum { NO_KIND, BYTES_LIST, FLOAT_LIST, INT64_LIST };
+enum { VARINT, FIXED64, DELIMITED, START_GROUP, END_GROUP, FIXED32 };
+enum { OK, MALFORMED, WRONG_KIND, WRONG_COUNT, ABSENT, TOO_MANY_KEYS };
+
+typedef struct {
+    const u8 *at, *end;
+} Span;
+
+typedef struct {
+    u64 tag;
+    Span value;
+} Field;
+
+INLINE i64 size_of(Span span) { return span.end - span.at; }
+
+INLINE bool read_varint(Span *from, u64 *value) {
+    if (__builtin_expect(from->at < from->end && *from->at < 0x80, 1)) return *value = *from->at++, true;
+    *value = 0;
+    for (int shift = 0; shift < 70 && from->at < from->end; shift += 7) {
+        u8 byte = *from->at++;
+        *value |= (u64)(byte & 0x7F) << shift;
+        if (byte < 0x80) return true;
+    }
+    return false;
+}
+
+/* The value of a number is its bytes, so that it reads like a packed list of one. */
+INLINE bool read_one(Span *from, Field *field) {
+    u64 size = 0;
+    if (!read_varint(from, &field->tag) || field->tag < 8 || field->tag >> 32) return false;
+    if (__builtin_expect((field->tag & 7) == DELIMITED, 1)) {
+        if (!read_varint(from, &size)) return false;
+    } else if ((field->tag & 7) == VARINT) {
+        Span rest = *from;
+        if (!read_varint(&rest, &size)) return false;
+        size = (u64)(rest.at - from->at);
+    } else if ((field->tag & 7) > FIXED32) {
+        return false;
+    } else {
+        size = (field->tag & 7) == FIXED64 ? 8 : (field->tag & 7) == FIXED32 ? 4 : 0;
+    }
+    if (size > (u64)size_of(*from)) return false;
+    field->value = (Span){from->at, from->at + size};
+    from->at += size;
+    return true;
+}
+
+/* Where a group ends, or null. No Example has one, but protobuf skips it like any unknown field. */
+static const u8 *skip_group(Span from, u64 tag, int depth) {
+    Field field;
+    while ((tag & 7) == START_GROUP && depth < 100 && from.at && read_one(&from, &field)) {
+        if ((field.tag & 7) == END_GROUP) return field.tag == tag + 1 ? from.at : NULL;
+        if ((field.tag & 7) == START_GROUP) from.at = skip_group(from, field.tag, depth + 1);
+    }
+    return NULL;
+}
+
+INLINE bool read_field(Span *from, Field *field) {
+    if (__builtin_expect(size_of(*from) >= 2 && (u8)(from->at[0] - FIRST) <= 0x10 && (from->at[0] & 7) == DELIMITED &&
+                             from->at[1] < 0x80 && from->at[1] <= size_of(*from) - 2, 1)) {
+        *field = (Field){from->at[0], {from->at + 2, from->at + 2 + from->at[1]}};
+        return from->at = field->value.end, true;
+    }
+    if (!read_one(from, field)) return false;
+    bool is_group = (field->tag & 7) == START_GROUP || (field->tag & 7) == END_GROUP;
+    return !is_group || (from->at = skip_group(*from, field->tag, 0));
+}
+
+/* Runs the next statement for each `field` of a message. The function returns MALFORMED if one is. */
+#define EACH_FIELD(field, message)                                       \
+    for (struct { Span rest; Field own; } field = {(message), {0, {0, 0}}}; field.rest.at < field.rest.end;) \
+        if (!read_field(&field.rest, &field.own)) return MALFORMED;      \
+        else
+
+/* ---- Finding the keys of a record ---- */
+
+typedef struct {
+    const u8 *name;
+    i64 name_bytes;
+    i64 is_feature_list;
+    i64 seen;   /* The number, from 1, of the last record that had it. */
+    Span entry; /* Its entry there, from the value on. */
+    i64 next;   /* The key that was found before it in that record, or -1. */
+} Key;
+
+typedef struct {
+    Key *keys;
+    i64 count, room;
+    i64 *slots; /* A hash table of the keys' numbers from 1. It is a power of two long, and longer than `room`. */
+    i64 slot_count;
+    i64 unknown_fields;
+    i64 row, key; /* Where a fault was found. */
+} Keys;
+
+INLINE bool is_key(const Key *key, Span name, i64 is_feature_list) {
+    i64 size = size_of(name), at = 0;
+    if (key->name_bytes != size || key->is_feature_list != is_feature_list) return false;
+    for (; at + 4 <= size; at += 4)
+        if (load(key->name + at, 4) != load(name.at + at, 4)) return false;
+    for (; at < size; at++)
+        if (key->name[at] != name.at[at]) return false;
+    return true;
+}
+
+/* The slot that has the key, or else the empty one where it belongs. */
+INLINE i64 *slot_of(const Keys *table, Span name, i64 is_feature_list) {
+    for (u64 hash = crc32c(name.at, size_of(name), 0) * 0x9E3779B97F4A7C15 >> 32;; hash++) {
+        i64 *slot = table->slots + (hash & (u64)(table->slot_count - 1));
+        if (!*slot || is_key(table->keys + *slot - 1, name, is_feature_list)) return slot;
+    }
+}
+
+/* Sets the `entry` of each key that the record has. `last` gets the head of their list. */
+INLINE int find_entries(Keys *table, Span record, i64 seen, bool add_keys, i64 *last) {
+    i64 number = *last = -1;
+    EACH_FIELD(map, record) {
+        if (map.own.tag != FIRST && map.own.tag != SECOND) {
+            table->unknown_fields++;
+            continue;
+        }
+        i64 is_feature_list = map.own.tag == SECOND;
+        EACH_FIELD(entry, map.own.value) {
+            if (entry.own.tag != FIRST) {
+                table->unknown_fields++;
+                continue;
+            }
+            Span name = {entry.own.value.at, entry.own.value.at}, rest = entry.own.value;
+            bool has_value = false;
+            EACH_FIELD(part, entry.own.value) {
+                if (part.own.tag == FIRST) name = part.own.value;
+                else if (part.own.tag == SECOND) has_value = true;
+                else table->unknown_fields++;
+                if (!has_value) rest = part.rest;
+            }
+            /* Most writers keep to one order, so the next key is tried first. */
+            if (number + 1 < table->count && is_key(table->keys + number + 1, name, is_feature_list)) {
+                number++;
+            } else {
+                i64 *slot = slot_of(table, name, is_feature_list);
+                if (!*slot && !add_keys) continue;
+                if (!*slot && table->count == table->room) return TOO_MANY_KEYS;
+                if (!*slot) {
+                    table->keys[table->count] = (Key){name.at, size_of(name), is_feature_list, 0, rest, -1};
+                    *slot = ++table->count;
+                }
+                number = *slot - 1;
+            }
+            Key *key = table->keys + number;
+            if (add_keys && key->seen != seen) key->next = *last, *last = number;
+            key->seen = seen, key->entry = rest;
+        }
+    }
+    return OK;
+}
+
+/* The payload of the record at `start`, if it lies inside `data`. */
+INLINE bool payload_at(Span data, i64 start, Span *payload) {
+    if (start < 0 || start > size_of(data) - FRAME_BYTES) return false;
+    u64 length = load(data.at + start, 8);
+    if (length > (u64)(size_of(data) - FRAME_BYTES - start)) return false;
+    *payload = (Span){data.at + start + HEADER_BYTES, data.at + start + HEADER_BYTES + length};
+    return true;
+}
+
+/* ---- Reading a Feature ---- */
+
+typedef struct {
+    i64 kind, count;
+    i64 bytes; /* Of the strings together, or of the numbers as they are copied. */
+    /* Only when surveying: */
+    i64 shortest, longest, unknown_fields;
+    bool is_binary;
+} List;
+
+/* Where a list of the kind `kind` is copied to. What does not fit is counted and not copied. */
+typedef struct {
+    i64 kind, item_bytes;
+    u8 *values;
+    i64 room_bytes;
+    i64 *ends; /* Of each string, counted from `base`. */
+    i64 room_ends, base;
+} Target;
+
+typedef enum { COUNT, COPY, SURVEY } Mode;
+
+static bool is_utf8(Span text) {
+    while (text.at < text.end) {
+        if (size_of(text) >= 8 && !(load(text.at, 8) & 0x8080808080808080)) {
+            text.at += 8;
+            continue;
+        }
+        u32 code = *text.at++, more = code >= 0xF0 ? 3 : code >= 0xE0 ? 2 : 1;
+        if (code < 0x80) continue;
+        if (code < 0xC2 || code > 0xF4 || size_of(text) < more) return false;
+        code &= 0x3Fu >> more;
+        for (u32 i = 0; i < more; i++, text.at++) {
+            if ((*text.at & 0xC0) != 0x80) return false;
+            code = code << 6 | (*text.at & 0x3F);
+        }
+        if (code < (more == 3 ? 0x10000u : more == 2 ? 0x800u : 0) || code > 0x10FFFF || code >> 11 == 0x1B) return false;
+    }
+    return true;
+}
+
+INLINE int read_integers(Span packed, List *list, const Target *to, bool is_copied) {
+    for (u64 value; packed.at < packed.end; list->count++, list->bytes += to->item_bytes) {
+        if (!read_varint(&packed, &value)) return MALFORMED;
+        if (!is_copied || list->bytes + to->item_bytes > to->room_bytes) continue;
+        u8 *at = to->values + list->bytes;
+        if (to->item_bytes == 8) store(at, value, 8);
+        else if (to->item_bytes == 4) store(at, value, 4);
+        else if (to->item_bytes == 2) store(at, value, 2);
+        else *at = (u8)value;
+    }
+    return OK;
+}
+
+/* Merges a Feature into `list`. A list of another kind takes the place of what was there. */
+INLINE int read_feature(Span feature, List *list, const Target *to, Mode mode) {
+    EACH_FIELD(choice, feature) {
+        i64 kind = (i64)(choice.own.tag >> 3);
+        if ((choice.own.tag & 7) != DELIMITED || kind > INT64_LIST) {
+            list->unknown_fields++;
+            continue;
+        }
+        if (kind != list->kind) *list = (List){kind, 0, 0, INT64_MAX, 0, list->unknown_fields, false};
+        bool is_copied = mode == COPY && kind == to->kind;
+        u64 unpacked = 8 | (kind == INT64_LIST ? VARINT : kind == FLOAT_LIST ? FIXED32 : DELIMITED);
+        EACH_FIELD(item, choice.own.value) {
+            i64 size = size_of(item.own.value);
+            if (item.own.tag != FIRST && item.own.tag != unpacked) {
+                list->unknown_fields++;
+                continue;
+            }
+            if (kind == INT64_LIST) {
+                if (read_integers(item.own.value, list, to, is_copied)) return MALFORMED;
+                continue;
+            }
+            if (kind == FLOAT_LIST && size % 4) return MALFORMED;
+            if (is_copied && list->bytes + size <= to->room_bytes) copy(to->values + list->bytes, item.own.value.at, size);
+            list->bytes += size;
+            if (is_copied && kind == BYTES_LIST && list->count < to->room_ends) to->ends[list->count] = to->base + list->bytes;
+            list->count += kind == FLOAT_LIST ? size / 4 : 1;
+            if (mode == SURVEY && kind == BYTES_LIST) {
+                list->shortest = size < list->shortest ? size : list->shortest;
+                list->longest = size > list->longest ? size : list->longest;
+                list->is_binary = list->is_binary || !is_utf8(item.own.value);
+            }
+        }
+    }
+    return OK;
+}
+
+/* The Feature of an entry. */
+INLINE int read_entry(Span entry, List *list, const Target *to, Mode mode) {
+    EACH_FIELD(part, entry) {
+        if (part.own.tag == SECOND && read_feature(part.own.value, list, to, mode)) return MALFORMED;
+    }
+    return OK;
+}
