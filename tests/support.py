@@ -98,6 +98,10 @@ def write(files):
             np.save(name, content)
 
 
+def notes(manifest):
+    return " ".join(manifest.runs[-1]["notes"])
+
+
 def files(folder):
     """The content of every file under a folder."""
     return {str(p.relative_to(folder)): p.read_bytes() for p in sorted(Path(folder).rglob("*")) if p.is_file()}

@@ -10,8 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
+import h5py
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from flaky_proxy import LOOPBACK_CLUSTER, READER_KEY, SECRET, WRITER_KEY, Proxy, administrator, own_environment
 from pyarrow import fs
@@ -146,6 +148,49 @@ def test_json_lines(s3):
         s3.put(f"lines/{number}.jsonl", TABLE[start : start + 1500].to_json(orient="records", lines=True).encode())
     npy2tfrec.convert(s3 / "lines/*.jsonl", s3 / "out")
     assert lists(s3 / "out") == TABLE.to_dict("list")
+
+
+@pytest.mark.parametrize("new", [pa.ipc.new_file, pa.ipc.new_stream])
+def test_arrow(s3, new):
+    table = pa.table(TABLE.to_dict("list"))
+    with new("t.arrow", table.schema) as writer:
+        writer.write_table(table, 700)
+    manifest = npy2tfrec.convert(s3.put("t.arrow", Path("t.arrow").read_bytes()), "out")
+    assert lists(manifest) == TABLE.to_dict("list") and not manifest.runs[0]["notes"]
+
+
+def test_hugging_face_folder(s3):
+    import datasets
+
+    datasets.Dataset.from_pandas(TABLE).train_test_split(1000, shuffle=False).save_to_disk("saved")
+    for name, data in files("saved").items():
+        s3.put(f"saved/{name}", data)
+    assert lists(npy2tfrec.convert(s3 / "saved", "out"), "test") == TABLE[2000:].to_dict("list")
+
+
+def test_hdf5_without_its_links_to_other_files(s3):
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("x", data=X, chunks=(70, 10, 100), compression="gzip")
+        file["far"] = h5py.ExternalLink("other.h5", "/x")
+    source = s3.put("a.h5", Path("a.h5").read_bytes())
+    with pytest.raises(SourceError, match='"far".*only from a disk'):
+        npy2tfrec.convert(source, "out")
+    assert same_bits(arrays(npy2tfrec.convert(source, "out", drop="far"))["x"], X)
+
+
+def test_writer_commits_appends_and_leaves_nothing_after_an_exception(s3):
+    with npy2tfrec.Writer(s3 / "out", shard_mb=0.5) as writer:
+        writer.write_batch({"x": X[:500]})
+    with npy2tfrec.Writer(s3 / "out", append=True) as writer:
+        for row in X[500:]:
+            writer.write({"x": row})
+    before = s3.files("out")
+    assert before.keys() == named_by(writer.manifest) and same_bits(arrays(s3 / "out")["x"], X)
+    with pytest.raises(ZeroDivisionError), npy2tfrec.Writer(s3 / "out", overwrite=True) as writer:
+        writer.write_batch({"x": X})
+        writer.write({"x": 1 / 0})
+    assert s3.files("out") == before and not os.listdir()
+    assert same_bits(arrays(npy2tfrec.convert(s3 / "out", "copy"))["x"], X)
 
 
 def test_shuffle_and_rejected_rows(s3):

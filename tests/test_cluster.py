@@ -6,8 +6,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from flaky_proxy import LOOPBACK_CLUSTER
 from support import arrays, convert, files, folder_of, run, same_bits
@@ -101,6 +104,27 @@ def test_killed_worker_changes_nothing(client, data, name):
 def test_stratified_split_of_sources_side_by_side(client, data):
     sources, options = [data / "x.npy", data / "t.csv"], {"label": "kind", "stratify": "kind", "drop": "text"} | SPLIT
     assert_same_dataset(convert(sources, scheduler=client, **options), convert(sources, **options))
+
+
+@pytest.mark.parametrize("name", ["a.h5", "t.feather", "t.arrows", "saved", "dataset"])
+def test_hdf5_arrow_and_datasets(client, data, name):
+    table = pq.read_table(data / "t.parquet")
+    if name == "a.h5":
+        with h5py.File(name, "w") as file:
+            file.create_dataset("x", data=np.load(data / "x.npy"), chunks=(700, 750))
+            file["n"], file["kind"] = table["n"].to_numpy(), table["kind"].to_pylist()
+    elif name == "saved":
+        import datasets
+
+        datasets.Dataset(table).train_test_split(1000, shuffle=False).save_to_disk(name)
+    elif name == "dataset":
+        npy2tfrec.convert(table, name)
+    else:
+        with (pa.ipc.new_file if name == "t.feather" else pa.ipc.new_stream)(name, table.schema) as writer:
+            writer.write_table(table, 700)
+    found = convert(name, scheduler=client, **SPLIT)
+    assert_same_dataset(found, convert(name, **SPLIT))
+    assert sorted(n for split in found.splits for n in arrays(found, split, features="n")["n"]) == list(range(ROWS))
 
 
 def test_late_fraction_widens_every_task(client, data):

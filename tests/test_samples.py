@@ -4,11 +4,12 @@ import csv
 import json
 from decimal import Decimal
 
+import h5py
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import arrays, convert, lists, same_bits
+from support import arrays, convert, lists, plain, same_bits
 
 from npy2tfrec import SourceError
 
@@ -112,3 +113,54 @@ def test_numpy_files(samples):
 def test_refusals(samples, name):
     with pytest.raises(SourceError):
         convert(next(samples.rglob(name)))
+
+
+def test_arrow_files(samples):
+    for name, facts in json.loads((samples / "arrow/expected.json").read_text()).items():
+        if facts["reader"] != "pyarrow":
+            continue
+        path, casts = samples / "arrow" / name, {}
+        if name == "generated_nested.arrow_file":
+            with pytest.raises(SourceError, match='null inside a list.*\n.*dtype={"list_nullable": "float64"}'):
+                convert(path)
+            casts = {"*list_nullable": "float64"}
+        table = (pa.ipc.open_file if facts["format"] == "file" else pa.ipc.open_stream)(str(path)).read_all()
+        assert (len(table), table.column_names) == (facts["rows"], list(facts["columns"]))
+        assert sum(column.null_count for column in table.columns) == facts["nulls"]
+        expected = table.flatten().to_pydict()
+        for column in (column for column in expected if casts and column.endswith("list_nullable")):
+            expected[column] = [row and [np.nan if n is None else float(n) for n in row] for row in expected[column]]
+        found = lists(convert(path.parent if "/" in name else path, dtype=casts, stats=False))
+        assert list(found) == list(expected), name
+        for column, values in expected.items():
+            assert repr(found[column]) == repr(values), (name, column)
+
+
+def hdf5_leaves(name, values):
+    if not values.dtype.names:
+        return {name: values}
+    return {k: v for field in values.dtype.names for k, v in hdf5_leaves(f"{name}.{field}", values[field]).items()}
+
+
+def test_hdf5_files(samples):
+    for name, facts in json.loads((samples / "hdf5/expected.json").read_text()).items():
+        path = samples / "hdf5" / name
+        if len({own["shape"][0] for own in facts["datasets"].values()}) > 1:
+            with pytest.raises(SourceError, match=r"\] has \d+ rows.*\n.*select="):
+                convert(path)
+        else:
+            assert [feature.name for feature in convert(path).features] == list(facts["datasets"])
+        for key, own in facts["datasets"].items():
+            manifest = convert(path, select=key)
+            with h5py.File(path) as file:
+                expected = hdf5_leaves(key, file[key][:])
+            found = arrays(manifest)
+            assert list(found) == list(expected) and manifest.splits["train"].rows == own["shape"][0]
+            for column, values in expected.items():
+                if values.dtype.kind in "OS":
+                    assert plain(found[column], False) == plain(values, False), (name, column)
+                else:
+                    assert same_bits(found[column], values), (name, column)
+            if "sum" in own:
+                assert list(found[key].shape) == own["shape"]
+                assert found[key].sum(dtype=float) == pytest.approx(own["sum"])

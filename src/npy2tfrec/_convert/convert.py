@@ -1,17 +1,18 @@
 """`convert`: opens the output, reads any streams among the sources, and runs the conversion."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from .._errors import SourceError, UsageError
+from .._errors import SourceError, UsageError, quoted
 from .._format.manifest import Manifest
+from .._format.names import SPLIT_NAME
 from .._options.checks import progress_bar
 from .._options.convert import Options, declared_options
 from .._options.keywords import ConvertKeywords, Path, with_options
 from .._progress import ProgressBar
 from .._sources.discover import Given, parse_sources
 from .._sources.iterators import as_stream, drain
+from .._sources.tensors import is_mapping
 from .._storage import Location, locate
 from .conversion import Conversion, check_local, conversion
 
@@ -66,14 +67,17 @@ def run_conversion(sources: Any, output: Any, options: Options, progress: Progre
         return held.run([replace(one, what=_spooled(one.what, held, is_only)) for one in given], stacklevel=4)
 
 
-def _spooled(value: Any, held: Conversion, is_only_source: bool) -> Any:
+def _spooled(value: Any, held: Conversion, is_only_source: bool, split: str = "") -> Any:
     """A stream as a source. Anything else stays as it is."""
-    if isinstance(value, Mapping):
-        return {split: _spooled(own, held, is_only_source) for split, own in value.items()}
+    if is_mapping(value):
+        for name in (name for name in value if not SPLIT_NAME.fullmatch(str(name))):
+            raise UsageError(f"{quoted(name)} cannot name a split.", "Use letters, digits, '_', '-' and '.'.")
+        return {name: _spooled(own, held, is_only_source, str(name)) for name, own in value.items()}
     if (stream := as_stream(value)) is None:
         return value
     spool, collector = held.spool(is_only_source)
+    spool.label = f"the split {quoted(split)}" if split else spool.label
     drain(stream, collector)
-    if not spool.types:
-        raise SourceError("The stream has no rows.", "An iterator can be read only once.")
+    if not spool.types and not split:
+        raise SourceError("The stream has no rows.", "An iterator can be read only once." * (stream is value))
     return spool

@@ -12,14 +12,17 @@ from .._options.convert import Options
 from .._writer.schema import ColumnPlan, Schema
 from .selection import PACK_FORM, Selection
 
+_MOST_NAMED = 20
+
 
 def resolve(selection: Selection, types: Types, parsings: dict[str, Parsing], options: Options) -> Schema:
     overrides, is_inherited = selection.type_overrides, selection.stored is not None
     names = dict.fromkeys([*selection.columns, *filter(None, [selection.split_key])])
-    for name in (name for name in names if types[name].refusal):
+    if refused := [name for name in names if types[name].refusal][:_MOST_NAMED]:
+        others = ", and the others that cannot be stored," * (len(refused) > 1)
         raise SourceError(
-            f"Column {quoted(name)} cannot be stored: {types[name].refusal}.",
-            f"Leave it out with {option('drop', name)}.",
+            f"Column {quoted(refused[0])} cannot be stored: {types[refused[0]].refusal}.",
+            f"Leave it out{others} with {option('drop', refused if others else refused[0])}.",
         )
     plans = {name: _plan(name, types[name], parsings.get(name), overrides.get(name), is_inherited) for name in names}
     notes = [*selection.notes, *(note for parsing in parsings.values() for note in parsing.notes)]

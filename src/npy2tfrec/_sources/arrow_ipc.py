@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from .._errors import SourceError
 from .._options.convert import Options
 from .._storage import Entry, locate
 from .._storage.mapped import MappedFile
@@ -21,6 +22,12 @@ class _ArrowFile(public.Source):
 
     def schema(self) -> pa.Schema:
         with self.open() as file:
+            if file.read(4) == b"FEA1":
+                raise SourceError(
+                    f"{self.path} is in version 1 of Feather, which is not read.",
+                    "Save it again, which gives version 2, or in Python convert pyarrow.feather.read_table(path).",
+                )
+            file.seek(0)
             return _open(file)[0]
 
     def read(self, part: Any) -> Iterator[pa.RecordBatch]:
@@ -47,8 +54,6 @@ def _open(file: Any) -> tuple[pa.Schema, Iterator[pa.RecordBatch], bool]:
     """The schema, the batches, and whether it is a stream."""
     head = file.read(6)
     file.seek(0)
-    if head.startswith(b"FEA1"):
-        raise ValueError("it is in version 1 of Feather; write it again with pyarrow.feather or R's arrow package")
     if head == b"ARROW1":
         reader = pa.ipc.open_file(file)
         return reader.schema, map(reader.get_batch, range(reader.num_record_batches)), False

@@ -40,7 +40,12 @@ class _Run:
         with _reporting(self.label, self.format):
             schema = self.reader.schema()
             for given in self.reader.read(self.part):
-                if given.schema != schema:
+                if not isinstance(given, pa.RecordBatch | pa.Table):
+                    raise SourceError(
+                        f"The plug-in for {self.format} gave a {type(given).__name__} for {self.label}.",
+                        "Its read() must yield Arrow record batches.",
+                    )
+                if (given.schema.names, given.schema.types) != (schema.names, schema.types):
                     raise ValueError(f"a batch has the columns {_columns(given.schema)}, not {_columns(schema)}")
                 for batch in given.to_batches() if isinstance(given, pa.Table) else [given]:
                     yield from flat_slices(batch)
@@ -55,17 +60,22 @@ class _Cursor:
         self._run, self._batches, self._row = run, run.batches(), 0
         self._rest: pa.RecordBatch | None = None
 
-    def read(self, start: int, stop: int) -> pa.Table:
+    def _changed(self) -> SourceError:
+        return SourceError(f"{self._run.label} has changed since its rows were counted.", "Convert it again.")
+
+    def read(self, start: int, stop: int, is_last: bool) -> pa.Table:
         taken = []
         while self._row < stop:
             if (batch := self._rest or next(self._batches, None)) is None:
-                raise SourceError(f"{self._run.label} has changed since its rows were counted.", "Convert it again.")
+                raise self._changed()
             taken.append(batch.slice(0, stop - self._row).slice(min(batch.num_rows, max(0, start - self._row))))
             taken = taken if taken[-1].num_rows else []
             self._rest, self._row = (
                 batch.slice(min(batch.num_rows, stop - self._row)),
                 min(stop, self._row + len(batch)),
             )
+        if is_last and (self._rest or next(self._batches, None)):
+            raise self._changed()
         return pa.Table.from_batches(taken)
 
     def close(self) -> None:
@@ -84,7 +94,8 @@ class _BatchedPart(Part):
     table: pa.Table = field(default=None, repr=False)
 
     def fetch(self, cursors: Cursors) -> Part:
-        table = cursors.get(self.run, lambda: _Cursor(self.run)).read(self.start, self.start + self.rows)
+        cursor = cursors.get(self.run, lambda: _Cursor(self.run))
+        table = cursor.read(self.start, self.start + self.rows, self.is_last)
         if self.is_last:
             cursors.release(self.run)
         return replace(self, table=self.index.added_to(table, self.first_row) if self.index else table)

@@ -12,25 +12,21 @@ from .._errors import SourceError, UsageError, counted, quoted
 from .._options.convert import Options
 from .arrays import array_batch, array_types
 from .base import ReadAs, Scan
+from .engines import chunked_array, exportable, is_query, record_batches
 from .memory import frame_table
 from .python_values import FAILURES, arrow_array
 from .row_values import column_of, snapshot
 from .spool import Spool
-from .tensors import as_numpy, is_array_like
+from .tensors import as_numpy, is_array_like, is_mapping
 
 
 def is_table(value: Any) -> bool:
-    return hasattr(value, "columns") or isinstance(value, pa.RecordBatchReader)
+    has_columns = hasattr(type(value), "columns") and hasattr(value, "__arrow_c_stream__")
+    return has_columns or is_query(value) or _is_frame(value) or isinstance(value, pa.RecordBatchReader)
 
 
 def _is_frame(value: Any) -> bool:
     return isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ()))
-
-
-def record_batches(table: Any) -> Iterator[pa.RecordBatch]:
-    if isinstance(table, pa.RecordBatch):
-        return iter([table])
-    return iter(table if isinstance(table, pa.RecordBatchReader) else pa.RecordBatchReader.from_stream(table))
 
 
 class Collector:
@@ -68,7 +64,7 @@ class Collector:
             self._spool.ids = list(dict.fromkeys([*self._spool.ids, *ids]))
             for name, inferred in refusals.items():
                 self._spool.refuse(name, f"in row {self.rows:,} or later, {inferred.refusal}")
-        if isinstance(batch, Mapping):
+        if is_mapping(batch):
             columns = [column for key, value in batch.items() for column in self._columns(str(key), value)]
             for name, values in columns:
                 if len(values) != len(columns[0][1]):
@@ -79,6 +75,9 @@ class Collector:
                     )
             self._add_columns(columns, len(columns[0][1]) if columns else 0)
         elif is_table(batch) or hasattr(batch, "__arrow_c_stream__"):
+            batch, reasons = exportable(batch)
+            for name, why in reasons.items():
+                self._spool.refuse(name, why)
             for own in record_batches(batch):
                 self._spool.add(own)
         else:
@@ -89,14 +88,14 @@ class Collector:
 
     def _columns(self, name: str, values: Any) -> Iterator[tuple[str, Any]]:
         """Each as an Arrow array, or as a list of snapshots."""
-        if isinstance(values, Mapping):
+        if is_mapping(values):
             yield from (own for key, child in values.items() for own in self._columns(f"{name}.{key}", child))
         elif isinstance(values, list | tuple | range):
             yield name, snapshot(list(values))[0]
         elif isinstance(values, pa.Array):
             yield name, values
         elif hasattr(values, "__arrow_c_stream__") and not hasattr(values, "iloc"):
-            yield name, pa.chunked_array(values).combine_chunks()
+            yield name, chunked_array(values, name).combine_chunks()
         elif is_array_like(values) and len(values.shape):
             yield from self._array_columns(name, values if hasattr(values, "iloc") else as_numpy(values))
         else:

@@ -23,6 +23,7 @@ from .base import Columns, Report, Source, check_width
 from .concat import ConcatSource, shares_columns
 from .dataset import find_dataset, open_dataset
 from .folders import open_folder
+from .huggingface import empty_splits_note
 from .iterators import is_huggingface
 from .memory import TableSource, memory_source
 from .paths import ID, find_by_id, find_files, natural_key
@@ -30,6 +31,7 @@ from .registry import format_by_name, open_file, split_name
 from .row_files import RowFiles
 from .split_names import merged_splits_note
 from .table_formats import find_table_format
+from .tensors import is_mapping
 from .zip import ZipSource
 
 _NAMED = re.compile(r"([^=/]+)=(.+)", re.DOTALL)
@@ -67,7 +69,7 @@ class Inputs:
 def parse_sources(sources: Any) -> list[Given]:
     if is_huggingface(sources, "DatasetDict", "IterableDatasetDict"):
         return [Given(None, dict(sources))]
-    if isinstance(sources, Mapping):
+    if is_mapping(sources):
         return [Given(str(name), what) for name, value in sources.items() for what in _values(value)]
     given = []
     for item in sources if isinstance(sources, list | tuple) else [sources]:
@@ -75,7 +77,7 @@ def parse_sources(sources: Any) -> list[Given]:
         # A path that exists as written wins: year=2024/part.parquet is no NAME=PATH.
         if named and not os.path.exists(item) and not os.path.isdir(item.partition("/")[0]):
             given.append(Given(named[1], locate(named[2])))
-        elif isinstance(item, Mapping):
+        elif is_mapping(item):
             given += parse_sources(item)
         else:
             pandas = sys.modules.get("pandas")
@@ -91,8 +93,10 @@ def _values(value: Any) -> list[Any]:
         return [locate(value)]
     if isinstance(value, Manifest):
         return [value._folder / MANIFEST]
-    if isinstance(value, Mapping):
-        raise UsageError("A source cannot be a dict within a dict.", "Give each array or table a name of its own.")
+    if is_mapping(value):
+        is_hdf5 = type(value).__module__.startswith("h5py")
+        hint = "Give the HDF5 file's path instead." if is_hdf5 else "Give each array or table a name of its own."
+        raise UsageError("A source cannot be a dict within a dict.", hint)
     if isinstance(value, list | tuple) and value and all(isinstance(v, str | os.PathLike) for v in value):
         paths = [locate(path) for path in value]
         if not (format_by_name(paths[0].name) or "*" in paths[0].path or any(path.entry() for path in paths[:20])):
@@ -125,7 +129,7 @@ def open_sources(given: list[Given], options: Options, output: Location | None) 
         for one in given:
             if isinstance(one.what, Location):
                 opened.append(_open_path(one, options, output, entries))
-            elif isinstance(one.what, Mapping):
+            elif is_mapping(one.what):
                 opened.append(_splits_in_memory(one.what, options))
                 fingerprint += [(str(split), own.fingerprint()) for split, own in one.what.items()]
             else:
@@ -158,11 +162,13 @@ def _open_path(given: Given, options: Options, output: Location | None, seen: li
 
 
 def _splits_in_memory(splits: Mapping[Any, Source], options: Options) -> Source:
-    if not splits:
-        raise UsageError("There is nothing to convert.", "Name at least one source.")
-    if options.split or options.split_column:
-        return ConcatSource(list(splits.values()))
-    return SplitsSource([(str(split), source) for split, source in splits.items()])
+    filled = [(str(split), source) for split, source in splits.items() if source.types]
+    if not filled:
+        raise SourceError("No split has any rows.")
+    is_merged = options.split or options.split_column
+    joined = ConcatSource([source for _, source in filled]) if is_merged else SplitsSource(filled)
+    joined.notes = empty_splits_note(split for split, source in splits.items() if not source.types)
+    return joined
 
 
 def _arrange(given: list[Given], opened: list[Source], options: Options) -> Source:

@@ -13,7 +13,7 @@ from .._storage import Entry, Location
 from .adapted import AdaptedSource, SplitsSource
 from .base import Scan, Source
 from .concat import ConcatSource, shares_columns
-from .huggingface import saved_splits
+from .huggingface import is_saved, saved_splits
 from .paths import names_below, partitions_of
 from .registry import open_file, split_name
 from .split_names import merged_splits_note, split_in, splits_of
@@ -38,13 +38,12 @@ def open_folder(
     """`root` is where the files were looked for. `is_named` says that the user chose `name`."""
     if table := find_table_format(entry.location for entry in entries):
         raise SourceError(*table)
-    notes = []
-    filled = [entry for entry in entries if entry.size_bytes or not entry.location.entry()]
+    saved, notes = saved_splits(root, entries)
+    entries = [entry for _, entry in saved] or entries
+    filled = [entry for entry in entries if entry.size_bytes or is_saved(entry) or not entry.location.entry()]
     if filled and len(filled) < len(entries):
         notes.append(f"Passed over {counted(len(entries) - len(filled), 'empty file')} in {given}.")
     entries = filled or entries
-    if saved := saved_splits(root, entries):
-        entries = [entry for _, entry in saved]
     members = given.each(lambda entry: open_file(entry, name, options), entries)
     paths = ["/".join(_stems(entry, root)) for entry in entries]
     if not is_named and all(member.is_array for member in members):

@@ -1,6 +1,7 @@
 """Folders that Hugging Face's `save_to_disk` wrote. Their JSON files say which Arrow files are the data."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 from .._errors import SourceError, quoted
@@ -23,7 +24,9 @@ def _document(entry: Entry | None) -> dict[str, Any]:
 def without_caches(entries: list[Entry]) -> list[Entry]:
     """`map` and `filter` leave files of other rows beside a saved dataset's own, which its state.json lists."""
     found = {entry.location: entry for entry in entries}
-    for folder in {location.parent for location in found if location.name.endswith(".arrow")}:
+    for folder in {
+        location.parent for location in found if location.name.endswith(".arrow") or location.name == _STATE
+    }:
         if not isinstance(files := (state := _document((folder / _STATE).entry())).get("_data_files"), list):
             continue
         if state.get("_indices_data_files") or state.get("_indices_files"):
@@ -35,16 +38,26 @@ def without_caches(entries: list[Entry]) -> list[Entry]:
     return [entry for entry in found.values() if entry.location.name != _DICT]
 
 
-def saved_splits(root: Location, entries: list[Entry]) -> list[tuple[str, Entry]]:
-    """Of a saved `DatasetDict`, each file with its split, in the order of the splits. Empty for any other folder."""
+def is_saved(entry: Entry) -> bool:
+    """Whether it is one of a saved dataset's files, which are never empty unless they were cut."""
+    return entry.location.name.endswith(".arrow") and (entry.location.parent / _STATE).entry() is not None
+
+
+def empty_splits_note(splits: Iterable[object]) -> list[str]:
+    return [f"Left out the split {quoted(split)}, which has no rows." for split in splits]
+
+
+def saved_splits(root: Location, entries: list[Entry]) -> tuple[list[tuple[str, Entry]], list[str]]:
+    """Of a saved `DatasetDict`, each file with its split, in the order of the splits; and notes. None for others."""
     if not all(entry.location.name.endswith(".arrow") for entry in entries):
-        return []
+        return [], []
     names = _document((root / _DICT).entry()).get("splits")
-    files = []
+    files, empty = [], []
     for split in map(str, names if isinstance(names, list) else ()):
         if not SPLIT_NAME.fullmatch(split):
             raise SourceError(f"{root / _DICT}: {quoted(split)} cannot name a split.", "Convert its folder alone.")
-        if not (root / split / _STATE).entry():
+        if not (state := (root / split / _STATE).entry()):
             raise SourceError(f"{root / _DICT} lists the split {quoted(split)}, whose folder is missing.", _HINT)
         files += [(split, entry) for entry in entries if entry.location.parent == root / split]
-    return files
+        empty += [] if _document(state).get("_data_files") else [split]
+    return files, empty_splits_note(empty)

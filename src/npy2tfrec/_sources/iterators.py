@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -9,6 +10,7 @@ import pyarrow as pa
 from .._errors import UsageError
 from . import public
 from .collector import Collector, is_table
+from .engines import is_query
 
 _PROBE_ROWS = 16
 _BATCH_BYTES = 4 << 20
@@ -25,10 +27,12 @@ def as_stream(value: Any) -> Iterator[Any] | None:
         return (batch for part in value.parts() for batch in value.read(part))
     if is_huggingface(value, "Dataset") and value.format["type"] != "custom":
         return _huggingface_batches(value)
+    if is_huggingface(value, "IterableDataset") and value.features:  # As dicts, its rows would lose their types.
+        return _typed_batches(value)
     if isinstance(value, Iterator) or is_huggingface(value, "Dataset", "IterableDataset"):
         return iter(value)
-    if hasattr(value, "collect_batches"):  # A Polars LazyFrame.
-        return iter(value.collect_batches())
+    if is_query(value):
+        return iter([value])
     is_in_memory = isinstance(value, pa.Table | pa.RecordBatch | pa.ChunkedArray) or any(
         hasattr(value, name) for name in ("iloc", "estimated_size")
     )
@@ -46,7 +50,21 @@ def _huggingface_batches(dataset: Any) -> Iterator[pa.Table]:
     tables, start, step = dataset.with_format("arrow", columns), 0, _PROBE_ROWS
     while start < len(dataset):
         yield (table := tables[start : start + step].combine_chunks())
-        start, step = start + step, max(1, min(4 * step, step * _BATCH_BYTES // max(1, table.nbytes), 1 << 14))
+        start, step = start + step, _next_step(step, table)
+
+
+def _typed_batches(dataset: Any) -> Iterator[pa.Table]:
+    """Of an IterableDataset. Its own Arrow format fails after a `map` or a `filter` if some rows have gaps."""
+    dataset = dataset.with_format(None)
+    dataset = dataset.decode(False) if hasattr(dataset, "decode") else dataset  # Images stay as their files' bytes.
+    rows, step = iter(dataset), _PROBE_ROWS
+    while group := list(islice(rows, step)):
+        yield (table := sys.modules["datasets"].Dataset.from_list(group, dataset.features).data.table)
+        step = _next_step(step, table)
+
+
+def _next_step(rows: int, table: pa.Table) -> int:
+    return max(1, min(4 * rows, rows * _BATCH_BYTES // max(1, table.nbytes), 1 << 14))
 
 
 def drain(stream: Iterator[Any], collector: Collector) -> None:

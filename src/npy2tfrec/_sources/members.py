@@ -1,7 +1,7 @@
 """The arrays in one NPZ or HDF5 file as a source: side by side, or as splits if they are named for splits."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from .._arrow.inference import InferredType
 from .._options.convert import Options
@@ -46,20 +46,25 @@ def join_members(
     open_member: Callable[[str, str], Member],
     options: Options,
     separators: str = "",
+    dropped: Collection[str] = (),
 ) -> Source:
-    """`open_member` takes a key, and the name to give the array. `separators` may also set a split's name apart."""
+    """`open_member` takes a key, and the name to give the array. `separators` may also set a split's name apart.
+
+    `dropped` are keys that `drop` picks without naming them. A dropped member need not belong to a split.
+    """
 
     def member(feature: str, key: str) -> Source:
         own, has_fields = open_member(key, feature)
         return AdaptedSource(own, {field: f"{feature}.{field}" for field in own.types}) if has_fields else own
 
     source: CompositeSource
-    kept = [key for key in keys if key not in options.drop]
+    dropped = {*dropped, *options.drop}
+    kept = [key for key in keys if key not in dropped]
     if splits := {} if is_selected_by_name(keys, options) else _by_split(kept, separators):
         source = SplitsSource(
             [(split, ZipSource(list(map(member, own, own.values())))) for split, own in splits.items()]
         )
-        source.types |= {key: InferredType() for key in options.drop if key in keys}
+        source.types |= {key: InferredType() for key in keys if key in dropped and key not in source.types}
     else:
         source = ZipSource([member(key, key) for key in keys])
     source.label, source.facts = str(location), {"path": str(location)}

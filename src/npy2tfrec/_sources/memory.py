@@ -21,9 +21,11 @@ from .._errors import SourceError, UsageError, quoted
 from .._options.convert import Options
 from .arrays import ArrayPart, array_ranges, array_types
 from .base import Columns, Part, Report, Scan, Source, check_width, fields_of
+from .engines import chunked_array, exportable
+from .hdf5 import refusal_of
 from .python_values import FAILURES, arrow_array
 from .sliced import SlicedArray
-from .tensors import is_array_like, is_narrow_float
+from .tensors import is_array_like, is_narrow_float, sliceable
 
 _EVERYTHING = Scan(frozenset())
 
@@ -129,11 +131,19 @@ class TableSource(MemorySource):
 
 class _SlicedSource(SlicedArray, MemorySource):
     def __init__(self, array: Any, name: str) -> None:
-        # Only CSR is quick to slice by row. Making it copies the entries, but never the zeros.
-        array = array.tocsr() if hasattr(array, "tocsr") else array
-        if not len(array.shape) or not hasattr(array, "__getitem__") or array.shape[0] != array.shape[0]:
-            raise SourceError(f"The array {quoted(name)} cannot be sliced into a known number of rows.")
-        super().__init__(array, partial(nullcontext, array), name, "")
+        try:
+            if array.shape is None or not len(array.shape):
+                raise SourceError(f"The array {quoted(name)} holds a single value, not rows.")
+            if isinstance(array, getattr(sys.modules.get("h5py"), "Dataset", ())) and (why := refusal_of(array)):
+                raise SourceError(f"The array {quoted(name)} cannot be stored: {why}.")
+            array = sliceable(array)
+            super().__init__(array, partial(nullcontext, array), name, "")
+        except (TypeError, ValueError, RuntimeError) as error:
+            cause = str(error).strip().partition("\n")[0][:200].rstrip(".!")
+            raise SourceError(
+                f"The array {quoted(name)} cannot be read by slices of rows: {cause}.",
+                "If it is from a file, keep that open. Otherwise pass a NumPy array, or its rows to npy2tfrec.Writer.",
+            ) from error
 
     def fingerprint(self) -> object:
         return self.rows, repr(self.types), self.checksum()
@@ -169,9 +179,12 @@ def memory_source(value: Any, name: str, options: Options) -> MemorySource:
             ) from None
     elif hasattr(value, "__arrow_c_stream__") and not isinstance(value, pa.ChunkedArray):
         # A table is a stream of structs, and a column, such as a Polars Series, a stream of anything else.
-        column = None if isinstance(value, pa.Table | pa.RecordBatch) else pa.chunked_array(value)
+        value, reasons = exportable(value)
+        column = None if isinstance(value, pa.Table | pa.RecordBatch) else chunked_array(value, name)
         if column is None or pa.types.is_struct(column.type):
-            return TableSource(pa.table(value) if column is None else pa.Table.from_struct_array(column), name)
+            source = TableSource(pa.table(value) if column is None else pa.Table.from_struct_array(column), name)
+            source.types |= {key: InferredType(refusal=why) for key, why in reasons.items()}
+            return source
         value = column
     elif is_array_like(value):
         return _SlicedSource(value, name)

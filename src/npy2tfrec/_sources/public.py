@@ -22,7 +22,7 @@ class Source(ABC):
         path: The file, on a disk or in a bucket.
     """
 
-    #: The endings of its files' names, such as (".fasta", ".fa").
+    #: The endings of its files' names, such as (".fasta", ".fa"). One that unpacks files itself adds ".fa.gz".
     extensions: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, path: str | os.PathLike[str]) -> None:

@@ -53,6 +53,8 @@ def _plugins() -> "dict[str, type[public.Source]]":
         try:
             if not issubclass(kind := point.load(), Source):
                 raise TypeError("it is not a subclass of npy2tfrec.Source")
+            if isinstance(kind.extensions, str) or not all(one.startswith(".") for one in kind.extensions):
+                raise TypeError('its extensions are not a tuple such as (".fasta",)')
             found[point.name.lower()] = kind
         except Exception as error:
             warn(f"The plug-in {quoted(point.name)} ({point.value}) cannot be loaded: {error}.", stacklevel=2)
@@ -75,7 +77,13 @@ def format_by_name(file_name: str) -> str | None:
     extension = split_name(file_name)[1]
     if found := next((name for name, known in FORMATS.items() if extension in known.extensions), None):
         return found
-    return next((name for name, kind in _plugins().items() if extension in map(str.lower, kind.extensions)), None)
+    return _plugin_for(file_name) or _plugin_for(extension)
+
+
+def _plugin_for(file_name: str) -> str | None:
+    """An extension may have several parts, as .nii.gz has."""
+    endings = ((name, ending.lower()) for name, kind in _plugins().items() for ending in kind.extensions)
+    return next((name for name, ending in endings if file_name.lower().endswith(ending)), None)
 
 
 def rank_of(format: str) -> int:
@@ -84,6 +92,11 @@ def rank_of(format: str) -> int:
 
 def _format_of(entry: Entry) -> str:
     named = format_by_name(entry.location.name)
+    is_raw = named in ("arrow", "hdf5") or (named and named not in FORMATS and not _plugin_for(entry.location.name))
+    if is_raw and entry.location.name.lower().endswith(_COMPRESSED):
+        raise SourceError(
+            f"{entry.location} is compressed, and {named} files are read as they are.", "Unpack it first."
+        )
     if named not in (None, "csv"):
         return named
     with entry.location.reader() as reader:
@@ -94,7 +107,7 @@ def _format_of(entry: Entry) -> str:
     if (extension := split_name(entry.location.name)[1]) in _UNSUPPORTED:
         raise SourceError(
             f"{entry.location}: {extension} files are not supported.",
-            f"Save it as one of {', '.join(FORMATS)}. If it is one of those already, "
+            f"Save it as one of {', '.join([*FORMATS, *_plugins()])}. If it is one of those already, "
             f"say which with {option('format')}.",
         )
     return "csv"

@@ -14,7 +14,7 @@ from .._arrow.nesting import lists_of, with_gaps
 from .._format.schema import MAX_RANK
 from .arrays import numpy_to_arrow
 from .python_values import arrow_array
-from .tensors import as_numpy, is_array_like
+from .tensors import as_numpy, is_array_like, is_mapping
 
 _IMMUTABLE = frozenset(
     {type(None), bool, int, float, complex, str, bytes, Decimal, dt.date, dt.datetime, dt.time, dt.timedelta}
@@ -28,7 +28,7 @@ _FAMILIES: tuple[Any, ...] = (bool, int | float, str | bytes, list, dict, dt.dat
 
 def snapshot(value: Any, depth: int = 0) -> tuple[Any, int]:
     """A copy that the caller cannot change, and roughly the memory that it takes."""
-    if isinstance(value, Mapping | list | tuple) and depth <= 2 * MAX_RANK:
+    if (isinstance(value, list | tuple) or is_mapping(value)) and depth <= 2 * MAX_RANK:
         items = list(value.values() if isinstance(value, Mapping) else value)
         if _IMMUTABLE.issuperset(map(type, items)):
             size_bytes = sum(map(length_hint, items))
@@ -44,7 +44,7 @@ def snapshot(value: Any, depth: int = 0) -> tuple[Any, int]:
     pandas = sys.modules.get("pandas")
     if value is np.ma.masked or (pandas and (value is pandas.NA or value is pandas.NaT)):
         return None, 0
-    if not is_array_like(value):
+    if not is_array_like(value) or depth > 2 * MAX_RANK:
         return value, 0
     array = as_numpy(value)
     if array.dtype.names and not array.ndim:

@@ -120,11 +120,11 @@ class SlicedArray(Source):
         self.opener, self._name, self._place = opener, name, label
         self.label, self.rows = label or f"the array {quoted(name)}", int(array.shape[0])
         with self.reading():
-            # A dtype that is not NumPy's shows in a slice what it becomes.
+            # A dtype that is not NumPy's, or that has a shape itself, shows in a slice what it becomes.
             is_numpy = isinstance(array.dtype, np.dtype) and (array.dtype.kind != "V" or array.dtype.names)
-            dtype = array.dtype if is_numpy else as_numpy(array[0:1]).dtype
+            like = array if is_numpy else as_numpy(array[0:1])
             is_ragged = any(size is None for size in array.shape[1:])
-            shape, dtype = ((), np.dtype(object)) if is_ragged else (tuple(map(int, array.shape[1:])), dtype)
+            shape, dtype = ((), np.dtype(object)) if is_ragged else (tuple(map(int, like.shape[1:])), like.dtype)
             self.is_array, self.types = not dtype.names, array_types(name, dtype, shape)
             #: Each column's path through a structured dtype, and whether its bytes are text.
             self.fields = {}
