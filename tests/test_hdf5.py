@@ -117,6 +117,8 @@ def test_select_takes_paths_and_groups():
 @pytest.mark.parametrize("drop", ["meta", "/meta/a,meta/b", "meta/*"])
 def test_groups_named_for_splits(drop):
     save({"train/x": [1, 2], "train/y": [3, 4], "test/x": [5], "test/y": [6], "meta/a": 1, "meta/b": [1, 2, 3]})
+    with pytest.raises(UsageError, match=r'splits "test", "train".*\n.*drop=\["meta/a", "meta/b"\]'):
+        convert("a.h5")
     manifest = convert("a.h5", label="y", drop=drop)
     assert (lists(manifest, "train"), lists(manifest, "test")) == ({"x": [1, 2], "y": [3, 4]}, {"x": [5], "y": [6]})
     assert lists(convert("a.h5", select="test")) == {"test/x": [5], "test/y": [6]}

@@ -104,6 +104,23 @@ def test_formats_and_transforms(rows):
     assert lists(convert(untyped)) == columns_of(untyped)
 
 
+def test_values_win_over_features_that_a_map_has_made_untrue(rows):
+    def change(row):
+        return {"n": row["n"] + 0.5 * (row["n"] > 50), "x": [[0.1] * 3] * 2, "new": 1}
+
+    changed = rows.to_iterable_dataset().map(change, features=rows.features)
+    assert lists(convert(changed)) == columns_of(changed)
+
+
+@pytest.mark.parametrize("is_iterable", [False, True])
+def test_images_are_the_bytes_of_their_files(is_iterable):
+    Path("a.png").write_bytes(b"not decoded")
+    datasets.Dataset.from_dict({"image": ["a.png"]}).cast_column("image", datasets.Image()).save_to_disk("saved")
+    loaded = datasets.load_from_disk("saved")
+    found = lists(convert(loaded.to_iterable_dataset() if is_iterable else loaded))
+    assert found == {"image.bytes": [b"not decoded"], "image.path": ["a.png"]}
+
+
 def test_iterable_splits_and_mistakes(rows):
     splits = datasets.IterableDatasetDict(
         {"train": rows.to_iterable_dataset(), "test": rows.to_iterable_dataset().take(2)}

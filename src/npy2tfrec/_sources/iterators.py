@@ -2,15 +2,21 @@
 
 import sys
 from collections.abc import Iterator, Mapping
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
+from .._arrow.columns import empty_leaves
+from .._arrow.nesting import LISTS, leaves, list_lengths, lists_of
+from .._codec.buffers import valid_of
 from .._errors import UsageError
 from . import public
 from .collector import Collector, is_table
 from .engines import is_query
+from .python_values import FAILURES
+from .row_values import column_of, snapshot
 
 _PROBE_ROWS = 16
 _BATCH_BYTES = 4 << 20
@@ -53,14 +59,38 @@ def _huggingface_batches(dataset: Any) -> Iterator[pa.Table]:
         start, step = start + step, _next_step(step, table)
 
 
-def _typed_batches(dataset: Any) -> Iterator[pa.Table]:
+def _typed_batches(dataset: Any) -> Iterator[Any]:
     """Of an IterableDataset. Its own Arrow format fails after a `map` or a `filter` if some rows have gaps."""
     dataset = dataset.with_format(None)
     dataset = dataset.decode(False) if hasattr(dataset, "decode") else dataset  # Images stay as their files' bytes.
+    declared = {name: array for field in dataset.features.arrow_schema for name, array in empty_leaves(field)}
     rows, step = iter(dataset), _PROBE_ROWS
-    while group := list(islice(rows, step)):
-        yield (table := sys.modules["datasets"].Dataset.from_list(group, dataset.features).data.table)
+    while group := [snapshot(row)[0] for row in islice(rows, step)]:
+        keys = dict.fromkeys(chain.from_iterable(group))
+        try:
+            columns = [leaf for key in keys for leaf in leaves(key, column_of([row.get(key) for row in group]))]
+        except FAILURES:  # As single rows, the one at fault is found.
+            yield from group
+            continue
+        arrays = [_narrowed(array, declared[name]) if name in declared else array for name, array in columns]
+        yield (table := pa.table(arrays, names=[name for name, _ in columns]))
         step = _next_step(step, table)
+
+
+def _narrowed(array: pa.Array, like: pa.Array) -> pa.Array:
+    """Python's numbers in their declared type, if it holds them. A `map` can make a declaration untrue."""
+    if pa.types.is_null(array.type):
+        return pa.nulls(len(array), like.type)
+    if isinstance(array.type, LISTS) and isinstance(like.type, LISTS):
+        return lists_of(_narrowed(array.flatten(), like.flatten()), list_lengths(array), valid_of(array))
+    if not all(pa.types.is_integer(own.type) or pa.types.is_floating(own.type) for own in (array, like)):
+        return array
+    narrow = array.cast(like.type, safe=False)
+    before, after = (own.drop_null().to_numpy() for own in (array, narrow))
+    is_exact = (
+        np.array_equal(before, after, equal_nan=True) and after.astype(before.dtype).tobytes() == before.tobytes()
+    )
+    return narrow if is_exact else array
 
 
 def _next_step(rows: int, table: pa.Table) -> int:

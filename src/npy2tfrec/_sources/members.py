@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection
 
 from .._arrow.inference import InferredType
+from .._errors import UsageError, listed, option
 from .._options.convert import Options
 from .._storage import Location
 from .adapted import AdaptedSource, SplitsSource
@@ -18,7 +19,7 @@ Member = tuple[Source, bool]
 _SPLITS = "train|validation|valid|val|test|dev"
 
 
-def _by_split(keys: list[str], separators: str) -> dict[str, dict[str, str]]:
+def _named_for_splits(keys: list[str], separators: str) -> dict[str, dict[str, str]]:
     """Members such as x_train and ytest by split and feature; empty unless every split has the same features."""
     mark = f"[{separators}_.-]"
     pattern = (
@@ -30,8 +31,7 @@ def _by_split(keys: list[str], separators: str) -> dict[str, dict[str, str]]:
             feature = match["a"] or match["b"] or match["c"] or match["d"]
             features = splits.setdefault((match["s"] or match["t"] or match["u"]).lower(), {})
             features[feature.lower() if feature in "XY" else feature] = key
-    alike = len({frozenset(features) for features in splits.values()}) == 1
-    return splits if alike and sum(map(len, splits.values())) == len(keys) else {}
+    return splits if len({frozenset(features) for features in splits.values()}) == 1 else {}
 
 
 def is_selected_by_name(keys: list[str], options: Options) -> bool:
@@ -60,7 +60,15 @@ def join_members(
     source: CompositeSource
     dropped = {*dropped, *options.drop}
     kept = [key for key in keys if key not in dropped]
-    if splits := {} if is_selected_by_name(keys, options) else _by_split(kept, separators):
+    splits = {} if is_selected_by_name(keys, options) else _named_for_splits(kept, separators)
+    in_splits = {key for own in splits.values() for key in own.values()}
+    strays = [key for key in kept if key not in in_splits]
+    if strays and len(splits) > 1 and separators:  # An NPZ file is read side by side, as released programs expect.
+        raise UsageError(
+            f"{location} has the splits {listed(splits)}, and none of them holds {listed(strays)}.",
+            f"Use {option('drop', strays[:20])} to keep the splits, or choose by path with {option('select')}.",
+        )
+    if splits and not strays:
         source = SplitsSource(
             [(split, ZipSource(list(map(member, own, own.values())))) for split, own in splits.items()]
         )

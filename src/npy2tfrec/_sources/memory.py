@@ -190,7 +190,7 @@ def memory_source(value: Any, name: str, options: Options) -> MemorySource:
         return _SlicedSource(value, name)
     if not isinstance(value, pa.Array | pa.ChunkedArray):
         raise UsageError(
-            f"Cannot convert a {type(value).__name__}.",
+            f"Cannot convert a value of the type {type(value).__name__}.",
             "Give a path, an array, a table, or an iterator: iter(rows) if each item is a dict of one row. "
             "For batches of arrays, use npy2tfrec.Writer.",
         )

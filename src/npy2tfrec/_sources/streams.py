@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._codec.buffers import allocate
-from .._errors import SourceError, listed, option, quoted
+from .._errors import SourceError, UsageError, listed, option, quoted
 from .._storage import Location
 
 _ARROW_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
@@ -62,6 +62,8 @@ class SeekableFile(io.RawIOBase):
 def reporting_damage(label: object) -> Iterator[None]:
     try:
         yield
+    except UsageError:  # It is a ValueError too.
+        raise
     except UnicodeDecodeError as error:
         around = quoted(error.object[max(0, error.start - 30) : error.end + 10].decode(error.encoding, "replace"))
         raise SourceError(f"{label} is not {error.encoding} text, at {around}.", ENCODING_HINT) from None
