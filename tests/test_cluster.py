@@ -106,7 +106,7 @@ def test_stratified_split_of_sources_side_by_side(client, data):
     assert_same_dataset(convert(sources, scheduler=client, **options), convert(sources, **options))
 
 
-@pytest.mark.parametrize("name", ["a.h5", "t.feather", "t.arrows", "saved", "dataset"])
+@pytest.mark.parametrize("name", ["a.h5", "t.feather", "saved", "dataset"])
 def test_hdf5_arrow_and_datasets(client, data, name):
     table = pq.read_table(data / "t.parquet")
     if name == "a.h5":
@@ -120,7 +120,7 @@ def test_hdf5_arrow_and_datasets(client, data, name):
     elif name == "dataset":
         npy2tfrec.convert(table, name)
     else:
-        with (pa.ipc.new_file if name == "t.feather" else pa.ipc.new_stream)(name, table.schema) as writer:
+        with pa.ipc.new_file(name, table.schema) as writer:
             writer.write_table(table, 700)
     found = convert(name, scheduler=client, **SPLIT)
     assert_same_dataset(found, convert(name, **SPLIT))

@@ -1,4 +1,4 @@
-"""Convert NumPy, CSV and Parquet to TFRecords, and feed them to a model in flat memory."""
+"""Convert arrays and tables to TFRecords, and feed them to a model in flat memory."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -35,7 +35,7 @@ def _shows_progress(quiet: bool) -> bool:
 @click.version_option(VERSION, "--version", message="npy2tfrec %(version)s")
 @_quiet
 def cli(quiet: bool) -> None:
-    """Convert NumPy, CSV and Parquet to TFRecords, and feed them to a model in flat memory.
+    """Convert arrays and tables to TFRecords, and feed them to a model in flat memory.
 
     \b
       npy2tfrec convert x=train_x.npy y=train_y.npy --label y -o data
