@@ -34,13 +34,13 @@ with Proxy(sys.argv[1], delay_s=float(sys.argv[2])) as proxy:
 PLAN = """
 import pathlib, re, resource, sys
 import npy2tfrec
-from npy2tfrec._reader.plan import BlockTable, WindowSampler, plan_epoch
+from npy2tfrec._reader.plan import BlockTable, Windows, block_draws
 
 share = {"seed": 0, "rank": int(sys.argv[2]), "world_size": int(sys.argv[3])}
 manifest = npy2tfrec.read_manifest(sys.argv[1])
 batches = npy2tfrec.batches(manifest, shuffle=True, drop_remainder=True, **share)
-buffer = next(plan_epoch(BlockTable(manifest.splits["train"].shards), WindowSampler(), 256 << 20, **share))
-assert len(buffer.items()[buffer.order()])
+table = BlockTable([shard.blocks for shard in manifest.splits["train"].shards])
+assert len(next(block_draws(table, Windows(table.rows), 256 << 20, **share)).items()[1])
 if sys.platform == "linux":  # There ru_maxrss starts from the parent's peak.
     print(int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]) / 2**10)
 else:

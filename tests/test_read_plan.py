@@ -4,10 +4,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from npy2tfrec import Shard
 from npy2tfrec._permutation import permute, shuffled_range
 from npy2tfrec._reader import plan
-from npy2tfrec._reader.plan import BlockTable, WindowSampler, plan_epoch
+from npy2tfrec._reader.plan import BlockTable, Windows, block_draws
 
 runs = st.tuples(st.integers(1, 300), st.integers(1, 20), st.integers(20, 5000))
 tables = st.lists(st.lists(runs, min_size=1, max_size=3), min_size=1, max_size=4)
@@ -15,11 +14,12 @@ tables = st.lists(st.lists(runs, min_size=1, max_size=3), min_size=1, max_size=4
 
 def table_of(shards):
     blocks = [tuple((rows, min(rows, each), rows * size) for rows, each, size in shard) for shard in shards]
-    return BlockTable([Shard("", 0, 0, 0, "none", own) for own in blocks])
+    return BlockTable(blocks)
 
 
-def order(*arguments, **keywords):
-    return [item for w in plan_epoch(*arguments, **keywords) for item in w.items()[w.order()].tolist()]
+def order(table, sampling, *arguments, **keywords):
+    draws = block_draws(table, Windows(table.rows, *sampling), *arguments, **keywords)
+    return [item for draw in draws for item in np.take(*draw.items()).tolist()]
 
 
 @given(
@@ -31,21 +31,21 @@ def order(*arguments, **keywords):
     st.integers(1, 9),
 )
 def test_shares_are_disjoint_complete_and_even(shards, memory, seed, world_size, span, stride):
-    table, sampling = table_of(shards), WindowSampler(span, stride)
+    table, sampling = table_of(shards), (span, stride)
     shares = [order(table, sampling, memory, seed, 0, rank, world_size) for rank in range(world_size)]
     everything = [item for share in shares for item in share]
-    assert (everything if seed is None else sorted(everything)) == list(range(sampling.items(table.rows)))
+    assert (everything if seed is None else sorted(everything)) == list(range(Windows(table.rows, *sampling).items))
     assert max(map(len, shares)) - min(map(len, shares)) <= 1
 
 
 @given(tables, st.integers(1, 10**6), st.integers(0, 2000))
 def test_starting_later_gives_the_rest(shards, memory, start):
-    arguments = table_of(shards), WindowSampler(), memory, 5, 2, 1, 2
+    arguments = table_of(shards), (), memory, 5, 2, 1, 2
     assert order(*arguments, start=start) == order(*arguments)[start:]
 
 
 def test_the_order_does_not_depend_on_how_many_blocks_are_planned_at_once(monkeypatch):
-    arguments = table_of([[(5000, 7, 100)], [(900, 2, 900)]]), WindowSampler(), 200_000, 1, 0, 1, 3
+    arguments = table_of([[(5000, 7, 100)], [(900, 2, 900)]]), (), 200_000, 1, 0, 1, 3
     whole = order(*arguments)
     monkeypatch.setattr(plan, "_BLOCKS_PER_STEP", 13)
     assert order(*arguments) == whole
@@ -53,15 +53,15 @@ def test_the_order_does_not_depend_on_how_many_blocks_are_planned_at_once(monkey
 
 def test_windows_are_bounded_in_bytes_whatever_the_rows():
     table = table_of([[(3_000_000, 3000, 20), (30, 1, 70 << 20), (5000, 1, 120_000)]])
-    for window in plan_epoch(table, WindowSampler(), 256 << 20, seed=0):
-        _, rows, row_bytes = table.describe(table.block_of(window.firsts))
+    for draw in block_draws(table, Windows(table.rows), 256 << 20, seed=0):
+        _, rows, row_bytes = table.describe(np.unique(table.block_of(draw.items()[0])))
         sizes = rows * row_bytes
         assert sizes.sum() - sizes.max() <= 33 << 20
 
 
 def test_a_seed_gives_this_order_for_good():
     table = table_of([[(40, 4, 100)]])
-    assert order(table, WindowSampler(), 16_000, seed=7, epoch=1)[:16] == [
+    assert order(table, (), 16_000, seed=7, epoch=1)[:16] == [
         5,
         7,
         6,

@@ -73,7 +73,7 @@ def require(module: str, extra: str, purpose: str) -> Any:
             raise
         raise MissingDependencyError(
             f"{purpose} needs {package}, which is not installed.",
-            f'Run: pip install {package} (or install npy2tfrec with its "{extra}" extra).',
+            f"Run: pip install {package}" + (f' (or install npy2tfrec with its "{extra}" extra).' if extra else ""),
         ) from None
 
 

@@ -55,7 +55,11 @@ def size_advice(manifest: Manifest) -> str:
     shards = [shard for split in manifest.splits.values() for shard in split.shards]
     rows = sum(shard.rows for shard in shards)
     record_bytes = sum(run[2] for shard in shards for run in shard.blocks) / rows
-    numeric = [f for f in manifest.features if f.row_bytes and not (f.time or f.classes or "complex" in f.dtype)]
+    numeric = [
+        f
+        for f in manifest.features
+        if f.row_bytes and not (f.time or f.classes or f.categorical or "complex" in f.dtype)
+    ]
     inputs = set(manifest.inputs)
     scalars = [feature for feature in numeric if not feature.shape and feature.name in inputs]
     flags, saved = _pack_advice(manifest, scalars, rows) if len(scalars) > 1 else ([], 0.0)

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from dataclasses import replace
 from typing import Any
 
 from .._errors import Npy2TfrecError, counted, quoted, sized
@@ -9,6 +10,7 @@ from .._format.manifest import Manifest
 from .._format.schema import Feature
 from .._format.validation import read_manifest
 from .._reader.sample import first_rows, random_rows
+from .._reader.view import View
 from .advice import overall, training_warnings
 from .distributions import distribution, needs_sample, sparkline
 from .summary import class_counts, load_line, main_split, say_wrapped, type_text
@@ -37,17 +39,20 @@ def describe_dataset(
     path: str, split: str | None, head: int, batch_size: int | None, plot: str | None, as_json: bool
 ) -> None:
     manifest = read_manifest(path)
-    split = manifest._split_name(split or main_split(manifest))
-    head = min(head, manifest.splits[split].rows)
-    rows = first_rows(manifest, split, head) if head else {}
-    warnings = training_warnings(manifest, split)
+    view = View(manifest, split := split or main_split(manifest))
+    head = min(head, view.rows)
+    rows = first_rows(view, head) if head else {}
+    # Statistics are kept for whole splits.
+    whole = "+".join(dict.fromkeys(own.split for own in view.slices))
+    merged = replace(manifest, splits=manifest.splits | {whole: view.whole_splits(all_counts=True)})
+    warnings = training_warnings(merged, whole)
     memory = batch_size and memory_json(
         manifest.memory_bytes(None, split), manifest.memory_bytes(batch_size, split), batch_size
     )
     if plot:
         from .plot import draw
 
-        draw(manifest, split, plot)
+        draw(merged, whole, view, plot)
     if as_json:
         document = {"path": manifest.path, **manifest.to_json(), "warnings": warnings}
         if head:
@@ -58,7 +63,7 @@ def describe_dataset(
         return
     say(f"{manifest._folder}: {counted(len(manifest.features), 'feature')}, format {manifest.format_version}")
     _say_splits(manifest)
-    _say_features(manifest, split, warnings)
+    _say_features(merged, whole, view, warnings)
     for label in manifest.labels:
         _say_classes(manifest, label)
     if head:
@@ -90,11 +95,11 @@ def _say_splits(manifest: Manifest) -> None:
     say_table(["split", "rows", "size", "shards"], lines, right="rows size", folded="split shards")
 
 
-def _say_features(manifest: Manifest, split: str, warnings: list[str]) -> None:
+def _say_features(manifest: Manifest, split: str, view: View, warnings: list[str]) -> None:
     features = shown_features(manifest.features, manifest.labels + manifest.ids)
     sampled = [feature.name for feature in features if needs_sample(manifest, split, feature) and not feature.is_text]
     try:
-        sample = random_rows(manifest, split, sampled) if sampled else {}
+        sample = random_rows(view, sampled) if sampled else {}
     except Npy2TfrecError as error:
         sample = {}
         warnings.append(error._with_flags[0])
@@ -117,8 +122,8 @@ def _say_features(manifest: Manifest, split: str, warnings: list[str]) -> None:
         _say_fitted(lines)
     if len(features) < len(manifest.features):
         say(f"... and {len(manifest.features) - len(features):,} more features; --json has them all.")
-    if len(manifest.splits) > 1:
-        say(f"Statistics are of {split}; --split chooses another.")
+    if len(manifest.splits) > 1 or split != view.name:
+        say(f"Statistics are of {'' if split == view.name else 'all of '}{split}; --split chooses another.")
 
 
 def _measures(feature: Feature, facts: dict[str, Any]) -> dict[str, str]:

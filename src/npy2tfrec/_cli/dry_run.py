@@ -39,7 +39,11 @@ def describe_sources(
     if as_json:
         described = [feature.to_json() for feature in found.features]
         rows = rows_json(found.features, found.head, head)
-        facts = {key: value for key, value in vars(found).items() if key not in ("rows_read", "options")}
+        facts = {
+            key: value
+            for key, value in vars(found).items()
+            if key not in ("rows_read", "options") and value is not None
+        }
         say_json(
             facts | {"features": described, "head": rows, "command": command} | ({"memory": memory} if memory else {})
         )
@@ -63,6 +67,9 @@ def describe_sources(
         say_rows(found.features, found.head, head)
     if memory:
         say_memory("the whole", memory)
+    if found.feature_description:
+        for line in ["", "In stock TensorFlow:", "", *found.feature_description.split("\n")]:
+            say(line)
     say()
     for note in found.notes:
         say_wrapped("Note:", note)

@@ -27,13 +27,13 @@ class SectionedCommand(click.Command):
                 formatter.write_dl(records, col_max=26)
 
 
-def conversion_flags(*sections: str) -> Callable[[Any], Any]:
-    """Every flag is None unless it is given, so the defaults stay with the options."""
+def conversion_flags(*chosen: str) -> Callable[[Any], Any]:
+    """Flags by section or by name. One is None unless it is given, so the defaults stay with the options."""
 
     def decorate(command: Any) -> Any:
         for option in reversed(declared_options()):
             facts, name = option.metadata, flag_of(option.name)
-            if facts["section"] not in sections:
+            if facts["section"] not in chosen and option.name not in chosen:
                 continue
             settings = {"cls": Flag, "section": facts["section"], "default": None}
             settings["help"] = facts["help"] + f" Such as {', '.join(FORMATS)}." * (option.name == "format")

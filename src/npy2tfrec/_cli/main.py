@@ -52,7 +52,7 @@ def cli(quiet: bool) -> None:
 @_json
 @_quiet
 def convert(sources: tuple[str, ...], output: str | None, as_json: bool, quiet: bool, **given: Any) -> None:
-    """Write NPY, NPZ, CSV, JSON Lines, Parquet, Arrow or HDF5 sources as a dataset of TFRecords.
+    """Write NPY, NPZ, CSV, JSON Lines, Parquet, Arrow, HDF5 or TFRecord sources as a dataset of TFRecords.
 
     A PATH is a file, a folder or a quoted glob, on disk or in s3:// or gs://. With {id} in it, each file is
     one row. It may also be a Hugging Face folder, or a dataset to convert anew. Sources of one NAME are read end
@@ -68,7 +68,6 @@ def convert(sources: tuple[str, ...], output: str | None, as_json: bool, quiet: 
     options, quiet = Options.parse(**given), _is_quiet(quiet)
     try:
         from .._convert.convert import run_conversion
-        from .summary import say_detected, say_summary
 
         with notes_shown(quiet):
             manifest = run_conversion(list(sources), output, options, ProgressBar(_shows_progress(quiet)))
@@ -76,17 +75,16 @@ def convert(sources: tuple[str, ...], output: str | None, as_json: bool, quiet: 
         arguments = sys.argv[1:] if options.resume else _with_resume(sys.argv[1:])
         say(f"Interrupted. To continue: npy2tfrec {shlex.join(arguments)}", err=True)
         sys.exit(INTERRUPTED)
-    if not quiet:
-        say_detected(manifest.runs[-1]["sources"], err=True)
-    if as_json:
-        say_json({"path": manifest.path, **manifest.to_json()})
-    elif not quiet:
-        say_summary(manifest)
+    _say_written(manifest, as_json, quiet)
 
 
 @cli.command(cls=SectionedCommand, short_help="Describe a dataset, or what converting a source would do.")
 @click.argument("paths", nargs=-1, required=True, type=_path, metavar="DATASET|SOURCE...")
-@click.option("--split", metavar="NAME", help="The split to describe. Default: train, or else the first.")
+@click.option(
+    "--split",
+    metavar="NAME",
+    help="The split to describe, or several as in train+val. Default: train, or else the first.",
+)
 @click.option("--head", type=click.IntRange(0), metavar="N", help="Show the first N rows.")
 @click.option(
     "--batch-size", type=click.IntRange(1), metavar="N", help="Compare one batch's memory with the whole data's."
@@ -108,7 +106,8 @@ def inspect(
     """Describe a dataset: splits, shards, features, statistics, and what may hurt training.
 
     Given sources, it is a dry run: what would be detected, the first rows, the size of the output, and
-    the convert command that fixes those choices. The Columns and Reading CSV flags are for that.
+    the convert command that fixes those choices. The Columns and Reading CSV flags are for that. For
+    other tools' TFRecord files it adds a feature description to paste.
     """
     from .._format.validation import is_dataset
 
@@ -129,43 +128,87 @@ def inspect(
         describe_sources(paths, given, options, 5 if head is None else head, batch_size, as_json)
 
 
-@cli.command(cls=SectionedCommand, short_help="Check every byte of a dataset.")
-@click.argument("dataset", type=_path)
+@cli.command(cls=SectionedCommand, short_help="Check every byte of a dataset, or of any TFRecord files.")
+@click.argument("paths", nargs=-1, required=True, type=_path, metavar="DATASET|FILE...")
 @click.option("--workers", type=click.IntRange(1), metavar="N", help="Threads. Default: the usable cores.")
 @_json
 @_quiet
-def verify(dataset: str, workers: int | None, as_json: bool, quiet: bool) -> None:
-    """Check sizes, checksums, framing, counts and indexes. Lists every damaged shard, and then exits 1."""
-    from .._reader.verify import verify as verify_dataset
+def verify(paths: tuple[str, ...], workers: int | None, as_json: bool, quiet: bool) -> None:
+    """Check sizes, checksums, framing, counts and indexes. Lists every damaged shard, and then exits 1.
 
-    found = verify_dataset(dataset, workers, progress=_shows_progress(quiet))
+    Given other tools' TFRecord files, a folder or a quoted glob, it checks their framing and checksums.
+    """
+    from .._integrations.verify import verify as verify_one
+    from .._reader.verify import Verification
+
+    with notes_shown(_is_quiet(quiet)):
+        each = [verify_one(path, workers, progress=_shows_progress(quiet)) for path in paths]
+    shards, rows, size_bytes = (sum(getattr(one, name) for one in each) for name in ("shards", "rows", "bytes"))
+    found = Verification(shards, rows, size_bytes, tuple(damage for one in each for damage in one.damage))
     if as_json:
         damage = [vars(one) | {"rows": len(one.rows), "first_row": one.rows.start} for one in found.damage]
         say_json({"ok": found.ok, **vars(found), "damage": damage})
     else:
         for one in found.damage:
-            say(f"{one.path} (rows {one.rows.start:,} to {one.rows.stop - 1:,} of {one.split}): {one.problem}.")
+            where = f" (rows {one.rows.start:,} to {one.rows.stop - 1:,} of {one.split}):" if one.split else ","
+            say(f"{one.path}{where} {one.problem}.")
         if found.damage:
             damaged = f"{len(found.damage):,} of {counted(found.shards, 'shard')}"
-            say(f"Damaged: {damaged}. Restore them from a copy, or convert again.")
+            say(f"Damaged: {damaged}. Restore them from a copy, or make them again.")
         elif not _is_quiet(quiet):
             say(f"OK: {counted(found.rows, 'row')} in {counted(found.shards, 'shard')}, {sized(found.bytes)}.")
     sys.exit(0 if found else BAD_DATA)
 
 
-@cli.command(cls=SectionedCommand, short_help="Make a dataset readable by TFDS or DALI.")
-@click.argument("dataset", type=_path)
-@click.option("--to", required=True, type=click.Choice(["tfds", "dali"]), help="dali also serves the tfrecord package.")
+@cli.command(cls=SectionedCommand, short_help="Make other tools' TFRecord files a dataset, where they are.")
+@click.argument("folder", type=_path)
+@conversion_flags("label", "id", "raw")
+@_json
 @_quiet
-def export(dataset: str, to: Any, quiet: bool) -> None:
-    """Write the subfolder tfds/ or dali/ that those readers need. The shards are untouched."""
+def index(folder: str, as_json: bool, quiet: bool, **given: Any) -> None:
+    """Add a manifest and indexes to a folder of uncompressed TFRecord files, so that load() reads them.
+
+    The files are untouched, and an earlier index is replaced. A quoted glob chooses among a folder's files.
+    """
+    from .._convert.index import run_index
+    from .._storage import locate
+
+    with notes_shown(quiet := _is_quiet(quiet)):
+        manifest = run_index(locate(folder), Options.parse(**given), ProgressBar(_shows_progress(quiet)))
+    _say_written(manifest, as_json, quiet)
+
+
+@cli.command(cls=SectionedCommand, short_help="Write a dataset as Parquet or NPY, or for TFDS or DALI.")
+@click.argument("dataset", type=_path)
+@click.option(
+    "--to",
+    required=True,
+    type=click.Choice(["parquet", "npy", "tfds", "dali"]),
+    help="dali also serves the tfrecord package.",
+)
+@click.option("-o", "--output", type=_path, metavar="DIR", help="The folder for parquet and npy.")
+@click.option("--overwrite", is_flag=True, help="Replace files that are there.")
+@_quiet
+def export(dataset: str, to: Any, output: str | None, overwrite: bool, quiet: bool) -> None:
+    """Write DIR/SPLIT.parquet or DIR/SPLIT/FEATURE.npy; or the subfolder tfds/ or dali/ that those readers need."""
     from .._integrations.export import export as write_export
 
     with notes_shown(_is_quiet(quiet)):
-        folder = write_export(dataset, to, progress=_shows_progress(quiet))
-    use = f"Open it with tfds.builder_from_directory({folder!r})." if to == "tfds" else "Each shard has an index there."
+        folder = write_export(dataset, to, output, overwrite=overwrite, progress=_shows_progress(quiet))
+    use = {"tfds": f" Open it with tfds.builder_from_directory({folder!r}).", "dali": " Each shard has an index there."}
     if not _is_quiet(quiet):
-        say(f"Wrote {folder}. {use}")
+        say(f"Wrote {folder}.{use.get(to, '')}")
+
+
+def _say_written(manifest: Any, as_json: bool, quiet: bool) -> None:
+    from .summary import say_detected, say_summary
+
+    if not quiet:
+        say_detected(manifest.runs[-1]["sources"], err=True)
+    if as_json:
+        say_json({"path": manifest.path, **manifest.to_json()})
+    elif not quiet:
+        say_summary(manifest)
 
 
 def _with_resume(arguments: list[str]) -> list[str]:

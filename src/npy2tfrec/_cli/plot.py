@@ -13,6 +13,7 @@ from .._errors import UsageError, counted, require
 from .._format.manifest import Manifest
 from .._format.schema import Feature
 from .._reader.sample import random_rows
+from .._reader.view import View
 from .._storage import locate
 from .distributions import Distribution, distribution
 from .summary import class_counts
@@ -121,13 +122,13 @@ def _draw_thumbnails(strip: Any, name: str, column: Column) -> None:
             axes.set_anchor("N")
 
 
-def draw(manifest: Manifest, split: str, path: str) -> None:
+def draw(manifest: Manifest, split: str, view: View, path: str) -> None:
     matplotlib = require("matplotlib", "plot", "--plot")
     kind = path.rpartition(".")[2].lower()
     if kind not in ("png", "svg", "pdf"):
         raise UsageError(f"--plot: {path} should end in .png, .svg or .pdf.")
     features = shown_features(manifest.features, manifest.labels, _PANELS)
-    sample = random_rows(manifest, split, [feature.name for feature in features])
+    sample = random_rows(view, [feature.name for feature in features])
     panels = _panels(manifest, split, features, sample)
     images = list(filter(_is_image, features))[:_IMAGE_FEATURES]
     columns = max(1, min(_COLUMNS, len(panels)))

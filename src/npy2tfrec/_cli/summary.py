@@ -11,6 +11,7 @@ from .._format.manifest import Manifest, are_classes
 from .._format.schema import Feature
 from .._options.load import ReadOptions
 from .._reader.layout import lay_out
+from .._reader.view import View
 from .advice import missing_cells, size_advice
 from .terminal import safe, say, screen_width, shortened
 from .values import NAME_WIDTH, number_text, shape_text
@@ -49,11 +50,20 @@ def say_detected(sources: list[dict[str, Any]], err: bool = False) -> None:
             if not facts["quoting"]:
                 details.append("quotes as text")
             say(f"Detected in {facts['path']}: {', '.join(details)}.", err=err)
+        elif facts.get("format") == "tfrecord":
+            files = counted(facts.get("files", 1), "TFRecord file")
+            compression = facts["compression"].replace("none", "uncompressed")
+            say(
+                f"Detected in {facts['path']}: {counted(facts['records'], facts['kind'])} in {files}, {compression}.",
+                err=err,
+            )
 
 
 def type_text(feature: Feature) -> str:
     text = f"{feature.type_name} {shape_text(feature)}".strip()
-    return f"{text}, one-hot of {feature.classes:,}" if feature.classes else text
+    return (
+        f"{text}, one-hot of {feature.classes:,}" if feature.classes else text + ", categorical" * feature.categorical
+    )
 
 
 def class_counts(manifest: Manifest, label: str, split: str) -> list[tuple[str, int]]:
@@ -75,14 +85,16 @@ def _load_choices(manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:
     names, statistics = set(manifest.inputs), manifest.splits[split].statistics
     inputs = [feature for feature in manifest.features if feature.name in names]
     is_table = all(len(feature.shape) <= 1 and not feature.classes for feature in inputs)
-    has_text = any(feature.is_text for feature in manifest.features if feature.name not in manifest.ids)
-    has_text_label = any(manifest.feature(name).is_text for name in manifest.labels)
+    has_text = any(feature.is_category for feature in manifest.features if feature.name not in manifest.ids)
+    has_text_label = any(manifest.feature(name).is_category for name in manifest.labels)
     has_gaps = any(not f.is_text and (f.gaps or statistics.get(f.name, {}).get("nan")) for f in inputs)
     pad = {"pad": True} if any(feature.ragged_rank for feature in manifest.features) else {}
     ids = {} if inputs or manifest.labels else {"features": list(manifest.ids)}
     for label in ({}, {"label": False}):
         if inputs and is_table and (len(inputs) > 1 or has_text):
             yield label | {"encode": True}
+        if any(feature.categorical for feature in inputs):
+            yield label | pad | {"encode": "ids"}
         labels = {"encode": "labels"} if has_text_label and not label else {}
         if has_gaps:
             yield label | pad | labels | {"missing": "mean"}
@@ -94,11 +106,13 @@ def _load_choices(manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:
 
 def load_line(manifest: Manifest) -> str:
     """The loader itself judges the options, so the line works as it is pasted."""
-    split = main_split(manifest)
+    has_folds = bool(manifest._folds) and manifest._folds[0] in manifest.splits
+    split, fold = "train" if has_folds else main_split(manifest), {"fold": 0} if has_folds else {}
+    view = View(manifest, split, fold.get("fold"))
 
     def is_accepted(options: dict[str, Any]) -> bool:
         try:
-            lay_out(manifest, split, ReadOptions(**options))
+            lay_out(view, ReadOptions(**options))
         except Npy2TfrecError:
             return False
         return True
@@ -107,10 +121,10 @@ def load_line(manifest: Manifest) -> str:
         return repr(value) if isinstance(value, int) else json.dumps(value, ensure_ascii=False)
 
     arguments = [literal(str(manifest._folder))]
-    if split != "train" and len(manifest.splits) > 1:
+    if has_folds or (split != "train" and len(manifest.splits) > 1):
         arguments.append(literal(split))
-    options = {"batch_size": 32} | ({"shuffle": True} if split == "train" else {})
-    options |= next((choice for choice in _load_choices(manifest, split) if is_accepted(choice)), {})
+    options = fold | {"batch_size": 32} | ({"shuffle": True} if split == "train" else {})
+    options |= next((choice for choice in _load_choices(manifest, main_split(manifest)) if is_accepted(choice)), {})
     arguments += [f"{name}={literal(value)}" for name, value in options.items()]
     return f"npy2tfrec.load({', '.join(arguments)})"
 
@@ -133,6 +147,6 @@ def say_summary(manifest: Manifest) -> None:
             where = " of ".join(name for name, among in ((label, manifest.labels), (split, splits)) if len(among) > 1)
             classes = _some(f"{shortened(value, NAME_WIDTH)} ({count:,})" for value, count in counts)
             say_wrapped("classes", f"{where}: {classes}" if where else classes)
-    if advice := size_advice(manifest):
+    if not manifest._is_indexed and (advice := size_advice(manifest)):
         say_wrapped("smaller", advice)
     say(f"Load it with: {load_line(manifest)}")

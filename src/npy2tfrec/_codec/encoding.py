@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from .. import _native as native
 from .._format.schema import MAX_RECORD_BYTES, Feature
-from . import native
+from .._native import address
 from .buffers import allocate, offsets_of, string_parts
 from .columns import Column
 from .fields import Field, fields_of, varint_width
 from .framing import FRAME_BYTES, Records
-from .native import address
 
 _RAW, _INTEGER, _BYTES, _LENGTHS, _STRINGS = range(5)
 

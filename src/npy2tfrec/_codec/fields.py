@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from .._format.schema import Feature
+from .._native import BYTES_LIST, FLOAT_LIST, INT64_LIST
 from .framing import FRAME_BYTES
-from .native import BYTES_LIST, FLOAT_LIST, INT64_LIST
 
 #: Ragged lengths, and the Example's own, are varints padded to this width.
 LENGTH_WIDTH = 5
@@ -58,6 +58,11 @@ class Field:
             prefix = before + _delimited(number, self.value_bytes + len(prefix)) + prefix
         return prefix
 
+    @property
+    def entry_bytes(self) -> int:
+        """The size of a whole entry of fixed size."""
+        return len(self.prefix) + (self.value_bytes or 0)
+
 
 def fields_of(features: Iterable[Feature]) -> list[Field]:
     """Entries of fixed size come first."""
@@ -69,4 +74,4 @@ def record_bytes_of(features: Sequence[Feature]) -> int | None:
     """The size of every record, if it is fixed."""
     if any(feature.row_bytes is None or feature.is_optional or feature.stored_as for feature in features):
         return None
-    return FRAME_BYTES + 1 + LENGTH_WIDTH + sum(len(f.prefix) + (f.value_bytes or 0) for f in fields_of(features))
+    return FRAME_BYTES + 1 + LENGTH_WIDTH + sum(field.entry_bytes for field in fields_of(features))

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from . import native
+from .. import _native as native
+from .._native import address
 from .buffers import gather, offsets_of, string_parts
-from .native import address
 
 HEADER_BYTES = 12
 FRAME_BYTES = 16
@@ -19,6 +19,11 @@ def crc32c(data: Any, crc: int = 0) -> int:
     """Of any contiguous buffer, continued from `crc`."""
     array = np.frombuffer(data, np.uint8)
     return native.crc32c(address(array), len(array), crc)
+
+
+def masked_crc(data: bytes) -> int:
+    crc = crc32c(data)
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
 def span_crcs(data: np.ndarray, bounds: np.ndarray, before: np.ndarray) -> np.ndarray:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .. import _native as native
 from .._errors import quoted
-from . import native
+from .._native import address
 from .buffers import allocate, offsets_of
-from .native import address
 
 _LINE_BYTES = 64  # The size of a cache line. TensorFlow copies an array that starts anywhere else.
 _FAULTS = {
@@ -119,7 +119,7 @@ class Parser:
         outputs["entries"][self._varying] = address(entries) + np.arange(len(entries)) * entries.strides[0]
         self._first_pass(data, starts, None, outputs)
         flags = flags[:, :rows]
-        valid = {n: own for n, own, full in zip(self._optional.tolist(), flags, flags.all(1), strict=True) if not full}
+        valid = {int(self._optional[at]): flags[at] for at in np.flatnonzero(~flags.all(axis=1))}
         varying = self._second_pass(outputs, rows) if len(self._varying) else {}
         return [
             Lists(varying[n][0], valid.get(n), *varying[n][1:])

@@ -126,6 +126,8 @@ def conversion(folder: Location, options: Options, progress: ProgressBar) -> Ite
                 f"{option('append', True)}: there is no dataset in {folder}.",
                 f"Leave out {option('append', True)} to make one.",
             )
+        if options.append and base and base._is_indexed:
+            claimed.check_free_to_write(options)
         yield Conversion(claimed, options, base, runner, progress, closers)
 
 

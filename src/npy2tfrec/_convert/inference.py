@@ -106,7 +106,7 @@ class Inference:
         self.schema = resolve(self._selection, self._types, self._parsings, self._options)
 
     def survey(self, has_schema: bool = True) -> None:
-        key = self._splitter.key if self._splitter.method == "stratified" else None
+        key = self._splitter.key if self._splitter.needs_counts else None
         # The formats so far are the likeliest, and a source may try them first.
         formats = {
             name: parsing.format for name, parsing in self._parsings.items() if has_schema and not parsing.provisional
@@ -123,9 +123,13 @@ class Inference:
                     self._types = merge_types(self._types, types)
                     classes.update(counts)
                     if len(classes) > MAX_CLASSES:
+                        by_series = self._splitter.method == "ordered"
                         raise UsageError(
-                            f"{option('stratify')}: {quoted(key)} has more than {MAX_CLASSES:,} values.",
-                            "Stratify by a column of classes.",
+                            f"{option('series' if by_series else 'stratify')}: {quoted(key)} has more than "
+                            f"{MAX_CLASSES:,} values.",
+                            f"So many cannot be cut one by one. Use {option('split_column')} or {option('group')}."
+                            if by_series
+                            else "Stratify by a column of classes.",
                         )
                     self._progress("Surveying", source_bytes)
                     yield counts

@@ -19,7 +19,7 @@ from .runners import LocalRunner
 from .selection import Selection, select
 
 # The reading options that were given for a dataset hold for later files too, unless they are given again.
-_OF_CELLS = ("null", "date_format", "quoting", "escape", "array", "skip_footer")
+_OF_CELLS = ("null", "date_format", "quoting", "escape", "array", "skip_footer", "raw")
 # These hold only if they give the dataset's columns, since a later file may well be laid out in another way.
 _OF_LAYOUT = ("delimiter", "header", "header_rows", "skip_rows")
 # These settle only what a file leaves open: one in UTF-8, or with 1.5 in it, speaks for itself.
@@ -105,7 +105,9 @@ def split_history(options: Options, base: Manifest | None) -> SplitHistory:
     return SplitHistory(
         sum((run["options"].get("seed") or 0) == (options.seed or 0) for run in drawn),
         rows if any(rows) else (),
-        _class_rows(base, options.stratify, dict(zip(shares, rows, strict=True))),
+        _class_rows(
+            base, options.stratify or (base.series if options.ordered else None), dict(zip(shares, rows, strict=True))
+        ),
         bool(grouped),
         Feature.from_json(grouped["group_key"]) if "group_key" in grouped else None,
     )

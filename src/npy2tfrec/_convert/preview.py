@@ -12,6 +12,8 @@ from .._format.validation import read_manifest
 from .._options.convert import Options
 from .._sources.base import PartTooLarge
 from .._sources.discover import parse_sources
+from .._sources.tfrecord.description import feature_description
+from .._sources.tfrecord.source import tfrecord_files
 from .._writer.encoder import ChunkEncoder, Encoded
 from .._writer.manifest import notes_of
 from .._writer.splits import Splitter
@@ -36,6 +38,8 @@ class Preview:
     output_bytes: int
     #: The options that would fix what was detected.
     options: dict[str, Any]
+    #: For TFRecord files: the code that parses them in stock TensorFlow.
+    feature_description: str | None
 
 
 def preview(sources: Any, options: Options) -> Preview:
@@ -76,4 +80,5 @@ def preview(sources: Any, options: Options) -> Preview:
         bool(known) or is_whole,
         len(records.data) * rows // len(records),
         {name: value for name, value in report.options.items() if value is not None},
+        feature_description(tfrecord_files(source), options),
     )

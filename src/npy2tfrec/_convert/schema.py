@@ -37,9 +37,13 @@ def resolve(selection: Selection, types: Types, parsings: dict[str, Parsing], op
         columns = [name for name in selection.columns if name not in blank]
         features = _features(columns, packs, selection, plans, types, options)
     _check_keys(features)
+    if selection.series and next((f.shape for f in features if f.name == selection.series), True):
+        raise UsageError(f"{option('series')}: {quoted(selection.series)} does not have one value in each row.")
     stored = {feature.name for feature in features}
     labels, ids = (tuple(name for name in role if name in stored) for role in (selection.labels, selection.ids))
-    return Schema(plans, tuple(features), packs, labels, ids, is_inherited, selection.left_out + blank, notes)
+    return Schema(
+        plans, tuple(features), packs, labels, ids, is_inherited, selection.left_out + blank, notes, selection.series
+    )
 
 
 def needs_survey(schema: Schema, types: Types, parsings: dict[str, Parsing]) -> bool:
@@ -131,7 +135,18 @@ def _features(
             features[name] = narrowed(plans[name].target)
             plans[name] = replace(plans[name], target=features[name])
     ordered = [features[name] for name in columns if name in features]
+    ordered = [_as_category(f, selection) if f.name in selection.categorical else f for f in ordered]
     return [_as_class_ids(f) if f.name in selection.one_hot and not f.classes else f for f in ordered]
+
+
+def _as_category(feature: Feature, selection: Selection) -> Feature:
+    is_one_hot = feature.classes or feature.name in selection.one_hot
+    if feature.time or is_one_hot or not (feature.dtype == "string" or feature.is_integer or feature.is_float):
+        raise UsageError(
+            f"{option('categorical')}: {quoted(feature.name)} is {'one-hot' if is_one_hot else feature.type_name}.",
+            "A category is text or whole numbers.",
+        )
+    return replace(feature, categorical=True)
 
 
 def _as_class_ids(feature: Feature) -> Feature:

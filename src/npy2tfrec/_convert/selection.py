@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .._arrow.inference import InferredType
 from .._errors import SourceError, UsageError, either, listed, named_sources, option, quoted, suggestion, warn
@@ -38,6 +38,8 @@ class Selection:
     notes: list[str] = field(default_factory=list)
     #: Whether a split key that is not stored must be read as text, as it was when the dataset was split.
     key_is_text: bool = False
+    categorical: list[str] = field(default_factory=list)
+    series: str | None = None
 
     @property
     def type_overrides(self) -> dict[str, Feature]:
@@ -91,7 +93,7 @@ def _split_key(names: list[str], source: Source, options: Options) -> str | None
                 f"Leave out {option('split')}, or choose the members of one split with {option('select')}.",
             )
         return SPLIT_COLUMN
-    for rule in ("stratify", "group", "split_column"):
+    for rule in ("stratify", "group", "split_column", *["series"] * options.ordered):
         if (name := getattr(options, rule)) is not None:
             if name not in names:
                 raise UsageError(f"{option(rule)}: there is no column {quoted(name)}.", suggestion(name, names))
@@ -100,6 +102,22 @@ def _split_key(names: list[str], source: Source, options: Options) -> str | None
 
 
 def select(source: Source, options: Options, base: Manifest | None) -> Selection:
+    series = options.series or (base.series if base else source.series if source.series in source.types else None)
+    selection = _select(source, replace(options, series=series if series in source.types else None), base)
+    is_alone = series in selection.columns
+    if series is None or (not is_alone and not options.series):
+        return selection
+    if not is_alone:
+        hint = (
+            suggestion(series, source.types) if series not in source.types else f"Mark it with {option('id')} instead."
+        )
+        raise UsageError(f"{option('series')}: {quoted(series)} is not among the columns that are stored.", hint)
+    if options.series or options.append:
+        options.check_series(series)
+    return replace(selection, series=series)
+
+
+def _select(source: Source, options: Options, base: Manifest | None) -> Selection:
     names = [name for name in source.types if name != SPLIT_COLUMN]
     split_key = _split_key(names, source, options)
     dropped = set(match_columns(options.drop, names, "drop"))
@@ -114,13 +132,14 @@ def select(source: Source, options: Options, base: Manifest | None) -> Selection
     ids = match_columns(options.id, known, "id")
     if clash := [name for name in labels + ids if name in dropped or (name in labels and name in ids)]:
         raise UsageError(f"{quoted(clash[0])} can be only one of label, id and dropped.")
-    wanted |= {*labels, *ids}
+    wanted |= {*labels, *ids} | set(filter(None, [options.series])) - dropped
     labels = labels or [name for name in source.labels if name in wanted and name not in ids]
     ids += [name for name in source.ids if name in wanted and name not in labels + ids]
     columns = [name for name in names if name in wanted]
     if not columns:
         raise UsageError("No column is left to convert.", f"Check {option('select')} and {option('drop')}.")
-    packs, open_pack = _packs(options, columns, labels + ids)
+    categorical = match_columns(options.categorical, columns, "categorical")
+    packs, open_pack = _packs(options, columns, [*labels, *ids, *categorical, *filter(None, [options.series])])
     packed = {name for pack, members in packs.items() if pack != open_pack for name in members}
     stored = [*(name for name in columns if name not in packs), *packs]
     return Selection(
@@ -133,6 +152,7 @@ def select(source: Source, options: Options, base: Manifest | None) -> Selection
         match_columns(options.one_hot, [name for name in stored if name not in packed or name in packs], "one_hot"),
         split_key,
         [name for name in names if name not in wanted],
+        categorical=categorical,
     )
 
 
@@ -169,7 +189,9 @@ def _packs(options: Options, columns: list[str], roles: list[str]) -> tuple[dict
         members = match_columns(specs, columns, "pack") if specs else columns
         named = {part.strip() for spec in specs for part in (spec, *spec.split(","))}
         if clash := [member for member in members if member in taken and member in named]:
-            raise UsageError(f"{option('pack')}: {quoted(clash[0])} is already a label, an id or in another pack.")
+            raise UsageError(
+                f"{option('pack')}: {quoted(clash[0])} is already a label, an id, a category or in another pack."
+            )
         packs[name] = [member for member in members if member not in taken]
         taken.update(members)
         if not packs[name]:
@@ -192,7 +214,7 @@ def _select_stored(
             packs[feature.name] = needs
         absent = [name for name in needs if name not in wanted and name != split_key]
         if not absent:
-            stored.append(feature)
+            stored.append(replace(feature, stored_as=None))
         elif options.append or feature.name in base.inputs or len(absent) < len(needs):
             raise SourceError(
                 f"{source.label} lacks {listed(absent)}, which {base._folder} has.",
@@ -235,6 +257,11 @@ def _check_repeated_options(options: Options, base: Manifest) -> None:
         "dtype": lambda: all(
             dtypes[n] == dtype for spec, dtype in options.dtype for n in match_columns([spec], dtypes, "dtype")
         ),
+        "categorical": lambda: all(
+            features[n].categorical for n in match_columns(options.categorical, features, "categorical")
+        ),
+        "series": lambda: options.series == base.series,
+        "folds": lambda: options.folds == len(base._folds),
         "float32": lambda: "float64" not in dtypes.values(),
         "one_hot": lambda: all(features[name].classes for name in match_columns(options.one_hot, features, "one_hot")),
     }

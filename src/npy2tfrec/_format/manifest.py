@@ -3,19 +3,22 @@
 import json
 import math
 import warnings
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 from typing import Any, Literal
 
 from .._errors import UsageError, counted, listed, option, quoted, sized, suggestion
 from .._storage import Location
-from .names import MANIFEST, index_name, tag_of
+from .names import INDEX_FOLDER, MANIFEST, fold_name, index_name, tag_of
 from .notebook import manifest_html
 from .schema import ITEM_BYTES, Feature
+from .split_expressions import SplitSlice, parse_splits
 
-FORMAT_VERSION = 1
+#: The newest that we read. A dataset is written in the oldest that holds it.
+FORMAT_VERSION = 2
 #: How many distinct values are counted, and can be one-hot encoded, unless they are a label's.
 MAX_DISTINCT = 1000
 
@@ -38,21 +41,23 @@ class Shard:
     crc32c: int
     compression: str
     blocks: tuple[BlockRun, ...]
+    #: Whether another tool wrote it, so that it was only indexed.
+    foreign: bool = False
 
     def __repr__(self) -> str:
         return f"<Shard {quoted(self.path, 120)}: {counted(self.rows, 'row')}, {sized(self.bytes)}>"
 
     @property
     def index_path(self) -> str:
-        return index_name(self.path)
+        return f"{INDEX_FOLDER}/{self.crc32c:08x}-{self.bytes}.index" if self.foreign else index_name(self.path)
 
     def to_json(self) -> dict[str, Any]:
-        return dict(vars(self))
+        return {name: value for name, value in vars(self).items() if value is not False}
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> "Shard":
         scalars = {name: document[name] for name in ("path", "rows", "bytes", "crc32c", "compression")}
-        return cls(**scalars, blocks=tuple(map(tuple, document["blocks"])))
+        return cls(**scalars, blocks=tuple(map(tuple, document["blocks"])), foreign=bool(document.get("foreign")))
 
 
 @dataclass(frozen=True)
@@ -91,7 +96,9 @@ class Manifest:
     training: dict[str, dict[str, Any]]
     runs: tuple[dict[str, Any], ...]
     _folder: Location = field(compare=False)
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
+    #: The feature whose value says which time series a row belongs to.
+    series: str | None = None
 
     def __repr__(self) -> str:
         lines = [f"split {quoted(name)}: {split._summary}" for name, split in self.splits.items()]
@@ -132,22 +139,51 @@ class Manifest:
             else suggestion(name, (f.name for f in self.features)),
         )
 
+    @property
+    def _is_indexed(self) -> bool:
+        """Whether its records are another tool's."""
+        return self.features[0].stored_as is not None
+
+    @property
+    def _folds(self) -> list[str]:
+        """Its own, or those of the dataset that it is like."""
+        given = (run.get("folds") or run["options"].get("folds") for run in self.runs)
+        return [fold_name(number) for number in range(next(filter(None, given), 0))]
+
+    def _for_fold(self, fold: int | None) -> "Manifest":
+        """With the scaling of the folds that are trained on while this one is held out."""
+        if fold is None:
+            return self
+        if not self._folds:
+            raise UsageError(f"fold={fold}: {self._folder} has no folds.", f"Convert it with {option('folds', 5)}.")
+        if fold not in range(len(self._folds)):
+            raise UsageError(f"fold={fold!r}: the folds of {self._folder} are 0 to {len(self._folds) - 1}.")
+        training = {name: own | own["folds"][fold] if "folds" in own else own for name, own in self.training.items()}
+        return replace(self, training=training)
+
     def _split_name(self, split: str | None) -> str:
-        default = next(iter(self.splits)) if len(self.splits) == 1 else "train"
-        name = default if split is None else split
-        if not isinstance(name, str) or name not in self.splits:
-            raise UsageError(f"{self._folder} has no split {quoted(name)}.", suggestion(name, self.splits))
-        return name
+        return split if split is not None else next(iter(self.splits)) if len(self.splits) == 1 else "train"
+
+    def _slices(self, split: str | None, fold: int | None = None) -> list[SplitSlice]:
+        groups = {}
+        if fold is not None and self.splits.keys() >= set(self._folds):
+            groups = {"train": [name for name in self._folds if name != fold_name(fold)], "val": [fold_name(fold)]}
+        rows = {name: own.rows for name, own in self.splits.items()}
+        return parse_splits(self._split_name(split), rows, groups, str(self._folder))
 
     def shard_paths(self, split: str | None = None) -> list[str]:
-        """The split's TFRecord files, in row order."""
-        folder = self._folder.absolute()
-        return [str(folder / shard.path) for shard in self.splits[self._split_name(split)].shards]
+        """The TFRecord files of a split, or of several as in "train+val", in row order."""
+        folder, slices = self._folder.absolute(), self._slices(split)
+        if any(own.rows < self.splits[own.split].rows for own in slices):
+            raise UsageError(f"{quoted(split)} is not whole files.", "Name whole splits, or read it with load().")
+        return [str(folder / shard.path) for own in slices for shard in self.splits[own.split].shards]
 
     def _rows_by_run(self, split: str) -> list[int]:
         """How many of a split's rows each run wrote. A shard's name has the tag of its run."""
         shards = self.splits[split].shards if split in self.splits else ()
         rows = (sum(shard.rows for shard in own) for _, own in groupby(shards, lambda shard: tag_of(shard.path)))
+        if self._is_indexed:
+            return [sum(rows)]
         return [next(rows, 0) if split in run["splits"] else 0 for run in self.runs]
 
     def _holds_nan(self, name: str) -> bool:
@@ -183,10 +219,10 @@ class Manifest:
 
     def class_weights(self, label: str | None = None) -> dict[int, float]:
         """For Keras's `class_weight=`: weights that make the classes of the train split count equally."""
-        feature, names = self._label(label), self.class_names(label)
-        statistics = self.splits[self._split_name("train")].statistics.get(feature.name, {})
-        counts = dict(map(tuple, statistics.get("counts", ())))
-        if feature.is_text:
+        feature, names, counts = self._label(label), self.class_names(label), Counter[Any]()
+        for own in self._slices("+".join(self._folds) if "train" not in self.splits and self._folds else "train"):
+            counts.update(dict(self.splits[own.split].statistics.get(feature.name, {}).get("counts", ())))
+        if feature.is_category:
             present = {class_id: counts.pop(name) for class_id, name in enumerate(names) if name in counts}
             if counts:
                 warnings.warn(
@@ -201,16 +237,56 @@ class Manifest:
         total = sum(present.values())
         return {class_id: total / (len(present) * count) for class_id, count in present.items()}
 
-    def _vocabulary(self, feature: Feature) -> list[str]:
-        """The values that `encode=True` gives a column each."""
+    def vocabulary(self, name: str) -> list[Any]:
+        """A category's values in the order of their ids, which start at 1. For a label, its `class_names`."""
+        feature = self.feature(name)
+        if name in self.labels or feature.classes:
+            return self.class_names(name)
+        if not feature.is_category:
+            raise UsageError(
+                f"{quoted(name)} holds numbers, not categories.", f"Convert with {option('categorical', name)}."
+            )
+        return list(self._vocabulary(feature, one_hot=False, any_share=True))
+
+    def _vocabulary(self, feature: Feature, one_hot: bool = True, any_share: bool = False) -> list[Any]:
+        """The values that get an id each, or a column each. `any_share` allows text that seldom repeats."""
         fixed = self.training.get(feature.name, {})
-        if "vocabulary" in fixed and len(fixed["vocabulary"]) <= MAX_DISTINCT and not fixed.get("near_unique"):
+        is_near_unique = fixed.get("near_unique") and not any_share and (one_hot or not feature.categorical)
+        if "vocabulary" in fixed and not is_near_unique and (len(fixed["vocabulary"]) <= MAX_DISTINCT or not one_hot):
             return fixed["vocabulary"]
-        problem = "nearly every value differs" if fixed.get("near_unique") else "it has too many or too long values"
+        problem = "nearly every value differs" if is_near_unique else "it has too many or too long values"
+        ids = "" if feature.categorical else f"convert with {option('categorical', feature.name)} and "
         raise UsageError(
-            f"Cannot encode the text feature {quoted(feature.name)}: {problem if fixed else 'it has no vocabulary'}.",
-            f"Leave it out with features=[...], or mark it with {option('id')} when converting.",
+            f"Cannot encode the {'text ' * feature.is_text}feature {quoted(feature.name)}: "
+            f"{problem if fixed else 'it has no vocabulary'}.",
+            f"Leave it out with features=[...], or mark it with {option('id')} when converting. "
+            f'For an embedding, {ids}load with encode="ids".',
         )
+
+    def unscale(self, values: Any, label: str | None = None, fold: int | None = None) -> Any:
+        """Predictions in the label's own units, as a float64 array: the inverse of `normalize_label=True`."""
+        import numpy as np
+
+        feature = self._label(label)
+        if feature.is_category or feature.classes:
+            raise UsageError(f"The label {quoted(feature.name)} holds classes, which are never scaled.")
+        mean, std = self._for_fold(fold)._scaling(feature, "unscale()")
+        return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values, np.float64) * std + mean
+
+    def _scaling(self, feature: Feature, purpose: str) -> tuple[Any, Any]:
+        """The train mean and deviation; 0 and 1 where they are unknown or the values are constant."""
+        import numpy as np
+
+        if not self.training:
+            raise UsageError(
+                f"{purpose} needs statistics of a train split, and {self._folder} has none.",
+                f"Convert a split named train without {option('stats', False)}, "
+                f"or use {option('like')} with a dataset that has one.",
+            )
+        mean, std = (np.array(self.training.get(feature.name, {}).get(key), np.float64) for key in ("mean", "std"))
+        if (np.isnan(std) & ~np.isnan(mean)).any():
+            raise UsageError(f"{purpose} cannot use {quoted(feature.name)}: its variance overflows float64.")
+        return np.nan_to_num(mean), np.where(std > 0, std, 1.0)
 
     def encoded_names(
         self,
@@ -225,12 +301,12 @@ class Manifest:
             features = self._default_inputs(labels, window is not None)
         names = []
         for feature in map(self.feature, [features] if isinstance(features, str) else features):
-            if feature.ragged_rank or (feature.is_text and feature.shape) or "complex" in feature.dtype:
+            if feature.ragged_rank or (feature.is_category and feature.shape) or "complex" in feature.dtype:
                 raise UsageError(
                     f"Cannot encode {quoted(feature.name)}: it is not text or a fixed number of real numbers.",
                     "Leave it out with features=[...].",
                 )
-            if feature.is_text:
+            if feature.is_category:
                 names += [f"{feature.name}={value}" for value in (*self._vocabulary(feature), "<unknown>")]
             elif feature.members:
                 names += feature.members
@@ -246,18 +322,20 @@ class Manifest:
 
         Text and ragged features count at their mean size. The model's own memory comes on top.
         """
-        chosen = self.splits[self._split_name(split)]
-        row_bytes = 0.0
+        slices = self._slices(split)
+        rows, row_bytes = sum(own.rows for own in slices), 0.0
         for feature in map(self.feature, self.inputs + self.labels):
             if feature.one_hot_dtype and feature.classes:
                 row_bytes += math.prod(feature.item_shape) * feature.classes * ITEM_BYTES[feature.one_hot_dtype]
             elif feature.row_bytes is None:
-                row_bytes += chosen.statistics.get(feature.name, {}).get("bytes", 0) / chosen.rows
+                for own in slices:
+                    whole = self.splits[own.split]
+                    row_bytes += whole.statistics.get(feature.name, {}).get("bytes", 0) / whole.rows * own.rows / rows
             elif feature.widens_for_gaps:
                 row_bytes += math.prod(feature.item_shape) * ITEM_BYTES["float64"]
             else:
                 row_bytes += feature.row_bytes
-        return round(row_bytes * min(batch_size or chosen.rows, chosen.rows))
+        return round(row_bytes * min(batch_size or rows, rows))
 
     def to_json(self) -> dict[str, Any]:
         """The manifest as it is on disk."""
@@ -266,6 +344,7 @@ class Manifest:
             "features": [feature.to_json() for feature in self.features],
             "labels": list(self.labels),
             "ids": list(self.ids),
+            **({} if self.series is None else {"series": self.series}),
             "largest_record_bytes": self.largest_record_bytes,
             "splits": {
                 name: {

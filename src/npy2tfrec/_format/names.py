@@ -5,8 +5,11 @@ import re
 MANIFEST = "manifest.json"
 REJECTS = "rejects.jsonl"
 WORK_FOLDER = ".npy2tfrec-work"
+#: The indexes of another tool's files. Directly beside them, they would match that tool's globs.
+INDEX_FOLDER = ".npy2tfrec-index"
 #: The hidden column through which a source says which split a row belongs to.
 SPLIT_COLUMN = "\0split"
+MAX_SPLITS = 100
 SPLIT_NAME = re.compile(r"[^\W_][\w.-]{0,63}")
 
 _DATA_FILE = re.compile(r"[\w.-]+-([0-9a-f]{8})-(?:task\d+_[0-9a-f]{6}-)?\d{5,}\.tfrecord(?:\.gz)?(?:\.index)?")
@@ -26,6 +29,10 @@ def shard_name(split: str, tag: str, number: int, compression: str, task: str = 
 
 def index_name(shard: str) -> str:
     return f"{shard}.index"
+
+
+def fold_name(number: int) -> str:
+    return f"fold{number}"
 
 
 def tag_of(file_name: str) -> str | None:

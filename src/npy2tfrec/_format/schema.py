@@ -1,7 +1,7 @@
 """Features: what a column is, and how it is stored in an Example."""
 
 import math
-from dataclasses import Field, dataclass, fields
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -56,6 +56,8 @@ class Feature:
     zone: str | None = None
     #: Whether the dtype was asked for, so that later rows may be rounded to it too.
     cast: bool = False
+    #: Whether its values are categories, even if they are numbers, with a vocabulary that may be large.
+    categorical: bool = False
     #: For records that another tool wrote: how they hold it.
     stored_as: StoredAs | None = None
 
@@ -65,13 +67,14 @@ class Feature:
         return f"<Feature {quoted(self.name)}: {self._kind}{shape}{', with gaps' * self.gaps}{members}>"
 
     def _in_full(self) -> str:
-        """Every field of format 1. Datasets hold digests of this text, so it must not change."""
-        values = ", ".join(f"{field.name}={getattr(self, field.name)!r}" for field in _format_1_fields())
+        """The fields of the first release. Datasets hold digests of this text, so it must not change."""
+        values = ", ".join(f"{field.name}={getattr(self, field.name)!r}" for field in fields(self)[:11])
         return f"Feature({values})"
 
     @property
     def _kind(self) -> str:
-        return f"{self.type_name}, one-hot of {self.classes:,}" if self.classes else self.type_name
+        one_hot = f", one-hot of {self.classes:,}" if self.classes else ""
+        return f"{self.type_name}{one_hot}{', categorical' * self.categorical}"
 
     @property
     def is_text(self) -> bool:
@@ -86,6 +89,10 @@ class Feature:
     @property
     def is_float(self) -> bool:
         return self.dtype.startswith("float")
+
+    @property
+    def is_category(self) -> bool:
+        return self.is_text or self.categorical
 
     @property
     def is_optional(self) -> bool:
@@ -137,18 +144,14 @@ class Feature:
 
     def to_json(self) -> dict[str, Any]:
         document = {"name": self.name, "dtype": self.dtype, "shape": list(self.shape), "encoding": self.encoding}
-        for field in _format_1_fields()[3:]:
+        for field in fields(self)[3:-1]:
             if (value := getattr(self, field.name)) is not field.default:
                 document[field.name] = list(value) if isinstance(value, tuple) else value
         return document | ({"stored_as": self.stored_as._asdict()} if self.stored_as else {})
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> "Feature":
-        given = {field.name: document[field.name] for field in _format_1_fields() if field.name in document}
+        given = {field.name: document[field.name] for field in fields(cls)[:-1] if field.name in document}
         values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in given.items()}
         stored = document.get("stored_as")
         return cls(**values, stored_as=stored and StoredAs(*map(stored.get, StoredAs._fields)))
-
-
-def _format_1_fields() -> tuple[Field, ...]:
-    return fields(Feature)[:-1]

@@ -10,7 +10,7 @@ from typing import Any
 from .._errors import DatasetError, either, option, quoted
 from .._storage import Location, locate
 from .manifest import FORMAT_VERSION, Manifest, Shard, Split
-from .names import MANIFEST, SPLIT_NAME, WORK_FOLDER
+from .names import MANIFEST, MAX_SPLITS, SPLIT_NAME, WORK_FOLDER
 from .schema import DTYPES, ITEM_BYTES, MAX_COLUMNS, MAX_RANK, MAX_RECORD_BYTES, TIME_KINDS, Feature
 
 _MAX_MANIFEST_BYTES = 1 << 30
@@ -87,7 +87,7 @@ def parse_manifest(data: bytes, location: Location) -> Manifest:
                 "Upgrade npy2tfrec.",
             )
         _expect(version >= 1, "format_version is not positive")
-        return _manifest(document, location.parent)
+        return _manifest(document, version, location.parent)
     except (_Invalid, ValueError, RecursionError) as error:
         raise DatasetError(
             f"{location} is not a valid npy2tfrec manifest: {error}.", "Restore it from a copy, or convert again."
@@ -113,7 +113,7 @@ def _all_of(values: Iterable[Any], *kinds: type) -> bool:
     return set(map(type, values)) <= set(kinds)
 
 
-def _manifest(document: dict[str, Any], folder: Location) -> Manifest:
+def _manifest(document: dict[str, Any], version: int, folder: Location) -> Manifest:
     def top(key: str, kind: type) -> Any:
         return _get(document, key, kind, "the manifest")
 
@@ -127,11 +127,19 @@ def _manifest(document: dict[str, Any], folder: Location) -> Manifest:
     largest = top("largest_record_bytes", int)
     _expect(largest <= MAX_RECORD_BYTES + 16, '"largest_record_bytes" is out of range')
     always_stored = sum(feature.row_bytes or 0 for feature in features if not feature.is_optional)
-    smallest = _SMALLEST_RECORD_BYTES + always_stored
+    is_indexed = features[0].stored_as is not None
+    # Another tool may write an empty Example, and an int64 in one byte.
+    smallest = 16 + always_stored // 8 if is_indexed else _SMALLEST_RECORD_BYTES + always_stored
     splits = {name: _split(name, split, by_name, smallest, largest) for name, split in top("splits", dict).items()}
     _expect(splits, "it has no split")
     paths = [shard.path for split in splits.values() for shard in split.shards]
     _expect(len(set(paths)) == len(paths), "a shard is listed twice")
+    foreign = [shard.foreign for split in splits.values() for shard in split.shards]
+    _expect({*foreign, *(bool(f.stored_as) for f in features)} == {is_indexed}, "it mixes our records with others")
+    stored_keys = [(f.stored_as.key, f.stored_as.steps) for f in features if f.stored_as]
+    _expect(len(set(stored_keys)) == len(stored_keys), "two features have one key")
+    series = _get(document, "series", str, "the manifest", optional=True)
+    _expect(series is None or (series in by_name and not by_name[series].shape), '"series" names no feature')
     _per_feature(top("training", dict), by_name, "training")
     for run in top("runs", list):
         for key, kind in _RUN_KEYS.items():
@@ -141,13 +149,21 @@ def _manifest(document: dict[str, Any], folder: Location) -> Manifest:
             "a run is malformed",
         )
         _get(run, "inherited_nan", list, "a run", optional=True)
+        folds = [_get(own, "folds", int, "a run", optional=True) or 0 for own in (run, run["options"])]
+        _expect(max(folds) <= MAX_SPLITS, "a run has too many folds")
         for rows in (_get(run, "breaks", dict, "a run", optional=True) or {}).values():
             _expect(type(rows) is list and _all_of(rows, int), '"breaks" of a run are malformed')
             _expect(all(0 <= row <= _MAX_SPLIT_BYTES for row in rows), '"breaks" of a run are out of range')
         if "group_key" in run:
             _feature(run["group_key"])
     labels, ids, runs = (tuple(document[key]) for key in ("labels", "ids", "runs"))
-    return Manifest(features, labels, ids, splits, largest, document["training"], runs, folder)
+    manifest = Manifest(features, labels, ids, splits, largest, document["training"], runs, folder, version, series)
+    for name, constants in manifest.training.items():
+        by_fold = _get(constants, "folds", list, "training", optional=True)
+        _expect(by_fold is None or len(by_fold) == len(manifest._folds), f"{quoted(name)} has wrong folds")
+        for own in by_fold or ():
+            _per_feature({name: own}, by_name, "training")
+    return manifest
 
 
 def _feature(document: Any) -> Feature:
@@ -158,13 +174,15 @@ def _feature(document: Any) -> Feature:
     shape = _get(document, "shape", list, where)
     _expect(len(shape) <= MAX_RANK and _all_of(shape, int, type(None)), f"{where} has an impossible shape")
     _expect(all(size is None or size >= 0 for size in shape), f"{where} has a negative size")
-    optional = {"gaps": bool, "cast": bool, "members": list, "classes": int}
+    optional = {"gaps": bool, "cast": bool, "categorical": bool, "stored_as": dict, "members": list, "classes": int}
     for key in (*optional, "one_hot_dtype", "time", "unit", "zone"):
         _get(document, key, optional.get(key, str), where, optional=True)
     feature = Feature.from_json(document)
     elements = math.prod(size or 1 for size in shape)
     _expect(elements * ITEM_BYTES.get(feature.dtype, 2) <= MAX_RECORD_BYTES, f"{where} has an impossible shape")
     _expect(document.get("encoding") == feature.encoding, f"{where} has an unknown encoding")
+    if "stored_as" in document:
+        _check_stored_as(feature, where)
     _expect(feature.time in (None, *TIME_KINDS), f"{where} has an unknown kind of time")
     _expect(not feature.time or (feature.dtype == "int64" and feature.unit), f"{where} has no unit of time")
     if feature.members is not None:
@@ -181,6 +199,21 @@ def _feature(document: Any) -> Feature:
     return feature
 
 
+def _check_stored_as(feature: Feature, where: str) -> None:
+    stored, problem = feature.stored_as, f"{where} cannot be stored as it says"
+    _expect(stored and list(map(type, stored)) == [str, str, bool, bool], problem)
+    assert stored
+    stored.key.encode()
+    dtypes = {"int64": ["int64"], "float": ["float32"], "bytes": ["string", "binary"]}.get(stored.encoding)
+    inner = feature.shape[stored.steps + stored.listed :]
+    _expect(len(feature.shape) >= stored.steps + stored.listed and not (feature.members or feature.classes), problem)
+    if dtypes:
+        _expect(feature.dtype in dtypes and not inner and 0 not in feature.shape, problem)
+    else:
+        _expect(not feature.is_text and stored.encoding in ("raw", "tensor"), problem)
+        _expect(stored.encoding == "tensor" or (inner.count(None) <= 1 and 0 not in inner), problem)
+
+
 def _split(name: str, document: Any, features: dict[str, Feature], smallest: int, largest: int) -> Split:
     where = f"split {quoted(name)}"
     _expect(SPLIT_NAME.fullmatch(name), f"{where} has an impossible name")
@@ -192,10 +225,17 @@ def _split(name: str, document: Any, features: dict[str, Feature], smallest: int
     return split
 
 
+def is_inside_folder(path: str) -> bool:
+    """Whether a relative path stays below its folder on every system."""
+    return not re.search(r"[\\\0]|^\w:", path) and not {"", ".", ".."} & set(path.split("/"))
+
+
 def _shard(document: Any, smallest: int, largest: int) -> Shard:
     path = _get(document, "path", str, "a shard")
     where = f"shard {quoted(path)}"
-    _expect(_FILE_NAME.fullmatch(path), f"the path of {where} is not a plain name inside the dataset's folder")
+    is_foreign = _get(document, "foreign", bool, where, optional=True)
+    is_inside = is_inside_folder(path) if is_foreign else _FILE_NAME.fullmatch(path)
+    _expect(is_inside, f"the path of {where} is not a plain name inside the dataset's folder")
     for key in ("rows", "bytes", "crc32c"):
         _get(document, key, int, where)
     _expect(document["crc32c"] < 2**32, f"{where} has an impossible checksum")

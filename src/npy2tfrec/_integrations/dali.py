@@ -1,21 +1,31 @@
 """The text indexes that DALI and the `tfrecord` package take: the offset and size of each record."""
 
+import re
 from collections.abc import Callable
 
 import pyarrow as pa
 from pyarrow import csv
 
 from .._codec.buffers import to_arrow
+from .._errors import UsageError
 from .._format.manifest import Manifest
 from .._reader.blocks import shard_contents
 from .._reader.shards import ShardFiles
 from .._storage import Location
 
 
+def _index_name(shard: str) -> str:
+    """Another tool's shard may have any path."""
+    return re.sub(r"[^\w.-]", "_", shard).removesuffix(".tfrecord") + ".tfrecord.idx"
+
+
 def export_dali(manifest: Manifest, target: Location, progress: Callable[[int], None]) -> None:
+    names = [_index_name(shard.path) for split in manifest.splits.values() for shard in split.shards]
+    if len(set(names)) < len(names):
+        raise UsageError(f"Two files of {manifest._folder} would have one name for their index.", "Rename one.")
     target.make_folder()
     for split in manifest.splits:
-        files = ShardFiles(manifest, split)
+        files = ShardFiles(manifest, [split])
         for number, shard in enumerate(files.shards):
             text, offset = pa.BufferOutputStream(), 0
             for fetched in shard_contents(files, number):
@@ -24,5 +34,5 @@ def export_dali(manifest: Manifest, target: Location, progress: Callable[[int], 
                 options = csv.WriteOptions(include_header=False, delimiter=" ")
                 csv.write_csv(pa.Table.from_arrays(columns, ["at", "size"]), text, options)
                 offset += len(records.data)
-            (target / f"{shard.path}.idx").write_bytes(text.getvalue())
+            (target / _index_name(shard.path)).write_bytes(text.getvalue())
             progress(shard.bytes)

@@ -1,5 +1,6 @@
-"""`export`: a subfolder for TFDS, or for DALI and the `tfrecord` package."""
+"""`export`: a subfolder for TFDS or DALI, or the data itself as Parquet or NPY."""
 
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from typing import Literal
@@ -7,29 +8,74 @@ from typing import Literal
 from .._errors import UsageError, option, quoted, suggestion
 from .._format.names import EXPORTS
 from .._format.validation import read_manifest
-from .._options.checks import progress_bar
-from .._options.keywords import Dataset
+from .._options.checks import checked, progress_bar, switch
+from .._options.keywords import Dataset, Path
+from .._progress import ProgressBar
+from .._storage import Location, locate
 from .dali import export_dali
+from .files import export_npy, export_parquet, files_of
 from .tfds import export_tfds
 
-_EXPORTERS = {"tfds": export_tfds, "dali": export_dali}
+_EXPORTERS: dict[str, Callable[..., None]] = {
+    "tfds": export_tfds,
+    "dali": export_dali,
+    "parquet": export_parquet,
+    "npy": export_npy,
+}
 
 
-def export(path: Dataset, to: Literal["tfds", "dali"], *, progress: bool = False) -> str:
-    """Write the subfolder that another reader needs. The shards are untouched, and must be uncompressed.
+def export(
+    path: Dataset,
+    to: Literal["tfds", "dali", "parquet", "npy"],
+    output: "Path | None" = None,
+    *,
+    overwrite: bool = False,
+    progress: bool = False,
+) -> str:
+    """Write a dataset's rows as Parquet or NPY files, or add the subfolder that another TFRecord reader needs.
 
     Args:
         path: The dataset's folder or manifest.
-        to: The reader. "dali" also serves the tfrecord package.
+        to: "parquet" writes SPLIT.parquet, and "npy" SPLIT/FEATURE.npy. "tfds" and "dali" need uncompressed shards,
+            and leave them untouched. "dali" also serves the tfrecord package.
+        output: The folder for "parquet" and "npy".
+        overwrite: Replace files that are there.
         progress: Show a progress bar.
 
     Returns:
-        The subfolder's path.
+        The folder that was written.
     """
-    bar = progress_bar(progress)
+    bar, overwrite = progress_bar(progress), checked("overwrite", overwrite, switch)
     if not isinstance(to, str) or to not in _EXPORTERS:
         raise UsageError(f"Cannot export to {quoted(to)}.", suggestion(to, _EXPORTERS))
-    folder = read_manifest(path)._folder
+    if to in EXPORTS and output is not None:
+        raise UsageError(f"The {to} export goes inside the dataset's folder.", f"Leave out {option('output')}.")
+    if to in EXPORTS:
+        return _add_subfolder(read_manifest(path)._folder, to, bar)
+    if output is None:
+        raise UsageError(f"The {to} export needs a folder.", f"Name one with {option('output')}.")
+    manifest, target = read_manifest(path), locate(output)
+    is_new, files = not target.entry(), files_of(manifest, to, target)
+    there = [file for file, entry in zip(files, target.each(lambda file: file.entry(), files), strict=True) if entry]
+    if there and not overwrite:
+        raise UsageError(
+            f"{there[0]} exists already.",
+            f"Use {option('overwrite', True)} to replace it, or {option('output')} for another folder.",
+        )
+    bar.total_bytes = sum(split.bytes for split in manifest.splits.values())
+    try:
+        with closing(bar):
+            _EXPORTERS[to](manifest, target, partial(bar, "Exporting"))
+    except BaseException:
+        for file in set(files) - set(there):
+            file.remove()
+        for made in [*{file.parent for file in files} - {target}, *[target] * is_new]:
+            made.remove_folder()
+        raise
+    return str(target)
+
+
+def _add_subfolder(folder: Location, to: str, bar: ProgressBar) -> str:
     with folder.lock(), closing(bar):
         manifest = read_manifest(folder)
         for shard in (shard for split in manifest.splits.values() for shard in split.shards):

@@ -20,6 +20,8 @@ def _refusal(feature: Feature) -> str | None:
         return "it has missing values"
     if feature.ragged_rank:
         return "it is ragged"
+    if (stored := feature.stored_as) and (stored.steps or stored.encoding == "tensor" or stored[1::2] == ("raw", True)):
+        return "it is a feature list, or arrays inside a list"
     if "/" in feature.name:
         return 'TFDS takes "/" in a name for nesting'
     if feature.dtype.startswith("complex") or 0 in feature.shape:
@@ -64,7 +66,7 @@ def export_tfds(manifest: Manifest, target: Location, progress: Callable[[int], 
     target.make_folder()
     copied = False
     for split in manifest.splits:
-        files = ShardFiles(manifest, split)
+        files = ShardFiles(manifest, [split])
         for number, shard in enumerate(files.shards):
             with files.opened(number):
                 source, copy = manifest._folder / shard.path, target / f"{split}-{number:05d}.tfrecord"

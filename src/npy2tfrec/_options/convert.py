@@ -1,11 +1,12 @@
 """The options of a conversion. Each is declared here once, as a keyword and as a flag."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import Field, dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
 from .._errors import UsageError, option, quoted, suggestion
+from .._format.names import MAX_SPLITS, fold_name
 from .checks import checked, positive_number, switch, whole_number
 from .values import (
     parse_delimiter,
@@ -15,6 +16,7 @@ from .values import (
     parse_header,
     parse_one_text,
     parse_packs,
+    parse_raw,
     parse_shares,
     parse_texts,
 )
@@ -72,15 +74,24 @@ class Options:
         COLUMNS, "Cast columns or a pack. Overflow is an error.", "COLS=TYPE", parse_dtypes, ())
     float32: bool = _option(COLUMNS, "Cast every float64 to float32.", default=False)
     one_hot: tuple[str, ...] = _option(COLUMNS, "Its last axis is one-hot: store class ids.", "COL", parse_texts, ())
+    categorical: tuple[str, ...] = _option(
+        COLUMNS, "These are categories, even if integers: keep up to 1,000,000 values each.", "COLS", parse_texts, ())
+    raw: tuple[str, ...] = _option(
+        COLUMNS, "In TFRecords: these bytes are an array, as in x=float32:28,28 or x=tensor.", "COL=DTYPE[:SHAPE]",
+        parse_raw, ())
     like: Any = _option(
         COLUMNS, "Take schema, label and training statistics from this dataset.", "DATASET", lambda value: value,
         shapes_output=False)
 
     split: tuple[tuple[str, float], ...] | None = _option(
         SPLITS, "Shares, as in train=0.8,val=0.2, or one name. Default: train.", "SPEC", parse_shares)
+    folds: int | None = _option(
+        SPLITS, "Equal splits fold0 to fold{K-1}, for cross-validation.", "K", whole_number(2), kind=int)
     stratify: str | None = _option(SPLITS, "Keep each class of this column in proportion.", "COL", parse_one_text)
     group: str | None = _option(SPLITS, "Keep rows with one value of this column in one split.", "COL", parse_one_text)
     ordered: bool = _option(SPLITS, "Cut the splits in row order, as for a time series.", default=False)
+    series: str | None = _option(
+        SPLITS, "Rows with one value of this column are one time series.", "COL", parse_one_text)
     split_column: str | None = _option(SPLITS, "This column names each row's split.", "COL", parse_one_text)
     seed: int | None = _option(SPLITS, "Seed for splitting and shuffling. Default: 0.", "N", whole_number(0), kind=int)
 
@@ -127,6 +138,13 @@ class Options:
             if value is not None and not (is_empty and known[name].metadata["metavar"]):
                 values[name] = checked(name, value, known[name].metadata["parse"])
         options = cls(**values)
+        if options.folds and (options.split or options.split_column):
+            rival = option("split" if options.split else "split_column")
+            raise UsageError(f"{option('folds')} cannot be used with {rival}.", "Choose one.")
+        if options.folds and options.folds > MAX_SPLITS:
+            raise UsageError(f"{option('folds', options.folds)} is too many: the limit is {MAX_SPLITS}.")
+        if options.folds:
+            options = replace(options, split=tuple((fold_name(k), 1 / options.folds) for k in range(options.folds)))
         options._check()
         return options
 
@@ -147,6 +165,19 @@ class Options:
                     f"{option(rule)} says how to split, but there is only one split.",
                     f"Add {option('split', {'train': 0.8, 'val': 0.2})}.",
                 )
+        if self.categorical and not self.stats:
+            raise UsageError(f"{option('categorical')} cannot be used with {option('stats', False)}.", "Choose one.")
+
+    def check_series(self, series: str) -> None:
+        """Its rows must stay in order, and next to each other in their split."""
+        is_random = len(self.split or ()) > 1 and not self.ordered and self.group != series
+        if is_random or self.shuffle:
+            raise UsageError(
+                f"{option('shuffle', True) if self.shuffle else 'This way to split'} would scatter the time series "
+                f"of {quoted(series)}.",
+                f"Cut each series with {option('ordered', True)}, or keep it whole with {option('group', series)}. "
+                "The loader shuffles the windows.",
+            )
 
     def changes(self) -> dict[str, Any]:
         """The options that shape the output and differ from their defaults."""
@@ -156,7 +187,7 @@ class Options:
     def never_reads(self, column: str) -> bool:
         """Whether `drop` names just this column, or has a glob for it, and no split depends on it."""
         patterns = [pattern for spec in self.drop for pattern in (spec, *map(str.strip, spec.split(",")))]
-        keys = filter(None, (self.stratify, self.group, self.split_column))
+        keys = filter(None, (self.stratify, self.group, self.split_column, self.series))
         if any(f"{name}.".startswith(f"{column}.") for name in (*keys, *(p for p in patterns if p != column))):
             return False
         return column in patterns or any("*" in pattern and fnmatchcase(column, pattern) for pattern in patterns)

@@ -1,6 +1,8 @@
 """The options that `load` and `batches` share."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+import numbers
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
@@ -8,11 +10,51 @@ from .._errors import UsageError, quoted, suggestion
 from .checks import checked, positive_number, switch, whole_number
 
 
-def _encoding(value: Any) -> bool | str:
+def _switch_or(*words: str) -> Callable[[Any], bool | str]:
+    def check(value: Any) -> bool | str:
+        try:
+            return value if isinstance(value, str) and value in words else switch(value)
+        except ValueError:
+            raise ValueError(f"it must be True, False or {' or '.join(map(quoted, words))}") from None
+
+    return check
+
+
+def _pad(value: Any) -> bool | int:
+    """1 is True, as it is for every switch."""
     try:
-        return value if isinstance(value, str) and value == "labels" else switch(value)
+        return int(value) if isinstance(value, numbers.Integral) and int(value) > 1 else switch(value)
     except ValueError:
-        raise ValueError('it must be True, False or "labels"') from None
+        raise ValueError("it must be True, False or a length") from None
+
+
+def _pad_value(value: Any) -> Any:
+    if not isinstance(value, numbers.Number | Mapping):
+        raise ValueError("give a number, or a dict of values by feature")
+    return dict(value) if isinstance(value, Mapping) else value
+
+
+def _balance(value: Any) -> bool | dict[Any, float]:
+    if not isinstance(value, Mapping):
+        return switch(value)
+    shares = {name: float(share) for name, share in value.items()}
+    if not all(0 <= share < math.inf for share in shares.values()) or not any(shares.values()):
+        raise ValueError("give each class a share of 0 or more, and one above 0")
+    return shares
+
+
+def _horizon(value: Any) -> int | tuple[int, ...]:
+    if not isinstance(value, Iterable) or getattr(value, "ndim", 1) == 0:
+        return whole_number(0)(value)
+    if isinstance(value, str | set | frozenset) or not (steps := tuple(map(whole_number(0), value))):
+        raise ValueError("give a number of rows, or a sequence of one or more")
+    return steps
+
+
+def _name(value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError("give the name of one feature")
+    return value
 
 
 def _missing(value: Any) -> Any:
@@ -30,22 +72,35 @@ class ReadOptions:
     # fmt: off
     batch_size: int = _option(32, whole_number(1), "Rows in a batch, for each worker.")
     drop_remainder: bool = _option(False, switch, "Leave out a short last batch.")
-    shuffle: bool = _option(False, switch, "A new order for each epoch, from blocks drawn all over the split.")
+    shuffle: bool | Literal["rows"] = _option(
+        False, _switch_or("rows"),
+        'A new order for each epoch: of blocks and within them, or with "rows" of single rows.')
     seed: int | None = _option(None, whole_number(0), "Fixes the order.")
+    balance: bool | Mapping[Any, float] = _option(
+        False, _balance, "Draw the label's classes equally, or in the shares of a dict.")
+    bucket_by: str | None = _option(None, _name, "Rows in which this feature has a like length share a batch.")
+    fold: int | None = _option(None, whole_number(0), 'With folds: this one is "val", and the others are "train".')
     features: str | Sequence[str] | None = _option(
         None, None, "The inputs: a name gives a tensor, and a sequence a tuple. Default: all but labels and ids.")
     label: str | Sequence[str] | Literal[False] | None = _option(
         None, None, "The targets, or False for a bare x. Default: the dataset's.")
+    sample_weight: str | None = _option(None, _name, "Batches are (x, y, weight), and this feature is the weight.")
     as_dict: bool = _option(False, switch, "x is always a dict.")
     missing: str | Mapping[str, Any] = _option(
         "nan", _missing, 'What gaps become: "nan", "mean", "mask", or a dict of fill values by name.')
     normalize: bool = _option(False, switch, "Standardise numeric inputs to float32 by the train statistics.")
-    encode: bool | Literal["labels"] = _option(
-        False, _encoding, 'x is one float32 matrix, and text labels are class ids. "labels" gives only the ids.')
+    normalize_label: bool = _option(False, switch, "Standardise numeric labels too. Manifest.unscale undoes it.")
+    encode: bool | Literal["labels", "ids"] = _option(
+        False, _switch_or("labels", "ids"), 'Text labels are class ids, and x is one float32 matrix. With "ids" x is a '
+        'dict of standardised numbers and int32 ids for embeddings; with "labels" it is untouched.')
     one_hot: bool = _option(True, switch, "Features converted with one_hot= come back so, and not as class ids.")
-    pad: bool = _option(False, switch, "Ragged features are dense, padded to the longest in the batch.")
+    pad: bool | int = _option(False, _pad, "Ragged features are dense: as long as the batch's longest, or this long.")
+    truncate: bool = _option(False, switch, "Cut a row that is longer than pad, instead of failing.")
+    pad_value: float | Mapping[str, Any] = _option(0, _pad_value, "What to pad with: a number, or a dict by feature.")
+    mask: bool = _option(False, switch, "Add to x a bool NAME_mask for each padded input, false where it is padding.")
     window: int | None = _option(None, whole_number(1), "x is this many consecutive rows.")
-    horizon: int = _option(1, whole_number(0), "y is the label this many rows after a window's last.")
+    horizon: int | tuple[int, ...] = _option(
+        1, _horizon, "y is the label this many rows after a window's last. A sequence gives y an axis of steps.")
     stride: int = _option(1, whole_number(1), "Rows from the start of one window to the next.")
     rank: int = _option(0, whole_number(0), "This worker's number, from 0.")
     world_size: int = _option(1, whole_number(1), "How many workers share each epoch.")
@@ -56,7 +111,7 @@ class ReadOptions:
 
     @classmethod
     def parse(cls, **given: Any) -> "ReadOptions":
-        known = {option.name: option for option in fields(cls)}
+        known = {one.name: one for one in fields(cls)}
         for name, value in given.items():
             if name not in known:
                 raise UsageError(f"There is no option {quoted(name)}.", suggestion(name, known))
@@ -75,8 +130,9 @@ class ReadOptions:
                 f"rank is {self.rank}, but with world_size={self.world_size} the last is {self.world_size - 1}."
             )
         if self.shuffle and self.seed is None and (self.world_size > 1 or self.start_batch):
+            shown = quoted(self.shuffle) if self.shuffle == "rows" else True
             raise UsageError(
-                f"shuffle=True with {'start_batch' if self.start_batch else 'world_size'} needs a seed.",
+                f"shuffle={shown} with {'start_batch' if self.start_batch else 'world_size'} needs a seed.",
                 "Pass the same seed= in every worker and every run, so that all agree on the order.",
             )
         if self.window is None and (self.horizon != 1 or self.stride != 1):
@@ -84,6 +140,16 @@ class ReadOptions:
         if self.encodes_inputs and (self.as_dict or self.missing == "mask"):
             rival = "as_dict=True" if self.as_dict else 'missing="mask"'
             raise UsageError(f"encode=True makes one matrix, so it cannot be used with {rival}.")
+        if self.encode == "ids" and self.missing == "mask":
+            raise UsageError('encode="ids" fills the gaps, so it cannot be used with missing="mask".')
+        if self.truncate and isinstance(self.pad, bool):
+            raise UsageError("truncate=True needs a length to cut to.", "Pass it as pad=, as in pad=128.")
+        if not self.pad and (self.mask or self.pad_value != 0):
+            raise UsageError(
+                f"{'mask' if self.mask else 'pad_value'} is for padding, and there is none.", "Pass pad= too."
+            )
+        if self.bucket_by is not None and self.window:
+            raise UsageError("bucket_by cannot be used with window: all windows have one length.")
 
     @property
     def encodes_inputs(self) -> bool:

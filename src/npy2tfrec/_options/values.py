@@ -1,19 +1,23 @@
 """Reading an option's value, from a flag's text or from a keyword. A bad one raises ValueError with the fix."""
 
 import codecs
+import math
 import numbers
 import re
 import string
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._errors import UsageError, either, option, quoted
 from .._format.names import SPLIT_NAME
-from .._format.schema import DTYPES
+from .._format.schema import DTYPES, ITEM_BYTES, MAX_RANK, MAX_RECORD_BYTES, Shape
 from .checks import strict_bool
 
 _SHARES = either("train=0.8,val=0.2", '{"train": 0.8, "val": 0.2}')
+_RAW_FORM = "write " + either(
+    "COL=DTYPE[:SHAPE] or COL=tensor, as in x=float32:28,28", '{"x": "float32:28,28"} or {"x": "tensor"}'
+)
 _DTYPE_ALIASES = {"str": "string", "text": "string", "bytes": "binary", "int": "int64", "float": "float64"}
 _DELIMITER_ALIASES = {
     "tab": "\t",
@@ -118,3 +122,35 @@ def parse_escape(value: str) -> str:
 def parse_encoding(value: str) -> str:
     "".encode(value)
     return codecs.lookup(value).name.removesuffix("-sig")
+
+
+class RawType(NamedTuple):
+    #: Or "tensor", for what `tf.io.serialize_tensor` wrote.
+    dtype: str
+    #: None if it follows from the sizes.
+    shape: Shape | None
+
+
+def _raw_type(text: str) -> RawType:
+    name, has_shape, axes = text.partition(":")
+    if name.strip() == "tensor" and not has_shape:
+        return RawType("tensor", None)
+    sizes = [size for size in re.split(r"[\s,x()\[\]]+", axes) if size]
+    shape = tuple(None if size in ("-1", "?", "None") else int(size) if size.isdecimal() else 0 for size in sizes)
+    is_possible = len(shape) <= MAX_RANK - 2 and math.prod(size or 1 for size in shape) <= MAX_RECORD_BYTES
+    if name.strip() not in ITEM_BYTES or 0 in shape or shape.count(None) > 1 or not is_possible:
+        raise ValueError(f"{_RAW_FORM}. A type is one of {', '.join(ITEM_BYTES)}, and one axis may be -1")
+    return RawType(name.strip(), shape if has_shape else None)
+
+
+def raw_types(specs: Iterable[str]) -> dict[str, RawType]:
+    return {name: _raw_type(text) for name, _, text in (spec.rpartition("=") for spec in specs)}
+
+
+def parse_raw(value: Any) -> tuple[str, ...]:
+    if isinstance(value, Mapping):
+        value = [f"{name}={getattr(kind, '__name__', kind)}" for name, kind in value.items()]
+    if not all(spec.rpartition("=")[0] for spec in parse_texts(value)):
+        raise ValueError(_RAW_FORM)
+    raw_types(parse_texts(value))
+    return parse_texts(value)

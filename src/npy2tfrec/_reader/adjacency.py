@@ -1,8 +1,18 @@
 """Which rows of a split were neighbours in the sources, and so may share a sliding window."""
 
+from itertools import pairwise
+
+import numpy as np
+
+from .._codec.buffers import offsets_of
 from .._errors import UsageError, option
 from .._format.manifest import Manifest
-from .plan import WindowSampler
+from .._format.split_expressions import SplitSlice
+from .plan import Windows
+from .scan import codes_of, grouped
+from .view import View
+
+_STEP = 1 << 20
 
 
 def _breaks(manifest: Manifest, split: str) -> tuple[list[int], list[int]]:
@@ -12,6 +22,10 @@ def _breaks(manifest: Manifest, split: str) -> tuple[list[int], list[int]]:
     for run, rows in zip(manifest.runs, manifest._rows_by_run(split), strict=True):
         # A run without `breaks` wrote its splits one after another, in the order in which it lists them.
         own = run.get("breaks", {}).get(split) or ([] if "breaks" in run else _implied_breaks(run, split, rows))
+        if manifest.series:  # Other series' rows are no break. A series that is a group never leaves its split.
+            own = [] if run["split_by"] == "group" else _implied_breaks(run, split, rows)
+            if run["split_by"] == "group" and not rows:
+                continue
         if rows and first_row and (not follows or 0 in own):
             between.append(first_row)
         inside += [first_row + row for row in own if 0 < row < rows]
@@ -30,7 +44,8 @@ def _runs(manifest: Manifest, split: str) -> list[dict]:
 def is_scattered(manifest: Manifest, split: str) -> str:
     """How the split's rows lost their neighbours, or "". A source that was a dataset says what befell its own."""
     for run in _runs(manifest, split):
-        if run["shuffled"] or run["split_by"] in ("random", "stratified", "group"):
+        keeps_series = manifest.series is not None and run["options"].get("group") == manifest.series
+        if run["shuffled"] or (run["split_by"] in ("random", "stratified", "group") and not keeps_series):
             return "shuffled" if run["shuffled"] else "split at random"
         if any(facts.get("shuffled") for facts in run["sources"]):
             return "made from a dataset that was shuffled or split at random"
@@ -38,9 +53,13 @@ def is_scattered(manifest: Manifest, split: str) -> str:
 
 
 def _has_unknown_breaks(manifest: Manifest, split: str) -> bool:
+    def is_unknown(run: dict) -> bool:
+        if manifest.series:  # It is not recorded which series the other rows belonged to.
+            return bool(run["rejected_rows"] or (run["split_by"] == "column" and run.get("interleaved")))
+        return bool(run.get("interleaved")) and "breaks" not in run
+
     return any(
-        (run.get("interleaved") and "breaks" not in run) or any(facts.get("interleaved") for facts in run["sources"])
-        for run in _runs(manifest, split)
+        is_unknown(run) or any(facts.get("interleaved") for facts in run["sources"]) for run in _runs(manifest, split)
     )
 
 
@@ -48,23 +67,60 @@ def has_breaks(manifest: Manifest, split: str) -> bool:
     return any(_breaks(manifest, split)) or _has_unknown_breaks(manifest, split)
 
 
-def window_sampler(manifest: Manifest, split: str, span: int, stride: int) -> tuple[WindowSampler, list[str]]:
-    """The windows of `span` rows that a split has, and any warning about them."""
+def _follows(manifest: Manifest, before: SplitSlice, after: SplitSlice) -> bool:
+    """Whether two slices meet in one split, or at a cut between splits in row order."""
+    if before.split == after.split:
+        return before.stop == after.start
+    is_whole = before.stop == manifest.splits[before.split].rows and not after.start
+    run, *others = manifest.runs or [{}]
+    is_one_cut = not others and run.get("split_by") == "ordered" and not run["rejected_rows"]
+    return is_whole and is_one_cut and (before.split, after.split) in pairwise(run["splits"])
+
+
+def _by_series(view: View, series: str, breaks: np.ndarray) -> tuple[View, np.ndarray]:
+    """The view with each series' rows together, and the breaks that it then has."""
+    found = codes_of(view, series, view.rows)
+    assert found
+    order, sizes = grouped(found[1], len(found[0]))
+    edges = [offsets_of(sizes)[1:-1]]
+    for start in range(0, view.rows if len(breaks) else 0, _STEP):
+        stretches = np.searchsorted(breaks, order[start : start + _STEP + 1], side="right")
+        edges.append(np.flatnonzero(np.diff(stretches)) + start + 1)
+    return view.reordered(order), np.unique(np.concatenate(edges))
+
+
+def _split_breaks(manifest: Manifest, split: str, warnings: list[str]) -> list[int]:
     if how := is_scattered(manifest, split):
         raise UsageError(
             f"{manifest._folder} was {how}, so its neighbouring rows are not consecutive and cannot form windows.",
             f"Convert it with {option('ordered', True)}, and without {option('shuffle', True)}.",
         )
     between, inside = _breaks(manifest, split)
-    rows, breaks, warnings = manifest.splits[split].rows, sorted({*between, *inside}), []
+    breaks = sorted({*between, *inside})
     # Splits that take turns row by row, as two series sorted by date do, have no adjacent rows at all.
-    takes_turns = bool(inside) and len(breaks) == rows - 1
+    takes_turns = bool(inside) and len(breaks) == manifest.splits[split].rows - 1
     if takes_turns or _has_unknown_breaks(manifest, split):
-        breaks = between if takes_turns else breaks
-        warnings.append(f"Other rows lay between those of {split}, so its windows jump over them.")
-    sampler, unbroken = WindowSampler(span, stride, tuple(breaks)), WindowSampler(span, stride).items(rows)
-    if 2 * sampler.items(rows) < unbroken:
-        warnings.append(
-            f"{split} has {sampler.items(rows):,} windows, not {unbroken:,}: none spans a place where other rows lay."
-        )
-    return sampler, warnings
+        if manifest.series:
+            warnings.append(
+                f"If rejected rows or another split's lay inside a series of {split}, windows jump over them."
+            )
+        else:
+            warnings.append(f"Other rows lay between those of {split}, so its windows jump over them.")
+    return between if takes_turns else breaks
+
+
+def find_windows(view: View, span: int, stride: int) -> tuple[View, Windows, list[str]]:
+    """The view in the order in which its rows form windows of `span`, those windows, and any warning about them."""
+    manifest, found, warnings = view.manifest, set[int](), list[str]()
+    for number, (own, first) in enumerate(zip(view.slices, view.bounds.tolist(), strict=False)):
+        follows = number > 0 and _follows(manifest, view.slices[number - 1], own)
+        inner = _split_breaks(manifest, own.split, warnings) + [own.start] * (not follows)
+        found.update(first + row - own.start for row in inner if own.start <= row < own.stop)
+    breaks = np.array(sorted(found - {0}), np.int64)
+    if manifest.series:
+        view, breaks = _by_series(view, manifest.series, breaks)
+    windows, unbroken = Windows(view.rows, span, stride, breaks), Windows(view.rows, span, stride).items
+    if 2 * windows.items < unbroken:
+        where = "two series or " * bool(manifest.series) + "a place where other rows lay"
+        warnings.append(f"{view.name} has {windows.items:,} windows, not {unbroken:,}: none spans {where}.")
+    return view, windows, list(dict.fromkeys(warnings))

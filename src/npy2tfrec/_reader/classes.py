@@ -1,4 +1,4 @@
-"""Transforms between classes as text, as ids and as one-hot vectors."""
+"""Transforms between classes as values, as ids and as one-hot vectors."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -8,20 +8,43 @@ import numpy as np
 from .._codec.buffers import strings_from, to_numpy, valid_of
 from .._codec.columns import Column
 from .._errors import DatasetError, option, quoted
+from .._format.schema import Feature
 from .fills import filled
 from .tensors import Transform
 
 
-def _positions(column: Column, vocabulary: Any) -> np.ndarray:
-    """Each text's place in a vocabulary, or -1."""
-    import pyarrow.compute as pc
+class Vocabulary:
+    """The values of a category, which the manifest keeps sorted."""
 
-    found = pc.index_in(column.values, value_set=vocabulary)
-    positions, known = to_numpy(found, np.int32), valid_of(found)
-    positions = positions if known is None else np.where(known, positions, -1)
-    if column.valid is None or column.lengths or column.text_shape:
-        return positions
-    return np.where(column.valid, positions, -1)
+    def __init__(self, feature: Feature, values: Sequence[Any], for_gaps: Any = None) -> None:
+        self._values = [value.encode() for value in values] if feature.is_text else list(values)
+        self._array = strings_from(self._values) if feature.is_text else np.array(values, feature.dtype)
+        self._gap = self._values.index(for_gaps) if for_gaps is not None and for_gaps in self._values else -1
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def positions(self, column: Column) -> np.ndarray:
+        """Each value's place, or -1, in the shape that the column's numbers would have."""
+        if column.is_text:
+            import pyarrow.compute as pc
+
+            found = pc.index_in(column.values, value_set=self._array)
+            positions, known = to_numpy(found, np.int32), valid_of(found)
+            positions = (positions if known is None else np.where(known, positions, -1)).reshape(-1, *column.text_shape)
+        else:
+            positions = np.searchsorted(self._array, column.values).astype(np.int32)
+            is_known = self._array.take(positions, mode="clip") == column.values if len(self) else False
+            positions = np.where(is_known, positions, np.where(column.values != column.values, self._gap, -1))
+        return filled(Column(positions, column.lengths, column.valid), self._gap, "int32").values
+
+    def ids(self, column: Column) -> Column:
+        """From 1, with 0 for any other value."""
+        return Column(self.positions(column) + 1, column.lengths)
+
+    def one_hot(self, column: Column) -> Column:
+        """With one more class, the last, for any other value."""
+        return Column(expanded(self.positions(column) % (len(self) + 1), len(self) + 1, "float32"))
 
 
 def stored_ids(column: Column) -> Column:
@@ -35,39 +58,25 @@ def expanded(ids: np.ndarray, classes: int, dtype: str) -> np.ndarray:
     return ones
 
 
-def label_ids(label: str, names: Sequence[str], known_values: Iterable[str]) -> Transform:
+def label_ids(label: Feature, names: Sequence[Any], known_values: Iterable[Any]) -> Transform:
     """A class that is not among `names` is refused: at once if it is among `known_values`, or else when it comes."""
-    vocabulary = strings_from(name.encode() for name in names)
+    vocabulary = Vocabulary(label, names)
 
     def unseen(value: object) -> DatasetError:
         return DatasetError(
-            f"The label {quoted(label)} has the class {quoted(value)}, which the train split had not when its class "
-            "ids were fixed.",
+            f"The label {quoted(label.name)} has the class {quoted(value)}, which the train split had not when its "
+            "class ids were fixed.",
             f"Convert all the rows at once with {option('stratify')}, so that every class is in train, "
             "or load with label=False.",
         )
 
     def transform(column: Column) -> Column:
-        ids = _positions(column, vocabulary)
+        ids = vocabulary.positions(column)
         if (ids < 0).any():
-            raise unseen(column.values[int(ids.argmin())].as_py())
-        return Column(ids.astype(np.int64).reshape(-1, *column.text_shape), column.lengths)
+            at = int(ids.argmin())
+            raise unseen(column.values[at].as_py() if column.is_text else column.values.flat[at])
+        return Column(ids.astype(np.int64), column.lengths)
 
     if strangers := set(known_values) - set(names):
         raise unseen(min(strangers))
-    return transform
-
-
-def text_one_hot(values: Sequence[str], fill: bytes | None) -> Transform:
-    """With one more class, the last, for any other text. A gap counts as `fill`."""
-    encoded, unknown = [value.encode() for value in values], len(values)
-    vocabulary, for_gaps = strings_from(encoded), encoded.index(fill) if fill in encoded else unknown
-
-    def transform(column: Column) -> Column:
-        positions = _positions(column, vocabulary)
-        positions = np.where(positions < 0, unknown, positions)
-        if column.valid is not None:
-            positions = np.where(column.valid, positions, for_gaps)
-        return Column(expanded(positions, unknown + 1, "float32"))
-
     return transform

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._codec.buffers import allocate, strings_from, to_arrow
 from .._codec.columns import Column
-from .._errors import UsageError, option, quoted
+from .._errors import UsageError, quoted
 from .._format.manifest import Manifest
 from .._format.schema import Feature
 from .._options.load import ReadOptions
@@ -39,11 +39,22 @@ def filled_text(column: Column, fill: bytes | None) -> Column:
     return replace(column, values=pc.if_else(present, column.values, strings_from([fill])[0]))
 
 
+def standardising(mean: np.ndarray, std: np.ndarray) -> Transform:
+    """To float32 with the train mean at 0 and the train deviation at 1."""
+    is_tame = (np.abs(mean) <= _FLOAT32_OFFSET * std).all() and 1e-30 < std.min() <= std.max() < 1e30
+    working = np.float32 if is_tame else np.float64
+
+    def scale(column: Column) -> Column:
+        centred = np.subtract(column.values, mean.astype(working), dtype=working)
+        return replace(column, values=np.divide(centred, std.astype(working), out=allocate(centred.shape, np.float32)))
+
+    return scale
+
+
 class Fills:
-    def __init__(self, manifest: Manifest, split: str, options: ReadOptions) -> None:
-        self._manifest, self._statistics = manifest, manifest.splits[split].statistics
-        self._purpose = "encode=True" if options.encodes_inputs else "normalize=True"
-        self._policy = "mean" if options.encodes_inputs else options.missing
+    def __init__(self, manifest: Manifest, statistics: dict[str, dict[str, Any]], options: ReadOptions) -> None:
+        self._manifest, self._statistics = manifest, statistics
+        self._policy = "mean" if options.encode in (True, "ids") else options.missing
         self._given = options.missing if isinstance(options.missing, Mapping) else {}
         for name in self._given:
             manifest.feature(name)
@@ -52,20 +63,6 @@ class Fills:
         """Whether its gaps come out as something that a model can take."""
         return feature.name in self._given or self._policy == "mask" or (self._policy == "mean" and not feature.is_text)
 
-    def constants(self, feature: Feature, purpose: str) -> tuple[np.ndarray, np.ndarray]:
-        """The train mean and deviation; 0 and 1 where they are unknown or the values are constant."""
-        if not self._manifest.training:
-            raise UsageError(
-                f"{purpose} needs statistics of a train split, and {self._manifest._folder} has none.",
-                f"Convert a split named train without {option('stats', False)}, "
-                f"or use {option('like')} with a dataset that has one.",
-            )
-        constants = self._manifest.training.get(feature.name, {})
-        mean, std = (np.array(constants.get(key), np.float64) for key in ("mean", "std"))
-        if (np.isnan(std) & ~np.isnan(mean)).any():
-            raise UsageError(f"{purpose} cannot use {quoted(feature.name)}: its variance overflows float64.")
-        return np.nan_to_num(mean), np.where(std > 0, std, 1.0)
-
     def text(self, feature: Feature) -> bytes | None:
         if feature.name not in self._given:
             return None
@@ -73,22 +70,20 @@ class Fills:
             raise UsageError(f"missing: {fill!r} cannot fill the text of {quoted(feature.name)}.")
         return fill.encode() if isinstance(fill, str) else fill
 
-    def scaled(self, feature: Feature) -> list[Transform]:
-        """To float32 with the train mean at 0 and the train deviation at 1."""
-        mean, std = self.constants(feature, self._purpose)
-        is_tame = (np.abs(mean) <= _FLOAT32_OFFSET * std).all() and 1e-30 < std.min() <= std.max() < 1e30
-        working = np.float32 if is_tame else np.float64
-
-        def scale(column: Column) -> Column:
-            centred = np.subtract(column.values, mean.astype(working), dtype=working)
-            values = np.divide(centred, std.astype(working), out=allocate(centred.shape, np.float32))
-            return replace(column, values=values)
-
+    def scaled(self, feature: Feature, purpose: str) -> list[Transform]:
+        """Standardised, and then filled."""
+        mean, std = self._manifest._scaling(feature, purpose)
         if feature.name in self._given:
             fill = (self._number(feature) - mean) / std
         else:
             fill = 0 if self.covers(feature) else np.nan
-        return [scale, self._filling(feature, fill, "float32")]
+        return [standardising(mean, std), self._filling(feature, fill, "float32")]
+
+    def category(self, feature: Feature) -> Any:
+        """The value that a gap in a category counts as, if one was given."""
+        if feature.is_text or feature.name not in self._given:
+            return self.text(feature)
+        return self._number(feature).item()
 
     def unscaled(self, feature: Feature) -> tuple[str, list[Transform]]:
         """The dtype that it comes out in, and the transforms. Integers become float64 if they cannot hold the fill."""
@@ -104,7 +99,7 @@ class Fills:
             with np.errstate(all="ignore"):
                 keeps_dtype = keeps_dtype or np.array_equal(fill.astype(dtype), fill)
         elif self._policy == "mean":
-            fill = self.constants(feature, 'missing="mean"')[0]
+            fill = self._manifest._scaling(feature, 'missing="mean"')[0]
         if keeps_dtype:
             return dtype, [self._filling(feature, fill, dtype)]
         return "float64", [self._exact_in_float64(feature), self._filling(feature, fill, "float64")]

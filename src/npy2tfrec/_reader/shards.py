@@ -1,16 +1,16 @@
-"""A split's files: opening them, looking blocks up in their indexes, and saying what is damaged."""
+"""The shards of some splits: opening them, looking blocks up in their indexes, and saying what is damaged."""
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 
 from .._codec.buffers import offsets_of
-from .._errors import DatasetError, StorageError, either
+from .._errors import DatasetError, Npy2TfrecError, StorageError, either
 from .._format.index import ENTRY, MAX_SHARED_BLOCK_BYTES
 from .._format.manifest import Manifest
 from .._storage import Reader
@@ -22,6 +22,7 @@ Result = TypeVar("Result")
 _PAGE_ENTRIES = 512
 _CACHED_PAGES = 2048
 _CACHED_READERS = 4096
+_INDEX = f"`{either('npy2tfrec index', 'npy2tfrec.index')}`"
 
 
 class ShardDamage(DatasetError):
@@ -53,14 +54,25 @@ def edges_of(changes: np.ndarray) -> list[int]:
 
 
 class ShardFiles:
-    def __init__(self, manifest: Manifest, split: str) -> None:
-        self.folder, self.split, self.shards = manifest._folder.absolute(), split, manifest.splits[split].shards
-        self.table = BlockTable(self.shards)
+    """Of some splits, end to end."""
+
+    def __init__(self, manifest: Manifest, splits: Sequence[str]) -> None:
+        self.folder = manifest._folder.absolute()
+        self.shards = [shard for split in splits for shard in manifest.splits[split].shards]
+        self.table = BlockTable([shard.blocks for shard in self.shards])
+        #: Each shard's split, and its rows there.
+        self.homes = [
+            (split, range(*bounds))
+            for split in splits
+            for bounds in pairwise(accumulate((shard.rows for shard in manifest.splits[split].shards), initial=0))
+        ]
         #: An item for each shard.
         self.crcs = np.array([shard.crc32c for shard in self.shards], np.uint32)
         self.is_plain = np.array([shard.compression == "none" for shard in self.shards])
         self._sizes = np.array([shard.bytes for shard in self.shards], np.uint64)
-        self._first_rows = offsets_of(np.array([shard.rows for shard in self.shards])).tolist()
+        self.first_rows = offsets_of(np.array([shard.rows for shard in self.shards]))
+        #: The shards of which a block has matched the index, so that they are known to be the right files.
+        self.identified: set[int] = set()
         self._largest_record_bytes = manifest.largest_record_bytes
         self._pages, self._readers = _Cache(_CACHED_PAGES), _Cache(_CACHED_READERS)
 
@@ -70,16 +82,17 @@ class ShardFiles:
     def blocks_of(self, shard: int) -> range:
         return range(*self.table.shard_starts[shard : shard + 2])
 
-    def rows_of(self, shard: int) -> range:
-        return range(*self._first_rows[shard : shard + 2])
-
     def damage(self, shard: int, cause: str, in_index: bool = False, rows: range | None = None) -> ShardDamage:
-        rows = rows or self.rows_of(shard)
+        """`rows` are counted through all the shards."""
+        (split, own), first = self.homes[shard], int(self.first_rows[shard])
+        rows = own[rows.start - first : rows.stop - first] if rows else own
+        verify = f"Run `{either('npy2tfrec verify', 'npy2tfrec.verify')}` to list all damage."
         error = ShardDamage(
             f"{self.folder / self._path(shard, in_index)} {cause}: "
-            f"rows {rows.start:,} to {rows.stop - 1:,} of {self.split} cannot be read.",
-            f"Run `{either('npy2tfrec verify', 'npy2tfrec.verify')}` to list all damage. "
-            "If the dataset was just overwritten, load it again.",
+            f"rows {rows.start:,} to {rows.stop - 1:,} of {split} cannot be read.",
+            f"It has changed since it was indexed. If that was meant, run {_INDEX} again. If not: {verify}"
+            if self.shards[shard].foreign
+            else f"{verify} If the dataset was just overwritten, load it again.",
         )
         error.rows, error.cause = rows, f"its index {cause}" if in_index else cause
         return error
@@ -93,10 +106,12 @@ class ShardFiles:
     def decoding(self) -> Iterator[None]:
         try:
             yield
+        except Npy2TfrecError:
+            raise
         except (ValueError, IndexError) as error:
             raise DatasetError(
                 f"The shards of {self.folder} do not match its manifest: {error}.",
-                "Restore the manifest, or convert again.",
+                f"Restore the manifest, or {f'run {_INDEX}' if self.shards[0].foreign else 'convert'} again.",
             ) from error
 
     @contextmanager

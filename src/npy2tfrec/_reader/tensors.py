@@ -10,6 +10,7 @@ import numpy as np
 
 from .._codec.columns import Column
 from .._format.schema import ITEM_BYTES, Shape
+from .padding import Padding
 from .stream import BatchGroup
 
 Transform = Callable[[Column], Column]
@@ -22,8 +23,8 @@ class Tensor:
     shape: Shape
     make: Callable[[BatchGroup], Column]
     ragged_rank: int = 0
-    #: For a ragged feature: whether it is delivered dense.
-    padded: bool = False
+    #: For a ragged feature that is delivered dense.
+    padding: Padding | None = None
     #: The mean size of a row's text, if it is text.
     text_bytes: float = 0
 
@@ -41,7 +42,8 @@ class Tensor:
                 array[level[number] : level[number + 1]]
                 for array, level in zip((*column.lengths, column.values), bounds, strict=True)
             )
-            yield (Column(_padded(values, lengths, self.shape)) if self.padded else Column(values, tuple(lengths)))
+            batch = Column(values, tuple(lengths))
+            yield Column(self.padding.apply(batch, self.shape)) if self.padding else batch
 
 
 def as_objects(column: Column) -> Column:
@@ -64,15 +66,6 @@ def rebuild(nest: Any, values: Iterator[Any]) -> Any:
     if isinstance(nest, dict):
         return {key: rebuild(item, values) for key, item in nest.items()}
     return tuple(rebuild(item, values) for item in nest)
-
-
-def _padded(values: np.ndarray, lengths: list[np.ndarray], shape: Shape) -> np.ndarray:
-    for level, size in reversed(list(zip(lengths, shape, strict=False))):
-        longest = int(level.max(initial=0)) if size is None else size
-        dense = np.full((len(level), longest, *values.shape[1:]), b"" if values.dtype == object else 0, values.dtype)
-        dense[np.arange(longest) < level[:, None]] = values
-        values = dense
-    return values
 
 
 def as_array(column: Column) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Which transforms make each stored feature a tensor that is ready for a model."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -9,20 +9,25 @@ import numpy as np
 from .._codec.buffers import allocate
 from .._codec.columns import Column
 from .._errors import DatasetError, UsageError, counted, listed, quoted
-from .._format.manifest import Manifest
-from .._format.schema import Feature
+from .._format.manifest import Manifest, Split
+from .._format.schema import Feature, Shape
 from .._options.load import ReadOptions
-from .classes import expanded, label_ids, stored_ids, text_one_hot
-from .fills import Fills, filled, filled_text
-from .stream import BatchGroup, ColumnSlice
+from .classes import Vocabulary, expanded, label_ids, stored_ids
+from .fills import Fills, filled, filled_text, standardising
+from .padding import Padding, pad_value
+from .stream import BatchGroup, Pick
 from .tensors import Tensor, Transform
 
 
+def is_amount(feature: Feature) -> bool:
+    """Whether it holds real numbers that may be scaled."""
+    return not (feature.is_category or feature.classes or feature.dtype.startswith("complex"))
+
+
 class Transforms:
-    def __init__(self, manifest: Manifest, split: str, options: ReadOptions) -> None:
-        self._manifest, self._options = manifest, options
-        self._statistics, self._rows = manifest.splits[split].statistics, manifest.splits[split].rows
-        self._fills = Fills(manifest, split, options)
+    def __init__(self, manifest: Manifest, split: Split, options: ReadOptions) -> None:
+        self._manifest, self._options, self._statistics, self._rows = manifest, options, split.statistics, split.rows
+        self._fills = Fills(manifest, split.statistics, options)
         #: The inputs and labels so far that a model may not be able to learn from, by what they hold.
         self._unfilled_numbers, self._unfilled_text, self._infinite, self._no_class = (list[str]() for _ in range(4))
         self._label_warnings: list[str] = []
@@ -50,9 +55,15 @@ class Transforms:
         return self._statistics.get(feature.name, {}).get(what, 0)
 
     def _tensor(
-        self, feature: Feature, pick: ColumnSlice, dtype: str, *transforms: Transform, shape: tuple | None = None
+        self,
+        feature: Feature,
+        pick: Pick,
+        dtype: str,
+        *transforms: Transform,
+        own_shape: Shape | None = None,
+        pads_with_0: bool = False,
     ) -> Tensor:
-        shape = feature.shape if shape is None else shape
+        shape: Shape = feature.shape if own_shape is None else own_shape
         lead = pick.shape
         if self._count(feature, "infinite"):
             self._infinite.append(feature.name)
@@ -72,21 +83,28 @@ class Transforms:
 
         ragged_rank = feature.ragged_rank if None in shape else 0
         text_bytes = self._statistics.get(feature.name, {}).get("bytes", 0) / self._rows if dtype == "string" else 0
-        return Tensor(dtype, (*lead, *shape), make, ragged_rank, self._options.pad and ragged_rank > 0, text_bytes)
+        pad, given, padding = self._options.pad, 0 if pads_with_0 else self._options.pad_value, None
+        if pad and ragged_rank:
+            is_named = isinstance(given, Mapping) and feature.name in given
+            value = given.get(feature.name, 0) if isinstance(given, Mapping) else given
+            padding = Padding(feature.name, pad_value(feature.name, dtype, value, is_named), self._options.truncate)
+            axis = shape.index(None)
+            shape = tuple(pad if at == axis and pad is not True else size for at, size in enumerate(shape))
+        return Tensor(dtype, (*lead, *shape), make, ragged_rank, padding, text_bytes)
 
-    def _as_one_hot(self, feature: Feature, pick: ColumnSlice, dtype: str) -> Tensor:
+    def _as_one_hot(self, feature: Feature, pick: Pick, dtype: str) -> Tensor:
         classes = feature.classes or 0
         transforms = [stored_ids, lambda column: Column(expanded(column.values, classes, dtype))]
-        return self._tensor(feature, pick, dtype, *transforms, shape=(*feature.shape, classes))
+        return self._tensor(feature, pick, dtype, *transforms, own_shape=(*feature.shape, classes))
 
-    def _one_hot(self, feature: Feature, pick: ColumnSlice) -> Tensor:
+    def _one_hot(self, feature: Feature, pick: Pick) -> Tensor:
         if self._options.one_hot:
             return self._as_one_hot(feature, pick, feature.one_hot_dtype or "")
         if feature.gaps or np.any(np.array(self._statistics.get(feature.name, {}).get("min") or 0, float) < 0):
             self._no_class.append(feature.name)
         return self._tensor(feature, pick, "int32", stored_ids)
 
-    def target(self, feature: Feature, pick: ColumnSlice) -> Tensor:
+    def target(self, feature: Feature, pick: Pick) -> Tensor:
         if missing := self._count(feature, "missing"):
             raise DatasetError(
                 f"The label {quoted(feature.name)} has {missing:,} missing values, and a label is never imputed.",
@@ -99,39 +117,67 @@ class Transforms:
             )
         if feature.classes:
             return self._one_hot(feature, pick)
-        if not feature.is_text:
-            return self._tensor(feature, pick, feature.dtype)
-        if not self._options.encode:
-            return self._tensor(feature, pick, "string")
+        if self._options.normalize_label and is_amount(feature):
+            scale = standardising(*self._manifest._scaling(feature, "normalize_label=True"))
+            return self._tensor(feature, pick, "float32", scale)
+        if not (feature.is_category and self._options.encode):
+            return self._tensor(feature, pick, "string" if feature.is_text else feature.dtype)
         counts = self._statistics.get(feature.name, {}).get("counts", ())
-        class_ids = label_ids(feature.name, self._manifest.class_names(feature.name), [value for value, _ in counts])
+        class_ids = label_ids(feature, self._manifest.class_names(feature.name), [value for value, _ in counts])
         return self._tensor(feature, pick, "int64", class_ids)
 
-    def input(self, feature: Feature, pick: ColumnSlice) -> Tensor:
+    def weight(self, feature: Feature, pick: Pick) -> Tensor:
+        if not is_amount(feature) or any(self._count(feature, what) for what in ("missing", "nan", "infinite")):
+            raise UsageError(
+                f"sample_weight: {quoted(feature.name)} must hold finite numbers, with no gaps.",
+                "Mend those rows in the source; a weight of 0 takes a row out of the loss.",
+            )
+        dtype = feature.dtype if feature.is_float else "float32"
+        return self._tensor(feature, pick, dtype, partial(filled, fill=0, dtype=dtype), pads_with_0=True)
+
+    def padding_mask(self, feature: Feature, pick: Pick) -> Tensor:
+        def ones(column: Column) -> Column:
+            return Column(np.ones(column.lengths[-1].sum(), bool), column.lengths)
+
+        return self._tensor(
+            feature, pick, "bool", ones, own_shape=feature.shape[: feature.ragged_rank], pads_with_0=True
+        )
+
+    def input(self, feature: Feature, pick: Pick) -> Tensor:
         if feature.classes:
             return self._one_hot(feature, pick)
+        as_ids = self._options.encode == "ids"
+        if as_ids and feature.is_category:
+            values = self._manifest._vocabulary(feature, one_hot=False)
+            return self._tensor(feature, pick, "int32", Vocabulary(feature, values, self._fills.category(feature)).ids)
         if (feature.gaps or self._count(feature, "nan")) and not self._fills.covers(feature):
             (self._unfilled_text if feature.is_text else self._unfilled_numbers).append(feature.name)
         if feature.is_text:
             return self._tensor(feature, pick, "string", partial(filled_text, fill=self._fills.text(feature)))
-        is_scalable = feature.name not in self._manifest.ids and not feature.dtype.startswith("complex")
-        if self._options.normalize and is_scalable:
-            return self._tensor(feature, pick, "float32", *self._fills.scaled(feature))
+        if (self._options.normalize or as_ids) and is_amount(feature) and feature.name not in self._manifest.ids:
+            scaled = self._fills.scaled(feature, 'encode="ids"' if as_ids else "normalize=True")
+            return self._tensor(feature, pick, "float32", *scaled)
         dtype, transforms = self._fills.unscaled(feature)
         return self._tensor(feature, pick, dtype, *transforms)
 
-    def mask(self, feature: Feature, pick: ColumnSlice) -> Tensor:
+    def mask(self, feature: Feature, pick: Pick) -> Tensor:
         """True for each element that is NaN or in a missing row; if the feature holds no NaN, for each missing row."""
         if (feature.members and not feature.classes) or self._manifest._holds_nan(feature.name):
             with_nan = partial(filled, fill=np.nan, dtype=feature.dtype)
-            return self._tensor(feature, pick, "bool", with_nan, lambda c: Column(np.isnan(c.values), c.lengths))
+            return self._tensor(
+                feature, pick, "bool", with_nan, lambda c: Column(np.isnan(c.values), c.lengths), pads_with_0=True
+            )
         return self._tensor(
-            feature, pick, "bool", lambda c: Column(np.zeros(len(c), bool) if c.valid is None else ~c.valid), shape=()
+            feature,
+            pick,
+            "bool",
+            lambda c: Column(np.zeros(len(c), bool) if c.valid is None else ~c.valid),
+            own_shape=(),
         )
 
-    def matrix(self, inputs: Sequence[tuple[Feature, ColumnSlice]]) -> Tensor:
+    def matrix(self, inputs: Sequence[tuple[Feature, Pick]]) -> Tensor:
         """All inputs side by side, as `Manifest.encoded_names` lists them."""
-        self._fills.constants(inputs[0][0], "encode=True")
+        self._manifest._scaling(inputs[0][0], "encode=True")
         width = len(self._manifest.encoded_names([feature.name for feature, _ in inputs]))
         parts = [self._encoded(feature, pick) for feature, pick in inputs]
         lead = inputs[0][1].shape
@@ -144,11 +190,10 @@ class Transforms:
 
         return Tensor("float32", (*lead, width), make)
 
-    def _encoded(self, feature: Feature, pick: ColumnSlice) -> Tensor:
-        if feature.is_text:
-            vocabulary = self._manifest._vocabulary(feature)
-            one_hot = text_one_hot(vocabulary, self._fills.text(feature))
-            return self._tensor(feature, pick, "float32", one_hot, shape=(len(vocabulary) + 1,))
+    def _encoded(self, feature: Feature, pick: Pick) -> Tensor:
+        if feature.is_category:
+            vocabulary = Vocabulary(feature, self._manifest._vocabulary(feature), self._fills.category(feature))
+            return self._tensor(feature, pick, "float32", vocabulary.one_hot, own_shape=(len(vocabulary) + 1,))
         if feature.classes:
             return self._as_one_hot(feature, pick, "float32")
-        return self._tensor(feature, pick, "float32", *self._fills.scaled(feature))
+        return self._tensor(feature, pick, "float32", *self._fills.scaled(feature, "encode=True"))

@@ -1,9 +1,7 @@
-"""`verify`: every byte of every shard and index, checked against the manifest."""
+"""Every byte of every shard and index, checked against the manifest."""
 
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from isal import isal_zlib
@@ -13,17 +11,17 @@ from .._codec.framing import crc32c
 from .._errors import counted, listed, quoted, sized
 from .._format import index
 from .._format.manifest import Manifest
-from .._format.validation import read_manifest
-from .._options.checks import checked, progress_bar, whole_number
-from .._options.keywords import Dataset
-from .._threads import ordered_map, usable_cores
+from .._threads import ordered_map
 from .blocks import shard_contents
 from .shards import ShardDamage, ShardFiles
 
 
 @dataclass(frozen=True)
 class Damage:
-    """A damaged shard. `rows` are the rows of the split that it holds, counted from 0."""
+    """A damaged shard. `rows` are the rows of the split that it holds, counted from 0.
+
+    For a file that belongs to no dataset, `split` is "" and `rows` has its first damaged record.
+    """
 
     split: str
     path: str
@@ -31,8 +29,8 @@ class Damage:
     problem: str
 
     def __repr__(self) -> str:
-        rows = f"rows {self.rows.start:,} to {self.rows.stop - 1:,} of {quoted(self.split)}"
-        return f"<Damage to {quoted(self.path, 120)}, {rows}: {quoted(self.problem, 120)}>"
+        rows = f", rows {self.rows.start:,} to {self.rows.stop - 1:,} of {quoted(self.split)}" * bool(self.split)
+        return f"<Damage to {quoted(self.path, 120)}{rows}: {quoted(self.problem, 120)}>"
 
 
 @dataclass(frozen=True)
@@ -57,31 +55,9 @@ class Verification:
         return self.ok
 
 
-def verify(path: Dataset, workers: int | None = None, *, progress: bool = False) -> Verification:
-    """Check a dataset's sizes, checksums, framing, counts and indexes.
-
-    Args:
-        path: The dataset's folder or manifest.
-        workers: Threads. Default: the usable cores.
-        progress: Show a progress bar.
-
-    Returns:
-        What was found, with every damaged shard. Damage is not raised.
-
-    Raises:
-        DatasetError: The manifest is missing or damaged.
-    """
-    workers = None if workers is None else checked("workers", workers, whole_number(1))
-    with closing(progress_bar(progress)) as bar:
-        manifest = read_manifest(path)
-        bar.total_bytes = sum(split.bytes for split in manifest.splits.values())
-        bar("Verifying", 0)
-        return _verify_dataset(manifest, workers, partial(bar, "Verifying"))
-
-
-def _verify_dataset(manifest: Manifest, workers: int | None, progress: Callable[[int], object]) -> Verification:
+def verify_dataset(manifest: Manifest, threads: int, progress: Callable[[int], object]) -> Verification:
     record_bytes = record_bytes_of(manifest.features)
-    split_files = [ShardFiles(manifest, split) for split in manifest.splits]
+    split_files = [ShardFiles(manifest, [split]) for split in manifest.splits]
     jobs = [(files, number) for files in split_files for number in range(len(files.shards))]
 
     def check(job: tuple[ShardFiles, int]) -> Damage | None:
@@ -89,12 +65,11 @@ def _verify_dataset(manifest: Manifest, workers: int | None, progress: Callable[
         try:
             _check_shard(files, number, record_bytes, progress)
         except ShardDamage as damage:
-            rows = files.rows_of(number)
+            split, rows = files.homes[number]
             where = "" if damage.rows == rows else f", first at rows {damage.rows.start:,} to {damage.rows.stop - 1:,}"
-            return Damage(files.split, files.shards[number].path, rows, damage.cause + where)
+            return Damage(split, files.shards[number].path, rows, damage.cause + where)
         return None
 
-    threads = workers or usable_cores()
     damage = tuple(filter(None, ordered_map(check, jobs, threads, ahead=4 * threads)))
     splits = manifest.splits.values()
     return Verification(len(jobs), sum(split.rows for split in splits), sum(split.bytes for split in splits), damage)

@@ -160,6 +160,8 @@ class Source(ABC):
     ids: Sequence[str] = ()
     #: The labels, unless the user names others.
     labels: Sequence[str] = ()
+    #: The column that says which time series a row belongs to, unless the user names another.
+    series: str | None = None
     notes: Sequence[str] = ()
 
     @cached_property

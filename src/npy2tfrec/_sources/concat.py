@@ -21,6 +21,7 @@ class CompositeSource(Source):
         self.size_bytes = sum(member.size_bytes for member in members)
         self.ids = list(dict.fromkeys(name for member in members for name in member.ids))
         self.labels = list(dict.fromkeys(name for member in members for name in member.labels))
+        self.series = next((member.series for member in members if member.series), None)
         self.columns_vary = all(member.columns_vary for member in members)
 
     def report(self, columns: Columns, remarks: Remarks) -> Report:

@@ -15,7 +15,8 @@ from .._format.names import MANIFEST, REJECTS
 from .._options.convert import Options
 from .._reader.adjacency import has_breaks, is_scattered
 from .._reader.classes import expanded
-from .._reader.random_access import RowReader
+from .._reader.fetch import RowReader
+from .._reader.view import View
 from .._storage import Entry, Location
 from .adapted import SplitsSource
 from .base import Columns, Part, Report, Scan, Source
@@ -51,13 +52,15 @@ class _Split(Source):
         self._manifest, self._split = manifest, split
         self.label, self.size_bytes = f"{manifest._folder}[{split}]", manifest.splits[split].bytes
         self.ids, self.labels = manifest.ids, manifest.labels
-        self.types = {f.name: InferredType(replace(f, gaps=False, cast=False), f.gaps) for f in manifest.features}
+        self.types = {
+            f.name: InferredType(replace(f, gaps=False, cast=False, stored_as=None), f.gaps) for f in manifest.features
+        }
 
     def parts(self, scan: Scan) -> Iterator[Part]:
         sizes, split = BatchSizes(), self._manifest.splits[self._split]
         for rows, _, record_bytes in (run for shard in split.shards for run in shard.blocks):
             sizes.add(rows, record_bytes)
-        reader = RowReader(self._manifest, self._split, scan.columns)
+        reader = RowReader(View(self._manifest, self._split), scan.columns)
         for start, stop, record_bytes in sizes.cut(replace(scan, row_overhead_bytes=0)):
             yield _SplitPart(
                 manifest=self._manifest,
@@ -95,7 +98,7 @@ def open_dataset(manifest: Manifest, options: Options) -> Source:
     is_merged = bool(options.split or options.split_column)
     splits = [(split, _Split(manifest, split)) for split in manifest.splits]
     source = ConcatSource([member for _, member in splits]) if is_merged else SplitsSource(splits)
-    source.label, source.facts = str(manifest._folder), {}
+    source.label, source.facts, source.series = str(manifest._folder), {}, manifest.series
     if is_merged and len(splits) > 1:
         source.notes = [f"Merged the splits {listed(manifest.splits)} of {source.label}, to split their rows anew."]
     return source

@@ -32,6 +32,7 @@ from .row_files import RowFiles
 from .split_names import merged_splits_note
 from .table_formats import find_table_format
 from .tensors import is_mapping
+from .tfrecord.files import are_tfrecords
 from .zip import ZipSource
 
 _NAMED = re.compile(r"([^=/]+)=(.+)", re.DOTALL)
@@ -125,10 +126,12 @@ def open_sources(given: list[Given], options: Options, output: Location | None) 
             )
         source = _paired_by_id(given, entries)
     else:
-        opened = []
-        for one in given:
-            if isinstance(one.what, Location):
-                opened.append(_open_path(one, options, output, entries))
+        found = {n: _find(one.what, options, output) for n, one in enumerate(given) if isinstance(one.what, Location)}
+        opened, tfrecords = [], _open_tfrecords(given, found, options)
+        for number, one in enumerate(given):
+            if number in found:
+                entries += found[number].entries
+                opened.append(_open_path(one, found[number], options, tfrecords))
             elif is_mapping(one.what):
                 opened.append(_splits_in_memory(one.what, options))
                 fingerprint += [(str(split), own.fingerprint()) for split, own in one.what.items()]
@@ -144,20 +147,47 @@ def open_sources(given: list[Given], options: Options, output: Location | None) 
     return Inputs(source, fingerprint)
 
 
-def _open_path(given: Given, options: Options, output: Location | None, seen: list[Entry]) -> Source:
-    manifest, is_meant = (None, False) if options.format else find_dataset(given.what)
+@dataclass(frozen=True)
+class _Files:
+    """What a path names: a dataset's manifest, or files and the folder that they were looked for in."""
+
+    entries: list[Entry]
+    root: Location | None = None
+    notes: Sequence[str] = ()
+
+
+def _find(location: Location, options: Options, output: Location | None) -> _Files:
+    manifest, is_meant = (None, False) if options.format else find_dataset(location)
     if manifest and is_meant:
-        seen.append(manifest)
-        return open_dataset(read_manifest(manifest.location), options)
-    root, entries, notes = find_files(given.what, output)
+        return _Files([manifest])
+    root, entries, notes = find_files(location, output, options.format)
     if manifest and (not output or output.absolute() != root.absolute()):
         notes.append(f"Read the files in {root}, and not the dataset beside them. For that, name {manifest.location}.")
-    seen += entries
-    name = given.name or given.stem
-    if entries[0].location == given.what:
-        return open_file(entries[0], name, options)
-    source = open_folder(given.what, root, entries, name, given.name is not None, options)
-    source.notes = [*notes, *source.notes]
+    return _Files(entries, root, notes)
+
+
+def _open_tfrecords(given: list[Given], found: Mapping[int, _Files], options: Options) -> dict[Entry, Source]:
+    """Those of one name are opened together."""
+    by_name: dict[str | None, list[Entry]] = {}
+    for number, files in found.items():
+        if files.root and (options.format == "tfrecord" if options.format else are_tfrecords(files.entries)):
+            by_name.setdefault(given[number].name, []).extend(files.entries)
+    opened: dict[Entry, Source] = {}
+    if by_name or options.raw:
+        from .tfrecord.source import open_together
+
+        opened |= open_together(list(by_name.values()), options)
+    return opened
+
+
+def _open_path(given: Given, files: _Files, options: Options, opened: Mapping[Entry, Source]) -> Source:
+    first, name = files.entries[0], given.name or given.stem
+    if files.root is None:
+        return open_dataset(read_manifest(first.location), options)
+    if first.location == given.what:
+        return opened.get(first) or open_file(first, name, options)
+    source = open_folder(given.what, files.root, files.entries, name, given.name is not None, options, opened)
+    source.notes = [*files.notes, *source.notes]
     return source
 
 

@@ -2,11 +2,12 @@
 
 import calendar
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from glob import escape
 from itertools import takewhile
 from string import ascii_lowercase
 
+from .._arrow.batch import Remarks
 from .._errors import SourceError, UsageError, counted, listed, named_sources, option
 from .._options.convert import Options
 from .._storage import Entry, Location
@@ -18,6 +19,7 @@ from .paths import names_below, partitions_of
 from .registry import open_file, split_name
 from .split_names import merged_splits_note, split_in, splits_of
 from .table_formats import find_table_format
+from .tfrecord.files import missing_shard_notes, tfds_splits
 
 _MAX_FEATURES = 8
 _CALENDAR = (
@@ -33,9 +35,18 @@ _SERIES_WORDS = {word.lower() for word in _CALENDAR if word}
 
 
 def open_folder(
-    given: Location, root: Location, entries: list[Entry], name: str, is_named: bool, options: Options
+    given: Location,
+    root: Location,
+    entries: list[Entry],
+    name: str,
+    is_named: bool,
+    options: Options,
+    opened: Mapping[Entry, Source],
 ) -> ConcatSource:
-    """`root` is where the files were looked for. `is_named` says that the user chose `name`."""
+    """`root` is where the files were looked for. `is_named` says that the user chose `name`.
+
+    TFRecord files come `opened`, since they get their types together.
+    """
     if table := find_table_format(entry.location for entry in entries):
         raise SourceError(*table)
     saved, notes = saved_splits(root, entries)
@@ -44,7 +55,13 @@ def open_folder(
     if filled and len(filled) < len(entries):
         notes.append(f"Passed over {counted(len(entries) - len(filled), 'empty file')} in {given}.")
     entries = filled or entries
-    members = given.each(lambda entry: open_file(entry, name, options), entries)
+    members = given.each(lambda entry: opened.get(entry) or open_file(entry, name, options), entries)
+    facts: dict[str, object] = {"path": str(given), "files": len(members)}
+    if entries[0] in opened:
+        saved, notes = tfds_splits(entries), notes + missing_shard_notes(entries)
+        detected = [member.report({}, Remarks()).detected[0] for member in members]
+        facts["records"] = sum(own["records"] for own in detected)
+        facts["compression"] = " and ".join(sorted({own["compression"] for own in detected}))
     paths = ["/".join(_stems(entry, root)) for entry in entries]
     if not is_named and all(member.is_array for member in members):
         _refuse_features_as_parts(given, name, entries, paths, members)
@@ -81,7 +98,7 @@ def open_folder(
         notes.append(
             f"Took the splits {listed(dict.fromkeys(splits))} from the names in {given}; {option('split')} merges them."
         )
-    source.label, source.notes, source.facts = str(given), notes, {"path": str(given), "files": len(members)}
+    source.label, source.notes, source.facts = str(given), notes, facts
     return source
 
 

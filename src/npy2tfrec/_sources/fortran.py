@@ -50,10 +50,8 @@ class Band:
                 slab = reader.view(offset, len(lines) * stride).reshape(len(lines), stride)
                 lines[...] = slab[:, first : first + band.shape[1]]
             else:
-                offsets = range(offset + first, offset + len(lines) * stride, stride)
-                memory, width = lines.reshape(-1).data, band.shape[1]
-                targets = [[memory[at : at + width]] for at in range(0, len(memory), width)]
-                if sum(reader.read_ranges(list(offsets), targets)) < len(memory):
+                offsets = offset + first + np.arange(len(lines)) * stride
+                if not reader.read_spans(offsets, np.full(len(lines), band.shape[1]), lines.reshape(-1)):
                     raise self._cut_short()
 
         location.each(fetch, range(0, len(band), step))

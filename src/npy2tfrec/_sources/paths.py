@@ -9,7 +9,8 @@ from urllib.parse import unquote
 from .._errors import SourceError, UsageError, did_you_mean, listed
 from .._storage import Entry, Location
 from .huggingface import without_caches
-from .registry import format_by_name, rank_of, split_name
+from .registry import format_by_name, may_be_anything, rank_of, split_name
+from .tfrecord.files import tfrecords_among
 
 ID = "{id}"
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -55,7 +56,9 @@ def _root_of(pattern: Location, is_wild: str) -> tuple[Location, list[str]]:
     return root, names
 
 
-def find_files(location: Location, output: Location | None) -> tuple[Location, list[Entry], list[str]]:
+def find_files(
+    location: Location, output: Location | None, format: str | None = None
+) -> tuple[Location, list[Entry], list[str]]:
     """The folder that the files were looked for in, the files, and notes on any that were passed over."""
     entry, notes = location.entry(), []
     if entry and not entry.is_folder:
@@ -73,11 +76,17 @@ def find_files(location: Location, output: Location | None) -> tuple[Location, l
     if output and output.absolute() != root.absolute():
         entries = [e for e in entries if e.location.parent.absolute() != output.absolute()]
     entries = without_caches(entries)
-    if entry and (known := [e for e in entries if format_by_name(e.location.name)]):
+    may_be_tfrecords = format == "tfrecord" or (not format and all(may_be_anything(e.location.name) for e in entries))
+    if (
+        not (known := tfrecords_among(entries) if may_be_tfrecords else [])
+        and entry
+        and (known := [e for e in entries if format_by_name(e.location.name)])
+    ):
         known = [e for e in known if split_name(e.location.name)[0].lower() not in ("readme", "license")] or known
         ranks = [rank_of(format_by_name(e.location.name) or "") for e in known]
         lowest = min(ranks)
         known = [e for e, rank in zip(known, ranks, strict=True) if rank == lowest]
+    if known:
         if passed := sorted({e.location.name for e in entries} - {e.location.name for e in known}):
             notes.append(f"Passed over in {root}: {listed(passed)}.")
         entries = known

@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # The flags list the formats, and --help should not wait for 
 _COMPRESSED = (".gz", ".bz2", ".zst", ".xz", ".zip")
 _UNSUPPORTED = (
     *(".json", ".xml", ".xls", ".xlsx", ".ods", ".mat", ".pkl", ".pickle"),
-    *(".pt", ".orc", ".avro", ".tfrecord", ".tfrecords", ".tar", ".tgz"),
+    *(".pt", ".orc", ".avro", ".tar", ".tgz"),
 )
 
 
@@ -38,6 +38,7 @@ FORMATS = {
     "jsonl": Format("jsonl:open_jsonl", (".jsonl", ".ndjson"), rank=2),
     "arrow": Format("arrow_ipc:open_arrow", (".arrow", ".arrows", ".feather", ".ipc"), (b"ARROW1\0", b"\xff" * 4)),
     "hdf5": Format("hdf5:open_hdf5", (".h5", ".hdf5", ".hdf", ".he5"), (b"\x89HDF\r\n\x1a\n",)),
+    "tfrecord": Format("tfrecord.source:open_alone", ()),  # Known by their content, before any is opened.
 }
 
 
@@ -84,6 +85,13 @@ def _plugin_for(file_name: str) -> str | None:
     """An extension may have several parts, as .nii.gz has."""
     endings = ((name, ending.lower()) for name, kind in _plugins().items() for ending in kind.extensions)
     return next((name for name, ending in endings if file_name.lower().endswith(ending)), None)
+
+
+def may_be_anything(file_name: str) -> bool:
+    """Whether its name leaves its format open."""
+    stem, extension = split_name(file_name)
+    is_only_compressed = extension == ".csv" and not file_name[len(stem) :].lower().startswith(".csv")
+    return is_only_compressed or extension in (".txt", ".data", ".dat") or not format_by_name(file_name)
 
 
 def rank_of(format: str) -> int:

@@ -122,7 +122,7 @@ class Spool(MemorySource):
             cast = f"cast the column with {option('dtype', {name: better_dtype})}, " if better_dtype else ""
             raise SourceError(
                 f"Column {quoted(name)} cannot be stored: {why}.",
-                f"Mend the value (None is a missing one), {cast}or leave the column out with {option('drop', name)}.",
+                f"Change its values (None is a missing one), {cast}or leave it out with {option('drop', name)}.",
             )
 
     def _flush(self) -> None:

@@ -1,7 +1,7 @@
 """Statistics of a feature that merge, and that come back from their JSON unchanged."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -17,6 +17,7 @@ from .counts import Counts, count_numbers, count_text
 from .moments import Moments, apart, measure, merge_each
 
 MAX_DISTINCT_LABELS = 100_000
+MAX_CATEGORIES = 1_000_000
 #: A longer last axis is pooled, to keep the manifest small. A pack never is.
 MAX_POSITIONS = 16_384
 # How many distinct values a split's labels, its other text and its other numbers may have counted in all.
@@ -83,6 +84,8 @@ class FeatureStatistics:
 
 def distinct_limit(feature: Feature, labels: tuple[str, ...]) -> int:
     """How many distinct values are counted. Arrays are not counted at all, unless they are labels."""
+    if feature.categorical:
+        return MAX_CATEGORIES
     if feature.name in labels and (feature.is_integer or not feature.shape or feature.is_text):
         return MAX_DISTINCT_LABELS
     return 0 if feature.shape or feature.time else MAX_DISTINCT
@@ -98,7 +101,7 @@ def keep_counts_in_budget(
     """
     tiers: dict[str, list[tuple[FeatureStatistics, int]]] = {}
     for feature in features:
-        if limit := distinct_limit(feature, labels):
+        if (limit := distinct_limit(feature, labels)) and not feature.categorical:
             tier = "labels" if feature.name in labels else "text" if feature.is_text else "numbers"
             tiers.setdefault(tier, []).append((statistics[feature.name], limit))
     for tier, members in tiers.items():
@@ -149,6 +152,27 @@ def merge_statistics(pairs: Iterable[tuple[FeatureStatistics, FeatureStatistics,
         owners, *moments = zip(*group, strict=True)
         for owner, merged in zip(owners, merge_each(*moments), strict=True):
             owner.moments = merged
+
+
+def merge_splits(
+    features: Sequence[Feature],
+    splits: Sequence[dict[str, dict[str, Any]]],
+    labels: tuple[str, ...],
+    counted: Container[str],
+) -> dict[str, dict[str, Any]]:
+    """The statistics of several splits as those of one. Only the `counted` features keep their counts."""
+
+    def restored(feature: Feature, split: dict[str, dict[str, Any]]) -> FeatureStatistics:
+        facts = split.get(feature.name, {})
+        return FeatureStatistics.from_json(
+            feature, {k: v for k, v in facts.items() if k != "counts" or feature.name in counted}
+        )
+
+    merged = [restored(feature, splits[0]) for feature in features]
+    limits = [distinct_limit(feature, labels) for feature in features]
+    for split in splits[1:]:
+        merge_statistics(zip(merged, (restored(feature, split) for feature in features), limits, strict=True))
+    return {f.name: own.to_json(f, limit) for f, own, limit in zip(features, merged, limits, strict=True)}
 
 
 def measure_features(
@@ -217,7 +241,7 @@ def _measure_one(feature: Feature, column: Column, limit: int, measured: bool) -
 def training_constants(feature: Feature, statistics: dict[str, Any], is_label: bool) -> dict[str, Any]:
     """What must never shift under a trained model: the vocabulary and the scaling."""
     constants: dict[str, Any] = {key: statistics[key] for key in ("mean", "std") if key in statistics}
-    if "counts" in statistics and (feature.is_text or is_label):
+    if "counts" in statistics and (feature.is_category or is_label):
         constants["vocabulary"] = [value for value, _ in statistics["counts"]]
         present = sum(count for _, count in statistics["counts"])
         if (

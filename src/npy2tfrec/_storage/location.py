@@ -42,17 +42,13 @@ class Reader(ABC):
     @abstractmethod
     def read_into(self, offset: int, out: "np.ndarray") -> int: ...
 
-    def read_ranges(self, offsets: list[int], targets: list[list[memoryview]]) -> list[int]:
-        """From each offset, fill some buffers with consecutive bytes. Gives the bytes that each range got."""
-        return list(map(self._read_range, offsets, targets))
-
-    def _read_range(self, offset: int, buffers: list[memoryview]) -> int:
-        import numpy as np
-
-        done = 0
-        for buffer in buffers:
-            done += self.read_into(offset + done, np.asarray(buffer))
-        return done
+    def read_spans(self, offsets: "np.ndarray", sizes: "np.ndarray", out: "np.ndarray") -> bool:
+        """Fill `out` with many spans, end to end. Says whether all came whole."""
+        for offset, size_bytes in zip(offsets.tolist(), sizes.tolist(), strict=True):
+            if self.read_into(offset, out[:size_bytes]) < size_bytes:
+                return False
+            out = out[size_bytes:]
+        return True
 
     @abstractmethod
     def view(self, offset: int, size_bytes: int) -> "np.ndarray":
@@ -151,19 +147,19 @@ class Location(ABC):
         return list(map(function, items) if threads == 1 else ordered_map(function, items, threads, ahead=8 * threads))
 
     def write_bytes(self, data: Any, scratch: Self | None = None, durable: bool = True) -> None:
-        with self._writing(scratch, durable) as writer:
+        with self.writing(scratch, durable) as writer:
             writer.write(data)
 
     def write_from(self, sources: "Iterable[Location]", scratch: Self | None = None) -> None:
         """Make this file a copy of others, end to end."""
-        with self._writing(scratch, True) as writer:
+        with self.writing(scratch, True) as writer:
             for source in sources:
                 with source.reader() as reader:
                     for offset in range(0, reader.size_bytes, _COPY_STEP_BYTES):
                         writer.write(reader.view(offset, _COPY_STEP_BYTES))
 
     @contextmanager
-    def _writing(self, scratch: Self | None, durable: bool) -> Iterator[Writer]:
+    def writing(self, scratch: Self | None = None, durable: bool = True) -> Iterator[Writer]:
         writer = self.writer(scratch, durable)
         try:
             yield writer

@@ -28,7 +28,9 @@ def unknown_values(manifest: Manifest, split: str, added: dict[str, dict[str, An
         if name in manifest.labels:
             trained = manifest.splits.get("train", manifest.splits[split]).statistics[name].get("counts", ())
             if unknown and (are_classes(feature, trained) or len(known) + len(unknown) <= 20):
-                effect = "have no class id, so encode= refuses the split" if feature.is_text else "are new to a model"
+                effect = (
+                    "have no class id, so encode= refuses the split" if feature.is_category else "are new to a model"
+                )
                 yield (
                     f"The label {quoted(name)} has new classes in {split}, which the first rows of train lack: "
                     f"{values}. They {effect}. Check their spelling, "
@@ -66,6 +68,7 @@ def clustered_classes(manifest: Manifest, label: Feature, added: dict[str, Any])
     if clustered:
         yield (
             f"The rows of {quoted(label.name)} with the class {listed(clustered)} lie together, so load(shuffle=True), "
-            "which draws blocks of neighbouring rows, gives them in bursts. To spread them, convert all the rows "
+            'which draws blocks of neighbouring rows, gives them in bursts. To spread them, load with shuffle="rows", '
+            "or convert all the rows "
             f"with {option('shuffle', True)}."
         )

@@ -1,16 +1,18 @@
 """The manifest of a finished run, alone or added to the dataset that it appends to."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import count, pairwise, takewhile
 from typing import Any
 
 from .._arrow.batch import EMPTY_ROWS
-from .._errors import counted, quoted
+from .._errors import SourceError, counted, quoted
 from .._format.manifest import Manifest, Split
-from .._format.names import REJECTS
+from .._format.names import REJECTS, fold_name
+from .._format.schema import Feature
 from .._options.convert import Options
-from .._statistics.features import training_constants
+from .._statistics.features import merge_splits, training_constants
 from .._storage import Location
 from .class_notes import clustered_classes, unknown_values
 from .encoder import ChunkEncoder
@@ -68,11 +70,29 @@ def _breaks(stretches: list[Stretch]) -> dict[str, list[int]]:
     """For each split, the numbers of its rows before which other rows lay. The last may be its end."""
     breaks: dict[str, set[int]] = {}
     rows = Counter[str]()
-    for (split, count), (following, _) in pairwise(stretches):
-        rows[split] += count
+    for (split, own_rows), (following, _) in pairwise(stretches):
+        rows[split] += own_rows
         for name in (split, following):
             breaks.setdefault(name, set()).add(rows[name])
     return {split: sorted(own) for split, own in breaks.items() if split != REJECTED}
+
+
+Statistics = dict[str, dict[str, Any]]
+
+
+def _constants(features: Sequence[Feature], statistics: Statistics, labels: tuple[str, ...]) -> Statistics:
+    found = {f.name: training_constants(f, statistics[f.name], f.name in labels) for f in features}
+    return {name: constants for name, constants in found.items() if constants}
+
+
+def _constants_by_fold(features: Sequence[Feature], folds: list[Statistics], labels: tuple[str, ...]) -> Statistics:
+    """Those of all folds, so that ids are the same in each; and the scaling without each fold in turn."""
+    training = _constants(features, merge_splits(features, folds, labels, {f.name for f in features}), labels)
+    scaled = [feature for feature in features if "mean" in training.get(feature.name, {})]
+    for held_out in range(len(folds)):
+        for name, facts in merge_splits(scaled, folds[:held_out] + folds[held_out + 1 :], labels, ()).items():
+            training[name].setdefault("folds", []).append({key: facts.get(key) for key in ("mean", "std")})
+    return training
 
 
 def assemble(
@@ -102,16 +122,37 @@ def assemble(
     )
     names = {feature.name for feature in features}
     training = {name: constants for name, constants in base.training.items() if name in names} if base else {}
-    if not training and "train" in splits and options.like is None:
-        found = {
-            f.name: training_constants(f, splits["train"].statistics[f.name], f.name in schema.labels) for f in features
-        }
-        training = {name: constants for name, constants in found.items() if constants}
+    folds = list(takewhile(splits.__contains__, map(fold_name, count())))
+    if base and base._folds:
+        run["folds"] = len(base._folds)
+    elif not training and options.like is None and "train" in splits:
+        training = _constants(features, splits["train"].statistics, schema.labels)
+    elif base is None and len(folds) > 1:
+        run["folds"] = len(folds)
+        training = _constants_by_fold(features, [splits[name].statistics for name in folds], schema.labels)
+    if schema.series and (
+        missing := sum(own[schema.series].get(key, 0) for own in added.values() for key in ("missing", "nan"))
+    ):
+        raise SourceError(
+            f"{quoted(schema.series)} does not say which series {counted(missing, 'row')} belong to.",
+            "Give each a value.",
+        )
     if base and not old and (inherited := [f.name for f in features if base._holds_nan(f.name)]):
         run["inherited_nan"] = inherited
     runs = (*(old.runs if old else ()), run)
+    # A reader of format 1 would mix the series, scale the categories, and misread another tool's records.
+    version = 2 if schema.series or any(f.stored_as or (f.categorical and not f.is_text) for f in features) else 1
     manifest = Manifest(
-        features, schema.labels, schema.ids, splits, totals.largest_record_bytes, training, runs, folder
+        features,
+        schema.labels,
+        schema.ids,
+        splits,
+        totals.largest_record_bytes,
+        training,
+        runs,
+        folder,
+        version,
+        schema.series,
     )
     for split, statistics in added.items():
         run["notes"] += unknown_values(manifest, split, statistics)

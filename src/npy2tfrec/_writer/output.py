@@ -45,6 +45,18 @@ def _has_rejects(dataset: Manifest | None) -> bool:
     return dataset is not None and any(run["rejected_rows"] for run in dataset.runs)
 
 
+def remove_exports(folder: Location) -> None:
+    """Before a commit, so that an export never describes another dataset than the one beside it."""
+    for name, ours in EXPORTS.items():
+        files = [entry.location for entry in (folder / name).entries() if ours.fullmatch(entry.location.name)]
+        for own in ([file for file in files if file.name.endswith(".json")], files):
+            folder.each(lambda file: file.remove(), own)
+        if files:
+            (folder / name).remove_folder()
+            command = either(f"npy2tfrec export --to {name}", f'npy2tfrec.export(path, to="{name}")')
+            log_note(f"Removed the {name} export, which is out of date. Run `{command}` again.")
+
+
 class Output:
     def __init__(self, folder: Location, check_lock: Callable[[], None]) -> None:
         self.folder, self._check_lock = folder, check_lock
@@ -114,6 +126,11 @@ class Output:
                 f"{self.folder / MANIFEST} is not ours to replace.",
                 f"Move it, or choose another folder with {option('output')}.",
             )
+        if b'"stored_as"' in (self._replaced or b"") and (dataset := self._readable_dataset()) and dataset._is_indexed:
+            raise UsageError(
+                f"{self.folder} holds another tool's files and their index, and nothing can be written among them.",
+                f"Choose another folder with {option('output')}.",
+            )
         if self._replaced is not None and not (options.overwrite or options.append):
             raise UsageError(
                 f"{self.folder} already holds a dataset{', made from other sources or options' * options.resume}.",
@@ -143,7 +160,8 @@ class Output:
             raise StorageError(
                 f"Another writer changed {self.folder / MANIFEST} during this run.", f"Run the {_COMMAND} again."
             )
-        self._remove_exports()
+        if self._replaced:
+            remove_exports(self.folder)
         (self.folder / MANIFEST).write_bytes(data, self.journal.work)
         self.folder.sync_folder()
         self._clear_up()
@@ -159,17 +177,6 @@ class Output:
 
     def _remove(self, files: Iterable[Location]) -> None:
         self.folder.each(lambda file: file.remove(), files)
-
-    def _remove_exports(self) -> None:
-        """Before the commit, so that an export never describes another dataset than the one beside it."""
-        for name, ours in EXPORTS.items() if self._replaced else ():
-            files = [entry.location for entry in (self.folder / name).entries() if ours.fullmatch(entry.location.name)]
-            self._remove(file for file in files if file.name.endswith(".json"))
-            self._remove(files)
-            if files:
-                (self.folder / name).remove_folder()
-                command = either(f"npy2tfrec export --to {name}", f'npy2tfrec.export(path, to="{name}")')
-                log_note(f"Removed the {name} export, which is out of date. Run `{command}` again.")
 
     def _clear_up(self) -> None:
         """Remove what the noted run leaves: the old dataset if it committed, else its own shards. Safe to repeat."""

@@ -30,3 +30,4 @@ class Schema:
     #: The sources' columns that are not stored.
     left_out: list[str]
     notes: list[str] = field(compare=False)
+    series: str | None = None

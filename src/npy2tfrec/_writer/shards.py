@@ -13,7 +13,6 @@ from .._codec.buffers import offsets_of
 from .._codec.framing import crc32c, running_crcs
 from .._format import index
 from .._format.manifest import BlockRun, Shard
-from .._format.names import index_name
 from .._storage import Location
 
 _UNSYNCED_SHARDS = 2
@@ -62,48 +61,65 @@ def _runs(rows: list[int], sizes: list[int]) -> tuple[BlockRun, ...]:
     return tuple((total, each, size_bytes) for total, each, size_bytes in runs)
 
 
-class _OpenShard:
-    def __init__(self, location: Location, scratch: Location, compression: str) -> None:
-        self._location, self._scratch, self._compression = location, scratch, compression
-        self.file = location.writer(scratch)
-        self.size_bytes = self._crc = self._gzip_crc = 0
+class ShardIndex:
+    """The index of a file, as its bytes go by."""
+
+    def __init__(self) -> None:
+        self.size_bytes = self._crc = 0
         self._entries: list[np.ndarray] = []
 
-    def _write(self, data: bytes) -> None:
-        self.file.write(data)
-        self.size_bytes += len(data)
-        self._crc = crc32c(data, self._crc)
+    def skip(self, data: bytes) -> None:
+        """Bytes that belong to no block."""
+        self.size_bytes, self._crc = self.size_bytes + len(data), crc32c(data, self._crc)
 
     def add(self, blocks: Blocks, bounds: np.ndarray, first: int, stop: int) -> None:
-        if not self.size_bytes and self._compression == "gzip":
-            self._write(index.GZIP_HEADER)
         entries = np.empty(stop - first, index.ENTRY)
         entries["offset"] = bounds[first:stop] - bounds[first] + self.size_bytes
         for name in ("stored_bytes", "record_bytes", "rows"):
             entries[name] = getattr(blocks, name)[first:stop]
         crcs = running_crcs(blocks.data, bounds[first : stop + 1], self._crc)
         entries["crc_before"], entries["crc_after"], self._crc = crcs[:-1], crcs[1:], int(crcs[-1])
-        for crc, size_bytes in zip(
-            (blocks.gzip_crcs or [])[first:stop], entries["record_bytes"].tolist(), strict=False
-        ):
-            self._gzip_crc = isal_zlib.crc32_combine(self._gzip_crc, crc, size_bytes)
-        self.file.write(blocks.data[bounds[first] : bounds[stop]].data)
         self.size_bytes += int(bounds[stop] - bounds[first])
         self._entries.append(entries)
 
+    def finish(self, path: str, compression: str) -> tuple[Shard, bytes]:
+        entries = np.concatenate(self._entries)
+        sizes, rows = entries["record_bytes"].tolist(), entries["rows"].tolist()
+        entries["crc_after"] ^= self._crc
+        return Shard(path, sum(rows), self.size_bytes, self._crc, compression, _runs(rows, sizes)), entries.tobytes()
+
+
+class _OpenShard:
+    def __init__(self, location: Location, scratch: Location, compression: str) -> None:
+        self._location, self._scratch, self._compression = location, scratch, compression
+        self.file, self.index = location.writer(scratch), ShardIndex()
+        self._gzip_crc = self._record_bytes = 0
+
+    def _write(self, data: bytes) -> None:
+        self.file.write(data)
+        self.index.skip(data)
+
+    def add(self, blocks: Blocks, bounds: np.ndarray, first: int, stop: int) -> None:
+        if not self.index.size_bytes and self._compression == "gzip":
+            self._write(index.GZIP_HEADER)
+        self.index.add(blocks, bounds, first, stop)
+        sizes = blocks.record_bytes[first:stop].tolist()
+        for crc, size_bytes in zip((blocks.gzip_crcs or [])[first:stop], sizes, strict=False):
+            self._gzip_crc = isal_zlib.crc32_combine(self._gzip_crc, crc, size_bytes)
+        self._record_bytes += sum(sizes)
+        self.file.write(blocks.data[bounds[first] : bounds[stop]].data)
+
     def finish(self) -> Shard:
         try:
-            entries = np.concatenate(self._entries)
-            sizes, rows = entries["record_bytes"].tolist(), entries["rows"].tolist()
             if self._compression == "gzip":
-                self._write(index.gzip_trailer(self._gzip_crc, sum(sizes)))
+                self._write(index.gzip_trailer(self._gzip_crc, self._record_bytes))
             self.file.finish()
         except BaseException:
             self.file.abandon()
             raise
-        entries["crc_after"] ^= self._crc
-        (self._location.parent / index_name(self._location.name)).write_bytes(entries.tobytes(), self._scratch)
-        return Shard(self._location.name, sum(rows), self.size_bytes, self._crc, self._compression, _runs(rows, sizes))
+        shard, entries = self.index.finish(self._location.name, self._compression)
+        (self._location.parent / shard.index_path).write_bytes(entries, self._scratch)
+        return shard
 
 
 @dataclass
@@ -130,7 +146,7 @@ class ShardWriter:
         first = self.resume_at.blocks if chunk == self.resume_at.chunk else 0
         lead, tail = (len(index.GZIP_HEADER), len(index.gzip_trailer(0, 0))) if self.compression == "gzip" else (0, 0)
         while first < len(blocks.rows):
-            room = self.shard_bytes - tail - (self._open.size_bytes if self._open else lead)
+            room = self.shard_bytes - tail - (self._open.index.size_bytes if self._open else lead)
             stop = int(np.searchsorted(bounds, bounds[first] + room, side="right")) - 1
             if self._open is None:
                 self._open = _OpenShard(self.location_of(self.started), self.scratch, self.compression)

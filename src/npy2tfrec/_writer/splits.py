@@ -9,14 +9,13 @@ import numpy as np
 
 from .._codec.columns import Column
 from .._errors import SourceError, UsageError, option, quoted
-from .._format.names import SPLIT_NAME
+from .._format.names import MAX_SPLITS, SPLIT_NAME
 from .._format.schema import Feature
 from .._options.convert import Options
 from .._permutation import derive_key, permute, scramble
 from .groups import group_numbers
 
 MAX_CLASSES = 100_000
-MAX_SPLITS = 100
 #: The class of every row when nothing is stratified, and of a missing value when something is.
 NO_CLASS = ""
 

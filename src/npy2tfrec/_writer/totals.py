@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 
 from .._arrow.batch import Remarks
-from .._statistics.features import FeatureStatistics, distinct_limit, keep_counts_in_budget, merge_statistics
+from .._errors import SourceError, option, quoted
+from .._statistics.features import (
+    MAX_CATEGORIES,
+    FeatureStatistics,
+    distinct_limit,
+    keep_counts_in_budget,
+    merge_statistics,
+)
 from .schema import Schema
 
 _MAX_STRETCHES = 10_000
@@ -35,6 +42,15 @@ def _joined(first: list[Stretch] | None, second: list[Stretch] | None) -> list[S
     if first and second and first[-1][0] == second[0][0]:
         return [*first[:-1], (first[-1][0], first[-1][1] + second[0][1]), *second[1:]]
     return first + second
+
+
+def _check_categories(schema: Schema, uncounted: set[str]) -> None:
+    for name in (feature.name for feature in schema.features if feature.categorical and feature.name in uncounted):
+        raise SourceError(
+            f"{quoted(name)} cannot be a category: it has fractions, text of over 1,000 bytes, "
+            f"or more than {MAX_CATEGORIES:,} values.",
+            f"Leave it out of {option('categorical')}.",
+        )
 
 
 @dataclass
@@ -70,11 +86,14 @@ class Totals:
                     for f in schema.features
                 )
                 keep_counts_in_budget(ours.features, schema.features, schema.labels, exactly=False)
+            _check_categories(schema, {name for name, own in ours.features.items() if own.measured and not own.counts})
 
     def statistics(self, split: str, schema: Schema) -> dict[str, dict[str, Any]]:
         features = self.splits[split].features
         keep_counts_in_budget(features, schema.features, schema.labels, exactly=True)
-        return {f.name: features[f.name].to_json(f, distinct_limit(f, schema.labels)) for f in schema.features}
+        found = {f.name: features[f.name].to_json(f, distinct_limit(f, schema.labels)) for f in schema.features}
+        _check_categories(schema, {name for name, own in found.items() if "measured" in own and "counts" not in own})
+        return found
 
     def to_json(self, schema: Schema) -> dict[str, Any]:
         splits = {name: [s.first_chunk, s.rows, self.statistics(name, schema)] for name, s in self.splits.items()}

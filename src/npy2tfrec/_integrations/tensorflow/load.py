@@ -11,7 +11,7 @@ import numpy as np
 from ..._errors import require
 from ..._options.keywords import Dataset, ReadKeywords, with_options
 from ..._options.load import ReadOptions
-from ..._reader.batches import Epochs
+from ..._reader.epochs import Epochs
 from ..._reader.tensors import rebuild
 from . import iterators
 from .stacks import Stacker
@@ -27,11 +27,12 @@ def load(path: Dataset, split: str | None = None, **options: "Unpack[ReadKeyword
 
     Args:
         path: The dataset's folder or manifest, on a disk or in a bucket.
-        split: Default: the only split, or else "train".
+        split: A name, or an expression such as "train+val" or "train[:10%]". Default: the only split, or else "train".
         **options:
 
     Returns:
-        The dataset, with static shapes and a `len()`. Each `iter()` is the next epoch.
+        The dataset, with static shapes and a `len()`. Each `iter()` is the next epoch, or the one given to its
+        `set_epoch`.
 
     Raises:
         UsageError: An option is wrong.
@@ -45,8 +46,9 @@ def load(path: Dataset, split: str | None = None, **options: "Unpack[ReadKeyword
     stacker = Stacker(tf, epochs.tensors, epochs.options.batch_size, epochs.options.drop_remainder)
 
     def stacks() -> Iterator[list[np.ndarray]]:
-        with closing(epochs.next_epoch(stacker.stacks)) as groups:
-            yield from itertools.chain.from_iterable(groups)
+        with closing(epochs.read(epochs.begin(), stacker.stacks)) as results:
+            for groups in results:
+                yield from itertools.chain.from_iterable(groups)
 
     @tf.autograph.experimental.do_not_convert
     def epoch(_: Any) -> Any:
@@ -58,12 +60,15 @@ def load(path: Dataset, split: str | None = None, **options: "Unpack[ReadKeyword
         stack = tf.numpy_function(iterators.advance, [handle], stacker.dtypes)
         return tf.data.Dataset.from_tensor_slices(rebuild(epochs.nest, stacker.received(stack)))
 
+    count = epochs.batches(epochs.next)
     with tf.device("/CPU:0"):
-        dataset = tf.data.Dataset.range(1).flat_map(epoch).flat_map(next_stack).take(epochs.batches)
-        dataset = dataset.apply(tf.data.experimental.assert_cardinality(epochs.batches)).prefetch(2)
+        dataset = tf.data.Dataset.range(1).flat_map(epoch).flat_map(next_stack).take(count)
+        dataset = dataset.apply(tf.data.experimental.assert_cardinality(count)).prefetch(2)
         settings = tf.data.Options()
         # Workers' shares are cut by rank and world_size. Sharding them again would lose rows.
         settings.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
         # There is nothing to tune, and the tuner's thread can hold up the end of an epoch for seconds.
         settings.autotune.enabled = False
-        return dataset.with_options(settings)
+        dataset = dataset.with_options(settings)
+    dataset.set_epoch = epochs.set_epoch
+    return dataset

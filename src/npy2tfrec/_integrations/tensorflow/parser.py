@@ -9,9 +9,7 @@ from ..._format.schema import Feature
 from ..._format.validation import read_manifest
 from ..._options.checks import checked, switch
 from ..._options.keywords import Dataset
-
-# decode_raw lacks these, so their bits are read as signed.
-_SIGNED = {"uint32": "int32", "uint64": "int64"}
+from .stored import Stored, parse_records
 
 
 def parser(
@@ -33,24 +31,14 @@ def parser(
     tf = require("tensorflow", "tf", "parser()")
     manifest = read_manifest(path)
     features = manifest.features
-    spec = {}
-    for feature in features:
-        stored = {"int64": tf.int64, "float": tf.float32}.get(feature.encoding, tf.string)
-        if feature.is_optional or (feature.is_text and feature.ragged_rank):
-            spec[feature.name] = tf.io.RaggedFeature(stored, row_splits_dtype=tf.int64)
-        else:
-            spec[feature.name] = tf.io.FixedLenFeature(feature.shape if feature.is_text else (), stored)
-        spec |= {key: tf.io.RaggedFeature(tf.int64, row_splits_dtype=tf.int64) for key in feature.length_keys}
 
     @tf.autograph.experimental.do_not_convert
     def parse(records: Any) -> dict[str, Any]:
-        parsed = tf.io.parse_example(tf.ensure_shape(records, [None]), spec)
-        tensors = {f.name: _tensor(tf, f, parsed, one_hot, missing == "mask") for f in features}
+        parsed = parse_records(tf, features, tf.ensure_shape(records, [None]))
+        tensors = {f.name: _tensor(tf, f, parsed[f.name], one_hot, missing == "mask") for f in features}
         for feature in features if missing == "mask" else ():
-            name, mask = feature.name, None
-            if feature.is_optional:
-                # An empty list of text has no values either, but it has a length.
-                mask = parsed[feature.length_keys[0] if feature.ragged_rank else name].row_lengths() == 0
+            name = feature.name
+            mask = ~parsed[name].present if feature.is_optional else None
             if (feature.gaps and feature.members) or manifest._holds_nan(name):
                 holes = tf.ragged.map_flat_values(tf.math.is_nan, tensors[name])
                 tensors[name] = tf.ragged.map_flat_values(
@@ -65,16 +53,6 @@ def parser(
     return parse
 
 
-def _numbers(tf: Any, feature: Feature, values: Any) -> Any:
-    if feature.encoding == "raw":
-        return (
-            tf.bitcast(tf.io.decode_raw(values, _SIGNED[feature.dtype]), feature.dtype)
-            if feature.dtype in _SIGNED
-            else tf.io.decode_raw(values, feature.dtype)
-        )
-    return tf.bitcast(values, tf.uint64) if feature.dtype == "uint64" else tf.cast(values, feature.dtype)
-
-
 def _as_float64(tf: Any, feature: Feature, values: Any) -> Any:
     floats = tf.cast(values, tf.float64)
     if values.dtype.size < 8:
@@ -87,18 +65,11 @@ def _as_float64(tf: Any, feature: Feature, values: Any) -> Any:
         return tf.identity(floats)
 
 
-def _tensor(tf: Any, feature: Feature, parsed: dict[str, Any], one_hot: bool, masked: bool) -> Any:
-    stored = parsed[feature.name]
-    values = stored.values if isinstance(stored, tf.RaggedTensor) else stored
-    if feature.ragged_rank:
-        outer, *inner = (parsed[key] for key in feature.length_keys)
-        lengths = [tf.reduce_sum(outer, axis=1), *(level.values for level in inner)]
-        if not feature.is_text:
-            values = _numbers(tf, feature, tf.strings.reduce_join(values))
+def _tensor(tf: Any, feature: Feature, stored: Stored, one_hot: bool, masked: bool) -> Any:
+    values, lengths, present = stored
+    if lengths:
         values = tf.reshape(values, [tf.reduce_sum(lengths[-1]), *feature.item_shape])
         return tf.RaggedTensor.from_nested_row_lengths(values, lengths)
-    if not feature.is_text:
-        values = _numbers(tf, feature, values)
     rows = -1 if math.prod(feature.item_shape) else tf.shape(values)[0]
     values = tf.reshape(values, [rows, *feature.item_shape])
     if feature.is_optional:
@@ -108,7 +79,6 @@ def _tensor(tf: Any, feature: Feature, parsed: dict[str, Any], one_hot: bool, ma
             fill = tf.zeros((), values.dtype)
         else:
             fill = tf.constant("" if feature.is_text else -1 if feature.classes else math.nan, values.dtype)
-        present = stored.row_lengths() > 0
         with_fill = tf.concat([tf.fill([1, *feature.item_shape], fill), values], axis=0)
         numbers = tf.cast(present, tf.int64)
         values = tf.gather(with_fill, tf.cumsum(numbers) * numbers)

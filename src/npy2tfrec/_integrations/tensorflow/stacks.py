@@ -19,7 +19,7 @@ class Stacker:
     def __init__(self, tf: Any, tensors: Sequence[Tensor], batch_size: int, drop_remainder: bool) -> None:
         self._tf, self._tensors, self._batch_size = tf, tensors, batch_size
         self._static_size = batch_size if drop_remainder else None
-        self._is_padded = any(tensor.padded for tensor in tensors)
+        self._is_padded = any(tensor.padding for tensor in tensors)
 
     def _in_spans(self, tensor: Tensor) -> bool:
         return tensor.dtype == "string" and tensor.text_bytes < _IN_SPANS_BELOW_BYTES and not self._is_padded
@@ -81,4 +81,4 @@ class Stacker:
 
 def _levels(tensor: Tensor) -> int:
     """How many arrays of lengths go before its values."""
-    return 0 if tensor.padded else tensor.ragged_rank
+    return 0 if tensor.padding else tensor.ragged_rank

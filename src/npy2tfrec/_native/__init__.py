@@ -1,4 +1,4 @@
-"""The compiled library in `c/`: its functions, and its structs as NumPy dtypes. Each call releases the GIL."""
+"""The compiled library: its functions, and its structs as NumPy dtypes. Each call releases the GIL."""
 
 import ctypes
 import os
@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-_FOLDER = Path(__file__).with_name("c")
 try:
-    _library = ctypes.CDLL(str(_FOLDER / ("codec.dll" if os.name == "nt" else "codec.so")))
+    _library = ctypes.CDLL(str(Path(__file__).with_name("codec.dll" if os.name == "nt" else "codec.so")))
 except OSError as error:
     raise ImportError(f"npy2tfrec's compiled library did not load ({error}). Install npy2tfrec with pip.") from None
 
@@ -29,6 +28,7 @@ index_keys = _function("index_keys", 1, None)
 decode_records = _function("decode_records", 7)
 copy_lists = _function("copy_lists", 3, None)
 survey_records = _function("survey_records", 6)
+read_spans = _function("read_spans", 6)
 
 
 def _struct(members: str) -> np.dtype:
@@ -41,10 +41,6 @@ KEYS = _struct("keys count room slots slot_count unknown_fields row key")
 OUTPUT = _struct(
     "kind item_bytes fixed_bytes valid values entries ends counts steps "
     "total_lists total_count total_bytes lists count bytes"
-)
-FACTS = _struct(
-    "rows first_bytes first_float first_int64 empty_kind "
-    "fewest_values most_values fewest_steps most_steps shortest_bytes longest_bytes is_binary"
 )
 
 #: The kinds of list that a Feature holds, by their field numbers.

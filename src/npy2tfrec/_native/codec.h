@@ -1,7 +1,7 @@
 /* What all parts of the codec share.
  *
  * The library keeps no state, allocates nothing and needs no headers but the compiler's own. Every member of a
- * struct that Python fills takes 8 bytes, so that an array of them is a NumPy array; native.py repeats the members.
+ * struct that Python fills takes 8 bytes, so that an array of them is a NumPy array; __init__.py lists them.
  */
 #pragma once
 

@@ -1,0 +1,185 @@
+"""`index`: a manifest and indexes for another tool's TFRecord files, which stay as they are."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from .._arrow.batch import Remarks
+from .._codec.blocks import make_blocks
+from .._codec.buffers import offsets_of
+from .._codec.decoding import Decoder
+from .._errors import DatasetError, SourceError, UsageError, as_flags, either, listed, log_note, option, quoted
+from .._format.manifest import Manifest, Shard, serialise
+from .._format.names import INDEX_FOLDER, MANIFEST, WORK_FOLDER
+from .._format.validation import is_inside_folder, parse_manifest, read_manifest
+from .._options.checks import progress_bar
+from .._options.convert import Options
+from .._options.keywords import Path
+from .._options.values import raw_types
+from .._progress import ProgressBar
+from .._sources.base import Scan, Source
+from .._sources.discover import Given, open_sources
+from .._sources.paths import find_files, names_below
+from .._sources.tfrecord.files import compression_of, tfrecords_among
+from .._sources.tfrecord.scan import chunks
+from .._sources.tfrecord.source import TFRecordFile, bytes_of_gaps, tfrecord_files, unreadable
+from .._statistics.features import measure_features
+from .._storage import Entry, Location, locate
+from .._threads import ordered_map, usable_cores
+from .._writer.encoder import ChunkEncoder
+from .._writer.manifest import assemble, describe_run
+from .._writer.output import digest, remove_exports
+from .._writer.schema import Schema
+from .._writer.shards import ShardIndex
+from .._writer.splits import Splitter
+from .._writer.totals import SplitTotals, Totals
+from .._writer.writer import Written
+from .selection import select
+
+_CONVERT = f"`{either('npy2tfrec convert', 'npy2tfrec.convert')}`"
+
+
+def index(
+    path: Path,
+    *,
+    label: str | Sequence[str] | None = None,
+    id: str | Sequence[str] | None = None,
+    raw: str | Sequence[str] | Mapping[str, Any] | None = None,
+    progress: bool = False,
+) -> Manifest:
+    """Make a folder of another tool's uncompressed TFRecord files a dataset, without copying or changing them.
+
+    It adds a manifest and a hidden folder of indexes. An earlier index is replaced.
+
+    Args:
+        path: The folder. A quoted glob or a file chooses among the files of its folder.
+        label: The target; there may be several.
+        id: Features that are not fed to the model.
+        raw: Keys whose bytes are an array, as in {"x": "float32:28,28"} or {"x": "tensor"}.
+        progress: Show a progress bar.
+
+    Returns:
+        The dataset's manifest.
+
+    Raises:
+        UsageError: The files are compressed, or the folder holds a dataset that `convert` wrote.
+        SourceError: A file is damaged, or does not hold Examples.
+
+    Example:
+        npy2tfrec.index("old", label="y")
+        model.fit(npy2tfrec.load("old", batch_size=32, shuffle=True))
+    """
+    return run_index(locate(path), Options.parse(label=label, id=id, raw=raw), progress_bar(progress))
+
+
+def _check_folder(folder: Location, entries: list[Entry]) -> None:
+    if (folder / MANIFEST).entry() or (folder / WORK_FOLDER).entry():
+        try:
+            is_indexed = read_manifest(folder)._is_indexed
+        except DatasetError:
+            is_indexed = bool((folder / INDEX_FOLDER).entry())
+        if not is_indexed:
+            raise UsageError(
+                f"{folder / MANIFEST} is not an earlier index, so it is not ours to replace.",
+                f"If {_CONVERT} wrote it, load that dataset as it is. Otherwise move it.",
+            )
+    if not entries:
+        raise SourceError(f"{folder} holds no TFRecord files.", f"Other formats are for {_CONVERT}.")
+    for entry, compression in zip(entries, folder.each(compression_of, (e.location for e in entries)), strict=True):
+        if compression != "none":
+            raise UsageError(
+                f"{entry.location} is {compression}-compressed, so no part of it can be read alone.",
+                f"Use {_CONVERT} instead, which can compress the copy too.",
+            )
+        if not is_inside_folder("/".join(names_below(entry, folder))):
+            raise UsageError(f"A manifest cannot name {entry.location}.", f"Rename it, or use {_CONVERT}.")
+
+
+def _schema(source: Source, options: Options) -> Schema:
+    shared, selection = tfrecord_files(source)[0].shared, select(source, options, None)
+    features = shared.features(raw_types(options.raw))
+    for key in filter(shared.clash, features):
+        raise SourceError(
+            f"The key {quoted(key[0])} has no one type: {shared.clash(key)}.",
+            f"Use {_CONVERT} with {option('drop', key[0])}.",
+        )
+    stored = {feature.name for feature in features.values()}
+    if outside := [name for name in selection.labels + selection.ids if name not in stored]:
+        raise UsageError(
+            f"{listed(outside)} is in the names of the folders, and not in the records.", f"Use {_CONVERT}."
+        )
+    left_out = [name for name in selection.columns if name not in stored]
+    notes = [f"Left out {listed(left_out)}, which only the names of the folders hold."] if left_out else []
+    return Schema(
+        {}, tuple(features.values()), {}, tuple(selection.labels), tuple(selection.ids), False, left_out, notes
+    )
+
+
+def _index_file(
+    folder: Location, schema: Schema, bar: ProgressBar, job: tuple[str, TFRecordFile]
+) -> tuple[Shard, Totals]:
+    (split, file), entries, totals = job, ShardIndex(), Totals()
+    decoder = Decoder(schema.features, [feature.name for feature in schema.features])
+    step = max(1, 4 * Scan(frozenset()).part_bytes // max(1, bytes_of_gaps(schema.features)))
+    for chunk in chunks(file.location, "none", file.size_bytes):
+        records, blocks = chunk.records, make_blocks(chunk.records, Options().shard_bytes, "none")
+        entries.add(blocks, offsets_of(blocks.stored_bytes), 0, len(blocks.rows))
+        for start in range(0, len(records), step):
+            starts = records.offsets[:-1][start : start + step]
+            try:
+                columns = decoder.decode(records.data, starts)
+            except ValueError as error:
+                raise unreadable(file.location, chunk.first + start, error) from None
+            own = SplitTotals(0, len(starts), measure_features(schema.features, columns, schema.labels, True))
+            totals.merge(Totals(0, {split: own}, int(records.sizes.max()), stretches=[(split, len(starts))]), schema)
+        bar("Indexing", len(records.data))
+    if entries.size_bytes != file.size_bytes:
+        raise SourceError(f"{file.location} changed while it was being indexed.", "Try again once it is complete.")
+    shard, data = entries.finish("/".join(names_below(Entry(file.location, 0, 0), folder)), "none")
+    shard = replace(shard, foreign=True)
+    (folder / shard.index_path).write_bytes(data)
+    return shard, totals
+
+
+def run_index(given: Location, options: Options, bar: ProgressBar) -> Manifest:
+    folder, entries, _ = find_files(given, None, "tfrecord")
+    with folder.lock() as check_lock, closing(bar):
+        _check_folder(folder, tfrecords_among(entries))
+        inputs = open_sources([Given(None, given)], replace(options, format="tfrecord"), None)
+        source, schema = inputs.source, _schema(inputs.source, options)
+        members = getattr(source, "by_split", {"train": [source]})
+        jobs = [
+            (s, f) for s, own in members.items() for member in own for f in tfrecord_files(member) if f.contents.rows
+        ]
+        (folder / INDEX_FOLDER).make_folder()
+        bar.total_bytes, written = source.size_bytes, Written({}, Totals())
+        results = ordered_map(partial(_index_file, folder, schema, bar), jobs, usable_cores())
+        for (split, _), (shard, totals) in zip(jobs, results, strict=True):
+            written.shards.setdefault(split, []).append(shard)
+            written.totals.merge(totals, schema)
+        report, splitter = (
+            source.report({}, Remarks()),
+            Splitter("column" if len(members) > 1 else "single", {}, None, 0),
+        )
+        run_id = digest(repr(inputs.fingerprint).encode())
+        run = describe_run(
+            run_id, report.detected, report.notes, ChunkEncoder(schema, splitter, True), written.totals, options
+        )
+        manifest = assemble(folder, None, schema, written, run, options)
+        notes, run["notes"] = run["notes"], [as_flags(note) for note in run["notes"]]
+        manifest = parse_manifest(data := serialise(manifest), folder / MANIFEST)
+        (folder / INDEX_FOLDER).sync_folder()
+        check_lock()
+        if (folder / MANIFEST).entry():
+            remove_exports(folder)
+        (folder / MANIFEST).write_bytes(data)
+        folder.sync_folder()
+        kept = {folder / shard.index_path for own in written.shards.values() for shard in own}
+        for entry in (folder / INDEX_FOLDER).entries():
+            if entry.location not in kept and entry.location.name.endswith(".index"):
+                entry.location.remove()
+    for note in notes:
+        log_note(note)
+    return manifest

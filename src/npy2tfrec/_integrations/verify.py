@@ -1,0 +1,76 @@
+"""`verify`: a dataset against its manifest, or any TFRecord files against their own checksums."""
+
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+
+from .._errors import SourceError, log_note
+from .._format.manifest import Manifest
+from .._format.names import INDEX_FOLDER, index_name
+from .._format.validation import is_dataset, read_manifest
+from .._options.checks import checked, progress_bar, whole_number
+from .._options.keywords import Dataset
+from .._reader.verify import Damage, Verification, verify_dataset
+from .._sources.paths import find_files
+from .._sources.tfrecord.files import are_tfrecords, compression_of, missing_shard_notes
+from .._sources.tfrecord.scan import FileDamage, chunks, place_in_file
+from .._storage import Entry, locate
+from .._threads import ordered_map, usable_cores
+
+
+def verify(path: Dataset, workers: int | None = None, *, progress: bool = False) -> Verification:
+    """Check a dataset's sizes, checksums, framing, counts and indexes; or the framing and checksums of any TFRecords.
+
+    Args:
+        path: The dataset's folder or manifest. Or TFRecord files, compressed or not: one, a folder or a glob.
+        workers: Threads. Default: the usable cores.
+        progress: Show a progress bar.
+
+    Returns:
+        What was found, with every damaged shard. Damage is not raised.
+
+    Raises:
+        DatasetError: The manifest is missing or damaged.
+    """
+    threads = usable_cores() if workers is None else checked("workers", workers, whole_number(1))
+    with closing(progress_bar(progress)) as bar:
+        if entries := _loose_files(path):
+            bar.total_bytes = sum(entry.size_bytes for entry in entries)
+            found = list(ordered_map(partial(_check_file, partial(bar, "Verifying")), entries, threads))
+            damage = tuple(own for _, own in found if own)
+            return Verification(len(entries), sum(rows for rows, _ in found), bar.total_bytes, damage)
+        manifest = read_manifest(path)
+        bar.total_bytes = sum(split.bytes for split in manifest.splits.values())
+        bar("Verifying", 0)
+        return verify_dataset(manifest, threads, partial(bar, "Verifying"))
+
+
+def _loose_files(path: Dataset) -> list[Entry]:
+    """Empty unless the path names TFRecord files that are no dataset, and no dataset that has lost its manifest."""
+    if isinstance(path, Manifest) or is_dataset(str(location := locate(path))):
+        return []
+    with suppress(SourceError):
+        root, entries, notes = find_files(location, None, "tfrecord")
+        has_indexes = root == location and (
+            (root / INDEX_FOLDER).entry()
+            or any((e.location.parent / index_name(e.location.name)).entry() for e in entries[:1])
+        )
+        is_one_file = entries[0].location == location and not location.name.endswith(".json")
+        if not has_indexes and (is_one_file or are_tfrecords(entries)):
+            for note in notes + missing_shard_notes(entries) * (not is_one_file):
+                log_note(note)
+            return entries
+    return []
+
+
+def _check_file(progress: Callable[[int], object], entry: Entry) -> tuple[int, Damage | None]:
+    rows, compression = 0, compression_of(entry.location)
+    try:
+        for chunk in chunks(entry.location, compression, entry.size_bytes):
+            rows += len(chunk.records)
+    except FileDamage as damage:
+        problem = f"{place_in_file(compression, damage.record, damage.offset)}: {damage.cause}"
+        return rows, Damage("", str(entry.location), range(damage.record, damage.record + 1), problem)
+    finally:
+        progress(entry.size_bytes)
+    return rows, None

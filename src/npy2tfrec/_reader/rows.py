@@ -1,0 +1,140 @@
+"""`rows`: any row of a split by its number, and all of them as a table."""
+
+import numbers
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+import pyarrow as pa
+
+from .._codec.columns import Column
+from .._errors import UsageError, counted, listed, quoted
+from .._format.validation import read_manifest
+from .._options.keywords import Dataset
+from .._options.load import ReadOptions
+from .fetch import RowReader
+from .layout import feature_names
+from .scan import scan
+from .stream import BatchGroup, Pick
+from .tables import record_batches
+from .tensors import Tensor, as_array, as_objects
+from .transforms import Transforms
+from .view import View
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Rows:
+    """The rows of a split, read and checked as they are asked for. A DataLoader or Grain can take it as it is."""
+
+    def __init__(self, view: View, names: list[str]) -> None:
+        self._view, self._features = view, [view.manifest.feature(name) for name in names]
+        self._reader = RowReader(view, names)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Rows, (self._view, [feature.name for feature in self._features])
+
+    def __repr__(self) -> str:
+        where = f"{quoted(self._view.name)} of {quoted(self._view.manifest._folder, 200)}"
+        return f"<Rows: {len(self):,} from {where}, with {listed((feature.name for feature in self._features), 5)}>"
+
+    def __len__(self) -> int:
+        return self._view.rows
+
+    @cached_property
+    def _tensors(self) -> dict[str, Tensor]:
+        transforms = Transforms(self._view.manifest, self._view.whole_splits(), ReadOptions())
+        try:
+            return {feature.name: transforms.input(feature, Pick(feature.name)) for feature in self._features}
+        except UsageError as error:
+            raise UsageError(error.problem, "Use to_arrow() or to_pandas(), or leave it out of features=.") from None
+
+    def _arrays(self, columns: dict[str, Column], count: int) -> dict[str, np.ndarray]:
+        group = BatchGroup(count, {Pick(name): column for name, column in columns.items()})
+        return {name: as_array(as_objects(tensor.make(group))) for name, tensor in self._tensors.items()}
+
+    def _numbers(self, key: Any) -> np.ndarray:
+        if isinstance(key, slice):
+            return np.arange(*key.indices(len(self)))
+        found = np.asarray(key)
+        if found.dtype == bool and found.shape == (len(self),):
+            return np.flatnonzero(found)
+        if found.ndim != 1 or (found.size and found.dtype.kind not in "iu"):
+            if found.ndim == 1 and all(type(number) is int for number in found):
+                raise IndexError(f"There are {counted(len(self), 'row')}.")
+            raise TypeError(
+                f"Rows are chosen by a number, a slice, a list of numbers or a mask, not by {quoted(repr(key))}."
+                + " To choose features, pass features= to rows()." * isinstance(key, str)
+            )
+        if found.size and not -len(self) <= int(found.min()) <= int(found.max()) < len(self):
+            outside = int(found.max()) if int(found.max()) >= len(self) else int(found.min())
+            raise IndexError(f"There is no row {outside:,}: {self._view.name} has {counted(len(self), 'row')}.")
+        return found.astype(np.int64) % len(self)
+
+    @overload
+    def __getitem__(self, key: int | np.integer) -> dict[str, Any]: ...
+
+    @overload
+    def __getitem__(self, key: slice | Sequence[int] | np.ndarray) -> dict[str, np.ndarray]: ...
+
+    def __getitem__(self, key: Any) -> dict[str, Any]:
+        """A dict of one row's values; or, for several rows, of arrays as in a batch."""
+        if isinstance(key, numbers.Integral) or getattr(key, "ndim", None) == 0:
+            return self.__getitems__([key.item() if hasattr(key, "item") else key])[0]
+        rows = self._numbers(key)
+        return self._arrays(self._reader.read(rows), len(rows))
+
+    def __getitems__(self, keys: Sequence[int]) -> list[dict[str, Any]]:
+        """A dict for each row, from one read. A DataLoader calls this for a batch."""
+        return list(_apart(self[keys]))
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        for columns in scan(self._view, self._tensors):
+            yield from _apart(self._arrays(columns, len(next(iter(columns.values())))))
+
+    def to_arrow(self) -> pa.Table:
+        """All the rows, in memory: text as strings, times as times, each axis as a list, and gaps as nulls."""
+        return pa.Table.from_batches(list(record_batches(self._view, self._features)))
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """As `to_arrow`. Integers and bools with gaps get pandas's nullable dtypes, so they stay exact."""
+        import pandas as pd
+
+        table = self.to_arrow()
+        nullable = {pa.from_numpy_dtype(name.lower()): pd.api.types.pandas_dtype(name) for name in _NULLABLE}
+        nullable[pa.bool_()] = pd.BooleanDtype()
+        columns = zip(table.column_names, table.columns, strict=True)
+        return pd.DataFrame({n: c.to_pandas(types_mapper=nullable.get if c.null_count else None) for n, c in columns})
+
+
+_NULLABLE = [f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
+
+
+def _apart(arrays: dict[str, np.ndarray]) -> Iterator[dict[str, Any]]:
+    return (dict(zip(arrays, values, strict=True)) for values in zip(*arrays.values(), strict=True))
+
+
+def rows(path: Dataset, split: str | None = None, features: str | Sequence[str] | None = None) -> Rows:
+    """Random access to a split, without TensorFlow.
+
+    Args:
+        path: The dataset's folder or manifest, on a disk or in a bucket.
+        split: A name, or an expression such as "train+val" or "train[:10%]". Default: the only split, or else "train".
+        features: Default: all, with labels and ids.
+
+    Returns:
+        The rows, with `len()`, indexing, `to_arrow()` and `to_pandas()`. It can be pickled.
+
+    Raises:
+        UsageError: There is no such split or feature.
+        DatasetError: The dataset is missing or damaged. Damage is found as it is read.
+
+    Example:
+        rows = npy2tfrec.rows("data", "val")
+        rows[17], rows[10:20], rows[[5, 3, 5]]
+    """
+    manifest = read_manifest(path)
+    names = list(manifest._by_name) if features is None else feature_names("features", features)
+    return Rows(View(manifest, split), list(dict.fromkeys(names)))

@@ -1,0 +1,68 @@
+"""Which items a worker gets in an epoch, and in what order: the options choose one of the orders."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from .._options.load import ReadOptions
+from .plan import BUFFERS_PER_MEMORY, ROW_OVERHEAD_BYTES, BlockTable, Draw, Windows, block_draws, chosen, share
+from .row_order import Classes, Order, permutation, row_draws
+
+# Computing the order of single items takes a dozen arrays of numbers for a while.
+_ORDER_BYTES = 96
+_SAMPLED_ITEMS = 1024
+
+
+@dataclass(frozen=True)
+class Sampler:
+    table: BlockTable
+    windows: Windows
+    options: ReadOptions
+    classes: Classes | None
+    rows_per_item: int
+
+    def positions(self, rank: int, offset: int) -> range:
+        """A worker's places in an epoch of which the first `offset` were taken before."""
+        if self.options.shuffle == "rows":
+            return range(offset + rank, self.windows.items, self.options.world_size)
+        return share(self.windows.items, rank, self.options.world_size)
+
+    def draws(self, seed: int | None, epoch: int, offset: int, start: int) -> Iterator[Draw]:
+        """From the worker's item number `start` on."""
+        options = self.options
+        if self.classes:
+            order: Order = partial(self.classes.order, seed, epoch)
+        elif options.shuffle == "rows" and seed is not None:
+            order = permutation(self.windows.items, seed, epoch)
+        else:
+            shares = options.rank, options.world_size
+            return block_draws(self.table, self.windows, options.memory_bytes, seed, epoch, *shares, start)
+        # The classes may differ in the size of their rows.
+        sampled = self.windows.first_rows(order(np.arange(min(_SAMPLED_ITEMS, self.windows.items))))
+        row_bytes = int(self.table.describe(self.table.block_of(sampled))[2].mean()) + ROW_OVERHEAD_BYTES
+        positions = self.positions(options.rank, offset)[start:]
+        item_bytes = row_bytes * self.rows_per_item + _ORDER_BYTES * (positions.step if self.classes else 1)
+        return row_draws(order, positions, item_bytes, options.memory_bytes // BUFFERS_PER_MEMORY)
+
+
+def _of_batches(draw: Draw, first: int, size: int, worker: int, workers: int) -> tuple[np.ndarray, np.ndarray]:
+    items, order = draw.items()
+    return chosen(items, order[np.arange(first, first + draw.size) // size % workers == worker])
+
+
+def items_in_turns(items: int, size: int, worker: int, workers: int) -> int:
+    """How many of the first `items` a worker gets, if the workers take batches in turn."""
+    rounds, rest = divmod(items, size * workers)
+    return rounds * size + min(size, max(0, rest - worker * size))
+
+
+def in_turns(draws: Iterator[Draw], size: int, worker: int, workers: int) -> Iterator[Draw]:
+    """Only the items of every batch that is the worker's turn."""
+    first = 0
+    for draw in draws:
+        before, after = (items_in_turns(at, size, worker, workers) for at in (first, first + draw.size))
+        if after > before:
+            yield Draw(after - before, draw.cost, partial(_of_batches, draw, first, size, worker, workers))
+        first += draw.size
