@@ -202,7 +202,7 @@ except npy2tfrec.MissingDependencyError as error:
 
 
 def test_features_that_are_not_asked_for_are_not_decoded(data, monkeypatch):
-    monkeypatch.setattr("npy2tfrec._codec.decoding.gather", None)
+    monkeypatch.setattr("npy2tfrec._native.copy_lists", None)
     assert flat(only_n(data)) == list(range(ROWS))
     with pytest.raises(TypeError):
         next(iter(batches(data, features="key")))

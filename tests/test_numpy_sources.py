@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support import arrays, convert, lists, part_size, same_bits
 
-from npy2tfrec import Npy2TfrecError, SourceError
+from npy2tfrec import Npy2TfrecError, SourceError, _native
 
 CUBE = np.arange(60, dtype=">i2").reshape(5, 4, 3)
 
@@ -133,13 +133,12 @@ def test_a_fortran_array_that_shrinks_while_it_is_read_is_refused(monkeypatch):
     values = np.asfortranarray(np.arange(5000 * 300).reshape(5000, 300))
     np.save("f.npy", values)
     assert np.array_equal(arrays(convert("f.npy", memory_mb=4))["f"], values)
-    read = os.preadv
+    read = _native.read_spans
 
-    def shrinking(descriptor, buffers, offset):
-        if offset > values.nbytes // 2:
-            os.truncate("f.npy", offset)
-        return read(descriptor, buffers, offset)
+    def shrinking(*arguments):
+        os.truncate("f.npy", values.nbytes // 2)
+        return read(*arguments)
 
-    monkeypatch.setattr(os, "preadv", shrinking)
+    monkeypatch.setattr(_native, "read_spans", shrinking)
     with pytest.raises(SourceError, match="cut short while it was being read"):
         convert("f.npy")

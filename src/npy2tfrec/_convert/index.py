@@ -163,9 +163,10 @@ def run_index(given: Location, options: Options, bar: ProgressBar) -> Manifest:
             source.report({}, Remarks()),
             Splitter("column" if len(members) > 1 else "single", {}, None, 0),
         )
+        notes = [note.replace(f"; {option('split')} merges them", "") for note in report.notes]
         run_id = digest(repr(inputs.fingerprint).encode())
         run = describe_run(
-            run_id, report.detected, report.notes, ChunkEncoder(schema, splitter, True), written.totals, options
+            run_id, report.detected, notes, ChunkEncoder(schema, splitter, True), written.totals, options
         )
         manifest = assemble(folder, None, schema, written, run, options)
         notes, run["notes"] = run["notes"], [as_flags(note) for note in run["notes"]]

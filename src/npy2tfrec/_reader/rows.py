@@ -81,7 +81,7 @@ class Rows:
 
     def __getitem__(self, key: Any) -> dict[str, Any]:
         """A dict of one row's values; or, for several rows, of arrays as in a batch."""
-        if isinstance(key, numbers.Integral) or getattr(key, "ndim", None) == 0:
+        if isinstance(key, numbers.Integral) or getattr(key, "ndim", None) == 0:  # A bool fails as a mask.
             return self.__getitems__([key.item() if hasattr(key, "item") else key])[0]
         rows = self._numbers(key)
         return self._arrays(self._reader.read(rows), len(rows))

@@ -78,7 +78,7 @@ class Transforms:
             for transform in transforms:
                 column = transform(column)
             if lead and column.is_text:
-                return Column(column.values, text_shape=(*lead, *shape))
+                return Column(column.values, text_shape=(*lead, *feature.item_shape))
             return Column(column.values.reshape(group.items, *lead, *shape)) if lead else column
 
         ragged_rank = feature.ragged_rank if None in shape else 0

@@ -1,0 +1,216 @@
+"""`rows`, names for parts of splits, and the exports to Parquet and NPY."""
+
+import datetime
+import os
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import convert, folder_of, run, same_bits
+
+import npy2tfrec
+from npy2tfrec import DatasetError, UsageError, batches, export, rows
+
+ROWS = 3000
+
+
+@pytest.fixture(scope="module", params=["fixed", "varying", "gzip"])
+def data(request, tmp_path_factory):
+    columns = {"n": np.arange(ROWS), "x": np.arange(ROWS * 6, dtype="float32").reshape(ROWS, 2, 3)}
+    if request.param != "fixed":
+        columns["tokens"] = pa.array([[n] * (n % 4) for n in range(ROWS)])
+    options = {"compression": "gzip" if request.param == "gzip" else "none", "shard_mb": 0.1, "id": "n"}
+    split = {"train": 0.8, "val": 0.2}
+    return npy2tfrec.convert(columns, tmp_path_factory.mktemp("rows"), split=split, ordered=True, **options)
+
+
+numbers = st.integers(-2400, 2399)
+
+
+@settings(max_examples=40)
+@given(key=st.slices(2400) | st.lists(numbers, max_size=30))
+def test_rows_index_like_an_array(data, key):
+    found, expected = rows(data)[key], np.arange(2400)[key]
+    assert same_bits(found["n"], expected) and found["x"].shape == (len(expected), 2, 3)
+    assert np.array_equal(found["x"][:, 0, 0], 6 * expected)
+    if "tokens" in found:
+        assert [own.tolist() for own in found["tokens"]] == [[n] * (n % 4) for n in expected]
+
+
+def test_one_row_iteration_and_pickling(data):
+    val = pickle.loads(pickle.dumps(rows(data, "val", features=["n", "x"])))
+    assert len(val) == 600 and val[-1]["n"] == 2999 and val[np.int64(1)]["x"].shape == (2, 3)
+    assert [row["n"] for row in val] == list(range(2400, 3000))
+    assert val[np.arange(600) % 300 == 0]["n"].tolist() == [2400, 2700]
+    assert repr(val).startswith('<Rows: 600 from "val"')
+    for key in (600, -601, [1, 600], 2**70):
+        with pytest.raises(IndexError):
+            val[key]
+    for key in ("n", 1.0, [0.5], True, None, [[1]], (slice(None), 0)):
+        with pytest.raises(TypeError):
+            val[key]
+
+
+def test_a_dataloader_takes_rows_as_they_are(data):
+    torch = pytest.importorskip("torch")
+    loader = torch.utils.data.DataLoader(rows(data, "val", ["n", "x"]), batch_size=64, shuffle=True)
+    found = list(loader)
+    assert sorted(torch.cat([batch["n"] for batch in found]).tolist()) == list(range(2400, 3000))
+    assert all(torch.equal(batch["x"][:, 0, 0], 6.0 * batch["n"]) for batch in found)
+
+
+@pytest.mark.parametrize("text", [False, True])
+def test_rows_checks_what_it_reads(text):
+    def dataset(first):
+        return convert({"n": np.arange(first, first + 9000)} | ({"t": np.array(["a"] * 9000)} if text else {}))
+
+    manifest, other = dataset(0), dataset(1)
+    shard = Path(manifest.shard_paths()[0])
+    content = bytearray(shard.read_bytes())
+    content[-6] ^= 1
+    shard.write_bytes(content)
+    assert rows(manifest)[0]["n"] == 0
+    with pytest.raises(DatasetError, match=r"checksum.* to 8,999 of train"):
+        rows(manifest)[-1]
+    shard.write_bytes(Path(other.shard_paths()[0]).read_bytes())
+    with pytest.raises(DatasetError, match="checksum"):
+        rows(manifest)[5000]
+
+
+@pytest.mark.parametrize(
+    ("split", "expected"),
+    [
+        ("train+val", range(3000)),
+        ("all", range(3000)),
+        ("val + train[:1]", [*range(2400, 3000), 0]),
+        ("train[:10%]", range(240)),
+        ("train[-10%:]", range(2160, 2400)),
+        ("train[12.5%:50%]", range(300, 1200)),
+        ("train[100:200]", range(100, 200)),
+        ("train[-5:99999]", range(2395, 2400)),
+        ("all[2390:2410]", range(2390, 2410)),
+        ("val[:3]+val[1:4]", [2400, 2401, 2402, 2401, 2402, 2403]),
+    ],
+)
+def test_parts_of_splits(data, split, expected):
+    expected = list(expected)
+    assert rows(data, split)[:]["n"].tolist() == expected
+    for shuffle in (False, True, "rows"):
+        found = batches(data, split, features="n", shuffle=shuffle, batch_size=50)
+        assert len(found) == -(-len(expected) // 50)
+        assert (sorted if shuffle else list)(np.concatenate(list(found))) == (sorted if shuffle else list)(expected)
+    assert data.memory_bytes(split=split) == pytest.approx(data.memory_bytes() * len(expected) / 2400, rel=0.01)
+
+
+def test_parts_of_splits_elsewhere(data):
+    assert data.shard_paths("val+train") == data.shard_paths("val") + data.shard_paths("train")
+    with pytest.raises(UsageError, match="not whole files"):
+        data.shard_paths("train[:10%]")
+    shown = run("inspect", data.path, "--split", "val[5:]+train", "--head", 1).stdout
+    assert "2405" in shown and "Statistics are of all of val+train" in shown
+    for split, message in (("train[5]", "Write it as"), ("train[:101%]", "has no 101%"), ("train[9:3]", "no rows")):
+        with pytest.raises(UsageError, match=message):
+            rows(data, split)
+    with pytest.raises(UsageError, match='Did you mean "val"'):
+        rows(data, "train+vall")
+
+
+def test_windows_span_only_slices_that_meet(data):
+    def windows(split):
+        return np.concatenate(list(batches(data, split, features="n", window=2))).tolist()
+
+    assert windows("train[-2:]+val[:1]") == [[2398, 2399], [2399, 2400]]
+    assert windows("train[:2]+train[2:3]+train[4:6]+val[:2]") == [[0, 1], [1, 2], [4, 5], [2400, 2401]]
+
+
+def every_type():
+    moment = datetime.datetime(2020, 1, 2, 3, 4, 5)
+    columns = {name: pa.array(np.array([0, 1, 100]).astype(name)) for name in "?bhiqBHIQefd"}
+    columns |= {
+        "largest": pa.array([2**64 - 1, 0, 5], pa.uint64()),
+        "text": pa.array(["é", "", "a\0"]),
+        "bytes": pa.array([b"\xff", b"", b"\0"]),
+        "date": pa.array([moment.date()] * 3),
+        "zoned": pa.array([moment] * 3, pa.timestamp("us", "Europe/Paris")),
+        "naive": pa.array([moment] * 3, pa.timestamp("ns")),
+        "time": pa.array([moment.time()] * 3, pa.time32("ms")),
+        "span": pa.array([1, 2, 3], pa.duration("s")),
+        "ragged": pa.array([[1], [], [2, 3]], pa.list_(pa.int16())),
+        "nested": pa.array([[["a"], []], [], [["b", "c"]]]),
+        "flags": pa.array([[True], [], [False, True]]),
+        "dates": pa.array([[moment.date()], [], []]),
+        "points": pa.array([[[1.0, 2.0]], [], [[3.0, 4.0], [5.0, 6.0]]], pa.list_(pa.list_(pa.float32(), 2))),
+        "vector": pa.array([[1, 2], [3, 4], [5, 6]], pa.list_(pa.int8(), 2)),
+        "pair": pa.array([["a", "b"]] * 3, pa.list_(pa.string(), 2)),
+    }
+    return pa.table(columns)
+
+
+def test_parquet_comes_back_as_the_same_table():
+    pq.write_table(table := every_type(), "in.parquet")
+    done = run("export", convert("in.parquet").path, "--to", "parquet", "-o", "back")
+    assert done.returncode == 0 and pq.read_table("back/train.parquet").equals(table)
+
+
+def test_gaps_come_back_as_nulls():
+    table = every_type().take([0, None, 1, 2, None])
+    manifest = convert(table)
+    back = pq.read_table(f"{export(manifest, 'parquet', 'back')}/train.parquet")
+    assert back.to_pylist() == table.to_pylist() == rows(manifest).to_arrow().to_pylist()
+    fixed = ["points", "vector", "pair"]
+    assert back.drop_columns(fixed).equals(table.drop_columns(fixed))
+    frame = rows(manifest).to_pandas()
+    assert frame.isna().sum().tolist() == [2] * len(table.columns)
+    assert (frame["largest"][0], frame["text"][0], frame["date"][0]) == (2**64 - 1, "é", datetime.date(2020, 1, 2))
+    assert frame["zoned"][0] == pd.Timestamp("2020-01-02 03:04:05", tz="UTC")
+    with pytest.raises(UsageError, match=r"to_arrow\(\)"):
+        rows(manifest)[0]
+    assert np.isnan(rows(manifest, features="b")[1]["b"])
+
+
+def test_npy_comes_back_as_the_same_array():
+    rng = np.random.default_rng(0)
+    given = {name: (rng.random((50, 2, 3)) * 100).astype(name) for name in "?bhiqefdFD"}
+    given |= {f"u{name.lower()}": np.arange(50).astype(name) for name in "BHIQ"}
+    given = {f"{values.dtype}{values.ndim}": values for values in given.values()} | {
+        "a/b:c": np.array(["é", "", "abc", "a\0b", "z"] * 10).reshape(50, 1),
+        "..": np.array([b"\xff", b"ab"] * 25),
+        "month": np.arange(50).astype("M8[M]"),
+        "spans": np.array([[1, "NaT"]] * 50, "m8[h]"),
+        "hot": np.eye(5, dtype="uint8")[np.arange(50) % 5],
+        "empty": np.zeros((50, 0)),
+    }
+    manifest = convert(given, one_hot="hot", split={"train": 0.8, "val": 0.2}, ordered=True)
+    export(manifest, "npy", "back")
+    for name, values in given.items():
+        file = {"a/b:c": "a%2Fb%3Ac", "..": "%2E."}.get(name, name)
+        assert same_bits(np.concatenate([np.load(f"back/{split}/{file}.npy") for split in ("train", "val")]), values)
+    table = rows(manifest, "all").to_arrow()
+    assert table["hot"].to_pylist() == given["hot"].tolist() and table["month"][1].as_py() == datetime.date(1970, 2, 1)
+    assert table["spans"][0].as_py() == [datetime.timedelta(hours=1), None]
+    assert table["complex643"][0].as_py()[0][0] == {"real": given["complex643"][0, 0, 0].real, "imag": 0}
+
+
+def test_npy_fills_gaps_and_refuses_what_it_cannot_hold():
+    export(convert(pa.table({"n": [1, None], "t": ["a", None]})), "npy", "back")
+    np.testing.assert_equal([np.load(f"back/train/{name}.npy").tolist() for name in "nt"], [[1.0, np.nan], ["a", ""]])
+    for column in ([[1], [1, 2]], [b"a\0", b"b"], [2**60 + 1, None]):
+        with pytest.raises(UsageError, match='to="parquet"'):
+            export(convert(pa.table({"fine": [1, 2], "odd": column})), "npy", "refused")
+        assert not Path("refused").exists()
+
+
+def test_an_export_replaces_nothing_unasked():
+    manifest = convert({"n": np.arange(3)})
+    Path("train.parquet").write_text("mine")
+    done = run("export", folder_of(manifest), "--to", "parquet", "-o", ".")
+    assert done.returncode == 2 and "--overwrite" in done.stderr and Path("train.parquet").read_text() == "mine"
+    export(manifest, "parquet", ".", overwrite=True)
+    assert pq.read_table("train.parquet")["n"].to_pylist() == [0, 1, 2] and len(os.listdir()) == 2
+    assert "--output" in run("export", folder_of(manifest), "--to", "npy").stderr

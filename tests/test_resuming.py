@@ -1,0 +1,117 @@
+"""Keras on each back end, and PyTorch's DataLoader: every row once, and the same batches after a restart."""
+
+import importlib.util
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import npy2tfrec
+from npy2tfrec import UsageError, batches
+
+PROGRAMS = Path(__file__).with_name("programs")
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(320, 2)).astype("float32")
+    columns = {"n": np.arange(320), "x": x, "w": rng.integers(100, 999, 320), "y": (x[:, 0] > 0).astype("int32")}
+    columns["tokens"] = pa.array([[1] * length for length in rng.integers(1, 30, 320)])
+    folder = tmp_path_factory.mktemp("resuming")
+    return npy2tfrec.convert(columns, folder, id=["n", "tokens"], label="y", shard_mb=0.01).path
+
+
+def python(*arguments):
+    return subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, timeout=300)
+
+
+@pytest.mark.parametrize("way", ["tensorflow-load", "tensorflow-mirrored", "tensorflow", "jax", "torch"])
+def test_a_killed_fit_goes_on_with_the_batches_of_an_unbroken_one(data, way):
+    if not importlib.util.find_spec(way.partition("-")[0]):
+        pytest.skip("the back end is not installed")
+    for die_at, status in ((["2:3"], 9), ([], 0)):
+        done = python(PROGRAMS / "restored_fit.py", data, way, "backup", *die_at)
+        assert done.returncode == status, done.stderr[-3000:]
+    weights = batches(data, batch_size=40, shuffle=True, seed=1, sample_weight="w")
+    unbroken = [
+        f"{epoch} {batch} {total}"
+        for epoch in range(4)
+        for batch, total in enumerate(np.cumsum([int(w.sum()) for _, _, w in weights]))
+    ]
+    assert Path("backup.log").read_text().splitlines() == unbroken[:20] + unbroken[16:]
+
+
+def test_to_keras_can_be_indexed_and_moves_on_with_each_epoch(tf, data):
+    options = {"features": "n", "label": False, "shuffle": True, "seed": 0}
+    indexed, plain = batches(data, **options).to_keras(), batches(data, **options)
+    for expected in (list(plain), list(plain)):
+        assert len(indexed) == 10
+        np.testing.assert_equal([indexed[n][0] for n in (3, 3, 0, 9)], [expected[n] for n in (3, 3, 0, 9)])
+        indexed.on_epoch_end()
+    with pytest.raises(UsageError, match="pad=True"):
+        batches(data, features="tokens").to_keras()
+    with pytest.raises(UsageError, match=r"before any map\(\)"):
+        npy2tfrec.keras_callback(npy2tfrec.load(data).take(1))
+
+
+def test_a_dataloader_gives_each_row_once_with_any_workers(data):
+    pytest.importorskip("torch")
+    shuffled = {"shuffle": True, "seed": 0, "memory_mb": 0.1}
+    loaders = [(0, None, False), *((n, "fork", persistent) for n in (2, 3) for persistent in (False, True))]
+    cases = [(*loader, rank, shuffled) for loader in loaders for rank in range(2)]
+    cases += [(2, "spawn", False, 0, shuffled), (3, "spawn", True, 1, shuffled)]
+    cases += [(3, "fork", False, 1, shuffled | more) for more in ({"shuffle": "rows"}, {"bucket_by": "tokens"})]
+    done = python(PROGRAMS / "dataloader.py", data, *map(json.dumps, cases))
+    assert done.returncode == 0, done.stderr[-3000:]
+    found = json.loads(done.stdout)
+    for (*_, rank, options), epochs in zip(cases, found, strict=True):
+        own = {"features": "n", "label": False, "batch_size": 16, "rank": rank, "world_size": 2, **options}
+        expected = [[batch.tolist() for batch in batches(data, epoch=e, **own)] for e in (0, 1, 7, 7)]
+        assert epochs == expected[: len(epochs)] and epochs[0] != epochs[1]
+    for first, second in zip(*found[:2], strict=True):
+        assert sorted(n for batch in first + second for n in batch) == list(range(320))
+
+
+DATALOADER = """
+import sys, warnings
+from itertools import islice
+import torch, npy2tfrec
+from torch.utils.data import DataLoader, IterableDataset
+
+def open_batches():
+    return npy2tfrec.batches(sys.argv[1], features="n", label=False, shuffle=True)
+
+def listed(batches):
+    return [batch.tolist() for batch in batches]
+
+before, after = open_batches(), open_batches()
+loader = DataLoader(after.to_torch(), batch_size=None, num_workers=2)
+running = iter(before)
+listed(islice(running, 3))
+after.load_state_dict(before.state_dict())
+assert len(loader) == 7
+for expected in (running, before, before):
+    torch.manual_seed(0)
+    assert listed(loader) == listed(expected) and len(loader) == 10
+try:
+    after.state_dict()
+except npy2tfrec.UsageError as error:
+    print(error)
+
+class Plain(IterableDataset):
+    def __iter__(self):
+        return iter(open_batches())
+
+assert len(listed(DataLoader(Plain(), batch_size=None, num_workers=2))) == 20
+"""
+
+
+def test_a_dataloader_resumes_and_plain_batches_in_its_workers_warn(data):
+    pytest.importorskip("torch")
+    done = python("-c", DATALOADER, data)
+    assert done.returncode == 0 and "start_batch=" in done.stdout and "to_torch()" in done.stderr, done.stderr
