@@ -9,12 +9,12 @@ typedef struct {
     u8 *valid;       /* Null if every row must have a value. */
     u8 *values;
     /* The rest is for values of varying size. */
-    Span *entries;                      /* Of each row, kept from the first pass for the second. */
-    i64 *ends;                          /* Of each string. */
-    i64 *counts;                        /* The values in each list. */
-    i64 *steps;                         /* The lists in each row of a feature list. */
+    Span *entries;                             /* Of each row, kept from the first pass for the second. */
+    i64 *ends;                                 /* Of each string. */
+    i64 *counts;                               /* The values in each list. */
+    i64 *steps;                                /* The lists in each row of a feature list. */
     i64 total_lists, total_count, total_bytes; /* What the first pass found, and so the sizes of those arrays. */
-    i64 lists, count, bytes;            /* What the second has copied. */
+    i64 lists, count, bytes;                   /* What the second has copied. */
 } Output;
 
 /* Fills the hash table, whose slots must be zero. */
@@ -56,9 +56,9 @@ INLINE int read_varying(Span entry, bool is_feature_list, Output *out, i64 row, 
     if (!is_feature_list) return read_list(entry, false, out, mode, is_valid);
     i64 before = out->lists;
     EACH_FIELD(part, entry) {
-        if (part.own.tag != SECOND) continue;
-        EACH_FIELD(step, part.own.value) {
-            int status = step.own.tag == FIRST ? read_list(step.own.value, true, out, mode, is_valid) : OK;
+        if (part.tag != SECOND) continue;
+        EACH_FIELD(step, part.value) {
+            int status = step.tag == FIRST ? read_list(step.value, true, out, mode, is_valid) : OK;
             if (status) return status;
         }
     }
@@ -86,7 +86,8 @@ EXPORT i64 decode_records(const u8 *bytes, i64 size, const i64 *starts, const i6
         for (i64 number = 0; places && row + 8 < rows && number < table->count; number++)
             for (i64 at = 0, each = outputs[number].fixed_bytes; at < each && at < 512; at += 64)
                 __builtin_prefetch(outputs[number].values + places[row + 8] * each + at, 1);
-        if (!payload_at(data, starts[row], &record) || find_entries(table, record, row + 1, false, &last)) return MALFORMED;
+        if (!payload_at(data, starts[row], &record) || find_entries(table, record, row + 1, false, &last))
+            return MALFORMED;
         for (i64 number = 0; number < table->count; number++) {
             const Key *key = table->keys + number;
             Output *out = outputs + number;

@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
     u64 tag;
     Span value;
+    Span rest; /* Of its message. */
 } Field;
 
 INLINE i64 size_of(Span span) { return span.end - span.at; }
@@ -40,7 +41,8 @@ INLINE bool read_varint(Span *from, u64 *value) {
 }
 
 /* The value of a number is its bytes, so that it reads like a packed list of one. */
-INLINE bool read_one(Span *from, Field *field) {
+INLINE bool read_one(Field *field) {
+    Span *from = &field->rest;
     u64 size = 0;
     if (!read_varint(from, &field->tag) || field->tag < 8 || field->tag >> 32) return false;
     if (__builtin_expect((field->tag & 7) == DELIMITED, 1)) {
@@ -62,30 +64,132 @@ INLINE bool read_one(Span *from, Field *field) {
 
 /* Where a group ends, or null. No Example has one, but protobuf skips it like any unknown field. */
 static const u8 *skip_group(Span from, u64 tag, int depth) {
-    Field field;
-    while ((tag & 7) == START_GROUP && depth < 100 && from.at && read_one(&from, &field)) {
-        if ((field.tag & 7) == END_GROUP) return field.tag == tag + 1 ? from.at : NULL;
-        if ((field.tag & 7) == START_GROUP) from.at = skip_group(from, field.tag, depth + 1);
+    Field field = {.rest = from};
+    while ((tag & 7) == START_GROUP && depth < 100 && field.rest.at && read_one(&field)) {
+        if ((field.tag & 7) == END_GROUP) return field.tag == tag + 1 ? field.rest.at : NULL;
+        if ((field.tag & 7) == START_GROUP) field.rest.at = skip_group(field.rest, field.tag, depth + 1);
     }
     return NULL;
 }
 
-INLINE bool read_field(Span *from, Field *field) {
-    if (__builtin_expect(size_of(*from) >= 2 && (u8)(from->at[0] - FIRST) <= 0x10 && (from->at[0] & 7) == DELIMITED &&
-                             from->at[1] < 0x80 && from->at[1] <= size_of(*from) - 2, 1)) {
-        *field = (Field){from->at[0], {from->at + 2, from->at + 2 + from->at[1]}};
-        return from->at = field->value.end, true;
+INLINE bool read_field(Field *field) {
+    const u8 *at = field->rest.at;
+    i64 room = size_of(field->rest) - 2;
+    /* Nearly every field is delimited, has the number 1, 2 or 3, and has a length of one byte. */
+    bool is_short = room >= 0 && (u8)(at[0] - FIRST) <= 0x10 && (at[0] & 7) == DELIMITED && at[1] < 0x80;
+    if (__builtin_expect(is_short && at[1] <= room, 1)) {
+        field->tag = at[0], field->value = (Span){at + 2, at + 2 + at[1]};
+        return field->rest.at = field->value.end, true;
     }
-    if (!read_one(from, field)) return false;
+    if (!read_one(field)) return false;
     bool is_group = (field->tag & 7) == START_GROUP || (field->tag & 7) == END_GROUP;
-    return !is_group || (from->at = skip_group(*from, field->tag, 0));
+    return !is_group || (field->rest.at = skip_group(field->rest, field->tag, 0));
 }
 
 /* Runs the next statement for each `field` of a message. The function returns MALFORMED if one is. */
-#define EACH_FIELD(field, message)                                       \
-    for (struct { Span rest; Field own; } field = {(message), {0, {0, 0}}}; field.rest.at < field.rest.end;) \
-        if (!read_field(&field.rest, &field.own)) return MALFORMED;      \
+#define EACH_FIELD(field, message)                                           \
+    for (Field field = {.rest = (message)}; field.rest.at < field.rest.end;) \
+        if (!read_field(&field)) return MALFORMED;                           \
         else
+
+/* ---- Reading a Feature ---- */
+
+typedef struct {
+    i64 kind, count;
+    i64 bytes; /* Of the strings together, or of the numbers as they are copied. */
+    /* Only when surveying: */
+    i64 shortest, longest, unknown_fields;
+    bool is_binary;
+} List;
+
+/* Where a list of the kind `kind` is copied to. What does not fit is counted and not copied. */
+typedef struct {
+    i64 kind, item_bytes;
+    u8 *values;
+    i64 room_bytes;
+    i64 *ends; /* Of each string, counted from `base`. */
+    i64 room_ends, base;
+} Target;
+
+typedef enum { COUNT, COPY, SURVEY } Mode;
+
+static bool is_utf8(Span text) {
+    while (text.at < text.end) {
+        if (size_of(text) >= 8 && !(load(text.at, 8) & 0x8080808080808080)) {
+            text.at += 8;
+            continue;
+        }
+        u32 code = *text.at++, more = code >= 0xF0 ? 3 : code >= 0xE0 ? 2 : 1;
+        if (code < 0x80) continue;
+        if (code < 0xC2 || code > 0xF4 || size_of(text) < more) return false;
+        code &= 0x3Fu >> more;
+        for (u32 i = 0; i < more; i++, text.at++) {
+            if ((*text.at & 0xC0) != 0x80) return false;
+            code = code << 6 | (*text.at & 0x3F);
+        }
+        if (code < (more == 3 ? 0x10000u : more == 2 ? 0x800u : 0) || code > 0x10FFFF || code >> 11 == 0x1B)
+            return false;
+    }
+    return true;
+}
+
+INLINE int read_integers(Span packed, List *list, const Target *to, bool is_copied) {
+    for (u64 value; packed.at < packed.end; list->count++, list->bytes += to->item_bytes) {
+        if (!read_varint(&packed, &value)) return MALFORMED;
+        if (!is_copied || list->bytes + to->item_bytes > to->room_bytes) continue;
+        u8 *at = to->values + list->bytes;
+        if (to->item_bytes == 8) store(at, value, 8);
+        else if (to->item_bytes == 4) store(at, value, 4);
+        else if (to->item_bytes == 2) store(at, value, 2);
+        else *at = (u8)value;
+    }
+    return OK;
+}
+
+/* Merges a Feature into `list`. A list of another kind takes the place of what was there. */
+INLINE int read_feature(Span feature, List *list, const Target *to, Mode mode) {
+    EACH_FIELD(choice, feature) {
+        i64 kind = (i64)(choice.tag >> 3);
+        if ((choice.tag & 7) != DELIMITED || kind > INT64_LIST) {
+            list->unknown_fields++;
+            continue;
+        }
+        if (kind != list->kind) *list = (List){kind, 0, 0, INT64_MAX, 0, list->unknown_fields, false};
+        bool is_copied = mode == COPY && kind == to->kind;
+        u64 unpacked = 8 | (kind == INT64_LIST ? VARINT : kind == FLOAT_LIST ? FIXED32 : DELIMITED);
+        EACH_FIELD(item, choice.value) {
+            i64 size = size_of(item.value);
+            if (item.tag != FIRST && item.tag != unpacked) {
+                list->unknown_fields++;
+                continue;
+            }
+            if (kind == INT64_LIST) {
+                if (read_integers(item.value, list, to, is_copied)) return MALFORMED;
+                continue;
+            }
+            if (kind == FLOAT_LIST && size % 4) return MALFORMED;
+            if (is_copied && list->bytes + size <= to->room_bytes) copy(to->values + list->bytes, item.value.at, size);
+            list->bytes += size;
+            if (is_copied && kind == BYTES_LIST && list->count < to->room_ends)
+                to->ends[list->count] = to->base + list->bytes;
+            list->count += kind == FLOAT_LIST ? size / 4 : 1;
+            if (mode == SURVEY && kind == BYTES_LIST) {
+                list->shortest = size < list->shortest ? size : list->shortest;
+                list->longest = size > list->longest ? size : list->longest;
+                list->is_binary = list->is_binary || !is_utf8(item.value);
+            }
+        }
+    }
+    return OK;
+}
+
+/* The Feature of an entry. */
+INLINE int read_entry(Span entry, List *list, const Target *to, Mode mode) {
+    EACH_FIELD(part, entry) {
+        if (part.tag == SECOND && read_feature(part.value, list, to, mode)) return MALFORMED;
+    }
+    return OK;
+}
 
 /* ---- Finding the keys of a record ---- */
 
@@ -129,21 +233,21 @@ INLINE i64 *slot_of(const Keys *table, Span name, i64 is_feature_list) {
 INLINE int find_entries(Keys *table, Span record, i64 seen, bool add_keys, i64 *last) {
     i64 number = *last = -1;
     EACH_FIELD(map, record) {
-        if (map.own.tag != FIRST && map.own.tag != SECOND) {
+        if (map.tag != FIRST && map.tag != SECOND) {
             table->unknown_fields++;
             continue;
         }
-        i64 is_feature_list = map.own.tag == SECOND;
-        EACH_FIELD(entry, map.own.value) {
-            if (entry.own.tag != FIRST) {
+        i64 is_feature_list = map.tag == SECOND;
+        EACH_FIELD(entry, map.value) {
+            if (entry.tag != FIRST) {
                 table->unknown_fields++;
                 continue;
             }
-            Span name = {entry.own.value.at, entry.own.value.at}, rest = entry.own.value;
+            Span name = {entry.value.at, entry.value.at}, rest = entry.value;
             bool has_value = false;
-            EACH_FIELD(part, entry.own.value) {
-                if (part.own.tag == FIRST) name = part.own.value;
-                else if (part.own.tag == SECOND) has_value = true;
+            EACH_FIELD(part, entry.value) {
+                if (part.tag == FIRST) name = part.value;
+                else if (part.tag == SECOND) has_value = true;
                 else table->unknown_fields++;
                 if (!has_value) rest = part.rest;
             }
@@ -175,101 +279,4 @@ INLINE bool payload_at(Span data, i64 start, Span *payload) {
     if (length > (u64)(size_of(data) - FRAME_BYTES - start)) return false;
     *payload = (Span){data.at + start + HEADER_BYTES, data.at + start + HEADER_BYTES + length};
     return true;
-}
-
-/* ---- Reading a Feature ---- */
-
-typedef struct {
-    i64 kind, count;
-    i64 bytes; /* Of the strings together, or of the numbers as they are copied. */
-    /* Only when surveying: */
-    i64 shortest, longest, unknown_fields;
-    bool is_binary;
-} List;
-
-/* Where a list of the kind `kind` is copied to. What does not fit is counted and not copied. */
-typedef struct {
-    i64 kind, item_bytes;
-    u8 *values;
-    i64 room_bytes;
-    i64 *ends; /* Of each string, counted from `base`. */
-    i64 room_ends, base;
-} Target;
-
-typedef enum { COUNT, COPY, SURVEY } Mode;
-
-static bool is_utf8(Span text) {
-    while (text.at < text.end) {
-        if (size_of(text) >= 8 && !(load(text.at, 8) & 0x8080808080808080)) {
-            text.at += 8;
-            continue;
-        }
-        u32 code = *text.at++, more = code >= 0xF0 ? 3 : code >= 0xE0 ? 2 : 1;
-        if (code < 0x80) continue;
-        if (code < 0xC2 || code > 0xF4 || size_of(text) < more) return false;
-        code &= 0x3Fu >> more;
-        for (u32 i = 0; i < more; i++, text.at++) {
-            if ((*text.at & 0xC0) != 0x80) return false;
-            code = code << 6 | (*text.at & 0x3F);
-        }
-        if (code < (more == 3 ? 0x10000u : more == 2 ? 0x800u : 0) || code > 0x10FFFF || code >> 11 == 0x1B) return false;
-    }
-    return true;
-}
-
-INLINE int read_integers(Span packed, List *list, const Target *to, bool is_copied) {
-    for (u64 value; packed.at < packed.end; list->count++, list->bytes += to->item_bytes) {
-        if (!read_varint(&packed, &value)) return MALFORMED;
-        if (!is_copied || list->bytes + to->item_bytes > to->room_bytes) continue;
-        u8 *at = to->values + list->bytes;
-        if (to->item_bytes == 8) store(at, value, 8);
-        else if (to->item_bytes == 4) store(at, value, 4);
-        else if (to->item_bytes == 2) store(at, value, 2);
-        else *at = (u8)value;
-    }
-    return OK;
-}
-
-/* Merges a Feature into `list`. A list of another kind takes the place of what was there. */
-INLINE int read_feature(Span feature, List *list, const Target *to, Mode mode) {
-    EACH_FIELD(choice, feature) {
-        i64 kind = (i64)(choice.own.tag >> 3);
-        if ((choice.own.tag & 7) != DELIMITED || kind > INT64_LIST) {
-            list->unknown_fields++;
-            continue;
-        }
-        if (kind != list->kind) *list = (List){kind, 0, 0, INT64_MAX, 0, list->unknown_fields, false};
-        bool is_copied = mode == COPY && kind == to->kind;
-        u64 unpacked = 8 | (kind == INT64_LIST ? VARINT : kind == FLOAT_LIST ? FIXED32 : DELIMITED);
-        EACH_FIELD(item, choice.own.value) {
-            i64 size = size_of(item.own.value);
-            if (item.own.tag != FIRST && item.own.tag != unpacked) {
-                list->unknown_fields++;
-                continue;
-            }
-            if (kind == INT64_LIST) {
-                if (read_integers(item.own.value, list, to, is_copied)) return MALFORMED;
-                continue;
-            }
-            if (kind == FLOAT_LIST && size % 4) return MALFORMED;
-            if (is_copied && list->bytes + size <= to->room_bytes) copy(to->values + list->bytes, item.own.value.at, size);
-            list->bytes += size;
-            if (is_copied && kind == BYTES_LIST && list->count < to->room_ends) to->ends[list->count] = to->base + list->bytes;
-            list->count += kind == FLOAT_LIST ? size / 4 : 1;
-            if (mode == SURVEY && kind == BYTES_LIST) {
-                list->shortest = size < list->shortest ? size : list->shortest;
-                list->longest = size > list->longest ? size : list->longest;
-                list->is_binary = list->is_binary || !is_utf8(item.own.value);
-            }
-        }
-    }
-    return OK;
-}
-
-/* The Feature of an entry. */
-INLINE int read_entry(Span entry, List *list, const Target *to, Mode mode) {
-    EACH_FIELD(part, entry) {
-        if (part.own.tag == SECOND && read_feature(part.own.value, list, to, mode)) return MALFORMED;
-    }
-    return OK;
 }

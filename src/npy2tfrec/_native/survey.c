@@ -34,11 +34,11 @@ static int survey_entry(Keys *table, const Key *key, Facts *facts, i64 row) {
         return OK;
     }
     EACH_FIELD(part, key->entry) {
-        if (part.own.tag != SECOND) continue;
-        EACH_FIELD(step, part.own.value) {
-            list = (List){.unknown_fields = step.own.tag != FIRST};
-            if (step.own.tag == FIRST && read_feature(step.own.value, &list, &nowhere, SURVEY)) return MALFORMED;
-            if (step.own.tag == FIRST) steps++, note_list(facts, &list, row);
+        if (part.tag != SECOND) continue;
+        EACH_FIELD(step, part.value) {
+            list = (List){.unknown_fields = step.tag != FIRST};
+            if (step.tag == FIRST && read_feature(step.value, &list, &nowhere, SURVEY)) return MALFORMED;
+            if (step.tag == FIRST) steps++, note_list(facts, &list, row);
             table->unknown_fields += list.unknown_fields;
         }
     }
@@ -52,7 +52,8 @@ EXPORT i64 survey_records(const u8 *bytes, i64 size, const i64 *starts, i64 rows
     Span data = {bytes, bytes + size}, record;
     for (i64 row = 0, number; row < rows; row++) {
         table->row = row;
-        int status = payload_at(data, starts[row], &record) ? find_entries(table, record, row + 1, true, &number) : MALFORMED;
+        int status =
+            payload_at(data, starts[row], &record) ? find_entries(table, record, row + 1, true, &number) : MALFORMED;
         for (; !status && number >= 0; number = table->keys[number].next)
             status = survey_entry(table, table->keys + number, facts + number, row);
         if (status) return status;
