@@ -180,7 +180,8 @@ def _share_schema(files: Sequence[TFRecordFile], options: Options) -> None:
         keys = {
             key: feature for key, feature in features.items() if key in file.contents.keys or not file.contents.rows
         }
-        file.shared, file.features = shared, tuple(feature for key, feature in keys.items() if shared.kinds(key))
+        # A feature list has its steps, even if none of them has a kind.
+        file.shared, file.features = shared, tuple(f for key, f in keys.items() if shared.kinds(key) or key[1])
         # Under an existing dataset's schema the shapes are settled as the parts are read.
         typed = {} if options.assumed else {f.name: replace(f, gaps=False, stored_as=None) for f in file.features}
         file.types = {f.name: InferredType(typed.get(f.name), f.gaps, refusal=shared.clash(k)) for k, f in keys.items()}
