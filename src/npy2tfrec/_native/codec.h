@@ -13,6 +13,8 @@ _Static_assert(sizeof(void *) == 8 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 
 #ifdef _WIN32
 #define EXPORT __declspec(dllexport)
+#elif defined(__ELF__) /* Our own calls must not reach another library's crc32c, which ELF would allow by default. */
+#define EXPORT __attribute__((visibility("protected")))
 #else
 #define EXPORT __attribute__((visibility("default")))
 #endif

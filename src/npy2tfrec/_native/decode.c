@@ -41,6 +41,7 @@ INLINE int read_list(Span from, bool is_step, Output *out, Mode mode, bool *is_v
     Target to = {out->kind, out->item_bytes, NULL, 0, NULL, 0, 0};
     List list = {0};
     if (mode == COPY) {
+        if (out->lists == out->total_lists) return MALFORMED; /* A mapped file can change between the passes. */
         to.values = out->values + out->bytes, to.room_bytes = out->total_bytes - out->bytes, to.base = out->bytes;
         if (out->kind == BYTES_LIST) to.ends = out->ends + out->count, to.room_ends = out->total_count - out->count;
     }

@@ -17,6 +17,9 @@ enum { NO_KIND, BYTES_LIST, FLOAT_LIST, INT64_LIST };
 enum { VARINT, FIXED64, DELIMITED, START_GROUP, END_GROUP, FIXED32 };
 enum { OK, MALFORMED, WRONG_KIND, WRONG_COUNT, ABSENT, TOO_MANY_KEYS };
 
+/* Protobuf nests 100 deep at most, and the values of a feature list are 5 deep already. */
+enum { DEEPEST_GROUP = 95 };
+
 typedef struct {
     const u8 *at, *end;
 } Span;
@@ -40,13 +43,19 @@ INLINE bool read_varint(Span *from, u64 *value) {
     return false;
 }
 
+/* A tag or a length, which protobuf lets take 5 bytes at most. */
+INLINE bool read_varint32(Span *from, u64 *value) {
+    const u8 *start = from->at;
+    return read_varint(from, value) && from->at - start <= 5 && *value <= UINT32_MAX;
+}
+
 /* The value of a number is its bytes, so that it reads like a packed list of one. */
 INLINE bool read_one(Field *field) {
     Span *from = &field->rest;
     u64 size = 0;
-    if (!read_varint(from, &field->tag) || field->tag < 8 || field->tag >> 32) return false;
+    if (!read_varint32(from, &field->tag) || field->tag < 8) return false;
     if (__builtin_expect((field->tag & 7) == DELIMITED, 1)) {
-        if (!read_varint(from, &size)) return false;
+        if (!read_varint32(from, &size)) return false;
     } else if ((field->tag & 7) == VARINT) {
         Span rest = *from;
         if (!read_varint(&rest, &size)) return false;
@@ -65,7 +74,7 @@ INLINE bool read_one(Field *field) {
 /* Where a group ends, or null. No Example has one, but protobuf skips it like any unknown field. */
 static const u8 *skip_group(Span from, u64 tag, int depth) {
     Field field = {.rest = from};
-    while ((tag & 7) == START_GROUP && depth < 100 && field.rest.at && read_one(&field)) {
+    while ((tag & 7) == START_GROUP && depth < DEEPEST_GROUP && field.rest.at && read_one(&field)) {
         if ((field.tag & 7) == END_GROUP) return field.tag == tag + 1 ? field.rest.at : NULL;
         if ((field.tag & 7) == START_GROUP) field.rest.at = skip_group(field.rest, field.tag, depth + 1);
     }
@@ -229,8 +238,23 @@ INLINE i64 *slot_of(const Keys *table, Span name, i64 is_feature_list) {
     }
 }
 
-/* Sets the `entry` of each key that the record has. `last` gets the head of their list. */
-INLINE int find_entries(Keys *table, Span record, i64 seen, bool add_keys, i64 *last) {
+/* For an entry that a later one replaces. Nothing else reads it, but damage there is damage to the record. */
+static int check_entry(const Key *key) {
+    const Target nowhere = {0};
+    List list = {0};
+    if (!key->is_feature_list) return read_entry(key->entry, &list, &nowhere, COUNT);
+    EACH_FIELD(part, key->entry) {
+        if (part.tag != SECOND) continue;
+        EACH_FIELD(step, part.value) {
+            if (step.tag == FIRST && read_feature(step.value, &list, &nowhere, COUNT)) return MALFORMED;
+        }
+    }
+    return OK;
+}
+
+/* Sets the `entry` of each key that the record has. A survey adds the keys that are new, checks what is replaced, and
+ * gets the head of a list of the record's keys in `last`. */
+INLINE int find_entries(Keys *table, Span record, i64 seen, bool is_survey, i64 *last) {
     i64 number = *last = -1;
     EACH_FIELD(map, record) {
         if (map.tag != FIRST && map.tag != SECOND) {
@@ -246,6 +270,7 @@ INLINE int find_entries(Keys *table, Span record, i64 seen, bool add_keys, i64 *
             Span name = {entry.value.at, entry.value.at}, rest = entry.value;
             bool has_value = false;
             EACH_FIELD(part, entry.value) {
+                if (is_survey && part.tag == FIRST && size_of(name) && !is_utf8(name)) return MALFORMED;
                 if (part.tag == FIRST) name = part.value;
                 else if (part.tag == SECOND) has_value = true;
                 else table->unknown_fields++;
@@ -256,7 +281,7 @@ INLINE int find_entries(Keys *table, Span record, i64 seen, bool add_keys, i64 *
                 number++;
             } else {
                 i64 *slot = slot_of(table, name, is_feature_list);
-                if (!*slot && !add_keys) continue;
+                if (!*slot && !is_survey) continue;
                 if (!*slot && table->count == table->room) return TOO_MANY_KEYS;
                 if (!*slot) {
                     table->keys[table->count] = (Key){name.at, size_of(name), is_feature_list, 0, rest, -1};
@@ -265,7 +290,8 @@ INLINE int find_entries(Keys *table, Span record, i64 seen, bool add_keys, i64 *
                 number = *slot - 1;
             }
             Key *key = table->keys + number;
-            if (add_keys && key->seen != seen) key->next = *last, *last = number;
+            if (is_survey && key->seen == seen && check_entry(key)) return MALFORMED;
+            if (is_survey && key->seen != seen) key->next = *last, *last = number;
             key->seen = seen, key->entry = rest;
         }
     }
