@@ -23,3 +23,5 @@ jobs:
           python-version: ${{ matrix.python }}
           cache: pip
       - run: scripts/test
+      - run: scripts/check-package
+      - run: scripts/fuzz 15
