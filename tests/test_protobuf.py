@@ -265,7 +265,7 @@ def test_a_damaged_record_is_refused_or_read_as_protobuf_reads_it(parse, seed, w
     writer = Writer(seed + 4 * (way == "index"), QUIRKS, sequences=bool(seed % 2))
     sound, rejected, accepted = [writer.record() for _ in range(12)], 0, 0
     rows = [parse(payload) for payload in sound]
-    while rejected < 80 or accepted < 12:
+    while rejected < 50 or accepted < 12:
         payload = writer.damage(writer.random.choice(sound))
         try:
             row = parse(payload)

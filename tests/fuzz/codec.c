@@ -44,6 +44,11 @@ static u8 *chosen_bytes(i64 size) {
     return bytes;
 }
 
+static void change_byte(u8 *data, i64 size) {
+    i64 high = choose(256), low = choose(256);
+    if (size > 0) data[(high << 8 | low) % size] = (u8)choose(256);
+}
+
 static Keys key_table(Key *keys, i64 count, i64 room) {
     i64 slots = 2;
     for (i64 rest = room; rest; rest >>= 1) slots *= 2;
@@ -55,6 +60,7 @@ static Keys key_table(Key *keys, i64 count, i64 room) {
 typedef struct {
     u8 *data;
     i64 size, *starts, rows;
+    i64 changes; /* How many bytes change between the passes, as those of a mapped file can. */
 } Records;
 
 /* Both passes. Of each output, `valid` comes in only as whether the key is optional. */
@@ -82,7 +88,9 @@ static i64 parse(Records in, const i64 *places, const Key *wanted, Output *outpu
         out->ends = junk(out->kind == BYTES_LIST ? 8 * out->total_count : 0);
         out->steps = junk(wanted[n].is_feature_list ? 8 * in.rows : 0);
     }
+    for (i64 left = in.changes; left; left--) change_byte(in.data, in.size - 4);
     copy_lists(in.rows, &table, outputs);
+    if (in.changes) return OK;
     /* Python and Arrow trust these arrays. */
     for (i64 n = 0; n < count; n++) {
         const Output *out = outputs + n;
@@ -140,7 +148,7 @@ static void read_records(Records in) {
     i64 status = survey_records(in.data, in.size, in.starts, in.rows, &table, facts);
     for (i64 n = 0; !status && n < table.count && n < 8; n++) read_surveyed(in, table.keys + n, facts + n);
 
-    /* Under a manifest that does not fit the records, and with an index that is wrong. */
+    /* Under a manifest that does not fit the records, with an index that is wrong, and as the file changes. */
     Output *outputs = junk(table.count * (i64)sizeof(Output));
     for (i64 n = 0; n < table.count; n++) {
         i64 kind = 1 + choose(3), item_bytes = 1 << choose(4);
@@ -152,6 +160,7 @@ static void read_records(Records in) {
         i64 row = choose(in.rows);
         in.starts[row] = wrong[choose(7)];
     }
+    in.changes = choose(4) == 3 ? choose(8) : 0;
     parse(in, NULL, table.keys, outputs, table.count);
 }
 
@@ -159,16 +168,13 @@ static Records find(u8 *data, i64 size, bool check) {
     i64 room = size / FRAME_BYTES + 1 < MOST_ROWS ? size / FRAME_BYTES + 1 : MOST_ROWS, stop;
     i64 *offsets = junk(8 * (room + 1)), rows = find_records(data, size, check, offsets, room, &stop);
     assert(rows <= room && offsets[rows] <= size && (check || stop == INCOMPLETE));
-    return (Records){data, size, exact(offsets, 8 * rows), rows};
+    return (Records){data, size, exact(offsets, 8 * rows), rows, 0};
 }
 
 static void read_damaged(const u8 *from, i64 size) {
     if (size && choose(8) == 7) size -= 1 + choose(size);
     u8 *data = exact(from, size);
-    for (i64 left = choose(2) ? choose(4) : 0; size && left; left--) {
-        i64 high = choose(256), at = (high << 8 | choose(256)) % size;
-        data[at] = (u8)choose(256);
-    }
+    for (i64 left = choose(2) ? choose(4) : 0; left; left--) change_byte(data, size);
     find(data, size, true);
     read_records(find(data, size, false));
 }
@@ -249,7 +255,7 @@ static void fuzz_payload(void) {
     u8 *record = junk(size + HEADER_BYTES);
     store(record, (u64)size, 8);
     memcpy(record + HEADER_BYTES, tape.end -= size, (size_t)size);
-    read_records((Records){record, size + FRAME_BYTES, zeros(8), 1});
+    read_records((Records){record, size + FRAME_BYTES, zeros(8), 1, 0});
 }
 
 /* ---- Our own Examples, as encoding.py and fields.py describe them ---- */
