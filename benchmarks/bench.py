@@ -14,8 +14,9 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 ENVIRONMENT = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "3", "NO_GCE_CHECK": "true", "CUDA_VISIBLE_DEVICES": ""}
+EMBEDDINGS_4GB = 33_334
 SUFFIXES = {
-    **dict.fromkeys(("embeddings", "fortran", "int8", "labels", "series", "classes"), ".npy"),
+    **dict.fromkeys(("embeddings", "fortran", "int8", "labels", "series", "classes", "rare"), ".npy"),
     **dict.fromkeys(("wide_csv", "many_columns", "too_many_columns"), ".csv"),
 }
 
@@ -54,13 +55,17 @@ def remove(path):
 class Bench:
     folder: Path
     quick: bool
-    #: A Python that has tfx-bsl, whose pins clash with ours.
-    peers: str | None
+    #: A folder with an environment for each peer.
+    peers: Path | None
     checked: set = field(default_factory=set)
 
     @property
     def rounds(self):
         return 1 if self.quick else 3
+
+    def peer(self, name):
+        """Its Python, if it is installed."""
+        return self.peers and (self.peers / name).exists() and self.peers / name / "bin/python"
 
     def scaled(self, rows):
         return max(rows // 200, min(rows, 200)) if self.quick else rows
@@ -119,7 +124,7 @@ class Bench:
         """Another writer on the first `rows` rows. Its output is checked against the dataset `name` once."""
         remove(output := self.folder / "peer")
         warm(*sources)
-        python = self.peers if way == "tfx_bsl" else sys.executable
+        python = self.peer(way) or sys.executable
         run = self.script("writers", way, self.scaled(rows), repeats, output, *sources, python=python)
         if way != "read_csv" and (way, name) not in self.checked:
             self.script("checks", "peer", self.folder / name, way, output)
@@ -134,7 +139,20 @@ class Bench:
             for name in contenders
         }
 
-    def epochs(self, dataset, batch_size, *ways):
+    def epochs(self, dataset, batch_size, *ways, rounds=None):
         batch_size = min(batch_size, 16) if self.quick else batch_size
-        run = self.script("readers", "epochs", dataset, batch_size, self.rounds, 0.1 if self.quick else 1.5, *ways)
+        seconds = 0.1 if self.quick else 1.5
+        run = self.script("readers", "epochs", dataset, batch_size, rounds or self.rounds, seconds, *ways)
         return {way: statistics.median(rates) for way, rates in json.loads(run.output).items()}
+
+    def numpy_epoch(self, way, dataset, batch_size, **options):
+        warm(*dataset.glob("*.tfrecord"))
+        return self.script("numpy_epochs", way, dataset, batch_size, *([json.dumps(options)] if options else []))
+
+
+def int8_table(b, rows=10_000_000):
+    return [b.input("int8", rows), b.input("labels", rows)]
+
+
+def labelled_embeddings(b, rows):
+    return [b.input("embeddings", rows), b.input("labels", rows)]

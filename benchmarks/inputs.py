@@ -49,6 +49,10 @@ def labels(rows, path):
     np.save(path, rng.random(rows, np.float32))
 
 
+def rare(rows, path):
+    np.save(path, (rng.random(rows) < 0.1).astype(np.int8))
+
+
 def wide_table(rows):
     columns = {f"f{i}": rng.integers(-128, 128, rows, np.int8) for i in range(192)}
     return pa.table(columns | {"RESULT": rng.random(rows).round(6)})
@@ -94,13 +98,15 @@ def long_text(rows, path):
     save_parquet(path, (pa.table({"text": sentences(n, 50, 2000)}) for n in pieces(rows, 10_000)))
 
 
-def tokens(rows, path):
+def tokens(rows, path, lengths=lambda n: rng.integers(5, 500, n)):
     def table(n):
-        return pa.table(
-            {"tokens": random_lists(lambda k: rng.integers(0, 30_000, k, np.int32), rng.integers(5, 500, n))}
-        )
+        return pa.table({"tokens": random_lists(lambda k: rng.integers(0, 30_000, k, np.int32), lengths(n))})
 
     save_parquet(path, map(table, pieces(rows, 100_000)))
+
+
+def log_normal(rows, path):
+    tokens(rows, path, lambda n: np.ceil(rng.lognormal(4, 1, n)).astype(int))
 
 
 def skewed(rows, path, distinct=False):

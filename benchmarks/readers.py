@@ -29,11 +29,16 @@ class Ways:
         self.manifest = npy2tfrec.read_manifest(path)
         self.buffer_rows = min(10_000, (128 << 20) // self.manifest.largest_record_bytes)
 
-    def ours(self):
-        return npy2tfrec.load(self.path, batch_size=self.batch_size, shuffle=True, label=False, as_dict=True)
+    def ours(self, shuffle=True, **options):
+        return npy2tfrec.load(
+            self.path, batch_size=self.batch_size, shuffle=shuffle, label=False, as_dict=True, **options
+        )
 
-    def cold(self):
-        return self.ours()
+    def rows(self):
+        return self.ours("rows")
+
+    def balance(self):
+        return self.ours(balance=True)
 
     def _parsed(self, records):
         batches = records.shuffle(self.buffer_rows).batch(self.batch_size)
@@ -41,9 +46,6 @@ class Ways:
 
     def sequential(self):
         return self._parsed(tf.data.TFRecordDataset(self.manifest.shard_paths()))
-
-    def cold_sequential(self):
-        return self.sequential()
 
     def interleaved(self):
         files = tf.data.Dataset.from_tensor_slices(self.manifest.shard_paths()).shuffle(1000)
@@ -116,18 +118,24 @@ def rate(dataset, whole, seconds):
     return rows / (time.perf_counter() - start), rows
 
 
+def way_of(name):
+    """A name that starts with "cold" reads from the disk, not the page cache."""
+    return "ours" if name == "cold" else name.removeprefix("cold_")
+
+
 def epochs(path, batch_size, rounds, seconds, *names):
     warnings.simplefilter("ignore")
     ways = Ways(path, int(batch_size), tempfile.mkdtemp(dir=os.path.dirname(path)))
-    datasets, rates = {name: getattr(ways, name)() for name in names}, {name: [] for name in names}
+    datasets, rates = {name: getattr(ways, way_of(name))() for name in names}, {name: [] for name in names}
     for _ in range(int(rounds)):
         for name, dataset in datasets.items():
             if name.startswith("cold"):
                 ways.drop_cache()
-            elif name in ("ours", "tfds"):  # The stock pipelines come straight after ours.
+            elif name in ("ours", "tfds", names[0]):  # The stock pipelines come straight after ours.
                 warm(ways.manifest.shard_paths())
-            found, rows = rate(dataset, name in ("ours", "cold"), float(seconds))
-            assert name not in ("ours", "cold") or rows == ways.manifest.splits["train"].rows
+            is_whole = way_of(name) in ("ours", "rows", "balance")
+            found, rows = rate(dataset, is_whole, float(seconds))
+            assert not is_whole or rows == ways.manifest.splits["train"].rows
             rates[name].append(found)
     shutil.rmtree(ways.scratch)
     return rates

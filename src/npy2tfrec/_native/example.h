@@ -34,8 +34,16 @@ INLINE i64 size_of(Span span) { return span.end - span.at; }
 
 INLINE bool read_varint(Span *from, u64 *value) {
     if (__builtin_expect(from->at < from->end && *from->at < 0x80, 1)) return *value = *from->at++, true;
+    int shift = 0;
     *value = 0;
-    for (int shift = 0; shift < 70 && from->at < from->end; shift += 7) {
+    if (size_of(*from) >= 8 && !(~load(from->at, 8) & 0x8080808080808080)) { /* As in every negative number. */
+        u64 bits = load(from->at, 8);
+        bits = (bits & 0x007F007F007F007F) | (bits & 0x7F007F007F007F00) >> 1;
+        bits = (bits & 0x00003FFF00003FFF) | (bits & 0x3FFF00003FFF0000) >> 2;
+        *value = (bits & 0x000000000FFFFFFF) | (bits & 0x0FFFFFFF00000000) >> 4;
+        from->at += 8, shift = 56;
+    }
+    for (; shift < 70 && from->at < from->end; shift += 7) {
         u8 byte = *from->at++;
         *value |= (u64)(byte & 0x7F) << shift;
         if (byte < 0x80) return true;
@@ -155,6 +163,24 @@ INLINE int read_integers(Span packed, List *list, const Target *to, bool is_copi
     return OK;
 }
 
+/* One string, or some packed numbers. */
+INLINE int read_values(Span values, List *list, const Target *to, Mode mode) {
+    i64 size = size_of(values), kind = list->kind;
+    bool is_copied = mode == COPY && kind == to->kind;
+    if (kind == INT64_LIST) return read_integers(values, list, to, is_copied);
+    if (kind == FLOAT_LIST && size % 4) return MALFORMED;
+    if (is_copied && list->bytes + size <= to->room_bytes) copy(to->values + list->bytes, values.at, size);
+    list->bytes += size;
+    if (is_copied && kind == BYTES_LIST && list->count < to->room_ends) to->ends[list->count] = to->base + list->bytes;
+    list->count += kind == FLOAT_LIST ? size / 4 : 1;
+    if (mode == SURVEY && kind == BYTES_LIST) {
+        list->shortest = size < list->shortest ? size : list->shortest;
+        list->longest = size > list->longest ? size : list->longest;
+        list->is_binary = list->is_binary || !is_utf8(values);
+    }
+    return OK;
+}
+
 /* Merges a Feature into `list`. A list of another kind takes the place of what was there. */
 INLINE int read_feature(Span feature, List *list, const Target *to, Mode mode) {
     EACH_FIELD(choice, feature) {
@@ -164,29 +190,10 @@ INLINE int read_feature(Span feature, List *list, const Target *to, Mode mode) {
             continue;
         }
         if (kind != list->kind) *list = (List){kind, 0, 0, INT64_MAX, 0, list->unknown_fields, false};
-        bool is_copied = mode == COPY && kind == to->kind;
         u64 unpacked = 8 | (kind == INT64_LIST ? VARINT : kind == FLOAT_LIST ? FIXED32 : DELIMITED);
         EACH_FIELD(item, choice.value) {
-            i64 size = size_of(item.value);
-            if (item.tag != FIRST && item.tag != unpacked) {
-                list->unknown_fields++;
-                continue;
-            }
-            if (kind == INT64_LIST) {
-                if (read_integers(item.value, list, to, is_copied)) return MALFORMED;
-                continue;
-            }
-            if (kind == FLOAT_LIST && size % 4) return MALFORMED;
-            if (is_copied && list->bytes + size <= to->room_bytes) copy(to->values + list->bytes, item.value.at, size);
-            list->bytes += size;
-            if (is_copied && kind == BYTES_LIST && list->count < to->room_ends)
-                to->ends[list->count] = to->base + list->bytes;
-            list->count += kind == FLOAT_LIST ? size / 4 : 1;
-            if (mode == SURVEY && kind == BYTES_LIST) {
-                list->shortest = size < list->shortest ? size : list->shortest;
-                list->longest = size > list->longest ? size : list->longest;
-                list->is_binary = list->is_binary || !is_utf8(item.value);
-            }
+            if (item.tag != FIRST && item.tag != unpacked) list->unknown_fields++;
+            else if (read_values(item.value, list, to, mode)) return MALFORMED;
         }
     }
     return OK;
@@ -194,6 +201,11 @@ INLINE int read_feature(Span feature, List *list, const Target *to, Mode mode) {
 
 /* The Feature of an entry. */
 INLINE int read_entry(Span entry, List *list, const Target *to, Mode mode) {
+    /* Most are short, and hold one field at each of the three levels, so that their first six bytes are known. */
+    u64 size = (u64)size_of(entry), tags = FIRST * 0x100000000u + ((u64)to->kind << 19 | 0x020000 | SECOND);
+    if (mode != SURVEY && to->kind && size - 6 < 124 &&
+        (load(entry.at, 4) | load(entry.at + 4, 2) << 32) == tags + size * 0x010001000100 - 0x060004000200)
+        return list->kind = to->kind, read_values((Span){entry.at + 6, entry.end}, list, to, mode);
     EACH_FIELD(part, entry) {
         if (part.tag == SECOND && read_feature(part.value, list, to, mode)) return MALFORMED;
     }
@@ -223,11 +235,20 @@ typedef struct {
 INLINE bool is_key(const Key *key, Span name, i64 is_feature_list) {
     i64 size = size_of(name), at = 0;
     if (key->name_bytes != size || key->is_feature_list != is_feature_list) return false;
-    for (; at + 4 <= size; at += 4)
+    if (size < 4) return !size || (key->name[0] == name.at[0] && key->name[size / 2] == name.at[size / 2] &&
+                                   key->name[size - 1] == name.at[size - 1]);
+    for (; at + 4 < size; at += 4)
         if (load(key->name + at, 4) != load(name.at + at, 4)) return false;
-    for (; at < size; at++)
-        if (key->name[at] != name.at[at]) return false;
-    return true;
+    return load(key->name + size - 4, 4) == load(name.at + size - 4, 4);
+}
+
+/* Whether an entry is a short one of just this key and then a value. */
+INLINE bool is_plain_entry(Span entry, const Key *key, i64 is_feature_list) {
+    u64 size = (u64)size_of(entry), name_bytes = (u64)key->name_bytes;
+    const u8 *name = entry.at + 2;
+    return size < 0x80 && name_bytes + 4 <= size && load(entry.at, 2) == (name_bytes << 8 | FIRST) &&
+           load(name + name_bytes, 2) == ((size - name_bytes - 4) << 8 | SECOND) &&
+           is_key(key, (Span){name, name + name_bytes}, is_feature_list);
 }
 
 /* The slot that has the key, or else the empty one where it belongs. */
@@ -267,6 +288,12 @@ INLINE int find_entries(Keys *table, Span record, i64 seen, bool is_survey, i64 
                 table->unknown_fields++;
                 continue;
             }
+            /* Most writers keep to one order, so the next key is tried first. */
+            Key *next = number + 1 < table->count ? table->keys + number + 1 : NULL;
+            if (!is_survey && next && is_plain_entry(entry.value, next, is_feature_list)) {
+                number++, next->seen = seen, next->entry = (Span){entry.value.at + 2 + next->name_bytes, entry.value.end};
+                continue;
+            }
             Span name = {entry.value.at, entry.value.at}, rest = entry.value;
             bool has_value = false;
             EACH_FIELD(part, entry.value) {
@@ -276,8 +303,7 @@ INLINE int find_entries(Keys *table, Span record, i64 seen, bool is_survey, i64 
                 else table->unknown_fields++;
                 if (!has_value) rest = part.rest;
             }
-            /* Most writers keep to one order, so the next key is tried first. */
-            if (number + 1 < table->count && is_key(table->keys + number + 1, name, is_feature_list)) {
+            if (next && is_key(next, name, is_feature_list)) {
                 number++;
             } else {
                 i64 *slot = slot_of(table, name, is_feature_list);

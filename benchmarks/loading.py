@@ -1,0 +1,149 @@
+"""The cases that read datasets."""
+
+import json
+import shutil
+import statistics
+import sys
+from functools import partial
+
+from bench import EMBEDDINGS_4GB, Run, execute, int8_table, labelled_embeddings
+from report import NAMES, case, duration, memory, speed
+
+
+def against_readers(b, work, dataset, batch_size, least=None, others=(), beat=None):
+    rates = b.epochs(dataset, batch_size, "ours", "sequential", "interleaved", *others)
+    work = f"shuffled epoch, {work}, batch {batch_size:,}"
+    yield speed(work, rates["ours"], "stock", max(rates["sequential"], rates["interleaved"]), least)
+    for way in others:
+        yield speed(work, rates["ours"], way, rates[way], 1 if way == beat else None)
+
+
+@case
+def epochs(b):
+    others = ("from_tensor_slices", "gather", "from_generator", "tfds", "dataset_load")
+    int8 = b.dataset("int8", int8_table(b), "--label", "y")
+    yield from against_readers(b, "int8 table", int8, 4096, 15, others, beat="from_tensor_slices")
+    b.clear()
+    yield from against_readers(
+        b, "(100, 300)", b.dataset("embeddings", [b.input("embeddings", EMBEDDINGS_4GB)]), 32, 2, others
+    )
+    b.clear()
+    yield from against_readers(b, "mixed table", b.dataset("mixed", [b.input("mixed", 1_000_000)]), 1024, 3, others)
+
+
+@case
+def fit(b):
+    def run(way, name, sources, batch_size, epochs):
+        return b.script("readers", "fit", way, b.dataset(name, sources, "--label", "y"), *sources, batch_size, epochs)
+
+    def against_ram(name, sources, batch_size):
+        """Each side has a process for each round, in turn, so that a change in the host's load falls on both."""
+
+        def epoch(way):
+            found = run(way, name, sources, batch_size, 1 + b.rounds)
+            return Run(statistics.median(json.loads(found.output)), found.peak_mib)
+
+        return b.in_turn(ours=partial(epoch, "ours"), array=partial(epoch, "array"))
+
+    large, small = labelled_embeddings(b, EMBEDDINGS_4GB), labelled_embeddings(b, EMBEDDINGS_4GB // 10)
+    alone, runs = run("alone", "fit", large, 32, 1 + b.rounds).peak_mib, against_ram("fit", large, 32)
+    ours, array = runs["ours"].peak_mib, runs["array"].peak_mib
+    yield memory("peak memory of `fit`, 4 GB", ours, "TensorFlow and the model alone", alone, alone + 512)
+    yield memory(
+        "peak memory of `fit`, 4 GB",
+        ours,
+        "a tenth of the rows",
+        run("ours", "fit-small", small, 32, 1 + b.rounds).peak_mib,
+        None,
+    )
+    yield memory("peak memory of `fit`, 4 GB", ours, "the array passed directly", array, None)
+    b.clear()
+    table = against_ram("fit-int8", int8_table(b, 2_000_000), 4096)
+    for work, own in (("(100, 300), batch 32", runs), ("2M x 192 int8, batch 4,096", table)):
+        seconds = [own[way].seconds for way in ("ours", "array")]
+        yield duration(f"an epoch of `fit`, {work}", seconds[0], "the same model fed from RAM", seconds[1], 1.15)
+
+
+@case
+def other_tables(b):
+    for work, kind, rows, batch_size, least in (
+        ("mixed table, 10% missing", "gaps", 1_000_000, 1024, 3),
+        ("long text", "long_text", 100_000, 32, 2),
+        ("ragged tokens", "tokens", 500_000, 32, 2),
+        ("192 unpacked columns", "wide_parquet", 250_000, 1024, 2),
+    ):
+        source = [b.input(kind, rows)]
+        seconds = b.in_turn(ours=partial(b.convert, "scratch", source))["ours"].seconds
+        b.check("scratch", source)
+        yield duration(f"convert {rows:,} rows, {work}", seconds, NAMES["copy"], b.copy_dataset("scratch"))
+        yield from against_readers(b, work, b.folder / "scratch", batch_size, least)
+        b.clear()
+
+
+@case
+def samplers(b):
+    """The label is 1 in a tenth of the rows."""
+    for work, kind, rows, batch_size in (
+        ("(100, 300)", "embeddings", EMBEDDINGS_4GB, 32),
+        ("int8 table", "int8", 10_000_000, 4096),
+    ):
+        dataset = b.dataset("data", [b.input(kind, rows), b.input("rare", rows)], "--label", "y")
+        rates = b.epochs(dataset, batch_size, "ours", "sequential", "interleaved", "rows", "balance")
+        rates |= b.epochs(dataset, batch_size, "cold", "cold_sequential", "cold_rows", "cold_balance", rounds=1)
+        stock = max(rates["sequential"], rates["interleaved"])
+        yield speed(f"shuffled epoch, {work}, cold page cache", rates["cold"], "stock", rates["cold_sequential"])
+        for way, option in (("rows", '`shuffle="rows"`'), ("balance", "`balance=True`")):
+            yield speed(f"{option}, {work}", rates[way], "`shuffle=True`", rates["ours"], 0.5 * (kind != "int8"))
+            yield speed(f"{option}, {work}", rates[way], "stock", stock, 3 * (kind == "int8"))
+            yield speed(f"{option}, {work}, cold page cache", rates[f"cold_{way}"], "`shuffle=True`", rates["cold"])
+        if kind == "int8":
+            yield from loader_memory(b, dataset)
+        b.clear()
+    dataset = b.dataset("data", [b.input("log_normal", 200_000)])
+    shares = [float(b.numpy_epoch("padding", dataset, 32, **own).output) for own in ({"bucket_by": "tokens"}, {})]
+    cells = ["padding under `bucket_by`, log-normal lengths", f"{shares[0]:.1%}", "without", f"{shares[1]:.1%}", ""]
+    yield {"cells": cells, "target": ("under 10%", shares[0] < 0.1)}
+
+
+def loader_memory(b, dataset):
+    """Beyond that of an epoch of a few rows. `balance` may keep 4 bytes a row, and 1 more while it opens."""
+    idle = b.numpy_epoch("ours", b.dataset("tiny", [b.input("int8", 200)]), 4096).peak_mib
+    for name, options, per_row in (("True", {}, 0), ('"rows"', {"shuffle": "rows"}, 0), ("", {"balance": True}, 5)):
+        peak = b.numpy_epoch("ours", dataset, 4096, memory_mb=256, **options).peak_mib
+        work = f"memory of `{f'shuffle={name}' if name else 'balance=True'}, memory_mb=256`, 10M rows"
+        yield memory(work, peak - idle, most=256 + per_row * 10_000_000 / 2**20)
+
+
+@case
+def foreign_records(b):
+    """Stock TensorFlow writes 100,000 rows of the mixed table, and the folder holds ten copies."""
+    (folder := b.folder / "foreign").mkdir()
+    b.script("writers", "loop", b.scaled(100_000), 1, b.folder / "one", b.input("mixed", 100_000))
+    for number in range(10):
+        shutil.copy(b.folder / "one", folder / f"part-{number}.tfrecord")
+    indexing = execute(sys.executable, "-m", "npy2tfrec", "index", folder)
+    size = 16 if b.quick else 1024
+    rounds = [
+        {way: float(b.numpy_epoch(way, folder, size).output) for way in ("ours", "tfrecord")}
+        | b.epochs(folder, size, "sequential", "interleaved", rounds=1)
+        for _ in range(b.rounds)
+    ]
+    rates = {way: statistics.median(own[way] for own in rounds) for way in rounds[0]}
+    work = f"`batches` on 1M foreign records of the mixed table (indexed in {indexing.seconds:.1f} s)"
+    yield speed(work, rates["ours"], "stock", max(rates["sequential"], rates["interleaved"]), 2)
+    yield speed(work, rates["ours"], "the `tfrecord` package", rates["tfrecord"], 10)
+
+
+@case
+def random_rows(b):
+    for work, kind, rows in (("2M x 192 int8", "int8", 2_000_000), ("8,000 x (100, 300)", "embeddings", 8_000)):
+
+        def take(way, source=b.input(kind, rows)):  # noqa: B008
+            run = b.script("random_access", way, source, b.folder / way, python=b.peer(way) or sys.executable)
+            return Run(float(run.output), run.peak_mib)
+
+        ways = ["ours", *filter(b.peer, ("lance", "grain")), "memmap"]
+        runs = b.in_turn(**{way: partial(take, way) for way in ways})
+        for way in ways[1:]:
+            yield speed(f"1,024 random rows of {work}", 1024 / runs["ours"].seconds, way, 1024 / runs[way].seconds)
+        b.clear()
