@@ -214,3 +214,17 @@ def test_an_export_replaces_nothing_unasked():
     export(manifest, "parquet", ".", overwrite=True)
     assert pq.read_table("train.parquet")["n"].to_pylist() == [0, 1, 2] and len(os.listdir()) == 2
     assert "--output" in run("export", folder_of(manifest), "--to", "npy").stderr
+
+
+def test_common_slips_get_their_own_message():
+    manifest = npy2tfrec.convert({"n": np.arange(4)}, "data", split="train=0.5,val=0.5")
+    for split in ("train,val", ["train", "val"], "train:10"):
+        with pytest.raises(npy2tfrec.UsageError, match="Write it as"):
+            npy2tfrec.rows(manifest, split)
+    with pytest.raises(TypeError, match="each of the 2 rows, not 3"):
+        npy2tfrec.rows(manifest)[np.ones(3, bool)]
+    Path("train").write_text("mine")
+    for to, output in (("parquet", "train"), ("npy", ".")):
+        with pytest.raises(npy2tfrec.UsageError, match="train is a file"):
+            npy2tfrec.export(manifest, to, output)
+    assert Path("train").read_text() == "mine"

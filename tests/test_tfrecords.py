@@ -1,5 +1,6 @@
 """Other tools' TFRecord files: inspect, verify, convert and index, against stock TensorFlow."""
 
+import bz2
 import gzip
 import json
 import os
@@ -353,6 +354,64 @@ def test_what_index_refuses(old, save):
     Path("old/manifest.json").write_text(json.dumps(manifest))
     with pytest.raises(DatasetError, match="inside the dataset's folder"):
         rows("old")
+
+
+def test_a_renamed_feature_list_never_takes_another_keys_name(save):
+    save("old/a.tfrecord", [{"n": [1], "@n": [[2], [3]], "n/steps": [7, 8], "@n/steps2": [[4], [5]]}])
+    expected = {"n": [1], "n/steps": [[7, 8]], "n/steps2": [[4, 5]], "n/steps3": [[2, 3]]}
+    assert table(convert("old")) == table(index("old")) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "cause"),
+    [
+        ("a.tfrecord", b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+        ("a.tfrecord.bz2", bz2.compress(GOOD), "packed with bzip2"),
+        ("a.tfrecord.gz", gzip.compress(gzip.compress(GOOD)), "compressed twice"),
+    ],
+    ids=["lfs", "bzip2", "twice"],
+)
+def test_what_stands_in_for_a_tfrecord_file_is_named(name, data, cause):
+    Path(name).write_bytes(data)
+    assert cause in verify(name).damage[0].problem
+    with pytest.raises(SourceError, match=cause):
+        convert(name)
+
+
+def test_verify_takes_other_tools_indexes_and_empty_files_and_globs(caplog):
+    Path("old").mkdir()
+    for name, data in {"a.tfrecord": GOOD, "a.tfrecord.index": b"0 30\n", "b.tfrecord": b""}.items():
+        Path("old", name).write_bytes(data)
+    with caplog.at_level("INFO", "npy2tfrec"):
+        assert verify("old").rows == 1 and "1 empty file" in caplog.text
+    for glob, message in (("old/c*", "matches no files"), ("old/*.index", "matches no TFRecord files")):
+        with pytest.raises(SourceError, match=message):
+            verify(glob)
+
+
+def test_the_notes_and_hints_of_index_are_its_own(save):
+    for name in ("train", "test"):
+        save(f"old/{name}.tfrecord", [{"x": [b"\xff\xff"], "y": [1]}] * 2)
+    assert not any("raw" in note for note in index("old", raw="x=int8", label="y").runs[0]["notes"])
+    notes = " ".join(index("old", label="y").runs[0]["notes"])
+    assert "earlier index had --raw," in notes and "x=DTYPE:SHAPE" in notes and "manifest.json" not in notes
+    save("old/extra.tfrecord", [{"y": [1]}])
+    with pytest.raises(UsageError, match=r"use `npy2tfrec\.convert` with split="):
+        index("old")
+
+
+def test_inspect_offers_each_compression_and_index_where_it_works(save, capsys):
+    from npy2tfrec._cli.main import cli
+
+    def shown(*arguments):
+        cli.main(["inspect", "old", *arguments], standalone_mode=False)
+        return capsys.readouterr().out
+
+    save("old/a.tfrecord", EXAMPLES)
+    assert "npy2tfrec index old --label n\n" in shown("--label", "n") and " index " not in shown("--drop", "n")
+    save("old/b.tfrecord", EXAMPLES, "GZIP")
+    text = shown()
+    assert '(gzip_files, compression_type="GZIP")' in text and "(plain_files)" in text and " index " not in text
 
 
 def test_none_of_it_needs_tensorflow(old):

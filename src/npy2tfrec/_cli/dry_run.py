@@ -27,6 +27,11 @@ def _command(paths: tuple[str, ...], given: dict[str, Any], found: Preview) -> s
     return shlex.join(words)
 
 
+def _can_be_indexed(paths: tuple[str, ...], options: Options, found: Preview) -> bool:
+    are_plain = all((facts["format"], facts.get("compression")) == ("tfrecord", "none") for facts in found.sources)
+    return are_plain and len(paths) == 1 and options == Options(label=options.label, id=options.id, raw=options.raw)
+
+
 def describe_sources(
     paths: tuple[str, ...], given: dict[str, Any], options: Options, head: int, batch_size: int | None, as_json: bool
 ) -> None:
@@ -73,4 +78,6 @@ def describe_sources(
     say()
     for note in found.notes:
         say_wrapped("Note:", note)
+    if _can_be_indexed(paths, options, found):
+        say(f"Load it in place after: {command.replace('convert', 'index', 1)}")
     say(f"Convert it with: {command}")

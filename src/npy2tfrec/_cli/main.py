@@ -114,7 +114,10 @@ def inspect(
     options = Options.parse(**given)
     if len(paths) == 1 and is_dataset(paths[0]):
         if options != Options():
-            raise UsageError(f"{paths[0]} is a dataset, and the Columns and Reading CSV flags are for sources.")
+            raise UsageError(
+                f"{paths[0]} is a dataset, and the Columns and Reading CSV flags are for sources.",
+                "To try them on the files of an indexed folder, name those with a glob.",
+            )
         from .describe import describe_dataset
 
         describe_dataset(paths[0], split, head or 0, batch_size, plot, as_json)

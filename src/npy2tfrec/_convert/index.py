@@ -20,7 +20,7 @@ from .._options.keywords import Path
 from .._options.values import raw_types
 from .._progress import ProgressBar
 from .._sources.base import Scan, Source
-from .._sources.discover import Given, open_sources
+from .._sources.discover import Given, Inputs, open_sources
 from .._sources.paths import find_files, names_below
 from .._sources.tfrecord.files import compression_of, tfrecords_among
 from .._sources.tfrecord.scan import chunks
@@ -74,10 +74,12 @@ def index(
     return run_index(locate(path), Options.parse(label=label, id=id, raw=raw), progress_bar(progress))
 
 
-def _check_folder(folder: Location, entries: list[Entry]) -> None:
+def _check_folder(folder: Location, entries: list[Entry]) -> Manifest | None:
+    """Returns the earlier index."""
+    earlier = None
     if (folder / MANIFEST).entry() or (folder / WORK_FOLDER).entry():
         try:
-            is_indexed = read_manifest(folder)._is_indexed
+            is_indexed = (earlier := read_manifest(folder))._is_indexed
         except DatasetError:
             is_indexed = bool((folder / INDEX_FOLDER).entry())
         if not is_indexed:
@@ -95,6 +97,30 @@ def _check_folder(folder: Location, entries: list[Entry]) -> None:
             )
         if not is_inside_folder("/".join(names_below(entry, folder))):
             raise UsageError(f"A manifest cannot name {entry.location}.", f"Rename it, or use {_CONVERT}.")
+    return earlier
+
+
+def _open(given: Location, options: Options) -> Inputs:
+    try:
+        return open_sources([Given(None, given)], replace(options, format="tfrecord"), None)
+    except UsageError as error:
+        (problem, hint), merge = error._message, option("split", "train")
+        if as_flags(merge) not in as_flags(hint):
+            raise
+        raise UsageError(problem, f"Leave those out with a glob, or use {_CONVERT} with {merge}.") from None
+
+
+def _notes(found: list[str], earlier: Manifest | None, options: Options) -> list[str]:
+    """The sources' notes without what applies only to `convert`, and what the earlier index had that this one lacks."""
+    notes = [
+        note.replace(f"; {option('split')} merges them", "").replace(f" Add it with {option('append', True)}.", "")
+        for note in found
+        if not note.endswith(f": {quoted(MANIFEST)}.")
+    ]
+    before = earlier.runs[-1]["options"] if earlier and earlier.runs else {}
+    if lost := [option(name) for name in ("label", "id", "raw") if before.get(name) and not getattr(options, name)]:
+        notes.append(f"The earlier index had {' and '.join(lost)}, which this one has only if given again.")
+    return notes
 
 
 def _schema(source: Source, options: Options) -> Schema:
@@ -146,8 +172,8 @@ def _index_file(
 def run_index(given: Location, options: Options, bar: ProgressBar) -> Manifest:
     folder, entries, _ = find_files(given, None, "tfrecord")
     with folder.lock() as check_lock, closing(bar):
-        _check_folder(folder, tfrecords_among(entries))
-        inputs = open_sources([Given(None, given)], replace(options, format="tfrecord"), None)
+        earlier = _check_folder(folder, tfrecords_among(entries))
+        inputs = _open(given, options)
         source, schema = inputs.source, _schema(inputs.source, options)
         members = getattr(source, "by_split", {"train": [source]})
         jobs = [
@@ -163,7 +189,7 @@ def run_index(given: Location, options: Options, bar: ProgressBar) -> Manifest:
             source.report({}, Remarks()),
             Splitter("column" if len(members) > 1 else "single", {}, None, 0),
         )
-        notes = [note.replace(f"; {option('split')} merges them", "") for note in report.notes]
+        notes = _notes(report.notes, earlier, options)
         run_id = digest(repr(inputs.fingerprint).encode())
         run = describe_run(
             run_id, report.detected, notes, ChunkEncoder(schema, splitter, True), written.totals, options

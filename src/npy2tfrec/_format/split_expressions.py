@@ -40,6 +40,7 @@ def _slices(term: str, rows: Mapping[str, int], groups: Mapping[str, list[str]],
     if name not in rows and name not in groups:
         is_folded = "fold0" in rows and name in ("train", "val")
         hint = 'Choose the fold that is "val" with fold=0, or name some, as in "fold1+fold2".' if is_folded else ""
+        hint = _EXAMPLES if not name or re.search(r"[,:\s]", name) else hint
         raise UsageError(f"{where} has no split {quoted(name)}.", hint or suggestion(name, rows))
     splits = groups.get(name) or [name]
     total = sum(rows[split] for split in splits)
@@ -53,7 +54,8 @@ def _slices(term: str, rows: Mapping[str, int], groups: Mapping[str, list[str]],
 def parse_splits(text: str, rows: Mapping[str, int], groups: Mapping[str, list[str]], where: str) -> list[SplitSlice]:
     """`rows` has the size of each split. Each of `groups` is a name for several splits, end to end."""
     if not isinstance(text, str):
-        raise UsageError(f"{where} has no split {quoted(text)}.", suggestion(text, rows))
+        hint = _EXAMPLES if isinstance(text, list | tuple) else suggestion(text, rows)
+        raise UsageError(f"{where} has no split {quoted(text)}.", hint)
     groups = {**({} if "all" in rows else {"all": list(rows)}), **groups}
     slices = [own for term in text.split("+") for own in _slices(term.strip(), rows, groups, where)]
     if not slices:

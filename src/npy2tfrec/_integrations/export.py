@@ -56,6 +56,9 @@ def export(
         raise UsageError(f"The {to} export needs a folder.", f"Name one with {option('output')}.")
     manifest, target = read_manifest(path), locate(output)
     is_new, files = not target.entry(), files_of(manifest, to, target)
+    for folder in dict.fromkeys([target, *(file.parent for file in files)]):
+        if (entry := folder.entry()) and not entry.is_folder:
+            raise UsageError(f"{folder} is a file, and the export needs a folder.", f"Change {option('output')}.")
     there = [file for file, entry in zip(files, target.each(lambda file: file.entry(), files), strict=True) if entry]
     if there and not overwrite:
         raise UsageError(

@@ -1,12 +1,13 @@
 """`verify`: a dataset against its manifest, or any TFRecord files against their own checksums."""
 
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from functools import partial
+from glob import has_magic
 
-from .._errors import SourceError, log_note
+from .._errors import SourceError, counted, listed, log_note
 from .._format.manifest import Manifest
-from .._format.names import INDEX_FOLDER, index_name
+from .._format.names import INDEX_FOLDER, index_name, tag_of
 from .._format.validation import is_dataset, read_manifest
 from .._options.checks import checked, progress_bar, whole_number
 from .._options.keywords import Dataset
@@ -49,17 +50,22 @@ def _loose_files(path: Dataset) -> list[Entry]:
     """Empty unless the path names TFRecord files that are no dataset, and no dataset that has lost its manifest."""
     if isinstance(path, Manifest) or is_dataset(str(location := locate(path))):
         return []
-    with suppress(SourceError):
+    is_glob = has_magic(location.path) and not location.entry()
+    with nullcontext() if is_glob else suppress(SourceError):
         root, entries, notes = find_files(location, None, "tfrecord")
+        first = entries[0].location
         has_indexes = root == location and (
-            (root / INDEX_FOLDER).entry()
-            or any((e.location.parent / index_name(e.location.name)).entry() for e in entries[:1])
+            (root / INDEX_FOLDER).entry() or (tag_of(first.name) and (first.parent / index_name(first.name)).entry())
         )
-        is_one_file = entries[0].location == location and not location.name.endswith(".json")
+        is_one_file = first == location and not location.name.endswith(".json")
         if not has_indexes and (is_one_file or are_tfrecords(entries)):
+            if empty := [entry.location for entry in entries if not entry.size_bytes]:
+                notes.append(f"Found {counted(len(empty), 'empty file')}, which may be cut short: {listed(empty, 3)}.")
             for note in notes + missing_shard_notes(entries) * (not is_one_file):
                 log_note(note)
             return entries
+        if is_glob:
+            raise SourceError(f"{location} matches no TFRecord files.", "For a dataset, give its folder.")
     return []
 
 

@@ -64,6 +64,8 @@ class Rows:
         if found.ndim != 1 or (found.size and found.dtype.kind not in "iu"):
             if found.ndim == 1 and all(type(number) is int for number in found):
                 raise IndexError(f"There are {counted(len(self), 'row')}.")
+            if found.dtype == bool and found.ndim == 1 and len(found) > 1:
+                raise TypeError(f"A mask needs a value for each of the {len(self):,} rows, not {len(found):,}.")
             raise TypeError(
                 f"Rows are chosen by a number, a slice, a list of numbers or a mask, not by {quoted(repr(key))}."
                 + " To choose features, pass features= to rows()." * isinstance(key, str)

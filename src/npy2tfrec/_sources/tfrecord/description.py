@@ -23,7 +23,7 @@ def _spec(feature: Feature) -> str:
 def feature_description(files: Sequence[TFRecordFile], options: Options) -> str | None:
     if not files:
         return None
-    features, compression = files[0].shared.features(raw_types(options.raw)).values(), files[0].compression
+    features = files[0].shared.features(raw_types(options.raw)).values()
     by_steps: dict[bool, list[str]] = {False: [], True: []}
     for feature in features:
         by_steps[bool(feature.stored_as and feature.stored_as.steps)].append(_spec(feature))
@@ -34,10 +34,10 @@ def feature_description(files: Sequence[TFRecordFile], options: Options) -> str 
     if by_steps[True]:
         lines += ["sequence_description = {", *by_steps[True], "}"]
         call = "parse_single_sequence_example(record, feature_description, sequence_description)"
-    argument = "" if compression == "none" else f', compression_type="{compression.upper()}"'
-    lines += [
-        "def parse(record):",
-        f"    return tf.io.{call}",
-        f"# tf.data.TFRecordDataset(files{argument}).map(parse)",
-    ]
+    lines += ["def parse(record):", f"    return tf.io.{call}"]
+    compressions = sorted({file.compression for file in files if file.contents.rows})
+    for compression in compressions:
+        name = f"{compression.replace('none', 'plain')}_files" if len(compressions) > 1 else "files"
+        argument = "" if compression == "none" else f', compression_type="{compression.upper()}"'
+        lines.append(f"# tf.data.TFRecordDataset({name}{argument}).map(parse)")
     return "\n".join(lines)

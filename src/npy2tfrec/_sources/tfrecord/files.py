@@ -12,7 +12,7 @@ from ..._errors import UsageError, counted, listed, quoted
 from ..._format.names import EXPORTS, MANIFEST, SPLIT_NAME, tag_of
 from ..._storage import Entry, Location
 
-_NAMED = re.compile(r".*\.(?:tfrecords?|tfrec)(?:-\d+(?:-of-\d+)?)?(?:\.(?:gz|gzip|zlib|zz|z))?", re.I)
+_NAMED = re.compile(r".*\.(?:tfrecords?|tfrec)(?:-\d+(?:-of-\d+)?)?(?:\.(?:gz|gzip|zlib|zz|z|bz2|xz|zst|zip))?", re.I)
 _TFDS = re.compile(r"\w+-([\w-]+)\.tfrecord-\d+-of-\d+")
 _NUMBERED = re.compile(r"(.*?)(\d+)-of-(\d+)(\D*)", re.DOTALL)
 _HEAD_BYTES = 4096

@@ -18,6 +18,14 @@ from ..streams import SeekableFile, Stream
 _CHUNK_BYTES = 4 << 20
 # A read that fails gives none of its bytes, so small ones find the damage closely.
 _INFLATED_AT_ONCE = 64 << 10
+_OTHER_FILES = {
+    b"version https://git-lfs": ("it is a Git LFS pointer, and not the data", "Fetch it with `git lfs pull`."),
+    b"\x1f\x8b\x08": ("it is compressed twice", "Unpack it first."),
+    **{
+        magic: (f"it is packed with {name}, which TFRecord readers do not take", "Unpack it first.")
+        for name, magic in {"bzip2": b"BZh", "xz": b"\xfd7zXZ", "Zstandard": b"(\xb5/\xfd", "zip": b"PK\3\4"}.items()
+    },
+}
 
 
 class FileDamage(SourceError):
@@ -81,11 +89,11 @@ def chunks(location: Location, compression: str, size_bytes: int) -> Iterator[Ch
             elif len(rest) and (is_last or (stream.can_seek and offset + length + FRAME_BYTES > size_bytes)):
                 cause = cause or "the file ends inside it"
             if cause:
-                is_no_tfrecord = not first and (stop == BAD_LENGTH or len(rest) < HEADER_BYTES)
-                damage = FileDamage(
-                    f"{location}, {place_in_file(compression, first, offset)}: {cause}.",
-                    f"{'It may not be a TFRecord file. If it is, get' if is_no_tfrecord else 'Get'} a whole copy.",
-                )
+                hint = "Get a whole copy."
+                if not first and (stop == BAD_LENGTH or len(rest) < HEADER_BYTES):
+                    known = (own for magic, own in _OTHER_FILES.items() if rest[: len(magic)].tobytes() == magic)
+                    cause, hint = next(known, (cause, "It may not be a TFRecord file. If it is, get a whole copy."))
+                damage = FileDamage(f"{location}, {place_in_file(compression, first, offset)}: {cause}.", hint)
                 damage.record, damage.offset, damage.cause = first, offset, cause
                 raise damage
             if is_last:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import count
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from ..._options.values import RawType
 #: A key's name, and whether it is among a SequenceExample's feature lists.
 KeyName = tuple[str, bool]
 _TYPES = {BYTES_LIST: ("string", "bytes"), FLOAT_LIST: ("float32", "float"), INT64_LIST: ("int64", "int64")}
+_RAW_IS_FOR_FILES = "It is for the keys of TFRecord files. In an indexed folder, name the files with a glob."
 
 
 def _size(least: int, most: int) -> int | None:
@@ -104,8 +106,15 @@ class Contents:
         elif facts.is_binary:
             dtype = "binary"
         stored = StoredAs(name, encoding, has_steps, is_listed)
-        own_name = f"{name}/steps" if has_steps and (name, False) in self.keys else name
-        return Feature(own_name, dtype, shape, gaps=facts.rows < self.rows, stored_as=stored)
+        return Feature(self._name(key), dtype, shape, gaps=facts.rows < self.rows, stored_as=stored)
+
+    def _name(self, key: KeyName) -> str:
+        """A feature list whose name the context has too gets one that no key has."""
+        name, has_steps = key
+        if not has_steps or (name, False) not in self.keys:
+            return name
+        names = (f"{name}/steps{number if number > 1 else ''}" for number in count(1))
+        return next(own for own in names if (own, False) not in self.keys and (own, True) not in self.keys)
 
     def _raw_shape(self, key: KeyName, raw: RawType) -> Shape:
         facts, shape = self.keys[key], raw.shape
@@ -129,5 +138,5 @@ def _unreadable(where: str, name: str, problem: object) -> SourceError:
 def check_raw_names(raw: Mapping[str, RawType], names: list[str]) -> None:
     for pattern in raw:
         if not any(pattern == name or matches(pattern, name) for name in names):
-            hint = suggestion(pattern, names) if names else "It is for the keys of TFRecord files."
+            hint = suggestion(pattern, names) if names else _RAW_IS_FOR_FILES
             raise UsageError(f"{option('raw')}: there is no key {quoted(pattern)}.", hint)

@@ -1,7 +1,7 @@
 """A TFRecord file of Examples as a source. It has no schema and no count of rows, so it is read once beforehand."""
 
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from ..._arrow.stored import as_arrow
 from ..._codec.decoding import Decoder
 from ..._codec.framing import Records, find_records
 from ..._codec.parsing import BadRecord
-from ..._errors import SourceError, counted, either
+from ..._errors import SourceError, counted, either, listed, option
 from ..._format.schema import Feature
 from ..._options.convert import Options
 from ..._options.values import raw_types
@@ -21,7 +21,7 @@ from ..._threads import ordered_map, usable_cores
 from ..base import Columns, Cursors, Part, Report, Scan, Source, check_width
 from .files import compression_of
 from .scan import chunks, open_stream, place_in_file
-from .schema import Contents, check_raw_names
+from .schema import Contents, KeyName, check_raw_names
 
 # A part starts at the first record after a multiple of this many bytes.
 _MARK_BYTES = 256 << 10
@@ -160,6 +160,20 @@ class TFRecordFile(Source):
         return Report([{"path": self.label, "format": self.format, **facts}], list(self.notes))
 
 
+def _array_notes(shared: Contents, features: Mapping[KeyName, Feature], options: Options) -> list[str]:
+    """Bytes that always have one size are seldom anything but an array."""
+    names = sorted(
+        key[0]
+        for key, facts in shared.keys.items()
+        if features[key].dtype == "binary" and options.stores(features[key].name)
+        if facts.rows > 1 and facts.shortest_bytes == facts.longest_bytes
+    )
+    if not names:
+        return []
+    flag = option("raw", f"{names[0]}=DTYPE:SHAPE")
+    return [f"The bytes of {listed(names, 3)} have one size in every record. If they are an array, use {flag}."]
+
+
 def _share_schema(files: Sequence[TFRecordFile], options: Options) -> None:
     """One file may have a single value, or only text, where another has a list or any bytes."""
     shared = Contents()
@@ -176,6 +190,7 @@ def _share_schema(files: Sequence[TFRecordFile], options: Options) -> None:
                 _NOT_EXAMPLES,
             )
     features = shared.features(raw_types(options.raw))
+    notes = [] if options.assumed else _array_notes(shared, features, options)
     for file in files:
         keys = {
             key: feature for key, feature in features.items() if key in file.contents.keys or not file.contents.rows
@@ -185,9 +200,10 @@ def _share_schema(files: Sequence[TFRecordFile], options: Options) -> None:
         # Under an existing dataset's schema the shapes are settled as the parts are read.
         typed = {} if options.assumed else {f.name: replace(f, gaps=False, stored_as=None) for f in file.features}
         file.types = {f.name: InferredType(typed.get(f.name), f.gaps, refusal=shared.clash(k)) for k, f in keys.items()}
+        file.notes = list(notes)
         if file.contents.unknown_fields:
             skipped = counted(file.contents.unknown_fields, "protobuf field")
-            file.notes = [f"Skipped {skipped} in {file.label} that an Example does not have."]
+            file.notes.append(f"Skipped {skipped} in {file.label} that an Example does not have.")
 
 
 def open_together(groups: Sequence[Sequence[Entry]], options: Options) -> dict[Entry, TFRecordFile]:
