@@ -98,6 +98,25 @@ def test_manifests_follow_the_json_schema():
         jsonschema.validate(json.loads(path.read_text()), SCHEMA)
 
 
+def test_manifests_of_format_2_and_of_folds_follow_the_json_schema():
+    table = {"store": np.arange(12) % 3, "city": np.array(["a", "b"] * 6), "x": np.arange(12.0)}
+    folds = convert(table, folds=2, categorical="city")
+    Path("old/sub folder").mkdir(parents=True)
+    Path("old/sub folder/a").write_bytes(Path(folds.shard_paths("fold0")[0]).read_bytes())
+    by_version = {
+        1: [folds, convert(table, like=folds)],
+        2: [convert(table, series="store"), convert(table, categorical="store"), npy2tfrec.index("old", raw="x=int8")],
+    }
+    validator = jsonschema.Draft202012Validator(closed(SCHEMA))
+    for version, manifests in by_version.items():
+        for manifest in manifests:
+            validator.validate(document := json.loads(Path(manifest.path).read_text()))
+            assert document["format_version"] == version
+    for path in ("../a", "/a", "a/../../b", "a\\b"):
+        document["splits"]["train"]["shards"][0]["path"] = path
+        assert not validator.is_valid(document)
+
+
 def test_the_exact_bytes_of_a_record(tf):
     manifest = convert({"t": np.array(["hi"]), "n": np.uint8([5])})
     payload = bytes.fromhex("0a 9a80808000  0a0b 0a016e 1206 1a04 0a02 8500  0a0b 0a0174 1206 0a04 0a02 6869")
