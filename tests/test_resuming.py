@@ -2,6 +2,8 @@
 
 import importlib.util
 import json
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -30,20 +32,21 @@ def python(*arguments):
     return subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, timeout=300)
 
 
-@pytest.mark.parametrize("way", ["tensorflow-load", "tensorflow-mirrored", "tensorflow", "jax", "torch"])
-def test_a_killed_fit_goes_on_with_the_batches_of_an_unbroken_one(data, way):
-    if not importlib.util.find_spec(way.partition("-")[0]):
+@pytest.mark.parametrize("backend", ["tensorflow", "jax", "torch"])
+def test_a_killed_fit_goes_on_with_the_batches_of_an_unbroken_one(data, backend):
+    if not importlib.util.find_spec(backend):
         pytest.skip("the back end is not installed")
-    for die_at, status in ((["2:3"], 9), ([], 0)):
-        done = python(PROGRAMS / "restored_fit.py", data, way, "backup", *die_at)
-        assert done.returncode == status, done.stderr[-3000:]
+    ways = ["to_keras", *["load", "mirrored"] * (backend == "tensorflow")]
+    done = python(PROGRAMS / "restored_fit.py", data, backend, *ways)
+    assert done.returncode == 0, done.stderr[-3000:]
     weights = batches(data, batch_size=40, shuffle=True, seed=1, sample_weight="w")
     unbroken = [
         f"{epoch} {batch} {total}"
         for epoch in range(4)
         for batch, total in enumerate(np.cumsum([int(w.sum()) for _, _, w in weights]))
     ]
-    assert Path("backup.log").read_text().splitlines() == unbroken[:20] + unbroken[16:]
+    for way in ways:
+        assert Path(f"{way}.log").read_text().splitlines() == unbroken[:20] + unbroken[16:], way
 
 
 def test_to_keras_can_be_indexed_and_moves_on_with_each_epoch(tf, data):
@@ -59,7 +62,7 @@ def test_to_keras_can_be_indexed_and_moves_on_with_each_epoch(tf, data):
         npy2tfrec.keras_callback(npy2tfrec.load(data).take(1))
 
 
-def test_a_dataloader_gives_each_row_once_with_any_workers(data):
+def test_a_dataloader_gives_each_row_once_with_any_workers_and_resumes(data):
     pytest.importorskip("torch")
     shuffled = {"shuffle": True, "seed": 0, "memory_mb": 0.1}
     loaders = [(0, None, False), *((n, "fork", persistent) for n in (2, 3) for persistent in (False, True))]
@@ -69,49 +72,33 @@ def test_a_dataloader_gives_each_row_once_with_any_workers(data):
     done = python(PROGRAMS / "dataloader.py", data, *map(json.dumps, cases))
     assert done.returncode == 0, done.stderr[-3000:]
     found = json.loads(done.stdout)
-    for (*_, rank, options), epochs in zip(cases, found, strict=True):
+    for (*_, rank, options), epochs in zip(cases, found["epochs"], strict=True):
         own = {"features": "n", "label": False, "batch_size": 16, "rank": rank, "world_size": 2, **options}
         expected = [[batch.tolist() for batch in batches(data, epoch=e, **own)] for e in (0, 1, 7, 7)]
         assert epochs == expected[: len(epochs)] and epochs[0] != epochs[1]
-    for first, second in zip(*found[:2], strict=True):
+    for first, second in zip(*found["epochs"][:2], strict=True):
         assert sorted(n for batch in first + second for n in batch) == list(range(320))
+    assert found["warned"] == {
+        "whole": [True, True],
+        "one rank's, from outside": [True, True],
+        "cut by worker": [False, False],
+    }
+    assert all("state_dict(taken=" in refusal for refusal in found["refusals"])
 
 
-DATALOADER = """
-import sys, warnings
-from itertools import islice
-import torch, npy2tfrec
-from torch.utils.data import DataLoader, IterableDataset
-
-def open_batches():
-    return npy2tfrec.batches(sys.argv[1], features="n", label=False, shuffle=True)
-
-def listed(batches):
-    return [batch.tolist() for batch in batches]
-
-before, after = open_batches(), open_batches()
-loader = DataLoader(after.to_torch(), batch_size=None, num_workers=2)
-running = iter(before)
-listed(islice(running, 3))
-after.load_state_dict(before.state_dict())
-assert len(loader) == 7
-for expected in (running, before, before):
-    torch.manual_seed(0)
-    assert listed(loader) == listed(expected) and len(loader) == 10
-try:
-    after.state_dict()
-except npy2tfrec.UsageError as error:
-    print(error)
-
-class Plain(IterableDataset):
-    def __iter__(self):
-        return iter(open_batches())
-
-assert len(listed(DataLoader(Plain(), batch_size=None, num_workers=2))) == 20
-"""
-
-
-def test_a_dataloader_resumes_and_plain_batches_in_its_workers_warn(data):
-    pytest.importorskip("torch")
-    done = python("-c", DATALOADER, data)
-    assert done.returncode == 0 and "start_batch=" in done.stdout and "to_torch()" in done.stderr, done.stderr
+def test_two_tensorflow_workers_get_the_batch_sizes_that_the_docs_state(data):
+    isolated = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    if not shutil.which("unshare") or subprocess.run([*isolated, "true"], capture_output=True).returncode:
+        pytest.skip("no network namespace, outside which TensorFlow's workers would listen on every interface")
+    page = (Path(__file__).parents[1] / "docs/scale.md").read_text()
+    Path("recipe.py").write_text(next(c for c in re.findall(r"```py\n(.*?)```", page, re.DOTALL) if "strategy" in c))
+    Path("data").symlink_to(Path(data).parent)
+    command = [*isolated, sys.executable, PROGRAMS / "multi_worker.py", "recipe.py"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert Path("0.json").exists() and Path("1.json").exists(), done.stderr[-3000:]
+    first, second = (json.loads(Path(f"{rank}.json").read_text()) for rank in range(2))
+    for way, steps, size in (("from_function", 10, 16), ("from_dataset", 20, 8)):
+        assert np.shape(found := [first[way], second[way]]) == (2, steps, size)
+        assert sorted(np.ravel(found)) == list(range(320))
+    assert first["weights"] == second["weights"] and first["accuracy"] > 0.9
+    assert "PerReplica" in first.get("fit", "PerReplica")  # Another version of Keras may fit.

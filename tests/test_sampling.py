@@ -33,8 +33,14 @@ def numbers(manifest, split):
     return npy2tfrec.rows(manifest, split)[:]["n"].tolist()
 
 
+def comparable(value):
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.shape, value.tolist()
+    return {k: comparable(v) for k, v in value.items()} if isinstance(value, dict) else list(map(comparable, value))
+
+
 def same(found, expected):
-    np.testing.assert_equal(list(found), list(expected))
+    assert comparable(found) == comparable(expected)
 
 
 orders = st.fixed_dictionaries(
@@ -207,6 +213,44 @@ def test_states_and_epochs(folded):
         data.load_state_dict(state | {"epoch": "1"})
 
 
+@pytest.mark.parametrize("shuffle", [True, "rows"])
+def test_a_state_never_repeats_or_skips_a_batch(folded, shuffle):
+    def open_one(state=None, **options):
+        data = batches(folded, "all", features="n", label=False, shuffle=shuffle, seed=0, **options)
+        if state:
+            data.load_state_dict(state)
+        return data
+
+    data = open_one()
+    data.set_epoch(2)
+    whole = list(data)
+    same(open_one(data.state_dict()), open_one(epoch=3))
+    same(resumed := open_one(data.state_dict(taken=5)), whole[5:])
+    same(open_one(resumed.state_dict(taken=4)), whole[9:])
+    with pytest.raises(UsageError, match="this pass has 14 batches"):
+        resumed.state_dict(taken=15)
+    data.set_epoch(2)
+    same(open_one(data.state_dict()), whole)
+    rest = open_one(epoch=2, start_batch=5)
+    rest.set_epoch(2)
+    same(rest, whole[5:])
+    same(open_one(rest.state_dict()), open_one(epoch=3))
+    with pytest.raises(UsageError, match="only the rest of epoch=2"):
+        rest.set_epoch(3)
+
+
+@pytest.mark.filterwarnings("error")
+def test_padding_that_is_a_class_and_negative_weights_get_a_warning():
+    tags = pa.array([["b", "a"], ["a"]])
+    manifest = convert({"x": pa.array([[1, 2], [3]]), "w": np.array([1, -1]), "tags": tags}, label="tags")
+    with pytest.warns(UserWarning, match='padded with 0, which is the id of its class "a"'):
+        batches(manifest, encode="labels", pad=True)
+    for options in ({"pad_value": -1}, {"pad_value": {"tags": 0}}, {"mask": True}, {"sample_weight": "x"}):
+        batches(manifest, encode="labels", pad=True, **options)
+    with pytest.warns(UserWarning, match='"w" has negative values'):
+        batches(manifest, sample_weight="w")
+
+
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_balance_is_even_and_uses_every_row_before_any_again(folded, shuffle):
     data = batches(folded, "all", features="n", batch_size=30, balance=True, shuffle=shuffle, seed=0)
@@ -255,6 +299,8 @@ def test_padding_of_text_labels_and_inner_axes():
         ({"bucket_by": "tokens", "window": 2}, "bucket_by cannot be used with window"),
         ({"balance": True, "label": "size"}, "has fractions"),
         ({"balance": True, "label": ["y", "city"]}, "one label"),
+        ({"balance": "y"}, "label= says"),
+        ({"balance": {"a": None}}, "a share of 0 or more"),
         ({"balance": {"a": 1, "b": 1}}, 'no share to "c"'),
         ({"balance": {"a": 1, "b": 1, "c": 1, 0: 1}}, 'no class "0"'),
         ({"sample_weight": "y", "label": "size"}, "finite numbers"),
@@ -380,6 +426,23 @@ def test_series_go_on_through_appends_but_not_over_other_splits():
         convert(many, series="store", drop="store")
     with pytest.raises(SourceError, match="which series 1 row"):
         convert(pa.table({"store": ["a", None], "v": [1, 2]}), series="store")
+
+
+@pytest.mark.filterwarnings("error")
+def test_series_that_are_short_or_out_of_order_are_named():
+    store, day = np.array([0, 1] * 6 + [0] * 14), np.r_[np.arange(12) // 2, 6:20]
+    dates = {"day": np.datetime64("2024-01-01") + day, "due": np.datetime64("2024-06-01") - day}
+    columns = {"store": store, "v": day} | dates
+    manifest = convert(columns, series="store", label="v")
+    assert len(batches(manifest, window=5, batch_size=1)) == 15 + 1
+    with pytest.warns(UserWarning, match='1 of the 2 series of "store" give no window: one takes 7 rows'):
+        assert len(batches(manifest, window=6, batch_size=1)) == 14
+    with pytest.raises(UsageError, match=r"takes 21 rows.*longest series .* has 20 rows"):
+        batches(manifest, window=20)
+    for order in (np.arange(26)[::-1], np.random.default_rng(0).permutation(26)):
+        manifest = convert({name: own[order] for name, own in columns.items()}, series="store", drop="due")
+        with pytest.warns(UserWarning, match='"day" goes back in time'):
+            batches(manifest, window=2)
 
 
 def test_windows_can_be_balanced_and_weighted_by_their_label():

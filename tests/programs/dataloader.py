@@ -1,23 +1,83 @@
-"""Prints the rows that each rank's DataLoader gives in each epoch: python dataloader.py DATASET CASE..."""
+"""Prints what DataLoaders give, as JSON: python dataloader.py DATASET CASE..."""
 
 import json
 import sys
+import warnings
+from itertools import islice
 
-from torch.utils.data import DataLoader
+import torch
+from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 import npy2tfrec
 
 
-def epochs(path, workers, start_method, is_persistent, rank, options):
-    data = npy2tfrec.batches(path, features="n", label=False, batch_size=16, rank=rank, world_size=2, **options)
+def open_batches(**options):
+    return npy2tfrec.batches(sys.argv[1], features="n", label=False, **options)
+
+
+def listed(batches):
+    return [batch.tolist() for batch in batches]
+
+
+def epochs(workers, start_method, is_persistent, rank, options):
+    """Two epochs, and then epoch 7 twice, unless each would spawn the workers anew."""
+    dataset = open_batches(batch_size=16, rank=rank, world_size=2, **options).to_torch()
     settings = {"multiprocessing_context": start_method, "persistent_workers": is_persistent} if workers else {}
-    loader = DataLoader(dataset := data.to_torch(), batch_size=None, num_workers=workers, **settings)
-    found = [[batch.tolist() for batch in loader] for _ in range(2)]
+    loader = DataLoader(dataset, batch_size=None, num_workers=workers, **settings)
+    found = [listed(loader) for _ in range(2)]
     dataset.set_epoch(7)
-    found += [[batch.tolist() for batch in loader] for _ in range(1 if start_method == "spawn" else 2)]
+    found += [listed(loader) for _ in range(2) if is_persistent or start_method != "spawn"]
     assert {len(loader)} == set(map(len, found))
     return found
 
 
+def check_resuming(is_persistent):
+    """From a state into workers, and from theirs back. Returns the refusal of a state without a count."""
+    before, after, again = (open_batches(shuffle=True) for _ in range(3))
+    loader = DataLoader(after.to_torch(), batch_size=None, num_workers=2, persistent_workers=is_persistent)
+    running = iter(before)
+    listed(islice(running, 3))
+    after.load_state_dict(before.state_dict())
+    assert len(loader) == 7
+    for expected in (running, before, before):
+        torch.manual_seed(0)
+        found = listed(loader)
+        assert found == listed(expected) and len(loader) == 10
+        again.load_state_dict(after.state_dict(2))
+        assert listed(again) == found[2:]
+    try:
+        after.state_dict()
+    except npy2tfrec.UsageError as error:
+        return str(error)
+
+
+class Warnings(IterableDataset):
+    """What each worker is told when it goes through plain batches."""
+
+    def __init__(self, open_in_worker):
+        self.open_in_worker = open_in_worker
+
+    def __iter__(self):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            iter(self.open_in_worker())
+        yield "".join(str(warning.message) for warning in caught)
+
+
+def plain_batches_warn():
+    outside = open_batches(world_size=2)
+    ways = {
+        "whole": open_batches,
+        "one rank's, from outside": lambda: outside,
+        "cut by worker": lambda: open_batches(rank=get_worker_info().id, world_size=2),
+    }
+    loaders = (
+        DataLoader(Warnings(way), batch_size=None, num_workers=2, multiprocessing_context="fork")
+        for way in ways.values()
+    )
+    return {name: ["to_torch()" in told for told in loader] for name, loader in zip(ways, loaders, strict=True)}
+
+
 if __name__ == "__main__":
-    print(json.dumps([epochs(sys.argv[1], *json.loads(case)) for case in sys.argv[2:]]))
+    found = {"epochs": [epochs(*json.loads(case)) for case in sys.argv[2:]]}
+    print(json.dumps(found | {"refusals": [check_resuming(p) for p in (False, True)], "warned": plain_batches_warn()}))

@@ -47,6 +47,10 @@ class _Workers:
     def next_place(self) -> Place:
         return self._epochs.after(self._first_place(), int(self._marks[0]) % 2**_COUNT_BITS)
 
+    def last_place(self) -> Place:
+        """Where the latest pass began."""
+        return self._epochs.after(self._first_place(), int(self._marks[0]) % 2**_COUNT_BITS - 1)
+
     def join(self, worker: int, base_seed: int) -> Place:
         """The workers of one pass have one base seed. The first to come counts the pass, and the others see its mark.
 

@@ -36,8 +36,14 @@ def _pad_value(value: Any) -> Any:
 
 def _balance(value: Any) -> bool | dict[Any, float]:
     if not isinstance(value, Mapping):
-        return switch(value)
-    shares = {name: float(share) for name, share in value.items()}
+        try:
+            return switch(value)
+        except ValueError:
+            raise ValueError("give True, False or a dict of shares by class; label= says whose classes") from None
+    try:
+        shares = {name: float(share) for name, share in value.items()}
+    except (TypeError, ValueError):
+        shares = {}
     if not all(0 <= share < math.inf for share in shares.values()) or not any(shares.values()):
         raise ValueError("give each class a share of 0 or more, and one above 0")
     return shares
@@ -143,7 +149,7 @@ class ReadOptions:
         if self.encode == "ids" and self.missing == "mask":
             raise UsageError('encode="ids" fills the gaps, so it cannot be used with missing="mask".')
         if self.truncate and isinstance(self.pad, bool):
-            raise UsageError("truncate=True needs a length to cut to.", "Pass it as pad=, as in pad=128.")
+            raise UsageError("truncate=True needs a length to cut to.", "Pass one of 2 or more, as in pad=128.")
         if not self.pad and (self.mask or self.pad_value != 0):
             raise UsageError(
                 f"{'mask' if self.mask else 'pad_value'} is for padding, and there is none.", "Pass pad= too."

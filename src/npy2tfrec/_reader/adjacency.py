@@ -1,18 +1,22 @@
 """Which rows of a split were neighbours in the sources, and so may share a sliding window."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
 from .._codec.buffers import offsets_of
-from .._errors import UsageError, option
+from .._errors import UsageError, counted, option, quoted
 from .._format.manifest import Manifest
 from .._format.split_expressions import SplitSlice
+from .fetch import RowReader
 from .plan import Windows
 from .scan import codes_of, grouped
 from .view import View
 
 _STEP = 1 << 20
+# Whether series are in time order is judged by so many pairs of neighbouring rows, and at most so many bytes.
+_SAMPLED_PAIRS, _SAMPLED_BYTES = 32, 8 << 20
 
 
 def _breaks(manifest: Manifest, split: str) -> tuple[list[int], list[int]]:
@@ -77,8 +81,8 @@ def _follows(manifest: Manifest, before: SplitSlice, after: SplitSlice) -> bool:
     return is_whole and is_one_cut and (before.split, after.split) in pairwise(run["splits"])
 
 
-def _by_series(view: View, series: str, breaks: np.ndarray) -> tuple[View, np.ndarray]:
-    """The view with each series' rows together, and the breaks that it then has."""
+def _by_series(view: View, series: str, breaks: np.ndarray) -> tuple[View, np.ndarray, np.ndarray]:
+    """The view with each series' rows together, the breaks that it then has, and the rows of each series."""
     found = codes_of(view, series, view.rows)
     assert found
     order, sizes = grouped(found[1], len(found[0]))
@@ -86,7 +90,41 @@ def _by_series(view: View, series: str, breaks: np.ndarray) -> tuple[View, np.nd
     for start in range(0, view.rows if len(breaks) else 0, _STEP):
         stretches = np.searchsorted(breaks, order[start : start + _STEP + 1], side="right")
         edges.append(np.flatnonzero(np.diff(stretches)) + start + 1)
-    return view.reordered(order), np.unique(np.concatenate(edges))
+    return view.reordered(order), np.unique(np.concatenate(edges)), sizes
+
+
+def _short_series(view: View, series: str, sizes: np.ndarray, span: int) -> Iterator[str]:
+    if (longest := int(sizes.max())) < span:
+        raise UsageError(
+            f"One window takes {span:,} rows with its horizon, and the longest series of {quoted(series)} in "
+            f"{view.name} has {counted(longest, 'row')}.",
+            "Use a shorter window, or give that split a larger share.",
+        )
+    if short := np.count_nonzero(sizes < span):
+        yield (
+            f"In {view.name}, {short:,} of the {len(sizes):,} series of {quoted(series)} give no window: "
+            f"one takes {span:,} rows."
+        )
+
+
+def _disordered_series(view: View, pairs: Windows) -> Iterator[str]:
+    """Of several dates, any one may be what the rows are sorted by, so this warns only if all of them go back."""
+    times = [f.name for f in view.manifest.features if f.time in ("date", "datetime") and not f.shape]
+    count = min(pairs.items, _SAMPLED_PAIRS, _SAMPLED_BYTES // (2 * view.table.row_bytes))
+    if not times or not count:
+        return
+    firsts = pairs.first_rows(np.linspace(0, pairs.items - 1, count).astype(np.int64))
+    columns = RowReader(view, times).read(np.concatenate([firsts, firsts + 1]))
+
+    def goes_back(name: str) -> bool:
+        (before, after), valid = columns[name].values.reshape(2, -1), columns[name].valid
+        return bool(np.any((after < before) & (True if valid is None else valid.reshape(2, -1).all(axis=0))))
+
+    if all(map(goes_back, times)):
+        yield (
+            f"In {view.name}, {quoted(times[0])} goes back in time within a series, and windows follow the rows as "
+            "they were given. Sort the source by time, oldest first, and convert it again."
+        )
 
 
 def _split_breaks(manifest: Manifest, split: str, warnings: list[str]) -> list[int]:
@@ -118,7 +156,9 @@ def find_windows(view: View, span: int, stride: int) -> tuple[View, Windows, lis
         found.update(first + row - own.start for row in inner if own.start <= row < own.stop)
     breaks = np.array(sorted(found - {0}), np.int64)
     if manifest.series:
-        view, breaks = _by_series(view, manifest.series, breaks)
+        view, breaks, sizes = _by_series(view, manifest.series, breaks)
+        warnings += _short_series(view, manifest.series, sizes, span)
+        warnings += _disordered_series(view, Windows(view.rows, 2, 1, breaks))
     windows, unbroken = Windows(view.rows, span, stride, breaks), Windows(view.rows, span, stride).items
     if 2 * windows.items < unbroken:
         where = "two series or " * bool(manifest.series) + "a place where other rows lay"

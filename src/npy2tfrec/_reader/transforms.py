@@ -124,13 +124,26 @@ class Transforms:
             return self._tensor(feature, pick, "string" if feature.is_text else feature.dtype)
         counts = self._statistics.get(feature.name, {}).get("counts", ())
         class_ids = label_ids(feature, self._manifest.class_names(feature.name), [value for value, _ in counts])
-        return self._tensor(feature, pick, "int64", class_ids)
+        tensor, options = self._tensor(feature, pick, "int64", class_ids), self._options
+        is_chosen = isinstance(options.pad_value, Mapping) and feature.name in options.pad_value
+        if tensor.padding and not (tensor.padding.value or is_chosen or options.mask or options.sample_weight):
+            name, first = quoted(feature.name), listed(self._manifest.class_names(feature.name)[:1])
+            self._label_warnings.append(
+                f"The label {name} is padded with 0, which is the id of its class {first}. Pass "
+                f"pad_value={{{name}: -100}} and have the loss ignore that value, or pass mask=True and apply the mask."
+            )
+        return tensor
 
     def weight(self, feature: Feature, pick: Pick) -> Tensor:
         if not is_amount(feature) or any(self._count(feature, what) for what in ("missing", "nan", "infinite")):
             raise UsageError(
                 f"sample_weight: {quoted(feature.name)} must hold finite numbers, with no gaps.",
                 "Mend those rows in the source; a weight of 0 takes a row out of the loss.",
+            )
+        if np.any(np.array(self._statistics.get(feature.name, {}).get("min") or 0, float) < 0):
+            self._label_warnings.append(
+                f"sample_weight: {quoted(feature.name)} has negative values, and a model learns to get those rows "
+                "wrong. A weight of 0 takes a row out of the loss."
             )
         dtype = feature.dtype if feature.is_float else "float32"
         return self._tensor(feature, pick, dtype, partial(filled, fill=0, dtype=dtype), pads_with_0=True)
