@@ -1,8 +1,9 @@
-"""Train a PyTorch model from batches(), with no TensorFlow. Full size: (2000000, 256) float32, 2 GB."""
+"""Train a PyTorch model from batches().to_torch(), with no TensorFlow. Full size: (2000000, 256) float32, 2 GB."""
 
 import numpy as np
 import torch
 from common import flags, job_in, save_in_pieces
+from torch.utils.data import DataLoader
 
 from npy2tfrec import batches
 
@@ -29,18 +30,19 @@ def main(argv=None):
 
         model = torch.nn.Sequential(torch.nn.Linear(width, 64), torch.nn.ReLU(), torch.nn.Linear(64, CLASSES))
         optimizer = torch.optim.Adam(model.parameters(), 0.01)
-        train = batches("classes", batch_size=256, shuffle=True, seed=0)
+        # The rows come batched, hence batch_size=None.
+        train = DataLoader(batches("classes", batch_size=256, shuffle=True, seed=0).to_torch(), batch_size=None)
         with job.training():
             for _ in range(2):  # Each pass is the next epoch, in a new order.
                 for x, y in train:
                     optimizer.zero_grad()
-                    torch.nn.functional.cross_entropy(model(torch.from_numpy(x)), torch.from_numpy(y)).backward()
+                    torch.nn.functional.cross_entropy(model(x), y).backward()
                     optimizer.step()
 
         with torch.no_grad():
-            val = batches("classes", "val", batch_size=1024)
-            right = [model(torch.from_numpy(x)).argmax(1).numpy() == y for x, y in val]
-        return job.report(accuracy=np.concatenate(right).mean())
+            val = DataLoader(batches("classes", "val", batch_size=1024).to_torch(), batch_size=None)
+            right = [model(x).argmax(1) == y for x, y in val]
+        return job.report(accuracy=torch.cat(right).float().mean().item())
 
 
 if __name__ == "__main__":

@@ -1,20 +1,25 @@
 """The docs' code runs and their links resolve. Run this file as a script to write docs/cli.md."""
 
 import importlib.util
+import json
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import click
 import numpy as np
+import pandas as pd
 import pytest
-from support import run
+from support import run, write
 
 import npy2tfrec
 from npy2tfrec._cli.main import cli
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RECIPES = ROOT / "docs/training.md"
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 CLI_INTRODUCTION = """\
@@ -56,19 +61,108 @@ def needs_an_absent_package(code):
     return any(not importlib.util.find_spec(name) for name in re.findall(r"(?:import|from) (jax|torch)\b", code))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_code_runs(page, tf):
-    """Blocks marked py, sh, console or text are only for reading."""
+def run_code(page, heading=None, languages=("bash", "python")):
+    """Of a page, or of one section. Blocks marked py, sh, console or text are only for reading."""
     text, namespace = page.read_text(), {"__name__": "docs"}
-    for block in FENCE.finditer(text):
+    span = re.search(rf"^## {heading}\n.*?(?=^## |\Z)", text, re.MULTILINE | re.DOTALL).span() if heading else ()
+    for block in (block for block in FENCE.finditer(text, *span) if block[1] in languages):
         language, code = block.groups()
         if language == "python" and not needs_an_absent_package(code):
             lines_before = "\n" * text.count("\n", 0, block.start(2))  # So that a traceback points into the page.
             exec(compile(lines_before + code, str(page), "exec"), namespace)
-        elif language == "bash" and page.name == "guide.md":
+        elif language == "bash" and page.name in ("guide.md", "training.md"):
             for line in re.findall(r"^npy2tfrec (.*)", code.replace("\\\n", ""), re.MULTILINE):
                 done = run(*shlex.split(line, comments=True))
                 assert done.returncode == 0, f"npy2tfrec {line}\n{done.stderr}"
+    return namespace
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page != RECIPES], ids=lambda page: page.name)
+def test_the_code_runs(page, tf):
+    run_code(page)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def keras(tf):
+    tf.keras.utils.set_random_seed(0)
+
+
+@pytest.fixture
+def torch():
+    torch = pytest.importorskip("torch")
+    torch.manual_seed(0)
+    return torch
+
+
+@pytest.fixture
+def points(rng):
+    y = np.arange(800) * 3 // 800
+    x = rng.normal(rng.normal(size=(3, 20))[y]).astype("float32")
+    write({"x.npy": x, "y.npy": y})
+    return x, y
+
+
+def test_the_k_fold_recipe_learns_from_each_input(keras, rng):
+    city, shop, price = rng.integers(60, size=3000), rng.integers(20, size=3000), rng.normal(80, 20, 3000)
+    score = rng.normal(size=60)[city] + rng.normal(size=20)[shop] + (price - 80) / 20
+    columns = {"city": [f"c{n}" for n in city], "shop": shop * 37, "price": price}
+    pd.DataFrame(columns | {"outcome": np.where(score > np.median(score), "kept", "returned")}).to_csv(
+        "orders.csv", index=False
+    )
+    accuracies = run_code(RECIPES, "K-fold with embeddings")["accuracies"]
+    assert len(accuracies) == 3 and min(accuracies) > 0.86  # Any two of the inputs give about 0.8.
+
+
+def test_the_forecasting_recipe_is_right_in_real_units(keras, rng):
+    day, store = np.divmod(np.arange(300 * 6), 6)
+    units = 500 + 60 * store + 100 * np.sin(2 * np.pi * (day + store) / 7) + rng.normal(0, 5, len(day))
+    columns = {"date": np.datetime64("2024-01-01") + day, "store": store, "promo": rng.integers(2, size=len(day))}
+    pd.DataFrame(columns | {"units": units.round()}).to_csv("sales.csv", index=False)
+    found = run_code(RECIPES, "Forecasting many series")
+    assert found["actual"].shape == (6 * (60 - 14 - 2), 3) and found["actual"].min() > 300
+    assert found["error"].max() < 20  # Repeating the last day is off by 55 to 125.
+
+
+def test_the_token_recipe_learns_the_tags(torch, rng):
+    rows = [rng.integers(100, size=length) for length in rng.lognormal(2, 0.6, 600).astype(int) + 1]
+    tags = rng.choice(["LOC", "O", "PER"], 100)
+    write({"sentences.parquet": {"words": [[f"w{n}" for n in row] for row in rows], "tags": [tags[r] for r in rows]}})
+    assert run_code(RECIPES, "Token classification")["accuracy"] > 0.95
+
+
+def test_the_rare_class_recipe_finds_it(keras, rng):
+    fraud = (np.arange(6000) >= 5940).astype(int)
+    columns = {"amount": rng.normal(50 + 20 * fraud, 10), "distance": rng.normal(2 * fraud)}
+    pd.DataFrame(columns | {"trust": rng.uniform(0.5, 1, 6000), "fraud": fraud}).to_csv("payments.csv", index=False)
+    found = run_code(RECIPES, "A rare class")
+    assert found["recall"] > 0.8 and found["false_alarms"] < 0.15
+
+
+def test_the_pytorch_recipe_resumes_to_the_weights_of_an_unbroken_run(torch, points):
+    """In a process of its own, since this one has threads that a DataLoader must not fork."""
+    run_code(RECIPES, "A PyTorch loop that resumes", ["bash"])
+    Path("recipe.py").write_text(next(code for _, code in FENCE.findall(RECIPES.read_text()) if "torch.save" in code))
+    # Of 3 epochs of 25 steps, it is stopped after step 38, and then again in the pass that resumed at step 35.
+    command = [sys.executable, ROOT / "tests/programs/interrupted_loop.py", "recipe.py", "38", "12"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr[-3000:]
+    (unbroken, resumed), (x, y) = json.loads(done.stdout), points
+    assert (unbroken.pop("steps"), resumed.pop("steps")) == (75, 75 - 45) and resumed == unbroken
+    assert ((x @ np.transpose(resumed["weight"]) + resumed["bias"]).argmax(axis=1) == y).mean() > 0.95
+
+
+def test_the_keras_recipe_learns(keras, points):
+    model = run_code(RECIPES, "Resuming Keras")["model"]
+    assert (np.argmax(model(points[0]), axis=1) == points[1]).mean() > 0.95
+
+
+def test_the_row_shuffle_recipe_gives_the_rest_of_the_epoch(points):
+    assert sum(len(y) for _, y in run_code(RECIPES, "Shuffling single rows")["rest"]) == 600
 
 
 def prose(page):
