@@ -387,6 +387,9 @@ def test_verify_takes_other_tools_indexes_and_empty_files_and_globs(caplog):
     for glob, message in (("old/c*", "matches no files"), ("old/*.index", "matches no TFRecord files")):
         with pytest.raises(SourceError, match=message):
             verify(glob)
+    npy2tfrec.convert("old", "data")
+    found = verify("data/*")
+    assert found.ok and (found.shards, found.rows) == (1, 1)
 
 
 def test_the_notes_and_hints_of_index_are_its_own(save):

@@ -7,7 +7,7 @@ from glob import has_magic
 
 from .._errors import SourceError, counted, listed, log_note
 from .._format.manifest import Manifest
-from .._format.names import INDEX_FOLDER, index_name, tag_of
+from .._format.names import INDEX_FOLDER, MANIFEST, index_name, tag_of
 from .._format.validation import is_dataset, read_manifest
 from .._options.checks import checked, progress_bar, whole_number
 from .._options.keywords import Dataset
@@ -46,6 +46,10 @@ def verify(path: Dataset, workers: int | None = None, *, progress: bool = False)
         return verify_dataset(manifest, threads, partial(bar, "Verifying"))
 
 
+def _describes_shards(name: str) -> bool:
+    return name == MANIFEST or bool(tag_of(name) and name.endswith(".index"))
+
+
 def _loose_files(path: Dataset) -> list[Entry]:
     """Empty unless the path names TFRecord files that are no dataset, and no dataset that has lost its manifest."""
     if isinstance(path, Manifest) or is_dataset(str(location := locate(path))):
@@ -53,11 +57,12 @@ def _loose_files(path: Dataset) -> list[Entry]:
     is_glob = has_magic(location.path) and not location.entry()
     with nullcontext() if is_glob else suppress(SourceError):
         root, entries, notes = find_files(location, None, "tfrecord")
-        first = entries[0].location
+        entries = [entry for entry in entries if not _describes_shards(entry.location.name)]
+        first = entries[0].location if entries else root
         has_indexes = root == location and (
             (root / INDEX_FOLDER).entry() or (tag_of(first.name) and (first.parent / index_name(first.name)).entry())
         )
-        is_one_file = first == location and not location.name.endswith(".json")
+        is_one_file = bool(entries) and first == location and not location.name.endswith(".json")
         if not has_indexes and (is_one_file or are_tfrecords(entries)):
             if empty := [entry.location for entry in entries if not entry.size_bytes]:
                 notes.append(f"Found {counted(len(empty), 'empty file')}, which may be cut short: {listed(empty, 3)}.")
