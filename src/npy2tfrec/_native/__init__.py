@@ -28,7 +28,7 @@ index_keys = _function("index_keys", 1, None)
 decode_records = _function("decode_records", 7)
 copy_lists = _function("copy_lists", 3, None)
 survey_records = _function("survey_records", 6)
-read_spans = _function("read_spans", 6)
+read_spans = _function("read_spans", 8)
 
 
 def _struct(members: str) -> np.dtype:

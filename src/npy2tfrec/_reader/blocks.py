@@ -1,6 +1,5 @@
 """Fetching blocks, and checking them against their index entries."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -13,10 +12,9 @@ from .._codec.framing import BAD_LENGTH, INCOMPLETE, Records, find_records, span
 from .shards import ShardFiles, edges_of
 
 # Blocks are read and checked in chunks that stay in the processor's cache.
-CHUNK_BYTES = 2 << 20
+CHUNK_BYTES = 8 << 20
 # A bucket's chunks are large, so that many requests are in flight together.
 _REMOTE_CHUNK_BYTES = 40 << 20
-_REQUEST_BYTES = 2 << 20
 
 
 @dataclass(frozen=True)
@@ -53,14 +51,8 @@ class BlockFetch:
         self._bounds, self._stored_bounds = (offsets_of(entries[size]) for size in ("record_bytes", "stored_bytes"))
         self._before, self._after = entries["crc_before"], entries["crc_after"] ^ files.crcs[self._shards]
         self._is_plain = files.is_plain[self._shards]
-        is_local = files.folder.is_local
-        new_chunk = np.diff(self._bounds[:-1] // (CHUNK_BYTES if is_local else _REMOTE_CHUNK_BYTES)) != 0
-        new_job = new_chunk | (np.diff(self._shards) != 0)
-        # Locally one job takes all of a chunk's reads from a shard, to open it once. Remotely each waits on its own.
-        if not is_local:
-            new_job |= np.diff(self._offsets) != entries["stored_bytes"][:-1]
-            new_job |= np.diff(self._offsets // _REQUEST_BYTES) != 0
-        self._chunks, self._jobs = edges_of(new_chunk), edges_of(new_job)
+        chunk_bytes = CHUNK_BYTES if files.folder.is_local else _REMOTE_CHUNK_BYTES
+        self._chunks = edges_of(np.diff(self._bounds[:-1] // chunk_bytes) != 0)
 
     def chunks(self, whole: np.ndarray | None = None) -> Iterator[BlockData]:
         """They lie end to end in `whole`. Without it, each takes the place of the one before."""
@@ -78,17 +70,9 @@ class BlockFetch:
         bounds = self._stored_bounds[first : stop + 1] - self._stored_bounds[first]
         is_plain = self._is_plain[first:stop].all()
         stored = out if is_plain else allocate((int(bounds[-1]),))
-
-        def read(job: tuple[int, int]) -> None:
-            places = bounds[job[0] - first : job[1] - first + 1]
-            with self._files.opened(int(self._shards[job[0]])) as reader:
-                spans = joined_spans(self._offsets[job[0] : job[1]], places)
-                if not reader.read_spans(*spans, stored[places[0] : places[-1]]):
-                    raise self._damage(job[0], "is cut short")
-
-        self._files.folder.each(
-            read, pairwise(self._jobs[bisect_left(self._jobs, first) : bisect_right(self._jobs, stop)])
-        )
+        short = self._files.spans.read(self._shards[first:stop], self._offsets[first:stop], bounds, stored)
+        if short is not None:
+            raise self._damage(first + short, "is cut short")
         is_wrong = span_crcs(stored, bounds, self._before[first:stop]) != self._after[first:stop]
         if is_wrong.any():
             raise self._damage(first + int(is_wrong.argmax()), "does not match the checksum in its index")
@@ -98,13 +82,6 @@ class BlockFetch:
                 out[start:end] = content if self._is_plain[number] else inflate(content, int(end - start))
             except ValueError:
                 raise self._damage(number, "is damaged", in_index=True) from None
-
-
-def joined_spans(offsets: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The offsets and sizes of as few reads as bring what is at `offsets` to its `places`."""
-    shifts = offsets - places[:-1]
-    edges = np.flatnonzero(np.concatenate([[True], shifts[1:] != shifts[:-1], [True]]))
-    return offsets[edges[:-1]], places[edges[1:]] - places[edges[:-1]]
 
 
 def shard_contents(files: ShardFiles, shard: int) -> Iterator[BlockData]:

@@ -96,7 +96,14 @@ class Epochs:
 
     def set_epoch(self, epoch: int) -> None:
         """Every pass is this epoch, until this is called again. A loaded place in that epoch is kept."""
-        epoch, self.is_pinned = checked("epoch", epoch, whole_number(0)), True
+        epoch, options = checked("epoch", epoch, whole_number(0)), self.options
+        if options.start_batch and epoch != options.epoch:  # It holds for every pass, so that epoch would lose batches.
+            raise UsageError(
+                f"Cannot go to epoch {epoch!r}: start_batch={options.start_batch} gives only the rest of "
+                f"epoch={options.epoch}.",
+                "Open the data again without start_batch for the other epochs, or resume with load_state_dict().",
+            )
+        self.is_pinned = True
         if epoch != self.next.epoch:
             self.next = Place(epoch, self.options.start_batch)
 

@@ -1,7 +1,6 @@
 """The records of any rows, checked. Rows come with their blocks, or alone where that is possible and saves much."""
 
 from collections.abc import Callable, Collection, Iterator
-from itertools import pairwise
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from .._codec.buffers import allocate, offsets_of, ranges
 from .._codec.columns import Column
 from .._codec.decoding import Decoder
 from .._codec.framing import Records, find_records
-from .blocks import CHUNK_BYTES, BlockFetch, joined_spans
+from .blocks import CHUNK_BYTES, BlockFetch
 from .shards import ShardFiles, edges_of
 from .view import View
 
@@ -77,21 +76,22 @@ class RowFetch:
         shards = np.searchsorted(files.first_rows, self._rows, side="right") - 1
         offsets, step = (self._rows - files.first_rows[shards]) * size_bytes, max(1, CHUNK_BYTES // size_bytes)
         data = allocate((min(step, len(offsets)) * size_bytes,)) if whole is None else whole
-        for first, stop in pairwise(edges_of(np.diff(shards) != 0)):
-            if (shard := int(shards[first])) not in files.identified:
-                next(BlockFetch(files, files.table.shard_starts[shard : shard + 1]).chunks()).records(size_bytes)
-                files.identified.add(shard)
-            with files.opened(shard) as reader:
-                for start in range(first, stop, step):
-                    places = np.arange(min(step, stop - start) + 1) * size_bytes
-                    out = data[0 if whole is None else start * size_bytes :][: places[-1]]
-                    if not reader.read_spans(*joined_spans(offsets[start : start + len(places) - 1], places), out):
-                        raise files.damage(shard, "is cut short")
-                    found, _ = find_records(out, len(places) - 1, check=True)
-                    if not np.array_equal(found, places):
-                        row = int(self._rows[start + np.count_nonzero(found == places[: len(found)]) - 1])
-                        raise files.damage(shard, "does not match its checksum", rows=range(row, row + 1))
-                    yield Records(out, places)
+        if strangers := set(shards[edges_of(np.diff(shards) != 0)[:-1]].tolist()) - files.identified:
+            for fetched in BlockFetch(files, files.table.shard_starts[sorted(strangers)]).chunks():
+                fetched.records(size_bytes)
+            files.identified |= strangers
+        for start in range(0, len(offsets), step):
+            places = np.arange(min(step, len(offsets) - start) + 1) * size_bytes
+            out = data[0 if whole is None else start * size_bytes :][: places[-1]]
+            short = files.spans.read(shards[start : start + step], offsets[start : start + step], places, out)
+            if short is not None:
+                raise files.damage(int(shards[start + short]), "is cut short")
+            found, _ = find_records(out, len(places) - 1, check=True)
+            if not np.array_equal(found, places):
+                bad = start + np.count_nonzero(found == places[: len(found)]) - 1
+                row = int(self._rows[bad])
+                raise files.damage(int(shards[bad]), "does not match its checksum", rows=range(row, row + 1))
+            yield Records(out, places)
 
 
 def _allocate(size_bytes: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any
 from .._errors import UsageError, quoted, warn
 from .._options.checks import checked, whole_number
 from .epochs import Epochs, Place
-from .state import check_epoch, restore, state_of
+from .state import restore, state_of
 from .stream import BatchGroup
 from .tensors import as_array, rebuild
 
@@ -84,7 +84,6 @@ class Passes:
     def set_epoch(self, epoch: int) -> None:
         """Every pass is this epoch, until this is called again. A state that was loaded for that epoch still holds."""
         self._catch_up()
-        check_epoch(self._epochs, epoch)
         self._epochs.set_epoch(epoch)
         self._current = self._began = self._finished = None
         if self._workers:

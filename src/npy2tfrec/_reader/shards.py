@@ -14,6 +14,7 @@ from .._errors import DatasetError, Npy2TfrecError, StorageError, either
 from .._format.index import ENTRY, MAX_SHARED_BLOCK_BYTES
 from .._format.manifest import Manifest
 from .._storage import Reader
+from .._storage.spans import SpanReader
 from .plan import BlockTable
 
 Result = TypeVar("Result")
@@ -74,6 +75,7 @@ class ShardFiles:
         #: The shards of which a block has matched the index, so that they are known to be the right files.
         self.identified: set[int] = set()
         self._largest_record_bytes = manifest.largest_record_bytes
+        self.spans = SpanReader([self.folder / shard.path for shard in self.shards], self._sizes.tolist(), self.opened)
         self._pages, self._readers = _Cache(_CACHED_PAGES), _Cache(_CACHED_READERS)
 
     def _path(self, shard: int, index: bool) -> str:

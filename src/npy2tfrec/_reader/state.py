@@ -39,17 +39,6 @@ def state_of(epochs: Epochs, place: Place) -> dict[str, Any]:
     return {"epoch": place.epoch, **taken, "seed": epochs.seed, "order": _order(epochs)}
 
 
-def check_epoch(epochs: Epochs, epoch: int) -> None:
-    """`start_batch` holds for every pass, so any other epoch would lose its first batches."""
-    options = epochs.options
-    if options.start_batch and epoch != options.epoch:
-        raise UsageError(
-            f"Cannot go to epoch {epoch!r}: start_batch={options.start_batch} gives only the rest of "
-            f"epoch={options.epoch}.",
-            "Open the data again without start_batch for the other epochs, or resume with load_state_dict().",
-        )
-
-
 def restore(epochs: Epochs, state: Mapping[str, Any]) -> None:
     if not isinstance(state, Mapping) or not isinstance(state.get("order"), Mapping):
         raise UsageError("This is not what state_dict() returned.")

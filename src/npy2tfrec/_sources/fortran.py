@@ -1,18 +1,19 @@
 """Rows of an array that is stored in Fortran order."""
 
 import math
+from contextlib import nullcontext
 
 import numpy as np
 
 from .._codec.buffers import allocate
 from .._errors import SourceError
 from .._storage import Location, Reader
+from .._storage.spans import SpanReader
 from .npy_header import Header
 
 # Mapping a Fortran array's columns whole is cheaper than a read for each, until they are this long.
 _MAP_COLUMNS_UP_TO_BYTES = 32 << 10
 _SLAB_BYTES = 8 << 20
-_READS_AT_ONCE = 256
 _TILE = 256
 
 
@@ -41,20 +42,21 @@ class Band:
         stride, first = header.shape[0] * header.dtype.itemsize, self._start * header.dtype.itemsize
         if reader.size_bytes < header.data_offset + header.data_bytes:
             raise self._cut_short()
-        is_mapped, location = stride <= _MAP_COLUMNS_UP_TO_BYTES, self._location
-        step = max(1, _SLAB_BYTES // location.parallel_reads // stride) if is_mapped else _READS_AT_ONCE
+        if stride > _MAP_COLUMNS_UP_TO_BYTES:
+            spans = SpanReader([self._location], [reader.size_bytes], lambda _: nullcontext(reader))
+            lines = np.arange(len(band) + 1)
+            offsets = header.data_offset + first + lines[:-1] * stride
+            if spans.read(np.zeros_like(offsets), offsets, lines * band.shape[1], band.reshape(-1)) is not None:
+                raise self._cut_short()
+            return
+        step = max(1, _SLAB_BYTES // self._location.parallel_reads // stride)
 
         def fetch(column: int) -> None:
-            lines, offset = band[column : column + step], header.data_offset + column * stride
-            if is_mapped:
-                slab = reader.view(offset, len(lines) * stride).reshape(len(lines), stride)
-                lines[...] = slab[:, first : first + band.shape[1]]
-            else:
-                offsets = offset + first + np.arange(len(lines)) * stride
-                if not reader.read_spans(offsets, np.full(len(lines), band.shape[1]), lines.reshape(-1)):
-                    raise self._cut_short()
+            lines = band[column : column + step]
+            slab = reader.view(header.data_offset + column * stride, len(lines) * stride).reshape(len(lines), stride)
+            lines[...] = slab[:, first : first + band.shape[1]]
 
-        location.each(fetch, range(0, len(band), step))
+        self._location.each(fetch, range(0, len(band), step))
 
 
 def transposed(header: Header, columns: np.ndarray) -> np.ndarray:

@@ -8,7 +8,6 @@ import shutil
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from typing import TYPE_CHECKING, Any, Self
 
 from .location import Entry, Location, Reader, Writer
@@ -112,14 +111,6 @@ class LocalPath(Location):
             os.close(descriptor)
 
 
-@cache
-def _pread() -> int:
-    """The address of the C library's function."""
-    import ctypes
-
-    return ctypes.cast(ctypes.CDLL(None).pread, ctypes.c_void_p).value or 0
-
-
 class _LocalReader(Reader):
     def __init__(self, location: LocalPath) -> None:
         self._location = location
@@ -136,15 +127,6 @@ class _LocalReader(Reader):
                     break
                 done += got
         return done
-
-    def read_spans(self, offsets: "np.ndarray", sizes: "np.ndarray", out: "np.ndarray") -> bool:
-        from .._native import address, read_spans
-
-        offsets, sizes = offsets.astype("int64"), sizes.astype("int64")
-        assert sizes.min(initial=0) >= 0 and sizes.sum() <= out.nbytes
-        done = read_spans(_pread(), self._descriptor, address(offsets), address(sizes), len(sizes), address(out))
-        # One call may return less than there is. The rest is read the slow way, which also says what went wrong.
-        return super().read_spans(offsets[done:], sizes[done:], out[sizes[:done].sum() :])
 
     def view(self, offset: int, size_bytes: int) -> "np.ndarray":
         import numpy as np

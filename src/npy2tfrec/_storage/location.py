@@ -42,14 +42,6 @@ class Reader(ABC):
     @abstractmethod
     def read_into(self, offset: int, out: "np.ndarray") -> int: ...
 
-    def read_spans(self, offsets: "np.ndarray", sizes: "np.ndarray", out: "np.ndarray") -> bool:
-        """Fill `out` with many spans, end to end. Says whether all came whole."""
-        for offset, size_bytes in zip(offsets.tolist(), sizes.tolist(), strict=True):
-            if self.read_into(offset, out[:size_bytes]) < size_bytes:
-                return False
-            out = out[size_bytes:]
-        return True
-
     @abstractmethod
     def view(self, offset: int, size_bytes: int) -> "np.ndarray":
         """Read-only bytes that count as memory only while the array lives."""
