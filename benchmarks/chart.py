@@ -1,10 +1,11 @@
-"""The README's chart: every contender in the comparisons that have a target."""
+"""The README's chart: the comparisons that have the most contenders."""
 
 from matplotlib.figure import Figure
 
 
 def draw(rows, path):
-    headline = {row["cells"][0] for row in rows if "rates" in row and row["target"] and "gzip" not in row["cells"][0]}
+    works = [row["cells"][0] for row in rows if "rates" in row]
+    headline = {work for work in works if works.count(work) > 3}
     panels = {}
     for row in rows:
         work, ours, baseline, theirs, _ = row["cells"]

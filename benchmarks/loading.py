@@ -76,7 +76,12 @@ def other_tables(b):
         seconds = b.in_turn(ours=partial(b.convert, "scratch", source))["ours"].seconds
         b.check("scratch", source)
         yield duration(f"convert {rows:,} rows, {work}", seconds, NAMES["copy"], b.copy_dataset("scratch"))
-        yield from against_readers(b, work, b.folder / "scratch", batch_size, least)
+        yield from against_readers(b, work, b.folder / "scratch", batch_size, least, ["one_batch"] * (batch_size == 32))
+        if batch_size == 32:
+            rates = b.epochs(b.folder / "scratch", 32, "graph_ours", "graph_sequential", "graph_interleaved")
+            yield speed(
+                f"the same inside a graph, as in `fit`, {work}", rates.pop("graph_ours"), "stock", max(rates.values())
+            )
         b.clear()
 
 

@@ -51,6 +51,10 @@ class Ways:
         files = tf.data.Dataset.from_tensor_slices(self.manifest.shard_paths()).shuffle(1000)
         return self._parsed(files.interleave(tf.data.TFRecordDataset, 4, 64, AUTOTUNE, deterministic=False))
 
+    def one_batch(self):
+        """The most that any dataset can give to a loop in Python: the same batch again and again."""
+        return tf.data.Dataset.from_tensors(next(iter(self.ours()))).repeat()
+
     def _arrays(self):
         rows = IN_MEMORY_BYTES // self.manifest.largest_record_bytes
         return next(iter(npy2tfrec.batches(self.path, batch_size=min(rows, 2_000_000), label=False, as_dict=True)))
@@ -119,8 +123,15 @@ def rate(dataset, whole, seconds):
 
 
 def way_of(name):
-    """A name that starts with "cold" reads from the disk, not the page cache."""
-    return "ours" if name == "cold" else name.removeprefix("cold_")
+    """With "cold" it reads from the disk, not the page cache. With "graph" no batch comes to Python."""
+    return "ours" if name == "cold" else name.removeprefix("cold_").removeprefix("graph_")
+
+
+def rate_in_graph(dataset):
+    """Over a whole epoch, taken as `fit` takes it."""
+    start = time.perf_counter()
+    rows = int(dataset.reduce(0, lambda rows, batch: rows + tf.shape(next(iter(batch.values())))[0]))
+    return rows / (time.perf_counter() - start), rows
 
 
 def epochs(path, batch_size, rounds, seconds, *names):
@@ -134,7 +145,7 @@ def epochs(path, batch_size, rounds, seconds, *names):
             elif name in ("ours", "tfds", names[0]):  # The stock pipelines come straight after ours.
                 warm(ways.manifest.shard_paths())
             is_whole = way_of(name) in ("ours", "rows", "balance")
-            found, rows = rate(dataset, is_whole, float(seconds))
+            found, rows = rate_in_graph(dataset) if "graph" in name else rate(dataset, is_whole, float(seconds))
             assert not is_whole or rows == ways.manifest.splits["train"].rows
             rates[name].append(found)
     shutil.rmtree(ways.scratch)

@@ -10,6 +10,7 @@ NAMES = {
     "from_tensor_slices": "`from_tensor_slices`, RAM",
     "gather": "`tf.gather` by batch, RAM",
     "from_generator": "`from_generator`, RAM",
+    "one_batch": "one batch in RAM, repeated",
     "lance": "Lance",
     "grain": "ArrayRecord",
     "memmap": "a NumPy memmap",

@@ -89,13 +89,16 @@ def _load_choices(manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:
     has_text_label = any(manifest.feature(name).is_category for name in manifest.labels)
     has_gaps = any(not f.is_text and (f.gaps or statistics.get(f.name, {}).get("nan")) for f in inputs)
     pad = {"pad": True} if any(feature.ragged_rank for feature in manifest.features) else {}
+    # A padded class id must be one that a loss can ignore.
+    fills = {f.name: -100 for f in map(manifest.feature, manifest.labels) if f.ragged_rank and f.is_category}
     ids = {} if inputs or manifest.labels else {"features": list(manifest.ids)}
     for label in ({}, {"label": False}):
         if inputs and is_table and (len(inputs) > 1 or has_text):
             yield label | {"encode": True}
         if any(feature.categorical for feature in inputs):
-            yield label | pad | {"encode": "ids"}
-        labels = {"encode": "labels"} if has_text_label and not label else {}
+            yield label | pad | {"encode": "ids"} | ({"pad_value": fills} if fills and not label else {})
+        labels: dict[str, Any] = {"encode": "labels"} if has_text_label and not label else {}
+        labels |= {"pad_value": fills} if labels and fills else {}
         if has_gaps:
             yield label | pad | labels | {"missing": "mean"}
         yield label | pad | labels | ids
@@ -124,7 +127,11 @@ def load_line(manifest: Manifest) -> str:
     if has_folds or (split != "train" and len(manifest.splits) > 1):
         arguments.append(literal(split))
     options = fold | {"batch_size": 32} | ({"shuffle": True} if split == "train" else {})
-    options |= next((choice for choice in _load_choices(manifest, main_split(manifest)) if is_accepted(choice)), {})
+    if manifest.series and is_accepted(options | {"window": 2}):
+        options["window"] = 2
+    options |= next(
+        (choice for choice in _load_choices(manifest, main_split(manifest)) if is_accepted(options | choice)), {}
+    )
     arguments += [f"{name}={literal(value)}" for name, value in options.items()]
     return f"npy2tfrec.load({', '.join(arguments)})"
 
@@ -139,6 +146,7 @@ def say_summary(manifest: Manifest) -> None:
     types = {feature.name: type_text(feature) for feature in manifest.features}
     for heading, names in (("features", manifest.inputs), ("label", manifest.labels), ("id", manifest.ids)):
         say_wrapped(heading, _some(f"{shortened(name, NAME_WIDTH)} ({types[name]})" for name in names))
+    say_wrapped("series", f"one for each value of {manifest.series}; choose the window" if manifest.series else "")
     if missing := {name: cells for name in types if (cells := missing_cells(manifest, name))}:
         where = _some(f"{shortened(name, NAME_WIDTH)} {cells:,}" for name, cells in missing.items())
         say_wrapped("missing", f"{counted(sum(missing.values()), 'cell')}: {where}")

@@ -21,6 +21,7 @@ from .._errors import (
     warn,
 )
 from .._format.manifest import Manifest
+from .._format.names import fold_name
 from .._format.validation import read_manifest
 from .._options.convert import Options
 from .._progress import Progress, ProgressBar
@@ -200,6 +201,7 @@ def _check_rows(source: Source, report: Report, splitter: Splitter, written: Wri
         cause = (
             "no group fell into it" if splitter.method == "group" else f"its share of {counted(rows, 'row')} is none"
         )
-        raise SourceError(
-            f"The split {quoted(name)} would be empty: {cause}.", f"Give it a larger share in {option('split')}."
-        )
+        fix = f"Give it a larger share in {option('split')}"
+        fix = f"Use fewer {option('folds')}" if name == fold_name(list(splitter.shares).index(name)) else fix
+        other_seed = f", or another {option('seed')}" * (splitter.method == "group")
+        raise SourceError(f"The split {quoted(name)} would be empty: {cause}.", f"{fix}{other_seed}.")

@@ -270,6 +270,12 @@ class Manifest:
         feature = self._label(label)
         if feature.is_category or feature.classes:
             raise UsageError(f"The label {quoted(feature.name)} holds classes, which are never scaled.")
+        if fold is None and self._folds and self.training:
+            warnings.warn(
+                "unscale() without fold= uses the scaling of all folds together. If the model was trained with "
+                "load(fold=k), pass that fold here too.",
+                stacklevel=2,
+            )
         mean, std = self._for_fold(fold)._scaling(feature, "unscale()")
         return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values, np.float64) * std + mean
 
@@ -304,7 +310,9 @@ class Manifest:
             if feature.ragged_rank or (feature.is_category and feature.shape) or "complex" in feature.dtype:
                 raise UsageError(
                     f"Cannot encode {quoted(feature.name)}: it is not text or a fixed number of real numbers.",
-                    "Leave it out with features=[...].",
+                    'Load with encode="ids", or leave it out with features=[...].'
+                    if feature.is_category
+                    else "Leave it out with features=[...].",
                 )
             if feature.is_category:
                 names += [f"{feature.name}={value}" for value in (*self._vocabulary(feature), "<unknown>")]

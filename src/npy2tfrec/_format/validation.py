@@ -26,7 +26,10 @@ _RUN_KEYS: dict[str, type] = {
     "options": dict,
     "shuffled": bool,
 }
-_GIVE_A_DATASET = f"Give a folder that `{either('npy2tfrec convert', 'npy2tfrec.convert')}` wrote."
+_GIVE_A_DATASET = (
+    f"Give a folder that `{either('npy2tfrec convert', 'npy2tfrec.convert')}` wrote. "
+    f"For another tool's TFRecords, run `{either('npy2tfrec index', 'npy2tfrec.index')}` on their folder first."
+)
 
 
 class _Invalid(Exception):

@@ -92,7 +92,9 @@ class ShardFiles:
         error = ShardDamage(
             f"{self.folder / self._path(shard, in_index)} {cause}: "
             f"rows {rows.start:,} to {rows.stop - 1:,} of {split} cannot be read.",
-            f"It has changed since it was indexed. If that was meant, run {_INDEX} again. If not: {verify}"
+            f"Run {_INDEX} again."
+            if self.shards[shard].foreign and in_index
+            else f"It has changed since it was indexed. If that was meant, run {_INDEX} again. {verify}"
             if self.shards[shard].foreign
             else f"{verify} If the dataset was just overwritten, load it again.",
         )

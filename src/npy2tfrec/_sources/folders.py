@@ -95,9 +95,8 @@ def open_folder(
     source = SplitsSource(list(zip(map(str, splits), members, strict=True))) if splits else ConcatSource(members)
     if splits:
         source.is_array = members[0].is_array
-        notes.append(
-            f"Took the splits {listed(dict.fromkeys(splits))} from the names in {given}; {option('split')} merges them."
-        )
+        if len(names := dict.fromkeys(splits)) > 1:
+            notes.append(f"Took the splits {listed(names)} from the names in {given}; {option('split')} merges them.")
     source.label, source.notes, source.facts = str(given), notes, facts
     return source
 

@@ -2,6 +2,7 @@
 
 import mmap
 import tempfile
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from .location import Location
@@ -24,21 +25,33 @@ class ScratchFile:
     """A temporary file that is appended to and then read. The system removes it, even after a kill."""
 
     def __init__(self, folder: Location) -> None:
-        self._folder, self.size_bytes = folder, 0
+        self._folder, self._thread = folder, ThreadPoolExecutor(1, thread_name_prefix="npy2tfrec")
+        self._writing: Future[None] | None = None
         with folder.reporting("write a temporary file in"):
             self._file = tempfile.TemporaryFile(prefix=".npy2tfrec-", dir=folder.path)  # noqa: SIM115
 
     def append(self, data: Any) -> None:
+        """It is written while the caller makes the next, so it must not change. A failure is raised by a later call."""
+        self._wait()
+        self._writing = self._thread.submit(self._write, data)
+
+    def _write(self, data: Any) -> None:
         with self._folder.reporting("write a temporary file in"):
-            self.size_bytes += self._file.write(data)
+            self._file.write(data)
             self._file.flush()
+
+    def _wait(self) -> None:
+        if self._writing:
+            self._writing.result()
 
     def view(self, offset: int, size_bytes: int) -> memoryview:
         """Bytes that count as memory only while the view lives."""
+        self._wait()
         lead = offset % mmap.ALLOCATIONGRANULARITY
         with self._folder.reporting("read a temporary file in"):
             mapped = mmap.mmap(self._file.fileno(), lead + size_bytes, access=mmap.ACCESS_READ, offset=offset - lead)
         return memoryview(mapped)[lead:]
 
     def close(self) -> None:
+        self._thread.shutdown()
         self._file.raw.close()  # Without the flush that `close` would try again on a full disk.
