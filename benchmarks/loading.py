@@ -152,3 +152,27 @@ def random_rows(b):
         for way in ways[1:]:
             yield speed(f"1,024 random rows of {work}", 1024 / runs["ours"].seconds, way, 1024 / runs[way].seconds)
         b.clear()
+
+
+@case
+def images(b):
+    def folder(count, width):
+        b.script("photos", "make", path := b.folder / f"photos-{count}-{width}", b.scaled(count), width)
+        return path
+
+    def convert(source, *flags):
+        return execute(sys.executable, "-m", "npy2tfrec", "convert", source, "-o", b.folder / "data", "--overwrite", *flags)
+
+    small, large = folder(3000, 500), folder(400, 2000)
+    for work, source, flags, least in (
+        ("500 x 375 JPEGs", small, [], 1),
+        ("the same after `--resize 224`", small, ["--resize", 224], 2),
+        ("2,000 x 1,500 JPEGs", large, [], 3),
+    ):
+        convert(source, *flags)
+        rates = json.loads(b.script("photos", "epochs", source, b.folder / "data", b.rounds).output)
+        ours, theirs = (statistics.median(rates[way]) for way in ("ours", "keras"))
+        yield speed(f"shuffled epoch at 224 x 224, {work}", ours, "`image_dataset_from_directory`", theirs, least)
+    few, many = convert(folder(5000, 500)), convert(folder(50_000, 500))
+    work = f"peak memory of convert, 50,000 JPEGs (in {many.seconds:.0f} s)"
+    yield memory(work, many.peak_mib, "a tenth of the rows", few.peak_mib)

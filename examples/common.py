@@ -32,11 +32,13 @@ class Job:
         self.metrics[key] += time.perf_counter() - start
 
     def convert(self, arguments):
-        """Run `npy2tfrec convert` as you would from a shell."""
+        """Run `npy2tfrec convert` as you would from a shell. Returns what it printed."""
         print(f"$ npy2tfrec convert {arguments}", flush=True)
         with self._timed("convert_seconds"):
             command = [sys.executable, "-m", "npy2tfrec", "convert", *shlex.split(arguments), "--overwrite"]
-            subprocess.run(command, check=True)
+            printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+        print(printed, end="", flush=True)
+        return printed
 
     def training(self):
         return self._timed("train_seconds")

@@ -32,6 +32,7 @@ def test_quickstart_learns(example, capfd):
         ("embeddings", "accuracy", 0.85),
         ("segmentation", "iou", 0.7),
         ("images", "accuracy", 0.9),
+        ("photos", "accuracy", 0.9),
         ("table", "accuracy", 0.85),
         ("time_series", "r2", 0.85),
     ],

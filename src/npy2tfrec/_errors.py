@@ -63,14 +63,15 @@ class MissingDependencyError(Npy2TfrecError, ImportError):
     """An optional package is needed and is not installed."""
 
 
-def require(module: str, extra: str, purpose: str) -> Any:
-    """Import an optional package, or say how to install it."""
+def require(module: str, extra: str, purpose: str, distribution: str = "") -> Any:
+    """Import an optional package, or say how to install it. `distribution` is pip's name for it, if that differs."""
     package = module.partition(".")[0]
     try:
         return import_module(module)
     except ImportError as error:
         if (error.name or "").partition(".")[0] != package:
             raise
+        package = distribution or package
         raise MissingDependencyError(
             f"{purpose} needs {package}, which is not installed.",
             f"Run: pip install {package}" + (f' (or install npy2tfrec with its "{extra}" extra).' if extra else ""),

@@ -10,6 +10,7 @@ from .._codec.buffers import BYTES, TEXT, string_parts, to_numpy, valid_of
 from .._codec.columns import Column
 from .._errors import option, quoted
 from .._format.schema import ITEM_BYTES, MAX_RANK, Feature
+from .class_labels import class_labels
 from .inference import UNSEEN, InferredType, Types
 from .nesting import LISTS, STRINGS, leaves, list_lengths
 from .numpy import NumpyType
@@ -166,4 +167,7 @@ def infer_schema(schema: pa.Schema) -> Types:
         except Unstorable as refusal:
             inferred = InferredType(refusal=str(refusal))
         types[name] = InferredType(refusal="two columns have that name") if name in types else inferred
+    for name, names in class_labels(schema):
+        if (feature := types.get(name, InferredType()).feature) and feature.is_integer:
+            types[name] = replace(types[name], feature=replace(feature, value_names=names))
     return types

@@ -13,7 +13,7 @@ from .._reader.sample import first_rows, random_rows
 from .._reader.view import View
 from .advice import overall, training_warnings
 from .distributions import distribution, needs_sample, sparkline
-from .summary import class_counts, load_line, main_split, say_wrapped, type_text
+from .summary import class_counts, image_texts, load_line, main_split, say_wrapped, type_text
 from .terminal import fits, say, say_json, say_table, shortened
 from .values import NAME_WIDTH, number_text, role_of, rows_json, say_rows, shown_features
 
@@ -127,6 +127,8 @@ def _say_features(manifest: Manifest, split: str, view: View, warnings: list[str
 
 
 def _measures(feature: Feature, facts: dict[str, Any]) -> dict[str, str]:
+    if feature.image:
+        return image_texts(facts["images"])
     if feature.is_text:
         if counts := facts.get("counts"):
             return {"distinct": f"{len(counts):,}", "commonest": quoted(max(counts, key=lambda pair: pair[1])[0], 18)}
@@ -149,7 +151,7 @@ def _say_fitted(lines: list[dict[str, str]]) -> None:
         # Names and types can fold, so only a part of a long one has to fit.
         if heading in header and not fits([header, *([row[0][:22], row[1][:18], *row[2:]] for row in cells())]):
             header.remove(heading)
-    say_table(header, cells(), "missing min max mean std distinct", "feature type")
+    say_table(header, cells(), "missing min max mean std distinct", "feature type size formats modes")
 
 
 def _say_classes(manifest: Manifest, label: str) -> None:

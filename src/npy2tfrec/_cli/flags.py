@@ -43,7 +43,7 @@ def conversion_flags(*chosen: str) -> Callable[[Any], Any]:
             else:
                 settings |= {"metavar": facts["metavar"], "multiple": option.default == ()}
                 settings["type"] = click.Choice(facts["choices"]) if facts["choices"] else facts["kind"]
-                if facts["metavar"] == "DATASET":
+                if facts["metavar"] in ("DATASET", "DIR"):
                     settings["type"] = click.Path(readable=False)  # So that a shell completes it.
                 if option.default:
                     settings["help"] += f" Default: {option.default:{'g' if facts['kind'] is float else ''}}."

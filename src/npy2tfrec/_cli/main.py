@@ -52,17 +52,18 @@ def cli(quiet: bool) -> None:
 @_json
 @_quiet
 def convert(sources: tuple[str, ...], output: str | None, as_json: bool, quiet: bool, **given: Any) -> None:
-    """Write NPY, NPZ, CSV, JSON Lines, Parquet, Arrow, HDF5 or TFRecord sources as a dataset of TFRecords.
+    """Write NPY, NPZ, CSV, JSON Lines, Parquet, Arrow, HDF5, TFRecords or images as a dataset of TFRecords.
 
     A PATH is a file, a folder or a quoted glob, on disk or in s3:// or gs://. With {id} in it, each file is
-    one row. It may also be a Hugging Face folder, or a dataset to convert anew. Sources of one NAME are read end
-    to end, and others side by side.
+    one row. It may also be a folder of images by class, COCO or Pascal VOC annotations, a Hugging Face folder, or a
+    dataset to convert anew. Sources of one NAME are read end to end, and others side by side.
 
     \b
       npy2tfrec convert train_x.npy --shard-mb 256
       npy2tfrec convert x=train_x.npy y=train_y.npy --label y -o data
       npy2tfrec convert table.csv --label price --split train=0.8,val=0.2
       npy2tfrec convert 'image=vol/{id}.npy' 'mask=seg/{id}.npy' --label mask
+      npy2tfrec convert photos/ --resize 256
       npy2tfrec convert test.csv --like data -o to_predict
     """
     options, quiet = Options.parse(**given), _is_quiet(quiet)
@@ -165,7 +166,7 @@ def verify(paths: tuple[str, ...], workers: int | None, as_json: bool, quiet: bo
 
 @cli.command(cls=SectionedCommand, short_help="Make other tools' TFRecord files a dataset, where they are.")
 @click.argument("folder", type=_path)
-@conversion_flags("label", "id", "raw")
+@conversion_flags("label", "id", "raw", "image")
 @_json
 @_quiet
 def index(folder: str, as_json: bool, quiet: bool, **given: Any) -> None:
@@ -181,19 +182,22 @@ def index(folder: str, as_json: bool, quiet: bool, **given: Any) -> None:
     _say_written(manifest, as_json, quiet)
 
 
-@cli.command(cls=SectionedCommand, short_help="Write a dataset as Parquet or NPY, or for TFDS or DALI.")
+@cli.command(cls=SectionedCommand, short_help="Write a dataset as Parquet or NPY, or for other tools.")
 @click.argument("dataset", type=_path)
 @click.option(
     "--to",
     required=True,
-    type=click.Choice(["parquet", "npy", "tfds", "dali"]),
-    help="dali also serves the tfrecord package.",
+    type=click.Choice(["parquet", "npy", "detection", "tfds", "dali"]),
+    help="detection is for the TensorFlow Object Detection API. dali also serves the tfrecord package.",
 )
-@click.option("-o", "--output", type=_path, metavar="DIR", help="The folder for parquet and npy.")
+@click.option("-o", "--output", type=_path, metavar="DIR", help="The folder for parquet, npy and detection.")
 @click.option("--overwrite", is_flag=True, help="Replace files that are there.")
 @_quiet
 def export(dataset: str, to: Any, output: str | None, overwrite: bool, quiet: bool) -> None:
-    """Write DIR/SPLIT.parquet or DIR/SPLIT/FEATURE.npy; or the subfolder tfds/ or dali/ that those readers need."""
+    """Write DIR/SPLIT.parquet, DIR/SPLIT/FEATURE.npy, or for detection DIR/SPLIT.tfrecord and a label map.
+
+    For tfds and dali, it adds to the dataset the subfolder that those readers need.
+    """
     from .._integrations.export import export as write_export
 
     with notes_shown(_is_quiet(quiet)):

@@ -18,15 +18,15 @@ from .._storage import locate
 from .distributions import Distribution, distribution
 from .summary import class_counts
 from .terminal import shortened
+from .thumbnails import draw_thumbnails, is_picture
 from .values import number_text, role_of, shown_features
 
 _COLUMNS = 4
 _PANELS = 24
 _BINS = 30
 _CLASSES = 12
-_THUMBNAILS = 8
 _IMAGE_FEATURES = 3
-_SMALLEST_IMAGE = 8
+_LENGTHS = Feature("lengths", "int64")
 _STYLE = {
     "text.parse_math": False,  # So that a "$" in a name is only a character.
     "text.usetex": False,
@@ -34,29 +34,6 @@ _STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
-
-
-def _is_image(feature: Feature) -> bool:
-    if feature.is_text or feature.classes or "complex" in feature.dtype or not 2 <= len(feature.shape) <= 4:
-        return False
-    return sum(size is None or size >= _SMALLEST_IMAGE for size in feature.shape) >= 2
-
-
-def _picture(column: Column) -> np.ndarray | None:
-    """One row as height, width and maybe colours, scaled to 0..1. A volume shows its middle slice."""
-    if any(not len(level) or level.min() != level.max() for level in column.lengths):
-        return None
-    values = column.values.reshape(*(int(level[0]) for level in column.lengths), *column.values.shape[1:]).squeeze()
-    if values.ndim == 3 and values.shape[0] == 3 and values.shape[-1] > 4:
-        values = values.transpose(1, 2, 0)
-    while values.ndim > 2 and not (values.ndim == 3 and values.shape[-1] == 3):
-        values = values[..., 0] if values.shape[-1] <= 4 else values[len(values) // 2]
-    if values.ndim < 2 or not values.size:
-        return None
-    values = np.nan_to_num(
-        values[:: -(-len(values) // 256), :: -(-values.shape[1] // 256)].astype(np.float64), posinf=0, neginf=0
-    )
-    return (values - values.min()) / (np.ptp(values) or 1)
 
 
 def _draw_distribution(axes: Any, title: str, feature: Feature, found: Distribution) -> None:
@@ -96,10 +73,18 @@ def _draw_balance(axes: Any, label: str, counts: dict[str, dict[str, int]]) -> N
     axes.set_title(f"{shortened(label, 18)}: % of each split")
 
 
+def _draw_gaps(axes: Any, shares: dict[str, float]) -> None:
+    names = sorted(shares, key=lambda name: -shares[name])[:_CLASSES]
+    axes.barh(range(len(names)), [shares[name] for name in names], color="C3")
+    axes.set_yticks(range(len(names)), [shortened(name, 18) for name in names])
+    axes.invert_yaxis()
+    axes.set_title("% missing")
+
+
 def _panels(
     manifest: Manifest, split: str, features: list[Feature], sample: dict[str, Column]
 ) -> list[Callable[[Any], None]]:
-    """Functions that each draw on one pair of axes: class balance first, then distributions."""
+    """Functions that each draw on one pair of axes: class balance first, then gaps and distributions."""
     balances: list[Callable[[Any], None]] = []
     others: list[Callable[[Any], None]] = []
     for feature in features:
@@ -107,19 +92,15 @@ def _panels(
         counts = {own: dict(class_counts(manifest, name, own)) for own in list(manifest.splits)[:6]}
         if name in manifest.labels and any(counts.values()):
             balances.append(partial(_draw_balance, label=name, counts=counts))
-        elif found := distribution(feature, facts, sample[name], _BINS):
+        elif not feature.boxes_of and (found := distribution(feature, facts, sample[name], _BINS)):
             title = shortened(role_of(name, manifest.labels, manifest.ids), 28)
             others.append(partial(_draw_distribution, title=title, feature=feature, found=found))
-    return balances + others
-
-
-def _draw_thumbnails(strip: Any, name: str, column: Column) -> None:
-    strip.suptitle(shortened(name, 60), x=0.005, ha="left")
-    for row, axes in enumerate(strip.subplots(1, _THUMBNAILS)):
-        axes.set_axis_off()
-        if row < len(column) and (picture := _picture(column.slice(row, row + 1))) is not None:
-            axes.imshow(picture, cmap="gray", vmin=0, vmax=1)
-            axes.set_anchor("N")
+        if feature.ragged_rank and (found := distribution(_LENGTHS, {}, Column(sample[name].lengths[0]), _BINS)):
+            others.append(partial(_draw_distribution, title=f"{shortened(name, 18)}: length", feature=_LENGTHS, found=found))
+    own = manifest.splits[split]
+    cells = {f.name: own.rows * len(f.members or "x") for f in manifest.features}
+    shares = {name: 100 * facts["missing"] / cells[name] for name, facts in own.statistics.items() if facts.get("missing")}
+    return balances + [partial(_draw_gaps, shares=shares)] * bool(shares) + others
 
 
 def draw(manifest: Manifest, split: str, view: View, path: str) -> None:
@@ -128,9 +109,12 @@ def draw(manifest: Manifest, split: str, view: View, path: str) -> None:
     if kind not in ("png", "svg", "pdf"):
         raise UsageError(f"--plot: {path} should end in .png, .svg or .pdf.")
     features = shown_features(manifest.features, manifest.labels, _PANELS)
-    sample = random_rows(view, [feature.name for feature in features])
+    sample = random_rows(view, {*(feature.name for feature in features), *manifest.labels})
     panels = _panels(manifest, split, features, sample)
-    images = list(filter(_is_image, features))[:_IMAGE_FEATURES]
+    # A mask is drawn over its image.
+    has_photo = any(feature.image and feature.name not in manifest.labels for feature in features)
+    images = [f for f in features if is_picture(f) and not (has_photo and f.image and f.name in manifest.labels)]
+    images = images[:_IMAGE_FEATURES]
     columns = max(1, min(_COLUMNS, len(panels)))
     rows = max(1, -(-len(panels) // columns))
     heights = [2.4 * rows, *(1.8 for _ in images)]
@@ -144,6 +128,6 @@ def draw(manifest: Manifest, split: str, view: View, path: str) -> None:
         for number, draw_panel in enumerate(panels, 1):
             draw_panel(top.add_subplot(rows, columns, number))
         for strip, feature in zip(strips, images, strict=True):
-            _draw_thumbnails(strip, feature.name, sample[feature.name])
+            draw_thumbnails(strip, manifest, feature, sample)
         figure.savefig(data := io.BytesIO(), format=kind)
     locate(path).write_bytes(data.getvalue())

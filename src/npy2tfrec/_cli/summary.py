@@ -4,6 +4,7 @@ import itertools
 import json
 import textwrap
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from typing import Any
 
 from .._errors import Npy2TfrecError, counted, quoted, sized
@@ -12,6 +13,7 @@ from .._format.schema import Feature
 from .._options.load import ReadOptions
 from .._reader.layout import lay_out
 from .._reader.view import View
+from .._statistics.images import ImageFacts, merge_images
 from .advice import missing_cells, size_advice
 from .terminal import safe, say, screen_width, shortened
 from .values import NAME_WIDTH, number_text, shape_text
@@ -66,6 +68,13 @@ def type_text(feature: Feature) -> str:
     )
 
 
+def image_texts(facts: ImageFacts) -> dict[str, str]:
+    sides = [" to ".join(f"{size:,}" for size in dict.fromkeys(facts[side])) for side in ("height", "width")]
+    common = {key: sorted(facts[key].items(), key=lambda pair: -pair[1]) for key in ("formats", "modes")}
+    kinds = {key: ", ".join(f"{name} ({count:,})" for name, count in pairs) for key, pairs in common.items()}
+    return {"size": f"{sides[0]} high, {sides[1]} wide", **kinds}
+
+
 def class_counts(manifest: Manifest, label: str, split: str) -> list[tuple[str, int]]:
     """A label's classes: in order if they are few, else the commonest first. Empty if too many to be classes."""
     counts = manifest.splits[split].statistics.get(label, {}).get("counts", ())
@@ -73,7 +82,8 @@ def class_counts(manifest: Manifest, label: str, split: str) -> list[tuple[str, 
         return []
     if len(counts) > _SHOWN:
         counts = sorted(counts, key=lambda pair: -pair[1])
-    return [(number_text(value), count) for value, count in counts]
+    names = dict(enumerate(manifest.feature(label).value_names or ()))
+    return [(names.get(value) or number_text(value), count) for value, count in counts]
 
 
 def main_split(manifest: Manifest) -> str:
@@ -121,17 +131,22 @@ def load_line(manifest: Manifest) -> str:
         return True
 
     def literal(value: Any) -> str:
-        return repr(value) if isinstance(value, int) else json.dumps(value, ensure_ascii=False)
+        return repr(value) if isinstance(value, int | tuple) else json.dumps(value, ensure_ascii=False)
 
     arguments = [literal(str(manifest._folder))]
     if has_folds or (split != "train" and len(manifest.splits) > 1):
         arguments.append(literal(split))
     options = fold | {"batch_size": 32} | ({"shuffle": True} if split == "train" else {})
+    sizes = [own.statistics[f.name]["images"] for f in manifest.features if f.image for own in manifest.splits.values()]
+    if any(len({size for own in sizes for size in own[side]}) > 1 for side in ("width", "height")):
+        options["image_size"] = (224, 224)
     if manifest.series and is_accepted(options | {"window": 2}):
         options["window"] = 2
     options |= next(
         (choice for choice in _load_choices(manifest, main_split(manifest)) if is_accepted(options | choice)), {}
     )
+    if sizes and not is_accepted(options):
+        options = {name: value for name, value in options.items() if name != "image_size"} | {"decode": False}
     arguments += [f"{name}={literal(value)}" for name, value in options.items()]
     return f"npy2tfrec.load({', '.join(arguments)})"
 
@@ -147,6 +162,9 @@ def say_summary(manifest: Manifest) -> None:
     for heading, names in (("features", manifest.inputs), ("label", manifest.labels), ("id", manifest.ids)):
         say_wrapped(heading, _some(f"{shortened(name, NAME_WIDTH)} ({types[name]})" for name in names))
     say_wrapped("series", f"one for each value of {manifest.series}; choose the window" if manifest.series else "")
+    for feature in (feature for feature in manifest.features if feature.image):
+        facts = reduce(merge_images, (split.statistics[feature.name]["images"] for split in splits.values()))
+        say_wrapped("images", f"{shortened(feature.name, NAME_WIDTH)}: {'; '.join(image_texts(facts).values())}")
     if missing := {name: cells for name in types if (cells := missing_cells(manifest, name))}:
         where = _some(f"{shortened(name, NAME_WIDTH)} {cells:,}" for name, cells in missing.items())
         say_wrapped("missing", f"{counted(sum(missing.values()), 'cell')}: {where}")

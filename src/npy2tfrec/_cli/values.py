@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._codec.columns import Column
+from .._codec.images import describe
 from .._errors import quoted
 from .._format.schema import Feature
 from .terminal import fits, say, say_table, shortened
@@ -55,13 +56,18 @@ def number_text(value: Any, feature: Feature | None = None) -> str:
     return f"{value:.0f}" if in_full else f"{value:.4g}"
 
 
-def _cell_text(feature: Feature, row: Column) -> str:
+def cell_text(feature: Feature, row: Column) -> str:
     if row.missing:
         return "-"
     flat = row.values if row.is_text else row.values.reshape(-1)
     first = flat[:_SHOWN_ELEMENTS]
+    if feature.image:
+        header = describe(first[0].as_py())
+        return f"<{header.format}, {header.height} high, {header.width} wide>"
     if row.is_text:
         shown = [quoted(text, 40) if feature.dtype == "string" else repr(text[:20]) for text in first.to_pylist()]
+    elif feature.value_names and not feature.shape and 0 <= first[0] < len(feature.value_names):
+        shown = [f"{first[0]} ({shortened(feature.value_names[first[0]], NAME_WIDTH)})"]
     elif feature.shape or feature.time:
         shown = [number_text(number.item(), feature) for number in first]
     else:
@@ -75,7 +81,7 @@ def say_rows(features: tuple[Feature, ...], columns: dict[str, Column], rows: in
     """Rows across the screen if they fit; otherwise down it, side by side or one after another."""
     shown = shown_features(features, always, _SHOWN_FEATURES)
     names = [shortened(feature.name, NAME_WIDTH) for feature in shown]
-    cells = [[_cell_text(f, columns[f.name].slice(row, row + 1)) for f in shown] for row in range(rows)]
+    cells = [[cell_text(f, columns[f.name].slice(row, row + 1)) for f in shown] for row in range(rows)]
     turned = [["row", *map(str, range(rows))], *map(list, zip(names, *cells, strict=True))]
     if fits([names, *cells]):
         say_table(names, cells)

@@ -19,10 +19,14 @@ def varint_width(value: int) -> int:
     return max(1, (value.bit_length() + 6) // 7)
 
 
-def _delimited(number: int, size_bytes: int) -> bytes:
+def varint(value: int) -> bytes:
+    last = varint_width(value) - 1
+    return bytes((value >> 7 * i) & 0x7F | (i < last) << 7 for i in range(last + 1))
+
+
+def delimited(number: int, size_bytes: int) -> bytes:
     """A protobuf field's tag and length."""
-    last = varint_width(size_bytes) - 1
-    return bytes([number << 3 | 2, *((size_bytes >> 7 * i) & 0x7F | (i < last) << 7 for i in range(last + 1))])
+    return bytes([number << 3 | 2]) + varint(size_bytes)
 
 
 @dataclass(frozen=True)
@@ -51,11 +55,11 @@ class Field:
     def prefix(self) -> bytes:
         """For a value of fixed size, all of its entry before it. For any other, the key with its tag and length."""
         name = self.name.encode()
-        key, prefix = _delimited(1, len(name)) + name, b""
+        key, prefix = delimited(1, len(name)) + name, b""
         if self.value_bytes is None:
             return key
         for before, number in ((b"", 1), (b"", self.kind), (key, 2), (b"", 1)):
-            prefix = before + _delimited(number, self.value_bytes + len(prefix)) + prefix
+            prefix = before + delimited(number, self.value_bytes + len(prefix)) + prefix
         return prefix
 
     @property

@@ -62,6 +62,7 @@ def run_conversion(sources: Any, output: Any, options: Options, progress: Progre
         check_local(options)
     elif options.scheduler is not None:
         given, folder = [replace(one, what=one.what.absolute()) for one in given], folder.absolute()
+        options = replace(options, image_dir=options.image_dir and locate(options.image_dir).absolute().path)
     with conversion(folder, options, progress) as held:
         is_only = len(given) == 1 and not given[0].name
         return held.run([replace(one, what=_spooled(one.what, held, is_only)) for one in given], stacklevel=4)

@@ -7,6 +7,8 @@ from functools import partial
 from typing import Any
 
 from .._arrow.batch import Remarks
+from .._codec import images
+from .._codec.columns import Column
 from .._codec.blocks import make_blocks
 from .._codec.buffers import offsets_of
 from .._codec.decoding import Decoder
@@ -21,6 +23,7 @@ from .._options.values import raw_types
 from .._progress import ProgressBar
 from .._sources.base import Scan, Source
 from .._sources.discover import Given, Inputs, open_sources
+from .._sources.images.checks import CheckedImages
 from .._sources.paths import find_files, names_below
 from .._sources.tfrecord.files import compression_of, tfrecords_among
 from .._sources.tfrecord.scan import chunks
@@ -28,7 +31,7 @@ from .._sources.tfrecord.source import TFRecordFile, bytes_of_gaps, tfrecord_fil
 from .._statistics.features import measure_features
 from .._storage import Entry, Location, locate
 from .._threads import ordered_map, usable_cores
-from .._writer.encoder import ChunkEncoder
+from .._writer.encoder import ChunkEncoder, likely_images
 from .._writer.manifest import assemble, describe_run
 from .._writer.output import digest, remove_exports
 from .._writer.schema import Schema
@@ -47,6 +50,7 @@ def index(
     label: str | Sequence[str] | None = None,
     id: str | Sequence[str] | None = None,
     raw: str | Sequence[str] | Mapping[str, Any] | None = None,
+    image: str | Sequence[str] | None = None,
     progress: bool = False,
 ) -> Manifest:
     """Make a folder of another tool's uncompressed TFRecord files a dataset, without copying or changing them.
@@ -58,6 +62,7 @@ def index(
         label: The target; there may be several.
         id: Features that are not fed to the model.
         raw: Keys whose bytes are an array, as in {"x": "float32:28,28"} or {"x": "tensor"}.
+        image: Keys whose bytes are image files. Each is checked now, and decoded when it is loaded.
         progress: Show a progress bar.
 
     Returns:
@@ -71,7 +76,7 @@ def index(
         npy2tfrec.index("old", label="y")
         model.fit(npy2tfrec.load("old", batch_size=32, shuffle=True))
     """
-    return run_index(locate(path), Options.parse(label=label, id=id, raw=raw), progress_bar(progress))
+    return run_index(locate(path), Options.parse(label=label, id=id, raw=raw, image=image), progress_bar(progress))
 
 
 def _check_folder(folder: Location, entries: list[Entry]) -> Manifest | None:
@@ -118,7 +123,7 @@ def _notes(found: list[str], earlier: Manifest | None, options: Options) -> list
         if not note.endswith(f": {quoted(MANIFEST)}.")
     ]
     before = earlier.runs[-1]["options"] if earlier and earlier.runs else {}
-    if lost := [option(name) for name in ("label", "id", "raw") if before.get(name) and not getattr(options, name)]:
+    if lost := [option(name) for name in ("label", "id", "raw", "image") if before.get(name) and not getattr(options, name)]:
         notes.append(f"The earlier index had {' and '.join(lost)}, which this one has only if given again.")
     return notes
 
@@ -131,7 +136,13 @@ def _schema(source: Source, options: Options) -> Schema:
             f"The key {quoted(key[0])} has no one type: {shared.clash(key)}.",
             f"Use {_CONVERT} with {option('drop', key[0])}.",
         )
+    decoded = [name for name, own in source.types.items() if own.feature and own.feature.image]
+    features = {key: replace(feature, image=feature.name in decoded) for key, feature in features.items()}
     stored = {feature.name for feature in features.values()}
+    if "" in stored:
+        raise SourceError("A key has no name.", f"Use {_CONVERT} with {option('select')}.")
+    if paths := [name for name in options.image if not any(f.name == name and f.dtype == "binary" for f in features.values())]:
+        raise UsageError(f"{option('image')}: {listed(paths)} does not hold the bytes of images.", f"Use {_CONVERT}.")
     if outside := [name for name in selection.labels + selection.ids if name not in stored]:
         raise UsageError(
             f"{listed(outside)} is in the names of the folders, and not in the records.", f"Use {_CONVERT}."
@@ -141,6 +152,18 @@ def _schema(source: Source, options: Options) -> Schema:
     return Schema(
         {}, tuple(features.values()), {}, tuple(selection.labels), tuple(selection.ids), False, left_out, notes
     )
+
+
+def _check_images(schema: Schema, columns: dict[str, Column], file: Location, first: int) -> None:
+    for name in (feature.name for feature in schema.features if feature.image):
+        for record, value in enumerate(columns[name].values, first):
+            try:
+                images.check(value.as_py())
+            except images.BadImage as error:
+                raise SourceError(
+                    f"{file}, record {record:,}: the {quoted(name)} {error}.",
+                    f"Use {_CONVERT} with {option('on_error', 'skip')} to leave it out.",
+                ) from None
 
 
 def _index_file(
@@ -158,6 +181,8 @@ def _index_file(
                 columns = decoder.decode(records.data, starts)
             except ValueError as error:
                 raise unreadable(file.location, chunk.first + start, error) from None
+            _check_images(schema, columns, file.location, chunk.first + start)
+            totals.remarks.update(likely_images(schema.features, columns))
             own = SplitTotals(0, len(starts), measure_features(schema.features, columns, schema.labels, True))
             totals.merge(Totals(0, {split: own}, int(records.sizes.max()), stretches=[(split, len(starts))]), schema)
         bar("Indexing", len(records.data))
@@ -175,7 +200,8 @@ def run_index(given: Location, options: Options, bar: ProgressBar) -> Manifest:
         earlier = _check_folder(folder, tfrecords_among(entries))
         inputs = _open(given, options)
         source, schema = inputs.source, _schema(inputs.source, options)
-        members = getattr(source, "by_split", {"train": [source]})
+        files = source.members[0] if isinstance(source, CheckedImages) else source
+        members = getattr(files, "by_split", {"train": [files]})
         jobs = [
             (s, f) for s, own in members.items() for member in own for f in tfrecord_files(member) if f.contents.rows
         ]

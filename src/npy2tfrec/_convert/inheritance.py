@@ -19,7 +19,7 @@ from .runners import LocalRunner
 from .selection import Selection, select
 
 # The reading options that were given for a dataset hold for later files too, unless they are given again.
-_OF_CELLS = ("null", "date_format", "quoting", "escape", "array", "skip_footer", "raw")
+_OF_CELLS = ("null", "date_format", "quoting", "escape", "array", "skip_footer", "raw", "image", "resize")
 # These hold only if they give the dataset's columns, since a later file may well be laid out in another way.
 _OF_LAYOUT = ("delimiter", "header", "header_rows", "skip_rows")
 # These settle only what a file leaves open: one in UTF-8, or with 1.5 in it, speaks for itself.
@@ -82,6 +82,8 @@ def _inherit(options: Options, base: Manifest | None, names: tuple[str, ...]) ->
     assumed |= {name: value for name in _ASSUMED if (value := getattr(stored, name))}
     unset = [name for name in names if getattr(options, name) in (None, ())]
     assumed["inherited"] = unset
+    if images := [feature.name for feature in base.features if feature.image]:
+        assumed |= {"images": images, "labels": base.labels, "features": [feature.name for feature in base.features]}
     return replace(options, assumed=assumed, **{name: getattr(stored, name) for name in unset})
 
 

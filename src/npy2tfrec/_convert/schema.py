@@ -37,6 +37,8 @@ def resolve(selection: Selection, types: Types, parsings: dict[str, Parsing], op
         columns = [name for name in selection.columns if name not in blank]
         features = _features(columns, packs, selection, plans, types, options)
     _check_keys(features)
+    images = {feature.name for feature in features if feature.image}
+    features = [f if f.boxes_of in (None, *images) else replace(f, boxes_of=None) for f in features]
     if selection.series and next((f.shape for f in features if f.name == selection.series), True):
         raise UsageError(f"{option('series')}: {quoted(selection.series)} does not have one value in each row.")
     stored = {feature.name for feature in features}
@@ -72,7 +74,11 @@ def _plan(
             raise SourceError(
                 f"The pack {quoted(name)} has other columns than the dataset's, or another order of them."
             )
+        if found.value_names and override.value_names and found.value_names != override.value_names:
+            raise SourceError(f"The numbers in {quoted(name)} stand for other classes than in the dataset.")
         target = override
+    elif override and (found.image or found.boxes_of) and not (found.boxes_of and override.is_float):
+        raise UsageError(f"{option('dtype')}: {quoted(name)} holds {'images' if found.image else 'boxes'}.", "Leave it out.")
     elif override and found.classes:
         target = replace(found, one_hot_dtype=override.dtype)
     elif override:
@@ -80,6 +86,7 @@ def _plan(
         target = (
             replace(found, cast=True) if keeps_time else replace(override, shape=found.shape, members=found.members)
         )
+        target = replace(target, boxes_of=found.boxes_of, value_names=found.value_names if target.is_integer else None)
     return ColumnPlan(found, target, override is not None)
 
 

@@ -238,13 +238,18 @@ class Manifest:
         return {class_id: total / (len(present) * count) for class_id, count in present.items()}
 
     def vocabulary(self, name: str) -> list[Any]:
-        """A category's values in the order of their ids, which start at 1. For a label, its `class_names`."""
+        """A category's values in the order of their ids, which start at 1. For a label, its `class_names`.
+
+        For integers that the source gave names, as Hugging Face's ClassLabel does, those names from 0.
+        """
         feature = self.feature(name)
+        if feature.value_names and not feature.categorical:
+            return list(feature.value_names)
         if name in self.labels or feature.classes:
             return self.class_names(name)
         if not feature.is_category:
             raise UsageError(
-                f"{quoted(name)} holds numbers, not categories.", f"Convert with {option('categorical', name)}."
+                f"{quoted(name)} holds {'images' if feature.image else 'numbers'}, not categories.", f"Convert with {option('categorical', name)}."
             )
         return list(self._vocabulary(feature, one_hot=False, any_share=True))
 
@@ -307,6 +312,11 @@ class Manifest:
             features = self._default_inputs(labels, window is not None)
         names = []
         for feature in map(self.feature, [features] if isinstance(features, str) else features):
+            if feature.image:
+                raise UsageError(
+                    f"encode=True makes one matrix, and {quoted(feature.name)} is an image.",
+                    'For class ids, pass encode="labels".',
+                )
             if feature.ragged_rank or (feature.is_category and feature.shape) or "complex" in feature.dtype:
                 raise UsageError(
                     f"Cannot encode {quoted(feature.name)}: it is not text or a fixed number of real numbers.",
@@ -328,13 +338,17 @@ class Manifest:
     def memory_bytes(self, batch_size: int | None = None, split: str | None = None) -> int:
         """The bytes that one batch takes as tensors; without `batch_size`, the whole split.
 
-        Text and ragged features count at their mean size. The model's own memory comes on top.
+        Text and ragged features count at their mean size, and images as RGB at their largest. The
+        model's own memory comes on top.
         """
         slices = self._slices(split)
         rows, row_bytes = sum(own.rows for own in slices), 0.0
         for feature in map(self.feature, self.inputs + self.labels):
             if feature.one_hot_dtype and feature.classes:
                 row_bytes += math.prod(feature.item_shape) * feature.classes * ITEM_BYTES[feature.one_hot_dtype]
+            elif feature.image:
+                sizes = [self.splits[own.split].statistics[feature.name]["images"] for own in slices]
+                row_bytes += 3 * math.prod(max(own[side][1] for own in sizes) for side in ("width", "height"))
             elif feature.row_bytes is None:
                 for own in slices:
                     whole = self.splits[own.split]

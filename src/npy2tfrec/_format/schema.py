@@ -58,6 +58,12 @@ class Feature:
     cast: bool = False
     #: Whether its values are categories, even if they are numbers, with a vocabulary that may be large.
     categorical: bool = False
+    #: Whether its bytes are an image file's, which loading decodes.
+    image: bool = False
+    #: For boxes: the image in whose upright pixels they are xmin, ymin, xmax and ymax.
+    boxes_of: str | None = None
+    #: For integers: the name that the source gave to each from 0.
+    value_names: tuple[str, ...] | None = None
     #: For records that another tool wrote: how they hold it.
     stored_as: StoredAs | None = None
 
@@ -92,7 +98,7 @@ class Feature:
 
     @property
     def is_category(self) -> bool:
-        return self.is_text or self.categorical
+        return (self.is_text and not self.image) or self.categorical
 
     @property
     def is_optional(self) -> bool:
@@ -140,7 +146,7 @@ class Feature:
         """The dtype as people should read it."""
         if self.time:
             return f"{self.time}[{self.unit}{f', {self.zone}' if self.zone else ''}]"
-        return self.dtype
+        return "image" if self.image else self.dtype
 
     def to_json(self) -> dict[str, Any]:
         document = {"name": self.name, "dtype": self.dtype, "shape": list(self.shape), "encoding": self.encoding}

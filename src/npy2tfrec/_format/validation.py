@@ -127,6 +127,8 @@ def _manifest(document: dict[str, Any], version: int, folder: Location) -> Manif
     _expect(len(set(keys)) == len(keys), "two features have one name")
     for role in ("labels", "ids"):
         _expect(_all_of(top(role, list), str) and set(document[role]) <= set(by_name), f'"{role}" names no feature')
+    images = {None, *(feature.name for feature in features if feature.image)}
+    _expect(all(feature.boxes_of in images for feature in features), '"boxes_of" names no image')
     largest = top("largest_record_bytes", int)
     _expect(largest <= MAX_RECORD_BYTES + 16, '"largest_record_bytes" is out of range')
     always_stored = sum(feature.row_bytes or 0 for feature in features if not feature.is_optional)
@@ -178,6 +180,7 @@ def _feature(document: Any) -> Feature:
     _expect(len(shape) <= MAX_RANK and _all_of(shape, int, type(None)), f"{where} has an impossible shape")
     _expect(all(size is None or size >= 0 for size in shape), f"{where} has a negative size")
     optional = {"gaps": bool, "cast": bool, "categorical": bool, "stored_as": dict, "members": list, "classes": int}
+    optional |= {"image": bool, "boxes_of": str, "value_names": list}
     for key in (*optional, "one_hot_dtype", "time", "unit", "zone"):
         _get(document, key, optional.get(key, str), where, optional=True)
     feature = Feature.from_json(document)
@@ -188,6 +191,9 @@ def _feature(document: Any) -> Feature:
         _check_stored_as(feature, where)
     _expect(feature.time in (None, *TIME_KINDS), f"{where} has an unknown kind of time")
     _expect(not feature.time or (feature.dtype == "int64" and feature.unit), f"{where} has no unit of time")
+    _expect(not feature.image or (feature.dtype, shape) == ("binary", []), f"{where} cannot be an image")
+    _expect(not feature.boxes_of or (feature.is_float and shape == [None, 4]), f"{where} cannot be boxes")
+    _expect(_all_of(feature.value_names or (), str), f"{where} has wrong names of values")
     if feature.members is not None:
         axes = [*shape, feature.classes] if feature.classes else shape
         _expect(_all_of(feature.members, str) and axes == [len(feature.members)], f"{where} has wrong members")
@@ -225,7 +231,18 @@ def _split(name: str, document: Any, features: dict[str, Feature], smallest: int
     _expect(0 < _get(document, "rows", int, where) == split.rows, f"the rows of {where} are not those of its shards")
     _expect(sum(run[2] for shard in shards for run in shard.blocks) <= _MAX_SPLIT_BYTES, f"{where} is too large")
     _per_feature(split.statistics, features, f"the statistics of {where}")
+    for feature in (feature for feature in features.values() if feature.image):
+        _check_images(_get(split.statistics.get(feature.name), "images", dict, f"{quoted(feature.name)} in {where}"))
     return split
+
+
+def _check_images(facts: dict[str, Any]) -> None:
+    for key in ("width", "height"):
+        sizes = _get(facts, key, list, "an image")
+        _expect(len(sizes) == 2 and _all_of(sizes, int) and 0 < sizes[0] <= sizes[1] < 2**31, "a size is impossible")
+    for key in ("formats", "modes"):
+        counts = _get(facts, key, dict, "an image")
+        _expect(counts and _all_of(counts.values(), int), f'"{key}" of an image are malformed')
 
 
 def is_inside_folder(path: str) -> bool:

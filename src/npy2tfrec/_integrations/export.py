@@ -1,4 +1,4 @@
-"""`export`: a subfolder for TFDS or DALI, or the data itself as Parquet or NPY."""
+"""`export`: a subfolder for TFDS or DALI, or the data itself in another form."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -13,6 +13,7 @@ from .._options.keywords import Dataset, Path
 from .._progress import ProgressBar
 from .._storage import Location, locate
 from .dali import export_dali
+from .detection import detection_files, export_detection
 from .files import export_npy, export_parquet, files_of
 from .tfds import export_tfds
 
@@ -21,12 +22,13 @@ _EXPORTERS: dict[str, Callable[..., None]] = {
     "dali": export_dali,
     "parquet": export_parquet,
     "npy": export_npy,
+    "detection": export_detection,
 }
 
 
 def export(
     path: Dataset,
-    to: Literal["tfds", "dali", "parquet", "npy"],
+    to: Literal["tfds", "dali", "parquet", "npy", "detection"],
     output: "Path | None" = None,
     *,
     overwrite: bool = False,
@@ -36,9 +38,10 @@ def export(
 
     Args:
         path: The dataset's folder or manifest.
-        to: "parquet" writes SPLIT.parquet, and "npy" SPLIT/FEATURE.npy. "tfds" and "dali" need uncompressed shards,
-            and leave them untouched. "dali" also serves the tfrecord package.
-        output: The folder for "parquet" and "npy".
+        to: "parquet" writes SPLIT.parquet, and "npy" SPLIT/FEATURE.npy. "detection" writes SPLIT.tfrecord and a
+            label map for the TensorFlow Object Detection API. "tfds" and "dali" need uncompressed shards, and leave
+            them untouched. "dali" also serves the tfrecord package.
+        output: The folder for "parquet", "npy" and "detection".
         overwrite: Replace files that are there.
         progress: Show a progress bar.
 
@@ -55,7 +58,8 @@ def export(
     if output is None:
         raise UsageError(f"The {to} export needs a folder.", f"Name one with {option('output')}.")
     manifest, target = read_manifest(path), locate(output)
-    is_new, files = not target.entry(), files_of(manifest, to, target)
+    is_new = not target.entry()
+    files = detection_files(manifest, target) if to == "detection" else files_of(manifest, to, target)
     for folder in dict.fromkeys([target, *(file.parent for file in files)]):
         if (entry := folder.entry()) and not entry.is_folder:
             raise UsageError(f"{folder} is a file, and the export needs a folder.", f"Change {option('output')}.")

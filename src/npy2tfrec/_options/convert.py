@@ -1,5 +1,6 @@
 """The options of a conversion. Each is declared here once, as a keyword and as a flag."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields, replace
 from fnmatch import fnmatchcase
@@ -79,6 +80,13 @@ class Options:
     raw: tuple[str, ...] = _option(
         COLUMNS, "In TFRecords: these bytes are an array, as in x=float32:28,28 or x=tensor.", "COL=DTYPE[:SHAPE]",
         parse_raw, ())
+    image: tuple[str, ...] = _option(
+        COLUMNS, "It holds images: their bytes, their paths, or names for a pattern, as in name=imgs/{}.jpg.",
+        "COL[=PATTERN]", parse_texts, ())
+    image_dir: str | None = _option(
+        COLUMNS, "Where a table's or annotation's paths start. Default: its folder.", "DIR", os.fsdecode)
+    resize: int | None = _option(
+        COLUMNS, "Shrink images until their shorter side is N. Masks and boxes follow.", "N", whole_number(1), kind=int)
     like: Any = _option(
         COLUMNS, "Take schema, label and training statistics from this dataset.", "DATASET", lambda value: value,
         shapes_output=False)
@@ -194,12 +202,12 @@ class Options:
 
     def stores(self, column: str) -> bool:
         """Whether it is sure to be stored, going by its name alone."""
-        is_selected = not self.select or _picks((*self.select, *self.label, *self.id), column)
-        return is_selected and not _picks(self.drop, column) and self.like is None
+        is_selected = not self.select or picks((*self.select, *self.label, *self.id), column)
+        return is_selected and not picks(self.drop, column) and self.like is None
 
     def casts(self, column: str) -> bool:
         """Whether its stored type may be fixed beforehand."""
-        return self.append or _picks([spec for spec, _ in self.dtype], column)
+        return self.append or picks([spec for spec, _ in self.dtype], column)
 
     @property
     def shard_bytes(self) -> int:
@@ -215,7 +223,7 @@ def matches(pattern: str, column: str) -> bool:
     return fnmatchcase(column, pattern) or column.startswith(f"{pattern}.")
 
 
-def _picks(specs: Iterable[str], column: str) -> bool:
+def picks(specs: Iterable[str], column: str) -> bool:
     patterns = [pattern for spec in specs for pattern in (spec, *map(str.strip, spec.split(",")))]
     return any(pattern == column or matches(pattern, column) for pattern in patterns)
 

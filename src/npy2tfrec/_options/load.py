@@ -57,6 +57,18 @@ def _horizon(value: Any) -> int | tuple[int, ...]:
     return steps
 
 
+def _image_size(value: Any) -> tuple[int, ...]:
+    if not isinstance(value, Iterable) or isinstance(value, str | set) or len(size := tuple(value)) != 2:
+        raise ValueError("give (height, width), as in (224, 224)")
+    return tuple(map(whole_number(1), size))
+
+
+def _channels(value: Any) -> int:
+    if whole_number(1)(value) not in (1, 3, 4):
+        raise ValueError("it must be 1, 3 or 4")
+    return int(value)
+
+
 def _name(value: Any) -> str:
     if not isinstance(value, str):
         raise ValueError("give the name of one feature")
@@ -104,6 +116,10 @@ class ReadOptions:
     truncate: bool = _option(False, switch, "Cut a row that is longer than pad, instead of failing.")
     pad_value: float | Mapping[str, Any] = _option(0, _pad_value, "What to pad with: a number, or a dict by feature.")
     mask: bool = _option(False, switch, "Add to x a bool NAME_mask for each padded input, false where it is padding.")
+    image_size: tuple[int, int] | None = _option(
+        None, _image_size, "Resize images and masks to (height, width). Boxes follow.")
+    channels: int = _option(3, _channels, "Images are grey (1), RGB (3) or RGBA (4).")
+    decode: bool = _option(True, switch, "Images are pixels, and not their files' bytes.")
     window: int | None = _option(None, whole_number(1), "x is this many consecutive rows.")
     horizon: int | tuple[int, ...] = _option(
         1, _horizon, "y is the label this many rows after a window's last. A sequence gives y an axis of steps.")
@@ -154,6 +170,8 @@ class ReadOptions:
             raise UsageError(
                 f"{'mask' if self.mask else 'pad_value'} is for padding, and there is none.", "Pass pad= too."
             )
+        if not self.decode and (self.image_size or self.channels != 3):
+            raise UsageError("decode=False gives the files' bytes, so image_size and channels would do nothing.")
         if self.bucket_by is not None and self.window:
             raise UsageError("bucket_by cannot be used with window: all windows have one length.")
 

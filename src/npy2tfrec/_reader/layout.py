@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import UsageError, listed, quoted
+from .._errors import UsageError, listed, option, quoted
 from .._format.manifest import Manifest
 from .._format.schema import Feature
 from .._options.load import ReadOptions
@@ -14,6 +14,8 @@ from .stream import Pick
 from .tensors import Tensor, leaves
 from .transforms import Transforms, is_amount
 from .view import View
+
+_FOR_IMAGES = f"Bytes are decoded only if they were converted with {option('image')}. Arrays are never resized."
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,14 @@ def _check_used(manifest: Manifest, nest: Any, labels: list[str], options: ReadO
         raise UsageError(f"bucket_by: {quoted(options.bucket_by)} has one length in every row.")
 
 
+def check_image_options(features: list[Feature], options: ReadOptions) -> None:
+    has_images = any(feature.image for feature in features)
+    if options.image_size and not (has_images or any(feature.boxes_of for feature in features)):
+        raise UsageError("image_size is for images, and none is loaded.", _FOR_IMAGES)
+    if options.channels != 3 and not has_images:
+        raise UsageError("channels is for images, and none is loaded.", _FOR_IMAGES)
+
+
 def lay_out(view: View, options: ReadOptions) -> Layout:
     manifest, weights = view.manifest, [] if options.sample_weight is None else [options.sample_weight]
     labels = [name for name in manifest.labels if name not in weights]
@@ -108,6 +118,8 @@ def lay_out(view: View, options: ReadOptions) -> Layout:
             f"{manifest._folder} has no feature beside its labels and ids.",
             "Name one with features=, or use label=False.",
         )
+    if options.normalize and all(manifest.feature(name).image for name in inputs):
+        raise UsageError("normalize=True does not scale images.", "Scale them in the model, as Rescaling does.")
     if weights and not labels:
         raise UsageError("sample_weight needs a label to weigh.", "Name one with label=.")
     offsets = _label_offsets(options)
@@ -120,11 +132,12 @@ def lay_out(view: View, options: ReadOptions) -> Layout:
     transforms = Transforms(manifest, view.whole_splits(), options)
     nest = _inputs(manifest, xs, transforms, options)
     if labels:
-        y = _nested(options.label, labels, [transforms.target(*pair) for pair in ys], False)
+        y = _nested(options.label, labels, [transforms.target(f, pick, f.name in inputs) for f, pick in ys], False)
         nest = (nest, y, *(transforms.weight(*pair) for pair in ws))
     _check_used(manifest, nest, labels, options)
+    check_image_options([feature for feature, _ in xs + ys], options)
     classes = _balanced_label(manifest, labels, options) if options.balance else None
     lengths = None if options.bucket_by is None else Pick(options.bucket_by)
-    picks = [*(pick for _, pick in xs + ys + ws), *filter(None, [lengths])]
+    picks = [*(pick for _, pick in xs + ys + ws), *transforms.other_picks, *filter(None, [lengths])]
     span = max(options.window or 1, int(np.max(offsets)) + 1 if labels or classes else 1)
     return Layout(nest, bool(labels), picks, span, classes, lengths, list(transforms.warnings()))

@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,8 @@ from .._format.validation import read_manifest
 from .._options.keywords import Dataset
 from .._options.load import ReadOptions
 from .fetch import RowReader
-from .layout import feature_names
+from .images import ImageDecoder
+from .layout import check_image_options, feature_names
 from .scan import scan
 from .stream import BatchGroup, Pick
 from .tables import record_batches
@@ -29,12 +30,14 @@ if TYPE_CHECKING:
 class Rows:
     """The rows of a split, read and checked as they are asked for. A DataLoader or Grain can take it as it is."""
 
-    def __init__(self, view: View, names: list[str]) -> None:
-        self._view, self._features = view, [view.manifest.feature(name) for name in names]
-        self._reader = RowReader(view, names)
+    def __init__(self, view: View, names: list[str], options: ReadOptions) -> None:
+        self._view, self._features, self._options = view, [view.manifest.feature(name) for name in names], options
+        check_image_options(self._features, options)
+        self._read = {*names, *(f.boxes_of for f in self._features if f.boxes_of and options.image_size)}
+        self._reader = RowReader(view, self._read)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Rows, (self._view, [feature.name for feature in self._features])
+        return Rows, (self._view, [feature.name for feature in self._features], self._options)
 
     def __repr__(self) -> str:
         where = f"{quoted(self._view.name)} of {quoted(self._view.manifest._folder, 200)}"
@@ -44,16 +47,32 @@ class Rows:
         return self._view.rows
 
     @cached_property
-    def _tensors(self) -> dict[str, Tensor]:
-        transforms = Transforms(self._view.manifest, self._view.whole_splits(), ReadOptions())
+    def _makers(self) -> dict[str, Tensor | ImageDecoder]:
+        """Images need no one size here, since a single row may be asked for."""
+        manifest, options = self._view.manifest, self._options
+        transforms = Transforms(manifest, self._view.whole_splits(), options)
         try:
-            return {feature.name: transforms.input(feature, Pick(feature.name)) for feature in self._features}
+            return {
+                f.name: ImageDecoder(f, f.name in manifest.labels, options)
+                if f.image and options.decode
+                else transforms.input(f, Pick(f.name))
+                for f in self._features
+            }
         except UsageError as error:
             raise UsageError(error.problem, "Use to_arrow() or to_pandas(), or leave it out of features=.") from None
 
-    def _arrays(self, columns: dict[str, Column], count: int) -> dict[str, np.ndarray]:
-        group = BatchGroup(count, {Pick(name): column for name, column in columns.items()})
-        return {name: as_array(as_objects(tensor.make(group))) for name, tensor in self._tensors.items()}
+    def _values(self, columns: dict[str, Column], stacks_images: bool) -> dict[str, Any]:
+        group = BatchGroup(len(next(iter(columns.values()))), {Pick(name): own for name, own in columns.items()})
+        statistics = self._view.manifest.splits[self._view.slices[0].split].statistics
+
+        def made(name: str, maker: Tensor | ImageDecoder) -> Any:
+            if isinstance(maker, Tensor):
+                return as_array(as_objects(maker.make(group)))
+            if stacks_images:
+                return maker.stacked_as_they_are(columns[name], statistics[name]["images"]).values
+            return maker.each(columns[name])
+
+        return {name: made(name, maker) for name, maker in self._makers.items()}
 
     def _numbers(self, key: Any) -> np.ndarray:
         if isinstance(key, slice):
@@ -85,19 +104,21 @@ class Rows:
         """A dict of one row's values; or, for several rows, of arrays as in a batch."""
         if isinstance(key, numbers.Integral) or getattr(key, "ndim", None) == 0:  # A bool fails as a mask.
             return self.__getitems__([key.item() if hasattr(key, "item") else key])[0]
-        rows = self._numbers(key)
-        return self._arrays(self._reader.read(rows), len(rows))
+        return self._values(self._reader.read(self._numbers(key)), True)
 
     def __getitems__(self, keys: Sequence[int]) -> list[dict[str, Any]]:
         """A dict for each row, from one read. A DataLoader calls this for a batch."""
-        return list(_apart(self[keys]))
+        return list(_apart(self._values(self._reader.read(self._numbers(keys)), False)))
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        for columns in scan(self._view, self._tensors):
-            yield from _apart(self._arrays(columns, len(next(iter(columns.values())))))
+        for columns in scan(self._view, self._read):
+            yield from _apart(self._values(columns, False))
 
     def to_arrow(self) -> pa.Table:
-        """All the rows, in memory: text as strings, times as times, each axis as a list, and gaps as nulls."""
+        """All the rows, in memory: text as strings, times as times, each axis as a list, and gaps as nulls.
+
+        Images are their files' bytes, and boxes are as they are stored.
+        """
         return pa.Table.from_batches(list(record_batches(self._view, self._features)))
 
     def to_pandas(self) -> "pd.DataFrame":
@@ -114,17 +135,28 @@ class Rows:
 _NULLABLE = [f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
 
 
-def _apart(arrays: dict[str, np.ndarray]) -> Iterator[dict[str, Any]]:
+def _apart(arrays: dict[str, Any]) -> Iterator[dict[str, Any]]:
     return (dict(zip(arrays, values, strict=True)) for values in zip(*arrays.values(), strict=True))
 
 
-def rows(path: Dataset, split: str | None = None, features: str | Sequence[str] | None = None) -> Rows:
+def rows(
+    path: Dataset,
+    split: str | None = None,
+    features: str | Sequence[str] | None = None,
+    *,
+    image_size: Sequence[int] | None = None,
+    channels: Literal[1, 3, 4] = 3,
+    decode: bool = True,
+) -> Rows:
     """Random access to a split, without TensorFlow.
 
     Args:
         path: The dataset's folder or manifest, on a disk or in a bucket.
         split: A name, or an expression such as "train+val" or "train[:10%]". Default: the only split, or else "train".
         features: Default: all, with labels and ids.
+        image_size: Resize images and masks to (height, width). Boxes follow.
+        channels: Images are grey (1), RGB (3) or RGBA (4).
+        decode: Images are pixels, and not their files' bytes.
 
     Returns:
         The rows, with `len()`, indexing, `to_arrow()` and `to_pandas()`. It can be pickled.
@@ -139,4 +171,5 @@ def rows(path: Dataset, split: str | None = None, features: str | Sequence[str] 
     """
     manifest = read_manifest(path)
     names = list(manifest._by_name) if features is None else feature_names("features", features)
-    return Rows(View(manifest, split), list(dict.fromkeys(names)))
+    options = ReadOptions.parse(image_size=image_size, channels=channels, decode=decode)
+    return Rows(View(manifest, split), list(dict.fromkeys(names)), options)

@@ -14,6 +14,7 @@ from .._format.schema import Feature, Shape
 from .._options.load import ReadOptions
 from .classes import Vocabulary, expanded, label_ids, stored_ids
 from .fills import Fills, filled, filled_text, standardising
+from .images import ImageDecoder, resized_boxes
 from .padding import Padding, pad_value
 from .stream import BatchGroup, Pick
 from .tensors import Tensor, Transform
@@ -21,7 +22,8 @@ from .tensors import Tensor, Transform
 
 def is_amount(feature: Feature) -> bool:
     """Whether it holds real numbers that may be scaled."""
-    return not (feature.is_category or feature.classes or feature.dtype.startswith("complex"))
+    is_special = feature.is_text or feature.boxes_of
+    return not (is_special or feature.is_category or feature.classes or feature.dtype.startswith("complex"))
 
 
 class Transforms:
@@ -31,6 +33,8 @@ class Transforms:
         #: The inputs and labels so far that a model may not be able to learn from, by what they hold.
         self._unfilled_numbers, self._unfilled_text, self._infinite, self._no_class = (list[str]() for _ in range(4))
         self._label_warnings: list[str] = []
+        #: What the tensors so far need beside their own features.
+        self.other_picks: list[Pick] = []
 
     def warnings(self) -> Iterator[str]:
         """Of the tensors made so far."""
@@ -73,8 +77,13 @@ class Transforms:
                 "Leave it out with features=[...].",
             )
 
+        image = Pick(feature.boxes_of) if feature.boxes_of and self._options.image_size else None
+        self.other_picks += [image] if image else []
+
         def make(group: BatchGroup) -> Column:
             column = group.columns[pick]
+            if image and self._options.image_size:
+                column = resized_boxes(column, group.columns[image], self._options.image_size)
             for transform in transforms:
                 column = transform(column)
             if lead and column.is_text:
@@ -104,7 +113,15 @@ class Transforms:
             self._no_class.append(feature.name)
         return self._tensor(feature, pick, "int32", stored_ids)
 
-    def target(self, feature: Feature, pick: Pick) -> Tensor:
+    def _image(self, feature: Feature, pick: Pick, is_mask: bool) -> Tensor:
+        decoder = ImageDecoder(feature, is_mask, self._options)
+        dtype, shape = form = decoder.form(self._statistics[feature.name]["images"])
+        return self._tensor(feature, pick, dtype, partial(decoder.stacked, form=form), own_shape=shape)
+
+    def target(self, feature: Feature, pick: Pick, is_input: bool = False) -> Tensor:
+        """An image is a mask, unless it `is_input` too, as for an autoencoder."""
+        if feature.image and self._options.decode:
+            return self._image(feature, pick, feature.name in self._manifest.labels or not is_input)
         if missing := self._count(feature, "missing"):
             raise DatasetError(
                 f"The label {quoted(feature.name)} has {missing:,} missing values, and a label is never imputed.",
@@ -157,6 +174,8 @@ class Transforms:
         )
 
     def input(self, feature: Feature, pick: Pick) -> Tensor:
+        if feature.image and self._options.decode:
+            return self._image(feature, pick, feature.name in self._manifest.labels)
         if feature.classes:
             return self._one_hot(feature, pick)
         as_ids = self._options.encode == "ids"

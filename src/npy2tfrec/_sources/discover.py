@@ -5,7 +5,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -24,9 +24,14 @@ from .concat import ConcatSource, shares_columns
 from .dataset import find_dataset, open_dataset
 from .folders import open_folder
 from .huggingface import empty_splits_note
+from .images.checks import CheckedImages
+from .images.columns import with_image_columns
+from .images.find import ImageFiles, find_images, open_images
+from .images.paths import is_image
+from .images.table import ImageTable, text_column
 from .iterators import is_huggingface
 from .memory import TableSource, memory_source
-from .paths import ID, find_by_id, find_files, natural_key
+from .paths import ID, data_files, find_by_id, list_files, names_below, natural_key
 from .registry import format_by_name, open_file, split_name
 from .row_files import RowFiles
 from .split_names import merged_splits_note
@@ -118,6 +123,8 @@ def open_sources(given: list[Given], options: Options, output: Location | None) 
     by_id = [isinstance(g.what, Location) and ID in g.what.path and not g.what.entry() for g in given]
     fingerprint: list[object] = [g.name for g in given]
     entries: list[Entry] = []
+    paths = {n: one.what for n, one in enumerate(given) if isinstance(one.what, Location) and not any(by_id)}
+    found = {number: _find(path, options, output) for number, path in paths.items()}
     if any(by_id):
         if not all(by_id):
             raise UsageError(
@@ -125,8 +132,9 @@ def open_sources(given: list[Given], options: Options, output: Location | None) 
                 f"Give every source as a pattern with {ID}; a label can be a one-value .npy for each id.",
             )
         source = _paired_by_id(given, entries)
+    elif any(files.images for files in found.values()):
+        source = _open_images(given, [files.images for files in found.values()], options, entries)
     else:
-        found = {n: _find(one.what, options, output) for n, one in enumerate(given) if isinstance(one.what, Location)}
         opened, tfrecords = [], _open_tfrecords(given, found, options)
         for number, one in enumerate(given):
             if number in found:
@@ -143,6 +151,14 @@ def open_sources(given: list[Given], options: Options, output: Location | None) 
         if len(listed_files) > 1 and (table := find_table_format(listed_files)):
             source.notes = [*source.notes, " ".join(table)]
     check_width(source.label, len(source.types))
+    source = with_image_columns(source, next((f.root for f in found.values() if f.root), locate(".")), options, entries)
+    if any(own.feature and own.feature.image for own in source.types.values()):
+        source = CheckedImages(source, options)
+    elif unused := [name for name in ("resize", "image_dir") if getattr(options, name)]:
+        raise UsageError(
+            f"{option(unused[0])} is for images, and {source.label} has none.",
+            f"Name a column of their paths or bytes with {option('image')}.",
+        )
     fingerprint += [(e.location.absolute().path, e.size_bytes, e.modified_ns) for e in entries]
     return Inputs(source, fingerprint)
 
@@ -154,16 +170,41 @@ class _Files:
     entries: list[Entry]
     root: Location | None = None
     notes: Sequence[str] = ()
+    images: ImageFiles | None = None
 
 
 def _find(location: Location, options: Options, output: Location | None) -> _Files:
     manifest, is_meant = (None, False) if options.format else find_dataset(location)
     if manifest and is_meant:
         return _Files([manifest])
-    root, entries, notes = find_files(location, output, options.format)
+    root, entries = list_files(location, output)
+    if images := find_images(root, entries, options.format):
+        return _Files(entries, root, images=images)
+    entries, notes = data_files(location, root, entries, options.format)
     if manifest and (not output or output.absolute() != root.absolute()):
         notes.append(f"Read the files in {root}, and not the dataset beside them. For that, name {manifest.location}.")
     return _Files(entries, root, notes)
+
+
+def _open_images(given: list[Given], found: list[ImageFiles | None], options: Options, seen: list[Entry]) -> Source:
+    each = list(filter(None, found))
+    if len(each) < len(given) or len({one.name for one in given}) > 1:
+        raise UsageError(
+            f"The images in {each[0].root} cannot be paired with other sources by their order.",
+            f"Name them in a column of the table, with {option('image')}; or pair files by their names, as in "
+            f"{named_sources({'image': f'imgs/{ID}.jpg', 'mask': f'seg/{ID}.png'})}.",
+        )
+    # A shell makes many arguments of photos/* or photos/*/*.jpg, and the classes are in their paths.
+    if len(each) > 1 and all(len(names_below(e, own.root)) == 1 for own in each for e in own.entries):
+        entries = [replace(e, location=e.location.absolute()) for own in each for e in own.entries]
+        root = entries[0].location.parent
+        while root.parent != root and not all(e.location.path.startswith(f"{root.path}/") for e in entries):
+            root = root.parent
+        each = list(filter(None, [find_images(root, entries, options.format)])) or each
+    members = [open_images(own, given[0].name or "image", options) for own in each]
+    seen += [entry for own in each for entry in (*own.coco, *own.voc)]
+    seen += [entry for member in members for entry in member.entries if entry]
+    return members[0] if len(members) == 1 else _end_to_end([*members], options)
 
 
 def _open_tfrecords(given: list[Given], found: Mapping[int, _Files], options: Options) -> dict[Entry, Source]:
@@ -287,12 +328,9 @@ def _paired_by_id(given: list[Given], seen: list[Entry]) -> Source:
             )
         entries = [files[key] for key in ids]
         seen += entries
-        members.append(RowFiles(str(one.what), entries, one.name or one.stem))
-    try:
-        texts = strings_from((key.encode() for key in ids), TEXT)
-    except UnicodeEncodeError as error:
-        raise SourceError(f"The id {quoted(ascii(error.object))} is not UTF-8 text.", "Rename its files.") from None
-    return ZipSource([*members, _Ids(pa.Table.from_arrays([texts], ["id"]))])
+        pattern, name = str(one.what), one.name or one.stem
+        members.append(ImageTable(pattern, name, entries) if is_image(entries[0]) else RowFiles(pattern, entries, name))
+    return ZipSource([*members, _Ids(pa.Table.from_arrays([text_column(ids)], ["id"]))])
 
 
 class _Ids(TableSource):

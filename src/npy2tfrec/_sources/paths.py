@@ -56,16 +56,13 @@ def _root_of(pattern: Location, is_wild: str) -> tuple[Location, list[str]]:
     return root, names
 
 
-def find_files(
-    location: Location, output: Location | None, format: str | None = None
-) -> tuple[Location, list[Entry], list[str]]:
-    """The folder that the files were looked for in, the files, and notes on any that were passed over."""
-    entry, notes = location.entry(), []
+def list_files(location: Location, output: Location | None) -> tuple[Location, list[Entry]]:
+    """The folder that the files were looked for in, and all that a path names."""
+    entry = location.entry()
     if entry and not entry.is_folder:
-        return location.parent, [entry], []
+        return location.parent, [entry]
     if entry:
-        root = location
-        entries = [e for e in root.entries(recursive=True) if not any(map(_is_hidden, names_below(e, root)))]
+        root, entries = location, location.entries(recursive=True)
     elif has_magic(location.path):
         root, patterns = _root_of(location, r"[*?\[]")
         entries = [e for e in _glob(root, patterns) if e.location.name != "_SUCCESS"]
@@ -74,12 +71,31 @@ def find_files(
         close = did_you_mean(location.name, siblings) if len(siblings) < 10_000 else ""
         raise SourceError(f"{location} does not exist.", close or "Check the path.")
     if output and output.absolute() != root.absolute():
-        entries = [e for e in entries if e.location.parent.absolute() != output.absolute()]
+        own = output.absolute()
+        entries = [e for e in entries if e.location.parent.absolute() != own]
+    return root, entries
+
+
+def find_files(
+    location: Location, output: Location | None, format: str | None = None
+) -> tuple[Location, list[Entry], list[str]]:
+    root, entries = list_files(location, output)
+    return root, *data_files(location, root, entries, format)
+
+
+def data_files(
+    location: Location, root: Location, entries: list[Entry], format: str | None
+) -> tuple[list[Entry], list[str]]:
+    """Those of the listed files that hold data, and notes on any that were passed over."""
+    is_folder, notes = location == root, []
+    if [e.location for e in entries] == [location]:
+        return entries, []
+    entries = [e for e in entries if not (is_folder and any(map(_is_hidden, names_below(e, root))))]
     entries = without_caches(entries)
     may_be_tfrecords = format == "tfrecord" or (not format and all(may_be_anything(e.location.name) for e in entries))
     if (
         not (known := tfrecords_among(entries) if may_be_tfrecords else [])
-        and entry
+        and is_folder
         and (known := [e for e in entries if format_by_name(e.location.name)])
     ):
         known = [e for e in known if split_name(e.location.name)[0].lower() not in ("readme", "license")] or known
@@ -91,8 +107,8 @@ def find_files(
             notes.append(f"Passed over in {root}: {listed(passed)}.")
         entries = known
     if not entries:
-        raise SourceError(f"{location} {'holds' if entry else 'matches'} no files.", "Check the path.")
-    return root, sorted(entries, key=lambda e: natural_key(e.location.path)), notes
+        raise SourceError(f"{location} {'holds' if is_folder else 'matches'} no files.", "Check the path.")
+    return sorted(entries, key=lambda e: natural_key(e.location.path)), notes
 
 
 def find_by_id(pattern: Location) -> dict[str, Entry]:

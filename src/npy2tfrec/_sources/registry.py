@@ -39,6 +39,7 @@ FORMATS = {
     "arrow": Format("arrow_ipc:open_arrow", (".arrow", ".arrows", ".feather", ".ipc"), (b"ARROW1\0", b"\xff" * 4)),
     "hdf5": Format("hdf5:open_hdf5", (".h5", ".hdf5", ".hdf", ".he5"), (b"\x89HDF\r\n\x1a\n",)),
     "tfrecord": Format("tfrecord.source:open_alone", ()),  # Known by their content, before any is opened.
+    "images": Format("images.find:not_an_image", ()),  # So are these, by the folder as a whole.
 }
 
 

@@ -14,6 +14,7 @@ from .._codec.columns import Column
 from .._format.manifest import MAX_DISTINCT
 from .._format.schema import Feature
 from .counts import Counts, count_numbers, count_text
+from .images import ImageFacts, measure_images, merge_images
 from .moments import Moments, apart, measure, merge_each
 
 MAX_DISTINCT_LABELS = 100_000
@@ -53,11 +54,14 @@ class FeatureStatistics:
     counts: Counts | None = None
     #: Of a label: how many blocks each value is in. This is for a note, and stays out of the manifest.
     blocks: Counts | None = None
+    images: ImageFacts | None = None
 
     def to_json(self, feature: Feature, limit: int) -> dict[str, Any]:
         document: dict[str, Any] = {"missing": self.missing}
         if feature.row_bytes is None:
             document["bytes"] = self.size_bytes
+        if self.images:
+            document["images"] = self.images
         if not self.measured:
             return document | ({"nan": self.nan} if self.nan else {})
         document["measured"] = True
@@ -79,7 +83,7 @@ class FeatureStatistics:
         moments = Moments.from_json(document, _measured_dtype(feature)) if has_moments else None
         counts = (Counts.from_json(feature, document[key]) if key in document else None for key in ("counts", "blocks"))
         numbers = (document.get(key, 0) for key in ("missing", "bytes", "nan", "infinite"))
-        return cls(*numbers, bool(document.get("measured")), moments, *counts)  # type: ignore[call-arg]
+        return cls(*numbers, bool(document.get("measured")), moments, *counts, document.get("images"))  # type: ignore[call-arg]
 
 
 def distinct_limit(feature: Feature, labels: tuple[str, ...]) -> int:
@@ -145,6 +149,7 @@ def merge_statistics(pairs: Iterable[tuple[FeatureStatistics, FeatureStatistics,
         ours.measured &= theirs.measured
         ours.counts = ours.counts and theirs.counts and ours.counts.add(theirs.counts, limit)
         ours.blocks = ours.blocks and theirs.blocks and ours.blocks.add(theirs.blocks, limit)
+        ours.images = ours.images and theirs.images and merge_images(ours.images, theirs.images)
         if ours.moments and theirs.moments:
             alike.setdefault(ours.moments.min.dtype, []).append((ours, ours.moments, theirs.moments))
         ours.moments = ours.moments or theirs.moments
@@ -207,6 +212,8 @@ def _measure_together(features: list[Feature], lines: np.ndarray, limit: int) ->
 
 def _measure_one(feature: Feature, column: Column, limit: int, measured: bool) -> FeatureStatistics:
     result = FeatureStatistics(column.missing, column.size_bytes if feature.row_bytes is None else 0, measured=measured)
+    if feature.image:
+        result.images = measure_images(column)
     if feature.is_float and not measured:  # The loader must know of NaN in any case.
         result.nan = int(np.count_nonzero(np.isnan(column.values)))
         result.missing += result.nan if feature.members else 0

@@ -1,6 +1,6 @@
 """From the batches of one chunk to each split's records and statistics. Any thread may do this."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,7 @@ from .._arrow.batch import Batch
 from .._codec.columns import Column, concatenate_each
 from .._codec.encoding import Encoder, RecordTooLarge
 from .._codec.framing import Records
+from .._codec.images import EXTENSIONS, looks_like_image
 from .._errors import SourceError, option, quoted
 from .._statistics.features import count_blocks, measure_features
 from .columns import key_column, stored_columns
@@ -20,6 +21,7 @@ from .totals import SplitTotals, Totals, stretches_of
 
 # After these a split's neighbouring rows were no neighbours in the sources.
 _SCATTERING = ("random", "stratified", "group")
+IMAGE_BYTES, IMAGE_PATHS = "image files", "the paths of images"
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ class ChunkEncoder:
         for batch in batches:
             totals.remarks.update(batch.remarks)
         columns, total_rows = self.columns(batches), sum(batch.rows for batch in batches)
+        totals.remarks.update(likely_images(self.schema.features, columns))
         splits, choices = self._assign(batches, total_rows, rows_before) if total_rows else ([], np.empty(0, np.int8))
         is_scattered = self.splitter.method in _SCATTERING
         totals.stretches = None if is_scattered else stretches_of(splits, choices, _rejected_positions(given))
@@ -101,6 +104,17 @@ class ChunkEncoder:
                 f"{'a missing value' if missing else quoted(error.name)} cannot name a split.",
                 "Give every row a name made of letters, digits, '_', '-' and '.'.",
             ) from None
+
+
+def likely_images(features: Sequence[Feature], columns: dict[str, Column]) -> Iterator[tuple[str, str]]:
+    """Remarks on features that are not decoded, by their first value. Beside an image, a file's name is its id."""
+    has_images = any(feature.image for feature in features)
+    for feature in (f for f in features if f.is_text and not f.shape and not f.image and columns):
+        value = columns[feature.name].values[0].as_py()
+        if feature.dtype == "binary" and looks_like_image(value):
+            yield feature.name, IMAGE_BYTES
+        elif not has_images and value[-5:].decode("latin-1").lower().endswith(EXTENSIONS):
+            yield feature.name, IMAGE_PATHS
 
 
 def _rejected_positions(batches: Sequence[Batch]) -> list[int]:

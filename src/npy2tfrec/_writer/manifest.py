@@ -7,7 +7,7 @@ from itertools import count, pairwise, takewhile
 from typing import Any
 
 from .._arrow.batch import EMPTY_ROWS
-from .._errors import SourceError, counted, quoted
+from .._errors import SourceError, counted, option, quoted
 from .._format.manifest import Manifest, Split
 from .._format.names import REJECTS, fold_name
 from .._format.schema import Feature
@@ -15,7 +15,7 @@ from .._options.convert import Options
 from .._statistics.features import merge_splits, training_constants
 from .._storage import Location
 from .class_notes import clustered_classes, unknown_values
-from .encoder import ChunkEncoder
+from .encoder import IMAGE_BYTES, IMAGE_PATHS, ChunkEncoder
 from .schema import Schema
 from .totals import REJECTED, Stretch, Totals, split_totals
 from .writer import Written
@@ -25,6 +25,8 @@ def notes_of(schema: Schema, totals: Totals) -> list[str]:
     notes = list(schema.notes)
     if empty := totals.remarks[EMPTY_ROWS]:
         notes.append(f"Left out {counted(empty, 'empty row')}.")
+    for name, kind in sorted(key for key in totals.remarks if key[1] in (IMAGE_BYTES, IMAGE_PATHS)):
+        notes.append(f"{quoted(name)} seems to hold {kind}. To load them as pixels, add {option('image', name)}.")
     if totals.rejected_rows:
         notes.append(f"Set aside {counted(totals.rejected_rows, 'unreadable row')} in {REJECTS}.")
     return notes
@@ -140,8 +142,9 @@ def assemble(
     if base and not old and (inherited := [f.name for f in features if base._holds_nan(f.name)]):
         run["inherited_nan"] = inherited
     runs = (*(old.runs if old else ()), run)
-    # A reader of format 1 would mix the series, scale the categories, and misread another tool's records.
-    version = 2 if schema.series or any(f.stored_as or (f.categorical and not f.is_text) for f in features) else 1
+    # A reader of format 1 would mix series, scale categories, give images as bytes, and misread another tool's records.
+    is_new = (f.stored_as or f.image or (f.categorical and not f.is_text) for f in features)
+    version = 2 if schema.series or any(is_new) else 1
     manifest = Manifest(
         features,
         schema.labels,

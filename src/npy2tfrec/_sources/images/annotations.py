@@ -1,0 +1,68 @@
+"""What COCO and Pascal VOC share: images, each with boxes and their classes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..._arrow.inference import InferredType
+from ..._arrow.nesting import lists_of
+from ..._arrow.numpy import from_numpy
+from ..._codec.buffers import to_arrow
+from ..._errors import SourceError, listed, option, quoted
+from ..._format.names import SPLIT_COLUMN
+from ..._format.schema import Feature
+from ..._options.convert import Options
+from ..._storage import Entry
+from .table import ANNOTATED_SIZE, ImageTable, text_column
+
+
+@dataclass
+class Annotated:
+    entry: Entry
+    id: str
+    split: str | None
+    #: Width and height, or 0.
+    size: tuple[float, float]
+    #: Each has xmin, ymin, xmax and ymax; its class; and whether it is a crowd, or difficult.
+    boxes: list[tuple[Sequence[float], str, bool]] = field(default_factory=list)
+
+
+def number(value: Any) -> float:
+    """Raises ValueError."""
+    try:
+        if abs(found := float(value)) < 1e30 and not math.isnan(found):
+            return found
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise ValueError(f"{quoted(value)} is not a number")
+
+
+def annotated_table(label: str, name: str, images: list[Annotated], flag: str, options: Options) -> ImageTable:
+    """The column `flag` is there only if a box has it, or if the dataset that is added to has it."""
+    if not images:
+        raise SourceError(f"{label} lists no images.")
+    lengths, boxes = np.array([len(image.boxes) for image in images]), [box for image in images for box in image.boxes]
+    corners, flags = np.array([box[0] for box in boxes], np.float32), np.array([box[2] for box in boxes], bool)
+    columns = {
+        "id": text_column([image.id for image in images]),
+        "boxes": lists_of(from_numpy(corners.reshape(-1, 4)), lengths),
+        "classes": lists_of(text_column([box[1] for box in boxes]), lengths),
+        ANNOTATED_SIZE: from_numpy(np.array([image.size for image in images], np.float64)),
+    }
+    types = [Feature("boxes", "float32", (None, 4), boxes_of=name), Feature("classes", "string", (None,))]
+    notes, splits = [], dict.fromkeys(image.split for image in images)
+    if flags.any() or flag in options.assumed.get("features", ()):
+        columns[flag] = lists_of(to_arrow(flags), lengths)
+        types.append(Feature(flag, "bool", (None,)))
+    if flags.any():
+        notes.append(f"Kept the boxes that are marked as {flag} ({flags.sum():,}). The id {quoted(flag)} says which.")
+    if len(splits) > 1 and not (options.split or options.split_column):
+        columns[SPLIT_COLUMN] = text_column([image.split for image in images])
+        notes.append(f"Took the splits {listed(splits)} from {label}; {option('split')} merges them.")
+    source = ImageTable(label, name, [image.entry for image in images], columns)
+    source.types |= {feature.name: InferredType(feature) for feature in types}
+    source.ids, source.labels, source.notes = ["id", *[flag] * (flag in columns)], ["boxes", "classes"], notes
+    return source

@@ -1,0 +1,182 @@
+"""COCO and Pascal VOC in, and the TensorFlow Object Detection API's records out."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pictures import noise, save
+from support import convert, folder_of, notes, run, write
+
+import npy2tfrec
+from npy2tfrec import SourceError, UsageError
+
+SIZE = (20, 40)
+BOXES = {"a.jpg": [("cat", 4, 2, 12, 10), ("it's\n\\ \"é\"", 30, 0, 44, 20)], "b.bmp": [], "c.png": [("cat", 5, 5, 5, 9)]}
+
+
+def coco(path="set/annotations.json", boxes=BOXES, size=SIZE, **changes):
+    ids = {name: 7 * number for number, name in enumerate({box[0]: 0 for own in boxes.values() for box in own})}
+    document = {
+        "categories": [{"id": number, "name": name} for name, number in ids.items()],
+        "images": [{"id": name, "file_name": name, "height": size[0], "width": size[1]} for name in boxes],
+        "annotations": [
+            {"image_id": image, "category_id": ids[name], "bbox": [x, y, right - x, bottom - y]} | changes
+            for image, own in reversed(boxes.items())
+            for name, x, y, right, bottom in own
+        ],
+    }
+    write({path: json.dumps(document)})
+    return path
+
+
+def voc(folder="set/Annotations", boxes=BOXES, size=SIZE, prolog="", more=""):
+    for image, own in boxes.items():
+        objects = "".join(
+            f"<object><name>{name}</name>{more}<part><name>ear</name><bndbox><xmin>0</xmin></bndbox></part><bndbox>"
+            f"<ymax>{bottom}</ymax><xmin>{x}</xmin><ymin>{y}.0</ymin><xmax>{right}</xmax></bndbox></object>"
+            for name, x, y, right, bottom in own
+        )
+        head = f"<filename>{image}</filename><size><width>{size[1]}</width><height>{size[0]}</height></size>"
+        write({f"{folder}/{Path(image).stem}.xml": f"{prolog}<annotation>{head}{objects}</annotation>"})
+    return "set"
+
+
+@pytest.fixture
+def images():
+    for name in BOXES:
+        save(f"set/images/{name}", noise(*SIZE))
+
+
+def boxes_of(manifest, split=None, **options):
+    return {
+        row["id"].decode(): [(n.decode(), *box) for n, box in zip(row["classes"], row["boxes"].tolist(), strict=True)]
+        for row in npy2tfrec.rows(manifest, split, ["id", "boxes", "classes"], **options)
+    }
+
+
+def scaled(x, y):
+    return {image: [(n, *np.multiply(box, [x, y, x, y])) for n, *box in own] for image, own in BOXES.items()}
+
+
+@pytest.mark.parametrize("annotate", [coco, voc])
+def test_boxes_are_corners_in_pixels_and_follow_the_image(images, annotate, tf):
+    manifest = convert(source := annotate())
+    assert [f.name for f in manifest.features] == ["image", "id", "boxes", "classes"]
+    assert manifest.labels == ("boxes", "classes") and boxes_of(manifest) == BOXES
+    assert "no area, and were kept: 1" in notes(manifest) and "outside their image, and were kept: 1" in notes(manifest)
+    assert boxes_of(manifest, image_size=(10, 80)) == scaled(2, 0.5)
+    assert boxes_of(convert(source, resize=5)) == boxes_of(convert(manifest, resize=5)) == scaled(0.25, 0.25)
+    [(x, y)] = npy2tfrec.load(manifest, image_size=(10, 80))
+    assert x.shape == (3, 10, 80, 3) and y["boxes"].to_list()[0][0] == [8, 1, 24, 5]
+    [(_, y)] = npy2tfrec.batches(manifest, pad=3, encode="labels", pad_value={"classes": -1})
+    assert y["boxes"].shape == (3, 3, 4) and y["classes"].tolist() == [[0, 1, -1], [-1] * 3, [0, -1, -1]]
+
+
+def test_one_box_in_every_image_is_still_ragged(images):
+    manifest = convert(coco(boxes={"a.jpg": BOXES["c.png"]}))
+    assert [manifest.feature(name).shape for name in manifest.labels] == [(None, 4), (None,)]
+    assert boxes_of(convert(coco(boxes={"b.bmp": []}), like=manifest)) == {"b.bmp": []}
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("is_upright", [True, False])
+def test_boxes_cover_the_same_pixels_under_exif(orientation, is_upright):
+    stored = np.zeros((*SIZE, 3), "uint8")
+    stored[2:10, 4:12] = 255
+    save("set/a.png", stored, orientation)
+    upright = npy2tfrec.rows(convert("set"))[0]["image"]
+    rows, columns, _ = np.nonzero(upright)
+    expected = {"a.png": [("x", columns.min(), rows.min(), columns.max() + 1, rows.max() + 1)]}
+    is_told = orientation > 4 and not is_upright  # Only the annotation's size can tell.
+    source = coco(boxes={"a.png": [("x", 4, 2, 12, 10)]}) if is_told else coco(boxes=expected, size=upright.shape)
+    assert boxes_of(manifest := convert(source)) == expected and ("turned upright" in notes(manifest)) == is_told
+
+
+def test_crowds_and_difficult_boxes_are_kept_and_marked(images):
+    for flag, source in (("crowd", coco(iscrowd=1)), ("difficult", voc(more="<difficult>1</difficult>"))):
+        manifest = convert(source)
+        assert manifest.ids == ("id", flag) and f"{flag} (3)" in notes(manifest)
+    appended = npy2tfrec.convert(voc(), folder_of(manifest), append=True)
+    assert [row["difficult"].tolist() for row in npy2tfrec.rows(appended)][::3] == [[True, True], [False, False]]
+
+
+def test_splits_come_from_file_names_and_image_sets(images):
+    voc()
+    write({"set/ImageSets/Main/train.txt": "a\r\nb\r\n", "set/ImageSets/Main/val.txt": "c\n"})
+    for split, names in (("train", ["a.jpg", "b.bmp"]), ("val", ["c.png"])):
+        coco(f"coco/annotations/instances_{split}2017.json", {name: BOXES[name] for name in names})
+        coco(f"coco/annotations/person_keypoints_{split}2017.json")
+        for name in names:
+            save(f"coco/{split}2017/{name}", noise(*SIZE))
+    for manifest in (convert("set"), convert("coco")):
+        assert boxes_of(manifest, "all") == BOXES and list(boxes_of(manifest, "val")) == ["c.png"]
+
+
+@pytest.mark.parametrize(
+    ("annotate", "message"),
+    [
+        (lambda: coco(image_id="nobody"), "annotation 0.*image_id"),
+        (lambda: coco(category_id=99), "category_id 99"),
+        (lambda: coco(bbox=[1, 2, 3]), "four numbers"),
+        (lambda: coco(bbox=[1, 2, 3, float("nan")]), "not a number"),
+        (lambda: coco(boxes={"../../a.jpg": []}), "leads out"),
+        (lambda: coco(boxes={"a.jpg": [], "gone.jpg": []}), "gone.jpg.*\n.*on_error"),
+        (lambda: voc(boxes={"../../a.jpg": []}), "leads out"),
+        (lambda: voc(boxes={"gone.jpg": []}), "gone.xml has no image"),
+        (lambda: voc(more="<oops>"), "a.xml cannot be read"),
+        (lambda: voc(prolog='<!DOCTYPE annotation [<!ENTITY e "x">]>'), "never expanded"),
+        (lambda: voc(prolog='<!DOCTYPE annotation SYSTEM "other.dtd">', more="&e;"), "never expanded"),
+    ],
+)
+def test_a_bad_annotation_is_named(images, annotate, message):
+    with pytest.raises(SourceError, match=message):
+        convert(annotate())
+
+
+def test_a_missing_image_takes_its_boxes_with_it(images):
+    for annotate in (coco, voc):
+        assert boxes_of(convert(annotate(boxes={"0.jpg": BOXES["c.png"]} | BOXES), on_error="skip")) == BOXES
+
+
+def test_stock_tensorflow_parses_the_export_by_the_documented_keys(images, tf):
+    from google.protobuf import text_encoding
+
+    save("set/images/c.png", noise(*SIZE[::-1]), orientation=6)
+    assert run("convert", coco(), "-o", "data").returncode == 0
+    done = run("export", "data", "--to", "detection", "-o", "out")
+    assert "clipped to their image, as the API needs: 1" in done.stderr and "upright JPEG or PNG: 2" in done.stderr
+    keys = {f"image/{k}": tf.io.FixedLenFeature((), tf.string) for k in ("encoded", "format", "filename", "source_id")}
+    keys |= {f"image/{key}": tf.io.FixedLenFeature((), tf.int64) for key in ("height", "width")}
+    lists = {f"bbox/{corner}": tf.float32 for corner in ("xmin", "ymin", "xmax", "ymax")}
+    lists |= {"class/text": tf.string, "class/label": tf.int64, "is_crowd": tf.int64, "difficult": tf.int64}
+    keys |= {f"image/object/{key}": tf.io.RaggedFeature(dtype) for key, dtype in lists.items()}
+    found = tf.io.parse_example(next(iter(tf.data.TFRecordDataset("out/train.tfrecord").batch(9))), keys)
+    assert found["image/filename"].numpy().tolist() == [name.encode() for name in BOXES]
+    assert found["image/format"].numpy().tolist() == [b"jpeg", b"png", b"png"]
+    assert [tf.io.decode_image(data).shape for data in found["image/encoded"]] == [(*SIZE, 3)] * 3
+    assert (found["image/height"][2], found["image/width"][2]) == SIZE
+    corners = np.stack([found[f"image/object/{key}"].flat_values for key in list(lists)[:4]], axis=1)
+    assert np.allclose(corners, [[0.1, 0.1, 0.3, 0.5], [0.75, 0, 1, 1], [0.125, 0.25, 0.125, 0.45]])
+    assert found["image/object/class/label"].to_list() == [[1, 2], [], [1]]
+    lines = Path("out/label_map.pbtxt").read_text(encoding="utf-8").splitlines()
+    assert lines[:4] == ["item {", "  id: 1", "  name: 'cat'", "}"] and len(lines) == 8
+    assert text_encoding.CUnescape(lines[6][9:-1]) == found["image/object/class/text"][0][1]
+    assert run("inspect", "data", "--plot", "plot.png").returncode == 0
+    with pytest.raises(UsageError, match="no boxes"):
+        npy2tfrec.export(convert("set/images"), "detection", "other")
+
+
+def test_the_public_annotations(samples):
+    expected = json.loads((samples / "images/expected.json").read_text())
+    manifest = convert(samples / "images/voc_bccd")
+    objects = {own["filename"]: list(map(tuple, own["objects"])) for own in expected.values() if "objects" in own}
+    assert boxes_of(manifest) == objects and "no area, and were kept: 2" in notes(manifest)
+    whole = convert(samples / "images/coco_datumaro")
+    for split in ("train", "val"):
+        facts = expected[name := f"coco_datumaro/annotations/instances_{split}.json"]
+        alone = convert(samples / "images" / name, image_dir=samples / "images/coco_datumaro/images" / split)
+        [(image, boxes)] = boxes_of(alone).items()
+        assert boxes_of(whole, split) == {image: boxes} and image == facts["first_file_name"]
+        assert (len(boxes), sum(box[3] + box[4] for box in boxes)) == (facts["annotations"], facts["bbox_sum"])
+        assert npy2tfrec.rows(whole, split)[0]["crowd"].sum() == facts["crowd"]
