@@ -161,7 +161,9 @@ def images(b):
         return path
 
     def convert(source, *flags):
-        return execute(sys.executable, "-m", "npy2tfrec", "convert", source, "-o", b.folder / "data", "--overwrite", *flags)
+        return execute(
+            sys.executable, "-m", "npy2tfrec", "convert", source, "-o", b.folder / "data", "--overwrite", *flags
+        )
 
     small, large = folder(3000, 500), folder(400, 2000)
     for work, source, flags, least in (

@@ -32,7 +32,8 @@ def main(argv=None):
         make_data(*((10_000, 375, 500) if args.full else (400, 60, 80)))
         printed = job.convert("photos --split train=0.8,val=0.2 --stratify label -o data")
 
-        # You would paste it: npy2tfrec.load("data", batch_size=32, shuffle=True, image_size=(224, 224), encode="labels")
+        # You would paste it:
+        # npy2tfrec.load("data", batch_size=32, shuffle=True, image_size=(224, 224), encode="labels")
         train = eval(re.search("Load it with: (.*)", printed)[1])
         val = npy2tfrec.load("data", "val", image_size=(224, 224), encode="labels")
         model = keras.Sequential(

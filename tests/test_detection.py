@@ -12,7 +12,11 @@ import npy2tfrec
 from npy2tfrec import SourceError, UsageError
 
 SIZE = (20, 40)
-BOXES = {"a.jpg": [("cat", 4, 2, 12, 10), ("it's\n\\ \"é\"", 30, 0, 44, 20)], "b.bmp": [], "c.png": [("cat", 5, 5, 5, 9)]}
+BOXES = {
+    "a.jpg": [("cat", 4, 2, 12, 10), ('it\'s\n\\ "é"', 30, 0, 44, 20)],
+    "b.bmp": [],
+    "c.png": [("cat", 5, 5, 5, 9)],
+}
 
 
 def coco(path="set/annotations.json", boxes=BOXES, size=SIZE, **changes):
@@ -26,7 +30,7 @@ def coco(path="set/annotations.json", boxes=BOXES, size=SIZE, **changes):
             for name, x, y, right, bottom in own
         ],
     }
-    write({path: json.dumps(document)})
+    write({path: json.dumps(document, default=int)})
     return path
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
 from pictures import encoded, noise, save
+from PIL import Image, ImageOps
 from support import arrays, convert, files, folder_of, lists, notes, part_size, run, write
 
 import npy2tfrec
@@ -52,7 +52,15 @@ def test_load_batches_and_rows_give_the_pixels_and_the_parser_the_bytes(tf):
 
 def test_a_dirty_folder_gives_rgb_as_pillow_shows_it():
     photo = Image.fromarray(noise(8, 8))
-    named = {"A.JPG": "RGB", "b.jpeg": "CMYK", "c.PNG": "P", "d.png": "RGBA", "e.png": "LA", "f.bmp": "1", "_g.png": "L"}
+    named = {
+        "A.JPG": "RGB",
+        "b.jpeg": "CMYK",
+        "c.PNG": "P",
+        "d.png": "RGBA",
+        "e.png": "LA",
+        "f.bmp": "1",
+        "_g.png": "L",
+    }
     Path("photos/_odd").mkdir(parents=True)
     for name, mode in named.items():
         photo.convert(mode).save(f"photos/_odd/{name}")
@@ -62,7 +70,8 @@ def test_a_dirty_folder_gives_rgb_as_pillow_shows_it():
     litter = ["Thumbs.db", "_odd/.DS_Store", "_odd/._A.JPG", "__MACOSX/A.JPG", "LICENSE.txt", "_odd/x.heic"]
     write({f"photos/{name}": "not an image" for name in litter})
     manifest = convert("photos")
-    assert len(rows := npy2tfrec.rows(manifest)) == 10
+    rows = npy2tfrec.rows(manifest)
+    assert len(rows) == 10
     for row in rows:
         with Image.open(f"photos/{row['id'].decode()}") as image:
             assert np.array_equal(row["image"], np.asarray(image.convert("RGBA"))[..., :3]), row["id"]
@@ -100,7 +109,10 @@ def test_a_jpeg_that_the_decoder_shrinks_looks_like_one_that_is_resized():
     with Image.open("photos/a.jpg") as image:
         expected = np.asarray(image.resize((120, 90), Image.BILINEAR)).astype(int)
     assert np.abs(pixels_of(convert("photos"), image_size=(90, 120))[0] - expected).mean() < 1
-    assert [p.shape for n in (200, 900) for p in pixels_of(convert("photos", resize=n))] == [(200, 300, 3), (803, 1205, 3)]
+    assert [p.shape for n in (200, 900) for p in pixels_of(convert("photos", resize=n))] == [
+        (200, 300, 3),
+        (803, 1205, 3),
+    ]
     assert arrays(convert("photos", resize=803), decode=False)["image"][0] == Path("photos/a.jpg").read_bytes()
 
 
@@ -343,5 +355,7 @@ def test_the_public_images_are_as_pillow_reads_them(samples):
             assert list(manifest.splits["train"].statistics["image"]["images"]["formats"]) == [facts["format"]]
             with Image.open(samples / "images" / name) as image:
                 deep = facts.get("bits") == 16
-                expected = np.dstack([np.asarray(image)] * 3) if deep else ImageOps.exif_transpose(image).convert("RGBA")
+                expected = (
+                    np.dstack([np.asarray(image)] * 3) if deep else ImageOps.exif_transpose(image).convert("RGBA")
+                )
                 assert np.array_equal(pixels, np.asarray(expected)[..., :3]), name

@@ -134,9 +134,11 @@ def _common_type(first: Feature | None, second: Feature | None, fixed_shape: boo
     if len(first.shape) != len(second.shape) or (fixed_shape and first.shape != second.shape):
         shapes = f"{shape_text(first.shape)} in one file and {shape_text(second.shape)} in another"
         return InferredType(first, refusal=f"its rows have the shape {shapes}")
-    if (first.members and second.members and first.members != second.members) or (
-        first.classes and second.classes and first.classes != second.classes
-    ) or (first.value_names and second.value_names and first.value_names != second.value_names):
+    if (
+        (first.members and second.members and first.members != second.members)
+        or (first.classes and second.classes and first.classes != second.classes)
+        or (first.value_names and second.value_names and first.value_names != second.value_names)
+    ):
         return InferredType(first, refusal="it holds other columns or classes in one dataset than in another")
     if (common := promote(first, second)) is None:
         clash = f"it is {first.type_name} in one file and {second.type_name} in another"

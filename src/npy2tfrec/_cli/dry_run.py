@@ -29,7 +29,11 @@ def _command(paths: tuple[str, ...], given: dict[str, Any], found: Preview) -> s
 
 def _can_be_indexed(paths: tuple[str, ...], options: Options, found: Preview) -> bool:
     are_plain = all((facts["format"], facts.get("compression")) == ("tfrecord", "none") for facts in found.sources)
-    return are_plain and len(paths) == 1 and options == Options(**{name: getattr(options, name) for name in ("label", "id", "raw", "image")})
+    return (
+        are_plain
+        and len(paths) == 1
+        and options == Options(**{name: getattr(options, name) for name in ("label", "id", "raw", "image")})
+    )
 
 
 def describe_sources(

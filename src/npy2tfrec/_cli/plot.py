@@ -96,10 +96,14 @@ def _panels(
             title = shortened(role_of(name, manifest.labels, manifest.ids), 28)
             others.append(partial(_draw_distribution, title=title, feature=feature, found=found))
         if feature.ragged_rank and (found := distribution(_LENGTHS, {}, Column(sample[name].lengths[0]), _BINS)):
-            others.append(partial(_draw_distribution, title=f"{shortened(name, 18)}: length", feature=_LENGTHS, found=found))
+            others.append(
+                partial(_draw_distribution, title=f"{shortened(name, 18)}: length", feature=_LENGTHS, found=found)
+            )
     own = manifest.splits[split]
     cells = {f.name: own.rows * len(f.members or "x") for f in manifest.features}
-    shares = {name: 100 * facts["missing"] / cells[name] for name, facts in own.statistics.items() if facts.get("missing")}
+    shares = {
+        name: 100 * facts["missing"] / cells[name] for name, facts in own.statistics.items() if facts.get("missing")
+    }
     return balances + [partial(_draw_gaps, shares=shares)] * bool(shares) + others
 
 

@@ -136,7 +136,7 @@ def load_line(manifest: Manifest) -> str:
     arguments = [literal(str(manifest._folder))]
     if has_folds or (split != "train" and len(manifest.splits) > 1):
         arguments.append(literal(split))
-    options = fold | {"batch_size": 32} | ({"shuffle": True} if split == "train" else {})
+    options: dict[str, Any] = fold | {"batch_size": 32} | ({"shuffle": True} if split == "train" else {})
     sizes = [own.statistics[f.name]["images"] for f in manifest.features if f.image for own in manifest.splits.values()]
     if any(len({size for own in sizes for size in own[side]}) > 1 for side in ("width", "height")):
         options["image_size"] = (224, 224)

@@ -54,7 +54,9 @@ def _draw_boxes(axes: Any, boxes: np.ndarray, classes: list[bytes], known: dict[
         colour = f"C{known.setdefault(name, len(known)) % 10}"
         axes.plot([left, right, right, left, left], [top, top, bottom, bottom, top], colour, linewidth=0.8)
         text = shortened(name.decode(errors="replace"), 12)
-        axes.text(left, top, text, color="white", fontsize=4, va="top", clip_on=True, bbox={"fc": colour, "lw": 0, "pad": 0.3})
+        axes.text(
+            left, top, text, color="white", fontsize=4, va="top", clip_on=True, bbox={"fc": colour, "lw": 0, "pad": 0.3}
+        )
 
 
 def _draw_image(axes: Any, manifest: Manifest, name: str, row: dict[str, Column], known: dict[bytes, int]) -> None:

@@ -8,9 +8,9 @@ from typing import Any
 
 from .._arrow.batch import Remarks
 from .._codec import images
-from .._codec.columns import Column
 from .._codec.blocks import make_blocks
 from .._codec.buffers import offsets_of
+from .._codec.columns import Column
 from .._codec.decoding import Decoder
 from .._errors import DatasetError, SourceError, UsageError, as_flags, either, listed, log_note, option, quoted
 from .._format.manifest import Manifest, Shard, serialise
@@ -123,7 +123,9 @@ def _notes(found: list[str], earlier: Manifest | None, options: Options) -> list
         if not note.endswith(f": {quoted(MANIFEST)}.")
     ]
     before = earlier.runs[-1]["options"] if earlier and earlier.runs else {}
-    if lost := [option(name) for name in ("label", "id", "raw", "image") if before.get(name) and not getattr(options, name)]:
+    if lost := [
+        option(name) for name in ("label", "id", "raw", "image") if before.get(name) and not getattr(options, name)
+    ]:
         notes.append(f"The earlier index had {' and '.join(lost)}, which this one has only if given again.")
     return notes
 
@@ -141,7 +143,9 @@ def _schema(source: Source, options: Options) -> Schema:
     stored = {feature.name for feature in features.values()}
     if "" in stored:
         raise SourceError("A key has no name.", f"Use {_CONVERT} with {option('select')}.")
-    if paths := [name for name in options.image if not any(f.name == name and f.dtype == "binary" for f in features.values())]:
+    if paths := [
+        name for name in options.image if not any(f.name == name and f.dtype == "binary" for f in features.values())
+    ]:
         raise UsageError(f"{option('image')}: {listed(paths)} does not hold the bytes of images.", f"Use {_CONVERT}.")
     if outside := [name for name in selection.labels + selection.ids if name not in stored]:
         raise UsageError(

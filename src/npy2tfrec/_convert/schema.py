@@ -78,7 +78,9 @@ def _plan(
             raise SourceError(f"The numbers in {quoted(name)} stand for other classes than in the dataset.")
         target = override
     elif override and (found.image or found.boxes_of) and not (found.boxes_of and override.is_float):
-        raise UsageError(f"{option('dtype')}: {quoted(name)} holds {'images' if found.image else 'boxes'}.", "Leave it out.")
+        raise UsageError(
+            f"{option('dtype')}: {quoted(name)} holds {'images' if found.image else 'boxes'}.", "Leave it out."
+        )
     elif override and found.classes:
         target = replace(found, one_hot_dtype=override.dtype)
     elif override:

@@ -249,7 +249,8 @@ class Manifest:
             return self.class_names(name)
         if not feature.is_category:
             raise UsageError(
-                f"{quoted(name)} holds {'images' if feature.image else 'numbers'}, not categories.", f"Convert with {option('categorical', name)}."
+                f"{quoted(name)} holds {'images' if feature.image else 'numbers'}, not categories.",
+                f"Convert with {option('categorical', name)}.",
             )
         return list(self._vocabulary(feature, one_hot=False, any_share=True))
 

@@ -58,7 +58,9 @@ class _Examples:
         boxes = [feature for feature in manifest.features if feature.boxes_of]
         classes = manifest._by_name.get("classes")
         if len(boxes) != 1 or not classes or (classes.dtype, classes.shape) != ("string", (None,)):
-            raise UsageError(f"{manifest._folder} has no boxes with classes.", "Convert COCO or Pascal VOC annotations.")
+            raise UsageError(
+                f"{manifest._folder} has no boxes with classes.", "Convert COCO or Pascal VOC annotations."
+            )
         self._image, self._boxes = boxes[0].boxes_of or "", boxes[0].name
         self.names = [self._image, self._boxes, "classes", *(n for n in ("id", *_FLAGS) if n in manifest._by_name)]
         found = {

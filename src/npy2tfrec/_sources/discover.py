@@ -11,7 +11,6 @@ from typing import Any
 import pyarrow as pa
 
 from .._arrow.batch import Remarks
-from .._codec.buffers import TEXT, strings_from
 from .._errors import SourceError, UsageError, counted, listed, named_sources, option, quoted
 from .._format.manifest import Manifest
 from .._format.names import MANIFEST, SPLIT_COLUMN

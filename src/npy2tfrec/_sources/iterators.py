@@ -73,7 +73,9 @@ def _typed_batches(dataset: Any) -> Iterator[Any]:
             yield from group
             continue
         arrays = [_narrowed(array, declared[name]) if name in declared else array for name, array in columns]
-        yield (table := pa.table(arrays, [name for name, _ in columns], metadata=dataset.features.arrow_schema.metadata))
+        yield (
+            table := pa.table(arrays, [name for name, _ in columns], metadata=dataset.features.arrow_schema.metadata)
+        )
         step = _next_step(step, table)
 
 

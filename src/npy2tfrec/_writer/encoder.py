@@ -13,6 +13,7 @@ from .._codec.encoding import Encoder, RecordTooLarge
 from .._codec.framing import Records
 from .._codec.images import EXTENSIONS, looks_like_image
 from .._errors import SourceError, option, quoted
+from .._format.schema import Feature
 from .._statistics.features import count_blocks, measure_features
 from .columns import key_column, stored_columns
 from .schema import ColumnPlan, Schema

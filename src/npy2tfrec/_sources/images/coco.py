@@ -10,7 +10,7 @@ from ..._storage import Entry, Location, locate
 from ..paths import names_below
 from ..split_names import splits_of
 from .annotations import Annotated, annotated_table, number
-from .paths import entries_at, inside
+from .paths import EXAMPLES, entries_at, inside
 from .table import ImageTable
 
 _LARGEST_BYTES = 2 << 30
@@ -29,14 +29,13 @@ def _without_outlines(fields: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def _image_folder(file: Location, first: str, options: Options) -> Location:
-    """The first of the usual places that has the first image. instances_val2017.json goes with val2017/."""
+def _image_folder(file: Location, examples: list[str], options: Options) -> Location:
+    """The first of the usual places that has one of those images. instances_val2017.json goes with val2017/."""
     own, subset = file.parent.absolute(), file.name[: -len(".json")].rpartition("_")[2]
     tops = [locate(options.image_dir).absolute()] if options.image_dir else [own, own.parent]
     folders = [top / below if below else top for top in tops for below in ("", subset, f"images/{subset}", "images")]
     folders = folders if options.image_dir else [folder for folder in folders if folder != own.parent]
-    inside(tops[0], first, str(file))
-    return next((folder for folder in folders if inside(folder, first, str(file)).entry()), tops[0])
+    return next((one for name in examples for one in folders if inside(one, name, str(file)).entry()), tops[0])
 
 
 def _read(file: Location, split: str | None, options: Options) -> tuple[list[Annotated], Location]:
@@ -45,7 +44,7 @@ def _read(file: Location, split: str | None, options: Options) -> tuple[list[Ann
         document = json.loads(file.read_bytes(), object_hook=_without_outlines)
         classes = {category["id"]: str(category["name"]) for category in document["categories"]}
         names = [str(image["file_name"]) for image in document["images"]]
-        folder = _image_folder(file, names[0] if names else "", options)
+        folder = _image_folder(file, names[:EXAMPLES], options)
         entries = entries_at(folder, [(inside(folder, name, where), where) for name in names], options)
         images: dict[Any, Annotated] = {}
         for image, name, entry in zip(document["images"], names, entries, strict=True):

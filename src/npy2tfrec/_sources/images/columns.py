@@ -15,7 +15,7 @@ from ..._storage import Entry, Location, locate
 from ..adapted import AdaptedSource
 from ..base import Cursors, ReadAs, Scan, Source
 from ..zip import ZipSource
-from .paths import SKIP_HINT, entries_at, inside
+from .paths import EXAMPLES, SKIP_HINT, entries_at, inside
 from .table import ImageTable
 
 
@@ -31,7 +31,7 @@ def _cells(source: Source, name: str) -> Iterator[tuple[str, str] | None]:
                 yield (text or "", batch.locate(name, row)) if kept is None or kept[row] else None
 
 
-def _folder(lead: str, table_folder: Location, options: Options) -> Location:
+def _folder(lead: str, examples: list[str], table_folder: Location, options: Options) -> Location:
     """Where the start of a pattern leads. That may be typed for the table's folder, or for the current one."""
     if (given := locate(lead or ".")).absolute().path == given.path and lead:
         return given
@@ -39,9 +39,10 @@ def _folder(lead: str, table_folder: Location, options: Options) -> Location:
     ours, current = (start / lead.rstrip("/") if lead else start).absolute(), given.absolute()
     if options.image_dir or not lead or ours == current or not current.entry():
         return ours
-    if ours.entry():
+    found = [folder for folder in (ours, current) if any((folder / path).entry() for path in examples)]
+    if len(found) > 1:
         raise UsageError(f"The images could be in {ours} or in {current}.", f"Choose with {option('image_dir')}.")
-    return current
+    return found[0] if found else ours if ours.entry() else current
 
 
 def _files(source: Source, name: str, pattern: str, table_folder: Location, options: Options) -> ImageTable:
@@ -49,11 +50,12 @@ def _files(source: Source, name: str, pattern: str, table_folder: Location, opti
     if not braces:
         raise UsageError(f"{option('image')}: {quoted(pattern)} has no {{}} for the cell to fill.")
     lead, slash, prefix = before.replace("\\", "/").rpartition("/")
-    folder, cells = _folder(lead + slash, table_folder, options), list(_cells(source, name))
+    cells = list(_cells(source, name))
     for _, where in (cell for cell in cells if cell and not cell[0] and options.on_error != "skip"):
         raise SourceError(f"{where}, column {quoted(name)}: no image is named.", f"Name one, or {SKIP_HINT}")
-    places = [(inside(folder, prefix + t + after.replace("{}", t), where), where) for t, where in filter(None, cells)]
-    entries = iter(entries_at(folder, places, options))
+    paths = [(prefix + text + after.replace("{}", text), where) for text, where in filter(None, cells)]
+    folder = _folder(lead + slash, [path for path, _ in paths[:EXAMPLES] if "\0" not in path], table_folder, options)
+    entries = iter(entries_at(folder, [(inside(folder, path, where), where) for path, where in paths], options))
     return ImageTable(str(folder), name, [cell and next(entries) for cell in cells])
 
 

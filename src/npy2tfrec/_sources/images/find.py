@@ -44,7 +44,11 @@ def find_images(root: Location, entries: Sequence[Entry], format: str | None) ->
     xml, json = ([e for e in entries if e.location.name.lower().endswith(end)] for end in (".xml", ".json"))
     if xml and is_voc(xml[0]) and (images or not tables):
         return ImageFiles(root, entries, voc=xml)
-    if len(json) <= _MOST_JSON_FILES and (images or len(json) == len(entries)) and (coco := list(filter(is_coco, json))):
+    if (
+        len(json) <= _MOST_JSON_FILES
+        and (images or len(json) == len(entries))
+        and (coco := list(filter(is_coco, json)))
+    ):
         return ImageFiles(root, entries, coco=coco)
     return ImageFiles(root, entries) if images > 10 * len(tables) and 2 * images >= len(entries) - len(names) else None
 

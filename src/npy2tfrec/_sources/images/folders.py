@@ -30,7 +30,8 @@ def _take_splits(root: Location, folders: Folders) -> tuple[list[str] | None, Fo
             splits = [_split_of(own[level]) or "" if len(own) > level else "" for own in folders]
             # Unpacking an archive often gives train/train/.
             return splits, [
-                own[:level] + own[level + 1 + (own[level : level + 1] == own[level + 1 : level + 2]) :] for own in folders
+                own[:level] + own[level + 1 + (own[level : level + 1] == own[level + 1 : level + 2]) :]
+                for own in folders
             ]
         if level == 0 and any(len(own) > 1 for own in folders):
             raise UsageError(

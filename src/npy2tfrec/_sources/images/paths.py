@@ -9,6 +9,8 @@ from ..._errors import SourceError, option, quoted
 from ..._options.convert import Options
 from ..._storage import Entry, Location
 
+#: So many files are looked for to find their folder, since some may be missing.
+EXAMPLES = 20
 SKIP_HINT = f"use {option('on_error', 'skip')} to set such rows aside in rejects.jsonl."
 
 

@@ -100,7 +100,9 @@ def _listed_splits(root: Location) -> dict[str, str]:
     lists = {s: e for s in ("train", "val", "test") if (e := (root / f"ImageSets/Main/{s}.txt").entry())}
     splits: dict[str, str] = {}
     for split, entry in lists.items() if len(lists) > 1 else ():
-        for name in filter(None, map(str.strip, entry.location.read_bytes().decode("utf-8-sig", "replace").split("\n"))):
+        for name in filter(
+            None, map(str.strip, entry.location.read_bytes().decode("utf-8-sig", "replace").split("\n"))
+        ):
             if splits.setdefault(name, split) != split:
                 raise SourceError(
                     f"{entry.location} lists {quoted(name)}, and so does {splits[name]}.txt.",
@@ -109,7 +111,9 @@ def _listed_splits(root: Location) -> dict[str, str]:
     return splits
 
 
-def open_voc(root: Location, files: Sequence[Entry], entries: Sequence[Entry], name: str, options: Options) -> ImageTable:
+def open_voc(
+    root: Location, files: Sequence[Entry], entries: Sequence[Entry], name: str, options: Options
+) -> ImageTable:
     folder, notes = root, []
     if options.image_dir or not any(map(is_image, entries)):
         beside = root.absolute().parent / "JPEGImages"
