@@ -18,6 +18,23 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+# They run on every system and on the oldest stack, with the "test" extra alone.
+CORE = """
+appending arrow_files columns combining csv_forms csv_misreads csv_types damage detection durability format hdf5 images
+jsonl keras loading messages model_ready numpy_sources parquet platforms reading_back released round_trip
+sampling silent_faults splits writer
+""".split()  # noqa: SIM905
+
+
+def pytest_addoption(parser):
+    parser.addoption("--core", action="store_true", help="only the tests that run on every system and stack")
+
+
+def pytest_ignore_collect(collection_path, config):
+    name = collection_path.stem
+    return True if config.getoption("--core") and name.startswith("test_") and name[5:] not in CORE else None
+
+
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

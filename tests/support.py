@@ -43,7 +43,8 @@ def arrays(dataset, split=None, **options):
     """Every feature of a split, whole, through `batches`."""
     manifest = npy2tfrec.read_manifest(dataset)
     options = {"features": [f.name for f in manifest.features], "label": False, "batch_size": 1000} | options
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
         found = list(npy2tfrec.batches(manifest, split, as_dict=True, **options))
     return {name: np.concatenate([batch[name] for batch in found]) for name in found[0]}
 

@@ -112,7 +112,8 @@ def test_quiet_says_nothing(cli, data, line):
 def pasted(text):
     """What the load line gives, through the loader that takes the same options without TensorFlow."""
     line = text.partition("Load it with: ")[2].splitlines()[0]
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
         assert list(eval(line, {"npy2tfrec": SimpleNamespace(load=npy2tfrec.batches)}))
     return line
 

@@ -1,7 +1,6 @@
 """Whatever fails and whenever, the old dataset is whole, and --resume ends with an unbroken run's bytes."""
 
 import errno
-import fcntl
 import itertools
 import multiprocessing
 import os
@@ -117,8 +116,11 @@ def test_killed_at_seeded_moments(mode, options):
     write_csv("new.csv", range(1500), last="0.5,widens\n" * (mode == "convert"))
     options = options | {"part_bytes": 10_000}
     old, new, expected = prepare(mode, **options)
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["npy2tfrec._convert.convert", "npy2tfrec._sources.csv.source", "pytest", "support"])
+    context = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
+    if os.name != "nt":
+        context.set_forkserver_preload(
+            ["npy2tfrec._convert.convert", "npy2tfrec._sources.csv.source", "pytest", "support"]
+        )
 
     def run_for(seconds):
         reset()
@@ -138,7 +140,7 @@ def test_killed_at_seeded_moments(mode, options):
         assert state("data") in (old, new)
         convert_new("data", resume=True, **MODES[mode], **options)
         assert files("data") == expected
-    assert -signal.SIGKILL in statuses
+    assert any(status < 0 for status in statuses)
 
 
 def interrupt(sources, **options):
@@ -210,13 +212,13 @@ def test_bad_data_late_in_an_overwrite_leaves_the_old_dataset_alone():
 
 
 def test_a_second_writer_is_refused():
-    os.mkdir("data")
-    descriptor = os.open("data", os.O_RDONLY)
-    fcntl.flock(descriptor, fcntl.LOCK_EX)
-    with pytest.raises(StorageError, match="another npy2tfrec process"):
-        npy2tfrec.convert(np.ones(3), "data")
-    os.close(descriptor)
-    assert npy2tfrec.convert(np.ones(3), "data").splits["train"].rows == 3
+    np.save("x", np.ones(3))
+    with npy2tfrec.Writer("data") as writer:
+        writer.write({"x": 1.0})
+        with pytest.raises(StorageError, match="another npy2tfrec process"):
+            npy2tfrec.convert("x.npy", "data")
+        assert "another npy2tfrec process" in run("convert", "x.npy", "-o", "data").stderr
+    assert npy2tfrec.convert("x.npy", "data", append=True).splits["train"].rows == 4 and len(files("data")) == 5
 
 
 def test_a_loader_open_during_an_overwrite_fails_clearly():
@@ -239,20 +241,19 @@ def test_a_disk_too_small_is_refused_beforehand(monkeypatch):
 
 def test_an_unwritable_folder_gets_a_clear_error():
     Path("file").touch()
-    with pytest.raises(StorageError, match="Cannot create file/data: Not a directory"):
+    with pytest.raises(StorageError, match="Cannot create file/data: (Not a directory|.*[Pp]ath)"):
         npy2tfrec.convert(np.ones(3), "file/data")
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.CTRL_BREAK_EVENT] if os.name == "nt" else [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_the_run_and_prints_the_command_that_continues_it(stop):
     np.save("my x", values := np.arange(3_000_000))
     command = [sys.executable, "-m", "npy2tfrec", "convert", "my x.npy", "-o", "data", "--shard-mb", "1"]
-    process = subprocess.Popen(
-        command,
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
-    )
+    if os.name == "nt":
+        apart = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+    else:
+        apart = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.default_int_handler)}
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **apart)
     while not list(Path("data").glob("*.index")) and process.poll() is None:
         time.sleep(0.005)
     process.send_signal(stop)

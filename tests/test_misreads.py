@@ -263,7 +263,7 @@ def test_values_in_memory(case):
 
 
 def test_times_with_and_without_a_zone_do_not_mix():
-    assert "zone" in refusal(objects(dt.datetime(2024, 1, 1), dt.datetime(2024, 1, 1, tzinfo=dt.timezone.utc)))  # noqa: UP017
+    assert "zone" in refusal(objects(dt.datetime(2024, 1, 1), dt.datetime(2024, 1, 1, tzinfo=dt.timezone.utc)))
 
 
 def test_a_list_of_text_says_how_to_pass_values():

@@ -145,7 +145,8 @@ def test_short_and_long_text_reach_tensorflow_unchanged(tf, repeats, options):
     if "window" not in options:
         table["ragged"] = [texts[:count] for count in range(7)]
     manifest = convert(pa.table(table))
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
         loaded, expected = (list(loader(manifest, batch_size=3, **options)) for loader in (load, batches))
     for found, wanted in zip(loaded, expected, strict=True):
         assert all(plain(found[name].numpy(), True) == plain(wanted[name], True) for name in table)

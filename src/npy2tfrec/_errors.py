@@ -15,6 +15,7 @@ from typing import Any
 _PIECE = re.compile("\ufdd0\0([^\ufdd0-\ufdd2]*)\ufdd1([^\ufdd0-\ufdd2]*)\ufdd2")
 _ESCAPES = {code: f"\\u{code:x}" for code in range(0xFDD0, 0xFDD3)}
 _UNSET = object()
+_SPECIAL_IN_DOUBLE_QUOTES = re.compile(r'[$`"!\n\u201c-\u201e]|%.*%|\\(\\|\Z)')
 
 
 class Npy2TfrecError(Exception):
@@ -106,8 +107,15 @@ def _literal(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=str).translate(_ESCAPES)
 
 
+def shell_word(text: str) -> str:
+    """Double quotes where they will do, since sh, cmd and PowerShell all take those. cmd does not take single ones."""
+    if re.fullmatch(r"[\w+=:,./-]+", text, re.ASCII):
+        return text
+    return shlex.quote(text) if _SPECIAL_IN_DOUBLE_QUOTES.search(text) else f'"{text}"'
+
+
 def _shell_word(value: object) -> str:
-    return shlex.quote(f"{value:g}" if isinstance(value, float) else str(value)).translate(_ESCAPES)
+    return shell_word(f"{value:g}" if isinstance(value, float) else str(value)).translate(_ESCAPES)
 
 
 def as_flags(text: str) -> str:

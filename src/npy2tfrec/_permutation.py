@@ -4,6 +4,8 @@ import hashlib
 
 import numpy as np
 
+from ._integers import arange
+
 _FEISTEL_ROUNDS = 6
 _CACHED_NUMBERS = 1 << 15
 
@@ -35,7 +37,7 @@ def permute(positions: np.ndarray, size: int | np.ndarray, key: int | np.ndarray
     size, key = np.asarray(size, np.uint64), np.asarray(key, np.uint64)
     # Three bits a side at least: narrower networks mix small ranges badly.
     half = np.maximum((np.frexp(np.maximum(size, 1) - 1)[1] + 1) // 2, 3).astype(np.uint64)
-    outside = np.arange(len(result))
+    outside = arange(len(result))
     while len(outside):
         bits, bound, own_key = (a[outside] if a.ndim else a for a in (half, size, key))
         mask = (np.uint64(1) << bits) - np.uint64(1)
@@ -52,7 +54,7 @@ def permute(positions: np.ndarray, size: int | np.ndarray, key: int | np.ndarray
 
 def shuffled_range(size: int, key: int) -> np.ndarray:
     """range(size) in a keyed random order."""
-    numbers = np.arange(size, dtype=np.uint64)
+    numbers = arange(size).view(np.uint64)
     low_bits = np.uint64((1 << size.bit_length()) - 1)
     # With the position in its low bits every number is distinct, so every sort gives one answer.
     for start in range(0, size, _CACHED_NUMBERS):

@@ -141,7 +141,9 @@ def _tensors(values: np.ndarray | pa.Array, rows: int, kind: pa.DataType) -> tup
     if math.prod(shape):
         return Column(values, text_shape=shape), shape
     # Rows of no strings have no length of their own, so they are stored as ragged.
-    return Column(values, tuple(np.full(rows * math.prod(shape[:axis]), n) for axis, n in enumerate(shape))), shape
+    return Column(
+        values, tuple(np.full(rows * math.prod(shape[:axis]), n, np.int64) for axis, n in enumerate(shape))
+    ), shape
 
 
 def with_lengths(inferred: InferredType, column: Column) -> InferredType:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from .._codec.buffers import BYTES, TEXT, bitmap_of, offsets_of, to_arrow, to_numpy, valid_of
 from .._format.schema import MAX_RANK
+from .._integers import arange
 from .numpy import NumpyType
 
 LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
@@ -38,7 +39,7 @@ def with_gaps(values: pa.Array, valid: np.ndarray | None, is_dense: bool = False
     """Null where `valid` is false. `values` has only the other rows, unless it `is_dense`."""
     if valid is None:
         return values
-    rows = np.arange(len(valid)) if is_dense else np.maximum(0, np.cumsum(valid) - 1)
+    rows = arange(len(valid)) if is_dense else np.maximum(0, np.cumsum(valid) - 1)
     return values.take(
         pa.Array.from_buffers(pa.int64(), len(valid), [bitmap_of(valid), pa.py_buffer(rows.astype(np.int64))])
     )
@@ -87,7 +88,7 @@ def _dense_vectors(vectors: pa.Array) -> pa.Array:
     valid, given, stored = valid_of(vectors), valid_of(indices), list_lengths(values)
     is_sparse = np.ones(len(vectors), bool) if given is None else given
     lengths = np.where(is_sparse, to_numpy(sizes.cast(pa.int64()), np.int64), stored)
-    columns = np.arange(stored.sum()) - np.repeat(offsets_of(stored)[:-1], stored)
+    columns = arange(stored.sum()) - np.repeat(offsets_of(stored)[:-1], stored)
     if not np.array_equal(list_lengths(indices), stored * is_sparse) or (lengths < 0).any():
         raise pa.ArrowInvalid("a sparse vector has not as many indices as values")
     columns[np.repeat(is_sparse, stored)] = to_numpy(indices.flatten().cast(pa.int64()), np.int64)

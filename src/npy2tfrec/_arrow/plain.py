@@ -9,6 +9,7 @@ from .._codec.buffers import TEXT, bitmap_of, offsets_of, to_arrow
 from .._codec.columns import Column
 from .._errors import DatasetError, quoted
 from .._format.schema import Feature
+from .._integers import arange
 
 NOT_A_TIME = np.iinfo(np.int64).min
 # Units that only NumPy has, and Arrow's that counts them exactly. The others stay int64.
@@ -50,7 +51,7 @@ def _elements(feature: Feature, column: Column) -> pa.Array:
 
 def as_plain_arrow(feature: Feature, column: Column) -> pa.Array:
     """Each axis is a list, and gaps are nulls. The column's text must be under 2 GiB."""
-    rows = np.arange(len(column)) if column.valid is None else np.flatnonzero(column.valid)
+    rows = arange(len(column)) if column.valid is None else np.flatnonzero(column.valid)
     present = column if column.valid is None else column.take(rows)
     array, fixed = _elements(feature, present), feature.item_shape
     items = int(present.lengths[-1].sum()) if present.lengths else len(rows)
@@ -59,7 +60,7 @@ def as_plain_arrow(feature: Feature, column: Column) -> pa.Array:
         if size and not feature.gaps:
             array = pa.FixedSizeListArray.from_arrays(array, size)
         else:
-            array = _lists(array, np.full(items * math.prod(fixed[:axis]), size))
+            array = _lists(array, np.full(items * math.prod(fixed[:axis]), size, np.int64))
     for lengths in reversed(present.lengths):
         array = _lists(array, lengths)
     if column.valid is None:

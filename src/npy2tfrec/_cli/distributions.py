@@ -9,6 +9,7 @@ from .._codec.buffers import string_parts
 from .._codec.columns import Column
 from .._format.manifest import Manifest
 from .._format.schema import Feature
+from .._integers import arange
 
 _SAMPLED_VALUES = 200_000
 
@@ -52,7 +53,7 @@ def distribution(feature: Feature, facts: dict[str, Any], sample: Column | None,
     whole = bool((values == np.floor(values)).all() and high - low < 1e6)
     if whole:  # Equal runs of whole numbers, or bars would alternate.
         step = np.ceil((high - low + 1) / bins)
-        edges = low - 0.5 + step * np.arange(np.ceil((high - low + 1) / step) + 1)
+        edges = low - 0.5 + step * arange(int(np.ceil((high - low + 1) / step)) + 1).astype(float)
     else:
         edges = np.linspace(low, high, bins + 1)
     return Distribution(np.histogram(values, edges, weights=weights)[0], edges, of_lengths=feature.is_text, whole=whole)

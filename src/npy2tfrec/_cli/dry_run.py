@@ -1,6 +1,5 @@
 """`inspect` on sources."""
 
-import shlex
 from typing import Any
 
 from .._convert.preview import Preview, preview
@@ -8,7 +7,7 @@ from .._errors import counted, flag_of, sized
 from .._options.convert import Options
 from .describe import memory_json, say_memory
 from .summary import say_detected, say_wrapped, type_text
-from .terminal import say, say_json, say_table
+from .terminal import command_line, say, say_json, say_table
 from .values import role_of, rows_json, say_rows, shown_features
 
 
@@ -16,7 +15,7 @@ def _command(paths: tuple[str, ...], given: dict[str, Any], found: Preview) -> s
     """With the flags that were given, and those that fix what was detected where all sources agree."""
     flags = {name: value for name, value in given.items() if value is not None and value != ()}
     flags |= {name: value for name, value in found.options.items() if name not in flags}
-    words = ["npy2tfrec", "convert", *paths]
+    words = ["convert", *paths]
     for name, value in flags.items():
         if isinstance(value, bool):
             words.append(flag_of(name if value else f"no_{name}"))
@@ -24,7 +23,7 @@ def _command(paths: tuple[str, ...], given: dict[str, Any], found: Preview) -> s
             words += [
                 word for item in (value if isinstance(value, tuple) else [value]) for word in (flag_of(name), str(item))
             ]
-    return shlex.join(words)
+    return command_line(words)
 
 
 def _can_be_indexed(paths: tuple[str, ...], options: Options, found: Preview) -> bool:

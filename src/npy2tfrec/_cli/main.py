@@ -2,7 +2,6 @@
 
 import io
 import os
-import shlex
 import signal
 import sys
 from typing import Any, NoReturn
@@ -12,9 +11,10 @@ import click
 from .._errors import Npy2TfrecError, UsageError, counted, sized
 from .._options.convert import COLUMNS, OUTPUT, READING, RESOURCES, SPLITS, Options
 from .._progress import ProgressBar
+from .._storage.system import STOP_SIGNALS
 from .._version import VERSION
 from .flags import Flag, SectionedCommand, conversion_flags
-from .terminal import notes_shown, say, say_error, say_json
+from .terminal import command_line, notes_shown, say, say_error, say_json
 
 BAD_DATA, WRONG_CALL, INTERRUPTED = 1, 2, 130
 
@@ -62,7 +62,7 @@ def convert(sources: tuple[str, ...], output: str | None, as_json: bool, quiet: 
       npy2tfrec convert train_x.npy --shard-mb 256
       npy2tfrec convert x=train_x.npy y=train_y.npy --label y -o data
       npy2tfrec convert table.csv --label price --split train=0.8,val=0.2
-      npy2tfrec convert 'image=vol/{id}.npy' 'mask=seg/{id}.npy' --label mask
+      npy2tfrec convert "image=vol/{id}.npy" "mask=seg/{id}.npy" --label mask
       npy2tfrec convert photos/ --resize 256
       npy2tfrec convert test.csv --like data -o to_predict
     """
@@ -74,7 +74,7 @@ def convert(sources: tuple[str, ...], output: str | None, as_json: bool, quiet: 
             manifest = run_conversion(list(sources), output, options, ProgressBar(_shows_progress(quiet)))
     except KeyboardInterrupt:
         arguments = sys.argv[1:] if options.resume else _with_resume(sys.argv[1:])
-        say(f"Interrupted. To continue: npy2tfrec {shlex.join(arguments)}", err=True)
+        say(f"Interrupted. To continue: {command_line(arguments)}", err=True)
         sys.exit(INTERRUPTED)
     _say_written(manifest, as_json, quiet)
 
@@ -232,13 +232,15 @@ def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A thread back from I/O or NumPy would otherwise wait 5 ms for the GIL, with a core standing idle.
     sys.setswitchinterval(0.0001)
-    signal.signal(signal.SIGTERM, _interrupt)
+    for stop in STOP_SIGNALS:
+        signal.signal(stop, _interrupt)
     # A stream that the caller closed is None.
     sys.stdout, sys.stderr = (stream or io.StringIO() for stream in (sys.stdout, sys.stderr))
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status = cli.main(prog_name="npy2tfrec", standalone_mode=False) or 0
+        # Globs are ours to expand, on every system.
+        status = cli.main(prog_name="npy2tfrec", standalone_mode=False, windows_expand_args=False) or 0
     except click.ClickException as error:
         error.show()
         status = error.exit_code

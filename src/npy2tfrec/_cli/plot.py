@@ -12,6 +12,7 @@ from .._codec.columns import Column
 from .._errors import UsageError, counted, require
 from .._format.manifest import Manifest
 from .._format.schema import Feature
+from .._integers import arange
 from .._reader.sample import random_rows
 from .._reader.view import View
 from .._storage import locate
@@ -64,7 +65,7 @@ def _draw_balance(axes: Any, label: str, counts: dict[str, dict[str, int]]) -> N
     height = 0.8 / len(counts)
     for number, (split, own) in enumerate(counts.items()):
         shares = [100 * own.get(name, 0) / max(1, sum(own.values())) for name in classes]
-        axes.barh(np.arange(len(classes)) - 0.4 + height * (number + 0.5), shares, height, label=shortened(split, 12))
+        axes.barh(arange(len(classes)) - 0.4 + height * (number + 0.5), shares, height, label=shortened(split, 12))
     axes.set_yticks(range(len(classes)), [shortened(name, 18) for name in classes])
     axes.invert_yaxis()
     if len(counts) > 1:
@@ -122,7 +123,8 @@ def draw(manifest: Manifest, split: str, view: View, path: str) -> None:
     columns = max(1, min(_COLUMNS, len(panels)))
     rows = max(1, -(-len(panels) // columns))
     heights = [2.4 * rows, *(1.8 for _ in images)]
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
         from matplotlib.figure import Figure
 
         figure = Figure((12 if images else max(6, 3 * columns), sum(heights) + 0.4), dpi=110, layout="constrained")

@@ -12,7 +12,8 @@ from typing import Any
 
 import click
 
-from .._errors import Npy2TfrecError
+from .._errors import Npy2TfrecError, shell_word
+from .._storage.system import forward_slashes
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -25,6 +26,12 @@ def shortened(text: object, limit: int) -> str:
     """The middle goes, since long names often differ only at their ends."""
     text, tail = safe(text), (limit - 3) // 3
     return text if len(text) <= limit else f"{text[: limit - 3 - tail]}...{text[-tail:]}"
+
+
+def command_line(arguments: Iterable[str]) -> str:
+    """To paste into a shell. Shells disagree on a backslash that is doubled or last, as in a Windows share's path."""
+    words = (forward_slashes(word) if re.search(r"\\\\|.\\\Z", word) else word for word in arguments)
+    return " ".join(["npy2tfrec", *map(shell_word, words)])
 
 
 def screen_width() -> int:

@@ -7,6 +7,7 @@ import numpy as np
 from isal import isal_zlib
 
 from .._format.index import MAX_SHARED_BLOCK_BYTES
+from .._integers import arange
 from .framing import Records
 
 # Small enough that a shuffle buffer holds a thousand, large enough that a read is not all overhead.
@@ -36,9 +37,9 @@ def _block_starts(records: Records, shard_bytes: int) -> np.ndarray:
     starts = []
     for first, stop in itertools.pairwise(edges):
         rows = max(1, target * (stop - first) // int(offsets[stop] - offsets[first]))
-        while rows > 1 and np.diff(offsets[np.append(np.arange(first, stop, rows), stop)]).max() > cap:
+        while rows > 1 and np.diff(offsets[np.append(arange(first, stop, rows), stop)]).max() > cap:
             rows //= 2
-        starts.append(np.arange(first, stop, rows))
+        starts.append(arange(first, stop, rows))
     return np.concatenate(starts)
 
 

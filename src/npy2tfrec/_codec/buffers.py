@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from .._integers import arange, int64s
+
 BYTES = pa.large_binary()
 TEXT = pa.large_string()
 
@@ -51,14 +53,14 @@ def as_bytes(values: np.ndarray) -> np.ndarray:
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
+    np.cumsum(lengths, dtype=np.int64, out=offsets[1:])
     return offsets
 
 
 def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """arange(start, start + length) for each pair, end to end."""
     offsets = offsets_of(lengths)
-    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+    return np.repeat(starts - offsets[:-1], lengths) + arange(offsets[-1])
 
 
 def bitmap_of(flags: np.ndarray | None) -> pa.Buffer | None:
@@ -95,7 +97,8 @@ def to_arrow(values: np.ndarray) -> pa.Array:
 def make_strings(
     data: Any, offsets: np.ndarray, valid: np.ndarray | None = None, kind: pa.DataType = BYTES
 ) -> pa.Array:
-    return pa.Array.from_buffers(kind, len(offsets) - 1, [bitmap_of(valid), pa.py_buffer(offsets), pa.py_buffer(data)])
+    buffers = [bitmap_of(valid), pa.py_buffer(int64s(offsets)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(kind, len(offsets) - 1, buffers)
 
 
 def strings_from(items: Iterable[bytes], kind: pa.DataType = BYTES) -> pa.Array:
@@ -123,5 +126,5 @@ def gather(data: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> pa.Arra
         raise IndexError("a value lies outside its block")
     # Every second item of this array is a wanted range. The items between them may run backwards, and are
     # never read. Arrow reserves its output by the mean item length, which the last bound sets.
-    bounds[-1] = min(len(data), 2 * int(lengths.sum()) + len(starts))
-    return make_strings(data, bounds).take(to_arrow(np.arange(1, 2 * len(starts), 2)))
+    bounds[-1] = min(len(data), 2 * int(lengths.sum(dtype=np.int64)) + len(starts))
+    return make_strings(data, bounds).take(to_arrow(arange(1, 2 * len(starts), 2)))

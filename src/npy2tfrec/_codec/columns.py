@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._format.schema import Feature
+from .._integers import arange
 from .buffers import allocate, make_strings, offsets_of, ranges, string_parts, strings_from, to_arrow, to_numpy
 
 Key = TypeVar("Key")
@@ -46,7 +47,7 @@ class Column:
 
     def bounds(self) -> list[np.ndarray]:
         """Where each row starts in each of `lengths`, and last in `values`."""
-        bounds = [np.arange(len(self) + 1)]
+        bounds = [arange(len(self) + 1)]
         for lengths in self.lengths:
             bounds.append(offsets_of(lengths)[bounds[-1]])
         bounds[-1] = bounds[-1] * self._values_per_item
@@ -73,7 +74,7 @@ class Column:
             levels.append(lengths[rows])
             rows = ranges(offsets_of(lengths)[rows], levels[-1])
         if self.text_shape:
-            rows = (rows[:, None] * self._values_per_item + np.arange(self._values_per_item)).ravel()
+            rows = (rows[:, None] * self._values_per_item + arange(self._values_per_item)).ravel()
         values = self.values.take(to_arrow(rows)) if self.is_text else self.values[rows]
         return Column(values, tuple(levels), valid, self.text_shape)
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import _native as native
+from .._integers import int64s
 from .._native import address
 from .buffers import gather, offsets_of, string_parts
 
@@ -28,14 +29,14 @@ def masked_crc(data: bytes) -> int:
 
 def span_crcs(data: np.ndarray, bounds: np.ndarray, before: np.ndarray) -> np.ndarray:
     """The CRC of each span between `bounds`, each continued from its own item of `before`."""
-    before, after = np.ascontiguousarray(before, np.uint32), np.empty(len(before), np.uint32)
+    bounds, before, after = int64s(bounds), np.ascontiguousarray(before, np.uint32), np.empty(len(before), np.uint32)
     native.crc32c_spans(address(data), address(bounds), len(after), address(before), address(after))
     return after
 
 
 def running_crcs(data: np.ndarray, bounds: np.ndarray, crc: int) -> np.ndarray:
     """The CRC up to each of `bounds`, given that up to the first."""
-    crcs = np.full(len(bounds), crc, np.uint32)
+    bounds, crcs = int64s(bounds), np.full(len(bounds), crc, np.uint32)
     native.crc32c_spans(address(data), address(bounds), len(bounds) - 1, address(crcs), address(crcs[1:]))
     return crcs
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _native as native
 from .._errors import quoted
+from .._integers import arange, int64s
 from .._native import address
 from .buffers import allocate, offsets_of
 
@@ -93,6 +94,7 @@ class Parser:
 
     def _first_pass(self, data: np.ndarray, starts: np.ndarray, places: np.ndarray | None, outputs: np.ndarray) -> None:
         keys = self._keys.copy()
+        starts, places = int64s(starts), None if places is None else int64s(places)
         table = native.key_table(keys, len(keys), self._slots)
         status = native.decode_records(
             address(data), len(data), address(starts), address(places), len(starts), address(table), address(outputs)
@@ -111,12 +113,12 @@ class Parser:
 
     def parse(self, data: np.ndarray, starts: np.ndarray) -> list[Lists]:
         """The records at `starts`, in that order."""
-        starts, rows, outputs = np.ascontiguousarray(starts, np.int64), len(starts), self._outputs.copy()
+        rows, outputs = len(starts), self._outputs.copy()
         memory, flags = allocate((self.memory_bytes(rows),)), allocate((len(self._optional), rows | 1), bool)
         entries = allocate((len(self._varying), rows | 1, 2), np.int64)
         outputs["values"] = address(memory) + _places(self._row_bytes * rows)[:-1]
-        outputs["valid"][self._optional] = address(flags) + np.arange(len(flags)) * flags.strides[0]
-        outputs["entries"][self._varying] = address(entries) + np.arange(len(entries)) * entries.strides[0]
+        outputs["valid"][self._optional] = address(flags) + arange(len(flags)) * flags.strides[0]
+        outputs["entries"][self._varying] = address(entries) + arange(len(entries)) * entries.strides[0]
         self._first_pass(data, starts, None, outputs)
         flags = flags[:, :rows]
         valid = {int(self._optional[at]): flags[at] for at in np.flatnonzero(~flags.all(axis=1))}

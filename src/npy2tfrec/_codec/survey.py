@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _native as native
 from .._format.schema import MAX_COLUMNS
+from .._integers import int64s
 from .._native import address
 from .framing import Records
 from .parsing import BadRecord
@@ -52,7 +53,7 @@ class Surveyed:
 
 def survey(records: Records, first_row: int) -> Surveyed:
     """Raises BadRecord. `first_row` is the number of the first of the records."""
-    starts = records.offsets[:-1]
+    starts = int64s(records.offsets[:-1])
     for room in (256, 4096, MAX_COLUMNS):
         keys, facts, slots = np.zeros(room, native.KEY), np.zeros(room, _FACTS), native.empty_slots(room)
         for name in _LEAST:

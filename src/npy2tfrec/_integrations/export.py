@@ -63,6 +63,11 @@ def export(
     for folder in dict.fromkeys([target, *(file.parent for file in files)]):
         if (entry := folder.entry()) and not entry.is_folder:
             raise UsageError(f"{folder} is a file, and the export needs a folder.", f"Change {option('output')}.")
+    if len({file.path.casefold() for file in files}) < len(files):
+        raise UsageError(
+            "Two features or splits differ only in case, which many disks do not tell apart in the names of files.",
+            f"Rename one. For features, {option('to', 'parquet')} keeps both.",
+        )
     there = [file for file, entry in zip(files, target.each(lambda file: file.entry(), files), strict=True) if entry]
     if there and not overwrite:
         raise UsageError(

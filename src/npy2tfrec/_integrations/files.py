@@ -115,8 +115,6 @@ def _npy_file(location: Location, dtype: np.dtype, shape: tuple[int, ...]) -> It
 def export_npy(manifest: Manifest, folder: Location, progress: Progress) -> None:
     for feature in (feature for feature in manifest.features if feature.ragged_rank):
         raise UsageError(f"{quoted(feature.name)} is ragged, and an NPY file holds rows of one shape.", _USE_PARQUET)
-    if len({feature.name.casefold() for feature in manifest.features}) < len(manifest.features):
-        raise UsageError("Two features differ only in case, which many disks do not tell apart.", _USE_PARQUET)
     for split in manifest.splits:
         view = View(manifest, split)
         (folder / split).make_folder()

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._errors import UsageError, listed, quoted
 from .._format.schema import Feature
+from .._integers import arange
 from .._statistics.features import MAX_DISTINCT_LABELS
 from .plan import Windows
 from .row_order import Classes
@@ -61,7 +62,7 @@ def find_classes(
         )
     values, codes = found
     if not windows.are_rows:
-        steps = (np.arange(at, min(at + _STEP, windows.items)) for at in range(0, windows.items, _STEP))
+        steps = (arange(at, min(at + _STEP, windows.items)) for at in range(0, windows.items, _STEP))
         codes = np.concatenate([codes[windows.first_rows(items) + offset] for items in steps])
     items, sizes = grouped(codes, len(values))
     values, sizes = [value for value, size in zip(values, sizes, strict=True) if size], sizes[sizes > 0]

@@ -9,6 +9,7 @@ import numpy as np
 from .._codec.blocks import inflate
 from .._codec.buffers import allocate, offsets_of
 from .._codec.framing import BAD_LENGTH, INCOMPLETE, Records, find_records, span_crcs
+from .._integers import arange
 from .shards import ShardFiles, edges_of
 
 # Blocks are read and checked in chunks that stay in the processor's cache.
@@ -31,7 +32,7 @@ class BlockData:
         if record_bytes and not np.array_equal(first_rows * record_bytes, self.bounds):
             raise ValueError("its records have another size than its features")
         if record_bytes and not check:
-            return Records(self.data, np.arange(0, len(self.data) + 1, record_bytes))
+            return Records(self.data, arange(0, len(self.data) + 1, record_bytes))
         offsets, stop = find_records(self.data, int(first_rows[-1]), check)
         if stop != INCOMPLETE:
             raise ValueError(f"a {'length' if stop == BAD_LENGTH else 'record'} does not match its checksum")
@@ -89,4 +90,4 @@ def shard_contents(files: ShardFiles, shard: int) -> Iterator[BlockData]:
     # Opening them checks their sizes, before the manifest's count of blocks is trusted.
     with files.opened(shard), files.opened(shard, index=True):
         blocks = files.blocks_of(shard)
-    return BlockFetch(files, np.arange(blocks.start, blocks.stop)).chunks()
+    return BlockFetch(files, arange(blocks.start, blocks.stop)).chunks()

@@ -8,6 +8,7 @@ from .._codec.buffers import allocate, offsets_of, ranges
 from .._codec.columns import Column
 from .._codec.decoding import Decoder
 from .._codec.framing import Records, find_records
+from .._integers import arange
 from .blocks import CHUNK_BYTES, BlockFetch
 from .shards import ShardFiles, edges_of
 from .view import View
@@ -58,7 +59,7 @@ class RowFetch:
     def whole(self, allocator: Allocate) -> tuple[np.ndarray, np.ndarray]:
         """Memory that holds the records, and where each starts in it."""
         if not self._is_dense and not self._reads_alone:
-            records = Records.join([own.take(np.arange(len(own))[wanted]) for own, wanted in self.chunks()])
+            records = Records.join([own.take(arange(len(own))[wanted]) for own, wanted in self.chunks()])
             return records.data, records.offsets[:-1]
         if self._reads_alone:
             data = allocator(len(self._rows) * (self._record_bytes or 0))
@@ -81,7 +82,7 @@ class RowFetch:
                 fetched.records(size_bytes)
             files.identified |= strangers
         for start in range(0, len(offsets), step):
-            places = np.arange(min(step, len(offsets) - start) + 1) * size_bytes
+            places = arange(min(step, len(offsets) - start) + 1) * size_bytes
             out = data[0 if whole is None else start * size_bytes :][: places[-1]]
             short = files.spans.read(shards[start : start + step], offsets[start : start + step], places, out)
             if short is not None:

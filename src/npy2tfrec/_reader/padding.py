@@ -9,6 +9,7 @@ from .._codec.buffers import offsets_of, ranges
 from .._codec.columns import Column
 from .._errors import UsageError, quoted
 from .._format.schema import Shape
+from .._integers import arange
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Padding:
         for lengths, size in reversed(list(zip(levels, shape, strict=False))):
             longest = int(lengths.max(initial=0)) if size is None else size
             dense = np.full((len(lengths), longest, *values.shape[1:]), self.value, values.dtype)
-            dense[np.arange(longest) < lengths[:, None]] = values
+            dense[arange(longest) < lengths[:, None]] = values
             values = dense
         return values
 

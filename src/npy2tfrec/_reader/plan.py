@@ -13,6 +13,7 @@ import numpy as np
 
 from .._codec.buffers import offsets_of, ranges
 from .._format.manifest import BlockRun
+from .._integers import arange
 from .._permutation import derive_key, permute, shuffled_range
 
 #: A shuffle buffer is this share of the memory: up to four are read or in use, and batches keep earlier ones alive.
@@ -140,7 +141,7 @@ def _shuffle_buffer(
 ) -> tuple[np.ndarray, np.ndarray]:
     stored = np.argsort(firsts)
     items = ranges(firsts[stored], counts[stored])
-    return chosen(items, (np.arange(len(items)) if key is None else shuffled_range(len(items), key))[skip:])
+    return chosen(items, (arange(len(items)) if key is None else shuffled_range(len(items), key))[skip:])
 
 
 def chosen(items: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -178,7 +179,7 @@ def block_draws(
         first_block, position = table.skip(own.start, derive_key("blocks", seed, epoch))
     waiting = np.empty((4, 0), np.int64)
     for step in range(first_block, table.blocks, _BLOCKS_PER_STEP):
-        blocks = np.arange(step, min(step + _BLOCKS_PER_STEP, table.blocks))
+        blocks = arange(step, min(step + _BLOCKS_PER_STEP, table.blocks))
         if seed is not None:
             blocks = permute(blocks, table.blocks, derive_key("blocks", seed, epoch))
         first_rows, rows, row_bytes = table.describe(blocks)

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from .._codec.buffers import offsets_of, ranges
+from .._integers import arange, int64s
 from .._permutation import derive_key, permute, scramble
 from .plan import Draw
 
@@ -35,7 +36,7 @@ class Classes:
         margin = len(quotas) + 2
         low = np.floor(quotas * (max(0, first - margin) / total)).astype(np.int64)
         high = np.minimum(quotas, np.ceil(quotas * ((stop + margin) / total)).astype(np.int64))
-        classes, turns = np.repeat(np.arange(len(quotas)), high - low), ranges(low, high - low)
+        classes, turns = np.repeat(arange(len(quotas)), high - low), ranges(low, high - low)
         within = (scramble(turns * len(quotas) + classes, key) >> np.uint64(40)) / 2.0**24
         by_time = np.argsort((turns + within) / quotas[classes], kind="stable")
         wanted = by_time[first - low.sum() : stop - low.sum()]
@@ -46,7 +47,7 @@ class Classes:
         first = int(positions[0])
         found = self._turns(first, int(positions[-1]) + 1, derive_key("turns", seed, epoch))
         classes, turns = (array[positions - first] for array in found)
-        starts = np.array([epoch * q % n for q, n in zip(self.quotas.tolist(), self.sizes.tolist(), strict=True)])
+        starts = int64s([epoch * q % n for q, n in zip(self.quotas.tolist(), self.sizes.tolist(), strict=True)])
         sizes, starts = self.sizes[classes], starts[classes]
         if seed is None:
             return self.items[offsets_of(self.sizes)[classes] + (starts + turns) % sizes].astype(np.int64)
@@ -61,9 +62,9 @@ class Classes:
 
 
 def _ascending(order: Order, positions: range) -> tuple[np.ndarray, np.ndarray]:
-    items = order(np.arange(positions.start, positions.stop, positions.step))
+    items = order(arange(positions.start, positions.stop, positions.step))
     by_item, places = np.argsort(items), np.empty(len(items), np.int64)
-    places[by_item] = np.arange(len(items))
+    places[by_item] = arange(len(items))
     return items[by_item], places
 
 

@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from .._codec.columns import Column
-from .._errors import UsageError, counted, listed, quoted
+from .._errors import UsageError, counted, listed, quoted, require
 from .._format.validation import read_manifest
+from .._integers import arange
 from .._options.keywords import Dataset
 from .._options.load import ReadOptions
 from .fetch import RowReader
@@ -76,7 +77,7 @@ class Rows:
 
     def _numbers(self, key: Any) -> np.ndarray:
         if isinstance(key, slice):
-            return np.arange(*key.indices(len(self)))
+            return arange(*key.indices(len(self)))
         found = np.asarray(key)
         if found.dtype == bool and found.shape == (len(self),):
             return np.flatnonzero(found)
@@ -123,9 +124,7 @@ class Rows:
 
     def to_pandas(self) -> "pd.DataFrame":
         """As `to_arrow`. Integers and bools with gaps get pandas's nullable dtypes, so they stay exact."""
-        import pandas as pd
-
-        table = self.to_arrow()
+        pd, table = require("pandas", "", "to_pandas()"), self.to_arrow()
         nullable = {pa.from_numpy_dtype(name.lower()): pd.api.types.pandas_dtype(name) for name in _NULLABLE}
         nullable[pa.bool_()] = pd.BooleanDtype()
         columns = zip(table.column_names, table.columns, strict=True)

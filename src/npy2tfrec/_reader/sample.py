@@ -2,9 +2,8 @@
 
 from collections.abc import Collection
 
-import numpy as np
-
 from .._codec.columns import Column
+from .._integers import arange
 from .fetch import RowReader
 from .plan import BUFFERS_PER_MEMORY, Windows, block_draws
 from .view import View
@@ -14,7 +13,7 @@ _SAMPLE_ROWS = 20_000
 
 
 def first_rows(view: View, rows: int) -> dict[str, Column]:
-    return RowReader(view, view.manifest._by_name).read(np.arange(min(rows, view.rows)))
+    return RowReader(view, view.manifest._by_name).read(arange(min(rows, view.rows)))
 
 
 def random_rows(view: View, names: Collection[str]) -> dict[str, Column]:

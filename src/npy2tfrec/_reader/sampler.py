@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from .._integers import arange
 from .._options.load import ReadOptions
 from .plan import BUFFERS_PER_MEMORY, ROW_OVERHEAD_BYTES, BlockTable, Draw, Windows, block_draws, chosen, share
 from .row_order import Classes, Order, permutation, row_draws
@@ -40,7 +41,7 @@ class Sampler:
             shares = options.rank, options.world_size
             return block_draws(self.table, self.windows, options.memory_bytes, seed, epoch, *shares, start)
         # The classes may differ in the size of their rows.
-        sampled = self.windows.first_rows(order(np.arange(min(_SAMPLED_ITEMS, self.windows.items))))
+        sampled = self.windows.first_rows(order(arange(min(_SAMPLED_ITEMS, self.windows.items))))
         row_bytes = int(self.table.describe(self.table.block_of(sampled))[2].mean()) + ROW_OVERHEAD_BYTES
         positions = self.positions(options.rank, offset)[start:]
         item_bytes = row_bytes * self.rows_per_item + _ORDER_BYTES * (positions.step if self.classes else 1)
@@ -49,7 +50,7 @@ class Sampler:
 
 def _of_batches(draw: Draw, first: int, size: int, worker: int, workers: int) -> tuple[np.ndarray, np.ndarray]:
     items, order = draw.items()
-    return chosen(items, order[np.arange(first, first + draw.size) // size % workers == worker])
+    return chosen(items, order[arange(first, first + draw.size) // size % workers == worker])
 
 
 def items_in_turns(items: int, size: int, worker: int, workers: int) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._codec.buffers import offsets_of
 from .._codec.columns import Column
+from .._integers import arange
 from .._threads import ordered_map, usable_cores
 from .fetch import RowReader
 from .plan import ROW_OVERHEAD_BYTES
@@ -33,7 +34,7 @@ def scan(
 ) -> Generator[dict[str, Column], None, None]:
     reader = RowReader(view, names)
     return ordered_map(
-        lambda rows: reader.read(np.arange(rows.start, rows.stop)),
+        lambda rows: reader.read(arange(rows.start, rows.stop)),
         _pieces(view, piece_bytes),
         min(3, usable_cores()),
         budget_bytes=4 * piece_bytes,
@@ -67,7 +68,7 @@ def grouped(codes: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     positions, ends = np.empty(len(codes), np.uint32 if len(codes) < 2**32 else np.int64), offsets_of(sizes)[:-1]
     for start in starts:
         own = np.bincount(piece := codes[start : start + step], minlength=count)
-        places = np.repeat(ends - offsets_of(own)[:-1], own) + np.arange(len(piece))
+        places = np.repeat(ends - offsets_of(own)[:-1], own) + arange(len(piece))
         positions[places] = np.argsort(piece, kind="stable") + start
         ends = ends + own
     return positions, sizes

@@ -11,6 +11,7 @@ import numpy as np
 from .._codec.buffers import BufferPool, ranges
 from .._codec.columns import Column, concatenate_each
 from .._errors import DatasetError
+from .._integers import arange
 from .._threads import ordered_map, usable_cores
 from .fetch import RowFetch, RowReader
 from .plan import BUFFERS_PER_MEMORY, Draw, Windows
@@ -101,7 +102,7 @@ class ColumnStream:
 
     def _scattered(self, rows: np.ndarray, order: np.ndarray) -> dict[str, Column]:
         places, files, decoder = np.empty(len(rows), np.int64), self._reader.view.files, self._reader.decoder
-        places[order] = np.arange(len(rows))
+        places[order] = arange(len(rows))
         memory = self._pool.allocate(decoder.parser.memory_bytes(len(rows)))
         with files.decoding():
             for records, wanted in RowFetch(files, rows, decoder.record_bytes).chunks():
@@ -119,7 +120,7 @@ class ColumnStream:
 
     def _take(self, columns: dict[str, Column], rows: np.ndarray, firsts: np.ndarray) -> dict[Pick, Column]:
         def places(spans: list[tuple[int, int]]) -> np.ndarray:
-            return np.hstack([np.searchsorted(rows, firsts + at)[:, None] + np.arange(n) for at, n in spans]).ravel()
+            return np.hstack([np.searchsorted(rows, firsts + at)[:, None] + arange(n) for at, n in spans]).ravel()
 
         taken = {offsets: places(Pick("", offsets).spans) for offsets in {pick.offsets for pick in self._picks}}
         return {pick: columns[pick.name].take(taken[pick.offsets]) for pick in self._picks}

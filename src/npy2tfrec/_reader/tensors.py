@@ -10,6 +10,7 @@ import numpy as np
 
 from .._codec.columns import Column
 from .._format.schema import ITEM_BYTES, Shape
+from .._integers import arange
 from .padding import Padding
 from .stream import BatchGroup
 
@@ -35,7 +36,7 @@ class Tensor:
     def split(self, group: BatchGroup, batch_size: int) -> Iterator[Column]:
         """Its value in each batch of a group, with text as NumPy objects."""
         column = as_objects(self.make(group))
-        edges = np.append(np.arange(0, group.items, batch_size), group.items)
+        edges = np.append(arange(0, group.items, batch_size), group.items)
         bounds = [level[edges].tolist() for level in column.bounds()] if column.lengths else [edges.tolist()]
         for number in range(len(edges) - 1):
             *lengths, values = (

@@ -11,6 +11,7 @@ from .._codec.framing import crc32c
 from .._errors import counted, listed, quoted, sized
 from .._format import index
 from .._format.manifest import Manifest
+from .._integers import arange
 from .._threads import ordered_map
 from .blocks import shard_contents
 from .shards import ShardDamage, ShardFiles
@@ -78,7 +79,7 @@ def verify_dataset(manifest: Manifest, threads: int, progress: Callable[[int], o
 def _check_shard(files: ShardFiles, number: int, record_bytes: int | None, progress: Callable[[int], object]) -> None:
     shard, is_gzip = files.shards[number], files.shards[number].compression == "gzip"
     contents, blocks = shard_contents(files, number), files.blocks_of(number)
-    table, gzip_crc, done = files.entries(np.arange(blocks.start, blocks.stop))[1], 0, 0
+    table, gzip_crc, done = files.entries(arange(blocks.start, blocks.stop))[1], 0, 0
     for fetched in contents:
         try:
             fetched.records(record_bytes, check=True)

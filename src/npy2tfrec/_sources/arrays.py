@@ -16,6 +16,7 @@ from .._arrow.numpy import from_numpy, tensors_of
 from .._codec.buffers import BYTES, TEXT, make_strings, offsets_of, strings_from
 from .._errors import SourceError, option, quoted
 from .._format.schema import MAX_RANK, MAX_RECORD_BYTES
+from .._integers import arange
 from .base import Columns, Part, Scan
 
 _REFUSALS = {
@@ -125,7 +126,7 @@ def _strings(name: str, values: np.ndarray, locate: Callable[[str, int], str]) -
     flat = np.ascontiguousarray(values).reshape(-1)
     units = flat.view(np.uint32 if is_unicode else np.uint8).reshape(len(flat), -1)
     offsets = offsets_of(lengths := np.char.str_len(flat))
-    content = units[np.arange(units.shape[1]) < lengths[:, None]]
+    content = units[arange(units.shape[1]) < lengths[:, None]]
     if not is_unicode:
         return make_strings(content, offsets)
     try:

@@ -9,7 +9,8 @@ import pyarrow as pa
 from .._errors import SourceError
 from .._options.convert import Options
 from .._storage import Entry, locate
-from .._storage.mapped import MappedFile
+from .._storage.mapped import map_whole
+from .._storage.system import release_pages
 from . import public
 from .base import PART_BYTES, Source
 from .batched import BatchedFile
@@ -32,18 +33,17 @@ class _ArrowFile(public.Source):
 
     def read(self, part: Any) -> Iterator[pa.RecordBatch]:
         with ExitStack() as closers:
-            if (location := locate(self.path)).is_local:  # Mapped, since one batch may be larger than memory.
-                mapped = MappedFile(location)
-                file = pa.BufferReader(pa.py_buffer(mapped.data))
+            if mapped := map_whole(location := locate(self.path)):  # One batch may be larger than memory.
+                file = pa.BufferReader(pa.py_buffer(mapped))
             else:
-                mapped, file = None, pa.PythonFile(closers.enter_context(SeekableFile(location)), "r")
+                file = pa.PythonFile(closers.enter_context(SeekableFile(location)), "r")
             (_, batches, is_stream), last_end = _open(file), file.tell()
             for batch in batches:
                 batch.validate(full=True)  # Arrow trusts a file's offsets, and would read out of bounds by them.
                 last_end, step = file.tell(), max(1, batch.num_rows * PART_BYTES // max(1, batch.nbytes))
                 for start in range(0, batch.num_rows, step):
                     if mapped:
-                        mapped.release_pages()
+                        release_pages(mapped.obj, 0, len(mapped))
                     yield batch.slice(start, step)
             if is_stream and file.tell() < file.size():
                 raise ValueError(f"more follows the end of its stream, at byte {file.tell():,}")

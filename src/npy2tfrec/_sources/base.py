@@ -101,7 +101,7 @@ class Cursors:
             resource.close()
 
     def close(self) -> None:
-        for key in list(self._open):
+        for key in reversed(list(self._open)):
             self.release(key)
 
 

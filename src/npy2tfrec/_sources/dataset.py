@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from .._arrow.batch import Batch, Remarks
 from .._arrow.inference import InferredType
 from .._arrow.stored import as_arrow
@@ -12,6 +10,7 @@ from .._codec.columns import Column
 from .._errors import listed
 from .._format.manifest import Manifest
 from .._format.names import MANIFEST, REJECTS
+from .._integers import arange
 from .._options.convert import Options
 from .._reader.adjacency import has_breaks, is_scattered
 from .._reader.classes import expanded
@@ -35,7 +34,7 @@ class _SplitPart(Part):
 
     def read(self, columns: Columns) -> Batch:
         arrays = {}
-        for name, column in self.reader.read(np.arange(self.start, self.start + self.rows)).items():
+        for name, column in self.reader.read(arange(self.start, self.start + self.rows)).items():
             feature, target = self.manifest.feature(name), columns[name].target if name in columns else None
             if feature.classes and target and len(target.shape) > len(feature.shape):
                 # A dataset that is appended to takes one-hot rows, as it first did.

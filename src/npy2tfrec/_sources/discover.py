@@ -17,6 +17,7 @@ from .._format.names import MANIFEST, SPLIT_COLUMN
 from .._format.validation import read_manifest
 from .._options.convert import Options
 from .._storage import Entry, Location, locate
+from .._storage.system import forward_slashes
 from .adapted import AdaptedSource, SplitsSource
 from .base import Columns, Report, Source, check_width
 from .concat import ConcatSource, shares_columns
@@ -78,7 +79,7 @@ def parse_sources(sources: Any) -> list[Given]:
         return [Given(str(name), what) for name, value in sources.items() for what in _values(value)]
     given = []
     for item in sources if isinstance(sources, list | tuple) else [sources]:
-        named = _NAMED.fullmatch(item) if isinstance(item, str) else None
+        named = _NAMED.fullmatch(item := forward_slashes(item)) if isinstance(item, str) else None
         # A path that exists as written wins: year=2024/part.parquet is no NAME=PATH.
         if named and not os.path.exists(item) and not os.path.isdir(item.partition("/")[0]):
             given.append(Given(named[1], locate(named[2])))
@@ -197,7 +198,7 @@ def _open_images(given: list[Given], found: list[ImageFiles | None], options: Op
     if len(each) > 1 and all(len(names_below(e, own.root)) == 1 for own in each for e in own.entries):
         entries = [replace(e, location=e.location.absolute()) for own in each for e in own.entries]
         root = entries[0].location.parent
-        while root.parent != root and not all(e.location.path.startswith(f"{root.path}/") for e in entries):
+        while root.parent != root and not all(e.location.path.startswith((root / "").path) for e in entries):
             root = root.parent
         each = list(filter(None, [find_images(root, entries, options.format)])) or each
     members = [open_images(own, given[0].name or "image", options) for own in each]

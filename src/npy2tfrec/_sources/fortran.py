@@ -7,6 +7,7 @@ import numpy as np
 
 from .._codec.buffers import allocate
 from .._errors import SourceError
+from .._integers import arange
 from .._storage import Location, Reader
 from .._storage.spans import SpanReader
 from .npy_header import Header
@@ -44,7 +45,7 @@ class Band:
             raise self._cut_short()
         if stride > _MAP_COLUMNS_UP_TO_BYTES:
             spans = SpanReader([self._location], [reader.size_bytes], lambda _: nullcontext(reader))
-            lines = np.arange(len(band) + 1)
+            lines = arange(len(band) + 1)
             offsets = header.data_offset + first + lines[:-1] * stride
             if spans.read(np.zeros_like(offsets), offsets, lines * band.shape[1], band.reshape(-1)) is not None:
                 raise self._cut_short()
@@ -64,7 +65,7 @@ def transposed(header: Header, columns: np.ndarray) -> np.ndarray:
     item, row_shape = header.dtype.itemsize, header.shape[1:]
     lines = columns.view(f"u{item}" if item in (1, 2, 4, 8) else f"V{item}")
     rows = allocate(lines.shape[::-1], lines.dtype)
-    order = np.arange(len(lines)).reshape(row_shape, order="F").ravel()
+    order = arange(len(lines)).reshape(row_shape, order="F").ravel()
     width = max(_TILE, _TILE * _TILE // len(rows))
     height = _TILE * _TILE // min(len(lines), _TILE)
     for left in range(0, len(lines), width):

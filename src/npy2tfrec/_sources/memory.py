@@ -19,6 +19,7 @@ from .._codec.buffers import as_bytes
 from .._codec.framing import crc32c
 from .._errors import SourceError, UsageError, quoted
 from .._options.convert import Options
+from .._storage.system import release_pages
 from .arrays import ArrayPart, array_ranges, array_types
 from .base import Columns, Part, Report, Scan, Source, check_width, fields_of
 from .engines import chunked_array, exportable
@@ -38,8 +39,10 @@ def _shared_mapping(array: np.ndarray) -> np.memmap | None:
     return root if isinstance(root, np.memmap) and isinstance(root.base, mmap.mmap) and root.mode != "c" else None
 
 
-def _address(array: Any) -> int:
-    return np.lib.array_utils.byte_bounds(array)[0]
+def _byte_bounds(array: np.ndarray) -> tuple[int, int]:
+    reaches = [(size - 1) * stride for size, stride in zip(array.shape, array.strides, strict=True)]
+    first = array.ctypes.data
+    return first + sum(min(0, r) for r in reaches), first + sum(max(0, r) for r in reaches) + array.itemsize
 
 
 @dataclass(kw_only=True)
@@ -54,9 +57,7 @@ class _ArrayPart(ArrayPart):
             return np.asarray(rows)
         copy, mapping = np.array(rows, order="C"), root.base
         assert isinstance(mapping, mmap.mmap)
-        low, high = (at - _address(np.frombuffer(mapping, np.uint8)) for at in np.lib.array_utils.byte_bounds(rows))
-        low -= low % mmap.PAGESIZE
-        mapping.madvise(mmap.MADV_DONTNEED, low, high - low)
+        release_pages(mapping, *(at - np.frombuffer(mapping, np.uint8).ctypes.data for at in _byte_bounds(rows)))
         return copy
 
 
@@ -94,7 +95,7 @@ class ArraySource(MemorySource):
     def fingerprint(self) -> object:
         array, root, crc = self._array, _shared_mapping(self._array), 0
         if root is not None and root.mode == "r" and root.filename and os.path.exists(root.filename):
-            found, offset = os.stat(root.filename), root.offset + array.ctypes.data - _address(root)
+            found, offset = os.stat(root.filename), root.offset + array.ctypes.data - _byte_bounds(root)[0]
             return (
                 str(root.filename),
                 found.st_size,

@@ -29,7 +29,7 @@ class _MemberPart(NpyPart):
     def fetch(self, cursors: Cursors) -> Part:
         key = (self.location, self.member, self.name)
         if self.header.fortran_order:
-            fetched = self.from_band(cursors, locate(cursors.get(key, self._unpacked).name))
+            fetched = self.from_band(cursors, cursors.get(key, partial(_Unpacked, self.location, self.member)).location)
         else:
             stream = cursors.get(key, lambda: member_stream(self.location, self.member))
             fetched = replace(self, data=stream.read(*self.byte_range))
@@ -37,15 +37,20 @@ class _MemberPart(NpyPart):
             cursors.release(key)
         return fetched
 
-    def _unpacked(self) -> Any:
-        """A temporary copy of the member: Fortran order needs random access."""
+
+class _Unpacked:
+    """A temporary copy of a member: Fortran order needs random access."""
+
+    def __init__(self, archive: Location, member: str) -> None:
         with locate(tempfile.gettempdir()).reporting("unpack a Fortran-order array into"):
-            copy = tempfile.NamedTemporaryFile(prefix="npy2tfrec-")  # noqa: SIM115
-            with closing(member_stream(self.location, self.member)) as stream:
-                while len(data := stream.read(stream.position, PART_BYTES)):
-                    copy.write(data.data)
-            copy.flush()
-        return copy
+            self._folder = tempfile.TemporaryDirectory(prefix="npy2tfrec-", ignore_cleanup_errors=True)
+        self.location = locate(self._folder.name) / "member.npy"
+        with closing(member_stream(archive, member)) as stream, self.location.writing(durable=False) as copy:
+            while len(data := stream.read(stream.position, PART_BYTES)):
+                copy.write(data.data)
+
+    def close(self) -> None:
+        self._folder.cleanup()
 
 
 class _Member(Source):

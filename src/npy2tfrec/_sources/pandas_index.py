@@ -4,11 +4,11 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
 from .._arrow.columns import infer_schema
 from .._codec.buffers import to_arrow
+from .._integers import arange
 from .base import Source
 
 _UNNAMED_INDEX = re.compile(r"__index_level_(\d+)__")
@@ -22,7 +22,7 @@ class RangeIndex(NamedTuple):
     step: int
 
     def added_to(self, table: pa.Table, first_row: int) -> pa.Table:
-        numbers = self.start + self.step * np.arange(first_row, first_row + len(table))
+        numbers = self.start + self.step * arange(first_row, first_row + len(table))
         return table.append_column(self.name, pa.chunked_array([to_arrow(numbers)]))
 
 

@@ -17,6 +17,7 @@ from .._arrow.columns import empty_leaves, infer_schema
 from .._arrow.inference import InferredType
 from .._arrow.nesting import prefixes
 from .._codec.buffers import BYTES, offsets_of, string_parts, to_numpy, valid_of
+from .._integers import arange
 from .._options.convert import Options
 from .._storage import Entry, Location
 from .base import LARGEST_PART_BYTES, Columns, Cursors, Part, PartTooLarge, Scan, Source, check_width
@@ -187,8 +188,8 @@ class ParquetFile(Source):
                 with _reporting(self._location), _opened(self._location, columns=len(fields)) as parquet:
                     batches = parquet.iter_batches(step, [number], list(fields), use_threads=False)
                     self._sizes[fields, number] = offsets_of(np.fromiter(map(_decoded_bytes, batches), np.int64))
-            edges = np.unique(np.clip(np.arange(start // step, stop // step + 2) * step, start, stop))
-            before = np.interp(edges / step, np.arange(len(sizes := self._sizes[fields, number])), sizes)
+            edges = np.unique(np.clip(arange(start // step, stop // step + 2) * step, start, stop))
+            before = np.interp(edges / step, arange(len(sizes := self._sizes[fields, number])), sizes)
             if before[-1] - before[0] <= LARGEST_PART_BYTES:
                 yield start, stop, record_bytes
                 continue

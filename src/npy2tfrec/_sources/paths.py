@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from glob import escape, has_magic
 from urllib.parse import unquote
 
@@ -44,7 +43,7 @@ def _glob(folder: Location, patterns: list[str]) -> Iterator[Entry]:
     for entry in folder.entries():
         name = entry.location.name
         wanted = not name.startswith(".") or pattern.startswith(".")
-        if wanted and fnmatchcase(name, pattern) and entry.is_folder == bool(rest):
+        if wanted and entry.location.matches(pattern) and entry.is_folder == bool(rest):
             yield from _glob(entry.location, rest) if rest else [entry]
 
 

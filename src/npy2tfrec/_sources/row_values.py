@@ -80,7 +80,9 @@ def _from_arrays(values: list[Any], kinds: set[type]) -> pa.Array:
         return with_gaps(numpy_to_arrow(np.array(present)), valid)
     if list in kinds and any(value for value in present if type(value) is list):
         raise TypeError("some of its values are lists, and some are not")
-    arrays = list(map(np.asanyarray, present))
+    arrays = [
+        np.asanyarray(value, np.int64 if type(value) is int and abs(value) < 2**63 else None) for value in present
+    ]
     if any(map(np.ma.isMaskedArray, arrays)):
         if len({array.dtype for array in arrays}) > 1:
             raise TypeError("its masked arrays are of several types")

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._codec.buffers import offsets_of
 from .._errors import SourceError, quoted
+from .._integers import arange
 from .._storage import Location
 from .arrays import ArrayPart, array_ranges, array_types
 from .base import Cursors, Part, Scan, Source
@@ -56,7 +57,7 @@ class _Rows:
             return
         if layout == "csc":
             lengths = np.diff(matrix.whole("indptr"))
-            row, column = matrix.whole("indices"), np.repeat(np.arange(len(lengths)), lengths)
+            row, column = matrix.whole("indices"), np.repeat(arange(len(lengths)), lengths)
         else:
             row, column = matrix.whole("row"), matrix.whole("col")
         order = np.argsort(row, kind="stable")
@@ -81,7 +82,7 @@ class _SparsePart(ArrayPart):
         try:
             stored = cursors.get(self.matrix, lambda: _Rows(self.matrix, self.layout, self.shape[0]))
             bounds = stored.bounds[self.start : self.start + self.rows + 1]
-            row = np.repeat(np.arange(self.rows), np.diff(bounds))
+            row = np.repeat(arange(self.rows), np.diff(bounds))
             column, value = (member[int(bounds[0]) : int(bounds[-1])] for member in (stored.columns, stored.values))
             is_inside = len(stored.bounds) == self.shape[0] + 1 and ((column >= 0) & (column < self.shape[1])).all()
             if not is_inside or not len(row) == len(column) == len(value):

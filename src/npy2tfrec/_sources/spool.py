@@ -127,7 +127,7 @@ class Spool(MemorySource):
 
     def _flush(self) -> None:
         waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
-        batch = waiting[0] if len(waiting) == 1 else pa.concat_batches(waiting)
+        batch = waiting[0] if len(waiting) == 1 else pa.Table.from_batches(waiting).combine_chunks().to_batches()[0]
         start = self._sizes.rows[-1]
         rows = Batch(dict(zip(batch.schema.names, batch.columns, strict=True)), batch.num_rows, _locator(start))
         for name, array in rows.columns.items():

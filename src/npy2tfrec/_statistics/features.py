@@ -13,6 +13,7 @@ from .._codec.buffers import to_arrow, to_numpy
 from .._codec.columns import Column
 from .._format.manifest import MAX_DISTINCT
 from .._format.schema import Feature
+from .._integers import arange
 from .counts import Counts, count_numbers, count_text
 from .images import ImageFacts, measure_images, merge_images
 from .moments import Moments, apart, measure, merge_each
@@ -132,10 +133,10 @@ def count_blocks(own: FeatureStatistics, label: Column, record_bytes: int) -> No
         classes = np.searchsorted(values, label.values.ravel())
     else:
         return
-    blocks = np.arange(len(classes)) // max(1, BLOCK_BYTES * len(classes) // record_bytes)
+    blocks = arange(len(classes)) // max(1, BLOCK_BYTES * len(classes) // record_bytes)
     is_in = np.zeros((blocks[-1] + 1, len(values)), bool)
     is_in[blocks, classes] = True
-    own.blocks = Counts(values, is_in.sum(axis=0))
+    own.blocks = Counts(values, is_in.sum(axis=0, dtype=np.int64))
 
 
 def merge_statistics(pairs: Iterable[tuple[FeatureStatistics, FeatureStatistics, int]]) -> None:

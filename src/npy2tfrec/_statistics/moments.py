@@ -123,13 +123,13 @@ def _quick(lines: np.ndarray) -> Moments | None:
         variance = mean_square - mean * mean
         if (constant | (variance > least * mean_square + _UNDERFLOW)).all():
             variance[constant], mean[constant] = 0, low[constant]
-            return Moments(np.full(len(mean), len(lines)), low, high, mean, np.sqrt(variance))
+            return Moments(np.full(len(mean), len(lines), np.int64), low, high, mean, np.sqrt(variance))
     return None
 
 
 def _careful(tile: np.ndarray) -> Moments:
     finite = np.isfinite(tile)
-    count, (no_min, no_max) = finite.sum(axis=0), extremes(tile.dtype)
+    count, (no_min, no_max) = finite.sum(axis=0, dtype=np.int64), extremes(tile.dtype)
     low, high = np.where(finite, tile, no_min).min(axis=0), np.where(finite, tile, no_max).max(axis=0)
     origin = np.where(count > 0, low, 0).astype(np.float64)
     centred = np.where(finite, tile - origin, 0)

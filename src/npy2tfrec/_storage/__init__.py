@@ -5,6 +5,7 @@ import re
 
 from .._errors import UsageError, quoted
 from .location import Entry, Location, Reader, Writer
+from .system import tidy_path
 
 __all__ = ["Entry", "Location", "Reader", "Writer", "locate"]
 
@@ -19,7 +20,7 @@ def locate(path: str | os.PathLike[str] | Location) -> Location:
     if not scheme:
         from .local import LocalPath
 
-        return LocalPath(os.path.expanduser(text).rstrip("/") or text[:1] or ".")
+        return LocalPath(tidy_path(text))
     if scheme[1] not in ("s3", "gs"):
         raise UsageError(f"{quoted(scheme[0])} paths are not supported.", "Use a local path, s3:// or gs://.")
     bucket = text[scheme.end() :].partition("/")[0]
@@ -32,4 +33,4 @@ def locate(path: str | os.PathLike[str] | Location) -> Location:
         raise UsageError(f"{quoted(text)} names no bucket.")
     from .bucket import BucketPath
 
-    return BucketPath(text.rstrip("/"))
+    return BucketPath(scheme[0] + re.sub("/+", "/", text[scheme.end() :]).rstrip("/"))

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from datetime import timedelta
 from functools import lru_cache
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -105,7 +105,7 @@ class BucketPath(Location):
             text = text.replace(secret, "***")
         return re.sub(r"//[^/\s@]+@", "//***@", text), "Check the network, the endpoint and the region."
 
-    def absolute(self) -> Self:
+    def absolute(self) -> Location:
         return self
 
     def _entry_of(self, info: fs.FileInfo) -> Entry:
@@ -139,13 +139,14 @@ class BucketPath(Location):
     def read_bytes(self) -> bytes:
         return self.attempt("read", lambda: self.store.open_input_file(self.key).read())
 
-    def writer(self, scratch: Self | None = None, durable: bool = True) -> Writer:
+    def writer(self, scratch: Location | None = None, durable: bool = True) -> Writer:
         return _BucketWriter(self)
 
-    def write_bytes(self, data: Any, scratch: Self | None = None, durable: bool = True) -> None:
+    def write_bytes(self, data: Any, scratch: Location | None = None, durable: bool = True) -> None:
         # Arrow cannot abort an upload: one that fails or is interrupted is closed as a short object. So a
         # large one is copied into place once it is whole, and none runs on the thread that Ctrl-C stops.
-        staged = scratch / f".{os.urandom(8).hex()}.part" if scratch and len(data) > _SINGLE_PUT_BYTES else None
+        is_staged = scratch and len(data) > _SINGLE_PUT_BYTES
+        staged = BucketPath(f"{scratch}/.{os.urandom(8).hex()}.part") if is_staged else None
 
         def put() -> None:
             with self.store.open_output_stream((staged or self).key, compression=None) as stream:

@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 
 from .._errors import StorageError
 from .location import Entry, Location
+from .system import is_running
 
 _RENEW_S = 15
 _EXPIRY_S = 60
@@ -28,13 +29,8 @@ def _host() -> str:
 
 def _is_alive(claim: Entry, now_ns: int) -> bool:
     host, process = claim.location.name.split("-")[2:4]
-    if host == _host():
-        try:
-            os.kill(int(process), 0)
-        except ProcessLookupError:
-            return False
-        except PermissionError:
-            pass
+    if host == _host() and not is_running(int(process)):
+        return False
     return now_ns - claim.modified_ns < _EXPIRY_S * 10**9
 
 

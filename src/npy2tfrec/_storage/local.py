@@ -1,15 +1,15 @@
 """Files on a local or mounted disk."""
 
-import errno
-import fcntl
-import mmap
 import os
 import shutil
 import stat
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, Self
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from fnmatch import fnmatch
+from typing import TYPE_CHECKING, Any
 
+from . import system
 from .location import Entry, Location, Reader, Writer
 
 if TYPE_CHECKING:
@@ -23,27 +23,51 @@ _UNCACHED_FROM_BYTES = 64 << 20
 _SEND_BYTES = 16 << 20
 
 
+def _sync(descriptor: int) -> None:
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if not system.is_unsupported(error):
+            raise
+    system.flush_drive(descriptor)
+
+
 class LocalPath(Location):
     parallel_reads = 1
     is_local = True
 
-    def absolute(self) -> Self:
-        return type(self)(os.path.abspath(self.path))
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
+
+    @property
+    def parent(self) -> Location:
+        return LocalPath(os.path.dirname(self.path) or ".")
+
+    def matches(self, pattern: str) -> bool:
+        return fnmatch(self.name, pattern)
+
+    def absolute(self) -> Location:
+        return LocalPath(system.tidy_path(os.path.abspath(self.path)))
 
     def entry(self) -> Entry | None:
         with self.reporting("read"):
             try:
                 found = os.stat(self.path)
-            except (FileNotFoundError, NotADirectoryError):
-                return None
+            except OSError as error:
+                if system.names_nothing(error):
+                    return None
+                raise
         return Entry(self, found.st_size, found.st_mtime_ns, stat.S_ISDIR(found.st_mode))
 
     def entries(self, recursive: bool = False) -> list[Entry]:
         with self.reporting("list"):
             try:
                 names = os.listdir(self.path)
-            except (FileNotFoundError, NotADirectoryError):
-                return []
+            except OSError as error:
+                if system.names_nothing(error):
+                    return []
+                raise
         found = []
         for name in names:
             # A broken link is listed, so that reading it fails instead of its rows going missing.
@@ -58,7 +82,7 @@ class LocalPath(Location):
         with self.reporting("read"), open(self.path, "rb") as file:
             return file.read()
 
-    def writer(self, scratch: Self | None = None, durable: bool = True) -> Writer:
+    def writer(self, scratch: Location | None = None, durable: bool = True) -> Writer:
         return _LocalWriter(self, scratch or self.parent, durable)
 
     def make_folder(self) -> None:
@@ -66,19 +90,18 @@ class LocalPath(Location):
             os.makedirs(self.path, exist_ok=True)
 
     def sync_folder(self) -> None:
+        if system.CANNOT_OPEN_FOLDERS:
+            return
         with self.reporting("sync"):
             descriptor = os.open(self.path, os.O_RDONLY)
             try:
-                os.fsync(descriptor)
-            except OSError as error:
-                if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some mounts cannot sync a folder.
-                    raise
+                _sync(descriptor)
             finally:
                 os.close(descriptor)
 
     def remove(self) -> None:
         with self.reporting("remove"), suppress(FileNotFoundError):
-            os.unlink(self.path)
+            system.once_closed(os.unlink, self.path)
 
     def remove_folder(self) -> None:
         with suppress(OSError):
@@ -89,40 +112,26 @@ class LocalPath(Location):
             usage = shutil.disk_usage(self.path)
         return usage.free if usage.total else float("inf")
 
-    @contextmanager
-    def lock(self) -> Iterator[Callable[[], None]]:
-        # The kernel drops a dead process's lock, and a lock on the folder leaves no file behind.
-        with self.reporting("lock"):
-            descriptor, process = os.open(self.path, os.O_RDONLY), os.getpid()
-        try:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise self.busy() from None
-            except OSError:
-                pass  # This mount has no locks. The commit still checks that the manifest is unchanged.
-            yield lambda: None
-        finally:
-            with suppress(
-                OSError
-            ):  # Closing alone would leave it held by any process forked since, as by a DataLoader.
-                if os.getpid() == process:
-                    fcntl.flock(descriptor, fcntl.LOCK_UN)
-            os.close(descriptor)
+    def lock(self) -> AbstractContextManager[Callable[[], None]]:
+        from .lock import folder_lock
+
+        return folder_lock(self)
 
 
 class _LocalReader(Reader):
     def __init__(self, location: LocalPath) -> None:
-        self._location = location
+        self._location, self._seeking = location, threading.Lock()
         with location.reporting("read"):
-            self._descriptor = os.open(location.path, os.O_RDONLY)
-            self.size_bytes = os.fstat(self._descriptor).st_size
+            self._file = open(location.path, "rb", buffering=0)  # noqa: SIM115
+            self.size_bytes = os.fstat(self._file.fileno()).st_size
 
     def read_into(self, offset: int, out: "np.ndarray") -> int:
         memory, done = out.data, 0
         with self._location.reporting("read"):
             while done < len(memory):
-                got = os.preadv(self._descriptor, [memory[done : done + _LARGEST_READ_BYTES]], offset + done)
+                got = system.read_at(
+                    self._file, self._seeking, offset + done, memory[done : done + _LARGEST_READ_BYTES]
+                )
                 if not got:
                     break
                 done += got
@@ -132,17 +141,14 @@ class _LocalReader(Reader):
         import numpy as np
 
         size_bytes = max(0, min(size_bytes, self.size_bytes - offset))
-        if size_bytes < _MAP_FROM_BYTES:
-            out = np.empty(size_bytes, np.uint8)
-            return out[: self.read_into(offset, out)]
-        lead = offset % mmap.ALLOCATIONGRANULARITY
-        with self._location.reporting("read"):
-            flags = mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0)
-            mapped = mmap.mmap(self._descriptor, lead + size_bytes, flags, mmap.PROT_READ, offset=offset - lead)
-        return np.frombuffer(mapped, np.uint8, size_bytes, lead)
+        is_worth_mapping = size_bytes >= _MAP_FROM_BYTES and not system.MAPPING_PINS_FILE
+        if is_worth_mapping and (mapped := system.map_file(self._file.fileno(), offset, size_bytes, populate=True)):
+            return np.frombuffer(mapped, np.uint8)
+        out = np.empty(size_bytes, np.uint8)
+        return out[: self.read_into(offset, out)]
 
     def close(self) -> None:
-        os.close(self._descriptor)
+        self._file.close()
 
 
 class _LocalWriter(Writer):
@@ -151,7 +157,7 @@ class _LocalWriter(Writer):
         self._size_bytes = self._sent_bytes = 0
         self._unfinished = (scratch / f".{os.urandom(8).hex()}.part").path
         with location.reporting("write"):
-            self._descriptor = os.open(self._unfinished, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+            self._descriptor = os.open(self._unfinished, os.O_WRONLY | os.O_CREAT | os.O_EXCL | system.BINARY, 0o666)
 
     def write(self, data: Any) -> None:
         rest = memoryview(data)
@@ -171,12 +177,25 @@ class _LocalWriter(Writer):
     def finish(self) -> None:
         with self._location.reporting("write"):
             if self._durable:
-                os.fsync(self._descriptor)
+                _sync(self._descriptor)
                 # Large files are let go of, so that the next ones reuse their pages instead of evicting the source.
                 if self._size_bytes >= _UNCACHED_FROM_BYTES:
                     self._let_go(0)
             self._close()
-            os.replace(self._unfinished, self._location.path)
+            try:
+                system.once_closed(os.replace, self._unfinished, self._location.path)
+            except OSError as error:
+                if not system.is_unsupported(error):
+                    raise
+                self._copy_into_place()
+
+    def _copy_into_place(self) -> None:
+        """For a mount without rename. Those of buckets show a file only once it is closed, so it still comes whole."""
+        with open(self._unfinished, "rb") as source, open(self._location.path, "wb") as target:
+            shutil.copyfileobj(source, target, _SEND_BYTES)
+            target.flush()
+            _sync(target.fileno())
+        os.unlink(self._unfinished)
 
     def abandon(self) -> None:
         with suppress(OSError):

@@ -6,7 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from .._errors import StorageError, option
 from .._threads import ordered_map
@@ -49,7 +50,7 @@ class Reader(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Reader":
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -79,7 +80,7 @@ class Location(ABC):
     def __str__(self) -> str:
         return self.path
 
-    def __truediv__(self, name: str) -> Self:
+    def __truediv__(self, name: str) -> "Location":
         return type(self)(name if self.path == "." else posixpath.join(self.path, name))
 
     @property
@@ -87,11 +88,15 @@ class Location(ABC):
         return posixpath.basename(self.path)
 
     @property
-    def parent(self) -> Self:
+    def parent(self) -> "Location":
         return type(self)(posixpath.dirname(self.path) or ".")
 
+    def matches(self, pattern: str) -> bool:
+        """Whether its name fits a glob."""
+        return fnmatchcase(self.name, pattern)
+
     @abstractmethod
-    def absolute(self) -> Self: ...
+    def absolute(self) -> "Location": ...
 
     @abstractmethod
     def entry(self) -> Entry | None:
@@ -108,7 +113,7 @@ class Location(ABC):
     def read_bytes(self) -> bytes: ...
 
     @abstractmethod
-    def writer(self, scratch: Self | None = None, durable: bool = True) -> Writer:
+    def writer(self, scratch: "Location | None" = None, durable: bool = True) -> Writer:
         """`scratch` is a folder for the unfinished file. A `durable` file survives a power cut."""
 
     @abstractmethod
@@ -138,11 +143,11 @@ class Location(ABC):
         threads = self.parallel_reads
         return list(map(function, items) if threads == 1 else ordered_map(function, items, threads, ahead=8 * threads))
 
-    def write_bytes(self, data: Any, scratch: Self | None = None, durable: bool = True) -> None:
+    def write_bytes(self, data: Any, scratch: "Location | None" = None, durable: bool = True) -> None:
         with self.writing(scratch, durable) as writer:
             writer.write(data)
 
-    def write_from(self, sources: "Iterable[Location]", scratch: Self | None = None) -> None:
+    def write_from(self, sources: "Iterable[Location]", scratch: "Location | None" = None) -> None:
         """Make this file a copy of others, end to end."""
         with self.writing(scratch, True) as writer:
             for source in sources:
@@ -151,7 +156,7 @@ class Location(ABC):
                         writer.write(reader.view(offset, _COPY_STEP_BYTES))
 
     @contextmanager
-    def writing(self, scratch: Self | None = None, durable: bool = True) -> Iterator[Writer]:
+    def writing(self, scratch: "Location | None" = None, durable: bool = True) -> Iterator[Writer]:
         writer = self.writer(scratch, durable)
         try:
             yield writer

@@ -1,24 +1,21 @@
 """Local files that are read through memory maps, without their pages staying resident."""
 
-import mmap
+import os
 import tempfile
+import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from .location import Location
+from .system import map_file
 
 
-class MappedFile:
-    """A whole file as one buffer, for a library that seeks in it as it likes."""
-
-    def __init__(self, location: Location) -> None:
-        with location.reporting("read"), open(location.path, "rb") as file:
-            self.data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-
-    def release_pages(self) -> None:
-        """They stop counting as our memory, and come back from the page cache if they are touched again."""
-        if hasattr(self.data, "madvise"):
-            self.data.madvise(mmap.MADV_DONTNEED)
+def map_whole(location: Location) -> memoryview | None:
+    """For a library that seeks in a file as it likes. None if it is in a bucket, or on a mount without memory maps."""
+    if not location.is_local:
+        return None
+    with location.reporting("read"), open(location.path, "rb") as file:
+        return map_file(file.fileno(), 0, 0)
 
 
 class ScratchFile:
@@ -27,6 +24,7 @@ class ScratchFile:
     def __init__(self, folder: Location) -> None:
         self._folder, self._thread = folder, ThreadPoolExecutor(1, thread_name_prefix="npy2tfrec")
         self._writing: Future[None] | None = None
+        self._seeking = threading.Lock()
         with folder.reporting("write a temporary file in"):
             self._file = tempfile.TemporaryFile(prefix=".npy2tfrec-", dir=folder.path)  # noqa: SIM115
 
@@ -36,7 +34,8 @@ class ScratchFile:
         self._writing = self._thread.submit(self._write, data)
 
     def _write(self, data: Any) -> None:
-        with self._folder.reporting("write a temporary file in"):
+        with self._folder.reporting("write a temporary file in"), self._seeking:
+            self._file.seek(0, os.SEEK_END)
             self._file.write(data)
             self._file.flush()
 
@@ -47,10 +46,11 @@ class ScratchFile:
     def view(self, offset: int, size_bytes: int) -> memoryview:
         """Bytes that count as memory only while the view lives."""
         self._wait()
-        lead = offset % mmap.ALLOCATIONGRANULARITY
-        with self._folder.reporting("read a temporary file in"):
-            mapped = mmap.mmap(self._file.fileno(), lead + size_bytes, access=mmap.ACCESS_READ, offset=offset - lead)
-        return memoryview(mapped)[lead:]
+        if mapped := map_file(self._file.fileno(), offset, size_bytes):
+            return mapped
+        with self._folder.reporting("read a temporary file in"), self._seeking:
+            self._file.seek(offset)
+            return memoryview(self._file.read(size_bytes))
 
     def close(self) -> None:
         self._thread.shutdown()

@@ -11,9 +11,11 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from .. import _native as native
+from .._integers import int64s
 from .._native import address
 from .._threads import ordered_map
 from .location import Location, Reader
+from .system import posix_reading
 
 _REQUEST_BYTES = 2 << 20
 # A path that looks local may be a network mount. It gets one more thread for each such wait that a read costs.
@@ -24,12 +26,7 @@ _MOST_THREADS = 32
 
 @cache
 def _system() -> np.ndarray | None:
-    """As spans.c takes it."""
-    if os.name == "nt":
-        return None
-    functions = (getattr(ctypes.CDLL(None), name) for name in ("open", "lseek", "pread", "close"))
-    addresses = [ctypes.cast(function, ctypes.c_void_p).value for function in functions]
-    return np.array([*addresses, os.O_RDONLY | os.O_CLOEXEC, os.SEEK_END], np.int64)
+    return None if (found := posix_reading()) is None else int64s(found)
 
 
 def _edges(files: np.ndarray, offsets: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -53,7 +50,7 @@ class SpanReader:
 
     def read(self, files: np.ndarray, offsets: np.ndarray, places: np.ndarray, out: np.ndarray) -> int | None:
         """Span i goes from `places[i]` to `places[i + 1]` of `out`. Returns the first that was cut short, if any."""
-        files, offsets, places = (np.ascontiguousarray(array, np.int64) for array in (files, offsets, places))
+        files, offsets, places = map(int64s, (files, offsets, places))
         assert len(files) == len(offsets) == len(places) - 1 and 0 <= places[0] <= places[-1] <= out.nbytes
         is_local, new_read = self._files[0].is_local, _edges(files, offsets, places)
         if not is_local:

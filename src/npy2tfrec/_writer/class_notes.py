@@ -8,6 +8,7 @@ import numpy as np
 from .._errors import listed, option, quoted
 from .._format.manifest import Manifest, are_classes
 from .._format.schema import Feature
+from .._integers import int64s
 
 # What load(shuffle=True) mixes at a time, with the default memory_mb.
 _SHUFFLE_BUFFER_BYTES = 32 << 20
@@ -47,7 +48,7 @@ def unknown_values(manifest: Manifest, split: str, added: dict[str, dict[str, An
 def clustered_classes(manifest: Manifest, label: Feature, added: dict[str, Any]) -> Iterator[str]:
     """`added` has the counts of the rows that this run wrote to train, and of the blocks that each class is in."""
     train = manifest.splits["train"]
-    runs = np.array([run for shard in train.shards for run in shard.blocks])
+    runs = int64s([run for shard in train.shards for run in shard.blocks])
     buffers, blocks = runs[:, 2].sum() / _SHUFFLE_BUFFER_BYTES, np.ceil(runs[:, 0] / runs[:, 1]).sum()
     counts = train.statistics[label.name].get("counts", ())
     if buffers <= 1 or "blocks" not in added or not are_classes(label, counts):

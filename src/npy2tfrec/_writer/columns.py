@@ -13,6 +13,7 @@ from .._codec.buffers import allocate
 from .._codec.columns import Column, absent, concatenate
 from .._errors import SourceError, UsageError, option, quoted
 from .._format.schema import Feature
+from .._integers import arange
 from .casting import BadValue, cast
 from .schema import ColumnPlan, Schema
 
@@ -25,7 +26,7 @@ def _reshaped(column: Column, source: Feature, target: Feature) -> Column:
         return column
     if len(source.shape) != len(target.shape):
         raise BadValue(0, f"its shape is {shape_text(source.shape)}, not {shape_text(target.shape)}")
-    rows = np.arange(len(column)) if column.valid is None else np.flatnonzero(column.valid)
+    rows = arange(len(column)) if column.valid is None else np.flatnonzero(column.valid)
     present = column if column.valid is None else column.take(rows)
     levels, items = list(present.lengths), len(present)
     for axis, (own, wanted) in enumerate(zip(source.shape, target.shape, strict=True)):
@@ -34,7 +35,7 @@ def _reshaped(column: Column, source: Feature, target: Feature) -> Column:
                 items *= own or 0
                 levels.append(np.empty(0, np.int64))
                 continue
-            levels.append(np.full(items, own))
+            levels.append(np.full(items, own, np.int64))
         if wanted is not None and (wrong := levels[axis] != wanted).any():
             row = int(wrong.argmax())
             for outer in reversed(levels[:axis]):

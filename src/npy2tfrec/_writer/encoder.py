@@ -124,7 +124,7 @@ def _rejected_positions(batches: Sequence[Batch]) -> list[int]:
     for batch in batches:
         kept = batch.kept
         if kept is not None and batch.rejected is not None:
-            positions += (before + np.cumsum(kept)[batch.rejected]).tolist()
+            positions += (before + np.cumsum(kept, dtype=np.int64)[batch.rejected]).tolist()
         before += batch.rows if kept is None else int(kept.sum())
     return positions
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from .._errors import DatasetError, SourceError, StorageError, UsageError, either, log_note, option
+from .._errors import DatasetError, SourceError, StorageError, UsageError, either, listed, log_note, option
 from .._format.manifest import Manifest, serialise
 from .._format.names import EXPORTS, MANIFEST, REJECTS, tag_of
 from .._format.validation import parse_manifest
@@ -156,6 +156,7 @@ class Output:
         self._gather_rejects(rejects)
         self.folder.sync_folder()
         self._check_lock()
+        self._check_shards(committed)
         if self._manifest_bytes() != self._replaced:
             raise StorageError(
                 f"Another writer changed {self.folder / MANIFEST} during this run.", f"Run the {_COMMAND} again."
@@ -166,6 +167,22 @@ class Output:
         self.folder.sync_folder()
         self._clear_up()
         return committed
+
+    def _check_shards(self, manifest: Manifest) -> None:
+        sizes = {entry.location.name: entry.size_bytes for entry in self.folder.entries()}
+        for split, own in manifest.splits.items():
+            for shard in own.shards:
+                if sizes.get(shard.path) == shard.bytes and shard.index_path in sizes:
+                    continue
+                if twins := [other for other in manifest.splits if other != split and other.lower() == split.lower()]:
+                    raise UsageError(
+                        f"The splits {listed([split, twins[0]])} would share files, since {self.folder} ignores case.",
+                        "Spell them alike, or give one another name.",
+                    )
+                raise StorageError(
+                    f"{self.folder / shard.path} or its index is missing or changed, so nothing was committed.",
+                    "Make sure that nothing else writes to this folder.",
+                )
 
     def _gather_rejects(self, rejects: list[Location]) -> None:
         assert self._run
@@ -227,16 +244,20 @@ def claim(folder: Location) -> Iterator[Output]:
         created.append(above)
         above = above.parent
     folder.make_folder()
-    with folder.lock() as check_lock:
-        output = Output(folder, check_lock)
-        try:
-            yield output
-        except BaseException as error:
-            resumable = output.give_up(error)
-            if isinstance(error, SourceError):
-                error._add_hint("Nothing was written.")
-            elif isinstance(error, StorageError) and resumable:
-                error._add_hint(f"Then repeat the {_COMMAND} with {option('resume', True)}.")
-            for made in () if resumable else created:
-                made.remove_folder()
-            raise
+    resumable = False
+    try:
+        with folder.lock() as check_lock:
+            output = Output(folder, check_lock)
+            try:
+                yield output
+            except BaseException as error:
+                resumable = output.give_up(error)
+                if isinstance(error, SourceError):
+                    error._add_hint("Nothing was written.")
+                elif isinstance(error, StorageError) and resumable:
+                    error._add_hint(f"Then repeat the {_COMMAND} with {option('resume', True)}.")
+                raise
+    except BaseException:
+        for made in () if resumable else created:
+            made.remove_folder()
+        raise

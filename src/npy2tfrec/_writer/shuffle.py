@@ -12,6 +12,7 @@ import numpy as np
 
 from .._codec.buffers import gather, offsets_of, string_parts
 from .._codec.framing import Records
+from .._integers import arange
 from .._permutation import scramble
 from .._storage import Location
 
@@ -26,7 +27,7 @@ class Spill:
         self._load_bytes = memory_bytes // 4
 
     def add(self, records: Records) -> None:
-        self._scatter(self._name, 1, scramble(np.arange(self._rows, self._rows + len(records)), self._key), records)
+        self._scatter(self._name, 1, scramble(arange(self._rows, self._rows + len(records)), self._key), records)
         self._rows += len(records)
 
     def _scatter(self, prefix: str, depth: int, keys: np.ndarray, records: Records) -> None:

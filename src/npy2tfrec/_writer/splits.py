@@ -11,6 +11,7 @@ from .._codec.columns import Column
 from .._errors import SourceError, UsageError, option, quoted
 from .._format.names import MAX_SPLITS, SPLIT_NAME
 from .._format.schema import Feature
+from .._integers import arange, int64s
 from .._options.convert import Options
 from .._permutation import derive_key, permute, scramble
 from .groups import group_numbers
@@ -123,14 +124,14 @@ class Splitter:
     def _by_ordinal(self, key: Column | None, rows: int, seen: dict[str, int]) -> np.ndarray:
         assert self.quotas is not None
         names, classes = _classes(key, rows)
-        quotas = np.array([self.quotas.get(name, [0] * len(self.shares)) for name in names])
+        quotas = int64s([self.quotas.get(name, [0] * len(self.shares)) for name in names])
         counts = np.bincount(classes, minlength=len(names))
-        before = np.array([seen.get(name, 0) for name in names])
+        before = int64s([seen.get(name, 0) for name in names])
         totals = quotas.sum(axis=1)
         if (before + counts > totals).any():
             raise SourceError("A source has changed since its rows were counted.", "Convert it again.")
         ordinals = np.empty(rows, np.int64)
-        ordinals[np.argsort(classes, kind="stable")] = np.arange(rows) + np.repeat(
+        ordinals[np.argsort(classes, kind="stable")] = arange(rows) + np.repeat(
             before - np.cumsum(counts) + counts, counts
         )
         if self.method != "ordered":

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from ..._codec.buffers import TEXT, string_parts, strings_from, to_arrow, to_numpy, valid_of
 from ..._errors import UsageError, quoted
 from ..._format.schema import Feature
+from ..._integers import arange, int64s
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTH_NUMBERS = {name: number for number, month in enumerate(_MONTHS, 1) for name in (month, month[:3])} | {"sept": 9}
@@ -119,14 +120,14 @@ class Timestamps:
 def read_timestamps(cells: pa.Array, layout: str, date_format: str | None) -> Timestamps:
     extracted = pc.extract_regex(cells, f"^(?:{pattern_of(layout, date_format)})$")
     matched = valid_of(extracted)
-    rows = np.arange(len(cells)) if matched is None else np.flatnonzero(matched)
+    rows = arange(len(cells)) if matched is None else np.flatnonzero(matched)
     fields = dict(zip((f.name for f in extracted.type), extracted.take(to_arrow(rows)).flatten(), strict=True))
 
     def digits(text: pa.Array) -> np.ndarray:
         return to_numpy(pc.ascii_lpad(text, 1, "0").cast(pa.int64()), np.int64)
 
     def number(name: str, default: int = 0) -> np.ndarray:
-        return digits(fields[name]) if name in fields else np.full(len(rows), default)
+        return digits(fields[name]) if name in fields else np.full(len(rows), default, np.int64)
 
     def has(name: str, pattern: str = ".") -> np.ndarray:
         return (
@@ -141,7 +142,7 @@ def read_timestamps(cells: pa.Array, layout: str, date_format: str | None) -> Ti
     if "b" in fields:
         known = strings_from((name.encode() for name in _MONTH_NUMBERS), TEXT)
         found = to_numpy(pc.index_in(pc.ascii_lower(fields["b"]), value_set=known), np.int32)
-        month = np.array(list(_MONTH_NUMBERS.values()))[found * has("b")]
+        month = int64s(list(_MONTH_NUMBERS.values()))[found * has("b")]
     first_days = [
         ((year - 1970) * 12 + month - 1 + ahead).astype("M8[M]").astype("M8[D]").view(np.int64) for ahead in (0, 1)
     ]

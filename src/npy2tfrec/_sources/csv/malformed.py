@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from ..._codec.buffers import TEXT, string_parts, strings_from, to_arrow, to_numpy
 from ..._errors import counted, option, quoted, several_options
 from ..._format.schema import Feature
+from ..._integers import arange
 from .looks import as_number
 from .notes import null_advice
 from .rows import CR, LF, Dialect, Rows
@@ -81,7 +82,7 @@ def rows_equal_to(cells: Sequence[str], names: Sequence[str], arrays: Mapping[st
     if any(cell and array.type != TEXT and as_number(cell) is None for cell, array in wanted):
         return none
     for cell, array in wanted:
-        rows = np.arange(len(array)) if rows is None else rows
+        rows = arange(len(array)) if rows is None else rows
         if array.type == TEXT:
             excess = np.diff(string_parts(array)[1])[rows] - len(cell.encode())
             rows = rows[(excess >= 0) & (excess <= _PADDING_BYTES)]

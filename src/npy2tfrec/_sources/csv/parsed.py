@@ -18,6 +18,7 @@ from ..._arrow.inference import Types
 from ..._codec.buffers import TEXT, bitmap_of, string_parts, to_arrow, valid_of
 from ..._errors import SourceError, as_flags, option, quoted
 from ..._format.schema import Feature
+from ..._integers import arange
 from ..text import WINDOWS, first_word, to_utf8
 from . import numbers
 from .arrays import ArrayCells
@@ -111,8 +112,8 @@ class Parsed:
         rows, blank = self._rows, np.zeros(len(self._rows.lines), bool) if self._blank is None else self._blank
         is_row = ~(blank & (rows.fields == 1))  # A line without even a delimiter is no row.
         self.remarks[EMPTY_ROWS] = int(np.count_nonzero(~is_row))
-        positions = np.full(len(is_row), -1)
-        positions[self._kept] = np.arange(self.rows)
+        positions = np.full(len(is_row), -1, np.int64)
+        positions[self._kept] = arange(self.rows)
         positions, empty, lines = positions[is_row], blank[is_row], rows.lines[is_row]
         if len(positions) == self.rows:
             return batch
@@ -211,10 +212,10 @@ class Parsed:
 
     def _reject_parsed(self, arrays: dict[str, pa.Array], faults: dict[int, tuple[str, str, str | None]]) -> None:
         """`faults` has a problem, a hint and perhaps a column for some of the parsed rows."""
-        kept = np.arange(self.rows) if self._kept is None else self._kept
+        kept = arange(self.rows) if self._kept is None else self._kept
         for row, fault in sorted(faults.items()):
             self._reject(kept[row], *fault)
         self.rejects.sort(key=lambda reject: reject["line"])
-        others = np.delete(np.arange(self.rows), list(faults))
+        others = np.delete(arange(self.rows), list(faults))
         self._kept, self.rows = kept[others], len(others)
         self._take({name: array.take(to_arrow(others)) for name, array in arrays.items()})

@@ -14,6 +14,7 @@ from ..._codec.buffers import to_arrow
 from ..._errors import SourceError, listed, option, quoted
 from ..._format.names import SPLIT_COLUMN
 from ..._format.schema import Feature
+from ..._integers import int64s
 from ..._options.convert import Options
 from ..._storage import Entry
 from .table import ANNOTATED_SIZE, ImageTable, text_column
@@ -44,7 +45,7 @@ def annotated_table(label: str, name: str, images: list[Annotated], flag: str, o
     """The column `flag` is there only if a box has it, or if the dataset that is added to has it."""
     if not images:
         raise SourceError(f"{label} lists no images.")
-    lengths, boxes = np.array([len(image.boxes) for image in images]), [box for image in images for box in image.boxes]
+    lengths, boxes = int64s([len(image.boxes) for image in images]), [box for image in images for box in image.boxes]
     corners, flags = np.array([box[0] for box in boxes], np.float32), np.array([box[2] for box in boxes], bool)
     columns = {
         "id": text_column([image.id for image in images]),

@@ -12,6 +12,7 @@ from ..._arrow.inference import InferredType
 from ..._codec.buffers import TEXT, strings_from, to_arrow
 from ..._errors import SourceError, quoted
 from ..._format.schema import Feature
+from ..._integers import arange
 from ..._storage import Entry
 from ..base import Columns, Part, Report, Scan, Source
 
@@ -71,7 +72,7 @@ class ImageTable(Source):
             source_bytes += entry.size_bytes if entry else 0
             record_bytes = source_bytes + (stop - start) * scan.row_overhead_bytes
             if record_bytes >= scan.part_bytes or stop == len(self.entries):
-                rows = to_arrow(np.arange(start, stop))  # A slice would be pickled with all its array.
+                rows = to_arrow(arange(start, stop))  # A slice would be pickled with all its array.
                 yield _ImagePart(
                     name=self._name,
                     entries=self.entries[start:stop],

@@ -1,0 +1,14 @@
+"""Counts, offsets and row numbers have 64 bits. Left to itself, NumPy 1 may give them only 32."""
+
+from typing import Any
+
+import numpy as np
+
+
+def arange(*bounds: Any) -> np.ndarray:
+    return np.arange(*bounds, dtype=np.int64)  # noqa: TID251
+
+
+def int64s(values: Any) -> np.ndarray:
+    """Contiguous, and not copied if they are so already."""
+    return np.ascontiguousarray(values, np.int64)
