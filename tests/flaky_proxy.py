@@ -1,6 +1,8 @@
 """A loopback proxy that makes an S3 server slow or faulty, and the settings that keep tests on loopback."""
 
+import itertools
 import os
+import random
 import re
 import select
 import socket
@@ -28,7 +30,7 @@ LOOPBACK_CLUSTER = {
 
 _REQUEST = re.compile(rb"(GET|HEAD|PUT|POST|DELETE) (/\S*) HTTP/1\.1\r\n")
 _LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)", re.IGNORECASE)
-_REFUSAL = b"HTTP/1.1 %b Refused\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
+_REFUSAL = b"HTTP/1.1 %b Refused\r\nx-amz-bucket-region: %b\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
 
 
 def loopback_address(endpoint):
@@ -69,17 +71,38 @@ def administrator(endpoint):
     )
 
 
+class Storm:
+    """A `fault` that refuses 30% of requests and cuts 5%, and after so many hangs up on all for a while."""
+
+    def __init__(self, outage_s, after_requests):
+        self.outage_s, self.outages, self._end_s, self._random = outage_s, 0, 0, random.Random(0)
+        self.again(after_requests)
+
+    def again(self, after_requests):
+        self._countdown = itertools.count(after_requests, -1)
+
+    def __call__(self, method, target):
+        if next(self._countdown) == 0:
+            self._end_s, self.outages = time.monotonic() + self.outage_s, self.outages + 1
+        if time.monotonic() < self._end_s:
+            return "drop"
+        return self._random.choices(["503", "cut", None], [30, 5, 65])[0]
+
+
 class Proxy(socketserver.ThreadingTCPServer):
     """`fault(method, target)` chooses each request's fate.
 
     None passes it on, a status such as "503" refuses it, and "drop" hangs up at once. "cut" passes it on and
     hangs up in the middle of the answer's body, or before an answer that has none.
+
+    With a `region`, a request that is signed for another is refused as AWS refuses it.
     """
 
     daemon_threads = True
     request_queue_size = 256
 
-    def __init__(self, endpoint, fault=lambda method, target: None, delay_s=0.0):
+    def __init__(self, endpoint, fault=lambda method, target: None, delay_s=0.0, region=None):
+        self.region = region
         self.upstream, self.fault, self.delay_s = loopback_address(endpoint), fault, delay_s
         #: The method, target and fate of each request, and the size of each piece of an answer.
         self.requests, self.answered_bytes = [], []
@@ -114,11 +137,13 @@ class _Relay(socketserver.BaseRequestHandler):
                 if request := _REQUEST.match(data):
                     method, target = request[1].decode(), request[2].decode()
                     fate = proxy.fault(method, target)
+                    if proxy.region and f"/{proxy.region}/s3/".encode() not in bytes(data):
+                        fate = "301"
                     proxy.requests.append((method, target, fate))
                     if proxy.delay_s:
                         time.sleep(proxy.delay_s)
                     if fate and fate.isdigit():
-                        client.sendall(_REFUSAL % fate.encode())
+                        client.sendall(_REFUSAL % (fate.encode(), (proxy.region or "us-east-1").encode()))
                         while client.recv_into(buffer):  # Closing on unread bytes would reset the connection.
                             pass
                     if fate not in (None, "cut"):

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -15,7 +16,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from flaky_proxy import LOOPBACK_CLUSTER, READER_KEY, SECRET, WRITER_KEY, Proxy, administrator, own_environment
+from flaky_proxy import LOOPBACK_CLUSTER, READER_KEY, SECRET, WRITER_KEY, Proxy, Storm, administrator, own_environment
 from pyarrow import fs
 from support import arrays, files, lists, run, same_bits
 
@@ -76,8 +77,7 @@ def s3(bucket):
 @pytest.fixture
 def no_pauses(monkeypatch):
     """A lasting fault is given up on at once."""
-    monkeypatch.setattr("npy2tfrec._storage.bucket._PAUSES_S", ())
-    monkeypatch.setattr("npy2tfrec._storage.bucket._SDK_ATTEMPTS", 1)
+    monkeypatch.setenv("NPY2TFREC_RETRY_SECONDS", "0")
 
 
 @contextmanager
@@ -386,13 +386,87 @@ def test_each_step_of_a_large_upload_survives_a_fault(s3, step, fate):
     assert same_bits(arrays(s3 / "out")["x"], large)
 
 
-def test_lasting_fault_is_given_up_on(s3, monkeypatch):
-    monkeypatch.setattr("npy2tfrec._storage.bucket._PAUSES_S", (0, 0))
-    monkeypatch.setattr("npy2tfrec._storage.bucket._SDK_ATTEMPTS", 1)
+def test_lasting_fault_is_given_up_on_at_the_deadline(s3, monkeypatch, caplog):
+    monkeypatch.setenv("NPY2TFREC_RETRY_SECONDS", "4")
     # Digits in a name are no status code.
-    with through_proxy(lambda *_: "503") as proxy, pytest.raises(StorageError, match="Check the network"):
+    with through_proxy(lambda *_: "503") as proxy, pytest.raises(StorageError, match="NPY2TFREC_RETRY_SECONDS"):
         npy2tfrec.batches(s3 / "run-403")
-    assert len(proxy.requests) == 3
+    assert 5 < len(proxy.requests) < 12 and "Waiting, for up to" in caplog.text
+    monkeypatch.setenv("NPY2TFREC_RETRY_SECONDS", "soon")
+    with pytest.raises(UsageError, match="number of seconds"):
+        npy2tfrec.batches(s3 / "out")
+
+
+def test_throttling_cuts_and_an_outage_change_nothing(s3):
+    source, storm = s3.save("x.npy", X), Storm(outage_s=3, after_requests=40)
+    local = npy2tfrec.convert({"x": X}, "local", shard_mb=0.5)
+    with through_proxy(storm) as proxy:
+        npy2tfrec.convert(source, s3 / "out", shard_mb=0.5)
+        assert storm.outages == 1
+        storm.again(after_requests=25)
+        found = arrays(s3 / "out", shuffle=True, seed=1, memory_mb=0.5)["x"]
+    assert storm.outages == 2 and {fate for *_, fate in proxy.requests} == {None, "503", "cut", "drop"}
+    assert same_bits(found, arrays(local, shuffle=True, seed=1, memory_mb=0.5)["x"])
+
+
+def test_a_denial_fails_at_once(s3):
+    with through_proxy(lambda *_: "403") as proxy, pytest.raises(StorageError, match="access denied"):
+        npy2tfrec.batches(s3 / "out")
+    assert len(proxy.requests) <= 2
+
+
+def test_ctrl_c_ends_the_wait_for_a_store(s3):
+    waiting = threading.Event()
+
+    def down(method, target):
+        if method == "GET" and target.endswith(".tfrecord"):
+            waiting.set()
+        return "503" if waiting.is_set() else None
+
+    npy2tfrec.convert({"x": X}, s3 / "in")
+    with through_proxy(down):
+        command = [sys.executable, "-m", "npy2tfrec", "convert", s3 / "in", "-o", s3 / "out"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                assert waiting.wait(60)
+                process.terminate()
+                assert "--resume" in process.communicate(timeout=30)[1] and process.returncode == 130
+            finally:
+                process.kill()
+
+
+def test_forked_workers_read_beside_their_parent(s3):
+    npy2tfrec.convert({"x": X}, s3 / "out", shard_mb=0.5)
+    rows, context = npy2tfrec.rows(s3 / "out"), multiprocessing.get_context("fork")
+
+    def read():
+        for row in [*range(0, 600, 7)] * 2:
+            assert same_bits(rows[row]["x"], X[row])
+
+    read()
+    workers = [context.Process(target=read, daemon=True) for _ in range(3)]
+    for worker in workers:
+        worker.start()
+    read()
+    assert [worker.join(60) or worker.exitcode for worker in workers] == [0, 0, 0]
+
+
+def test_the_bucket_s_own_region_wins_and_slashes_may_repeat(s3, monkeypatch):
+    npy2tfrec.convert({"x": X[:5]}, s3 / "out")
+    monkeypatch.setenv("AWS_REGION", "eu-west-1")
+    with through_proxy(region="us-east-1") as proxy:
+        assert same_bits(arrays(f"s3://{s3.key.replace('/', '//')}//out/")["x"], X[:5])
+    assert [fate for *_, fate in proxy.requests].count("301") == 1
+
+
+def test_a_second_epoch_from_the_cache_asks_for_no_shard(s3):
+    npy2tfrec.convert({"x": X}, s3 / "out", shard_mb=0.5)
+    expected = arrays(s3 / "out", shuffle=True, seed=3)["x"]
+    for asks in (5, 0):
+        with through_proxy() as proxy:
+            assert same_bits(arrays(s3 / "out", shuffle=True, seed=3, cache_dir="cache")["x"], expected)
+        shards = [method for method, target, _ in proxy.requests if ".tfrecord" in target]
+        assert shards.count("GET") == 2 * asks and len(shards) == 4 * asks
 
 
 def test_failed_upload_never_empties_a_large_manifest(s3, no_pauses):

@@ -1,3 +1,4 @@
+import errno
 import os
 import pickle
 import signal
@@ -218,3 +219,35 @@ def test_absent_scheduler(data, monkeypatch):
     with socket.socket() as deaf, pytest.raises(StorageError, match="Cannot reach a Dask scheduler"):
         deaf.bind(("127.0.0.1", 0))
         convert(data / "x.npy", scheduler=f"tcp://127.0.0.1:{deaf.getsockname()[1]}")
+
+
+def test_a_worker_of_another_version_is_refused_before_any_work(client, data):
+    def pretend(version):
+        npy2tfrec.__version__ = version
+
+    odd = min(client.nthreads())
+    client.run(pretend, "0.9", workers=[odd])
+    try:
+        with pytest.raises(UsageError, match=f"{odd} has npy2tfrec 0.9, and this machine has {npy2tfrec.__version__}"):
+            npy2tfrec.convert(data / "x.npy", "out", scheduler=client)
+    finally:
+        client.run(pretend, npy2tfrec.__version__)
+    assert not Path("out").exists()
+
+
+def test_a_task_that_fails_on_storage_is_tried_again(client, data):
+    def fail_once():
+        replace = os.replace
+
+        def failing(source, target):
+            if not target.endswith(".tfrecord"):
+                return replace(source, target)
+            os.replace = replace
+            raise OSError(errno.EIO, "Input/output error")
+
+        os.replace = failing
+
+    client.run(fail_once)
+    found = npy2tfrec.convert(data / "x.npy", "out", scheduler=client, **SPLIT)
+    assert all(client.run(lambda: os.replace.__name__ == "replace").values())
+    assert_same_dataset(found, convert(data / "x.npy", **SPLIT))

@@ -185,3 +185,38 @@ def test_exports_never_go_stale(option, rows, caplog):
     assert 'export(path, to="tfds")' in caplog.text and 'export(path, to="dali")' in caplog.text
     info = json.loads(Path(npy2tfrec.export(old, "tfds"), "dataset_info.json").read_text())
     assert sum(map(int, info["splits"][0]["shardLengths"])) == rows
+
+
+def test_tfds_gives_inputs_and_labels_as_supervised(tfds):
+    for inputs in ({"x": X}, {"x": X, "z": X[:, 0]}):
+        manifest = convert(inputs | {"y": np.arange(ROWS), "key": np.arange(ROWS)}, label="y", id="key")
+        builder = tfds.builder_from_directory(npy2tfrec.export(manifest, "tfds"))
+        x, y = next(builder.as_dataset(split="train", as_supervised=True, batch_size=ROWS).as_numpy_iterator())
+        found = x if len(inputs) > 1 else {"x": x}
+        assert found.keys() == inputs.keys() and same_bits(found["x"], X) and y.tolist() == list(range(ROWS))
+
+
+READ_WITH_DALI = """
+import sys
+import numpy as np
+from nvidia.dali import fn, pipeline_def, tfrecord, types
+
+@pipeline_def(batch_size=60, num_threads=1, device_id=None)
+def rows():
+    fixed = tfrecord.FixedLenFeature
+    features = {"x": fixed((), tfrecord.string, ""), "y": fixed((), tfrecord.int64, -1)}
+    row = fn.readers.tfrecord(path=sys.argv[1::2], index_path=sys.argv[2::2], features=features)
+    return fn.reinterpret(row["x"], dtype=types.FLOAT, shape=[200]), row["y"]
+
+np.savez("dali", *(output.as_array() for output in rows().run()))
+"""
+
+
+@pytest.mark.skipif(not (find_spec("nvidia") and find_spec("nvidia.dali")), reason="DALI is not installed")
+def test_dali_reads_by_our_index():
+    manifest = convert({"x": X, "y": np.arange(ROWS)}, shard_mb=0.02)
+    folder = npy2tfrec.export(manifest, "dali")
+    paths = [path for shard in manifest.shard_paths() for path in (shard, f"{folder}/{Path(shard).name}.idx")]
+    subprocess.run([sys.executable, "-c", READ_WITH_DALI, *paths], check=True, timeout=120)
+    x, y = np.load("dali.npz").values()
+    assert len(paths) > 2 and same_bits(x, X) and y.tolist() == list(range(ROWS))

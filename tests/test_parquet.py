@@ -10,8 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import convert, lists, part_size
+from support import arrays, convert, lists, notes, part_size, run
 
+import npy2tfrec
 from npy2tfrec import SourceError
 
 
@@ -155,3 +156,22 @@ def test_damaged_column_metadata_is_an_error_and_no_abort(values):
     Path("t.parquet").write_bytes(Path("t.parquet").read_bytes().replace(b"\x02\x18\x01v", b"\0\x18\x01v", 1))
     with pytest.raises(SourceError, match="damaged"):
         convert("t.parquet")
+
+
+@pytest.mark.parametrize("way", ["frame", "writer", "parquet", "feather"])
+def test_pandas_periods_keep_their_unit(way):
+    frequencies = {"Y": "Y", "M": "M", "D": "D", "m": "min", "quarter": "Q"}
+    frame = pd.DataFrame({name: pd.period_range("2021-03-04", periods=3, freq=f) for name, f in frequencies.items()})
+    if way == "frame":
+        npy2tfrec.convert(frame, "out")
+    elif way == "writer":
+        with npy2tfrec.Writer("out") as writer:
+            writer.write_batch(frame)
+    else:  # A process that has not imported pandas does not know its types.
+        getattr(frame, f"to_{way}")(f"t.{way}")
+        assert run("convert", f"t.{way}", "-o", "out").returncode == 0
+    manifest, found = npy2tfrec.read_manifest("out"), arrays("out")
+    for unit in "YMDm":
+        assert manifest.feature(unit).unit == unit
+        assert np.array_equal(found[unit].view(f"M8[{unit}]"), frame[unit].dt.start_time.to_numpy())
+    assert found["quarter"].tolist() == [204, 205, 206] and 'periods of "Q-DEC"' in notes(manifest)

@@ -1,13 +1,43 @@
 """Parallel work whose results come back in order, with a bound on what is in flight."""
 
 import os
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+_thread = threading.local()
+_POLL_S = 0.1
+
+
+class Pool(ThreadPoolExecutor):
+    """Cancelling its futures also ends any `pause` in those that are running, and in the pools that they started."""
+
+    def __init__(self, threads: int) -> None:
+        #: Set it to end those pauses alone.
+        self.impatient = threading.Event()
+        events = (*getattr(_thread, "events", ()), self.impatient)
+        super().__init__(threads, "npy2tfrec", setattr, (_thread, "events", events))
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        if cancel_futures:
+            self.impatient.set()
+        super().shutdown(wait, cancel_futures=cancel_futures)
+
+
+def pause(seconds: float) -> None:
+    """Sleep, but raise CancelledError once nobody waits for this thread's result, as when Python exits."""
+    end_s, events = time.monotonic() + seconds, getattr(_thread, "events", ())
+    while (left_s := end_s - time.monotonic()) > 0:
+        if events and (any(event.is_set() for event in events) or getattr(threading, "_SHUTTING_DOWN", False)):
+            raise CancelledError
+        time.sleep(min(left_s, _POLL_S))
 
 
 def usable_cores() -> int:
@@ -32,7 +62,7 @@ def ordered_map(
     """
     ahead = threads if ahead is None else ahead
     pending: deque[tuple[Future[Result], float]] = deque()
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="npy2tfrec")
+    pool = Pool(threads)
     remaining = iter(items)
     failure, process = None, os.getpid()
 

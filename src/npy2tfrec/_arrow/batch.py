@@ -13,7 +13,7 @@ from .._codec.columns import Column
 from .._errors import SourceError, option, quoted
 from .columns import Unstorable, to_column, with_lengths
 from .inference import InferredType, Types
-from .nesting import leaves, prefixes
+from .nesting import field_leaves, prefixes
 
 #: Counts of what a source met while it read, by file and kind. The source makes notes of them at the end.
 Remarks = Counter[tuple[str, str]]
@@ -41,13 +41,13 @@ class Batch:
     @classmethod
     def from_arrow(cls, data: pa.Table | pa.RecordBatch, locate: Callable[[str, int], str]) -> "Batch":
         columns: dict[str, pa.Array] = {}
-        for name, array in zip(data.schema.names, data.columns, strict=True):
+        for own, array in zip(data.schema, data.columns, strict=True):
             if isinstance(array, pa.ChunkedArray):
                 array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
             try:
-                columns.update(leaves(name, array))
+                columns.update(field_leaves(own, array))
             except pa.ArrowInvalid as error:
-                raise _unstorable(locate, name, error) from None
+                raise _unstorable(locate, own.name, error) from None
         return cls(columns, data.num_rows, locate)
 
     def column(self, name: str) -> tuple[InferredType, Column]:

@@ -12,8 +12,9 @@ from .._errors import option, quoted
 from .._format.schema import ITEM_BYTES, MAX_RANK, Feature
 from .class_labels import class_labels
 from .inference import UNSEEN, InferredType, Types
-from .nesting import LISTS, STRINGS, leaves, list_lengths
+from .nesting import LISTS, STRINGS, field_leaves, list_lengths
 from .numpy import NumpyType
+from .periods import PeriodType
 
 _EXACT_DECIMAL_DIGITS = 15
 _NUMBERS = {pa.from_numpy_dtype(dtype).id: np.dtype(dtype).name for dtype in "?bhiqBHIQefd"}
@@ -37,10 +38,23 @@ def _zero_where_null(values: np.ndarray, valid: np.ndarray | None) -> Column:
     return Column(values) if valid is None else Column(values[valid]).spread(valid)
 
 
+def _time_of(unit: str) -> str:
+    return "date" if unit in ("Y", "M", "W", "D") else "datetime"
+
+
 def _scalars(name: str, array: pa.Array) -> tuple[InferredType, Column]:
     kind, valid = array.type, valid_of(array)
     if isinstance(kind, NumpyType):
         return _numpy_rows(name, array)
+    if isinstance(kind, PeriodType):
+        inferred, column = _scalars(name, array.storage)
+        if kind.unit:
+            return InferredType(Feature(name, "int64", time=_time_of(kind.unit), unit=kind.unit)), column
+        note = (
+            f"Column {quoted(name)} holds pandas periods of {quoted(kind.frequency)}, and is stored as their "
+            "ordinals, without that unit. For dates, give it as .dt.start_time."
+        )
+        return replace(inferred, note=note), column
     if kind.id in _NUMBERS:
         feature = Feature(name, _NUMBERS[kind.id])
         values = to_numpy(array, feature.dtype)
@@ -83,7 +97,7 @@ def _numpy_rows(name: str, array: pa.Array) -> tuple[InferredType, Column]:
         unit, step = np.datetime_data(dtype)
         if unit == "generic" or step != 1:
             raise Unstorable(f"its unit of time, {dtype}, is not a plain one")
-        time = "duration" if dtype.kind == "m" else "date" if unit in ("Y", "M", "W", "D") else "datetime"
+        time = "duration" if dtype.kind == "m" else _time_of(unit)
         feature = Feature(name, "int64", shape, time=time, unit=unit)
         return InferredType(feature), _zero_where_null(values.view(np.int64), valid)
     if dtype.kind == "b":  # Any byte but 0 is true, and only 1 is true to everyone.
@@ -157,7 +171,7 @@ def with_lengths(inferred: InferredType, column: Column) -> InferredType:
 
 
 def empty_leaves(field: pa.Field) -> list[tuple[str, pa.Array]]:
-    return list(leaves(field.name, pa.nulls(0, field.type)))
+    return list(field_leaves(field, pa.nulls(0, field.type)))
 
 
 def infer_schema(schema: pa.Schema) -> Types:

@@ -11,10 +11,11 @@ from .._codec.buffers import BYTES, TEXT, bitmap_of, offsets_of, to_arrow, to_nu
 from .._format.schema import MAX_RANK
 from .._integers import arange
 from .numpy import NumpyType
+from .periods import PeriodType, marked_periods
 
 LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
 STRINGS = (pa.string(), pa.large_string(), pa.string_view())
-_NEVER_TAKEN_APART = (pa.MapType, pa.FixedShapeTensorType, NumpyType)
+_NEVER_TAKEN_APART = (pa.MapType, pa.FixedShapeTensorType, NumpyType, PeriodType)
 _VIEWS = {pa.string_view().id: TEXT, pa.binary_view().id: BYTES}
 _SPARK_VECTOR = ["type", "size", "indices", "values"]
 
@@ -43,6 +44,10 @@ def with_gaps(values: pa.Array, valid: np.ndarray | None, is_dense: bool = False
     return values.take(
         pa.Array.from_buffers(pa.int64(), len(valid), [bitmap_of(valid), pa.py_buffer(rows.astype(np.int64))])
     )
+
+
+def field_leaves(field: pa.Field, array: pa.Array) -> Iterator[tuple[str, pa.Array]]:
+    return leaves(field.name, marked_periods(field, array))
 
 
 def leaves(name: str, array: pa.Array, depth: int = 0) -> Iterator[tuple[str, pa.Array]]:

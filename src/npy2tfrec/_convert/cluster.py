@@ -13,6 +13,7 @@ from .._format.manifest import Shard
 from .._options.convert import Options
 from .._progress import Progress
 from .._sources.base import Columns, Scan, Source
+from .._version import VERSION
 from .._writer.totals import Totals
 from .._writer.writer import Job, TaskWriter, Written
 from .chunks import Chunk, Resources, chunks_of, map_chunks
@@ -25,6 +26,27 @@ _SHARDS_PER_TASK = 4
 _MAX_TASK_BYTES = 2 << 30
 _QUEUED_TASKS_PER_THREAD = 3
 _CONNECT_TIMEOUT_S = 10
+_ATTEMPTS = 3
+
+
+def _attempts(function: Callable[..., Result], *arguments: Any) -> Result:
+    """Only a fault of the storage may pass. Bad data would be as bad again, so Dask's own retries are not used."""
+    for _ in range(_ATTEMPTS - 1):
+        with suppress(StorageError):
+            return function(*arguments)
+    return function(*arguments)
+
+
+def _check_versions(client: Any) -> None:
+    # Source text, since a function of ours could not be unpickled where the package is missing or is another version.
+    program = "getattr(__import__('npy2tfrec'), '__version__', None)"
+    for worker, found in client.run(eval, program, {}, on_error="return").items():
+        if found != VERSION:
+            theirs = f"npy2tfrec {found}" if isinstance(found, str) else "no npy2tfrec that it can import"
+            raise UsageError(
+                f"The worker {worker} has {theirs}, and this machine has {VERSION}.",
+                "Install the same version on every worker, and start them again.",
+            )
 
 
 def _list_chunks(source: Source, scan: Scan) -> list[Chunk]:
@@ -55,6 +77,7 @@ def _write_task(job: Job, columns: Columns, resources: Resources, chunks: list[C
 
 class ClusterRunner(LocalRunner):
     def __init__(self, options: Options, client: Any) -> None:
+        _check_versions(client)
         self._client, self._resources = client, Resources(options.workers or 1, options.memory_bytes)
         self._task_bytes = min(_MAX_TASK_BYTES, _SHARDS_PER_TASK * options.shard_bytes)
         self._listed: tuple[Scan, list[Chunk]] | None = None
@@ -64,7 +87,7 @@ class ClusterRunner(LocalRunner):
 
     def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
         # Bound beforehand, so that Dask does not search the arguments for keys and futures.
-        return self._client.submit(lambda: function(*arguments), key=f"npy2tfrec-{os.urandom(8).hex()}")
+        return self._client.submit(lambda: _attempts(function, *arguments), key=f"npy2tfrec-{os.urandom(8).hex()}")
 
     @staticmethod
     def _result(future: Any) -> Any:

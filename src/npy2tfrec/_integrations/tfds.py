@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._errors import UsageError, log_note, option, quoted
@@ -44,6 +44,12 @@ def _described(feature: Feature) -> dict[str, Any]:
     return {"pythonClassName": f"{_FEATURES}.tensor_feature.Tensor", "tensor": tensor}
 
 
+def _keys(names: Sequence[str]) -> dict[str, Any]:
+    """As `load` gives them: one feature as it is, and several as a dict."""
+    keys = {name: {"featureKey": name} for name in names}
+    return keys[names[0]] if len(keys) == 1 else {"dict": {"dict": keys}}
+
+
 def _link(source: Location, target: Location) -> bool:
     """Whether a hard link could be made."""
     target.remove()
@@ -77,7 +83,7 @@ def export_tfds(manifest: Manifest, target: Location, progress: Callable[[int], 
     if copied:
         log_note(f"Copied the shards into {target}, since hard links cannot be made there.")
     name = re.sub(r"[^a-z0-9]+", "_", manifest._folder.absolute().name.lower()).strip("_")
-    info = {
+    info: dict[str, Any] = {
         "name": name if name[:1].isalpha() else f"dataset_{name}".rstrip("_"),
         "version": "1.0.0",
         "fileFormat": "tfrecord",
@@ -91,6 +97,9 @@ def export_tfds(manifest: Manifest, target: Location, progress: Callable[[int], 
             for split_name, split in manifest.splits.items()
         ],
     }
+    inputs = [name for name in features if name not in (*manifest.labels, *manifest.ids)]
+    if inputs and manifest.labels:
+        info["supervisedKeys"] = {"tuple": {"items": [_keys(inputs), _keys(manifest.labels)]}}
     described = {"pythonClassName": f"{_FEATURES}.features_dict.FeaturesDict", "featuresDict": {"features": features}}
     (target / "features.json").write_bytes(json.dumps(described, indent=1).encode())
     (target / "dataset_info.json").write_bytes(json.dumps(info, indent=1).encode())

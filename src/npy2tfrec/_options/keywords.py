@@ -100,6 +100,8 @@ class ReadKeywords(TypedDict, total=False):
     epoch: "int"
     start_batch: "int"
     memory_mb: "float"
+    cache_dir: "str | os.PathLike[str] | None"
+    cache_mb: "float | None"
 
 
 def with_options(keywords: Any, options: Iterable[Field]) -> Callable[[Documented], Documented]:

@@ -2,11 +2,13 @@
 
 import math
 import numbers
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from .._errors import UsageError, quoted, suggestion
+from .._storage import locate
 from .checks import checked, positive_number, switch, whole_number
 
 
@@ -75,6 +77,12 @@ def _name(value: Any) -> str:
     return value
 
 
+def _folder(value: Any) -> str:
+    if not isinstance(value, str | os.PathLike) or not os.fspath(value):
+        raise ValueError("give the path of a folder")
+    return locate(value).absolute().path
+
+
 def _missing(value: Any) -> Any:
     if not isinstance(value, Mapping) and not (isinstance(value, str) and value in ("nan", "mean", "mask")):
         raise ValueError('give "nan", "mean", "mask" or a dict of fill values')
@@ -129,6 +137,8 @@ class ReadOptions:
     epoch: int = _option(0, whole_number(0), "The number of the first epoch.")
     start_batch: int = _option(0, whole_number(0), "Start at this batch, without reading those before it.")
     memory_mb: float = _option(256, positive_number, "Bound on read-ahead and shuffle memory, in MiB.")
+    cache_dir: str | None = _option(None, _folder, "Keep copies of the shards in this local folder.")
+    cache_mb: float | None = _option(None, positive_number, "The most that folder may hold, in MiB.")
     # fmt: on
 
     @classmethod
@@ -174,6 +184,12 @@ class ReadOptions:
             raise UsageError("decode=False gives the files' bytes, so image_size and channels would do nothing.")
         if self.bucket_by is not None and self.window:
             raise UsageError("bucket_by cannot be used with window: all windows have one length.")
+        if self.cache_mb and not self.cache_dir:
+            raise UsageError("cache_mb limits a cache, and there is none.", "Pass cache_dir= too.")
+
+    @property
+    def cache(self) -> tuple[str, float | None] | None:
+        return (self.cache_dir, self.cache_mb) if self.cache_dir else None
 
     @property
     def encodes_inputs(self) -> bool:

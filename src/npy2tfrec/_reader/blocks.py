@@ -52,7 +52,7 @@ class BlockFetch:
         self._bounds, self._stored_bounds = (offsets_of(entries[size]) for size in ("record_bytes", "stored_bytes"))
         self._before, self._after = entries["crc_before"], entries["crc_after"] ^ files.crcs[self._shards]
         self._is_plain = files.is_plain[self._shards]
-        chunk_bytes = CHUNK_BYTES if files.folder.is_local else _REMOTE_CHUNK_BYTES
+        chunk_bytes = CHUNK_BYTES if files.is_local else _REMOTE_CHUNK_BYTES
         self._chunks = edges_of(np.diff(self._bounds[:-1] // chunk_bytes) != 0)
 
     def chunks(self, whole: np.ndarray | None = None) -> Iterator[BlockData]:
@@ -71,12 +71,13 @@ class BlockFetch:
         bounds = self._stored_bounds[first : stop + 1] - self._stored_bounds[first]
         is_plain = self._is_plain[first:stop].all()
         stored = out if is_plain else allocate((int(bounds[-1]),))
-        short = self._files.spans.read(self._shards[first:stop], self._offsets[first:stop], bounds, stored)
-        if short is not None:
-            raise self._damage(first + short, "is cut short")
-        is_wrong = span_crcs(stored, bounds, self._before[first:stop]) != self._after[first:stop]
-        if is_wrong.any():
-            raise self._damage(first + int(is_wrong.argmax()), "does not match the checksum in its index")
+
+        def first_wrong() -> int | None:
+            is_wrong = span_crcs(stored, bounds, self._before[first:stop]) != self._after[first:stop]
+            return int(is_wrong.argmax()) if is_wrong.any() else None
+
+        if bad := self._files.read(self._shards[first:stop], self._offsets[first:stop], bounds, stored, first_wrong):
+            raise self._damage(first + bad[0], "is cut short" if bad[1] else "does not match the checksum in its index")
         for number, content in () if is_plain else enumerate(np.split(stored, bounds[1:-1]), first):
             start, end = self._bounds[number : number + 2] - self._bounds[first]
             try:

@@ -35,7 +35,7 @@ class Place(NamedTuple):
 class Epochs:
     def __init__(self, path: Any, split: str | None, options: ReadOptions) -> None:
         self._manifest, self._split, self.options = read_manifest(path), split, options
-        view = View(self._manifest, split, options.fold)
+        view = View(self._manifest, split, options.fold, options.cache)
         self.layout = layout = lay_out(view, options)
         self.nest, self.tensors, windows, notices = layout.nest, leaves(layout.nest), Windows(view.rows), list[str]()
         if options.window:

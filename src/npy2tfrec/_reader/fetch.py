@@ -1,6 +1,7 @@
 """The records of any rows, checked. Rows come with their blocks, or alone where that is possible and saves much."""
 
 from collections.abc import Callable, Collection, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class RowFetch:
         fetched_rows = int(self._counts.sum())
         self._is_dense = 2 * len(rows) > fetched_rows
         self._is_all = len(rows) == fetched_rows and (rows[edges[1:-1]] != rows[edges[1:-1] - 1]).all()
-        can_read_alone = record_bytes and files.folder.is_local and files.is_plain.all()
+        can_read_alone = record_bytes and files.is_local and files.is_plain.all()
         unwanted_bytes = (fetched_rows - len(rows)) * (record_bytes or 0)
         self._reads_alone = can_read_alone and not self._is_dense and unwanted_bytes > len(edges) * _READ_COST_BYTES
 
@@ -84,15 +85,18 @@ class RowFetch:
         for start in range(0, len(offsets), step):
             places = arange(min(step, len(offsets) - start) + 1) * size_bytes
             out = data[0 if whole is None else start * size_bytes :][: places[-1]]
-            short = files.spans.read(shards[start : start + step], offsets[start : start + step], places, out)
-            if short is not None:
-                raise files.damage(int(shards[start + short]), "is cut short")
-            found, _ = find_records(out, len(places) - 1, check=True)
-            if not np.array_equal(found, places):
-                bad = start + np.count_nonzero(found == places[: len(found)]) - 1
-                row = int(self._rows[bad])
-                raise files.damage(int(shards[bad]), "does not match its checksum", rows=range(row, row + 1))
+            own = slice(start, start + step)
+            if bad := files.read(shards[own], offsets[own], places, out, partial(_first_wrong, out, places)):
+                shard, row = int(shards[own][bad[0]]), int(self._rows[own][bad[0]])
+                if bad[1]:
+                    raise files.damage(shard, "is cut short")
+                raise files.damage(shard, "does not match its checksum", rows=range(row, row + 1))
             yield Records(out, places)
+
+
+def _first_wrong(data: np.ndarray, places: np.ndarray) -> int | None:
+    found, _ = find_records(data, len(places) - 1, check=True)
+    return None if np.array_equal(found, places) else int(np.count_nonzero(found == places[: len(found)])) - 1
 
 
 def _allocate(size_bytes: int) -> np.ndarray:

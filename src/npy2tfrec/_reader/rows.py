@@ -1,6 +1,7 @@
 """`rows`: any row of a split by its number, and all of them as a table."""
 
 import numbers
+import os
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, overload
@@ -146,6 +147,8 @@ def rows(
     image_size: Sequence[int] | None = None,
     channels: Literal[1, 3, 4] = 3,
     decode: bool = True,
+    cache_dir: str | os.PathLike[str] | None = None,
+    cache_mb: float | None = None,
 ) -> Rows:
     """Random access to a split, without TensorFlow.
 
@@ -156,6 +159,8 @@ def rows(
         image_size: Resize images and masks to (height, width). Boxes follow.
         channels: Images are grey (1), RGB (3) or RGBA (4).
         decode: Images are pixels, and not their files' bytes.
+        cache_dir: Keep copies of the shards in this local folder.
+        cache_mb: The most that folder may hold, in MiB.
 
     Returns:
         The rows, with `len()`, indexing, `to_arrow()` and `to_pandas()`. It can be pickled.
@@ -170,5 +175,7 @@ def rows(
     """
     manifest = read_manifest(path)
     names = list(manifest._by_name) if features is None else feature_names("features", features)
-    options = ReadOptions.parse(image_size=image_size, channels=channels, decode=decode)
-    return Rows(View(manifest, split), list(dict.fromkeys(names)), options)
+    options = ReadOptions.parse(
+        image_size=image_size, channels=channels, decode=decode, cache_dir=cache_dir, cache_mb=cache_mb
+    )
+    return Rows(View(manifest, split, None, options.cache), list(dict.fromkeys(names)), options)

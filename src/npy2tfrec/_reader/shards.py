@@ -21,6 +21,7 @@ Result = TypeVar("Result")
 
 # The index is read a page at a time. The cache holds that of 64 GiB of blocks, in 28 MiB at most.
 _PAGE_ENTRIES = 512
+_PAGE_BYTES = _PAGE_ENTRIES * ENTRY.itemsize
 _CACHED_PAGES = 2048
 _CACHED_READERS = 4096
 _INDEX = f"`{either('npy2tfrec index', 'npy2tfrec.index')}`"
@@ -55,9 +56,11 @@ def edges_of(changes: np.ndarray) -> list[int]:
 
 
 class ShardFiles:
-    """Of some splits, end to end."""
+    """Of some splits, end to end. `cache` is a folder for local copies, and its limit in MiB."""
 
-    def __init__(self, manifest: Manifest, splits: Sequence[str]) -> None:
+    def __init__(
+        self, manifest: Manifest, splits: Sequence[str], cache: tuple[str, float | None] | None = None
+    ) -> None:
         self.folder = manifest._folder.absolute()
         self.shards = [shard for split in splits for shard in manifest.splits[split].shards]
         self.table = BlockTable([shard.blocks for shard in self.shards])
@@ -75,8 +78,18 @@ class ShardFiles:
         #: The shards of which a block has matched the index, so that they are known to be the right files.
         self.identified: set[int] = set()
         self._largest_record_bytes = manifest.largest_record_bytes
-        self.spans = SpanReader([self.folder / shard.path for shard in self.shards], self._sizes.tolist(), self.opened)
+        self._spans = SpanReader([self.folder / shard.path for shard in self.shards], self._sizes.tolist(), self.opened)
         self._pages, self._readers = _Cache(_CACHED_PAGES), _Cache(_CACHED_READERS)
+        self._cache = None
+        if cache:
+            from .cache import ShardCache
+
+            index_bytes = (np.diff(self.table.shard_starts) * ENTRY.itemsize).tolist()
+            self._cache = ShardCache(cache, manifest, self.shards, index_bytes, _PAGE_BYTES, self.opened)
+
+    @property
+    def is_local(self) -> bool:
+        return self.folder.is_local or bool(self._cache and self._cache.held.all())
 
     def _path(self, shard: int, index: bool) -> str:
         return self.shards[shard].index_path if index else self.shards[shard].path
@@ -139,13 +152,48 @@ class ShardFiles:
                 raise
             raise self.damage(shard, f"is unreadable ({error._cause})", index) from error
 
+    def read(
+        self,
+        shards: np.ndarray,
+        offsets: np.ndarray,
+        places: np.ndarray,
+        out: np.ndarray,
+        first_wrong: Callable[[], int | None],
+    ) -> tuple[int, bool] | None:
+        """Fill `out`, as `SpanReader.read` does, and check it with `first_wrong`, which gives the number of a span.
+
+        Returns the first span that is damaged in the original, if any, and whether it is cut short.
+        """
+        cache = self._cache
+        while True:
+            if cache:
+                cache.fetch(shards)
+            is_copy = cache.held[shards] if cache else np.zeros(1, bool)
+            for first, stop in pairwise(edges_of(np.diff(is_copy)) if cache else (0, len(shards))):
+                spans = shards[first:stop], offsets[first:stop], places[first : stop + 1], out
+                if cache and is_copy[first]:
+                    if cache.read(*spans):
+                        continue
+                    for shard in set(spans[0].tolist()):
+                        if not cache.is_whole(shard):
+                            cache.discard(shard)
+                    is_copy[first:stop] = False
+                if (short := self._spans.read(*spans)) is not None:
+                    return first + short, True
+            if (wrong := first_wrong()) is None:
+                return None
+            if not cache or not is_copy[wrong]:
+                return wrong, False
+            cache.discard(int(shards[wrong]))
+
     def _page(self, key: tuple[int, int]) -> np.ndarray:
         shard, page = key
 
         def read() -> np.ndarray:
-            with self.opened(shard), self.opened(shard, index=True) as reader:
-                page_bytes = _PAGE_ENTRIES * ENTRY.itemsize
-                return reader.view(page * page_bytes, page_bytes).view(f"V{ENTRY.itemsize}")
+            if not self._cache or (data := self._cache.index_page(shard, page)) is None:
+                with self.opened(shard), self.opened(shard, index=True) as reader:
+                    data = reader.view(page * _PAGE_BYTES, _PAGE_BYTES)
+            return data.view(f"V{ENTRY.itemsize}")
 
         return self._pages.get(key, read)
 
@@ -157,7 +205,10 @@ class ShardFiles:
         keys = list(zip(shards[edges[:-1]].tolist(), pages[edges[:-1]].tolist(), strict=True))
         found = {key: page for key in keys if (page := self._pages.find(key)) is not None}
         absent = [key for key in keys if key not in found]
-        found |= zip(absent, self.folder.each(self._page, absent), strict=True)
+        if self._cache:
+            self._cache.fetch(shards)
+        pages_read = map(self._page, absent) if self.is_local else self.folder.each(self._page, absent)
+        found |= zip(absent, pages_read, strict=True)
         chosen = [found[key][slots[start:stop]] for key, (start, stop) in zip(keys, pairwise(edges), strict=True)]
         entries = np.frombuffer(b"".join(chosen), ENTRY)
         rows, stored_bytes = self.table.describe(blocks)[1], entries["stored_bytes"]
@@ -166,5 +217,7 @@ class ShardFiles:
         sound &= entries["record_bytes"] <= np.where(rows > 1, MAX_SHARED_BLOCK_BYTES, self._largest_record_bytes)
         sound &= (stored_bytes == entries["record_bytes"]) | ~self.is_plain[shards]
         if not sound.all():
+            if self._cache:  # Or the copy would outlast a repair.
+                self._cache.discard(int(shards[sound.argmin()]))
             raise self.block_damage(int(blocks[sound.argmin()]), "is damaged", in_index=True)
         return shards, entries

@@ -10,11 +10,17 @@ from .shards import ShardFiles
 
 
 class View:
-    def __init__(self, manifest: Manifest, split: str | None, fold: int | None = None) -> None:
+    def __init__(
+        self,
+        manifest: Manifest,
+        split: str | None,
+        fold: int | None = None,
+        cache: tuple[str, float | None] | None = None,
+    ) -> None:
         self.manifest, self.name = manifest._for_fold(fold), manifest._split_name(split)
         self.slices = manifest._slices(split, fold)
-        self.files = ShardFiles(manifest, [own.split for own in self.slices])
-        self._arguments = manifest, split, fold
+        self.files = ShardFiles(manifest, [own.split for own in self.slices], cache)
+        self._arguments = manifest, split, fold, cache
         split_starts = offsets_of(np.array([manifest.splits[own.split].rows for own in self.slices]))[:-1]
         firsts = split_starts + [own.start for own in self.slices]
         #: The first row of each slice, and the number of rows last.

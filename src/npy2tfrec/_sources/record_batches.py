@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import pyarrow as pa
 
-from .._arrow.nesting import leaves
+from .._arrow.nesting import field_leaves
 from .base import LARGEST_PART_BYTES, Scan
 
 
@@ -21,7 +21,9 @@ def flat_slices(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
     most_bytes = Scan(frozenset(batch.schema.names)).part_bytes
     for rows in _slices(batch, most_bytes):
         columns = [
-            leaf for name, column in zip(rows.schema.names, rows.columns, strict=True) for leaf in leaves(name, column)
+            leaf
+            for field, column in zip(rows.schema, rows.columns, strict=True)
+            for leaf in field_leaves(field, column)
         ]
         waiting = [pa.record_batch([c for _, c in columns], names=[name for name, _ in columns]) if columns else rows]
         while waiting:

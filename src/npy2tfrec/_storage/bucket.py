@@ -1,109 +1,108 @@
 """Objects in S3 or Google Cloud Storage, through Arrow's file systems."""
 
 import os
-import re
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, suppress
-from datetime import timedelta
-from functools import lru_cache
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import fs
 
+from .._errors import StorageError
+from .clients import BUSY, CONNECTIONS, DENIED, NO_BUCKET, UNREACHABLE, connect, says, settings, without_secrets
 from .lease import lease
 from .location import Entry, Location, Reader, Writer
+from .retries import VARIABLE, briefly, deadline_s, retrying
 
 Result = TypeVar("Result")
 
-_CONNECTIONS = 64
-# The SDK retries a failed request. We retry what it cannot, such as a body that breaks off.
-_SDK_ATTEMPTS = 4
-_PAUSES_S = (0.1, 0.5, 2.0)
+# A store that has never answered is more often misnamed than down, and an unknown error is seldom a passing one.
+_FIRST_CONTACT_S, _UNKNOWN_ERROR_S = 10, 2
+# Ctrl-C cannot cut short the client's own retries.
+_LONGEST_UPLOAD_RETRY_S = 90
 # Uploads run in the background and queue without limit unless we wait for them.
 _FLUSH_EVERY_BYTES = 32 << 20
-# Up to this size Arrow sends an object in one request.
+# Up to this size Arrow sends an object in one piece.
 _SINGLE_PUT_BYTES = 4 << 20
-_DENIED = re.compile(
-    r"ACCESS_DENIED|INVALID_ACCESS_KEY|SIGNATURE_DOES_NOT|ExpiredToken|PERMISSION_DENIED|UNAUTHENTICATED|status 40[13]"
-)
-_NO_BUCKET = re.compile(r"NO_SUCH_BUCKET|NoSuchBucket|bucket does not exist", re.IGNORECASE)
-_SECRETS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+
+_answered: set[tuple[str, str, Any]] = set()
 
 
-def _says(error: OSError, pattern: re.Pattern[str]) -> bool:
-    """Arrow gives the cause only as text, which also quotes the key and the bucket."""
-    return bool(pattern.search(re.sub(r"(?:key|bucket|object) '[^']*'", "", str(error))))
-
-
-@lru_cache(maxsize=16)
-def _connect(scheme: str, bucket: str, settings: tuple[tuple[str, str], ...]) -> fs.FileSystem:
-    environment = dict(settings)
-    if scheme == "gs":
-        limit = timedelta(seconds=30)
-        if emulator := environment.get("STORAGE_EMULATOR_HOST"):
-            protocol, _, host = emulator.rpartition("://")
-            return fs.GcsFileSystem(
-                anonymous=True, scheme=protocol or "http", endpoint_override=host, retry_time_limit=limit
-            )
-        return fs.GcsFileSystem(retry_time_limit=limit)
-    endpoint = environment.get("AWS_ENDPOINT_URL_S3") or environment.get("AWS_ENDPOINT_URL")
-    region = environment.get("AWS_REGION") or environment.get("AWS_DEFAULT_REGION")
-    region = region or ("us-east-1" if endpoint else fs.resolve_s3_region(bucket))
-    # Arrow sizes the client's connection pool by its I/O threads at this moment.
-    threads = pa.io_thread_count()
-    pa.set_io_thread_count(max(threads, _CONNECTIONS))
+@contextmanager
+def _as_os_errors() -> Iterator[None]:
     try:
-        return fs.S3FileSystem(
-            region=region,
-            endpoint_override=endpoint,
-            allow_delayed_open=True,
-            connect_timeout=10,
-            request_timeout=60,
-            retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=_SDK_ATTEMPTS),
-        )
-    finally:
-        pa.set_io_thread_count(threads)
+        yield
+    except MemoryError:
+        raise
+    except pa.ArrowException as error:
+        raise OSError(str(error)) from error
+
+
+def _unpickled(path: str, has_answered: bool) -> "BucketPath":
+    """So that a worker that starts during an outage waits as long as its parent would."""
+    location = BucketPath(path)
+    if has_answered:
+        _answered.add(location._route)
+    return location
 
 
 class BucketPath(Location):
-    parallel_reads = _CONNECTIONS
+    parallel_reads = CONNECTIONS
     is_local = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (self.path, self._route in _answered)
 
     @property
     def key(self) -> str:
         return self.path.partition("://")[2]
 
     @property
-    def store(self) -> fs.FileSystem:
-        settings = tuple((k, v) for k, v in os.environ.items() if k.startswith(("AWS_", "STORAGE_EMULATOR")))
-        return _connect(self.path[:2], self.key.partition("/")[0], settings)
+    def is_google(self) -> bool:
+        return self.path.startswith("gs:")
+
+    @property
+    def _route(self) -> tuple[str, str, Any]:
+        return self.path[:2], self.key.partition("/")[0], settings()
+
+    def client(self, retry_s: float = 0) -> fs.FileSystem:
+        return connect(self.path[:2], self.key.partition("/")[0], retry_s)
 
     def attempt(self, action: str, operation: Callable[[], Result]) -> Result:
+        deadline_s()  # A bad setting is reported now, and not in the middle of an outage.
         with self.reporting(action):
-            for pause_s in _PAUSES_S:
-                try:
-                    return operation()
-                except OSError as error:
-                    if isinstance(error, FileNotFoundError) or _says(error, _DENIED) or _says(error, _NO_BUCKET):
-                        raise
-                time.sleep(pause_s)
-            return operation()
+            describe = partial(self.failure, action)
+            return retrying(_as_os_errors()(operation), self._patience_s, lambda error: describe(error).problem)
+
+    def _request(self, action: str, operation: Callable[[fs.FileSystem], Result]) -> Result:
+        result = self.attempt(action, lambda: operation(self.client()))
+        _answered.add(self._route)
+        return result
+
+    def _patience_s(self, error: OSError) -> float:
+        if isinstance(error, FileNotFoundError) or says(error, DENIED, NO_BUCKET):
+            return 0
+        if says(error, UNREACHABLE):
+            return deadline_s() if self._route in _answered else deadline_s(_FIRST_CONTACT_S)
+        return deadline_s() if says(error, BUSY) else min(deadline_s(), _UNKNOWN_ERROR_S)
+
+    @contextmanager
+    def reporting(self, action: str) -> Iterator[None]:
+        with super().reporting(action), _as_os_errors():
+            yield
 
     def explain(self, error: OSError) -> tuple[str, str]:
-        if _says(error, _DENIED):
+        if says(error, DENIED):
             return "access denied", "Check the credentials, and that they have rights to this bucket."
-        if _says(error, _NO_BUCKET):
+        if says(error, NO_BUCKET):
             return "the bucket does not exist", "Check its name and the endpoint, or create it."
         if isinstance(error, FileNotFoundError):
             return "no such object", ""
-        text = str(error)
-        for secret in filter(None, map(os.environ.get, _SECRETS)):
-            text = text.replace(secret, "***")
-        return re.sub(r"//[^/\s@]+@", "//***@", text), "Check the network, the endpoint and the region."
+        longer = f" To wait longer, set {VARIABLE}." if says(error, UNREACHABLE, BUSY) else ""
+        return without_secrets(str(error)), f"Check the network, the endpoint and the region.{longer}"
 
     def absolute(self) -> Location:
         return self
@@ -113,31 +112,37 @@ class BucketPath(Location):
         return Entry(location, info.size or 0, info.mtime_ns or 0, info.type == fs.FileType.Directory)
 
     def entry(self) -> Entry | None:
-        info = self.attempt("read", lambda: self.store.get_file_info(self.key))
+        info = self._request("read", lambda store: store.get_file_info(self.key))
         if info.type != fs.FileType.NotFound:
             return self._entry_of(info)
-        if not self.attempt("read", self._has_bucket):
+        if not self._request("read", self._has_bucket):
             raise self.failure("reach", OSError("NoSuchBucket"))
         return None
 
-    def _has_bucket(self) -> bool:
+    def _has_bucket(self, store: fs.FileSystem) -> bool:
         try:
-            return self.store.get_file_info(self.key.partition("/")[0]).type != fs.FileType.NotFound
+            return store.get_file_info(self.key.partition("/")[0]).type != fs.FileType.NotFound
         except OSError as error:
-            if _says(error, _DENIED):  # Rights are often given to one prefix only.
+            if says(error, DENIED):  # Rights are often given to one prefix only.
                 return True
             raise
 
     def entries(self, recursive: bool = False) -> list[Entry]:
-        selector = fs.FileSelector(self.key, allow_not_found=True, recursive=recursive)
-        found = map(self._entry_of, self.attempt("list", lambda: self.store.get_file_info(selector)))
-        return [entry for entry in found if not (recursive and entry.is_folder)]
+        # On Google's store, only a recursive listing shows the folders that have no marker object.
+        selector = fs.FileSelector(self.key, allow_not_found=True, recursive=recursive or self.is_google)
+        found = {}
+        for entry in map(self._entry_of, self._request("list", lambda store: store.get_file_info(selector))):
+            name, _, below = entry.location.path[len(self.path) + 1 :].partition("/")
+            own = Entry(self / name, 0, 0, True) if below and not recursive else entry
+            if name and not (recursive and own.is_folder):
+                found[own.location, own.is_folder] = own
+        return list(found.values())
 
     def reader(self) -> Reader:
         return _BucketReader(self)
 
     def read_bytes(self) -> bytes:
-        return self.attempt("read", lambda: self.store.open_input_file(self.key).read())
+        return self._request("read", lambda store: store.open_input_file(self.key).read())
 
     def writer(self, scratch: Location | None = None, durable: bool = True) -> Writer:
         return _BucketWriter(self)
@@ -149,18 +154,18 @@ class BucketPath(Location):
         staged = BucketPath(f"{scratch}/.{os.urandom(8).hex()}.part") if is_staged else None
 
         def put() -> None:
-            with self.store.open_output_stream((staged or self).key, compression=None) as stream:
+            with self.client(min(1, deadline_s())).open_output_stream((staged or self).key, compression=None) as stream:
                 stream.write(data)
 
         try:
             with ThreadPoolExecutor(1, thread_name_prefix="npy2tfrec") as pool:
                 self.attempt("write", lambda: pool.submit(put).result())
             if staged:
-                self.attempt("write", lambda: self.store.copy_file(staged.key, self.key))
+                self._request("write", lambda store: store.copy_file(staged.key, self.key))
         finally:
             if staged:
-                with suppress(OSError):
-                    self.store.delete_file(staged.key)
+                with suppress(StorageError), briefly():
+                    staged.remove()
 
     def make_folder(self) -> None:
         """Folders are only prefixes."""
@@ -169,17 +174,17 @@ class BucketPath(Location):
         """An object is durable once it is written."""
 
     def remove(self) -> None:
-        def delete() -> None:
+        def delete(store: fs.FileSystem) -> None:
             with suppress(FileNotFoundError):
-                self.store.delete_file(self.key)
+                store.delete_file(self.key)
 
-        self.attempt("remove", delete)
+        self._request("remove", delete)
 
     def remove_folder(self) -> None:
         # Arrow leaves a marker object where it removed a folder's last file.
         if "/" in self.key and not self.entries(recursive=True):
-            with suppress(OSError):
-                self.store.delete_dir(self.key)
+            with suppress(OSError), _as_os_errors():
+                self.client().delete_dir(self.key)
 
     def free_bytes(self) -> float:
         return float("inf")
@@ -190,9 +195,15 @@ class BucketPath(Location):
 
 class _BucketReader(Reader):
     def __init__(self, location: BucketPath) -> None:
-        self._location = location
-        self._file = location.attempt("read", lambda: location.store.open_input_file(location.key))
-        self.size_bytes = self._file.size()
+        self._location, self._files = location, dict[int, pa.NativeFile]()
+        self.size_bytes = location.attempt("read", lambda: self._file.size())
+
+    @property
+    def _file(self) -> pa.NativeFile:
+        """A forked process opens it again, with its own client."""
+        if (process := os.getpid()) not in self._files:
+            self._files[process] = self._location.client().open_input_file(self._location.key)
+        return self._files[process]
 
     def read_into(self, offset: int, out: np.ndarray) -> int:
         data = self.view(offset, len(out))
@@ -213,14 +224,16 @@ class _BucketReader(Reader):
         return np.frombuffer(self._location.attempt("read", read), np.uint8)
 
     def close(self) -> None:
-        self._file.close()
+        if file := self._files.pop(os.getpid(), None):
+            file.close()
 
 
 class _BucketWriter(Writer):
     def __init__(self, location: BucketPath) -> None:
         self._location, self._unflushed_bytes = location, 0
+        retry_s = min(deadline_s(), _LONGEST_UPLOAD_RETRY_S)
         self._stream = location.attempt(
-            "write", lambda: location.store.open_output_stream(location.key, compression=None)
+            "write", lambda: location.client(retry_s).open_output_stream(location.key, compression=None)
         )
 
     def write(self, data: Any) -> None:
@@ -236,6 +249,6 @@ class _BucketWriter(Writer):
 
     def abandon(self) -> None:
         # Arrow cannot abort an upload: closing completes it, so the short object is removed afterwards.
-        with suppress(OSError):
-            self._stream.close()
-            self._location.store.delete_file(self._location.key)
+        with suppress(StorageError), briefly():
+            self.finish()
+            self._location.remove()

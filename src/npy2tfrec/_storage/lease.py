@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 
 from .._errors import StorageError
 from .location import Entry, Location
+from .retries import briefly
 from .system import is_running
 
 _RENEW_S = 15
@@ -55,7 +56,7 @@ def lease(folder: Location) -> Iterator[Callable[[], None]]:
 
     def renew() -> None:
         while not released.wait(_RENEW_S):
-            with suppress(StorageError):
+            with suppress(StorageError), briefly():
                 own.write_bytes(b"held")
 
     renewer = threading.Thread(target=renew, name="npy2tfrec-lease", daemon=True)
@@ -66,5 +67,5 @@ def lease(folder: Location) -> Iterator[Callable[[], None]]:
     finally:
         released.set()
         renewer.join()
-        with suppress(StorageError):
+        with suppress(StorageError), briefly():
             own.remove()

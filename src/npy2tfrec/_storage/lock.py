@@ -1,4 +1,4 @@
-"""One writer at a time in a local folder. The lock is on a file, since that on a folder does not cross NFS."""
+"""Locks on local disks. They are on files, since one on a folder does not reach other NFS clients."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 
 from filelock import FileLock, Timeout
 
+from .._threads import pause
 from .lease import lease
 from .location import Location
 
@@ -14,6 +15,7 @@ _NAME = ".npy2tfrec-lock"
 
 @contextmanager
 def folder_lock(folder: Location) -> Iterator[Callable[[], None]]:
+    """One writer at a time."""
     path, process = (folder.absolute() / _NAME).path, os.getpid()
     lock = FileLock(path, timeout=0, thread_local=False)
     try:
@@ -42,6 +44,23 @@ def folder_lock(folder: Location) -> Iterator[Callable[[], None]]:
             lock.release()
             if not is_removed:  # Windows removes only a file that nobody has open.
                 _remove(path)
+
+
+@contextmanager
+def waiting_lock(file: Location) -> Iterator[None]:
+    """Against other threads and processes. Raises OSError where there are no locks."""
+    lock = FileLock(file.path, timeout=0)
+    while not lock.is_locked:
+        try:
+            lock.acquire()
+        except Timeout:
+            pause(0.02)
+        except NotImplementedError as error:
+            raise OSError from error
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _remove(path: str) -> bool:

@@ -19,6 +19,7 @@ from .._format.names import EXPORTS, MANIFEST, REJECTS, tag_of
 from .._format.validation import parse_manifest
 from .._options.convert import Options
 from .._storage import Location
+from .._storage.retries import briefly
 from .._version import VERSION
 from .journal import Journal
 
@@ -226,7 +227,7 @@ class Output:
         """Clear up after a failure, unless there is work worth resuming. Says whether there is."""
         if not self._is_ours:
             return False
-        with suppress(StorageError):
+        with suppress(StorageError), briefly():
             begun = any(tag_of(entry.location.name) == (self._run or {}).get("tag") for entry in self.folder.entries())
             if isinstance(error, SourceError | UsageError) or (isinstance(error, StorageError) and not begun):
                 self._clear_up()

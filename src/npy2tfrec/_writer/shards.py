@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,7 @@ from .._codec.framing import crc32c, running_crcs
 from .._format import index
 from .._format.manifest import BlockRun, Shard
 from .._storage import Location
+from .._threads import Pool
 
 _UNSYNCED_SHARDS = 2
 
@@ -30,7 +31,7 @@ class Finisher:
     """Syncs full shards on one thread, in order, while the next ones are being written."""
 
     def __init__(self) -> None:
-        self._pool = ThreadPoolExecutor(1, thread_name_prefix="npy2tfrec")
+        self._pool = Pool(1)
         self._pending: deque[Future[None]] = deque()
 
     def submit(self, task: Callable[[], None]) -> None:
@@ -43,6 +44,7 @@ class Finisher:
             self._pending.popleft().result()
 
     def close(self) -> None:
+        self._pool.impatient.set()
         self._pool.shutdown()
 
 
