@@ -2,8 +2,12 @@
 
 import itertools
 import json
+import multiprocessing
+import os
+import runpy
 import subprocess
 import sys
+import tempfile
 import warnings
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +21,11 @@ import npy2tfrec
 
 _folders = itertools.count()
 
+# Imports are most of a short command's time, and a fork server makes them once.
+PROCESSES = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
+_IMPORTS = "_cli.main _cli.describe _cli.dry_run _cli.summary _convert.convert _sources.csv.source _integrations.verify"
+PROCESSES.set_forkserver_preload([*(f"npy2tfrec.{name}" for name in _IMPORTS.split()), "pandas", "pytest"])
+
 
 def convert(sources, **options):
     """Convert into a new folder under the working one."""
@@ -24,9 +33,27 @@ def convert(sources, **options):
 
 
 def run(*arguments, **keywords):
-    """The command line, as a user runs it."""
+    """The command line, in a process of its own. `keywords` are for `subprocess.run`."""
     command = [sys.executable, "-m", "npy2tfrec", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=120, **keywords)
+    if keywords or os.name == "nt":
+        return subprocess.run(command, capture_output=True, text=True, timeout=120, **keywords)
+    with tempfile.NamedTemporaryFile("w+") as out, tempfile.NamedTemporaryFile("w+") as err:
+        process = PROCESSES.Process(target=_main, args=(command[2:], os.getcwd(), dict(os.environ), out.name, err.name))
+        process.start()
+        process.join(120)
+        process.kill()
+        process.join()
+        return subprocess.CompletedProcess(command, process.exitcode, out.read(), err.read())
+
+
+def _main(arguments, folder, environment, *streams):
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    for descriptor, path in enumerate(streams, 1):
+        os.dup2(os.open(path, os.O_WRONLY), descriptor)
+    sys.argv = arguments
+    runpy.run_module("npy2tfrec", run_name="__main__")
 
 
 @contextmanager

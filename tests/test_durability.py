@@ -2,7 +2,6 @@
 
 import errno
 import itertools
-import multiprocessing
 import os
 import random
 import shlex
@@ -17,7 +16,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from support import arrays, files, lists, part_size, run
+from support import PROCESSES, arrays, files, lists, part_size, run
 
 import npy2tfrec
 from npy2tfrec import DatasetError, SourceError, StorageError, UsageError
@@ -116,16 +115,11 @@ def test_killed_at_seeded_moments(mode, options):
     write_csv("new.csv", range(1500), last="0.5,widens\n" * (mode == "convert"))
     options = options | {"part_bytes": 10_000}
     old, new, expected = prepare(mode, **options)
-    context = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
-    if os.name != "nt":
-        context.set_forkserver_preload(
-            ["npy2tfrec._convert.convert", "npy2tfrec._sources.csv.source", "pytest", "support"]
-        )
 
     def run_for(seconds):
         reset()
-        started = context.Event()
-        process = context.Process(target=convert_when_told, args=(os.getcwd(), MODES[mode] | options, started))
+        started = PROCESSES.Event()
+        process = PROCESSES.Process(target=convert_when_told, args=(os.getcwd(), MODES[mode] | options, started))
         process.start()
         assert started.wait(60)
         begun = time.monotonic()
