@@ -3,6 +3,8 @@
 import io
 import os
 import socket
+import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -18,17 +20,28 @@ from npy2tfrec import DatasetError, SourceError, StorageError
 X = np.random.default_rng(0).random((600, 100), np.float32)
 
 
+# Arrow holds the GIL during some requests, so the server has a process of its own.
+SERVER = """
+import functools, http.server
+from gcp_storage_emulator import server, storage
+from gcp_storage_emulator.handlers import buckets
+buckets.create_bucket("bucket", store := storage.Storage(use_memory_fs=True))
+http.server.HTTPServer.request_queue_size = 128
+listening = http.server.HTTPServer(("127.0.0.1", 0), functools.partial(server.RequestHandler, store))
+print(listening.server_port, flush=True)
+listening.serve_forever()
+"""
+
+
 @pytest.fixture
 def server(monkeypatch):
-    from gcp_storage_emulator.server import create_server
-
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    monkeypatch.setenv("STORAGE_EMULATOR_HOST", f"http://127.0.0.1:{port}")
-    server = create_server("127.0.0.1", port, in_memory=True, default_bucket="bucket")
-    server.start()
-    yield server
-    server.stop()
+    with subprocess.Popen([sys.executable, "-c", SERVER], stdout=subprocess.PIPE) as process:
+        try:
+            monkeypatch.setenv("STORAGE_EMULATOR_HOST", f"http://127.0.0.1:{int(process.stdout.readline())}")
+            monkeypatch.setenv("NPY2TFREC_RETRY_SECONDS", "3")
+            yield
+        finally:
+            process.kill()
 
 
 def save(name, array):
