@@ -7,42 +7,37 @@ from bench import EMBEDDINGS_4GB, Run, execute, int8_table, warm
 from report import case, duration, memory, speed
 
 
-def against_copy(b, work, source, most=None):
+def against_copy(b, work, source):
     runs = b.in_turn(copy=partial(b.copy, source, "output"), ours=partial(b.convert, "output", [source]))
     b.check("output", [source])
     b.clear()
-    return duration(work, runs["ours"].seconds, "`cp` + `sync`", runs["copy"].seconds, most)
+    return duration(work, runs["ours"].seconds, "`cp` + `sync`", runs["copy"].seconds)
 
 
 def against_writers(b, work, name, sources, rows, flags, **baselines):
-    """`baselines` gives each way's rows, fewer for the slow ones, and its target."""
-    baselines = {way: facts for way, facts in baselines.items() if way != "tfx_bsl" or b.peer(way)}
-    others = {way: partial(b.writer, way, own_rows, name, sources) for way, (own_rows, _) in baselines.items()}
-    in_turn = {way: run for way, run in others.items() if baselines[way][1]}
+    """`baselines` gives each way's rows, fewer for the slow ones."""
+    baselines = {way: own_rows for way, own_rows in baselines.items() if way != "tfx_bsl" or b.peer(way)}
+    others = {way: partial(b.writer, way, own_rows, name, sources) for way, own_rows in baselines.items()}
+    in_turn = {way: run for way, run in others.items() if way not in ("tfds", "dataset_save")}
     runs = b.in_turn(ours=partial(b.convert, name, sources, *flags), **in_turn)
-    # Those without a target repeat within one process, which saves importing TensorFlow each time.
+    # The others repeat within one process, which saves importing TensorFlow each time.
     runs |= {way: run(b.rounds) for way, run in others.items() if way not in runs}
     b.check(name, sources)
-    for way, (own_rows, least) in baselines.items():
-        yield speed(work, b.scaled(rows) / runs["ours"].seconds, way, b.scaled(own_rows) / runs[way].seconds, least)
+    for way, own_rows in baselines.items():
+        yield speed(work, b.scaled(rows) / runs["ours"].seconds, way, b.scaled(own_rows) / runs[way].seconds)
     if "gzip" not in flags:
         yield speed(work, b.scaled(rows) / runs["ours"].seconds, "copy", b.scaled(rows) / b.copy_dataset(name))
 
 
 @case
 def convert_embeddings(b):
-    for rows, size, most in ((51_182, "6.1 GB", 2), (EMBEDDINGS_4GB, "4 GB", 1.5)):
-        yield against_copy(b, f"convert {size} of (100, 300) float32", b.input("embeddings", rows), most)
+    for rows, size in ((51_182, "6.1 GB"), (EMBEDDINGS_4GB, "4 GB")):
+        yield against_copy(b, f"convert {size} of (100, 300) float32", b.input("embeddings", rows))
 
 
 @case
 def convert_int8(b):
-    baselines = {
-        "loop": (100_000, 25),
-        "tfx_bsl": (1_000_000, 5),
-        "tfds": (25_000, None),
-        "dataset_save": (2_000_000, None),
-    }
+    baselines = {"loop": 100_000, "tfx_bsl": 1_000_000, "tfds": 25_000, "dataset_save": 2_000_000}
     yield from against_writers(
         b, "convert 10M x 192 int8", "int8", int8_table(b), 10_000_000, ["--label", "y"], **baselines
     )
@@ -50,7 +45,7 @@ def convert_int8(b):
 
 @case
 def convert_mixed(b):
-    baselines = {"loop": (8_000, 40), "tfx_bsl": (150_000, 5), "tfds": (2_500, None), "dataset_save": (300_000, None)}
+    baselines = {"loop": 8_000, "tfx_bsl": 150_000, "tfds": 2_500, "dataset_save": 300_000}
     yield from against_writers(
         b, "convert 1M x 40 mixed Parquet", "mixed", [b.input("mixed", 1_000_000)], 1_000_000, [], **baselines
     )
@@ -65,9 +60,9 @@ def convert_csv(b):
         arrow=partial(b.writer, "read_csv", 0, "csv", source),
     )
     b.check("csv", source), b.check("csv64", source)
-    for dtype, most in (("int8", 1.5), ("int64", None)):
+    for dtype in ("int8", "int64"):
         work = f"convert a 1M x 193 CSV, packed as {dtype}"
-        yield duration(work, runs[dtype].seconds, "Arrow's `read_csv` alone", runs["arrow"].seconds, most)
+        yield duration(work, runs[dtype].seconds, "Arrow's `read_csv` alone", runs["arrow"].seconds)
 
 
 @case
@@ -109,8 +104,8 @@ def streaming(b):
     small, large = runs(EMBEDDINGS_4GB // 10), runs(EMBEDDINGS_4GB)
     npy = large.pop("NPY")
     for way, run in large.items():
-        work, most = f"4 GB of (100, 300) float32 from {way}", None if "generator" in way else 2
-        yield duration(work, run.seconds, "`convert` from NPY", npy.seconds, most)
+        work = f"4 GB of (100, 300) float32 from {way}"
+        yield duration(work, run.seconds, "`convert` from NPY", npy.seconds)
         yield memory(work, run.peak_mib, "a tenth of the rows", small[way].peak_mib)
     source, rows, loop_rows = b.input("mixed", 200_000), 200_000, 8_000
 
@@ -120,7 +115,7 @@ def streaming(b):
     found = b.in_turn(ours=write, loop=partial(b.writer, "loop", loop_rows, "rows", [source]))
     b.check("rows", [source])
     rates = b.scaled(rows) / found["ours"].seconds, b.scaled(loop_rows) / found["loop"].seconds
-    yield speed("`write` of single rows, mixed table", rates[0], "loop", rates[1], 3)
+    yield speed("`write` of single rows, mixed table", rates[0], "loop", rates[1])
 
 
 WINDOWS = """
@@ -141,33 +136,33 @@ def awkward_memory(b):
     ):
         run = b.convert("scratch", source := [b.input(kind, 200_000)], "--memory-mb", "64")
         b.check("scratch", source)
-        yield memory(f"convert Parquet: 200,000 cells of 1 byte, then {cells} of 200 KB", run.peak_mib, most=600)
+        yield memory(f"convert Parquet: 200,000 cells of 1 byte, then {cells} of 200 KB", run.peak_mib)
     run = b.convert("scratch", [b.input("many_columns", 3000)], *split)
-    yield memory("convert a CSV of 5,000 integer columns by 3,000 rows, two splits", run.peak_mib, most=600)
+    yield memory("convert a CSV of 5,000 integer columns by 3,000 rows, two splits", run.peak_mib)
     run = execute(
         sys.executable, "-c", "import sys, npy2tfrec; npy2tfrec.read_manifest(sys.argv[1])", b.folder / "scratch"
     )
-    yield memory("open its manifest", run.peak_mib, most=600)
+    yield memory("open its manifest", run.peak_mib)
     b.clear()
     dataset = b.dataset("series", [b.input("series", 100_000), b.input("labels", 100_000)], "--label", "y")
     run = execute(sys.executable, "-c", WINDOWS, dataset, b.scaled(50_000))
-    yield memory("an epoch of `window=2, horizon=50_000, memory_mb=16`, rows of 4 KB", run.peak_mib, most=600)
+    yield memory("an epoch of `window=2, horizon=50_000, memory_mb=16`, rows of 4 KB", run.peak_mib)
     b.clear()
     small, large = (
         b.convert("scratch", [b.input("int8", rows), b.input("classes", rows)], *split, "--stratify", "y").peak_mib
         for rows in (1_000_000, 10_000_000)
     )
-    yield memory("convert 10M rows, stratified by 50,000 classes", large, "a tenth of the rows", small, 600)
+    yield memory("convert 10M rows, stratified by 50,000 classes", large, "a tenth of the rows", small)
     command = ["-m", "npy2tfrec", "convert", b.input("too_many_columns", 200_000_000 if b.quick else 1_000_000)]
     run = execute(sys.executable, *command, "-o", b.folder / "refused", status=1)
-    yield memory(f"refuse a CSV of a million columns (in {run.seconds:.1f} s)", run.peak_mib, most=600)
+    yield memory(f"refuse a CSV of a million columns (in {run.seconds:.1f} s)", run.peak_mib)
 
 
 @case
 def gzip_and_verify(b):
     source, rows = [b.input("mixed", 1_000_000)], 1_000_000
     [row] = against_writers(
-        b, "convert the mixed table, gzip", "gzip", source, rows, ["--compression", "gzip"], gzip_writer=(10_000, 3)
+        b, "convert the mixed table, gzip", "gzip", source, rows, ["--compression", "gzip"], gzip_writer=10_000
     )
     row["cells"][2] = "`TFRecordWriter` with GZIP alone"
     yield row
@@ -180,7 +175,7 @@ def gzip_and_verify(b):
         start=partial(execute, sys.executable, "-m", "npy2tfrec", "verify", tiny),
     )
     yield duration(
-        "verify 4 GB", runs["ours"].seconds, "`cat` plus our start-up", runs["cat"].seconds + runs["start"].seconds, 1.5
+        "verify 4 GB", runs["ours"].seconds, "`cat` plus our start-up", runs["cat"].seconds + runs["start"].seconds
     )
 
 

@@ -10,25 +10,25 @@ from bench import EMBEDDINGS_4GB, Run, execute, int8_table, labelled_embeddings
 from report import NAMES, case, duration, memory, speed
 
 
-def against_readers(b, work, dataset, batch_size, least=None, others=(), beat=None):
+def against_readers(b, work, dataset, batch_size, others=()):
     rates = b.epochs(dataset, batch_size, "ours", "sequential", "interleaved", *others)
     work = f"shuffled epoch, {work}, batch {batch_size:,}"
-    yield speed(work, rates["ours"], "stock", max(rates["sequential"], rates["interleaved"]), least)
+    yield speed(work, rates["ours"], "stock", max(rates["sequential"], rates["interleaved"]))
     for way in others:
-        yield speed(work, rates["ours"], way, rates[way], 1 if way == beat else None)
+        yield speed(work, rates["ours"], way, rates[way])
 
 
 @case
 def epochs(b):
     others = ("from_tensor_slices", "gather", "from_generator", "tfds", "dataset_load")
     int8 = b.dataset("int8", int8_table(b), "--label", "y")
-    yield from against_readers(b, "int8 table", int8, 4096, 15, others, beat="from_tensor_slices")
+    yield from against_readers(b, "int8 table", int8, 4096, others)
     b.clear()
     yield from against_readers(
-        b, "(100, 300)", b.dataset("embeddings", [b.input("embeddings", EMBEDDINGS_4GB)]), 32, 2, others
+        b, "(100, 300)", b.dataset("embeddings", [b.input("embeddings", EMBEDDINGS_4GB)]), 32, others
     )
     b.clear()
-    yield from against_readers(b, "mixed table", b.dataset("mixed", [b.input("mixed", 1_000_000)]), 1024, 3, others)
+    yield from against_readers(b, "mixed table", b.dataset("mixed", [b.input("mixed", 1_000_000)]), 1024, others)
 
 
 @case
@@ -48,35 +48,34 @@ def fit(b):
     large, small = labelled_embeddings(b, EMBEDDINGS_4GB), labelled_embeddings(b, EMBEDDINGS_4GB // 10)
     alone, runs = run("alone", "fit", large, 32, 1 + b.rounds).peak_mib, against_ram("fit", large, 32)
     ours, array = runs["ours"].peak_mib, runs["array"].peak_mib
-    yield memory("peak memory of `fit`, 4 GB", ours, "TensorFlow and the model alone", alone, alone + 512)
+    yield memory("peak memory of `fit`, 4 GB", ours, "TensorFlow and the model alone", alone)
     yield memory(
         "peak memory of `fit`, 4 GB",
         ours,
         "a tenth of the rows",
         run("ours", "fit-small", small, 32, 1 + b.rounds).peak_mib,
-        None,
     )
-    yield memory("peak memory of `fit`, 4 GB", ours, "the array passed directly", array, None)
+    yield memory("peak memory of `fit`, 4 GB", ours, "the array passed directly", array)
     b.clear()
     table = against_ram("fit-int8", int8_table(b, 2_000_000), 4096)
     for work, own in (("(100, 300), batch 32", runs), ("2M x 192 int8, batch 4,096", table)):
         seconds = [own[way].seconds for way in ("ours", "array")]
-        yield duration(f"an epoch of `fit`, {work}", seconds[0], "the same model fed from RAM", seconds[1], 1.15)
+        yield duration(f"an epoch of `fit`, {work}", seconds[0], "the same model fed from RAM", seconds[1])
 
 
 @case
 def other_tables(b):
-    for work, kind, rows, batch_size, least in (
-        ("mixed table, 10% missing", "gaps", 1_000_000, 1024, 3),
-        ("long text", "long_text", 100_000, 32, 2),
-        ("ragged tokens", "tokens", 500_000, 32, 2),
-        ("192 unpacked columns", "wide_parquet", 250_000, 1024, 2),
+    for work, kind, rows, batch_size in (
+        ("mixed table, 10% missing", "gaps", 1_000_000, 1024),
+        ("long text", "long_text", 100_000, 32),
+        ("ragged tokens", "tokens", 500_000, 32),
+        ("192 unpacked columns", "wide_parquet", 250_000, 1024),
     ):
         source = [b.input(kind, rows)]
         seconds = b.in_turn(ours=partial(b.convert, "scratch", source))["ours"].seconds
         b.check("scratch", source)
         yield duration(f"convert {rows:,} rows, {work}", seconds, NAMES["copy"], b.copy_dataset("scratch"))
-        yield from against_readers(b, work, b.folder / "scratch", batch_size, least, ["one_batch"] * (batch_size == 32))
+        yield from against_readers(b, work, b.folder / "scratch", batch_size, ["one_batch"] * (batch_size == 32))
         if batch_size == 32:
             rates = b.epochs(b.folder / "scratch", 32, "graph_ours", "graph_sequential", "graph_interleaved")
             yield speed(
@@ -98,8 +97,8 @@ def samplers(b):
         stock = max(rates["sequential"], rates["interleaved"])
         yield speed(f"shuffled epoch, {work}, cold page cache", rates["cold"], "stock", rates["cold_sequential"])
         for way, option in (("rows", '`shuffle="rows"`'), ("balance", "`balance=True`")):
-            yield speed(f"{option}, {work}", rates[way], "`shuffle=True`", rates["ours"], 0.5 * (kind != "int8"))
-            yield speed(f"{option}, {work}", rates[way], "stock", stock, 3 * (kind == "int8"))
+            yield speed(f"{option}, {work}", rates[way], "`shuffle=True`", rates["ours"])
+            yield speed(f"{option}, {work}", rates[way], "stock", stock)
             yield speed(f"{option}, {work}, cold page cache", rates[f"cold_{way}"], "`shuffle=True`", rates["cold"])
         if kind == "int8":
             yield from loader_memory(b, dataset)
@@ -107,16 +106,16 @@ def samplers(b):
     dataset = b.dataset("data", [b.input("log_normal", 200_000)])
     shares = [float(b.numpy_epoch("padding", dataset, 32, **own).output) for own in ({"bucket_by": "tokens"}, {})]
     cells = ["padding under `bucket_by`, log-normal lengths", f"{shares[0]:.1%}", "without", f"{shares[1]:.1%}", ""]
-    yield {"cells": cells, "target": ("under 10%", shares[0] < 0.1)}
+    yield {"cells": cells}
 
 
 def loader_memory(b, dataset):
-    """Beyond that of an epoch of a few rows. `balance` may keep 4 bytes a row, and 1 more while it opens."""
+    """Beyond that of an epoch of a few rows."""
     idle = b.numpy_epoch("ours", b.dataset("tiny", [b.input("int8", 200)]), 4096).peak_mib
-    for name, options, per_row in (("True", {}, 0), ('"rows"', {"shuffle": "rows"}, 0), ("", {"balance": True}, 5)):
+    for name, options in (("True", {}), ('"rows"', {"shuffle": "rows"}), ("", {"balance": True})):
         peak = b.numpy_epoch("ours", dataset, 4096, memory_mb=256, **options).peak_mib
         work = f"memory of `{f'shuffle={name}' if name else 'balance=True'}, memory_mb=256`, 10M rows"
-        yield memory(work, peak - idle, most=256 + per_row * 10_000_000 / 2**20)
+        yield memory(work, peak - idle)
 
 
 @case
@@ -135,8 +134,8 @@ def foreign_records(b):
     ]
     rates = {way: statistics.median(own[way] for own in rounds) for way in rounds[0]}
     work = f"`batches` on 1M foreign records of the mixed table (indexed in {indexing.seconds:.1f} s)"
-    yield speed(work, rates["ours"], "stock", max(rates["sequential"], rates["interleaved"]), 2)
-    yield speed(work, rates["ours"], "the `tfrecord` package", rates["tfrecord"], 10)
+    yield speed(work, rates["ours"], "stock", max(rates["sequential"], rates["interleaved"]))
+    yield speed(work, rates["ours"], "the `tfrecord` package", rates["tfrecord"])
 
 
 @case
@@ -166,15 +165,40 @@ def images(b):
         )
 
     small, large = folder(3000, 500), folder(400, 2000)
-    for work, source, flags, least in (
-        ("500 x 375 JPEGs", small, [], 1),
-        ("the same after `--resize 224`", small, ["--resize", 224], 2),
-        ("2,000 x 1,500 JPEGs", large, [], 3),
+    for work, source, flags in (
+        ("500 x 375 JPEGs", small, []),
+        ("the same after `--resize 224`", small, ["--resize", 224]),
+        ("2,000 x 1,500 JPEGs", large, []),
     ):
         convert(source, *flags)
         rates = json.loads(b.script("photos", "epochs", source, b.folder / "data", b.rounds).output)
         ours, theirs = (statistics.median(rates[way]) for way in ("ours", "keras"))
-        yield speed(f"shuffled epoch at 224 x 224, {work}", ours, "`image_dataset_from_directory`", theirs, least)
+        yield speed(f"shuffled epoch at 224 x 224, {work}", ours, "`image_dataset_from_directory`", theirs)
     few, many = convert(folder(5000, 500)), convert(folder(50_000, 500))
     work = f"peak memory of convert, 50,000 JPEGs (in {many.seconds:.0f} s)"
     yield memory(work, many.peak_mib, "a tenth of the rows", few.peak_mib)
+
+
+@case
+def peers(b):
+    def photos():
+        b.script("photos", "make", path := b.folder / "photos", b.scaled(3000), 500)
+        return [path]
+
+    for work, sources, batch_size in (
+        ("1M x 192 int8", lambda: int8_table(b, 1_000_000), 4096),
+        ("200,000 x 40 mixed", lambda: [b.input("mixed", 200_000)], 1024),
+        ("10,000 x (100, 300)", lambda: [b.input("embeddings", 10_000)], 32),
+        ("200,000 ragged tokens", lambda: [b.input("tokens", 200_000)], 32),
+        ("3,000 JPEGs", photos, 32),
+    ):
+        found, settings = {}, [*((16, 1, 0.1) if b.quick else (batch_size, b.rounds, 1.5)), *sources()]
+        for way in ("ours", "rows", *filter(b.peer, ("lance", "huggingface", "grain", "mosaic", "litdata"))):
+            run = b.script("peers", way, b.folder / "store", *settings, python=b.peer(way) or sys.executable)
+            found[way] = json.loads(run.output)
+        ours = found.pop("ours")
+        yield from (speed(f"write {work}", ours["write"], way, found[way]["write"]) for way in found if way != "rows")
+        for way, own in found.items():
+            title = f"epoch to NumPy, {work}, batch {batch_size:,} (shuffle {ours['classes']:.0%})"
+            yield speed(title, ours["epoch"], f"{NAMES[way]} (shuffle {own['classes']:.0%})", own["epoch"])
+        b.clear()

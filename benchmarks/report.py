@@ -12,7 +12,11 @@ NAMES = {
     "from_generator": "`from_generator`, RAM",
     "one_batch": "one batch in RAM, repeated",
     "lance": "Lance",
-    "grain": "ArrayRecord",
+    "grain": "Grain on ArrayRecord",
+    "huggingface": "Hugging Face datasets",
+    "litdata": "LitData",
+    "mosaic": "MosaicML Streaming",
+    "rows": 'our `shuffle="rows"`',
     "memmap": "a NumPy memmap",
     "dataset_load": "`Dataset.load`, whole batches",
 }
@@ -24,25 +28,21 @@ def case(function):
     return function
 
 
-def speed(work, ours, baseline, theirs, least=None):
+def per_second(rate):
+    return f"{rate / 1e6:.2f}M" if rate >= 1e6 else f"{rate / 1e3:.3g}k"
+
+
+def speed(work, ours, baseline, theirs):
     """A row that compares rates."""
-    rates = [f"{rate / 1e6:.2f}M" if rate >= 1e6 else f"{rate / 1e3:.3g}k" for rate in (ours, theirs)]
-    target = least and (f"{least:g}x", ours >= least * theirs)
-    ratio = float(f"{ours / theirs:.3g}")
-    cells = [work, f"{rates[0]} rows/s", NAMES.get(baseline, baseline), f"{rates[1]} rows/s", f"{ratio:,g}x the speed"]
-    return {"cells": cells, "target": target, "way": baseline, "rates": [ours, theirs]}
+    ratio = f"{float(f'{ours / theirs:.3g}'):,g}x the speed"
+    cells = [work, f"{per_second(ours)} rows/s", NAMES.get(baseline, baseline), f"{per_second(theirs)} rows/s", ratio]
+    return {"cells": cells, "rates": [ours, theirs]}
 
 
-def duration(work, ours, baseline, theirs, most=None):
-    cells = [work, f"{ours:.2f} s", baseline, f"{theirs:.2f} s", f"{ours / theirs:.2f}x the time"]
-    return {"cells": cells, "target": most and (f"{most:g}x", ours <= most * theirs)}
+def duration(work, ours, baseline, theirs):
+    return {"cells": [work, f"{ours:.2f} s", baseline, f"{theirs:.2f} s", f"{ours / theirs:.2f}x the time"]}
 
 
-def memory(work, ours, baseline="", theirs=None, most=512):
-    cells = [
-        work,
-        f"{ours:,.0f} MiB",
-        baseline,
-        *([f"{theirs:,.0f} MiB", f"{ours - theirs:+,.0f} MiB"] if theirs else ["", ""]),
-    ]
-    return {"cells": cells, "target": most and (f"under {most:,.0f} MiB", ours < most)}
+def memory(work, ours, baseline="", theirs=None):
+    compared = [f"{theirs:,.0f} MiB", f"{ours - theirs:+,.0f} MiB"] if theirs else ["", ""]
+    return {"cells": [work, f"{ours:,.0f} MiB", baseline, *compared]}

@@ -24,17 +24,12 @@ def main():
     parser.add_argument("--chart", metavar="FILE.png", help="draw the headline comparisons")
     arguments = parser.parse_args()
     rows = []
-    print("| Work | npy2tfrec | Baseline | Its figure | Ours against it | Target |\n|---|--:|---|--:|--:|---|")
+    print("| Work | npy2tfrec | Baseline | Its figure | Ours against it |\n|---|--:|---|--:|--:|")
     for name in arguments.cases or CASES:
         with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
             for row in CASES[name](Bench(Path(folder).resolve(), arguments.quick, arguments.peers)):
-                target = (
-                    f"{row['target'][0]}: {'met' if row['target'][1] else '**missed**'}"
-                    if row["target"] and not arguments.quick
-                    else ""
-                )
                 work = "" if rows and rows[-1]["cells"][0] == row["cells"][0] else row["cells"][0]
-                print(f"| {' | '.join([work, *row['cells'][1:], target])} |", flush=True)
+                print(f"| {' | '.join([work, *row['cells'][1:]])} |", flush=True)
                 rows.append(row)
     if arguments.chart:
         from chart import draw

@@ -1,6 +1,7 @@
-"""What a bucket's latency costs an epoch, and what a terabyte costs to open. Prints Markdown rows.
+"""What the latency of a bucket or a mount costs an epoch, and what a terabyte costs to open. Prints Markdown rows.
 
 The bucket part needs an S3 server on loopback: scripts/with-s3 python benchmarks/scale.py
+The mount part needs Linux, a C compiler and this repository's history.
 """
 
 import argparse
@@ -31,6 +32,21 @@ with Proxy(sys.argv[1], delay_s=float(sys.argv[2])) as proxy:
     print(proxy.endpoint, flush=True)
     sys.stdin.read()
 """
+# Preloaded, it makes every positioned read wait 20 ms.
+SLOW_READS = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#define SLOW(name) long name(long a, long b, long c, long d, long e) { \\
+  extern int usleep(unsigned); usleep(20000); \\
+  return ((long (*)(long, long, long, long, long))dlsym(RTLD_NEXT, #name))(a, b, c, d, e); }
+SLOW(pread) SLOW(pread64) SLOW(preadv64) SLOW(preadv64v2)
+"""
+EPOCH = """
+import sys, time, npy2tfrec
+start = time.perf_counter()
+print(sum(batch.nbytes for batch in npy2tfrec.batches(sys.argv[1], shuffle=True)) / 1e6 / (time.perf_counter() - start))
+"""
+FIRST_RELEASE = "4d74fe1"
 PLAN = """
 import pathlib, re, resource, sys
 import npy2tfrec
@@ -55,16 +71,16 @@ def proxy(endpoint, delay_s):
         yield process.stdout.readline().strip()
 
 
-def epoch_seconds(dataset, rows):
+def epoch_seconds(dataset, rows, **options):
     """From nothing: the manifest and the indexes are fetched too."""
     start = time.perf_counter()
-    assert sum(map(len, npy2tfrec.batches(dataset, shuffle=True, seed=0))) == rows
+    assert sum(map(len, npy2tfrec.batches(dataset, shuffle=True, seed=0, **options))) == rows
     return time.perf_counter() - start
 
 
 def measure_bucket(endpoint, scratch, rows, repeats):
     sys.path.insert(0, str(TESTS))
-    from flaky_proxy import administrator, own_environment
+    from flaky_proxy import Proxy, administrator, own_environment
 
     environment = own_environment(endpoint)
     os.environ.clear()
@@ -83,6 +99,15 @@ def measure_bucket(endpoint, scratch, rows, repeats):
                 for name, route in routes.items():
                     os.environ["AWS_ENDPOINT_URL"] = route
                     seconds[name].append(epoch_seconds(dataset, rows))
+        with Proxy(endpoint) as counting:
+            os.environ["AWS_ENDPOINT_URL"], cache = counting.endpoint, {"cache_dir": scratch / "cache"}
+            epoch_seconds(dataset, rows, **cache)
+            counting.requests.clear()
+            local = npy2tfrec.convert(source, scratch / "local")
+            turns = [
+                (epoch_seconds(dataset, rows, **cache), epoch_seconds(local, rows)) for _ in range(1 + 3 * repeats)
+            ]
+            shard_requests = sum(".tfrecord" in target for _, target, _ in counting.requests)
     finally:
         store.delete_dir(bucket)
     direct, undelayed, _ = taken = [median(own[1:]) for own in seconds.values()]
@@ -90,6 +115,25 @@ def measure_bucket(endpoint, scratch, rows, repeats):
     print("|---|---|---|---|---|")
     for name, own in zip(routes, taken, strict=True):
         print(f"| {name} | {rows / own:,.0f} | {megabytes / own:,.0f} | {direct / own:.0%} | {undelayed / own:.0%} |")
+    cached, local = map(median, zip(*turns[1:], strict=True))
+    print(f"\nFrom the cache: {cached / local:.2f}x the time of a local epoch, with {shard_requests} shard requests.\n")
+
+
+def measure_mount(scratch, rows):
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-xc", "-", "-o", scratch / "slow.so"], input=SLOW_READS, text=True, check=True
+    )
+    archive = subprocess.check_output(["git", "archive", FIRST_RELEASE, "src"], cwd=TESTS.parent)
+    subprocess.run(["tar", "-xC", scratch], input=archive, check=True)
+    print("| Shuffled epoch with 20 ms a read | MB/s | 1.0.0 | Ours against it |\n|---|---|---|---|")
+    for shape in ((rows, *ROW_SHAPE), (rows * 625, 48)):
+        dataset = npy2tfrec.convert({"x": np.ones(shape, np.float32)}, scratch / "mount", overwrite=True).path
+        slow = os.environ | {"LD_PRELOAD": str(scratch / "slow.so")}
+        ours, first = (
+            float(subprocess.check_output([sys.executable, "-c", EPOCH, dataset], env=slow | own))
+            for own in ({}, {"PYTHONPATH": str(scratch / "src")})
+        )
+        print(f"| {shape} float32 | {ours:.0f} | {first:.1f} | {ours / first:.1f}x |")
     print()
 
 
@@ -134,17 +178,19 @@ def measure_planning(scratch, shards, repeats):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--quick", action="store_true", help="tiny sizes, once: shows only that it runs")
-    parser.add_argument("--only", choices=["bucket", "plan"])
+    parser.add_argument("--only", choices=["bucket", "mount", "plan"])
     parser.add_argument("--rows", type=int, default=8000, help="rows in the bucket, of 120 kB each")
     options = parser.parse_args()
     rows, shards, repeats = (100, 100, 1) if options.quick else (options.rows, 10_000, 3)
     with tempfile.TemporaryDirectory() as scratch:
-        if options.only != "plan":
+        if options.only in (None, "mount"):
+            measure_mount(Path(scratch), min(rows, 2000))
+        if options.only in (None, "bucket"):
             if endpoint := os.environ.get("NPY2TFREC_TEST_S3_ENDPOINT"):
                 measure_bucket(endpoint, Path(scratch), rows, repeats)
             else:
                 print("No bucket is measured, since NPY2TFREC_TEST_S3_ENDPOINT is not set.", file=sys.stderr)
-        if options.only != "bucket":
+        if options.only in (None, "plan"):
             measure_planning(Path(scratch), shards, repeats)
 
 

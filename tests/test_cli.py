@@ -280,7 +280,7 @@ def test_an_interrupt_says_how_to_go_on(cli, monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("npy2tfrec._convert.convert.run_conversion", interrupted)
-    assert "npy2tfrec convert --resume -- 'a b.csv'" in cli("convert -- 'a b.csv'", status=130).err
+    assert 'npy2tfrec convert --resume -- "a b.csv"' in cli("convert -- 'a b.csv'", status=130).err
 
 
 def test_version_and_help(cli):

@@ -1,8 +1,8 @@
 """The docs' code runs and their links resolve. Run this file as a script to write docs/cli.md."""
 
-import importlib.util
 import json
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -18,7 +18,7 @@ import npy2tfrec
 from npy2tfrec._cli.main import cli
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "examples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RECIPES = ROOT / "docs/training.md"
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
@@ -39,7 +39,8 @@ stderr. `NO_COLOR` turns styles off. For recipes see the [guide](guide.md).
 
 For completion, put the line for your shell in its startup file:
 
-```sh
+<!-- run by tests/test_cli.py -->
+```bash
 eval "$(_NPY2TFREC_COMPLETE=bash_source npy2tfrec)"  # bash
 eval "$(_NPY2TFREC_COMPLETE=zsh_source npy2tfrec)"   # zsh
 _NPY2TFREC_COMPLETE=fish_source npy2tfrec | source   # fish
@@ -57,29 +58,68 @@ def test_the_command_reference_is_current():
     assert (ROOT / "docs/cli.md").read_text() == cli_page(), "docs/cli.md is stale. Run: python tests/test_docs.py"
 
 
-def needs_an_absent_package(code):
-    return any(not importlib.util.find_spec(name) for name in re.findall(r"(?:import|from) (jax|torch)\b", code))
+def blocks(text, *span):
+    """Those that the tests run. A comment on the line above excuses one, and says why."""
+    for block in FENCE.finditer(text, *span):
+        assert block[1] in ("bash", "python", "output", "text", "toml")
+        excuse = re.search(r"<!-- (?:needs a server|run by (\S+)) -->\n\Z", text[: block.start()])
+        assert not excuse or (ROOT / (excuse[1] or "")).exists()
+        if not excuse and block[1] not in ("text", "toml"):
+            yield block
 
 
-def run_code(page, heading=None, languages=("bash", "python")):
-    """Of a page, or of one section. Blocks marked py, sh, console or text are only for reading."""
-    text, namespace = page.read_text(), {"__name__": "docs"}
-    span = re.search(rf"^## {heading}\n.*?(?=^## |\Z)", text, re.MULTILINE | re.DOTALL).span() if heading else ()
-    for block in (block for block in FENCE.finditer(text, *span) if block[1] in languages):
+def span(text, heading):
+    return (
+        re.search(rf"^##? {re.escape(heading)}\n.*?(?=^## |\Z)", text, re.MULTILINE | re.DOTALL).span()
+        if heading
+        else ()
+    )
+
+
+def recipes():
+    """On most pages each section stands alone. The others run from top to bottom."""
+    for page in PAGES:
+        text = page.read_text(encoding="utf-8")
+        is_whole = page.name in ("README.md", "python.md", "tfrecords.md")
+        headings = [None] if is_whole else re.findall(r"^## (.*)", text, re.MULTILINE)
+        found = [heading for heading in headings if any(blocks(text, *span(text, heading)))]
+        if not is_whole and any(blocks(text.partition("\n## ")[0])):
+            found.append(text[2 : text.index("\n")])
+        yield from (pytest.param(page, own, id=f"{page.stem}-{own}") for own in found if page != RECIPES)
+
+
+def run_code(page, heading=None, languages=("bash", "python", "output"), **given):
+    text, namespace = page.read_text(encoding="utf-8"), {"__name__": "docs", **given}
+    for block in (block for block in blocks(text, *span(text, heading)) if block[1] in languages):
         language, code = block.groups()
-        if language == "python" and not needs_an_absent_package(code):
+        if "from tfrecord." in code:  # Its protobuf definitions clash with TensorFlow's.
+            subprocess.run([sys.executable, "-c", code], check=True, timeout=120)
+        elif language == "python":
+            for name in re.findall(r"(?:import|from) (jax|torch)\b", code):
+                pytest.importorskip(name)
             lines_before = "\n" * text.count("\n", 0, block.start(2))  # So that a traceback points into the page.
             exec(compile(lines_before + code, str(page), "exec"), namespace)
-        elif language == "bash" and page.name in ("guide.md", "training.md"):
-            for line in re.findall(r"^npy2tfrec (.*)", code.replace("\\\n", ""), re.MULTILINE):
-                done = run(*shlex.split(line, comments=True))
-                assert done.returncode == 0, f"npy2tfrec {line}\n{done.stderr}"
+        elif language == "bash":
+            for line in filter(None, code.replace("\\\n", "").splitlines()):
+                program, *arguments = shlex.split(line, comments=True)
+                done = run(*arguments)
+                assert program == "npy2tfrec" and done.returncode == 0, f"{line}\n{done.stderr}"
+        else:
+            printed = " ".join((done.stdout + done.stderr).split())
+            assert not [line for line in code.splitlines() if " ".join(line.split()) not in printed]
     return namespace
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page != RECIPES], ids=lambda page: page.name)
-def test_the_code_runs(page, tf):
-    run_code(page)
+@pytest.mark.parametrize(("page", "heading"), list(recipes()))
+def test_the_recipe_runs_on_the_sample_files(page, heading, tf):
+    runpy.run_path(ROOT / "examples/sample_files.py")["main"]()
+    if page.name == "README.md":  # It takes the reader's own model for granted.
+        (model := tf.keras.Sequential([tf.keras.layers.Dense(3, "softmax")])).compile(
+            loss="sparse_categorical_crossentropy"
+        )
+        run_code(page, model=model, npy2tfrec=npy2tfrec)
+    else:
+        run_code(page, heading)
 
 
 @pytest.fixture
@@ -174,21 +214,21 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_relative_links_resolve(page):
+def test_relative_links_resolve():
     broken = []
-    for link in re.findall(r"\]\((?!\w+:)([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose(page))):
-        path, _, anchor = link.partition("#")
-        target = page.parent / path if path else page
-        if not target.exists() or (anchor and target.suffix == ".md" and anchor not in anchors(target)):
-            broken.append(link)
+    for page in PAGES:
+        for link in re.findall(r"\]\((?!\w+:)([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose(page))):
+            path, _, anchor = link.partition("#")
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and target.suffix == ".md" and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {link}")
     assert not broken
 
 
 def test_every_public_name_option_and_example_is_listed():
     from npy2tfrec._options.load import ReadOptions
 
-    reference, guide = ((ROOT / "docs" / name).read_text() for name in ("python.md", "guide.md"))
+    reference, guide = ((ROOT / name).read_text() for name in ("docs/python.md", "examples/README.md"))
     options = [f"`{name}={value!r}`".replace("'", '"') for name, value in vars(ReadOptions()).items()]
     methods = [name for name in vars(npy2tfrec.Manifest) if not name.startswith("_")]
     assert not [text for text in (*options, *(f"`{n}" for n in npy2tfrec.__all__ + methods)) if text not in reference]
@@ -201,7 +241,9 @@ def test_the_pure_graph_recipe_serialises_and_gives_the_values_of_load(tf, compr
     sources = {"x": rng.random((100, 3, 2)), "y": np.arange(100), "text": np.array(["a", "bc"] * 50)}
     manifest = npy2tfrec.convert(sources, "data", label="y", shard_mb=0.002, compression=compression)
     assert len(manifest.shard_paths()) > 1
-    (recipe,) = (code for _, code in FENCE.findall((ROOT / "docs/guide.md").read_text()) if "def pure_graph" in code)
+    (recipe,) = (
+        code for _, code in FENCE.findall((ROOT / "docs/frameworks.md").read_text()) if "def pure_graph" in code
+    )
     namespace = {"parser": npy2tfrec.parser, "read_manifest": npy2tfrec.read_manifest}
     exec(recipe, namespace)
     dataset = namespace["pure_graph"]("data", "train", 32)

@@ -23,7 +23,7 @@ def test_it_shows_what_was_detected_and_writes_nothing():
     Path("my data.csv").write_text("Title\nname;price\nAnn;1,5\nBo;2\n")
     result = run("inspect", "my data.csv")
     assert result.returncode == 0, result.stderr
-    for words in ("2 rows", "float64", "Ann", "1.5", "convert 'my data.csv' --delimiter ';' --header --skip-rows 1"):
+    for words in ("2 rows", "float64", "Ann", "1.5", 'convert "my data.csv" --delimiter ";" --header --skip-rows 1'):
         assert words in result.stdout
     assert list(files(".")) == ["my data.csv"]
 

@@ -28,7 +28,7 @@ NOTED = "k,v\n" + "".join(f"{n},{n}\n" for n in range(9)) + "9,oops\n"
         (["append", True], "--append", "append=True"),
         (["header", False], "--no-header", "header=False"),
         (["drop", 'a "b"'], "--drop 'a \"b\"'", r'drop="a \"b\""'),
-        (["null", ["-", "n a"]], "--null - --null 'n a'", 'null=["-", "n a"]'),
+        (["null", ["-", "n a"]], '--null - --null "n a"', 'null=["-", "n a"]'),
         (["dtype", {"v": "float64"}], "--dtype v=float64", 'dtype={"v": "float64"}'),
         (["split", {"train": 0.8, "val": 0.2}], "--split train=0.8,val=0.2", 'split={"train": 0.8, "val": 0.2}'),
     ],

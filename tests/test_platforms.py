@@ -6,6 +6,7 @@ import mmap
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from support import arrays, files, lists, run, write
 
 import npy2tfrec
 from npy2tfrec import StorageError, UsageError
+from npy2tfrec._storage import local
 
 
 def test_named_sources_take_the_system_s_own_paths():
@@ -99,6 +101,24 @@ def test_a_mount_without_memory_maps_rename_sync_or_locks(monkeypatch):
     found = arrays("data")
     assert np.array_equal(found["x"], np.tile(values, (2, 1))) and np.array_equal(found["y"], found["x"][:, 0])
     assert npy2tfrec.verify("data") and not list(Path("data").glob(".*"))
+
+
+def test_a_slow_mount_gets_many_reads_at_once(monkeypatch):
+    x = np.random.default_rng(0).random((600, 20_000), np.float32)
+    expected = arrays(npy2tfrec.convert({"x": x}, "data"), shuffle=True, seed=1)["x"]
+    waiting, counts = [], []
+
+    def slow_read(reader, *arguments, read=local._LocalReader.read_into):
+        waiting.append(reader)
+        counts.append(len(waiting))
+        time.sleep(0.01)
+        waiting.pop()
+        return read(reader, *arguments)
+
+    monkeypatch.setattr("npy2tfrec._storage.spans._system", lambda: None)
+    monkeypatch.setattr(local._LocalReader, "read_into", slow_read)
+    assert np.array_equal(arrays("data", shuffle=True, seed=1)["x"], expected)
+    assert max(counts) >= 16
 
 
 def test_a_commit_never_names_a_shard_that_is_gone():

@@ -91,7 +91,9 @@ def test_two_tensorflow_workers_get_the_batch_sizes_that_the_docs_state(data):
     if not shutil.which("unshare") or subprocess.run([*isolated, "true"], capture_output=True).returncode:
         pytest.skip("no network namespace, outside which TensorFlow's workers would listen on every interface")
     page = (Path(__file__).parents[1] / "docs/scale.md").read_text()
-    Path("recipe.py").write_text(next(c for c in re.findall(r"```py\n(.*?)```", page, re.DOTALL) if "strategy" in c))
+    Path("recipe.py").write_text(
+        next(c for c in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "strategy" in c)
+    )
     Path("data").symlink_to(Path(data).parent)
     command = [*isolated, sys.executable, PROGRAMS / "multi_worker.py", "recipe.py"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
