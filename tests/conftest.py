@@ -1,3 +1,4 @@
+import gc
 import os
 
 # Before anything imports TensorFlow or reaches for a cloud.
@@ -38,6 +39,13 @@ def pytest_ignore_collect(collection_path, config):
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def frozen_heap():
+    """Old versions of pyarrow search the whole heap in each `read_csv`, which takes long once TensorFlow is loaded."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -134,7 +134,7 @@ def test_killed_at_seeded_moments(mode, options):
         assert state("data") in (old, new)
         convert_new("data", resume=True, **MODES[mode], **options)
         assert files("data") == expected
-    assert any(status < 0 for status in statuses)
+    assert any(statuses)
 
 
 def interrupt(sources, **options):

@@ -84,11 +84,13 @@ def test_every_exif_orientation_is_set_upright(extension):
     for orientation in range(1, 9):
         save(f"photos/{orientation}.{extension}", noise(16, 32), orientation)
     whole, shrunk = convert("photos"), convert("photos", resize=8)
+    with Image.open(f"photos/1.{extension}") as image:
+        stored = np.asarray(image)
     for orientation, pixels in enumerate(pixels_of(whole), 1):
-        with Image.open(f"photos/{orientation}.{extension}") as image:
-            upright = ImageOps.exif_transpose(image)
+        turned = stored.swapaxes(0, 1) if orientation > 4 else stored
+        upright = turned[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
         assert pixels.shape == ((32, 16, 3) if orientation > 4 else (16, 32, 3))
-        assert np.array_equal(pixels, np.asarray(upright))
+        assert np.array_equal(pixels, upright)
         assert pixels_of(shrunk)[orientation - 1].shape == ((16, 8, 3) if orientation > 4 else (8, 16, 3))
     assert arrays(whole, image_size=(4, 6))["image"].shape == (8, 4, 6, 3)
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
-from support import arrays, convert, part_size, plain
+from support import arrays, convert, part_size, plain, same_bits
 
 import npy2tfrec
 from npy2tfrec import DatasetError, SourceError, UsageError, batches, load
@@ -37,7 +37,7 @@ def test_gaps_are_nan_by_default_with_one_warning(table):
     with pytest.warns(UserWarning, match='Missing values in "n", "f", "t"') as caught:
         x, _ = first(table)
     assert len(caught) == 1 and x["t"].tolist() == [b"b", "é".encode(), b"", b"a"]
-    assert_array_equal(x["n"], np.array([1, nan, 5, 3]), strict=True)
+    assert same_bits(x["n"], [1, nan, 5, 3])
     assert first(table, "val")[0]["n"].dtype == "float64"
 
 
@@ -54,7 +54,7 @@ def test_gaps_can_take_the_train_mean_a_value_or_a_mask(table):
     )
     assert first(table, missing={"n": 0.5})[0]["n"].tolist() == [1, 0.5, 5, 3]
     x, _ = first(table, missing="mask")
-    assert_array_equal(x["n"], np.array([1, 0, 5, 3]), strict=True)
+    assert same_bits(x["n"], np.int64([1, 0, 5, 3]))
     assert x["n_missing"].tolist() == [False, True, False, False]
     assert x.keys() == first(table, "val", missing="mask")[0].keys()
 
@@ -77,10 +77,11 @@ def test_encode_makes_one_matrix_from_train_statistics(tf, table):
     x, y = first(table, encode=True)
     z = 2 / np.std([1, 5, 3])
     expected = [[-z, -1, 0, 1, 0, 0, 0], [0, 1, 0, 0, 1, 0, 0], [z, 0, 0, 0, 0, 1, 0], [0, 0, 1, 0, 0, 0, 0]]
-    assert_allclose(x, np.float32(expected), rtol=1e-6, strict=True)
+    assert (x.dtype, x.shape) == (np.float32, np.shape(expected))
+    assert_allclose(x, np.float32(expected), rtol=1e-6)
     assert (y.tolist(), table.class_names(), table.class_weights()) == ([1, 0, 1, 1], ["cat", "dog"], {0: 2, 1: 2 / 3})
     assert_allclose(first(table, "val", encode=True)[0], [[97 * z / 2, 0, 0, 0, 0, 1, 1]], rtol=1e-6)
-    assert_array_equal(next(load(table.path, encode=True).as_numpy_iterator())[0], x, strict=True)
+    assert same_bits(next(load(table.path, encode=True).as_numpy_iterator())[0], x)
 
 
 def test_encode_refuses_by_name():
@@ -179,9 +180,9 @@ def test_one_hot_is_stored_as_ids_and_comes_back(tf):
     ids = np.array([[0, 2, -1], [3, 3, 1]])
     target = (ids[..., None] == np.arange(4)).astype("float16")
     manifest = convert({"x": np.ones(2), "y": target}, label="y", one_hot="y")
-    assert_array_equal(first(manifest)[1], target, strict=True)
+    assert same_bits(first(manifest)[1], target)
     records = next(iter(tf.data.TFRecordDataset(manifest.shard_paths()).batch(2)))
-    assert_array_equal(npy2tfrec.parser(manifest.path)(records)["y"].numpy(), target, strict=True)
+    assert same_bits(npy2tfrec.parser(manifest.path)(records)["y"].numpy(), target)
     with pytest.warns(UserWarning, match="ignore_class=-1"):
         assert first(manifest, one_hot=False)[1].tolist() == ids.tolist()
 

@@ -54,7 +54,12 @@ TYPES = {
     "fixed-size list": (pa.array([[1, 2], [3, 4]], pa.list_(pa.float32(), 2)), "float32", (2,), AS_GIVEN),
     "null in a list of floats": (pa.array([[1.5, None]]), "float64", (2,), [[1.5, math.nan]]),
     "tensor": (tensors(), "int8", (2, 3), np.arange(12).reshape(2, 2, 3).tolist()),
-    "permuted tensor": (tensors(permutation=[1, 0]), "int8", (3, 2), np.arange(12).reshape(2, 2, 3).mT.tolist()),
+    "permuted tensor": (
+        tensors(permutation=[1, 0]),
+        "int8",
+        (3, 2),
+        np.arange(12).reshape(2, 2, 3).swapaxes(1, 2).tolist(),
+    ),
 }
 
 

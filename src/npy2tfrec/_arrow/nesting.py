@@ -17,6 +17,7 @@ LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, p
 STRINGS = (pa.string(), pa.large_string(), pa.string_view())
 _NEVER_TAKEN_APART = (pa.MapType, pa.FixedShapeTensorType, NumpyType, PeriodType)
 _VIEWS = {pa.string_view().id: TEXT, pa.binary_view().id: BYTES}
+_MEASURED_ROWS = 4096
 _SPARK_VECTOR = ["type", "size", "indices", "values"]
 
 
@@ -44,6 +45,16 @@ def with_gaps(values: pa.Array, valid: np.ndarray | None, is_dense: bool = False
     return values.take(
         pa.Array.from_buffers(pa.int64(), len(valid), [bitmap_of(valid), pa.py_buffer(rows.astype(np.int64))])
     )
+
+
+def size_of(rows: pa.RecordBatch | pa.Table) -> int:
+    """In bytes. For string views, `nbytes` counts all that a slice was cut from, or fails in older Arrow."""
+    if "_view" not in str(rows.schema.types):
+        return rows.nbytes
+    batches = rows.to_batches() if isinstance(rows, pa.Table) else [rows]
+    pieces = (batch.slice(at, _MEASURED_ROWS) for batch in batches for at in range(0, len(batch), _MEASURED_ROWS))
+    columns = (leaf for piece in pieces for column in piece.columns for _, leaf in leaves("", column))
+    return sum(leaf.get_total_buffer_size() if "_view" in str(leaf.type) else leaf.nbytes for leaf in columns)
 
 
 def field_leaves(field: pa.Field, array: pa.Array) -> Iterator[tuple[str, pa.Array]]:

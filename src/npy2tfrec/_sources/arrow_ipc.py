@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from .._arrow.nesting import size_of
 from .._errors import SourceError
 from .._options.convert import Options
 from .._storage import Entry, locate
@@ -40,7 +41,7 @@ class _ArrowFile(public.Source):
             (_, batches, is_stream), last_end = _open(file), file.tell()
             for batch in batches:
                 batch.validate(full=True)  # Arrow trusts a file's offsets, and would read out of bounds by them.
-                last_end, step = file.tell(), max(1, batch.num_rows * PART_BYTES // max(1, batch.nbytes))
+                last_end, step = file.tell(), max(1, batch.num_rows * PART_BYTES // max(1, size_of(batch)))
                 for start in range(0, batch.num_rows, step):
                     if mapped:
                         release_pages(mapped.obj, 0, len(mapped))

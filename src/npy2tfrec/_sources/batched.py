@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from .._arrow.batch import Batch
+from .._arrow.nesting import size_of
 from .._errors import Npy2TfrecError, SourceError
 from .._storage import Entry
 from . import public
@@ -116,7 +117,7 @@ class BatchedFile(Source):
             self._runs = {_Run(self.reader, part, self.label, format): BatchSizes() for part in self.reader.parts()}
         for run, sizes in self._runs.items():
             for batch in run.batches():
-                sizes.add(batch.num_rows, batch.nbytes)
+                sizes.add(batch.num_rows, size_of(batch))
         self._rows = sum(sizes.rows[-1] for sizes in self._runs.values())
         self._index = read_pandas_index(self, self.schema, self._rows)
 

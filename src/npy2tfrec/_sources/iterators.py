@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._arrow.columns import empty_leaves
-from .._arrow.nesting import LISTS, leaves, list_lengths, lists_of
+from .._arrow.nesting import LISTS, leaves, list_lengths, lists_of, size_of
 from .._codec.buffers import valid_of
 from .._errors import UsageError
 from . import public
@@ -96,7 +96,7 @@ def _narrowed(array: pa.Array, like: pa.Array) -> pa.Array:
 
 
 def _next_step(rows: int, table: pa.Table) -> int:
-    return max(1, min(4 * rows, rows * _BATCH_BYTES // max(1, table.nbytes), 1 << 14))
+    return max(1, min(4 * rows, rows * _BATCH_BYTES // max(1, size_of(table)), 1 << 14))
 
 
 def drain(stream: Iterator[Any], collector: Collector) -> None:

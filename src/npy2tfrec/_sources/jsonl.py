@@ -24,6 +24,8 @@ from .text import detect_encoding, line_blocks, open_text
 
 # Arrow rounds such an integer to a float without a word, if it is past 64 bits or beside fractions.
 _LONG_INTEGER = re.compile(rb"[:,\[]\s*-?\d{16,}\s*[,\]}]")
+# Older versions of Arrow take such a line for a row of gaps.
+_NULL_LINE = re.compile(rb"\n[ \t]*null")
 
 
 @dataclass(kw_only=True)
@@ -77,7 +79,8 @@ class _Lines(Part, Source):
             table = _parse(self.data, None)
             table.validate(full=True)
             self.schema, self.rows = pa.schema(map(_dates_as_text, table.schema)), len(table)
-        if self.schema is None or ("double" in str(self.schema) and _LONG_INTEGER.search(self.data)):
+        is_rounded = "double" in str(self.schema) and _LONG_INTEGER.search(self.data)
+        if self.schema is None or is_rounded or _NULL_LINE.search(b"\n" + self.data):
             self.schema, refusals = self._schema_by_line()
         check_width(self.location, len(self.schema))
         self.types, self.data = self.types | refusals, b""

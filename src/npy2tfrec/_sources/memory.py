@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from .._arrow.batch import Batch, Remarks
 from .._arrow.inference import InferredType, Types
+from .._arrow.nesting import size_of
 from .._codec.buffers import as_bytes
 from .._codec.framing import crc32c
 from .._errors import SourceError, UsageError, quoted
@@ -113,7 +114,7 @@ class ArraySource(MemorySource):
 
 class TableSource(MemorySource):
     def __init__(self, table: pa.Table, name: str, ids: tuple[str, ...] = ()) -> None:
-        self._table, self.schema, self.ids, self.size_bytes = table, table.schema, ids, table.nbytes
+        self._table, self.schema, self.ids, self.size_bytes = table, table.schema, ids, size_of(table)
         self.label = f"the table {quoted(name)}"
         check_width(self.label, table.num_columns)
 

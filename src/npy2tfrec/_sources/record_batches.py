@@ -7,12 +7,12 @@ from itertools import pairwise
 
 import pyarrow as pa
 
-from .._arrow.nesting import field_leaves
+from .._arrow.nesting import field_leaves, size_of
 from .base import LARGEST_PART_BYTES, Scan
 
 
 def _slices(batch: pa.RecordBatch, most_bytes: int) -> list[pa.RecordBatch]:
-    step = -(-batch.num_rows // max(1, -(-batch.nbytes // most_bytes)))
+    step = -(-batch.num_rows // max(1, -(-size_of(batch) // most_bytes)))
     return [batch.slice(start, step) for start in range(0, batch.num_rows, step or 1)]
 
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from .._arrow.batch import Batch
 from .._arrow.columns import Unstorable, infer_schema, to_column, with_lengths
 from .._arrow.inference import InferredType, Types, shape_text
-from .._arrow.nesting import prefixes
+from .._arrow.nesting import prefixes, size_of
 from .._codec.framing import crc32c
 from .._errors import SourceError, option, quoted
 from .._format.schema import Feature
@@ -73,7 +73,7 @@ class Spool(MemorySource):
         """The caller may reuse the batch's memory afterwards. `rows` is for a batch that has no columns."""
         if batch.schema != self._given_schema:
             self._declare(batch.schema)
-        self.size_bytes += batch.nbytes
+        self.size_bytes += size_of(batch)
         kept = [number for number, name in enumerate(batch.schema.names) if not self._options.never_reads(name)]
         if not kept:
             batch, kept = pa.record_batch([pa.nulls(batch.num_rows if rows is None else rows)], names=["\0"]), [0]

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._format.schema import MAX_COLUMNS
 from .looks import looks_typed
-from .rows import CR, LF, WHITESPACE, Dialect, find_quotes, positions_of, row_stops
+from .rows import CR, LF, QUOTED_TEXT, WHITESPACE, Dialect, find_quotes, positions_of, row_stops
 
 _CANDIDATES = ("\t", ";", "|", ",")  # The rarer a character is in text, the more a tie speaks for it.
 _SAMPLE_ROWS = 200
@@ -40,9 +40,9 @@ class SampleRow:
 def _cell_pattern(dialect: Dialect) -> re.Pattern[str]:
     delimiter, spaces = re.escape(dialect.delimiter), dialect.spaces.decode()
     if dialect.delimiter == WHITESPACE:
-        return re.compile(r'[ \t]*(?:"((?:[^"]++|"")*+)"(?![^ \t])|([^ \t]+))')
+        return re.compile(rf'[ \t]*(?:"({QUOTED_TEXT})"(?![^ \t])|([^ \t]+))')
     lead = f"[{spaces}]*" if dialect.padded else ""
-    return re.compile(rf'{delimiter}(?:{lead}"((?:[^"]++|"")*+)" *(?![^{delimiter}])|([^{delimiter}]*))')
+    return re.compile(rf'{delimiter}(?:{lead}"({QUOTED_TEXT})" *(?![^{delimiter}])|([^{delimiter}]*))')
 
 
 def split_cells(text: str, dialect: Dialect) -> list[str]:

@@ -10,6 +10,8 @@ from ..._codec.buffers import ranges
 
 LF, CR, QUOTE, SPACE = b'\n\r" '
 WHITESPACE = " "
+#: A pattern for what follows an opening quote, up to the first quote that is not doubled.
+QUOTED_TEXT = r'[^"]*(?:""[^"]*)*(?![^"]|"")'
 _NONE = np.empty(0, np.int64)
 
 
@@ -91,7 +93,7 @@ def _scan_quotes(data: np.ndarray, dialect: Dialect) -> Quotes:
     before, after = re.escape(dialect.separators), re.escape(dialect.delimiter.encode() + b"\r\n")
     if dialect.delimiter == WHITESPACE:
         after += b"\t"
-    body = rb'(?:[^"]++|"")*+'
+    body = QUOTED_TEXT.encode()
     field = re.compile(rb'"(?<![^%s]")(?:%s("(?= *(?:[%s]|\Z)))|(?=%s\Z)())?' % (before, body, after, body))
     opens, closes, broken, unclosed = [], [], [], None
     for match in field.finditer(data.data):
