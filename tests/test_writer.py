@@ -5,6 +5,7 @@ import gc
 import itertools
 import multiprocessing
 import os
+import os
 import time
 
 import numpy as np
@@ -295,6 +296,7 @@ def test_a_stream_beside_an_array():
     assert lists(manifest)["x"] == [0, 2, 4, 6, 8] and same_bits(arrays(manifest)["y"], y)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot fork")
 def test_a_worker_forked_meanwhile_does_not_keep_the_folder_locked():
     with Writer("data") as writer:
         writer.write({"x": 1})
