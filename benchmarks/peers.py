@@ -235,7 +235,9 @@ class Litdata:
 
     @staticmethod
     def rows(bounds):
-        yield from as_rows(Litdata.columns, *bounds)
+        # It would pickle NumPy's scalars, and has quicker ways for Python's.
+        for row in as_rows(Litdata.columns, *bounds):
+            yield {name: value.item() if isinstance(value, np.generic) else value for name, value in row.items()}
 
     def write(self, columns, store):
         Litdata.columns, rows = columns, len(columns["row"])
