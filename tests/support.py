@@ -117,7 +117,7 @@ def write(files):
     for name, content in files.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, str):
-            Path(name).write_text(content, encoding="utf-8")
+            Path(name).write_bytes(content.encode())
         elif name.endswith(".npz"):
             np.savez(name, **content)
         elif isinstance(content, dict):

@@ -75,7 +75,7 @@ def test_a_cast_that_would_change_a_value_names_its_row(values, dtype, message):
 
 def test_float32_casts_every_float64_and_nothing_else():
     manifest = convert(
-        {"a": np.ones((2, 2)), "b": np.ones(2), "n": np.arange(2), "h": np.float16([1, 2])}, float32=True
+        {"a": np.ones((2, 2)), "b": np.ones(2), "n": np.int64([0, 1]), "h": np.float16([1, 2])}, float32=True
     )
     assert [feature.dtype for feature in manifest.features] == ["float32", "float32", "int64", "float16"]
 

@@ -72,7 +72,7 @@ def test_sources_combine(case, size):
         ({"x.npy": [1, 2], "y.csv": "l\n1\n"}, ["x.npy", "y.csv"], "x.npy has 2 rows, but y.csv has 1"),
         ({"d/1.npy": [[1]], "d/2.npy": [[1, 2]]}, "d", r"shape \(1\).*\(2\).*2.npy"),
         ({"d/1.npy": [2**53 + 1], "d/2.npy": [0.5]}, "d", "cannot hold 9007199254740993"),
-        ({"d/1.npy": [1], "d/2.npy": ["a"]}, "d", "int64 in one file and string"),
+        ({"d/1.npy": np.int64([1]), "d/2.npy": ["a"]}, "d", "int64 in one file and string"),
         ({"d/1.csv": "p,q\n1,2\n", "d/2.csv": "p,r\n1,2\n"}, "d", '2.csv lacks "q"'),
         ({"a.csv": "p,q\n1,2\n", "b.csv": "p,r\n1,2\n"}, ["a.csv", "b.csv"], 'both have "p"'),
         ({"v/1.npy": 1, "v/2.npy": 2, "m/1.npy": 1}, ["v/{id}.npy", "m/{id}.npy"], "v/2.npy has no partner"),

@@ -239,18 +239,36 @@ def test_an_unwritable_folder_gets_a_clear_error():
         npy2tfrec.convert(np.ones(3), "file/data")
 
 
-@pytest.mark.parametrize("stop", [signal.CTRL_BREAK_EVENT] if os.name == "nt" else [signal.SIGINT, signal.SIGTERM])
+# On Windows only a console can send these signals, so the process sends its own.
+SIGNALS_ITSELF = """
+import glob, runpy, signal, sys, threading, time
+
+def stop(number):
+    while not glob.glob("data/*.index"):
+        time.sleep(0.005)
+    signal.raise_signal(number)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Thread(target=stop, args=[int(sys.argv.pop(1))], daemon=True).start()
+runpy.run_module("npy2tfrec", run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGBREAK if os.name == "nt" else signal.SIGTERM])
 def test_a_signal_stops_the_run_and_prints_the_command_that_continues_it(stop):
     np.save("my x", values := np.arange(3_000_000))
-    command = [sys.executable, "-m", "npy2tfrec", "convert", "my x.npy", "-o", "data", "--shard-mb", "1"]
+    command, pipe = ["convert", "my x.npy", "-o", "data", "--shard-mb", "1"], {"stderr": subprocess.PIPE, "text": True}
     if os.name == "nt":
-        apart = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+        process = subprocess.Popen([sys.executable, "-c", SIGNALS_ITSELF, str(stop.value), *command], **pipe)
     else:
-        apart = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.default_int_handler)}
-    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **apart)
-    while not list(Path("data").glob("*.index")) and process.poll() is None:
-        time.sleep(0.005)
-    process.send_signal(stop)
+        process = subprocess.Popen(
+            [sys.executable, "-m", "npy2tfrec", *command],
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+            **pipe,
+        )
+        while not list(Path("data").glob("*.index")) and process.poll() is None:
+            time.sleep(0.005)
+        process.send_signal(stop)
     message = process.communicate(timeout=30)[1]
     assert process.returncode == 130 and "Traceback" not in message
     assert run(*shlex.split(message.partition("npy2tfrec ")[2])).returncode == 0

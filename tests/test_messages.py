@@ -93,7 +93,7 @@ def test_a_resumed_run_has_both_spellings_of_its_notes(caplog):
 @pytest.mark.parametrize("name", ["--drop", "drop=", either("one", "other"), "\ufdd1"], ids=ascii)
 def test_the_name_of_a_column_is_never_rewritten(name):
     with pytest.raises(SourceError) as caught:
-        convert({name: np.zeros(2, np.longdouble)})
+        convert({name: np.zeros(2, "V2")})
     assert json.loads(re.search(r'Column (".*?") cannot', caught.value.problem)[1]) == name
     assert ast.literal_eval(re.search(r'with drop=(".*")\.', caught.value.hint)[1]) == name
 

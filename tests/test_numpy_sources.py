@@ -56,7 +56,7 @@ def test_a_header_longer_than_numpy_allows():
     [
         (np.array([{}, 1], object), "never unpickled"),
         (np.zeros(2, "V2"), "bfloat16"),
-        (np.zeros(2, np.longdouble), 'dtype={"x": "float64"}'),
+        *[(np.zeros(2, np.longdouble), 'dtype={"x": "float64"}')] * (np.dtype(np.longdouble).itemsize > 8),
         (np.array(1.0), "single value"),
         (np.zeros((0, 3)), "no rows"),
         (np.zeros([1] * 18), "limit is 16"),
@@ -129,6 +129,7 @@ def test_npz_checksums_are_verified():
         convert("t.npz")
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows does not use read_spans")
 def test_a_fortran_array_that_shrinks_while_it_is_read_is_refused(monkeypatch):
     values = np.asfortranarray(np.arange(5000 * 300).reshape(5000, 300))
     np.save("f.npy", values)

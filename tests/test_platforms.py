@@ -111,7 +111,7 @@ def test_a_slow_mount_gets_many_reads_at_once(monkeypatch):
     def slow_read(reader, *arguments, read=local._LocalReader.read_into):
         waiting.append(reader)
         counts.append(len(waiting))
-        time.sleep(0.01)
+        time.sleep(0.05)
         waiting.pop()
         return read(reader, *arguments)
 

@@ -8,6 +8,7 @@ src/. A new release adds its own files, and its program to PROGRAMS.
 import ast
 import json
 import math
+import os
 import shutil
 from collections import defaultdict
 from pathlib import Path
@@ -19,6 +20,8 @@ from released import program_1
 import npy2tfrec
 
 PROGRAMS = [program_1]
+# Their results hold NumPy's default integer or a path's separators, which are not the same on Windows.
+UNIX_ONLY = {"kinds_of_source", "structures_by_batches", "structures_by_load", "manifest_attributes", "exporting"}
 
 
 def cases(names_of):
@@ -64,6 +67,8 @@ def test_only_new_keys_and_rounding_are_forgiven(frozen, found, count):
 @pytest.mark.filterwarnings("ignore:.* has the class id -1")
 @pytest.mark.parametrize(("program", "name"), cases(frozen_results))
 def test_a_released_program_gives_the_same_results(program, name, request):
+    if name in UNIX_ONLY and os.name == "nt":
+        pytest.skip("frozen on Unix")
     if name in program.NEED_TENSORFLOW:
         request.getfixturevalue("tf")
     found = json.loads(json.dumps(program.SCENARIOS[name]()))

@@ -5,7 +5,6 @@ import gc
 import itertools
 import multiprocessing
 import os
-import os
 import time
 
 import numpy as np

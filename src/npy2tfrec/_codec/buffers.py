@@ -91,7 +91,8 @@ def to_numpy(array: pa.Array, dtype: Any) -> np.ndarray:
 
 def to_arrow(values: np.ndarray) -> pa.Array:
     data = bitmap_of(values) if values.dtype == bool else pa.py_buffer(np.ascontiguousarray(values))
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, data])
+    # By its size, since Arrow does not know `longdouble` even where it is a float64, as on Windows.
+    return pa.Array.from_buffers(pa.from_numpy_dtype(np.dtype(values.dtype.str)), len(values), [None, data])
 
 
 def make_strings(

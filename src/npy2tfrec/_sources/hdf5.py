@@ -45,9 +45,9 @@ def _opened(location: Location, path: bytes = b"/") -> Iterator[Any]:
         raw = closers.enter_context(SeekableFile(location))  # Also on a disk, for its message if it cannot be read.
         try:
             file = closers.enter_context(h5py.File(location.path if location.is_local else raw, "r"))
-        except BlockingIOError:
-            raise SourceError(f"{location} is open for writing in another program.", "Close it there first.") from None
         except OSError as error:
+            if "unable to lock file" in str(error):
+                raise SourceError(f"{location} is open for writing in another program.", "Close it first.") from None
             if "signature not found" not in str(error):
                 raise
             hint = f"If it is in another format, name that with {option('format')}. HDF4 is not read."

@@ -141,7 +141,7 @@ class _LocalReader(Reader):
         import numpy as np
 
         size_bytes = max(0, min(size_bytes, self.size_bytes - offset))
-        is_worth_mapping = size_bytes >= _MAP_FROM_BYTES and not system.MAPPING_PINS_FILE
+        is_worth_mapping = size_bytes >= _MAP_FROM_BYTES
         if is_worth_mapping and (mapped := system.map_file(self._file.fileno(), offset, size_bytes, populate=True)):
             return np.frombuffer(mapped, np.uint8)
         out = np.empty(size_bytes, np.uint8)

@@ -15,8 +15,7 @@ from typing import Any
 BINARY = getattr(os, "O_BINARY", 0)
 #: Besides Ctrl-C: `kill`, and Ctrl-Break on Windows.
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGBREAK") if hasattr(signal, name)]
-#: Windows cannot replace or remove a file that is mapped, and a mapping lives as long as any array that views it.
-MAPPING_PINS_FILE = CANNOT_OPEN_FOLDERS = sys.platform == "win32"
+CANNOT_OPEN_FOLDERS = sys.platform == "win32"
 
 _IN_USE_PAUSES_S = (0.01, 0.05, 0.2, 0.5, 1, 1, 2)
 _INVALID_NAME, _ACCESS_DENIED, _STILL_ACTIVE, _QUERY_PROCESS = 123, 5, 259, 0x1000
@@ -60,6 +59,9 @@ def read_at(file: Any, seeking: threading.Lock, offset: int, out: memoryview) ->
 
 def map_file(descriptor: int, offset: int, size_bytes: int, populate: bool = False) -> memoryview | None:
     """None if the file's mount has no memory maps."""
+    # Windows cannot replace or remove a file that is mapped, and a mapping lives as long as any array that views it.
+    if sys.platform == "win32":
+        return None
     lead = offset % mmap.ALLOCATIONGRANULARITY
     how: dict[str, Any] = {"access": mmap.ACCESS_READ}
     if populate and hasattr(mmap, "MAP_POPULATE"):
