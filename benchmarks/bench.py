@@ -14,6 +14,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 ENVIRONMENT = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "3", "NO_GCE_CHECK": "true", "CUDA_VISIBLE_DEVICES": ""}
+ENVIRONMENT.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each run would compile our source, as no installed package does.
 EMBEDDINGS_4GB = 33_334
 SUFFIXES = {
     **dict.fromkeys(("embeddings", "fortran", "int8", "labels", "series", "classes", "rare"), ".npy"),

@@ -1,15 +1,15 @@
-"""The README's chart: the comparisons that have the most contenders."""
+"""The chart of docs/benchmarks.md: the comparisons that have the most contenders."""
 
 from matplotlib.figure import Figure
 
 
 def draw(rows, path):
     works = [row["cells"][0] for row in rows if "rates" in row]
-    headline = {work for work in works if works.count(work) > 3}
+    headline = {work for work in works if works.count(work) > 3 and not work.startswith("write")}
     panels = {}
     for row in rows:
         work, ours, baseline, theirs, _ = row["cells"]
-        if work in headline:
+        if work in headline and not baseline.startswith("our "):
             bars = panels.setdefault(work, {"npy2tfrec": (row["rates"][0], ours)})
             bars[baseline.replace("`", "")] = (row["rates"][1], theirs)
     figure = Figure((11, 2.1 * -(-len(panels) // 2)), dpi=100, layout="constrained")

@@ -95,7 +95,7 @@ def _short_sums(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     whole = len(lines) - len(lines) % terms
     total, squares = _wide_sums(lines[whole:])
     runs = lines[:whole].reshape(-1, terms, lines.shape[1])
-    # Each sum is one call, since every return to Python waits for the GIL, which the checksum of each record holds.
+    # Each sum is one call, since every return to Python waits for the GIL.
     total += np.einsum("aij->aj", runs, dtype=np.int16 if is_bytes else np.float32).sum(axis=0, dtype=np.float64)
     squares += np.einsum("aij,aij->aj", runs, runs, dtype=np.float32).sum(axis=0, dtype=np.float64)
     return total, squares
