@@ -134,7 +134,8 @@ def test_killed_at_seeded_moments(mode, options):
         assert state("data") in (old, new)
         convert_new("data", resume=True, **MODES[mode], **options)
         assert files("data") == expected
-    assert any(statuses)
+    # Windows reports a kill as a positive status.
+    assert any(status != 0 if os.name == "nt" else status < 0 for status in statuses)
 
 
 def interrupt(sources, **options):

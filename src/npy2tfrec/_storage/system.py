@@ -58,7 +58,7 @@ def read_at(file: Any, seeking: threading.Lock, offset: int, out: memoryview) ->
 
 
 def map_file(descriptor: int, offset: int, size_bytes: int, populate: bool = False) -> memoryview | None:
-    """None if the file's mount has no memory maps."""
+    """None on Windows, or if the file's mount has no memory maps."""
     # Windows cannot replace or remove a file that is mapped, and a mapping lives as long as any array that views it.
     if sys.platform == "win32":
         return None
