@@ -118,6 +118,54 @@ def test_a_jpeg_that_the_decoder_shrinks_looks_like_one_that_is_resized():
     assert arrays(convert("photos", resize=803), decode=False)["image"][0] == Path("photos/a.jpg").read_bytes()
 
 
+def sizes_to_resize():
+    """Either side of each limit and each loop's end in the C library, and seeded others."""
+    rng = np.random.default_rng(0)
+    yield from (((15, 9), (7, 20)), ((16, 1), (1, 1)), ((63, 5), (64, 65)), ((64, 64), (2, 2)), ((65, 65), (2, 2)))
+    yield from (((500, 375), (224, 224)), ((299, 224), (224, 224)), ((4096, 2), (128, 3)), ((4097, 2), (129, 1)))
+    yield from (tuple(map(tuple, rng.integers([[16], [4]], 200, (2, 2)).tolist())) for _ in range(12))
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_resizing_is_within_one_level_of_pillows_and_keeps_plain_colours(channels):
+    sizes, mode = list(sizes_to_resize()), "L" if channels == 1 else "RGB"
+    for number, ((width, height), _) in enumerate(sizes):
+        for kind, pixels in enumerate((noise(height, width), noise(height, width) // 128 * 255)):
+            save(f"photos/{number:02}-{kind}.png", pixels)
+        save(f"photos/{number:02}-2.png", np.full((height, width, 3), (255, 1, 12 * number), "uint8"))
+    manifest = convert("photos")
+    for number, (_, size) in enumerate(sizes):
+        rows = npy2tfrec.rows(manifest, image_size=size[::-1], channels=channels)
+        for kind, tolerance in enumerate((1, 1, 0)):
+            with Image.open(f"photos/{number:02}-{kind}.png") as image:
+                expected = np.atleast_3d(image.convert(mode).resize(size, Image.BILINEAR)).astype(int)
+            found = rows[3 * number + kind]["image"]
+            assert found.shape == expected.shape and np.abs(found - expected).max() <= tolerance, sizes[number]
+            assert found.size < 1000 or abs((found - expected).mean()) < 0.1
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_jpeg_that_ends_within_a_shrunk_pixel_is_resized_upright(orientation):
+    save("photos/a.jpg", noise(203, 301), orientation)
+    with Image.open("photos/a.jpg") as image:
+        stored_size = (40, 50) if orientation > 4 else (50, 40)
+        _, box = image.draft(None, stored_size)
+        expected = np.asarray(ImageOps.exif_transpose(image.resize(stored_size, Image.BILINEAR, box)), int)
+    assert box[2] % 1 and np.abs(pixels_of(convert("photos"), image_size=(40, 50))[0] - expected).max() <= 1
+
+
+def test_resizing_does_not_depend_on_how_pillow_lays_out_its_memory():
+    save("photos/a.png", noise(90, 67))
+    manifest, core = convert("photos"), Image.core
+    [expected], settings = pixels_of(manifest, image_size=(33, 33)), (core.get_alignment(), core.get_block_size())
+    try:
+        for alignment, block_bytes in ((64, settings[1]), (1, 4096), settings):
+            core.set_alignment(alignment), core.set_block_size(block_bytes)
+            assert np.array_equal(pixels_of(manifest, image_size=(33, 33))[0], expected)
+    finally:
+        core.set_alignment(settings[0]), core.set_block_size(settings[1])
+
+
 def png(width, height, bits, colour, data=b""):
     def chunk(kind, body):
         return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))

@@ -14,6 +14,7 @@
 #include "decode.c"
 #include "encode.c"
 #include "framing.c"
+#include "resize.c"
 #include "survey.c"
 
 enum { MOST_ROWS = 48, MOST_COLUMNS = 6, MOST_ITEMS = 4, TREE_BYTES = 1 << 16 };
@@ -375,14 +376,35 @@ static void fuzz_checksum(void) {
     assert(crc32c(data, size, 0) == ~expected && crcs[2] == ~expected);
 }
 
+/* ---- Resizing, within the limits of resizing.py ---- */
+
+static Axis chosen_axis(i64 least) {
+    i64 size = least + choose(70), fewest = (2 * size + MOST_TAPS - 1) / MOST_TAPS, eighths = 8 * size - choose(8);
+    return (Axis){size, eighths, fewest + choose(70)};
+}
+
+/* A weighted mean lies between the least and the greatest value, here of each channel. */
+static void fuzz_resize(void) {
+    i64 is_grey = choose(2), bytes = is_grey ? 1 : 4, channels = is_grey ? 1 : 3, low = choose(253), spread = choose(256);
+    Axis axes[2];
+    axes[0] = chosen_axis(STRIP_BYTES / bytes), axes[1] = chosen_axis(1);
+    i64 size = axes[0].size * axes[1].size * bytes, new_size = axes[0].new_size * axes[1].new_size * channels;
+    u8 *pixels = chosen_bytes(size), *out = junk(new_size);
+    spread %= 253 - low;
+    for (i64 at = 0; at < size; at++) pixels[at] = (u8)(low + at % bytes + pixels[at] % (spread + 1));
+    resize(pixels, is_grey, axes, junk(axes[0].new_size * (i64)sizeof(Taps)), junk(axes[0].size * STRIP_BYTES), out);
+    for (i64 at = 0; at < new_size; at++) assert(out[at] - at % channels >= low && out[at] - at % channels <= low + spread);
+}
+
 int LLVMFuzzerTestOneInput(const u8 *input, size_t size) {
     tape = (Span){input, input + size};
-    switch (choose(8)) {
+    switch (choose(9)) {
         case 0: fuzz_checksum(); break;
         case 1: read_damaged(input, (i64)size); break;
         case 2:
         case 3: fuzz_payload(); break;
         case 4: fuzz_round_trip(); break;
+        case 8: fuzz_resize(); break;
         default: fuzz_trees();
     }
     while (owned_count) free(owned[--owned_count]);

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._errors import require
+from .resizing import can_resize, resize
 
 #: About 9,400 x 9,400, which is 250 MiB as RGB. Pillow's own warning starts just above.
 MAX_PIXELS = 89_000_000
@@ -127,8 +128,8 @@ def check(data: bytes) -> tuple[Header, bool]:
 
 
 def _upright(image: Any, header: Header, mode: str, size: tuple[int, int] | None, is_mask: bool) -> Any:
-    """`size` is the upright width and height. 16-bit grey comes back in the mode "F"."""
-    library, box = pillow(), None
+    """An image, or an array where that saves a copy. `size` is the upright one. 16-bit grey comes back as floats."""
+    library, box = pillow(), (0, 0, *header.stored_size)
     size = (size[::-1] if header.orientation > 4 else size) if size else header.stored_size
     if not is_mask and size != header.stored_size and (drafted := image.draft(None, size)):
         box = drafted[1]  # The decoder shrinks it by 2, 4 or 8, and rounds the size up.
@@ -136,7 +137,12 @@ def _upright(image: Any, header: Header, mode: str, size: tuple[int, int] | None
         image = library.fromarray(np.asarray(image).astype(np.float32))
     elif image.mode != mode:
         image = (image.convert("RGBA") if "transparency" in image.info else image).convert(mode)
-    if image.size != size:
+    if image.size != size and not is_mask and can_resize(image, size):
+        pixels = resize(image, box[2:], size)
+        if header.orientation == 1:
+            return pixels
+        image = library.fromarray(pixels)
+    elif image.size != size:
         image = image.resize(size, library.Resampling.NEAREST if is_mask else library.Resampling.BILINEAR, box)
     return image.transpose(library.Transpose[_TURNS[header.orientation]]) if header.orientation > 1 else image
 
@@ -163,7 +169,9 @@ def encode_anew(data: bytes, size: tuple[int, int] | None, is_mask: bool) -> byt
         mode = "RGBA" if has_alpha else "L" if header.mode in ("1", "L") else "RGB"
         image = _upright(image, header, _mask_mode(header.mode) if is_mask else mode, size, is_mask)
         if header.mode == DEEP:
-            image = pillow().fromarray(np.rint(np.asarray(image)).astype(np.uint16))
+            image = np.rint(np.asarray(image)).astype(np.uint16)
+        if isinstance(image, np.ndarray):
+            image = pillow().fromarray(image)
         image.info.pop("exif", None)
         if header.format in ("JPEG", "WEBP") and not has_alpha and not is_mask:
             image.save(out := io.BytesIO(), "JPEG", quality=_JPEG_QUALITY)

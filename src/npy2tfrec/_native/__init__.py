@@ -29,6 +29,7 @@ decode_records = _function("decode_records", 7)
 copy_lists = _function("copy_lists", 3, None)
 survey_records = _function("survey_records", 6)
 read_spans = _function("read_spans", 8)
+resize = _function("resize", 6, None)
 
 
 def _struct(members: str) -> np.dtype:
@@ -42,6 +43,8 @@ OUTPUT = _struct(
     "kind item_bytes fixed_bytes valid values entries ends counts steps "
     "total_lists total_count total_bytes lists count bytes"
 )
+MOST_TAPS, STRIP_BYTES = 64, 64
+TAPS = np.dtype([("first", np.int64), ("count", np.int64), ("weights", np.uint16, MOST_TAPS)])
 
 #: The kinds of list that a Feature holds, by their field numbers.
 BYTES_LIST, FLOAT_LIST, INT64_LIST = 1, 2, 3
