@@ -386,13 +386,13 @@ static Axis chosen_axis(i64 least) {
 /* A weighted mean lies between the least and the greatest value, here of each channel. */
 static void fuzz_resize(void) {
     i64 is_grey = choose(2), bytes = is_grey ? 1 : 4, channels = is_grey ? 1 : 3, low = choose(253), spread = choose(256);
-    Axis axes[2];
-    axes[0] = chosen_axis(STRIP_BYTES / bytes), axes[1] = chosen_axis(1);
-    i64 size = axes[0].size * axes[1].size * bytes, new_size = axes[0].new_size * axes[1].new_size * channels;
+    Axis x = chosen_axis(STRIP_BYTES / bytes), y = chosen_axis(1);
+    i64 size = x.size * y.size * bytes, new_size = x.new_size * y.new_size * channels;
     u8 *pixels = chosen_bytes(size), *out = junk(new_size);
     spread %= 253 - low;
     for (i64 at = 0; at < size; at++) pixels[at] = (u8)(low + at % bytes + pixels[at] % (spread + 1));
-    resize(pixels, is_grey, axes, junk(axes[0].new_size * (i64)sizeof(Taps)), junk(axes[0].size * STRIP_BYTES), out);
+    void *scratch = junk(x.new_size * 144 + x.size * STRIP_BYTES);
+    resize(pixels, is_grey, x.size, x.eighths, x.new_size, y.size, y.eighths, y.new_size, scratch, out);
     for (i64 at = 0; at < new_size; at++) assert(out[at] - at % channels >= low && out[at] - at % channels <= low + spread);
 }
 

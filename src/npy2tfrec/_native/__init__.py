@@ -29,7 +29,7 @@ decode_records = _function("decode_records", 7)
 copy_lists = _function("copy_lists", 3, None)
 survey_records = _function("survey_records", 6)
 read_spans = _function("read_spans", 8)
-resize = _function("resize", 6, None)
+resize = _function("resize", 10, None)
 
 
 def _struct(members: str) -> np.dtype:
@@ -43,8 +43,8 @@ OUTPUT = _struct(
     "kind item_bytes fixed_bytes valid values entries ends counts steps "
     "total_lists total_count total_bytes lists count bytes"
 )
-MOST_TAPS, STRIP_BYTES = 64, 64
-TAPS = np.dtype([("first", np.int64), ("count", np.int64), ("weights", np.uint16, MOST_TAPS)])
+#: As in resize.c.
+MOST_TAPS, STRIP_BYTES, TAPS_BYTES = 64, 64, 144
 
 #: The kinds of list that a Feature holds, by their field numbers.
 BYTES_LIST, FLOAT_LIST, INT64_LIST = 1, 2, 3

@@ -100,9 +100,11 @@ INLINE void resize_pixels(const u8 *pixels, size_t bytes, size_t channels, const
     }
 }
 
-/* Grey to grey, or RGB with an unused fourth byte to RGB. A row has STRIP_BYTES or more. `axes` go across and down.
- * `across` has room for each new column, and `strip` STRIP_BYTES for each old one. */
-EXPORT void resize(const u8 *pixels, i64 is_grey, const Axis *axes, Taps *across, u8 *strip, u8 *out) {
-    if (is_grey) resize_pixels(pixels, 1, 1, axes, axes + 1, across, strip, out);
-    else resize_pixels(pixels, 4, 3, axes, axes + 1, across, strip, out);
+/* Grey to grey, or RGB with an unused fourth byte to RGB. A row has STRIP_BYTES or more. `scratch` has room for the Taps
+ * of each new column, and STRIP_BYTES for each old one. */
+EXPORT void resize(const u8 *pixels, i64 is_grey, i64 width, i64 eighths_wide, i64 new_width, i64 height,
+                   i64 eighths_high, i64 new_height, Taps *scratch, u8 *out) {
+    Axis x = {width, eighths_wide, new_width}, y = {height, eighths_high, new_height};
+    if (is_grey) resize_pixels(pixels, 1, 1, &x, &y, scratch, (u8 *)(scratch + new_width), out);
+    else resize_pixels(pixels, 4, 3, &x, &y, scratch, (u8 *)(scratch + new_width), out);
 }
