@@ -47,9 +47,11 @@ def epochs(folder, dataset, rounds):
     rates = {way: [] for way in ways}
     for _ in range(int(rounds)):
         for way, batches in ways.items():
-            start = time.perf_counter()
-            images = sum(x.shape[0] for x, _ in batches)
-            rates[way].append(images / (time.perf_counter() - start))
+            start, images = time.perf_counter(), 0
+            for x, _ in batches:
+                # Not the loop's end, which may wait for seconds until tf.data's autotuner wakes.
+                images, seconds = images + x.shape[0], time.perf_counter() - start
+            rates[way].append(images / seconds)
             assert images == npy2tfrec.read_manifest(dataset).splits["train"].rows
     print(json.dumps(rates))
 

@@ -116,10 +116,11 @@ def rate(dataset, whole, seconds):
         start = time.perf_counter()
     rows = 0
     for batch in iterator:
-        rows += next(iter(batch.values())).shape[0]
-        if not whole and time.perf_counter() - start > seconds:
+        # Not the loop's end, which may wait for seconds until tf.data's autotuner wakes.
+        rows, elapsed = rows + next(iter(batch.values())).shape[0], time.perf_counter() - start
+        if not whole and elapsed > seconds:
             break
-    return rows / (time.perf_counter() - start), rows
+    return rows / elapsed, rows
 
 
 def way_of(name):
@@ -129,9 +130,11 @@ def way_of(name):
 
 def rate_in_graph(dataset):
     """Over a whole epoch, taken as `fit` takes it."""
-    start = time.perf_counter()
-    rows = int(dataset.reduce(0, lambda rows, batch: rows + tf.shape(next(iter(batch.values())))[0]))
-    return rows / (time.perf_counter() - start), rows
+    start = tf.timestamp()
+    rows, end = dataset.reduce(
+        (0, start), lambda state, batch: (state[0] + tf.shape(next(iter(batch.values())))[0], tf.timestamp())
+    )
+    return int(rows) / float(end - start), int(rows)
 
 
 def epochs(path, batch_size, rounds, seconds, *names):
