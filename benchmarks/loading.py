@@ -169,6 +169,7 @@ def images(b):
         ("500 x 375 JPEGs", small, []),
         ("the same after `--resize 224`", small, ["--resize", 224]),
         ("2,000 x 1,500 JPEGs", large, []),
+        ("those after `--resize 224`", large, ["--resize", 224]),
     ):
         convert(source, *flags)
         rates = json.loads(b.script("photos", "epochs", source, b.folder / "data", b.rounds).output)
