@@ -12,8 +12,8 @@ def noise(height, width, seed=0):
     return np.random.default_rng(zlib.crc32(str(seed).encode())).integers(256, size=(height, width, 3), dtype="uint8")
 
 
-def encoded(pixels, format):
-    Image.fromarray(pixels).save(file := io.BytesIO(), format)
+def encoded(pixels, format, mode=None, **options):
+    (image := Image.fromarray(pixels)).convert(mode or image.mode).save(file := io.BytesIO(), format, **options)
     return file.getvalue()
 
 

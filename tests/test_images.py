@@ -6,6 +6,7 @@ import os
 import pickle
 import struct
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -154,6 +155,39 @@ def test_a_jpeg_that_ends_within_a_shrunk_pixel_is_resized_upright(orientation):
     assert box[2] % 1 and np.abs(pixels_of(convert("photos"), image_size=(40, 50))[0] - expected).max() <= 1
 
 
+def jpegs():
+    """Of each kind, and then with seeded damage to their headers."""
+    pixels, rng = noise(43, 77), np.random.default_rng(0)
+    (exif := Image.Exif())[274] = 6
+    plain, turned = encoded(pixels, "JPEG"), encoded(pixels, "JPEG", exif=exif)
+    frame, scan, app1 = plain.index(b"\xff\xc0"), plain.index(b"\xff\xda"), turned[20 : turned.index(b"\xff\xdb")]
+    thumbnail = encoded(noise(8, 8), "JPEG")
+    stereo = encoded(pixels, "MPO", save_all=True, append_images=[Image.new("RGB", (9, 9))])
+    kinds = [plain, turned, stereo, plain + b"trailer", *(encoded(pixels, "JPEG", mode) for mode in ("L", "CMYK"))]
+    options = ("progressive", "subsampling", "keep_rgb", "restart_marker_rows")
+    kinds += [encoded(pixels, "JPEG", **{option: 1}) for option in options]
+    inserts = (app1, app1 * 2, b"\xff\xff", b"junk", b"\xff\xe2" + struct.pack(">H", len(thumbnail) + 2) + thumbnail)
+    kinds += [plain[:at] + insert + plain[at:] for at in (frame, scan) for insert in inserts]
+    wider_frame = plain[frame : frame + 7] + b"\1\1" + plain[frame + 9 : frame + 19]
+    yield from (*kinds, plain[:scan], plain[:scan] + wider_frame + plain[scan:])
+    for data in map(bytearray, kinds * 8):
+        data[rng.integers(frame - 4, frame + 24)] = rng.choice([0, 1, 2, 4, 12, 0xC0, 0xDA, 0xFF])
+        yield bytes(data)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_jpeg_is_read_or_refused_just_as_pillow_does_it():
+    expected = {}
+    Path("photos").mkdir()
+    for number, data in enumerate(jpegs()):
+        Path(f"photos/{number}.jpg").write_bytes(data)
+        with suppress(OSError), Image.open(io.BytesIO(data)) as image:
+            expected[f"{number}.jpg"] = np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
+    found = {row["id"].decode(): row["image"] for row in npy2tfrec.rows(convert("photos", on_error="skip"))}
+    assert 20 < len(found) < number - 20 and found.keys() == expected.keys()
+    assert all(np.array_equal(found[name], expected[name]) for name in found)
+
+
 def test_resizing_does_not_depend_on_how_pillow_lays_out_its_memory():
     save("photos/a.png", noise(90, 67))
     manifest, core = convert("photos"), Image.core
@@ -193,6 +227,7 @@ BAD = {
     "cut jpeg": (encoded(noise(64, 64), "JPEG")[:-300], "cut short"),
     "cut png": (encoded(noise(64, 64), "PNG")[:-300], "cut short"),
     "large": (png(9_500, 9_400, 8, 0), "89,000,000 pixels"),
+    "large jpeg": (encoded(noise(9, 9), "JPEG").replace(b"\0\t\0\t", b"\x25\x1c" * 2), "89,000,000 pixels"),
     "huge": (png(60_000, 60_000, 8, 0), "89,000,000 pixels"),
     "deep colour": (png(1, 1, 16, 2, bytes(7)), "16 bits"),
     "deep ppm": (b"P6 1 1 65535\n" + bytes(6), "16 bits"),

@@ -2,13 +2,14 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._errors import require
+from .jpeg import Jpeg, open_jpeg
 from .resizing import can_resize, resize
 
 #: About 9,400 x 9,400, which is 250 MiB as RGB. Pillow's own warning starts just above.
@@ -92,8 +93,9 @@ def _opened(data: bytes) -> Iterator[tuple[Any, Header]]:
     if not data:
         raise BadImage("is missing or empty")
     try:
-        with library.open(io.BytesIO(data), formats=_FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
+        jpeg = open_jpeg(data)
+        with nullcontext(jpeg) if jpeg else library.open(io.BytesIO(data), formats=_FORMATS) as image:
+            if image.size[0] * image.size[1] > MAX_PIXELS:
                 raise BadImage(too_large)
             bits = _bits(image, data)
             if bits > 16 or (bits > 8 and not image.mode.startswith("I")):
@@ -113,6 +115,15 @@ def _opened(data: bytes) -> Iterator[tuple[Any, Header]]:
         raise BadImage(f"is cut short or damaged ({str(error).rstrip('.')})") from None
 
 
+def _loaded(image: Any, least: tuple[int, int]) -> tuple[Any, tuple[float, float]]:
+    """A JPEG's decoder shrinks it towards the `least` size, and rounds up. The exact size is returned beside it."""
+    if isinstance(image, Jpeg):
+        return image.decode(pillow(), least)
+    drafted = image.draft(None, least)
+    image.load()
+    return image, drafted[1][2:] if drafted else image.size
+
+
 def describe(data: bytes) -> Header:
     """Without decoding it."""
     with _opened(data) as (_, header):
@@ -122,28 +133,27 @@ def describe(data: bytes) -> Header:
 def check(data: bytes) -> tuple[Header, bool]:
     """Decodes it, and also says whether it has further frames."""
     with _opened(data) as (image, header):
-        image.draft(None, (1, 1))  # A JPEG is still read to its end.
-        image.load()
+        _loaded(image, (1, 1))  # A JPEG is still read to its end.
         return header, header.format != "JPEG" and getattr(image, "is_animated", False)
 
 
 def _upright(image: Any, header: Header, mode: str, size: tuple[int, int] | None, is_mask: bool) -> Any:
     """An image, or an array where that saves a copy. `size` is the upright one. 16-bit grey comes back as floats."""
-    library, box = pillow(), (0, 0, *header.stored_size)
+    library = pillow()
     size = (size[::-1] if header.orientation > 4 else size) if size else header.stored_size
-    if not is_mask and size != header.stored_size and (drafted := image.draft(None, size)):
-        box = drafted[1]  # The decoder shrinks it by 2, 4 or 8, and rounds the size up.
+    image, extent = _loaded(image, header.stored_size if is_mask else size)
     if header.mode == DEEP:
         image = library.fromarray(np.asarray(image).astype(np.float32))
     elif image.mode != mode:
         image = (image.convert("RGBA") if "transparency" in image.info else image).convert(mode)
     if image.size != size and not is_mask and can_resize(image, size):
-        pixels = resize(image, box[2:], size)
+        pixels = resize(image, extent, size)
         if header.orientation == 1:
             return pixels
         image = library.fromarray(pixels)
     elif image.size != size:
-        image = image.resize(size, library.Resampling.NEAREST if is_mask else library.Resampling.BILINEAR, box)
+        method = library.Resampling.NEAREST if is_mask else library.Resampling.BILINEAR
+        image = image.resize(size, method, (0, 0, *extent))
     return image.transpose(library.Transpose[_TURNS[header.orientation]]) if header.orientation > 1 else image
 
 
