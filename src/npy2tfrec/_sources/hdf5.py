@@ -47,7 +47,9 @@ def _opened(location: Location, path: bytes = b"/") -> Iterator[Any]:
             file = closers.enter_context(h5py.File(location.path if location.is_local else raw, "r"))
         except OSError as error:
             if "unable to lock file" in str(error):
-                raise SourceError(f"{location} is open for writing in another program.", "Close it first.") from None
+                hint = "Close it first. On a file system without locks, set HDF5_USE_FILE_LOCKING=FALSE."
+                problem = f"{location} cannot be locked, as when it is open for writing in another program."
+                raise SourceError(problem, hint) from None
             if "signature not found" not in str(error):
                 raise
             hint = f"If it is in another format, name that with {option('format')}. HDF4 is not read."
