@@ -1,23 +1,29 @@
-"""The contract on disk: the frozen datasets of format 1, the JSON Schema, and exact bytes.
+"""The contract on disk: the frozen datasets of each format, the JSON Schema, and exact bytes.
 
 The folders in frozen/ were written by a release, and must never change. A new format version adds folders:
 run this file to write those that are absent.
 """
 
 import json
+import os
+import shutil
+import tempfile
 from pathlib import Path
 
 import jsonschema
 import numpy as np
 import pyarrow as pa
 import pytest
+from pictures import save
 from support import convert, lists
 
 import npy2tfrec
 
-FROZEN = Path(__file__).parent / "frozen"
+FROZEN = Path(__file__).resolve().parent / "frozen"
 SCHEMA = json.loads((Path(__file__).parents[1] / "docs" / "manifest.schema.json").read_text())
 NUMBERS = [np.dtype(code).name for code in "?bhiqBHIQefdFD"]
+SERIES = {"store": [7] * 3 + [5] * 3, "x": [0.5, 1.5, 2.5, 3.5, 4.5, 5.5]}
+PIXELS = np.arange(72, dtype="uint8").reshape(4, 6, 3)
 
 
 def every_encoding():
@@ -59,6 +65,23 @@ def write_blocks(folder):
     return npy2tfrec.convert({"n": np.arange(300, dtype="uint16")}, folder, shard_mb=0.007)
 
 
+def write_format_2():
+    """Each kind of dataset that needs it, in the working folder."""
+    table = {name: np.array(values) for name, values in SERIES.items()}
+    npy2tfrec.convert(table, "2-series", series="store", categorical="store")
+    Path("2-indexed/sub").mkdir(parents=True)
+    shutil.copy(convert(table).shard_paths()[0], "2-indexed/sub/a.tfrecord")
+    npy2tfrec.index("2-indexed", raw="x=float64")
+    save("a.png", PIXELS)
+    coco = {
+        "categories": [{"id": 1, "name": "cat"}],
+        "images": [{"id": 1, "file_name": "a.png"}],
+        "annotations": [{"image_id": 1, "category_id": 1, "bbox": [1, 0, 2, 3], "iscrowd": 1}],
+    }
+    Path("coco.json").write_text(json.dumps(coco))
+    npy2tfrec.convert("coco.json", "2-images", image_dir=".")
+
+
 @pytest.mark.parametrize("name", ["1-none", "1-gzip"])
 def test_frozen_datasets_open_whole(tf, name):
     manifest, rows = npy2tfrec.read_manifest(FROZEN / name), every_encoding()[1]
@@ -66,6 +89,19 @@ def test_frozen_datasets_open_whole(tf, name):
     records = tf.data.TFRecordDataset(manifest.shard_paths(), "GZIP" if "gzip" in name else "")
     parsed = npy2tfrec.parser(manifest)(next(iter(records.batch(4))))
     assert all(parsed[name].numpy().tolist() == rows[name] for name in rows if name.split()[0] in NUMBERS)
+
+
+def test_frozen_datasets_of_format_2_open_whole():
+    series, indexed, images = (
+        npy2tfrec.read_manifest(FROZEN / f"2-{name}") for name in ("series", "indexed", "images")
+    )
+    assert all(one.format_version == 2 and npy2tfrec.verify(one) for one in (series, indexed, images))
+    assert lists(series) == lists(indexed) == SERIES
+    [windows] = npy2tfrec.batches(series, features=["store"], window=3, encode="ids")
+    assert windows["store"].tolist() == [[2] * 3, [1] * 3]
+    [row] = npy2tfrec.rows(images)
+    assert np.array_equal(row["image"], PIXELS) and row["boxes"].tolist() == [[1, 0, 3, 3]]
+    assert (row["id"], row["classes"].tolist(), row["crowd"].tolist()) == (b"a.png", [b"cat"], [True])
 
 
 def test_a_frozen_dataset_keeps_its_shuffled_order():
@@ -94,7 +130,7 @@ def test_manifests_follow_the_json_schema():
     ]
     for manifest in fresh:
         jsonschema.validate(json.loads(Path(manifest.path).read_text()), closed(SCHEMA))
-    for path in FROZEN.glob("1-*/manifest.json"):
+    for path in FROZEN.glob("*/manifest.json"):
         jsonschema.validate(json.loads(path.read_text()), SCHEMA)
 
 
@@ -131,3 +167,10 @@ if __name__ == "__main__":
             write(folder, compression)
     if not (FROZEN / "1-blocks").exists():
         write_blocks(FROZEN / "1-blocks")
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)  # A manifest records the paths of its sources.
+        write_format_2()
+        for folder in Path().glob("2-*"):
+            if not (FROZEN / folder).exists():
+                shutil.copytree(folder, FROZEN / folder)
+        os.chdir(FROZEN)
