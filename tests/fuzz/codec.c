@@ -391,7 +391,7 @@ static void fuzz_resize(void) {
     u8 *pixels = chosen_bytes(size), *out = junk(new_size);
     spread %= 253 - low;
     for (i64 at = 0; at < size; at++) pixels[at] = (u8)(low + at % bytes + pixels[at] % (spread + 1));
-    void *scratch = junk(x.new_size * 144 + x.size * STRIP_BYTES);
+    void *scratch = junk(x.new_size * (i64)sizeof(Taps) + x.size * STRIP_BYTES);
     resize(pixels, is_grey, x.size, x.eighths, x.new_size, y.size, y.eighths, y.new_size, scratch, out);
     for (i64 at = 0; at < new_size; at++) assert(out[at] - at % channels >= low && out[at] - at % channels <= low + spread);
 }

@@ -28,6 +28,7 @@ class Jpeg(NamedTuple):
         width, height = self.size
         scale = next((n for n in (8, 4, 2) if n * least[0] <= width and n * least[1] <= height), 1)
         image = pillow.new(self.mode, (-(-width // scale), -(-height // scale)), None)
+        # The decoder takes the mode to give, the file's own ("" to read it), the scale, and 0 for full quality.
         image.frombytes(self.data, "jpeg", self.mode, "", scale, 0)
         return image, (width / scale, height / scale)
 

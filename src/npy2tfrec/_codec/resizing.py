@@ -10,13 +10,14 @@ import pyarrow as pa
 from .. import _native
 from .._native import MOST_TAPS, STRIP_BYTES, TAPS_BYTES
 
-#: As Pillow keeps them.
+#: In Pillow's memory, where an RGB pixel has an unused fourth byte.
 _PIXEL_BYTES = {"L": 1, "RGB": 4}
 # The pixels of a larger image would have to be copied, at a cost in memory.
 _LONGEST_SIDE = 4096
 
 
 def can_resize(image: Any, size: tuple[int, int]) -> bool:
+    """The C library reads a strip's width of a row at a time, and has room for only so many weights for a pixel."""
     return (
         image.width * _PIXEL_BYTES.get(image.mode, 0) >= STRIP_BYTES
         and max(*image.size, *size) <= _LONGEST_SIDE

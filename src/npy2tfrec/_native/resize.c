@@ -11,7 +11,8 @@ typedef u16 Lanes __attribute__((vector_size(16)));
 /* The taps allow shrinking by 32. With many more, 16-bit sums would be too coarse. */
 enum { MOST_TAPS = 64, STRIP_BYTES = 64 };
 
-/* One direction of an image. The picture ends within the last pixel, after `eighths` / 8 of them. */
+/* One direction of an image. A JPEG's decoder may shrink it to a size that is no whole number, and round that up.
+ * `eighths` is the exact size, in eighths of a pixel. */
 typedef struct {
     i64 size, eighths, new_size;
 } Axis;
@@ -21,6 +22,7 @@ typedef struct {
     i64 first, count;
     u16 weights[MOST_TAPS];
 } Taps;
+_Static_assert(sizeof(Taps) == 144, "Python allocates TAPS_BYTES for each");
 
 /* The weights form a triangle, which reaches one old or one new pixel to each side, whichever is more. */
 static void weigh(const Axis *axis, i64 new_pixel, Taps *taps) {
@@ -93,7 +95,7 @@ INLINE void resize_pixels(const u8 *pixels, size_t bytes, size_t channels, const
         for (i64 column = 0; column < x->new_size; column++) {
             u8 *to = out + top * step + column * (i64)channels;
             blend(strip + across[column].first * STRIP_BYTES, STRIP_BYTES, across + column, mean);
-            /* Four bytes take one move and three take two, and the next column overwrites the fourth. */
+            /* Writing four bytes is quicker than writing three, and the next column overwrites the fourth. */
             if (column + 1 < x->new_size) scatter(mean, rows, bytes, bytes, to, step);
             else scatter(mean, rows, bytes, channels, to, step);
         }
