@@ -331,14 +331,16 @@ def test_a_path_that_leaves_the_folder_is_refused(cell):
     assert len(pixels_of(convert("set/u.csv", image="path=../{}.png"), name="path")) == 1
 
 
+MASKS = {"image": "imgs/{id}.jpg", "mask": "seg/{id}.png"}
+
+
 def test_a_mask_keeps_its_palette_indices():
     indices = np.kron(np.array([[0, 3], [255, 7]], "uint8"), np.ones((4, 4), "uint8"))
     for name in "ab":
         save(f"imgs/{name}.jpg", noise(8, 8))
         (mask := Image.fromarray(indices)).putpalette(noise(16, 16).tobytes())
         save(f"seg/{name}.png", mask)
-    sources = {"image": "imgs/{id}.jpg", "mask": "seg/{id}.png"}
-    whole, shrunk = convert(sources, label="mask"), convert(sources, label="mask", resize=2)
+    whole, shrunk = convert(MASKS, label="mask"), convert(MASKS, label="mask", resize=2)
     for manifest, options, step in ((whole, {}, 1), (whole, {"image_size": (2, 2)}, 4), (shrunk, {}, 4)):
         [(x, y)] = npy2tfrec.batches(manifest, **options)
         assert y.shape == (*x.shape[:3], 1) and np.array_equal(y[1, ..., 0], indices[::step, ::step])
@@ -346,7 +348,50 @@ def test_a_mask_keeps_its_palette_indices():
     [(x, y)] = npy2tfrec.batches(whole, features="image", label="image", image_size=(3, 3))
     assert np.array_equal(x, y)
     save("seg/b.png", indices[:4])
-    assert "another size than their image: 1" in notes(convert(sources, label="mask"))
+    assert "another size than their image: 1" in notes(convert(MASKS, label="mask"))
+
+
+def test_a_shrunk_mask_keeps_indices_beyond_its_palette():
+    save("imgs/a.jpg", noise(8, 8)), save("seg/a.png", noise(1, 1))
+    (mask := Image.fromarray(np.kron(np.uint8([[0, 1], [2, 255]]), np.ones((4, 4), "uint8")))).putpalette(b"abcdefghi")
+    mask.save("seg/a.png", "BMP")
+    assert pixels_of(convert(MASKS, label="mask", resize=2), name="mask")[0].ravel().tolist() == [0, 1, 2, 255]
+
+
+@pytest.mark.parametrize(
+    ("content", "values", "is_noted"),
+    [
+        (png(2, 1, 4, 0, b"\0\x01"), [0, 17], True),
+        (png(2, 1, 2, 0, b"\0\x10"), [0, 85], True),
+        (b"P5 2 1 3\n\0\1", [0, 85], True),
+        (b"P5 2 1 4095\n\0\0\0\1", [0, 16], True),
+        (png(2, 1, 1, 0, b"\0\x40"), [0, 1], False),
+        (png(2, 1, 8, 0, b"\0\0\1"), [0, 1], False),
+        (b"P5 2 1 255\n\0\1", [0, 1], False),
+        (b"P2 2 1 255\n0 1", [0, 1], False),
+        (b"P5 2 1 65535\n\0\0\0\1", [0, 1], False),
+    ],
+    ids=range(9),
+)
+def test_a_mask_whose_values_are_stretched_gets_a_note(content, values, is_noted):
+    save("imgs/a.jpg", noise(1, 2)), save("seg/a.png", noise(1, 1))
+    Path("seg/a.png").write_bytes(content)
+    manifest = convert(MASKS, label="mask")
+    assert pixels_of(manifest, name="mask")[0].ravel().tolist() == values
+    assert ("stretched" in notes(manifest)) == is_noted
+
+
+@pytest.mark.parametrize("resize", [None, 2])
+def test_a_mask_of_the_stored_pixels_is_turned_with_its_image(resize):
+    stored, grown = np.arange(6, dtype="uint8").reshape(2, 3), np.ones((4, 4), "uint8")
+    upright = np.rot90(stored, -1)
+    for name, orientation, mask in (("a", 6, stored), ("b", 6, upright), ("c", 3, stored), ("d", None, stored)):
+        save(f"imgs/{name}.jpg", noise(8, 12), orientation), save(f"seg/{name}.png", np.kron(mask, grown))
+    manifest, step = convert(MASKS, label="mask", resize=resize), 1 if resize else 4
+    found = [mask[::step, ::step, 0].tolist() for mask in pixels_of(manifest, name="mask")]
+    assert found == [upright.tolist()] * 2 + [stored.tolist()] * 2
+    assert "turned upright with it: 1" in notes(manifest) and "on the upright image: 1" in notes(manifest)
+    assert "another size" not in notes(manifest)
 
 
 def test_bytes_are_decoded_only_on_request(tf):

@@ -42,6 +42,8 @@ class Header(NamedTuple):
     width: int
     height: int
     orientation: int
+    #: Whether Pillow multiplies the stored values, so that they span all of 8 or 16 bits.
+    is_stretched: bool
 
     @property
     def stored_size(self) -> tuple[int, int]:
@@ -75,6 +77,12 @@ def _bits(image: Any, data: bytes) -> int:
     return 8
 
 
+def _is_stretched(image: Any, bits: int) -> bool:
+    if image.format == "PPM" and image.mode != "1" and image.tile[0][0] != "raw":
+        return image.tile[0][3][-1] not in (255, 65535)
+    return image.mode == "L" and bits < 8
+
+
 def _orientation(image: Any) -> int:
     if image.format == "TIFF":  # Pillow sets it upright as it loads it.
         if image.tag_v2.get(_ORIENTATION_TAG, 1) != 1:
@@ -101,10 +109,10 @@ def _opened(data: bytes) -> Iterator[tuple[Any, Header]]:
             if bits > 16 or (bits > 8 and not image.mode.startswith("I")):
                 kind = "signed, float or 32-bit pixels" if bits > 16 else f"several channels of {bits} bits"
                 raise BadImage(f"has {kind}, which Pillow would cut; such data belongs in NPY files")
-            orientation = _orientation(image)
+            is_stretched, orientation = _is_stretched(image, bits), _orientation(image)
             width, height = image.size[:: -1 if orientation > 4 else 1]
             format = "JPEG" if image.format == "MPO" else image.format
-            yield image, Header(format, DEEP if bits > 8 else image.mode, width, height, orientation)
+            yield image, Header(format, DEEP if bits > 8 else image.mode, width, height, orientation, is_stretched)
     except (BadImage, MemoryError):
         raise
     except (library.DecompressionBombError, library.DecompressionBombWarning):
@@ -172,9 +180,15 @@ def decode(data: bytes, size: tuple[int, int] | None, channels: int, is_mask: bo
     return pixels[..., : mask_channels(mode)].astype(np.uint8, copy=False) if is_mask else pixels
 
 
-def encode_anew(data: bytes, size: tuple[int, int] | None, is_mask: bool) -> bytes:
-    """The first frame, upright and at that width and height: as a JPEG if it was a photo, and else as a PNG."""
+def encode_anew(data: bytes, size: tuple[int, int] | None, is_mask: bool, orientation: int = 1) -> bytes:
+    """The first frame, upright and at that width and height: as a JPEG if it was a photo, and else as a PNG.
+
+    `orientation` is for a file that lacks its own.
+    """
     with _opened(data) as (image, header):
+        if orientation > 1:
+            width, height = header.stored_size[:: -1 if orientation > 4 else 1]
+            header = header._replace(orientation=orientation, width=width, height=height)
         has_alpha = header.mode.endswith("A") or "transparency" in image.info
         mode = "RGBA" if has_alpha else "L" if header.mode in ("1", "L") else "RGB"
         image = _upright(image, header, _mask_mode(header.mode) if is_mask else mode, size, is_mask)
@@ -182,6 +196,8 @@ def encode_anew(data: bytes, size: tuple[int, int] | None, is_mask: bool) -> byt
             image = np.rint(np.asarray(image)).astype(np.uint16)
         if isinstance(image, np.ndarray):
             image = pillow().fromarray(image)
+        if image.mode == "P":  # PNG would cut the indices to the bits that a short palette needs.
+            image.putpalette(bytes(image.getpalette()).ljust(3 * 256, b"\0"))
         image.info.pop("exif", None)
         if header.format in ("JPEG", "WEBP") and not has_alpha and not is_mask:
             image.save(out := io.BytesIO(), "JPEG", quality=_JPEG_QUALITY)

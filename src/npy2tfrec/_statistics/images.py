@@ -11,7 +11,7 @@ ImageFacts = dict[str, Any]
 
 
 def measure_images(column: Column) -> ImageFacts:
-    formats, modes, widths, heights, _ = zip(*(describe(value.as_py()) for value in column.values), strict=True)
+    formats, modes, widths, heights, *_ = zip(*(describe(value.as_py()) for value in column.values), strict=True)
     return _summed({"width": widths, "height": heights, "formats": Counter(formats), "modes": Counter(modes)})
 
 

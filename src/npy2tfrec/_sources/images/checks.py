@@ -25,6 +25,9 @@ from .table import ANNOTATED_SIZE
 _NOTES = {
     "frames": "Images with several frames, of which the first is loaded",
     "16 bits": "Images of 16 bits, which load as uint16",
+    "stretched": "Masks or scans whose values load stretched to the whole range of 8 or 16 bits, since they have fewer",
+    "turned masks": "Masks drawn without their image's EXIF rotation, which were turned upright with it",
+    "unturned masks": "Masks that lack their image's EXIF rotation, and are taken to be drawn on the upright image",
     "mask size": "Masks that have another size than their image",
     "annotated size": "Images that have another size than their annotation says, so that the boxes may be misplaced",
     "turned boxes": "Images annotated without their EXIF rotation, whose boxes were turned upright with them",
@@ -74,6 +77,8 @@ class _Check:
             return None, b""
         self._remark("frames", name, row, has_frames)
         self._remark("16 bits", name, row, header.mode == images.DEEP)
+        if self._plan.images[name] or header.mode == images.DEEP:
+            self._remark("stretched", name, row, header.is_stretched)
         return header, data
 
     def images(self, name: str, shrinks: bool) -> None:
@@ -87,8 +92,20 @@ class _Check:
     def masks(self) -> None:
         masks, photos = ([n for n in self._headers if self._plan.images[n] == kind] for kind in (True, False))
         for name in masks if len(photos) == 1 else ():
+            turned = {}
             for row, (mask, photo) in enumerate(zip(self._headers[name], self._headers[photos[0]], strict=True)):
-                self._remark("mask size", name, row, bool(mask and photo and mask[2:4] != photo[2:4]))
+                if not mask or not photo:
+                    continue
+                size, upright, lacks_turn = mask[2:4], photo[2:4], mask.orientation == 1 < photo.orientation
+                if lacks_turn and upright != size == photo.stored_size:
+                    turned[row] = images.encode_anew(self._arrays[name][row].as_py(), None, True, photo.orientation)
+                    self._remark("turned masks", name, row, 1)
+                else:
+                    self._remark("mask size", name, row, size != upright)
+                    self._remark("unturned masks", name, row, lacks_turn and size == photo.stored_size)
+            if turned:
+                files = enumerate(self._arrays[name].to_pylist())
+                self._arrays[name] = strings_from(turned.get(row, data) for row, data in files)
 
     def boxes(self, name: str, image: str) -> None:
         column = to_column(name, self._arrays[name])[1]
