@@ -184,3 +184,25 @@ def test_the_public_annotations(samples):
         assert boxes_of(whole, split) == {image: boxes} and image == facts["first_file_name"]
         assert (len(boxes), sum(box[3] + box[4] for box in boxes)) == (facts["annotations"], facts["bbox_sum"])
         assert npy2tfrec.rows(whole, split)[0]["crowd"].sum() == facts["crowd"]
+
+
+def test_every_category_of_a_coco_file_has_an_id_with_or_without_boxes(images):
+    def declaring(path, name, *others):
+        document = json.loads(Path(coco(path, {"a.jpg": [(name, 0, 0, 1, 1)]})).read_text())
+        document["categories"] += [{"id": other, "name": other} for other in others]
+        write({path: json.dumps(document)})
+        return path
+
+    train, val = declaring("set/train.json", "b", "c", "a"), declaring("set/val.json", "a", "b", "c")
+    both, apart = convert("set"), [convert(train), convert(val)]
+    assert [one.class_names("classes") for one in (both, *apart, convert(both))] == [["a", "b", "c"]] * 4
+    [(_, y)] = npy2tfrec.batches(both, "val", encode="labels", pad=True, pad_value={"classes": -100})
+    assert y["classes"].tolist() == [[0]]
+    for number, one in enumerate(apart):
+        npy2tfrec.export(one, "detection", f"records{number}")
+    assert Path("records0/label_map.pbtxt").read_bytes() == Path("records1/label_map.pbtxt").read_bytes()
+    more = declaring("set/more.json", "d")
+    assert convert([apart[0], convert(more)]).vocabulary("classes") == ["a", "b", "c", "d"]
+    like = convert(more, like=both)
+    assert like.class_names("classes") == ["a", "b", "c"] and "new classes" in notes(like)
+    assert "stratify" not in notes(like)

@@ -137,12 +137,14 @@ def _common_type(first: Feature | None, second: Feature | None, fixed_shape: boo
     if (
         (first.members and second.members and first.members != second.members)
         or (first.classes and second.classes and first.classes != second.classes)
-        or (first.value_names and second.value_names and first.value_names != second.value_names)
+        or first.numbers_differ_from(second)
     ):
         return InferredType(first, refusal="it holds other columns or classes in one dataset than in another")
     if (common := promote(first, second)) is None:
         clash = f"it is {first.type_name} in one file and {second.type_name} in another"
         return InferredType(first, needs_cast=(clash, "string"))
+    if first.is_text and second.is_text and second.value_names:
+        common = replace(common, value_names=tuple(sorted({*(first.value_names or ()), *second.value_names})))
     pairs = zip(first.shape, second.shape, strict=True)
     shape = tuple(b if a == UNSEEN else a if b in (a, UNSEEN) else None for a, b in pairs)
     return InferredType(replace(common, shape=shape))

@@ -74,7 +74,7 @@ def _plan(
             raise SourceError(
                 f"The pack {quoted(name)} has other columns than the dataset's, or another order of them."
             )
-        if found.value_names and override.value_names and found.value_names != override.value_names:
+        if found.numbers_differ_from(override):
             raise SourceError(f"The numbers in {quoted(name)} stand for other classes than in the dataset.")
         target = override
     elif override and (found.image or found.boxes_of) and not (found.boxes_of and override.is_float):
@@ -88,7 +88,8 @@ def _plan(
         target = (
             replace(found, cast=True) if keeps_time else replace(override, shape=found.shape, members=found.members)
         )
-        target = replace(target, boxes_of=found.boxes_of, value_names=found.value_names if target.is_integer else None)
+        keeps_names = target.is_text if found.is_text else target.is_integer
+        target = replace(target, boxes_of=found.boxes_of, value_names=found.value_names if keeps_names else None)
     return ColumnPlan(found, target, override is not None)
 
 

@@ -243,7 +243,7 @@ class Manifest:
         For integers that the source gave names, as Hugging Face's ClassLabel does, those names from 0.
         """
         feature = self.feature(name)
-        if feature.value_names and not feature.categorical:
+        if feature.value_names and not feature.is_category:
             return list(feature.value_names)
         if name in self.labels or feature.classes:
             return self.class_names(name)

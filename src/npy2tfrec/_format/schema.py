@@ -62,7 +62,7 @@ class Feature:
     image: bool = False
     #: For boxes: the image in whose upright pixels they are xmin, ymin, xmax and ymax.
     boxes_of: str | None = None
-    #: For integers: the name that the source gave to each from 0.
+    #: For integers: the name that the source gave to each from 0. For text: the classes that the source declares.
     value_names: tuple[str, ...] | None = None
     #: For records that another tool wrote: how they hold it.
     stored_as: StoredAs | None = None
@@ -154,6 +154,10 @@ class Feature:
             if (value := getattr(self, field.name)) is not field.default:
                 document[field.name] = list(value) if isinstance(value, tuple) else value
         return document | ({"stored_as": self.stored_as._asdict()} if self.stored_as else {})
+
+    def numbers_differ_from(self, other: "Feature") -> bool:
+        """Whether a number stands for one class here and for another there."""
+        return not self.is_text and None not in (names := {self.value_names, other.value_names}) and len(names) > 1
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> "Feature":

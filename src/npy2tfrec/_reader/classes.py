@@ -63,11 +63,11 @@ def label_ids(label: Feature, names: Sequence[Any], known_values: Iterable[Any])
     vocabulary = Vocabulary(label, names)
 
     def unseen(value: object) -> DatasetError:
+        how = "" if label.shape else f" with {option('stratify')}"
         return DatasetError(
             f"The label {quoted(label.name)} has the class {quoted(value)}, which the train split had not when its "
             "class ids were fixed.",
-            f"Convert all the rows at once with {option('stratify')}, so that every class is in train, "
-            "or load with label=False.",
+            f"Convert all the rows at once{how}, so that every class is in train, or load with label=False.",
         )
 
     def transform(column: Column) -> Column:

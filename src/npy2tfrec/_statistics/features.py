@@ -250,7 +250,9 @@ def training_constants(feature: Feature, statistics: dict[str, Any], is_label: b
     """What must never shift under a trained model: the vocabulary and the scaling."""
     constants: dict[str, Any] = {key: statistics[key] for key in ("mean", "std") if key in statistics}
     if "counts" in statistics and (feature.is_category or is_label):
-        constants["vocabulary"] = [value for value, _ in statistics["counts"]]
+        values = [value for value, _ in statistics["counts"]]
+        declared = feature.value_names if feature.is_text else None
+        constants["vocabulary"] = sorted({*values, *declared}) if declared else values
         present = sum(count for _, count in statistics["counts"])
         if (
             feature.is_text

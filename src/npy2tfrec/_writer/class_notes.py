@@ -32,10 +32,11 @@ def unknown_values(manifest: Manifest, split: str, added: dict[str, dict[str, An
                 effect = (
                     "have no class id, so encode= refuses the split" if feature.is_category else "are new to a model"
                 )
+                how = "with some of each in train" if feature.shape else f"with {option('stratify')}"
                 yield (
                     f"The label {quoted(name)} has new classes in {split}, which the first rows of train lack: "
                     f"{values}. They {effect}. Check their spelling, "
-                    f"or convert all the rows at once with {option('stratify')}."
+                    f"or convert all the rows at once {how}."
                 )
         elif counts is None or 2 * sum(count for _, count in unknown) > sum(count for _, count in counts):
             examples = f", such as {values}," if unknown else ""

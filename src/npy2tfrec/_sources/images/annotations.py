@@ -41,8 +41,13 @@ def number(value: Any) -> float:
     raise ValueError(f"{quoted(value)} is not a number")
 
 
-def annotated_table(label: str, name: str, images: list[Annotated], flag: str, options: Options) -> ImageTable:
-    """The column `flag` is there only if a box has it, or if the dataset that is added to has it."""
+def annotated_table(
+    label: str, name: str, images: list[Annotated], flag: str, options: Options, declared: Sequence[str] = ()
+) -> ImageTable:
+    """The column `flag` is there only if a box has it, or if the dataset that is added to has it.
+
+    The `declared` classes get ids even if no box has them.
+    """
     if not images:
         raise SourceError(f"{label} lists no images.")
     lengths, boxes = int64s([len(image.boxes) for image in images]), [box for image in images for box in image.boxes]
@@ -53,7 +58,10 @@ def annotated_table(label: str, name: str, images: list[Annotated], flag: str, o
         "classes": lists_of(text_column([box[1] for box in boxes]), lengths),
         ANNOTATED_SIZE: from_numpy(np.array([image.size for image in images], np.float64)),
     }
-    types = [Feature("boxes", "float32", (None, 4), boxes_of=name), Feature("classes", "string", (None,))]
+    classes = Feature(
+        "classes", "string", (None,), value_names=tuple(text_column(sorted(declared)).to_pylist()) or None
+    )
+    types = [Feature("boxes", "float32", (None, 4), boxes_of=name), classes]
     notes, splits = [], dict.fromkeys(image.split for image in images)
     if flags.any() or flag in options.assumed.get("features", ()):
         columns[flag] = lists_of(to_arrow(flags), lengths)

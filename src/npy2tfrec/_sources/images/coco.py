@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from ..._errors import SourceError, UsageError, listed, option, quoted
@@ -38,7 +39,8 @@ def _image_folder(file: Location, examples: list[str], options: Options) -> Loca
     return next((one for name in examples for one in folders if inside(one, name, str(file)).entry()), tops[0])
 
 
-def _read(file: Location, split: str | None, options: Options) -> tuple[list[Annotated], Location]:
+def _read(file: Location, split: str | None, options: Options) -> tuple[list[Annotated], set[str], Location]:
+    """The images, the names of the categories, and the images' folder."""
     where = str(file)
     try:
         document = json.loads(file.read_bytes(), object_hook=_without_outlines)
@@ -65,7 +67,7 @@ def _read(file: Location, split: str | None, options: Options) -> tuple[list[Ann
     except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
         problem = f"it lacks {quoted(error.args[0])}" if isinstance(error, KeyError) else str(error)
         raise SourceError(f"{where} is not as COCO has it: {problem}.", "Mend the file, or export it again.") from None
-    return list(images.values()), folder
+    return list(images.values()), set(classes.values()), folder
 
 
 def open_coco(root: Location, files: Sequence[Entry], name: str, options: Options) -> ImageTable:
@@ -77,9 +79,10 @@ def open_coco(root: Location, files: Sequence[Entry], name: str, options: Option
             f"Name one of them, and add the others with {option('append', True)}.",
         )
     found = [_read(file.location, split, options) for file, split in zip(files, splits, strict=True)]
+    images, classes, folders = zip(*found, strict=True)
     label = str(files[0].location if len(files) == 1 else root)
-    source = annotated_table(label, name, [image for images, _ in found for image in images], "crowd", options)
+    source = annotated_table(label, name, list(chain(*images)), "crowd", options, list(set(chain(*classes))))
     source.format = "coco"
     if not options.image_dir:
-        source.notes = [f"Took the images from {', '.join(dict.fromkeys(str(f) for _, f in found))}.", *source.notes]
+        source.notes = [f"Took the images from {', '.join(dict.fromkeys(map(str, folders)))}.", *source.notes]
     return source
