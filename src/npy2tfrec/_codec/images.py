@@ -46,8 +46,16 @@ class Header(NamedTuple):
     is_stretched: bool
 
     @property
+    def size(self) -> tuple[int, int]:
+        return self.width, self.height
+
+    @property
     def stored_size(self) -> tuple[int, int]:
-        return (self.height, self.width) if self.orientation > 4 else (self.width, self.height)
+        return (self.height, self.width) if self.orientation > 4 else self.size
+
+    def fits_only_as_stored(self, size: tuple[float, ...]) -> bool:
+        """Whether a mask or an annotation of that size must have been made without the EXIF rotation."""
+        return size != self.size and size == self.stored_size
 
 
 @cache

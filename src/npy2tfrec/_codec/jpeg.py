@@ -35,10 +35,12 @@ class Jpeg(NamedTuple):
 
 def open_jpeg(data: bytes) -> Jpeg | None:
     """None for anything unusual. The decoder trusts the size that it is given, so there must be no doubt of it."""
+    if not data.startswith(_START):
+        return None
     frames: list[tuple[int, ...]] = []
     exif: list[bytes] = []
     at = len(_START)
-    while data.startswith(_START) and at + 10 <= len(data):
+    while at + 10 <= len(data):
         marker, length = struct.unpack_from(">HH", data, at)
         if marker == _SCAN and len(frames) == 1 and len(exif) <= 1:
             bits, height, width, channels = frames[0]

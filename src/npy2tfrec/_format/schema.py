@@ -157,7 +157,8 @@ class Feature:
 
     def numbers_differ_from(self, other: "Feature") -> bool:
         """Whether a number stands for one class here and for another there."""
-        return not self.is_text and None not in (names := {self.value_names, other.value_names}) and len(names) > 1
+        own, others = self.value_names, other.value_names
+        return bool(not self.is_text and own and others and own != others)
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> "Feature":

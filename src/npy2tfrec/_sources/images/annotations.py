@@ -1,7 +1,7 @@
 """What COCO and Pascal VOC share: images, each with boxes and their classes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,7 +42,7 @@ def number(value: Any) -> float:
 
 
 def annotated_table(
-    label: str, name: str, images: list[Annotated], flag: str, options: Options, declared: Sequence[str] = ()
+    label: str, name: str, images: list[Annotated], flag: str, options: Options, declared: Iterable[str] = ()
 ) -> ImageTable:
     """The column `flag` is there only if a box has it, or if the dataset that is added to has it.
 
@@ -58,9 +58,8 @@ def annotated_table(
         "classes": lists_of(text_column([box[1] for box in boxes]), lengths),
         ANNOTATED_SIZE: from_numpy(np.array([image.size for image in images], np.float64)),
     }
-    classes = Feature(
-        "classes", "string", (None,), value_names=tuple(text_column(sorted(declared)).to_pylist()) or None
-    )
+    names = tuple(text_column(sorted(declared)).to_pylist())  # That refuses a name that is not UTF-8.
+    classes = Feature("classes", "string", (None,), value_names=names or None)
     types = [Feature("boxes", "float32", (None, 4), boxes_of=name), classes]
     notes, splits = [], dict.fromkeys(image.split for image in images)
     if flags.any() or flag in options.assumed.get("features", ()):

@@ -67,7 +67,7 @@ class _Check:
     def _image(self, name: str, row: int, data: bytes, shrinks: bool) -> tuple[Header | None, bytes]:
         try:
             header, has_frames = images.check(data)
-            if shrinks and (size := self._plan.size_of(header)) != (header.width, header.height):
+            if shrinks and (size := self._plan.size_of(header)) != header.size:
                 data = images.encode_anew(data, size, self._plan.images[name])
         except BadImage as error:
             where = self._batch.locate(name, row)
@@ -96,13 +96,13 @@ class _Check:
             for row, (mask, photo) in enumerate(zip(self._headers[name], self._headers[photos[0]], strict=True)):
                 if not mask or not photo:
                     continue
-                size, upright, lacks_turn = mask[2:4], photo[2:4], mask.orientation == 1 < photo.orientation
-                if lacks_turn and upright != size == photo.stored_size:
+                lacks_turn = mask.orientation == 1 and photo.orientation > 1
+                if lacks_turn and photo.fits_only_as_stored(mask.size):
                     turned[row] = images.encode_anew(self._arrays[name][row].as_py(), None, True, photo.orientation)
                     self._remark("turned masks", name, row, 1)
                 else:
-                    self._remark("mask size", name, row, size != upright)
-                    self._remark("unturned masks", name, row, lacks_turn and size == photo.stored_size)
+                    self._remark("mask size", name, row, mask.size != photo.size)
+                    self._remark("unturned masks", name, row, lacks_turn and mask.size == photo.stored_size)
             if turned:
                 files = enumerate(self._arrays[name].to_pylist())
                 self._arrays[name] = strings_from(turned.get(row, data) for row, data in files)
@@ -112,9 +112,9 @@ class _Check:
         values, bounds = column.values.copy(), offsets_of(column.lengths[0])
         sizes = to_column("", self._arrays[ANNOTATED_SIZE])[1].values if ANNOTATED_SIZE in self._arrays else None
         for row, header in ((row, header) for row, header in enumerate(self._headers[image]) if header):
-            own, size = values[bounds[row] : bounds[row + 1]], (header.width, header.height)
+            own, size = values[bounds[row] : bounds[row + 1]], header.size
             annotated = tuple(sizes[row]) if sizes is not None and sizes[row].all() else size
-            if annotated != size and annotated == header.stored_size:
+            if header.fits_only_as_stored(annotated):
                 own[:] = images.upright_boxes(own, header)
                 self._remark("turned boxes", image, row, 1)
             else:

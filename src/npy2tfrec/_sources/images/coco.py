@@ -81,7 +81,7 @@ def open_coco(root: Location, files: Sequence[Entry], name: str, options: Option
     found = [_read(file.location, split, options) for file, split in zip(files, splits, strict=True)]
     images, classes, folders = zip(*found, strict=True)
     label = str(files[0].location if len(files) == 1 else root)
-    source = annotated_table(label, name, list(chain(*images)), "crowd", options, list(set(chain(*classes))))
+    source = annotated_table(label, name, list(chain(*images)), "crowd", options, set(chain(*classes)))
     source.format = "coco"
     if not options.image_dir:
         source.notes = [f"Took the images from {', '.join(dict.fromkeys(map(str, folders)))}.", *source.notes]
