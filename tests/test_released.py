@@ -1,8 +1,9 @@
 """The two promises: a program written for a release keeps working, and a dataset written by one keeps opening.
 
-tests/released holds, for each release, a program that uses its whole public interface, the names of that interface,
-the program's results, and some datasets. Those files are never edited: a failure here is a break, to be mended in
-src/. A new release adds its own files, and its program to PROGRAMS.
+tests/released holds, for each release, a program that uses all that it added to the public interface, the names that it
+added, the program's results, and some datasets. A frozen program changes only by an upgrade step that the changelog
+lists. Any other failure here is a break, to be mended in src/. A new release adds its own files, and its program to
+PROGRAMS.
 """
 
 import ast
@@ -15,11 +16,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from released import program_1
+from released import program_1, program_2
 
 import npy2tfrec
 
-PROGRAMS = [program_1]
+PROGRAMS = [program_1, program_2]
 # Their results hold NumPy's default integer or a path's separators, which are not the same on Windows.
 UNIX_ONLY = {"kinds_of_source", "structures_by_batches", "structures_by_load", "manifest_attributes", "exporting"}
 
@@ -71,6 +72,8 @@ def test_a_released_program_gives_the_same_results(program, name, request):
         pytest.skip("frozen on Unix")
     if name in program.NEED_TENSORFLOW:
         request.getfixturevalue("tf")
+    if name in getattr(program, "NEEDS", ()):
+        pytest.importorskip(*program.NEEDS[name])
     found = json.loads(json.dumps(program.SCENARIOS[name]()))
     changed = list(differences(frozen_results(program)[name], found))
     assert not changed, "\n".join(changed[:20])
@@ -106,11 +109,17 @@ def test_a_released_program_uses_every_released_name(program):
 
 
 def column(dataset, split, name):
-    return np.concatenate(list(npy2tfrec.batches(dataset, split, features=name, label=False))).tolist()
+    return np.concatenate(list(npy2tfrec.batches(dataset, split, features=name, label=False, decode=False))).tolist()
 
 
 def rows_by_split(dataset):
-    return {split: column(dataset, split, "n") for split in npy2tfrec.read_manifest(dataset).splits}
+    """The rows' numbers: the feature "n", or for a folder of images the names of the files."""
+    manifest = npy2tfrec.read_manifest(dataset)
+    if manifest.ids == ("id",):
+        return {
+            split: [int(Path(id.decode()).stem) for id in column(dataset, split, "id")] for split in manifest.splits
+        }
+    return {split: column(dataset, split, "n") for split in manifest.splits}
 
 
 def assert_holds(dataset, program, name, start, stop):
@@ -149,23 +158,40 @@ def test_new_rows_can_be_like_a_released_dataset(program, name):
 def test_a_released_dataset_can_be_appended_to(program, name):
     old = npy2tfrec.read_manifest(shutil.copytree(program.DATASETS / name, "copy"))
     before, stop = rows_by_split(old), 2 * program.ROWS
-    splitting = ("split", "stratify", "ordered", "split_column", "group", "seed")
+    splitting = ("split", "folds", "stratify", "ordered", "series", "split_column", "group", "seed")
     options = {key: value for key, value in program.RECIPES[name].items() if key in splitting}
     source = program.dataset_source(name, program.ROWS, stop)
-    new = npy2tfrec.convert(source, "copy", append=True, **options or {"split": next(iter(before))})
+    if not options and Path(source).is_file():  # A folder names its own splits.
+        options = {"split": next(iter(before))}
+    new = npy2tfrec.convert(source, "copy", append=True, **options)
     assert_holds("copy", program, name, 0, stop)
     assert {split: rows[: len(before[split])] for split, rows in rows_by_split("copy").items()} == before
     assert (new.features, new.training) == (old.features, old.training)
 
 
-@pytest.mark.parametrize("repeated", [("split",), ("split", "group", "seed", "drop")], ids=["inherited", "repeated"])
-@pytest.mark.parametrize(
-    ("program", "name"), cases(lambda program: [name for name, recipe in program.RECIPES.items() if "group" in recipe])
-)
-def test_appended_rows_join_their_groups_in_a_released_dataset(program, name, repeated):
+def grouped(program):
+    return [name for name, recipe in program.RECIPES.items() if "group" in recipe]
+
+
+def grouped_directly(program):
+    """A dataset that was converted again has no run of its own that says how it was grouped."""
+    return [name for name in grouped(program) if name not in getattr(program, "CONVERTED_AGAIN", ())]
+
+
+def assert_appended_rows_join_their_groups(program, name, repeated):
     before = rows_by_split(shutil.copytree(program.DATASETS / name, "copy"))
     homes = {n % program.GROUPS: split for split, rows in before.items() for n in rows}
     options = {key: value for key, value in program.RECIPES[name].items() if key in repeated}
     npy2tfrec.convert(program.dataset_source(name, program.ROWS, 2 * program.ROWS), "copy", append=True, **options)
     found = {n: split for split, rows in rows_by_split("copy").items() for n in rows}
     assert found == {n: homes[n % program.GROUPS] for n in range(2 * program.ROWS)}
+
+
+@pytest.mark.parametrize(("program", "name"), cases(grouped))
+def test_appended_rows_join_their_groups_in_a_released_dataset(program, name):
+    assert_appended_rows_join_their_groups(program, name, ("split", "folds", "group", "seed", "drop"))
+
+
+@pytest.mark.parametrize(("program", "name"), cases(grouped_directly))
+def test_an_append_inherits_the_grouping_of_a_released_dataset(program, name):
+    assert_appended_rows_join_their_groups(program, name, ("split", "folds"))
