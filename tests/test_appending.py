@@ -29,15 +29,16 @@ def notes(manifest):
 @pytest.mark.parametrize("rule", [{}, {"stratify": "half"}])
 def test_each_append_draws_anew(rule):
     day = {"hour": np.arange(24), "half": np.arange(24) // 12}
-    manifest = grow([day] * 30, split=SHARES, **rule)
+    manifest = grow([day] * 30, split=SHARES, allow="duplicates", **rule)
     train, val = (Counter(lists(manifest, split)["hour"]) for split in SHARES)
     assert min(train[hour] for hour in range(24)) >= 16 and len(val) >= 22 and val.total() == 144
 
 
 def test_an_append_with_a_seed_of_its_own_splits_as_a_conversion_would():
     npy2tfrec.convert({"n": np.arange(50)}, "data", split=SHARES)
-    appended = npy2tfrec.convert({"n": np.arange(50)}, "data", split=SHARES, append=True, seed=1)
-    assert lists(appended, "val")["n"][10:] == lists(convert({"n": np.arange(50)}, split=SHARES, seed=1), "val")["n"]
+    later = {"n": np.arange(50, 100)}
+    appended = npy2tfrec.convert(later, "data", split=SHARES, append=True, seed=1)
+    assert lists(appended, "val")["n"][10:] == lists(convert(later, split=SHARES, seed=1), "val")["n"]
 
 
 @pytest.mark.parametrize("rule", [{}, {"ordered": True}])

@@ -111,7 +111,7 @@ def test_names_that_only_resemble_splits_stay_one_split():
 def test_a_file_outside_the_named_splits_is_asked_about():
     write({f"d/{name}.csv": "a\n1\n" for name in ("train", "test", "extra")})
     assert re.search('extra.csv.*split="train"', refusal("d"), re.DOTALL)
-    assert "were merged" in notes(convert(["d/train.csv", "d/test.csv"]))
+    assert convert("d", allow="declared-splits").splits["train"].rows == 3
 
 
 def test_folders_of_splits_go_side_by_side():
@@ -121,10 +121,14 @@ def test_folders_of_splits_go_side_by_side():
     assert "has 1 row, but" in refusal(["x", "z"]) and "the same splits" in refusal(["x", "w"])
 
 
-def test_held_out_rows_that_are_merged_get_a_note():
+def test_held_out_rows_are_not_merged_unasked():
     write({f"{name}.csv": "a\n1\n" for name in ("d/train_val", "d/test", "h/set=train/0", "h/set=test/0")})
-    assert "d/test.csv is named for a split" in notes(convert("d")) and "--split-column set" in notes(convert("h"))
-    assert set(convert("h", split_column="set").splits) == {"train", "test"}
+    assert 'd/test.csv is named for the split "test"' in refusal("d")
+    assert (
+        by_split(convert("h"))
+        == by_split(convert("h", split_column="set"))
+        == {"test": {"a": [1]}, "train": {"a": [1]}}
+    )
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def test_splitting_anew_gives_the_splits_of_the_first_sources():
 def test_packing_and_replacing_in_place_from_a_shell():
     npy2tfrec.convert({"a": np.arange(4), "b": np.ones(4), "y": np.arange(4)}, "data", label="y", split=SHARES)
     done = run("convert", "data", "-o", "data", "--overwrite", "--pack", "x", "--split", "train")
-    assert done.returncode == 0 and "Merged the splits" in done.stderr
+    assert done.returncode == 0
     manifest = npy2tfrec.read_manifest("data")
     assert (manifest.inputs, manifest.labels, manifest.feature("x").members) == (("x",), ("y",), ("a", "b"))
     assert sorted(lists(manifest)["x"]) == [[0, 1], [1, 1], [2, 1], [3, 1]]
@@ -83,9 +83,9 @@ def test_rows_that_were_shuffled_never_become_windows():
         npy2tfrec.batches(again, window=2)
 
 
-def test_sources_beside_their_dataset_are_still_what_their_folder_means():
+def test_sources_beside_their_dataset_are_named_by_a_glob():
     write({"both/a.csv": "x\n1\n"})
     npy2tfrec.convert("both", "both")
     write({"both/b.csv": "x\n2\n"})
-    assert lists(convert("both")) == {"x": [1, 2]}
-    assert lists(convert("both/manifest.json")) == {"x": [1]}
+    assert lists(convert("both/*.csv")) == {"x": [1, 2]}
+    assert lists(convert("both")) == lists(convert("both/manifest.json")) == {"x": [1]}

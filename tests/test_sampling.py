@@ -287,7 +287,7 @@ def test_padding_of_text_labels_and_inner_axes():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"fold": None}, 'no split "train"\\.\n.*fold=0'),
+        ({"fold": None, "split": "val"}, r'no split "val"\.\n.*fold=0'),
         ({"fold": 3}, "are 0 to 2"),
         ({"shuffle": "blocks"}, '"rows"'),
         ({"truncate": True, "pad": True}, "needs a length"),
@@ -441,7 +441,7 @@ def test_series_that_are_short_or_out_of_order_are_named():
         batches(manifest, window=20)
     for order in (np.arange(26)[::-1], np.random.default_rng(0).permutation(26)):
         manifest = convert({name: own[order] for name, own in columns.items()}, series="store", drop="due")
-        with pytest.warns(UserWarning, match='"day" goes back in time'):
+        with pytest.raises(UsageError, match='"day" goes back from'):
             batches(manifest, window=2)
 
 

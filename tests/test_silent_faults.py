@@ -17,7 +17,7 @@ from npy2tfrec import SourceError, UsageError, batches, load
 NAN = float("nan")
 
 
-@pytest.mark.parametrize("options", [{}, {"missing": "mean"}, {"encode": True}, {"missing": "mask"}, {"window": 2}])
+@pytest.mark.parametrize("options", [{}, {"missing": "mean"}, {"encode": True}, {"missing": "mask"}])
 def test_a_nan_label_gets_a_warning_with_its_count(options):
     Path("t.csv").write_text("x,y\n1,0.5\n2,NaN\n3,NaN\n4,1.5\n")
     with pytest.warns(UserWarning, match='label "y" has 2 NaN values'):

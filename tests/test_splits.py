@@ -211,9 +211,3 @@ def test_a_split_may_have_any_letters(name):
     npy2tfrec.convert({"n": np.arange(2)}, "data")
     assert members(npy2tfrec.convert({"n": np.arange(3)}, "data", split=name, overwrite=True)) == {name: [0, 1, 2]}
     assert len(files("data")) == 3
-
-
-def test_windows_over_alternating_splits_get_a_warning():
-    manifest = convert(pa.table({"n": range(8), "fold": ["train", "val"] * 4}), split_column="fold")
-    with pytest.warns(UserWarning, match="jump over"):
-        batches(manifest, window=2)

@@ -396,11 +396,45 @@ def test_the_notes_and_hints_of_index_are_its_own(save):
     for name in ("train", "test"):
         save(f"old/{name}.tfrecord", [{"x": [b"\xff\xff"], "y": [1]}] * 2)
     assert not any("raw" in note for note in index("old", raw="x=int8", label="y").runs[0]["notes"])
-    notes = " ".join(index("old", label="y").runs[0]["notes"])
-    assert "earlier index had --raw," in notes and "x=DTYPE:SHAPE" in notes and "manifest.json" not in notes
-    save("old/extra.tfrecord", [{"y": [1]}])
-    with pytest.raises(UsageError, match=r"use `npy2tfrec\.convert` with split="):
+    assert "manifest.json" not in " ".join(index("old", label="y").runs[0]["notes"])
+    save("old/extra.tfrecord", [{"x": [b"ab"], "y": [1]}])
+    with pytest.raises(UsageError, match='extra.tfrecord.*\n.*allow="declared-splits"'):
         index("old")
+    assert index("old", allow="declared-splits").splits["train"].rows == 5
+
+
+def test_indexing_again_keeps_the_options_that_are_not_given_again(save):
+    save("old/a.tfrecord", [{"x": [b"\1\2"], "n": [7], "y": [1]}] * 2)
+    first = index("old", raw="x=int8", label="y", id="n")
+    assert run("index", "old").returncode == 0
+    again = index("old")
+    assert (again.features, again.labels, again.ids, again.inputs) == (first.features, ("y",), ("n",), ("x",))
+    swapped = index("old", label="n")
+    assert (swapped.labels, swapped.ids) == (("n",), ())
+
+
+def test_a_second_glob_adds_its_split_to_the_index(old):
+    assert list(index("old/train*", label="y").splits) == ["train"]
+    both = index("old/test*")
+    assert {split: table(both, split)["n"] for split in both.splits} == {
+        "train": list(range(900)),
+        "test": list(range(900, 1000)),
+    }
+    assert both.labels == ("y",) and verify("old").rows == 1000
+    assert {name: split.rows for name, split in index("old/train 0*").splits.items()} == {"train": 450, "test": 100}
+
+
+def test_files_named_for_one_split_are_that_split(old):
+    assert list(index("old/test*").splits) == ["test"]
+
+
+def test_indexing_removes_what_a_killed_run_left(old):
+    index("old")
+    litter = [Path(folder, ".0123456789abcdef.part") for folder in ("old", "old/.npy2tfrec-index")]
+    for file in [*litter, Path("old/mine.part")]:
+        file.write_bytes(b"half")
+    index("old")
+    assert list(Path("old").rglob("*.part")) == [Path("old/mine.part")]
 
 
 def test_inspect_offers_each_compression_and_index_where_it_works(save, capsys):

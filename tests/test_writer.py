@@ -72,7 +72,13 @@ OPTIONS = [
     {},
     {"split": {"train": 0.7, "val": 0.3}, "seed": 3, "compression": "gzip"},
     {"split": {"train": 0.7, "val": 0.3}, "stratify": "y", "shuffle": True},
-    {"split": {"train": 0.5, "val": 0.5}, "ordered": True, "pack": {"p": ["widens"]}, "float32": True},
+    {
+        "split": {"train": 0.5, "val": 0.5},
+        "ordered": True,
+        "allow": "time-order",
+        "pack": {"p": ["widens"]},
+        "float32": True,
+    },
 ]
 
 

@@ -1,7 +1,7 @@
 """Some rows on their way from a source to the writer."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -37,6 +37,8 @@ class Batch:
     remarks: Remarks = field(default_factory=Counter)
     #: From `Part.infer`: the types of columns whose values were not needed to tell.
     types: Types = field(default_factory=dict)
+    #: A mask of the rows that did not follow the row before them in an earlier conversion's sources.
+    after_break: np.ndarray | None = None
 
     @classmethod
     def from_arrow(cls, data: pa.Table | pa.RecordBatch, locate: Callable[[str, int], str]) -> "Batch":
@@ -83,8 +85,36 @@ class Batch:
             locate=lambda name, row: self.locate(name, int(rows[row])),
             empty=None,
             rejected=None,
+            after_break=None,
             remarks=self.remarks + Counter({EMPTY_ROWS: 0 if self.empty is None else int(self.empty.sum())}),
         )
+
+
+def break_positions(batches: Sequence[Batch]) -> np.ndarray:
+    """Return the places, among the rows that are kept, where masked rows lay or a source knows of a break."""
+    positions = [np.empty(0, np.int64)]
+    rows_before = 0
+    for batch in batches:
+        kept = batch.kept
+        if kept is None and batch.after_break is None:
+            rows_before += batch.rows
+            continue
+        if kept is None:
+            kept = np.ones(batch.rows, bool)
+        is_break = ~kept if batch.after_break is None else ~kept | batch.after_break
+        kept_before = np.cumsum(kept, dtype=np.int64) - kept
+        positions.append(rows_before + kept_before[is_break])
+        rows_before += int(kept.sum())
+    return np.unique(np.concatenate(positions))
+
+
+def locate_row(batches: Sequence[Batch], column: str, row: int) -> str:
+    """Say where a row of some consecutive batches is."""
+    for batch in batches:
+        if row < batch.rows:
+            break
+        row -= batch.rows
+    return batch.locate(column, row)
 
 
 def _unstorable(locate: Callable[[str, int], str], name: str, why: Exception) -> SourceError:

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -9,11 +10,14 @@ from .._errors import Npy2TfrecError, counted, quoted, sized
 from .._format.manifest import Manifest
 from .._format.schema import Feature
 from .._format.validation import read_manifest
+from .._progress import ProgressBar
+from .._reader.duplicates import count_duplicates
 from .._reader.sample import first_rows, random_rows
 from .._reader.view import View
 from .advice import overall, training_warnings
 from .distributions import distribution, needs_sample, sparkline
-from .summary import class_counts, image_texts, load_line, main_split, say_wrapped, type_text
+from .duplicates import duplicates_json, say_duplicates
+from .summary import class_counts, image_texts, load_line, main_split, rule_text, say_wrapped, type_text
 from .terminal import fits, say, say_json, say_table, shortened
 from .values import NAME_WIDTH, number_text, role_of, rows_json, say_rows, shown_features
 
@@ -36,7 +40,14 @@ def say_memory(what: str, memory: dict[str, int]) -> None:
 
 
 def describe_dataset(
-    path: str, split: str | None, head: int, batch_size: int | None, plot: str | None, as_json: bool
+    path: str,
+    split: str | None,
+    head: int,
+    batch_size: int | None,
+    plot: str | None,
+    duplicates: bool,
+    as_json: bool,
+    bar: ProgressBar,
 ) -> None:
     manifest = read_manifest(path)
     view = View(manifest, split := split or main_split(manifest))
@@ -53,16 +64,25 @@ def describe_dataset(
         from .plot import draw
 
         draw(merged, whole, view, plot)
+    copies = []
+    if duplicates:
+        bar.total_bytes = sum(own.bytes for own in manifest.splits.values())
+        with closing(bar):
+            copies = count_duplicates(manifest, bar)
     if as_json:
         document = {"path": manifest.path, **manifest.to_json(), "warnings": warnings}
         if head:
             document["head"] = rows_json(manifest.features, rows, head)
         if memory:
             document["memory"] = memory
+        if duplicates:
+            document["duplicates"] = duplicates_json(copies)
         say_json(document)
         return
     say(f"{manifest._folder}: {counted(len(manifest.features), 'feature')}, format {manifest.format_version}")
     _say_splits(manifest)
+    if rule := rule_text(manifest):
+        say(f"Split {rule}.")
     _say_features(merged, whole, view, warnings)
     for label in manifest.labels:
         _say_classes(manifest, label)
@@ -71,6 +91,8 @@ def describe_dataset(
         say_rows(manifest.features, rows, head, manifest.labels + manifest.ids)
     if memory:
         say_memory(f"all of {split}", memory)
+    if duplicates:
+        say_duplicates(manifest, copies)
     if warnings:
         say()
     for warning in warnings:

@@ -91,15 +91,17 @@ def convert(sources: tuple[str, ...], output: str | None, as_json: bool, quiet: 
     "--batch-size", type=click.IntRange(1), metavar="N", help="Compare one batch's memory with the whole data's."
 )
 @click.option("--plot", type=_path, metavar="FILE.png", help="Draw distributions, class balance and thumbnails.")
+@click.option("--duplicates", is_flag=True, help="Read every row, and count those with identical inputs.")
 @_json
 @_quiet
-@conversion_flags(COLUMNS, READING)
+@conversion_flags(COLUMNS, READING, "allow")
 def inspect(
     paths: tuple[str, ...],
     split: str | None,
     head: int | None,
     batch_size: int | None,
     plot: str | None,
+    duplicates: bool,
     as_json: bool,
     quiet: bool,
     **given: Any,
@@ -121,11 +123,12 @@ def inspect(
             )
         from .describe import describe_dataset
 
-        describe_dataset(paths[0], split, head or 0, batch_size, plot, as_json)
-    elif split or plot:
-        raise UsageError(
-            f"{'--plot' if plot else '--split'} is for a dataset, and {paths[0]} is not one.", "Convert it first."
-        )
+        bar = ProgressBar(_shows_progress(quiet))
+        describe_dataset(paths[0], split, head or 0, batch_size, plot, duplicates, as_json, bar)
+    elif split or plot or duplicates:
+        flags = {"--plot": plot, "--duplicates": duplicates, "--split": split}
+        flag = next(flag for flag, value in flags.items() if value)
+        raise UsageError(f"{flag} is for a dataset, and {paths[0]} is not one.", "Convert it first.")
     else:
         from .dry_run import describe_sources
 
@@ -166,13 +169,14 @@ def verify(paths: tuple[str, ...], workers: int | None, as_json: bool, quiet: bo
 
 @cli.command(cls=SectionedCommand, short_help="Make other tools' TFRecord files a dataset, where they are.")
 @click.argument("folder", type=_path)
-@conversion_flags("label", "id", "raw", "image")
+@conversion_flags("label", "id", "raw", "image", "allow")
 @_json
 @_quiet
 def index(folder: str, as_json: bool, quiet: bool, **given: Any) -> None:
     """Add a manifest and indexes to a folder of uncompressed TFRecord files, so that load() reads them.
 
-    The files are untouched, and an earlier index is replaced. A quoted glob chooses among a folder's files.
+    The files are untouched. A quoted glob chooses among a folder's files. An earlier index keeps the flags that are
+    not given again, and the splits that none of these files is named for.
     """
     from .._convert.index import run_index
     from .._storage import locate
@@ -191,7 +195,7 @@ def index(folder: str, as_json: bool, quiet: bool, **given: Any) -> None:
     help="detection is for the TensorFlow Object Detection API. dali also serves the tfrecord package.",
 )
 @click.option("-o", "--output", type=_path, metavar="DIR", help="The folder for parquet, npy and detection.")
-@click.option("--overwrite", is_flag=True, help="Replace files that are there.")
+@click.option("--overwrite", is_flag=True, help="Replace the export that is there.")
 @_quiet
 def export(dataset: str, to: Any, output: str | None, overwrite: bool, quiet: bool) -> None:
     """Write DIR/SPLIT.parquet, DIR/SPLIT/FEATURE.npy, or for detection DIR/SPLIT.tfrecord and a label map.

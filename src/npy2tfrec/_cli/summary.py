@@ -86,6 +86,17 @@ def class_counts(manifest: Manifest, label: str, split: str) -> list[tuple[str, 
     return [(names.get(value) or number_text(value), count) for value, count in counts]
 
 
+def rule_text(manifest: Manifest) -> str:
+    """Say how the rows were split, if later writes have to follow that."""
+    rule = manifest._split_rule
+    if rule is None or not rule.is_binding:
+        return ""
+    if rule.method == "ordered":
+        return f"in the order of {shortened(manifest.time, NAME_WIDTH)}" if manifest.time else "in row order"
+    key = shortened(rule.key, NAME_WIDTH)
+    return f"by groups of {key}" if rule.method == "group" else f"with the classes of {key} in proportion"
+
+
 def main_split(manifest: Manifest) -> str:
     return "train" if "train" in manifest.splits else next(iter(manifest.splits))
 
@@ -158,6 +169,7 @@ def say_summary(manifest: Manifest) -> None:
     size = sized(sum(split.bytes for split in splits.values()))
     say(f"{manifest._folder}: {counted(rows, 'row')} in {counted(shards, 'shard')}, {size}")
     say_wrapped("splits", _some(f"{name} {split.rows:,}" for name, split in splits.items()))
+    say_wrapped("", rule_text(manifest))
     types = {feature.name: type_text(feature) for feature in manifest.features}
     for heading, names in (("features", manifest.inputs), ("label", manifest.labels), ("id", manifest.ids)):
         say_wrapped(heading, _some(f"{shortened(name, NAME_WIDTH)} ({types[name]})" for name in names))

@@ -11,6 +11,7 @@ from typing import TypeVar
 from .._arrow.batch import Batch
 from .._sources.base import Columns, Cursors, Part, Scan, Source
 from .._threads import ordered_map
+from .._writer.splits import Placement
 
 Result = TypeVar("Result")
 
@@ -22,8 +23,7 @@ _COPIES_IN_FLIGHT = 3
 class Chunk:
     number: int
     parts: list[Part]
-    #: How many rows of each class came before it, where splitting needs to know.
-    rows_before: dict[str, int] = field(default_factory=dict)
+    placement: Placement = field(default_factory=Placement)
 
     @property
     def record_bytes(self) -> int:

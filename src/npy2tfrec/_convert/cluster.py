@@ -144,6 +144,11 @@ class ClusterRunner(LocalRunner):
     def write(
         self, job: Job, chunks: Iterable[Chunk], columns: Columns, source_bytes: int, progress: Progress
     ) -> Written:
+        if job.reorders:
+            raise UsageError(
+                f"The rows are not in the order of {quoted(job.encoder.schema.time)}, and a cluster cannot sort them.",
+                f"Leave out {option('scheduler')}.",
+            )
         written, schema = Written({}, Totals()), job.encoder.schema
         for task, done in self._map(partial(_write_task, job, columns), chunks):
             for added in done["totals"]:

@@ -14,17 +14,19 @@ from .._codec.columns import Column
 from .._codec.decoding import Decoder
 from .._errors import DatasetError, SourceError, UsageError, as_flags, either, listed, log_note, option, quoted
 from .._format.manifest import Manifest, Shard, serialise
-from .._format.names import INDEX_FOLDER, MANIFEST, WORK_FOLDER
+from .._format.names import INDEX_FOLDER, MANIFEST, SPLIT_COLUMN, WORK_FOLDER
 from .._format.validation import is_inside_folder, parse_manifest, read_manifest
 from .._options.checks import progress_bar
-from .._options.convert import Options
+from .._options.convert import Options, picks
 from .._options.keywords import Path
 from .._options.values import raw_types
 from .._progress import ProgressBar
+from .._sources.adapted import SplitsSource
 from .._sources.base import Scan, Source
-from .._sources.discover import Given, Inputs, open_sources
+from .._sources.discover import open_tfrecord_files
 from .._sources.images.checks import CheckedImages
-from .._sources.paths import find_files, names_below
+from .._sources.paths import find_files, names_below, natural_key
+from .._sources.split_names import split_in
 from .._sources.tfrecord.files import compression_of, tfrecords_among
 from .._sources.tfrecord.scan import chunks
 from .._sources.tfrecord.source import TFRecordFile, bytes_of_gaps, tfrecord_files, unreadable
@@ -32,7 +34,7 @@ from .._statistics.features import measure_features
 from .._storage import Entry, Location, locate
 from .._threads import ordered_map, usable_cores
 from .._writer.encoder import ChunkEncoder, likely_images
-from .._writer.manifest import assemble, describe_run
+from .._writer.manifest import Lineage, assemble, describe_run
 from .._writer.output import digest, remove_exports
 from .._writer.schema import Schema
 from .._writer.shards import ShardIndex
@@ -51,11 +53,13 @@ def index(
     id: str | Sequence[str] | None = None,
     raw: str | Sequence[str] | Mapping[str, Any] | None = None,
     image: str | Sequence[str] | None = None,
+    allow: str | Sequence[str] | None = None,
     progress: bool = False,
 ) -> Manifest:
     """Make a folder of another tool's uncompressed TFRecord files a dataset, without copying or changing them.
 
-    It adds a manifest and a hidden folder of indexes. An earlier index is replaced.
+    It adds a manifest and a hidden folder of indexes. An earlier index keeps the options that are not given again,
+    and the splits that none of these files is named for.
 
     Args:
         path: The folder. A quoted glob or a file chooses among the files of its folder.
@@ -63,6 +67,7 @@ def index(
         id: Features that are not fed to the model.
         raw: Keys whose bytes are an array, as in {"x": "float32:28,28"} or {"x": "tensor"}.
         image: Keys whose bytes are image files. Each is checked now, and decoded when it is loaded.
+        allow: Turn off the checks of these names, which errors show.
         progress: Show a progress bar.
 
     Returns:
@@ -76,7 +81,8 @@ def index(
         npy2tfrec.index("old", label="y")
         model.fit(npy2tfrec.load("old", batch_size=32, shuffle=True))
     """
-    return run_index(locate(path), Options.parse(label=label, id=id, raw=raw, image=image), progress_bar(progress))
+    options = Options.parse(label=label, id=id, raw=raw, image=image, allow=allow)
+    return run_index(locate(path), options, progress_bar(progress))
 
 
 def _check_folder(folder: Location, entries: list[Entry]) -> Manifest | None:
@@ -105,29 +111,42 @@ def _check_folder(folder: Location, entries: list[Entry]) -> Manifest | None:
     return earlier
 
 
-def _open(given: Location, options: Options) -> Inputs:
-    try:
-        return open_sources([Given(None, given)], replace(options, format="tfrecord"), None)
-    except UsageError as error:
-        (problem, hint), merge = error._message, option("split", "train")
-        if as_flags(merge) not in as_flags(hint):
-            raise
-        raise UsageError(problem, f"Leave those out with a glob, or use {_CONVERT} with {merge}.") from None
+def _with_earlier_options(options: Options, earlier: Manifest) -> Options:
+    """Fill in the options that are not given again. A label that was forgotten would become an input."""
+    earlier_options = earlier.runs[-1]["options"] if earlier.runs else {}
+    return replace(
+        options,
+        label=options.label or tuple(name for name in earlier.labels if not picks(options.id, name)),
+        id=options.id or tuple(name for name in earlier.ids if not picks(options.label, name)),
+        raw=options.raw or Options.parse(raw=earlier_options.get("raw")).raw,
+        image=options.image or tuple(feature.name for feature in earlier.features if feature.image),
+    )
 
 
-def _notes(found: list[str], earlier: Manifest | None, options: Options) -> list[str]:
-    """The sources' notes without what applies only to `convert`, and what the earlier index had that this one lacks."""
-    notes = [
-        note.replace(f"; {option('split')} merges them", "").replace(f" Add it with {option('append', True)}.", "")
-        for note in found
-        if not note.endswith(f": {quoted(MANIFEST)}.")
-    ]
-    before = earlier.runs[-1]["options"] if earlier and earlier.runs else {}
-    if lost := [
-        option(name) for name in ("label", "id", "raw", "image") if before.get(name) and not getattr(options, name)
-    ]:
-        notes.append(f"The earlier index had {' and '.join(lost)}, which this one has only if given again.")
-    return notes
+def _named_split(path: str) -> str | None:
+    """Return the split that the innermost such name in a path stands for."""
+    names = filter(None, map(split_in, reversed(path.split("/"))))
+    return next((split for split, _ in names), None)
+
+
+def _files_of_other_splits(folder: Location, chosen: list[Entry], earlier: Manifest) -> list[Entry]:
+    """Return the files of an earlier index that stay, since they are named for other splits than the chosen ones."""
+    chosen_splits = {_named_split("/".join(names_below(entry, folder))) for entry in chosen}
+    if None in chosen_splits:
+        return []
+    paths = [shard.path for split in earlier.splits.values() for shard in split.shards]
+    staying = [folder / path for path in paths if _named_split(path) not in chosen_splits]
+    return list(filter(None, folder.each(lambda file: file.entry(), staying)))
+
+
+def _members_by_split(source: Source, folder: Location, entries: list[Entry], options: Options) -> Mapping[str, list]:
+    files = source.members[0] if isinstance(source, CheckedImages) else source
+    if isinstance(files, SplitsSource):
+        return files.by_split
+    splits = {_named_split("/".join(names_below(entry, folder))) for entry in entries}
+    if len(splits) == 1 and not options.merges_splits:
+        return {splits.pop() or "train": [files]}
+    return {"train": [files]}
 
 
 def _schema(source: Source, options: Options) -> Schema:
@@ -199,13 +218,18 @@ def _index_file(
 
 
 def run_index(given: Location, options: Options, bar: ProgressBar) -> Manifest:
-    folder, entries, _ = find_files(given, None, "tfrecord")
+    folder, entries, notes = find_files(given, None, "tfrecord")
     with folder.lock() as check_lock, closing(bar):
         earlier = _check_folder(folder, tfrecords_among(entries))
-        inputs = _open(given, options)
+        for own in (folder, folder / INDEX_FOLDER):
+            own.remove_unfinished_files()
+        if earlier:
+            options = _with_earlier_options(options, earlier)
+            entries += _files_of_other_splits(folder, entries, earlier)
+            entries.sort(key=lambda entry: natural_key(entry.location.path))
+        inputs = open_tfrecord_files(folder, entries, notes, options)
         source, schema = inputs.source, _schema(inputs.source, options)
-        files = source.members[0] if isinstance(source, CheckedImages) else source
-        members = getattr(files, "by_split", {"train": [files]})
+        members = _members_by_split(source, folder, entries, options)
         jobs = [
             (s, f) for s, own in members.items() for member in own for f in tfrecord_files(member) if f.contents.rows
         ]
@@ -215,16 +239,13 @@ def run_index(given: Location, options: Options, bar: ProgressBar) -> Manifest:
         for (split, _), (shard, totals) in zip(jobs, results, strict=True):
             written.shards.setdefault(split, []).append(shard)
             written.totals.merge(totals, schema)
-        report, splitter = (
-            source.report({}, Remarks()),
-            Splitter("column" if len(members) > 1 else "single", {}, None, 0),
-        )
-        notes = _notes(report.notes, earlier, options)
+        report = source.report({}, Remarks())
+        splitter = Splitter(naming_column=SPLIT_COLUMN) if len(members) > 1 else Splitter(default=next(iter(members)))
         run_id = digest(repr(inputs.fingerprint).encode())
         run = describe_run(
-            run_id, report.detected, notes, ChunkEncoder(schema, splitter, True), written.totals, options
+            run_id, report.detected, report.notes, ChunkEncoder(schema, splitter, True), written.totals, options
         )
-        manifest = assemble(folder, None, schema, written, run, options)
+        manifest = assemble(folder, Lineage(), schema, written, run, options)
         notes, run["notes"] = run["notes"], [as_flags(note) for note in run["notes"]]
         manifest = parse_manifest(data := serialise(manifest), folder / MANIFEST)
         (folder / INDEX_FOLDER).sync_folder()

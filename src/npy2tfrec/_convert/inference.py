@@ -7,7 +7,7 @@ doubt, if a later value proves it wrong, or if the rows must be counted and the 
 import hashlib
 import json
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -15,7 +15,7 @@ from itertools import islice
 from typing import Any
 
 from .._arrow.inference import AmbiguousType, InferredType, Parsing, TypeMismatch, Types, decide_parsings, merge_types
-from .._errors import UsageError, as_flags, as_keywords, either, option, quoted
+from .._errors import as_flags, as_keywords, either
 from .._format.schema import Feature
 from .._options.convert import Options
 from .._progress import Progress
@@ -23,7 +23,7 @@ from .._sources.base import Columns, ReadAs, Scan, Source
 from .._writer.columns import key_column
 from .._writer.journal import Journal
 from .._writer.schema import ColumnPlan, Schema
-from .._writer.splits import MAX_CLASSES, NO_CLASS, Splitter, count_classes
+from .._writer.splits import NO_CLASS, Placement, Splitter
 from .chunks import Chunk, Resources, chunks_of, map_chunks
 from .class_counts import rows_before_each_chunk, save_class_counts
 from .runners import LocalRunner
@@ -33,23 +33,27 @@ from .selection import Selection
 
 @dataclass(frozen=True)
 class _Surveyor:
-    """Infers the types of a chunk's columns, and counts its rows of each class."""
+    """Infers the types of a chunk's columns, and counts the rows of each class that the splitter has to draw."""
 
     columns: Columns
-    #: The column of classes, if rows are stratified.
-    key: tuple[str, ColumnPlan, ReadAs] | None = None
+    splitter: Splitter = Splitter()
+    #: How to read the columns that the splitter looks at. None until their types are known.
+    split_columns: dict[str, tuple[ColumnPlan, ReadAs]] | None = None
 
     def __call__(self, chunk: Chunk) -> tuple[Types, dict[str, int]]:
         batches = [part.infer(self.columns).without_masked_rows() for part in chunk.parts]
         types = reduce(merge_types, ({name: batch.infer(name) for name in self.columns} for batch in batches))
-        if self.key is None:
-            return types, count_classes(None, sum(batch.rows for batch in batches))
-        name, plan, hints = self.key
+        rows = sum(batch.rows for batch in batches)
+        if self.split_columns is None or not rows:
+            return types, {}
         try:
-            key = key_column(name, plan, [batch.without_masked_rows() for batch in chunk.read({name: hints})])
+            if self.split_columns:
+                hints = {name: hints for name, (_, hints) in self.split_columns.items()}
+                batches = [batch.without_masked_rows() for batch in chunk.read(hints)]
+            columns = {name: key_column(name, plan, batches) for name, (plan, _) in self.split_columns.items()}
         except TypeMismatch:  # Its type will change, and then the classes are counted again.
             return types, {}
-        return types, count_classes(key, len(key))
+        return types, self.splitter.count_undrawn(columns, rows)
 
 
 def _first_types(source: Source, scan: Scan) -> Types:
@@ -83,7 +87,8 @@ class Inference:
         #: How many rows each class has, if the split needs to know. Those of each chunk are in the journal.
         self._class_rows: dict[str, int] | None = None
 
-    def begin(self) -> None:
+    def begin(self, is_planned: Callable[[Schema], bool] = lambda schema: False) -> None:
+        """`is_planned` tells whether another pass will count the rows."""
         self.is_surveyed, self._class_rows = False, None
         if any(self._source.types[name].refusal for name in self.scan.columns):  # What a header refuses is never read.
             resolve(self._selection, self._source.types, {}, self._options)
@@ -94,8 +99,8 @@ class Inference:
             return self.survey(has_schema=False)
         if needs_survey(self.schema, self._types, self._parsings):
             return self.survey()
-        if self._splitter.needs_counts:
-            if self._splitter.key is not None or (rows := self.chunk_rows()) is None:
+        if self._splitter.needs_counts and not is_planned(self.schema):
+            if self._splitter.columns or (rows := self.chunk_rows()) is None:
                 return self.survey()
             assert self._journal
             self._class_rows = save_class_counts(self._journal, ({NO_CLASS: count} for count in rows))
@@ -106,13 +111,12 @@ class Inference:
         self.schema = resolve(self._selection, self._types, self._parsings, self._options)
 
     def survey(self, has_schema: bool = True) -> None:
-        key = self._splitter.key if self._splitter.needs_counts else None
         # The formats so far are the likeliest, and a source may try them first.
         formats = {
             name: parsing.format for name, parsing in self._parsings.items() if has_schema and not parsing.provisional
         }
         columns = {name: ReadAs(None, formats.get(name)) for name in self._source.types if name in self.scan.columns}
-        surveyor = _Surveyor(columns, self._key_plan(key) if has_schema else None)
+        surveyor = _Surveyor(columns, self._splitter, self._split_columns(has_schema))
         self._types = self._source.types
         self._progress("", 0)
 
@@ -122,15 +126,7 @@ class Inference:
                 for source_bytes, (types, counts) in results:
                     self._types = merge_types(self._types, types)
                     classes.update(counts)
-                    if len(classes) > MAX_CLASSES:
-                        by_series = self._splitter.method == "ordered"
-                        raise UsageError(
-                            f"{option('series' if by_series else 'stratify')}: {quoted(key)} has more than "
-                            f"{MAX_CLASSES:,} values.",
-                            f"So many cannot be cut one by one. Use {option('split_column')} or {option('group')}."
-                            if by_series
-                            else "Stratify by a column of classes.",
-                        )
+                    self._splitter.check_class_count(len(classes))
                     self._progress("Surveying", source_bytes)
                     yield counts
 
@@ -140,11 +136,15 @@ class Inference:
             deque(class_counts(), maxlen=0)
         self._decide()
         self.is_surveyed = True
-        if surveyor.key != self._key_plan(key):
+        if surveyor.split_columns != self._split_columns(has_schema=True):
             self.survey()
 
-    def _key_plan(self, key: str | None) -> tuple[str, ColumnPlan, ReadAs] | None:
-        return None if key is None else (key, self.schema.columns[key], self.columns[key])
+    def _split_columns(self, has_schema: bool) -> dict[str, tuple[ColumnPlan, ReadAs]] | None:
+        """How to read the columns by which rows are counted. None if they are not counted, or cannot be yet."""
+        names = self._splitter.columns
+        if not self._splitter.needs_counts or (names and not has_schema):
+            return None
+        return {name: (self.schema.columns[name], self.columns[name]) for name in names}
 
     @property
     def columns(self) -> Columns:
@@ -158,7 +158,8 @@ class Inference:
 
     def chunks(self) -> Iterator[Chunk]:
         before = rows_before_each_chunk(self._journal) if self._journal and self._class_rows else iter(())
-        return (replace(chunk, rows_before=next(before, {})) for chunk in self._runner.chunks(self._source, self.scan))
+        chunks = self._runner.chunks(self._source, self.scan)
+        return (replace(chunk, placement=Placement(next(before, {}))) for chunk in chunks)
 
     def chunk_rows(self) -> list[int] | None:
         """The rows of each chunk, if the sources know them without being read."""

@@ -2,21 +2,24 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from itertools import compress
+from typing import Any
 
 from .._arrow.inference import InferredType
 from .._errors import SourceError, UsageError, option
 from .._format.manifest import Manifest
 from .._format.names import SPLIT_COLUMN
-from .._format.schema import Feature
+from .._format.split_rule import SplitRule
 from .._options.convert import Options
+from .._reader.timeline import dropped_times
 from .._sources.adapted import AdaptedSource
 from .._sources.base import Source
 from .._sources.discover import Given, Inputs, open_sources
 from .._storage import Location
-from .._writer.splits import NO_CLASS, SplitHistory, class_name
+from .._writer.schema import Schema
+from .._writer.totals import Totals
 from .runners import LocalRunner
 from .selection import Selection, select
+from .split_rules import follow_rule_of_base, follow_rules_of_sources
 
 # The reading options that were given for a dataset hold for later files too, unless they are given again.
 _OF_CELLS = ("null", "date_format", "quoting", "escape", "array", "skip_footer", "raw", "image", "resize")
@@ -36,12 +39,15 @@ def open_selected(
         if base and inputs.source.columns_vary:  # A key that some rows may lack, all of these may.
             inputs.source.types = {f.name: InferredType() for f in base.features if f.is_optional} | inputs.source.types
         inputs = replace(inputs, source=_named_as_stored(inputs.source, given, base))
+        options = follow_rules_of_sources(options, inputs.source, base)
         selection = select(inputs.source, options, base)
         if base and (taken := [n for n in (*_OF_CELLS, *_OF_LAYOUT) if getattr(options, n) != getattr(asked, n)]):
             shown = ", ".join(option(n, False) if getattr(options, n) is False else option(n) for n in taken)
             selection.notes.append(f"Read with the {shown} of {base._folder}.")
         return inputs, selection, options
 
+    if base:
+        asked = follow_rule_of_base(asked, base)
     plain = _inherit(asked, base, _OF_CELLS)
     if (laid_out := _inherit(asked, base, (*_OF_CELLS, *_OF_LAYOUT))) != plain:
         with suppress(SourceError, UsageError):
@@ -49,10 +55,30 @@ def open_selected(
     return attempt(plain)
 
 
+def reading_options(dataset: Manifest) -> dict[str, Any]:
+    """Return the options that say how the dataset's first sources were read. The earliest run that gave one counts."""
+    given: dict[str, Any] = {}
+    for run in dataset.runs:
+        given = run["options"] | run.get("earlier_options", {}) | given
+    return {name: given[name] for name in (*_OF_CELLS, *_OF_LAYOUT, *_ASSUMED) if name in given}
+
+
+def carry_over(run: dict[str, Any], dataset: Manifest, schema: Schema, totals: Totals, rule: SplitRule | None) -> None:
+    """Add to a run that converts a dataset again what later appends and windows must know of its first sources."""
+    left_out = [name for earlier in dataset.runs for name in earlier["left_out"]]
+    run["left_out"] = list(dict.fromkeys([*left_out, *run["left_out"]]))
+    if reading_options(dataset):
+        run["earlier_options"] = reading_options(dataset)
+    if schema.time == dataset.time and dropped_times(dataset):
+        run["dropped_times"] = sorted({*dropped_times(dataset), *run.get("dropped_times", ())})
+    if rule and rule.method == "ordered" and run["split_by"] == "column" and totals.stretches and "sorted" not in run:
+        run["stretches"] = totals.stretches
+
+
 def _inherit(options: Options, base: Manifest | None, names: tuple[str, ...]) -> Options:
     if base is None or not base.runs:
         return options
-    earlier = {name: value for run in reversed(base.runs) for name, value in run["options"].items()}
+    earlier = reading_options(base)
     if options.append:
         compression = next(iter(base.splits.values())).shards[0].compression
         if options.compression not in (None, compression):
@@ -61,17 +87,6 @@ def _inherit(options: Options, base: Manifest | None, names: tuple[str, ...]) ->
                 f"Leave out {option('compression')}.",
             )
         options = replace(options, compression=compression)
-    grouped = next((run["options"] for run in base.runs if run["split_by"] == "group"), None)
-    if grouped and options.append and len(options.split or ()) > 1:
-        seed, shares = grouped.get("seed") or 0, [list(pair) for pair in options.split or ()]
-        own = (options.stratify, options.ordered, options.group or grouped.get("group"), options.seed or seed, shares)
-        if own != (None, False, grouped.get("group"), seed, grouped.get("split")):
-            raise UsageError(
-                f"{base._folder} was split with {option('group')}; "
-                "splitting new rows in another way would leak groups.",
-                f"Repeat its {option('split')}, {option('group')} and {option('seed')}, or name one split.",
-            )
-        options = replace(options, group=grouped.get("group"), seed=seed or None)
     stored = Options.parse(**{name: earlier[name] for name in (*names, *_ASSUMED) if name in earlier})
     sources = [facts for run in base.runs for facts in run["sources"]]
     assumed: dict = next((dict(facts["assumed"]) for facts in sources if "assumed" in facts), {})
@@ -93,36 +108,3 @@ def _named_as_stored(source: Source, given: list[Given], base: Manifest | None) 
         return source
     stored = {feature.name for feature in base.features}
     return AdaptedSource(source, {name: base.inputs[0] for name in source.types if name not in (*stored, SPLIT_COLUMN)})
-
-
-def split_history(options: Options, base: Manifest | None) -> SplitHistory:
-    if base is None or not options.append or len(options.split or ()) < 2:
-        return SplitHistory()
-    shares = dict(options.split or ())
-    counted = [run["split_by"] in ("random", "stratified", "ordered") for run in base.runs]
-    alike = [c and dict(run["options"].get("split", ())) == shares for c, run in zip(counted, base.runs, strict=True)]
-    rows = tuple(sum(compress(base._rows_by_run(split), alike)) for split in shares)
-    drawn = [run for run in base.runs if run["split_by"] in ("random", "stratified")]
-    grouped = next((run for run in base.runs if run["split_by"] == "group"), {})
-    return SplitHistory(
-        sum((run["options"].get("seed") or 0) == (options.seed or 0) for run in drawn),
-        rows if any(rows) else (),
-        _class_rows(
-            base, options.stratify or (base.series if options.ordered else None), dict(zip(shares, rows, strict=True))
-        ),
-        bool(grouped),
-        Feature.from_json(grouped["group_key"]) if "group_key" in grouped else None,
-    )
-
-
-def _class_rows(base: Manifest, key: str | None, rows: dict[str, int]) -> dict[str, list[int]] | None:
-    """Each class's rows in each split, if the statistics count it and cover just these `rows`."""
-    found: dict[str, list[int]] = {}
-    for number, (split, own_rows) in enumerate(rows.items()):
-        facts = base.splits[split].statistics.get(key or "", {}) if split in base.splits else {}
-        if "counts" not in facts or base.splits[split].rows != own_rows:
-            return None
-        counts = {class_name(v.encode() if isinstance(v, str) else v): count for v, count in facts["counts"]}
-        for name, count in (counts | {NO_CLASS: facts["missing"]}).items():
-            found.setdefault(name, [0] * len(rows))[number] = count
-    return found

@@ -16,7 +16,7 @@ from .._sources.tfrecord.description import feature_description
 from .._sources.tfrecord.source import tfrecord_files
 from .._writer.encoder import ChunkEncoder, Encoded
 from .._writer.manifest import notes_of
-from .._writer.splits import Splitter
+from .._writer.splits import Placement, Splitter
 from .chunks import Chunk, Resources, map_chunks
 from .inference import Inference
 from .inheritance import open_selected
@@ -45,7 +45,7 @@ class Preview:
 def preview(sources: Any, options: Options) -> Preview:
     base, runner = None if options.like is None else read_manifest(options.like), LocalRunner(options)
     inputs, selection, options = open_selected(parse_sources(sources), options, base, None, runner)
-    source, splitter = inputs.source, Splitter("single", {"": 1}, None, 0)
+    source, splitter = inputs.source, Splitter(default="")
     inference = Inference(source, selection, splitter, options, runner, lambda *_: None, None)
     try:
         inference.begin()
@@ -57,7 +57,7 @@ def preview(sources: Any, options: Options) -> Preview:
 
     def convert(chunk: Chunk) -> tuple[dict[str, Column], Encoded]:
         batches = [batch.without_masked_rows() for batch in chunk.read(inference.columns)]
-        return encoder.columns(batches), encoder(0, batches, {})
+        return encoder.columns(batches), encoder(0, batches, Placement())
 
     with closing(inference.chunks()) as chunks:  # type: ignore[type-var]
         first = list(map_chunks(convert, islice(chunks, 1), Resources(1, 0)))

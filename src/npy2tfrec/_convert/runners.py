@@ -8,7 +8,7 @@ from .._options.convert import Options
 from .._progress import Progress
 from .._sources.base import Columns, Scan, Source
 from .._threads import usable_cores
-from .._writer.writer import ChunkWriter, Job, ShufflingWriter, Written
+from .._writer.writer import ChunkWriter, Job, ReorderingWriter, Written
 from .chunks import Chunk, Resources, chunks_of, map_chunks
 
 Result = TypeVar("Result")
@@ -27,7 +27,7 @@ def feed(
                 progress("Converting", chunk.source_bytes)
 
     def encode(chunk: Chunk) -> Any:
-        return writer.encode(chunk.number, chunk.read(columns), chunk.rows_before)
+        return writer.encode(chunk.number, chunk.read(columns), chunk.placement)
 
     with closing(writer), closing(map_chunks(encode, remaining(), resources)) as results:
         for source_bytes, encoded in results:
@@ -56,9 +56,9 @@ class LocalRunner:
     def write(
         self, job: Job, chunks: Iterable[Chunk], columns: Columns, source_bytes: int, progress: Progress
     ) -> Written:
-        def shuffled(share: float) -> None:
-            progress("Shuffling", share * source_bytes)
+        def reordered(share: float) -> None:
+            progress("Shuffling" if job.shuffle else "Sorting", share * source_bytes)
 
         threads, memory_bytes = self._resources.threads, self._resources.memory_bytes
-        writer = ShufflingWriter(job, threads, memory_bytes, shuffled) if job.shuffle else ChunkWriter(job)
+        writer = ReorderingWriter(job, threads, memory_bytes, reordered) if job.reorders else ChunkWriter(job)
         return feed(writer, chunks, columns, self._resources, progress)

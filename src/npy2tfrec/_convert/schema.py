@@ -17,7 +17,7 @@ _MOST_NAMED = 20
 
 def resolve(selection: Selection, types: Types, parsings: dict[str, Parsing], options: Options) -> Schema:
     overrides, is_inherited = selection.type_overrides, selection.stored is not None
-    names = dict.fromkeys([*selection.columns, *filter(None, [selection.split_key])])
+    names = dict.fromkeys([*selection.columns, *filter(None, selection.split_columns)])
     if refused := [name for name in names if types[name].refusal][:_MOST_NAMED]:
         others = ", and the others that cannot be stored," * (len(refused) > 1)
         raise SourceError(
@@ -41,11 +41,26 @@ def resolve(selection: Selection, types: Types, parsings: dict[str, Parsing], op
     features = [f if f.boxes_of in (None, *images) else replace(f, boxes_of=None) for f in features]
     if selection.series and next((f.shape for f in features if f.name == selection.series), True):
         raise UsageError(f"{option('series')}: {quoted(selection.series)} does not have one value in each row.")
+    if selection.time:
+        _check_time(selection.time, features)
     stored = {feature.name for feature in features}
     labels, ids = (tuple(name for name in role if name in stored) for role in (selection.labels, selection.ids))
+    left_out = selection.left_out + blank
     return Schema(
-        plans, tuple(features), packs, labels, ids, is_inherited, selection.left_out + blank, notes, selection.series
+        plans, tuple(features), packs, labels, ids, is_inherited, left_out, notes, selection.series, selection.time
     )
+
+
+def _check_time(name: str, features: list[Feature]) -> None:
+    feature = next((feature for feature in features if feature.name == name), None)
+    if feature is None or feature.shape:
+        raise UsageError(f"{option('time')}: {quoted(name)} does not have one value in each row.")
+    if not feature.can_order_rows:
+        raise UsageError(
+            f"{option('time')}: {quoted(name)} is {feature.type_name}, and not a date, a time or a number.",
+            f"In a CSV file, say how its dates are written with {option('date_format')}. "
+            "In other sources, give the column a type of dates, as pandas.to_datetime does.",
+        )
 
 
 def needs_survey(schema: Schema, types: Types, parsings: dict[str, Parsing]) -> bool:
@@ -124,7 +139,8 @@ def _features(
     """Also points each plan at the type that it is stored in."""
 
     def narrowed(feature: Feature) -> Feature:
-        narrow = options.float32 and feature.dtype == "float64" and not feature.cast
+        """Times keep their precision, since float32 would make neighbours equal."""
+        narrow = options.float32 and feature.dtype == "float64" and not feature.cast and feature.name != selection.time
         return replace(feature, dtype="float32", cast=True) if narrow else feature
 
     features = {}

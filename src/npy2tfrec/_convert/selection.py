@@ -1,25 +1,35 @@
 """Which columns a conversion reads and what part each plays. This needs only their names, not their types."""
 
-import copy
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from .._arrow.inference import InferredType
-from .._errors import SourceError, UsageError, either, listed, named_sources, option, quoted, suggestion, warn
+from .._errors import SourceError, UsageError, either, listed, named_sources, option, quoted, suggestion
 from .._format.manifest import Manifest
-from .._format.names import SPLIT_COLUMN
+from .._format.names import SPLIT_COLUMN, is_fold
 from .._format.schema import Feature
+from .._options.allow import Check
 from .._options.convert import Options, matches
 from .._sources.base import Scan, Source
 
-# Framing, and the tags and lengths around each feature.
 PACK_FORM = either("NAME=COLS", '{"name": columns}')
+_DRAWN_INTO_FOLDS = ("train", "val", "valid", "validation")
+# Framing, and the tags and lengths around each feature.
 _RECORD_OVERHEAD_BYTES = 22
 _FEATURE_OVERHEAD_BYTES = 14
 
 
+class SplitColumns(NamedTuple):
+    """The column that names each row's split, and the one that a rule draws the splits by."""
+
+    names: str | None = None
+    key: str | None = None
+
+
 @dataclass(frozen=True)
 class Selection:
+    """The columns that a conversion reads, by the part that each plays."""
+
     #: The source's columns that are stored, alone or in a pack, in order.
     columns: list[str]
     labels: list[str]
@@ -30,8 +40,8 @@ class Selection:
     #: The types that were asked for, by column or pack.
     dtypes: dict[str, str]
     one_hot: list[str]
-    #: The column that decides a row's split, stored or not.
-    split_key: str | None
+    #: The columns that decide a row's split, stored or not.
+    split_columns: SplitColumns
     left_out: list[str]
     #: With --like or --append: the features to fill.
     stored: tuple[Feature, ...] | None = None
@@ -40,15 +50,16 @@ class Selection:
     key_is_text: bool = False
     categorical: list[str] = field(default_factory=list)
     series: str | None = None
+    time: str | None = None
 
     @property
     def type_overrides(self) -> dict[str, Feature]:
         """The type that each column must be read as, where it is not ours to choose."""
         if self.stored is None:
             return {name: Feature(name, self.dtypes[name], cast=True) for name in self.columns if name in self.dtypes}
-        type_overrides = (
-            {self.split_key: Feature(self.split_key, "string")} if self.split_key and self.key_is_text else {}
-        )
+        type_overrides = {}
+        if self.split_columns.key and self.key_is_text:
+            type_overrides[self.split_columns.key] = Feature(self.split_columns.key, "string")
         for feature in self.stored:
             dtype = feature.one_hot_dtype or feature.dtype
             if feature.name in self.packs:
@@ -65,7 +76,7 @@ class Selection:
         packed = {name for members in self.packs.values() for name in members}
         keys = [*self.packs, *(name for name in self.columns if name not in packed)]
         overhead = _RECORD_OVERHEAD_BYTES + sum(len(key) + _FEATURE_OVERHEAD_BYTES for key in keys)
-        return Scan(frozenset(self.columns).union(filter(None, [self.split_key])), overhead, self.type_overrides)
+        return Scan(frozenset(self.columns).union(filter(None, self.split_columns)), overhead, self.type_overrides)
 
 
 def match_columns(specs: Iterable[str], names: Collection[str], keyword: str) -> list[str]:
@@ -85,61 +96,92 @@ def match_columns(specs: Iterable[str], names: Collection[str], keyword: str) ->
     return [name for name in names if name in chosen]
 
 
-def _split_key(names: list[str], source: Source, options: Options) -> str | None:
-    if SPLIT_COLUMN in source.types:
-        if options.split or options.split_column:
-            raise UsageError(
-                f"{source.label} brings its own splits, by the names of its members.",
-                f"Leave out {option('split')}, or choose the members of one split with {option('select')}.",
-            )
-        return SPLIT_COLUMN
-    for rule in ("stratify", "group", "split_column", *["series"] * options.ordered):
-        if (name := getattr(options, rule)) is not None:
-            if name not in names:
-                raise UsageError(f"{option(rule)}: there is no column {quoted(name)}.", suggestion(name, names))
-            return name
-    return None
+def redrawn_splits(source: Source, options: Options) -> frozenset[str]:
+    """Return the splits of the source whose rows the shares divide anew: those that they name."""
+    if not options.has_shares:
+        return frozenset()
+    if len(source.splits) == 1:
+        return frozenset(source.splits)
+    named = {name for name, _ in options.split or ()}
+    if options.folds:
+        named.update(_DRAWN_INTO_FOLDS)
+    if "train" in named:  # It stands for all the folds.
+        named.update(filter(is_fold, source.splits))
+    return frozenset(named.intersection(source.splits))
+
+
+def _naming_column(source: Source, options: Options) -> str | None:
+    if options.split_column:
+        return options.split_column
+    if options.merges_splits or not source.splits:
+        return None
+    redrawn = redrawn_splits(source, options)
+    if options.has_shares and not redrawn:
+        raise UsageError(
+            f"{source.label} has its own splits, {listed(source.splits)}, and "
+            f"{option('folds' if options.folds else 'split')} divides none of them.",
+            f"Name one of those among the shares, or merge them all first with {Check.DECLARED_SPLITS.override}.",
+        )
+    return None if redrawn.issuperset(source.splits) else SPLIT_COLUMN
+
+
+def split_columns(source: Source, options: Options) -> SplitColumns:
+    names = [name for name in source.types if name != SPLIT_COLUMN]
+    for keyword in ("stratify", "group", "split_column"):
+        name = getattr(options, keyword)
+        if name is not None and name not in names:
+            raise UsageError(f"{option(keyword)}: there is no column {quoted(name)}.", suggestion(name, names))
+    key = options.series if options.ordered else options.stratify or options.group
+    return SplitColumns(_naming_column(source, options), key)
 
 
 def select(source: Source, options: Options, base: Manifest | None) -> Selection:
-    series = options.series or (base.series if base else source.series if source.series in source.types else None)
-    selection = _select(source, replace(options, series=series if series in source.types else None), base)
-    is_alone = series in selection.columns
-    if series is None or (not is_alone and not options.series):
-        return selection
-    if not is_alone:
-        hint = (
-            suggestion(series, source.types) if series not in source.types else f"Mark it with {option('id')} instead."
-        )
-        raise UsageError(f"{option('series')}: {quoted(series)} is not among the columns that are stored.", hint)
-    if options.series or options.append:
-        options.check_series(series)
-    return replace(selection, series=series)
+    """A series or a time that the user does not name carries over from a dataset, as long as it is stored."""
+    datasets = [base] if base else source.datasets
+    series = options.series or next((own.series for own in datasets if own.series), None)
+    time = options.time or next((own.time for own in datasets if own.time), None)
+    roles = replace(options, series=series if series in source.types else None)
+    roles = replace(roles, time=time if time in source.types else None)
+    selection = _select(source, roles, base)
+    for keyword in ("series", "time"):
+        name = getattr(options, keyword)
+        if name is None or name in selection.columns:
+            continue
+        hint = f"Mark it with {option('id')} instead." if name in source.types else suggestion(name, source.types)
+        raise UsageError(f"{option(keyword)}: {quoted(name)} is not among the columns that are stored.", hint)
+    if series in selection.columns:
+        if options.series or options.append:
+            options.check_series(series)
+        selection = replace(selection, series=series)
+    if time in selection.columns:
+        selection = replace(selection, time=time)
+    return selection
 
 
 def _select(source: Source, options: Options, base: Manifest | None) -> Selection:
     names = [name for name in source.types if name != SPLIT_COLUMN]
-    split_key = _split_key(names, source, options)
+    deciding = split_columns(source, options)
     dropped = set(match_columns(options.drop, names, "drop"))
     wanted = set(match_columns(options.select, names, "select") if options.select else names) - dropped
     if options.split_column and not options.select:
         wanted.discard(options.split_column)
     if base is not None:
-        return _select_stored(source, options, base, names, wanted, split_key)
+        return _select_stored(source, options, base, names, wanted, deciding)
     match_columns(options.array, names, "array")  # No one file can tell that a name is wrong.
     known = [*names, *(name for name, _ in options.pack if name not in source.types)]
     labels = [name for spec in options.label for name in match_columns([spec], known, "label")]
     ids = match_columns(options.id, known, "id")
     if clash := [name for name in labels + ids if name in dropped or (name in labels and name in ids)]:
         raise UsageError(f"{quoted(clash[0])} can be only one of label, id and dropped.")
-    wanted |= {*labels, *ids} | set(filter(None, [options.series])) - dropped
+    position = list(filter(None, [options.series, options.time]))
+    wanted |= {*labels, *ids} | set(position) - dropped
     labels = labels or [name for name in source.labels if name in wanted and name not in ids]
     ids += [name for name in source.ids if name in wanted and name not in labels + ids]
     columns = [name for name in names if name in wanted]
     if not columns:
         raise UsageError("No column is left to convert.", f"Check {option('select')} and {option('drop')}.")
     categorical = match_columns(options.categorical, columns, "categorical")
-    packs, open_pack = _packs(options, columns, [*labels, *ids, *categorical, *filter(None, [options.series])])
+    packs, open_pack = _packs(options, columns, [*labels, *ids, *categorical, *position])
     packed = {name for pack, members in packs.items() if pack != open_pack for name in members}
     stored = [*(name for name in columns if name not in packs), *packs]
     return Selection(
@@ -150,36 +192,10 @@ def _select(source: Source, options: Options, base: Manifest | None) -> Selectio
         open_pack,
         {name: dtype for spec, dtype in options.dtype for name in match_columns([spec], stored, "dtype")},
         match_columns(options.one_hot, [name for name in stored if name not in packed or name in packs], "one_hot"),
-        split_key,
+        deciding,
         [name for name in names if name not in wanted],
         categorical=categorical,
     )
-
-
-def default_split(options: Options, base: Manifest | None, split_key: str | None) -> str:
-    if base is None or not options.append:
-        return "train" if base is None else "test"
-    if len(base.splits) > 1 and not options.split and not split_key:
-        raise UsageError(
-            f"{base._folder} has the splits {listed(base.splits)}.",
-            f"Say where the new rows go with {option('split')}.",
-        )
-    return next(iter(base.splits))
-
-
-def check_first_rows(source: Source, options: Options, base: Manifest | None) -> None:
-    """Of a stream. Every row needs its label and its split, but another column may yet come."""
-    names = [*source.types, *(name for name, _ in options.pack)]
-    match_columns(options.label, names, "label")
-    key = _split_key(names, source, options)
-    default_split(options, base, key)
-    try:
-        if base:
-            source = copy.copy(source)
-            source.types = {f.name: InferredType() for f in base.features if f.is_optional} | source.types
-        select(source, options, base)
-    except (SourceError, UsageError) as error:
-        warn(f"Unless later rows bring other keys, this will fail: {error._message[0]}", stacklevel=2)
 
 
 def _packs(options: Options, columns: list[str], roles: list[str]) -> tuple[dict[str, list[str]], str | None]:
@@ -202,7 +218,7 @@ def _packs(options: Options, columns: list[str], roles: list[str]) -> tuple[dict
 
 
 def _select_stored(
-    source: Source, options: Options, base: Manifest, names: list[str], wanted: set[str], split_key: str | None
+    source: Source, options: Options, base: Manifest, names: list[str], wanted: set[str], deciding: SplitColumns
 ) -> Selection:
     _check_repeated_options(options, base)
     stored, packs = [], {}
@@ -212,7 +228,7 @@ def _select_stored(
             needs = [feature.name]
         elif feature.members:
             packs[feature.name] = needs
-        absent = [name for name in needs if name not in wanted and name != split_key]
+        absent = [name for name in needs if name not in wanted and name not in deciding]
         if not absent:
             stored.append(replace(feature, stored_as=None))
         elif options.append or feature.name in base.inputs or len(absent) < len(needs):
@@ -239,7 +255,7 @@ def _select_stored(
         None,
         {},
         [feature.name for feature in stored if feature.classes],
-        split_key,
+        deciding,
         [name for name in names if name not in used],
         tuple(stored),
         [f"Left out {listed(extra)}, which {base._folder} does not have."] if extra else [],
@@ -261,8 +277,9 @@ def _check_repeated_options(options: Options, base: Manifest) -> None:
             features[n].categorical for n in match_columns(options.categorical, features, "categorical")
         ),
         "series": lambda: options.series == base.series,
+        "time": lambda: base.time in (None, options.time),
         "folds": lambda: options.folds == len(base._folds),
-        "float32": lambda: "float64" not in dtypes.values(),
+        "float32": lambda: all(dtype != "float64" or name == base.time for name, dtype in dtypes.items()),
         "one_hot": lambda: all(features[name].classes for name in match_columns(options.one_hot, features, "one_hot")),
     }
     for name, check in agrees.items():

@@ -1,10 +1,11 @@
 """`Writer`: rows and batches from the caller's own loop. They are spooled, and then converted as any source is."""
 
+import os
 import threading
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from .._errors import SourceError, UsageError, counted
 from .._format.manifest import Manifest
@@ -25,7 +26,7 @@ class Writer:
 
     Leaving the `with` block commits, as does `close()`. After an exception nothing is committed, and a dataset that
     was there stays whole. Until then the rows wait in a temporary file, about as large as they are in memory: in
-    `output`, or in the temporary folder if that is a bucket.
+    `output`, or in the temporary folder if that is a bucket. Any thread may write, but no other process.
 
     Args:
         output: The dataset's folder, on a disk or in a bucket.
@@ -44,6 +45,7 @@ class Writer:
 
     def __init__(self, output: Path, *, progress: bool = False, **options: "Unpack[ConvertKeywords]") -> None:
         self._is_open, self._lock = False, threading.RLock()
+        self._process = os.getpid()
         self._folder, parsed = locate(output), Options.parse(**options)
         check_local(parsed)
         self._manifest: Manifest | None = None
@@ -62,7 +64,7 @@ class Writer:
                 key or None is a missing value.
 
         Raises:
-            SourceError: A value cannot join its column. Rows are checked a few MiB at a time, so a later call may
+            SourceError: A value cannot join its column. Rows are checked in groups, so a later call may
                 raise it. It names the row and the key.
         """
         self._attempt(self._collector.add_row, row)
@@ -85,6 +87,7 @@ class Writer:
         Raises:
             SourceError: There are no rows, or a value cannot be kept exactly.
         """
+        self._check_process()
         with self._lock:
             if self._manifest is None:
                 self._attempt(self._commit)
@@ -102,6 +105,7 @@ class Writer:
 
     def _attempt(self, step: Callable[..., None], *arguments: Any) -> None:
         """A step that fails may have taken some of its rows, so the first failure ends the writer."""
+        self._check_process()
         with self._lock:
             if self._failure is not None:
                 raise UsageError(
@@ -114,6 +118,23 @@ class Writer:
             except BaseException as error:
                 self._abandon(error)
                 raise
+
+    @property
+    def _is_forked(self) -> bool:
+        return os.getpid() != self._process
+
+    def _check_process(self) -> None:
+        if self._is_forked:
+            raise self._other_process_error()
+
+    def _other_process_error(self) -> UsageError:
+        return UsageError(
+            f"The Writer of {self._folder} belongs to the process that made it, and rows from another would be lost.",
+            "Return the rows to that process and write them there, or give each process a Writer with its own folder.",
+        )
+
+    def __reduce__(self) -> NoReturn:
+        raise self._other_process_error()
 
     def _abandon(self, error: BaseException) -> None:
         if self._is_open:
@@ -135,12 +156,12 @@ class Writer:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if error is None:
             self.close()
-        else:
+        elif not self._is_forked:
             with self._lock:
                 self._abandon(error)
 
     def __del__(self) -> None:
-        if getattr(self, "_is_open", False):
+        if getattr(self, "_is_open", False) and not self._is_forked:
             warnings.warn(f"{self!r} was never closed, so its rows are lost.", stacklevel=2)
 
     def __repr__(self) -> str:

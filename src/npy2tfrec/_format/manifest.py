@@ -16,6 +16,7 @@ from .names import INDEX_FOLDER, MANIFEST, fold_name, index_name, tag_of
 from .notebook import manifest_html
 from .schema import ITEM_BYTES, Feature
 from .split_expressions import SplitSlice, parse_splits
+from .split_rule import SplitRule
 
 #: The newest that we read. A dataset is written in the oldest that holds it.
 FORMAT_VERSION = 2
@@ -99,6 +100,10 @@ class Manifest:
     format_version: int = 1
     #: The feature whose value says which time series a row belongs to.
     series: str | None = None
+    #: The feature by which the rows were put in order.
+    time: str | None = None
+    #: How the rows were divided among the splits. None if the sources or the user named every row's split.
+    _split_rule: SplitRule | None = None
 
     def __repr__(self) -> str:
         lines = [f"split {quoted(name)}: {split._summary}" for name, split in self.splits.items()]
@@ -150,6 +155,11 @@ class Manifest:
         given = (run.get("folds") or run["options"].get("folds") for run in self.runs)
         return [fold_name(number) for number in range(next(filter(None, given), 0))]
 
+    @property
+    def _has_folds(self) -> bool:
+        """Whether the folds are splits of its own."""
+        return bool(self._folds) and self.splits.keys() >= set(self._folds)
+
     def _for_fold(self, fold: int | None) -> "Manifest":
         """With the scaling of the folds that are trained on while this one is held out."""
         if fold is None:
@@ -166,8 +176,10 @@ class Manifest:
 
     def _slices(self, split: str | None, fold: int | None = None) -> list[SplitSlice]:
         groups = {}
-        if fold is not None and self.splits.keys() >= set(self._folds):
+        if self._has_folds and fold is not None:
             groups = {"train": [name for name in self._folds if name != fold_name(fold)], "val": [fold_name(fold)]}
+        elif self._has_folds and "train" not in self.splits:
+            groups = {"train": self._folds}
         rows = {name: own.rows for name, own in self.splits.items()}
         return parse_splits(self._split_name(split), rows, groups, str(self._folder))
 
@@ -220,7 +232,7 @@ class Manifest:
     def class_weights(self, label: str | None = None) -> dict[int, float]:
         """For Keras's `class_weight=`: weights that make the classes of the train split count equally."""
         feature, names, counts = self._label(label), self.class_names(label), Counter[Any]()
-        for own in self._slices("+".join(self._folds) if "train" not in self.splits and self._folds else "train"):
+        for own in self._slices("train"):
             counts.update(dict(self.splits[own.split].statistics.get(feature.name, {}).get("counts", ())))
         if feature.is_category:
             present = {class_id: counts.pop(name) for class_id, name in enumerate(names) if name in counts}
@@ -368,6 +380,8 @@ class Manifest:
             "labels": list(self.labels),
             "ids": list(self.ids),
             **({} if self.series is None else {"series": self.series}),
+            **({} if self.time is None else {"time": self.time}),
+            "split_rule": self._split_rule and self._split_rule.to_json(),
             "largest_record_bytes": self.largest_record_bytes,
             "splits": {
                 name: {

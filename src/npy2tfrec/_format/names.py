@@ -35,6 +35,10 @@ def fold_name(number: int) -> str:
     return f"fold{number}"
 
 
+def is_fold(split: str) -> bool:
+    return bool(re.fullmatch(r"fold\d+", split))
+
+
 def tag_of(file_name: str) -> str | None:
     """The tag of the run that wrote a shard or index; None for any other file."""
     match = _DATA_FILE.fullmatch(file_name)

@@ -1,6 +1,7 @@
 """Features: what a column is, and how it is stored in an Example."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -97,6 +98,11 @@ class Feature:
         return self.dtype.startswith("float")
 
     @property
+    def can_order_rows(self) -> bool:
+        """Whether it is one time or one real number."""
+        return not (self.shape or self.classes) and (self.is_float or "int" in self.dtype)
+
+    @property
     def is_category(self) -> bool:
         return (self.is_text and not self.image) or self.categorical
 
@@ -166,3 +172,20 @@ class Feature:
         values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in given.items()}
         stored = document.get("stored_as")
         return cls(**values, stored_as=stored and StoredAs(*map(stored.get, StoredAs._fields)))
+
+
+def time_columns(features: Sequence[Feature], chosen: str | None) -> list[Feature]:
+    """Return the features that the rows may be in the order of: the chosen one, or the dates, or the times of day."""
+    if chosen is not None:
+        return [feature for feature in features if feature.name == chosen]
+    scalars = [feature for feature in features if not feature.shape]
+    dates = [feature for feature in scalars if feature.time in ("date", "datetime")]
+    return dates or [feature for feature in scalars if feature.time == "time"]
+
+
+def identifying_features(inputs: Sequence[str], others: Sequence[str], *position: str | None) -> list[str]:
+    """Return the features by which two rows are duplicates: the inputs, and a row's `position` in a time series.
+
+    Rows without inputs are told apart by the `others`.
+    """
+    return list(dict.fromkeys([*(inputs or others), *filter(None, position)]))

@@ -38,8 +38,8 @@ def _slices(term: str, rows: Mapping[str, int], groups: Mapping[str, list[str]],
         raise UsageError(f"{quoted(term)} does not name rows of a split.", _EXAMPLES)
     name, first, last = match.groups()
     if name not in rows and name not in groups:
-        is_folded = "fold0" in rows and name in ("train", "val")
-        hint = 'Choose the fold that is "val" with fold=0, or name some, as in "fold1+fold2".' if is_folded else ""
+        is_folded = "fold0" in rows and name == "val"
+        hint = 'Choose the fold that is "val" with fold=0.' if is_folded else ""
         hint = _EXAMPLES if not name or re.search(r"[,:\s]", name) else hint
         raise UsageError(f"{where} has no split {quoted(name)}.", hint or suggestion(name, rows))
     splits = groups.get(name) or [name]
@@ -49,6 +49,11 @@ def _slices(term: str, rows: Mapping[str, int], groups: Mapping[str, list[str]],
         if (own := SplitSlice(split, max(0, start), min(stop, rows[split]))).rows > 0:
             yield own
         start, stop = start - rows[split], stop - rows[split]
+
+
+def split_names(text: str) -> set[str]:
+    """Return the names in an expression, without their slices."""
+    return {term.partition("[")[0].strip() for term in text.split("+")}
 
 
 def parse_splits(text: str, rows: Mapping[str, int], groups: Mapping[str, list[str]], where: str) -> list[SplitSlice]:

@@ -12,6 +12,7 @@ from .._storage import Location, locate
 from .manifest import FORMAT_VERSION, Manifest, Shard, Split
 from .names import MANIFEST, MAX_SPLITS, SPLIT_NAME, WORK_FOLDER
 from .schema import DTYPES, ITEM_BYTES, MAX_COLUMNS, MAX_RANK, MAX_RECORD_BYTES, TIME_KINDS, Feature
+from .split_rule import METHODS, SplitRule, rule_in_runs
 
 _MAX_MANIFEST_BYTES = 1 << 30
 _MAX_SPLIT_BYTES = 1 << 56
@@ -25,6 +26,11 @@ _RUN_KEYS: dict[str, type] = {
     **dict.fromkeys(("rows", "rejected_rows"), int),
     "options": dict,
     "shuffled": bool,
+}
+_OPTIONAL_RUN_KEYS: dict[str, type] = {
+    **dict.fromkeys(("inherited_nan", "dropped_times", "stretches"), list),
+    **dict.fromkeys(("breaks", "dropped", "earlier_options"), dict),
+    **dict.fromkeys(("sorted", "too_many_dropped"), bool),
 }
 _GIVE_A_DATASET = (
     f"Give a folder that `{either('npy2tfrec convert', 'npy2tfrec.convert')}` wrote. "
@@ -146,29 +152,65 @@ def _manifest(document: dict[str, Any], version: int, folder: Location) -> Manif
     series = _get(document, "series", str, "the manifest", optional=True)
     _expect(series is None or (series in by_name and not by_name[series].shape), '"series" names no feature')
     _per_feature(top("training", dict), by_name, "training")
+    time = _get(document, "time", str, "the manifest", optional=True)
+    _expect(time is None or (time in by_name and by_name[time].can_order_rows), '"time" names no feature')
     for run in top("runs", list):
-        for key, kind in _RUN_KEYS.items():
-            _get(run, key, kind, "a run")
-        _expect(
-            _all_of(run["sources"], dict) and _all_of(run["notes"] + run["splits"] + run["left_out"], str),
-            "a run is malformed",
-        )
-        _get(run, "inherited_nan", list, "a run", optional=True)
-        folds = [_get(own, "folds", int, "a run", optional=True) or 0 for own in (run, run["options"])]
-        _expect(max(folds) <= MAX_SPLITS, "a run has too many folds")
-        for rows in (_get(run, "breaks", dict, "a run", optional=True) or {}).values():
-            _expect(type(rows) is list and _all_of(rows, int), '"breaks" of a run are malformed')
-            _expect(all(0 <= row <= _MAX_SPLIT_BYTES for row in rows), '"breaks" of a run are out of range')
-        if "group_key" in run:
-            _feature(run["group_key"])
+        _check_run(run)
     labels, ids, runs = (tuple(document[key]) for key in ("labels", "ids", "runs"))
-    manifest = Manifest(features, labels, ids, splits, largest, document["training"], runs, folder, version, series)
+    rule = _split_rule(document["split_rule"] if "split_rule" in document else rule_in_runs(runs, series))
+    training = document["training"]
+    manifest = Manifest(features, labels, ids, splits, largest, training, runs, folder, version, series, time, rule)
     for name, constants in manifest.training.items():
         by_fold = _get(constants, "folds", list, "training", optional=True)
         _expect(by_fold is None or len(by_fold) == len(manifest._folds), f"{quoted(name)} has wrong folds")
         for own in by_fold or ():
             _per_feature({name: own}, by_name, "training")
     return manifest
+
+
+def _are_row_numbers(values: Any) -> bool:
+    return type(values) is list and _all_of(values, int) and all(0 <= row <= _MAX_SPLIT_BYTES for row in values)
+
+
+def _are_named_numbers(pairs: Any, *kinds: type) -> bool:
+    """Whether it is a list of pairs of a split's name and a number above 0."""
+    if type(pairs) is not list or not all(type(pair) is list and len(pair) == 2 for pair in pairs):
+        return False
+    return all(type(name) is str and type(number) in kinds and number > 0 for name, number in pairs)
+
+
+def _check_run(run: Any) -> None:
+    for key, kind in _RUN_KEYS.items():
+        _get(run, key, kind, "a run")
+    for key, kind in _OPTIONAL_RUN_KEYS.items():
+        _get(run, key, kind, "a run", optional=True)
+    texts = run["notes"] + run["splits"] + run["left_out"]
+    _expect(_all_of(run["sources"], dict) and _all_of(texts, str), "a run is malformed")
+    folds = [_get(own, "folds", int, "a run", optional=True) or 0 for own in (run, run["options"])]
+    _expect(max(folds) <= MAX_SPLITS, "a run has too many folds")
+    for key in ("breaks", "dropped"):
+        _expect(all(map(_are_row_numbers, run.get(key, {}).values())), f'"{key}" of a run are malformed')
+    dropped_times = run.get("dropped_times", ())
+    are_times = _all_of(dropped_times, int, float) and all(type(t) is float or abs(t) < 2**63 for t in dropped_times)
+    _expect(are_times, '"dropped_times" of a run are malformed')
+    _expect(_are_named_numbers(run.get("stretches", []), int), '"stretches" of a run are malformed')
+    if "group_key" in run:
+        _feature(run["group_key"])
+
+
+def _split_rule(document: Any) -> SplitRule | None:
+    if document is None:
+        return None
+    where = "the split rule"
+    _expect(_get(document, "method", str, where) in METHODS, f"{where} has an unknown method")
+    _expect(_are_named_numbers(_get(document, "shares", list, where), int, float), f"{where} has malformed shares")
+    _expect(type(document.get("seed")) is int, f"{where} has no seed")
+    _expect(_all_of(_get(document, "left_alone", list, where), str), f"{where} is malformed")
+    _get(document, "placed_every_row", bool, where)
+    _get(document, "key", str, where, optional=document["method"] in ("ordered", "random"))
+    if "key_type" in document:
+        _feature(document["key_type"])
+    return SplitRule.from_json(document)
 
 
 def _feature(document: Any) -> Feature:

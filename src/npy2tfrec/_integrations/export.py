@@ -14,6 +14,7 @@ from .._progress import ProgressBar
 from .._storage import Location, locate
 from .dali import export_dali
 from .detection import detection_files, export_detection
+from .export_folder import replacing_export
 from .files import export_npy, export_parquet, files_of
 from .tfds import export_tfds
 
@@ -42,7 +43,7 @@ def export(
             label map for the TensorFlow Object Detection API. "tfds" and "dali" need uncompressed shards, and leave
             them untouched. "dali" also serves the tfrecord package.
         output: The folder for "parquet", "npy" and "detection".
-        overwrite: Replace files that are there.
+        overwrite: Replace the export that is there. It stays whole until the new one is.
         progress: Show a progress bar.
 
     Returns:
@@ -58,7 +59,6 @@ def export(
     if output is None:
         raise UsageError(f"The {to} export needs a folder.", f"Name one with {option('output')}.")
     manifest, target = read_manifest(path), locate(output)
-    is_new = not target.entry()
     files = detection_files(manifest, target) if to == "detection" else files_of(manifest, to, target)
     for folder in dict.fromkeys([target, *(file.parent for file in files)]):
         if (entry := folder.entry()) and not entry.is_folder:
@@ -68,22 +68,9 @@ def export(
             "Two features or splits differ only in case, which many disks do not tell apart in the names of files.",
             f"Rename one. For features, {option('to', 'parquet')} keeps both.",
         )
-    there = [file for file, entry in zip(files, target.each(lambda file: file.entry(), files), strict=True) if entry]
-    if there and not overwrite:
-        raise UsageError(
-            f"{there[0]} exists already.",
-            f"Use {option('overwrite', True)} to replace it, or {option('output')} for another folder.",
-        )
     bar.total_bytes = sum(split.bytes for split in manifest.splits.values())
-    try:
-        with closing(bar):
-            _EXPORTERS[to](manifest, target, partial(bar, "Exporting"))
-    except BaseException:
-        for file in set(files) - set(there):
-            file.remove()
-        for made in [*{file.parent for file in files} - {target}, *[target] * is_new]:
-            made.remove_folder()
-        raise
+    with closing(bar), replacing_export(target, files, overwrite) as folder:
+        _EXPORTERS[to](manifest, folder, partial(bar, "Exporting"))
     return str(target)
 
 
@@ -97,6 +84,7 @@ def _add_subfolder(folder: Location, to: str, bar: ProgressBar) -> str:
                     f"Convert without {option('compression', 'gzip')}.",
                 )
         target = folder / to
+        target.remove_unfinished_files()
         try:
             bar.total_bytes = sum(split.bytes for split in manifest.splits.values())
             _EXPORTERS[to](manifest, target, partial(bar, "Exporting"))

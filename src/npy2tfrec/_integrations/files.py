@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from .._arrow.plain import NOT_A_TIME, numpy_time
 from .._codec.buffers import TEXT, as_bytes, string_parts, to_numpy
@@ -23,6 +24,8 @@ from .._storage import Location
 Progress = Callable[[float], None]
 
 _OPEN_FILES = 128
+# A Parquet file ends with the length of its footer, and a magic number.
+_PARQUET_TAIL_BYTES = 8
 _TEXT_BYTES_AT_ONCE = 16 << 20
 _USE_PARQUET = f"Export with {option('to', 'parquet')}, which keeps it."
 
@@ -50,6 +53,26 @@ class _Sink(io.RawIOBase):
         return len(data)
 
 
+def _parquet_mark(file: Location) -> str:
+    """It holds the file's name, so that a renamed copy is the user's own."""
+    return f"exported as {file.name}"
+
+
+def is_exported_parquet(file: Location) -> bool:
+    """Whether a file says that `export_parquet` wrote it."""
+    import pyarrow.parquet as pq
+
+    with file.reader() as reader:
+        tail = reader.view(max(0, reader.size_bytes - _PARQUET_TAIL_BYTES), _PARQUET_TAIL_BYTES).tobytes()
+        footer_bytes = min(int.from_bytes(tail[:4], "little") + _PARQUET_TAIL_BYTES, reader.size_bytes)
+        footer = reader.view(reader.size_bytes - footer_bytes, footer_bytes).tobytes()
+    try:
+        metadata = pq.read_metadata(pa.BufferReader(footer))
+    except (OSError, pa.ArrowInvalid):
+        return False
+    return (metadata.metadata or {}).get(b"npy2tfrec") == _parquet_mark(file).encode()
+
+
 def export_parquet(manifest: Manifest, folder: Location, progress: Progress) -> None:
     import pyarrow.parquet as pq
 
@@ -61,6 +84,8 @@ def export_parquet(manifest: Manifest, folder: Location, progress: Progress) -> 
                 writer = writer or closers.enter_context(pq.ParquetWriter(_Sink(file.write), batch.schema))
                 writer.write_batch(batch)
                 progress(manifest.splits[split].bytes * batch.num_rows / view.rows)
+            assert writer
+            writer.add_key_value_metadata({"npy2tfrec": _parquet_mark(location)})
 
 
 def _text_dtype(feature: Feature, column: Column) -> np.dtype:

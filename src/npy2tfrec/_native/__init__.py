@@ -29,6 +29,7 @@ decode_records = _function("decode_records", 7)
 copy_lists = _function("copy_lists", 3, None)
 survey_records = _function("survey_records", 6)
 read_spans = _function("read_spans", 8)
+fingerprint_rows = _function("fingerprint_rows", 5, None)
 resize = _function("resize", 10, None)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from .._errors import UsageError, option, quoted, suggestion
 from .._format.names import MAX_SPLITS, fold_name
+from .allow import Check, parse_allow
 from .checks import checked, positive_number, switch, whole_number
 from .values import (
     parse_delimiter,
@@ -63,6 +64,7 @@ class Options:
     compression: str | None = _choice(OUTPUT, "Compress the shards. Default: none.", ("none", "gzip"))
     shuffle: bool = _option(OUTPUT, "Shuffle all rows on disk, for other readers or a rare class.", default=False)
     stats: bool = _option(OUTPUT, "Keep statistics, which normalize=, encode= and inspect use.", default=True)
+    allow: tuple[str, ...] = _option(OUTPUT, "Turn off the check that an error names.", "CHECK", parse_allow, ())
 
     label: tuple[str, ...] = _option(COLUMNS, "The target; there may be several.", "COL", parse_texts, ())
     id: tuple[str, ...] = _option(COLUMNS, "Store this column but do not feed it to the model.", "COL", parse_texts, ())
@@ -100,6 +102,10 @@ class Options:
     ordered: bool = _option(SPLITS, "Cut the splits in row order, as for a time series.", default=False)
     series: str | None = _option(
         SPLITS, "Rows with one value of this column are one time series.", "COL", parse_one_text)
+    time: str | None = _option(
+        SPLITS, "Put the rows in this column's order, within each series.", "COL", parse_one_text)
+    drop_duplicates: bool = _option(
+        SPLITS, "Keep one row for each distinct input. A held-out row wins over one of train.", default=False)
     split_column: str | None = _option(SPLITS, "This column names each row's split.", "COL", parse_one_text)
     seed: int | None = _option(SPLITS, "Seed for splitting and shuffling. Default: 0.", "N", whole_number(0), kind=int)
 
@@ -168,7 +174,7 @@ class Options:
             if len(used := [option(name) for name in rivals if getattr(self, name)]) > 1:
                 raise UsageError(f"{used[0]} cannot be used with {used[1]}.", "Choose one.")
         for rule in rules[:3]:
-            if getattr(self, rule) and len(self.split or ()) < 2:
+            if getattr(self, rule) and not self.has_shares:
                 raise UsageError(
                     f"{option(rule)} says how to split, but there is only one split.",
                     f"Add {option('split', {'train': 0.8, 'val': 0.2})}.",
@@ -178,7 +184,7 @@ class Options:
 
     def check_series(self, series: str) -> None:
         """Its rows must stay in order, and next to each other in their split."""
-        is_random = len(self.split or ()) > 1 and not self.ordered and self.group != series
+        is_random = self.has_shares and not self.ordered and self.group != series
         if is_random or self.shuffle:
             raise UsageError(
                 f"{option('shuffle', True) if self.shuffle else 'This way to split'} would scatter the time series "
@@ -195,7 +201,7 @@ class Options:
     def never_reads(self, column: str) -> bool:
         """Whether `drop` names just this column, or has a glob for it, and no split depends on it."""
         patterns = [pattern for spec in self.drop for pattern in (spec, *map(str.strip, spec.split(",")))]
-        keys = filter(None, (self.stratify, self.group, self.split_column, self.series))
+        keys = filter(None, (self.stratify, self.group, self.split_column, self.series, self.time))
         if any(f"{name}.".startswith(f"{column}.") for name in (*keys, *(p for p in patterns if p != column))):
             return False
         return column in patterns or any("*" in pattern and fnmatchcase(column, pattern) for pattern in patterns)
@@ -208,6 +214,17 @@ class Options:
     def casts(self, column: str) -> bool:
         """Whether its stored type may be fixed beforehand."""
         return self.append or picks([spec for spec, _ in self.dtype], column)
+
+    @property
+    def has_shares(self) -> bool:
+        """Whether rows are to be divided among several splits or folds."""
+        return len(self.split or ()) > 1
+
+    @property
+    def merges_splits(self) -> bool:
+        """Whether the splits that the sources declare are to be ignored."""
+        has_one_split = len(self.split or ()) == 1
+        return has_one_split or bool(self.split_column) or Check.DECLARED_SPLITS in self.allow
 
     @property
     def shard_bytes(self) -> int:

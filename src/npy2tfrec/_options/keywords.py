@@ -11,6 +11,8 @@ from dataclasses import Field
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar
 
 if TYPE_CHECKING:
+    from datetime import timedelta
+
     from .._format.manifest import Manifest
 
 Documented = TypeVar("Documented", bound=Callable[..., Any])
@@ -27,6 +29,7 @@ class ConvertKeywords(TypedDict, total=False):
     compression: "Literal['none', 'gzip'] | None"
     shuffle: "bool"
     stats: "bool"
+    allow: "str | Sequence[str] | None"
     label: "str | Sequence[str] | None"
     id: "str | Sequence[str] | None"
     select: "str | Sequence[str] | None"
@@ -47,6 +50,8 @@ class ConvertKeywords(TypedDict, total=False):
     group: "str | None"
     ordered: "bool"
     series: "str | None"
+    time: "str | None"
+    drop_duplicates: "bool"
     split_column: "str | None"
     seed: "int | None"
     format: "str | None"
@@ -95,6 +100,7 @@ class ReadKeywords(TypedDict, total=False):
     window: "int | None"
     horizon: "int | Iterable[int]"
     stride: "int"
+    max_gap: "timedelta | float | None"
     rank: "int"
     world_size: "int"
     epoch: "int"
@@ -102,6 +108,7 @@ class ReadKeywords(TypedDict, total=False):
     memory_mb: "float"
     cache_dir: "str | os.PathLike[str] | None"
     cache_mb: "float | None"
+    allow: "str | Sequence[str] | None"
 
 
 def with_options(keywords: Any, options: Iterable[Field]) -> Callable[[Documented], Documented]:

@@ -5,10 +5,12 @@ import numbers
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from datetime import timedelta
 from typing import Any, Literal
 
 from .._errors import UsageError, quoted, suggestion
 from .._storage import locate
+from .allow import parse_allow
 from .checks import checked, positive_number, switch, whole_number
 
 
@@ -57,6 +59,16 @@ def _horizon(value: Any) -> int | tuple[int, ...]:
     if isinstance(value, str | set | frozenset) or not (steps := tuple(map(whole_number(0), value))):
         raise ValueError("give a number of rows, or a sequence of one or more")
     return steps
+
+
+def _max_gap(value: Any) -> timedelta | float:
+    if getattr(getattr(value, "dtype", None), "kind", None) == "m":
+        value = value.astype("timedelta64[us]").item()
+    if isinstance(value, timedelta) and value > timedelta(0):
+        return value
+    if isinstance(value, numbers.Real) and not isinstance(value, bool) and float(value) > 0:
+        return float(value)
+    raise ValueError("give a timedelta above 0, or a number if the time column holds numbers")
 
 
 def _image_size(value: Any) -> tuple[int, ...]:
@@ -132,6 +144,8 @@ class ReadOptions:
     horizon: int | tuple[int, ...] = _option(
         1, _horizon, "y is the label this many rows after a window's last. A sequence gives y an axis of steps.")
     stride: int = _option(1, whole_number(1), "Rows from the start of one window to the next.")
+    max_gap: timedelta | float | None = _option(
+        None, _max_gap, "No window spans a longer step in time. Default: 10 times the median step.")
     rank: int = _option(0, whole_number(0), "This worker's number, from 0.")
     world_size: int = _option(1, whole_number(1), "How many workers share each epoch.")
     epoch: int = _option(0, whole_number(0), "The number of the first epoch.")
@@ -139,6 +153,7 @@ class ReadOptions:
     memory_mb: float = _option(256, positive_number, "Bound on read-ahead and shuffle memory, in MiB.")
     cache_dir: str | None = _option(None, _folder, "Keep copies of the shards in this local folder.")
     cache_mb: float | None = _option(None, positive_number, "The most that folder may hold, in MiB.")
+    allow: tuple[str, ...] = _option((), parse_allow, "Turn off the checks of these names, which errors show.")
     # fmt: on
 
     @classmethod
@@ -150,6 +165,8 @@ class ReadOptions:
             default, check = known[name].default, known[name].metadata["check"]
             if value is None and isinstance(default, bool):
                 given[name] = False
+            elif value is None and default == ():
+                given[name] = ()
             elif check and not (value is None and default is None):
                 given[name] = checked(name, value, check)
         options = cls(**given)
@@ -169,6 +186,8 @@ class ReadOptions:
             )
         if self.window is None and (self.horizon != 1 or self.stride != 1):
             raise UsageError("horizon and stride describe windows, and there is none.", "Pass window= too.")
+        if self.window is None and self.max_gap is not None:
+            raise UsageError("max_gap describes windows, and there is none.", "Pass window= too.")
         if self.encodes_inputs and (self.as_dict or self.missing == "mask"):
             rival = "as_dict=True" if self.as_dict else 'missing="mask"'
             raise UsageError(f"encode=True makes one matrix, so it cannot be used with {rival}.")
@@ -194,6 +213,11 @@ class ReadOptions:
     @property
     def encodes_inputs(self) -> bool:
         return self.encode is True
+
+    @property
+    def uses_scaling(self) -> bool:
+        """Whether the train split's means or deviations shape the batches."""
+        return self.normalize or self.normalize_label or self.encode in (True, "ids") or self.missing == "mean"
 
     @property
     def memory_bytes(self) -> int:

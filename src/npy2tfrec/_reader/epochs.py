@@ -6,20 +6,21 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from .._errors import UsageError, counted, warn
+from .._errors import UsageError, warn
 from .._format.validation import read_manifest
 from .._options.checks import checked, whole_number
 from .._options.load import ReadOptions
 from .._permutation import derive_key
-from .adjacency import find_windows
 from .balance import find_classes
 from .buckets import bucketed, pool_batches
+from .held_out import check_held_out_rows
 from .layout import lay_out
 from .plan import BUFFERS_PER_MEMORY, Windows
 from .sampler import Sampler, in_turns, items_in_turns
 from .stream import BatchGroup, ColumnStream
 from .tensors import leaves
 from .view import View
+from .windows import find_windows
 
 Result = TypeVar("Result")
 
@@ -36,16 +37,11 @@ class Epochs:
     def __init__(self, path: Any, split: str | None, options: ReadOptions) -> None:
         self._manifest, self._split, self.options = read_manifest(path), split, options
         view = View(self._manifest, split, options.fold, options.cache)
+        check_held_out_rows(view, options)
         self.layout = layout = lay_out(view, options)
         self.nest, self.tensors, windows, notices = layout.nest, leaves(layout.nest), Windows(view.rows), list[str]()
         if options.window:
-            view, windows, notices = find_windows(view, layout.span, options.stride)
-        if not windows.items:
-            breaks = " without a break" if len(windows.breaks) else ""
-            raise UsageError(
-                f"{view.name} has {counted(view.rows, 'row')}, and one window takes {windows.span:,}{breaks}.",
-                "Use a shorter window.",
-            )
+            view, windows, notices = find_windows(view, layout, options)
         self.view, self._stream, classes = view, ColumnStream(view, layout.picks, windows, options.memory_bytes), None
         if layout.classes:
             label, offset = self._manifest.feature(layout.classes.name), layout.classes.spans[0][0]

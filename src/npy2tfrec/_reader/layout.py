@@ -29,6 +29,8 @@ class Layout:
     #: What `balance` and `bucket_by` look at.
     classes: Pick | None
     lengths: Pick | None
+    #: Of labels with missing values: the rows of a window that must have one.
+    needed_labels: list[Pick]
     warnings: list[str]
 
 
@@ -129,7 +131,7 @@ def lay_out(view: View, options: ReadOptions) -> Layout:
         )
     xs = [(manifest.feature(name), Pick(name, range(options.window) if options.window else 0)) for name in inputs]
     ys, ws = ([(manifest.feature(name), Pick(name, offsets)) for name in names] for names in (labels, weights))
-    transforms = Transforms(manifest, view.whole_splits(), options)
+    transforms = Transforms(manifest, view.whole_splits(), options, labels)
     nest = _inputs(manifest, xs, transforms, options)
     if labels:
         y = _nested(options.label, labels, [transforms.target(f, pick, f.name in inputs) for f, pick in ys], False)
@@ -140,4 +142,6 @@ def lay_out(view: View, options: ReadOptions) -> Layout:
     lengths = None if options.bucket_by is None else Pick(options.bucket_by)
     picks = [*(pick for _, pick in xs + ys + ws), *transforms.other_picks, *filter(None, [lengths])]
     span = max(options.window or 1, int(np.max(offsets)) + 1 if labels or classes else 1)
-    return Layout(nest, bool(labels), picks, span, classes, lengths, list(transforms.warnings()))
+    return Layout(
+        nest, bool(labels), picks, span, classes, lengths, transforms.needed_labels, list(transforms.warnings())
+    )

@@ -96,6 +96,8 @@ class Windows:
     stride: int = 1
     #: Ascending rows that no item may share with the row before. Strides count anew from each.
     breaks: Sequence[int] | np.ndarray = ()
+    #: The ascending numbers of items that are left out. The others are numbered without them.
+    skipped: Sequence[int] | np.ndarray = ()
 
     @cached_property
     def _segments(self) -> tuple[np.ndarray, np.ndarray]:
@@ -103,23 +105,33 @@ class Windows:
         edges = np.concatenate([[0], np.asarray(self.breaks, np.int64), [self.rows]])
         return edges, offsets_of(np.maximum(0, (np.diff(edges) - self.span) // self.stride + 1))
 
+    @cached_property
+    def _kept_before_skipped(self) -> np.ndarray:
+        """For each skipped item, how many items that are kept come before it."""
+        return np.asarray(self.skipped, np.int64) - arange(len(self.skipped))
+
     @property
     def items(self) -> int:
-        return int(self._segments[1][-1])
+        return int(self._segments[1][-1]) - len(self.skipped)
 
     @property
     def are_rows(self) -> bool:
-        return self.span == self.stride == 1
+        return self.span == self.stride == 1 and not len(self.skipped)
 
     def items_before(self, positions: np.ndarray) -> np.ndarray:
         """How many items start before each of some rows."""
         edges, firsts = self._segments
         segment = np.searchsorted(edges[1:-1], positions, side="right")
-        return np.minimum(firsts[segment] - (edges[segment] - positions) // self.stride, firsts[segment + 1])
+        items = np.minimum(firsts[segment] - (edges[segment] - positions) // self.stride, firsts[segment + 1])
+        if len(self.skipped):
+            items -= np.searchsorted(self.skipped, items)
+        return items
 
     def first_rows(self, items: np.ndarray) -> np.ndarray:
         if self.are_rows:
             return items
+        if len(self.skipped):
+            items = items + np.searchsorted(self._kept_before_skipped, items, side="right")
         edges, firsts = self._segments
         segment = np.searchsorted(firsts[1:-1], items, side="right")
         return edges[segment] + (items - firsts[segment]) * self.stride

@@ -1,8 +1,8 @@
 """Reading all of a view in its own order, a few MiB at a time."""
 
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import closing
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from .._threads import ordered_map, usable_cores
 from .fetch import RowReader
 from .plan import ROW_OVERHEAD_BYTES
 from .view import View
+
+Result = TypeVar("Result")
 
 _PIECE_BYTES = 8 << 20
 
@@ -29,17 +31,24 @@ def _pieces(view: View, piece_bytes: int) -> Iterator[range]:
                 start, size_bytes = stop, 0
 
 
-def scan(
-    view: View, names: Collection[str], piece_bytes: int = _PIECE_BYTES
-) -> Generator[dict[str, Column], None, None]:
+def map_pieces(
+    function: Callable[[dict[str, Column]], Result], view: View, names: Collection[str], piece_bytes: int = _PIECE_BYTES
+) -> Generator[Result, None, None]:
+    """Apply a function to the columns of each piece, on the thread that read them."""
     reader = RowReader(view, names)
     return ordered_map(
-        lambda rows: reader.read(arange(rows.start, rows.stop)),
+        lambda rows: function(reader.read(arange(rows.start, rows.stop))),
         _pieces(view, piece_bytes),
         min(3, usable_cores()),
         budget_bytes=4 * piece_bytes,
         cost_bytes=lambda rows: len(rows) * int(view.table.describe(view.table.block_of(np.array([rows.start])))[2][0]),
     )
+
+
+def scan(
+    view: View, names: Collection[str], piece_bytes: int = _PIECE_BYTES
+) -> Generator[dict[str, Column], None, None]:
+    return map_pieces(lambda columns: columns, view, names, piece_bytes)
 
 
 def codes_of(view: View, name: str, most: int) -> tuple[list[Any], np.ndarray] | None:

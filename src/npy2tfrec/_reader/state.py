@@ -19,6 +19,8 @@ def _order(epochs: Epochs) -> dict[str, Any]:
         "bucket_by": options.bucket_by,
         "window": options.window and f"{windows.span} rows, every {windows.stride}",
     }
+    if options.window:
+        order["windows"] = windows.items
     if not _counts_items(epochs):
         order |= {"batch_size": options.batch_size, "world_size": options.world_size}
     if options.bucket_by is not None or (options.shuffle is True and not options.balance):
@@ -47,7 +49,13 @@ def restore(epochs: Epochs, state: Mapping[str, Any]) -> None:
     ours, saved = _order(epochs), {**state["order"], "seed": state.get("seed")}
     if epochs.options.seed is not None and epochs.options.shuffle:
         ours["seed"] = epochs.options.seed
+    saved.setdefault("windows", ours.get("windows"))  # States of 1.1.0 do not count their windows.
     for name in (name for name, value in ours.items() if saved.get(name) != value):
+        if name == "windows":
+            raise UsageError(
+                f"The state was saved with {saved[name]!r} windows, and these batches have {ours[name]:,}.",
+                "Resume with the same max_gap, features and missing, or start its epoch again with set_epoch().",
+            )
         if name in ("data", "balance", "window"):
             raise UsageError(
                 f"The state was saved with {'another dataset or split' if name == 'data' else f'another {name}'}.",

@@ -27,7 +27,7 @@ def is_amount(feature: Feature) -> bool:
 
 
 class Transforms:
-    def __init__(self, manifest: Manifest, split: Split, options: ReadOptions) -> None:
+    def __init__(self, manifest: Manifest, split: Split, options: ReadOptions, labels: Sequence[str] = ()) -> None:
         self._manifest, self._options, self._statistics, self._rows = manifest, options, split.statistics, split.rows
         self._fills = Fills(manifest, split.statistics, options)
         #: The inputs and labels so far that a model may not be able to learn from, by what they hold.
@@ -35,6 +35,9 @@ class Transforms:
         self._label_warnings: list[str] = []
         #: What the tensors so far need beside their own features.
         self.other_picks: list[Pick] = []
+        #: A window that would get a missing label, which nothing fills, is left out. These are the picks to look at.
+        self.needed_labels: list[Pick] = []
+        self._window_labels = set(labels if options.window else ())
 
     def warnings(self) -> Iterator[str]:
         """Of the tensors made so far."""
@@ -57,6 +60,14 @@ class Transforms:
 
     def _count(self, feature: Feature, what: str) -> int:
         return self._statistics.get(feature.name, {}).get(what, 0)
+
+    def _needs_label(self, feature: Feature, pick: Pick) -> bool:
+        """Return whether windows are left out where this pick has no value, and note the pick if it may have none."""
+        if feature.name not in self._window_labels:
+            return False
+        if self._count(feature, "missing") or self._count(feature, "nan"):
+            self.needed_labels.append(pick)
+        return True
 
     def _tensor(
         self,
@@ -122,16 +133,8 @@ class Transforms:
         """An image is a mask, unless it `is_input` too, as for an autoencoder."""
         if feature.image and self._options.decode:
             return self._image(feature, pick, feature.name in self._manifest.labels or not is_input)
-        if missing := self._count(feature, "missing"):
-            raise DatasetError(
-                f"The label {quoted(feature.name)} has {missing:,} missing values, and a label is never imputed.",
-                "Remove those rows from the source, or load with label=False.",
-            )
-        if nan := self._count(feature, "nan"):
-            self._label_warnings.append(
-                f"The label {quoted(feature.name)} has {counted(nan, 'NaN value')}, and a label is never imputed. "
-                "Unless the loss masks them, it becomes NaN: remove those rows from the source."
-            )
+        if not self._needs_label(feature, pick):
+            self._check_label_is_whole(feature)
         if feature.classes:
             return self._one_hot(feature, pick)
         if self._options.normalize_label and is_amount(feature):
@@ -150,6 +153,18 @@ class Transforms:
                 f"pad_value={{{name}: -100}} and have the loss ignore that value, or pass mask=True and apply the mask."
             )
         return tensor
+
+    def _check_label_is_whole(self, feature: Feature) -> None:
+        if missing := self._count(feature, "missing"):
+            raise DatasetError(
+                f"The label {quoted(feature.name)} has {missing:,} missing values, and a label is never imputed.",
+                "Remove those rows from the source, or load with label=False.",
+            )
+        if nan := self._count(feature, "nan"):
+            self._label_warnings.append(
+                f"The label {quoted(feature.name)} has {counted(nan, 'NaN value')}, and a label is never imputed. "
+                "Unless the loss masks them, it becomes NaN: remove those rows from the source."
+            )
 
     def weight(self, feature: Feature, pick: Pick) -> Tensor:
         if not is_amount(feature) or any(self._count(feature, what) for what in ("missing", "nan", "infinite")):
@@ -182,7 +197,8 @@ class Transforms:
         if as_ids and feature.is_category:
             values = self._manifest._vocabulary(feature, one_hot=False)
             return self._tensor(feature, pick, "int32", Vocabulary(feature, values, self._fills.category(feature)).ids)
-        if (feature.gaps or self._count(feature, "nan")) and not self._fills.covers(feature):
+        is_unfilled = (feature.gaps or self._count(feature, "nan")) and not self._fills.covers(feature)
+        if is_unfilled and not self._needs_label(feature, pick):
             (self._unfilled_text if feature.is_text else self._unfilled_numbers).append(feature.name)
         if feature.is_text:
             return self._tensor(feature, pick, "string", partial(filled_text, fill=self._fills.text(feature)))

@@ -53,6 +53,11 @@ class View:
         other.table = BlockTable([[(self.rows, -(-self.rows // self.table.blocks), self.rows * self.table.row_bytes)]])
         return other
 
+    def of_splits(self, splits: list[str]) -> "View":
+        """Return a view of other splits of its dataset, through the same cache."""
+        manifest, _, _, cache = self._arguments
+        return View(manifest, "+".join(splits), None, cache)
+
     def whole_splits(self, all_counts: bool = False) -> Split:
         """The splits that it has rows of, as one. Of several, only the labels' values are counted unless asked."""
         manifest = self.manifest

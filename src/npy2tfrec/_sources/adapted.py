@@ -81,3 +81,5 @@ class SplitsSource(ConcatSource):
         names = {split: {SPLIT_COLUMN: strings_from([split.encode()], TEXT)} for split, _ in members}
         super().__init__([AdaptedSource(member, constants=names[split]) for split, member in members])
         self.by_split = {name: [member for split, member in members if split == name] for name in names}
+        self.splits = list(names)
+        self.is_array = members[0][1].is_array

@@ -13,6 +13,7 @@ from .._arrow.columns import infer_schema
 from .._arrow.inference import Types
 from .._arrow.nesting import prefixes
 from .._errors import SourceError
+from .._format.manifest import Manifest
 from .._format.schema import MAX_COLUMNS, Feature
 
 Resource = TypeVar("Resource")
@@ -72,6 +73,8 @@ class ReadAs(NamedTuple):
     target: Feature | None = None
     #: The `format` of its `Parsing`.
     format: Any = None
+    #: Whether an image is wanted as its file is, unchecked and at its own size.
+    as_is: bool = False
 
 
 Columns = Mapping[str, ReadAs]
@@ -162,6 +165,10 @@ class Source(ABC):
     labels: Sequence[str] = ()
     #: The column that says which time series a row belongs to, unless the user names another.
     series: str | None = None
+    #: The splits that it declares. Its column SPLIT_COLUMN then names each row's.
+    splits: Sequence[str] = ()
+    #: The datasets of our own that its rows come from.
+    datasets: Sequence[Manifest] = ()
     notes: Sequence[str] = ()
 
     @cached_property

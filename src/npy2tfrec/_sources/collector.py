@@ -19,6 +19,8 @@ from .row_values import column_of, snapshot
 from .spool import Spool
 from .tensors import as_numpy, is_array_like, is_mapping
 
+_FIRST_CHECK_ROWS = 32
+
 
 def is_table(value: Any) -> bool:
     has_columns = hasattr(type(value), "columns") and hasattr(value, "__arrow_c_stream__")
@@ -34,6 +36,7 @@ class Collector:
         self._spool, self._options = spool, options
         self._rows: list[dict[Any, Any]] = []
         self._row_bytes, self._most_bytes = 0, Scan(frozenset()).part_bytes
+        self._rows_at_next_check = _FIRST_CHECK_ROWS
 
     @property
     def rows(self) -> int:
@@ -48,8 +51,16 @@ class Collector:
         copy, size_bytes = snapshot(row)
         self._rows.append(copy)
         self._row_bytes += size_bytes
-        if self._row_bytes >= self._most_bytes:
+        if self.rows >= self._rows_at_next_check:
+            self._check_rows_so_far()
+        elif self._row_bytes >= self._most_bytes:
             self._flush_rows()
+
+    def _check_rows_so_far(self) -> None:
+        """The spool checks rows as it stores them. A slow loop might take hours to fill one of its batches."""
+        self._flush_rows()
+        self._spool.flush()
+        self._rows_at_next_check = 2 * self.rows
 
     def _flush_rows(self) -> None:
         rows, self._rows, self._row_bytes = self._rows, [], 0
@@ -58,7 +69,13 @@ class Collector:
             self._add_columns([(str(key), [row.get(key) for row in rows]) for key in keys], len(rows))
 
     def add_batch(self, batch: Any) -> None:
+        is_first = not self.rows
         self._flush_rows()
+        self._add_batch(batch)
+        if is_first or self.rows >= self._rows_at_next_check:
+            self._check_rows_so_far()
+
+    def _add_batch(self, batch: Any) -> None:
         if _is_frame(batch):
             batch, ids, refusals = frame_table(batch, self._options)
             self._spool.ids = list(dict.fromkeys([*self._spool.ids, *ids]))

@@ -22,6 +22,8 @@ class CompositeSource(Source):
         self.ids = list(dict.fromkeys(name for member in members for name in member.ids))
         self.labels = list(dict.fromkeys(name for member in members for name in member.labels))
         self.series = next((member.series for member in members if member.series), None)
+        self.splits = list(dict.fromkeys(split for member in members for split in member.splits))
+        self.datasets = [dataset for member in members for dataset in member.datasets]
         self.columns_vary = all(member.columns_vary for member in members)
 
     def report(self, columns: Columns, remarks: Remarks) -> Report:

@@ -8,18 +8,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import pyarrow as pa
-
-from .._arrow.batch import Remarks
-from .._errors import SourceError, UsageError, counted, listed, named_sources, option, quoted
+from .._errors import SourceError, UsageError, listed, named_sources, option, quoted
 from .._format.manifest import Manifest
 from .._format.names import MANIFEST, SPLIT_COLUMN
 from .._format.validation import read_manifest
+from .._options.allow import Check
 from .._options.convert import Options
 from .._storage import Entry, Location, locate
 from .._storage.system import forward_slashes
 from .adapted import AdaptedSource, SplitsSource
-from .base import Columns, Report, Source, check_width
+from .base import Source, check_width
+from .by_id import open_patterns
 from .concat import ConcatSource, shares_columns
 from .dataset import find_dataset, open_dataset
 from .folders import open_folder
@@ -27,14 +26,11 @@ from .huggingface import empty_splits_note
 from .images.checks import CheckedImages
 from .images.columns import with_image_columns
 from .images.find import ImageFiles, find_images, open_images
-from .images.paths import is_image
-from .images.table import ImageTable, text_column
 from .iterators import is_huggingface
-from .memory import TableSource, memory_source
-from .paths import ID, data_files, find_by_id, list_files, names_below, natural_key
+from .memory import memory_source
+from .paths import ID, below_common_folder, data_files, list_files, names_below
 from .registry import format_by_name, open_file, split_name
-from .row_files import RowFiles
-from .split_names import merged_splits_note
+from .split_names import declared_splits, splits_note
 from .table_formats import find_table_format
 from .tensors import is_mapping
 from .tfrecord.files import are_tfrecords
@@ -131,17 +127,20 @@ def open_sources(given: list[Given], options: Options, output: Location | None) 
                 f"Files with {ID} are paired by id, and the other sources have none to be paired by.",
                 f"Give every source as a pattern with {ID}; a label can be a one-value .npy for each id.",
             )
-        source = _paired_by_id(given, entries)
+        source = open_patterns([(one.name or one.stem, one.what) for one in given], options, entries)
     elif any(files.images for files in found.values()):
         source = _open_images(given, [files.images for files in found.values()], options, entries)
     else:
         opened, tfrecords = [], _open_tfrecords(given, found, options)
         for number, one in enumerate(given):
-            if number in found:
+            if number in found and found[number].root is None:
+                entries += found[number].entries
+                opened.append(open_dataset(read_manifest(entries[-1].location), len(given) == 1))
+            elif number in found:
                 entries += found[number].entries
                 opened.append(_open_path(one, found[number], options, tfrecords))
             elif is_mapping(one.what):
-                opened.append(_splits_in_memory(one.what, options))
+                opened.append(_splits_in_memory(one.what))
                 fingerprint += [(str(split), own.fingerprint()) for split, own in one.what.items()]
             else:
                 opened.append(in_memory := memory_source(one.what, one.name or one.stem, options))
@@ -150,8 +149,25 @@ def open_sources(given: list[Given], options: Options, output: Location | None) 
         listed_files = [one.what for one in given if isinstance(one.what, Location)]
         if len(listed_files) > 1 and (table := find_table_format(listed_files)):
             source.notes = [*source.notes, " ".join(table)]
+    root = next((files.root for files in found.values() if files.root), locate("."))
+    return _with_images_checked(source, root, entries, fingerprint, options)
+
+
+def open_tfrecord_files(root: Location, entries: list[Entry], notes: list[str], options: Options) -> Inputs:
+    """Open some TFRecord files below a folder, whatever else it holds."""
+    given = Given(None, root)
+    files = _Files(entries, root, notes)
+    options = replace(options, format="tfrecord")
+    source = _open_path(given, files, options, _open_tfrecords([given], {0: files}, options))
+    return _with_images_checked(source, root, list(entries), [None], options)
+
+
+def _with_images_checked(
+    source: Source, root: Location, entries: list[Entry], fingerprint: list[object], options: Options
+) -> Inputs:
+    """Finish opening a source. Relative paths of images start at `root`."""
     check_width(source.label, len(source.types))
-    source = with_image_columns(source, next((f.root for f in found.values() if f.root), locate(".")), options, entries)
+    source = with_image_columns(source, root, options, entries)
     if any(own.feature and own.feature.image for own in source.types.values()):
         source = CheckedImages(source, options)
     elif unused := [name for name in ("resize", "image_dir") if getattr(options, name)]:
@@ -174,16 +190,24 @@ class _Files:
 
 
 def _find(location: Location, options: Options, output: Location | None) -> _Files:
-    manifest, is_meant = (None, False) if options.format else find_dataset(location)
-    if manifest and is_meant:
+    manifest = find_dataset(location)
+    if manifest:
+        _check_dataset_source(manifest.location.parent, options, output)
         return _Files([manifest])
     root, entries = list_files(location, output)
     if images := find_images(root, entries, options.format):
         return _Files(entries, root, images=images)
     entries, notes = data_files(location, root, entries, options.format)
-    if manifest and (not output or output.absolute() != root.absolute()):
-        notes.append(f"Read the files in {root}, and not the dataset beside them. For that, name {manifest.location}.")
     return _Files(entries, root, notes)
+
+
+def _check_dataset_source(folder: Location, options: Options, output: Location | None) -> None:
+    """Refuse the calls that can only be meant for other files in a dataset's folder."""
+    hint = f"To read other files in that folder, name them or give a quoted glob, such as {folder / '*.csv'}."
+    if options.format:
+        raise UsageError(f"{folder} is a dataset, so it has no {option('format')}.", hint)
+    if options.append and output and output.absolute() == folder.absolute():
+        raise UsageError(f"{folder} is a dataset, and cannot be appended to itself.", hint)
 
 
 def _open_images(given: list[Given], found: list[ImageFiles | None], options: Options, seen: list[Entry]) -> Source:
@@ -204,7 +228,9 @@ def _open_images(given: list[Given], found: list[ImageFiles | None], options: Op
     members = [open_images(own, given[0].name or "image", options) for own in each]
     seen += [entry for own in each for entry in (*own.coco, *own.voc)]
     seen += [entry for member in members for entry in member.entries if entry]
-    return members[0] if len(members) == 1 else _end_to_end([*members], options)
+    if len(members) == 1:
+        return members[0]
+    return _end_to_end([(one.what, member) for one, member in zip(given, members, strict=True)], options)
 
 
 def _open_tfrecords(given: list[Given], found: Mapping[int, _Files], options: Options) -> dict[Entry, Source]:
@@ -223,8 +249,7 @@ def _open_tfrecords(given: list[Given], found: Mapping[int, _Files], options: Op
 
 def _open_path(given: Given, files: _Files, options: Options, opened: Mapping[Entry, Source]) -> Source:
     first, name = files.entries[0], given.name or given.stem
-    if files.root is None:
-        return open_dataset(read_manifest(first.location), options)
+    assert files.root
     if first.location == given.what:
         return opened.get(first) or open_file(first, name, options)
     source = open_folder(given.what, files.root, files.entries, name, given.name is not None, options, opened)
@@ -232,47 +257,51 @@ def _open_path(given: Given, files: _Files, options: Options, opened: Mapping[En
     return source
 
 
-def _splits_in_memory(splits: Mapping[Any, Source], options: Options) -> Source:
+def _splits_in_memory(splits: Mapping[Any, Source]) -> Source:
     filled = [(str(split), source) for split, source in splits.items() if source.types]
     if not filled:
         raise SourceError("No split has any rows.")
-    is_merged = options.split or options.split_column
-    joined = ConcatSource([source for _, source in filled]) if is_merged else SplitsSource(filled)
+    joined = SplitsSource(filled)
     joined.notes = empty_splits_note(split for split, source in splits.items() if not source.types)
     return joined
 
 
 def _arrange(given: list[Given], opened: list[Source], options: Options) -> Source:
     """Sources of one name, and unnamed tables of the same columns, go end to end; the rest side by side."""
-    groups: dict[object, list[Source]] = {}
+    groups: dict[object, list[tuple[object, Source]]] = {}
     by_letters: dict[str, list[Given]] = {}
     for number, (one, source) in enumerate(zip(given, opened, strict=True)):
         key: object = number if source.is_array else frozenset(source.types)
         if source.columns_vary:
-            tables = (
-                (k, first) for k, (first, *_) in groups.items() if isinstance(k, frozenset) and first.columns_vary
-            )
-            key = next((other for other, first in tables if shares_columns(first, source)), key)
-        groups.setdefault(one.name or key, []).append(source)
+            tables = ((k, group[0][1]) for k, group in groups.items() if isinstance(k, frozenset))
+            key = next((k for k, first in tables if first.columns_vary and shares_columns(first, source)), key)
+        groups.setdefault(one.name or key, []).append((one.what, source))
         if source.is_array and not one.name:
             by_letters.setdefault(re.sub(r"\d+", "", one.stem), []).append(one)
     for letters, alike in by_letters.items():
         if len(alike) > 1:
             _refuse_alike(letters.strip("_-. ") or "x", alike)
-    members = [(key, group[0] if len(group) == 1 else _end_to_end(group, options)) for key, group in groups.items()]
-    if len(members) == 1 or not any(isinstance(m, SplitsSource) and "files" in (m.facts or ()) for _, m in members):
-        return _side_by_side(members)
-    # Rows are paired within each split, so that a difference in one cannot shift those of the next.
+    members = [(key, _end_to_end(group, options)) for key, group in groups.items()]
+    has_folder_of_splits = any(isinstance(m, SplitsSource) and "files" in (m.facts or ()) for _, m in members)
+    declaring = sum(bool(member.splits) for _, member in members)
+    if len(members) > 1 and (has_folder_of_splits or declaring > 1):
+        return _side_by_side_in_each_split(members)
+    return _side_by_side(members)
+
+
+def _side_by_side_in_each_split(members: Sequence[tuple[object, Source]]) -> Source:
+    """Rows are paired within each split, so that a difference in one cannot shift those of the next."""
     splits = [member.by_split if isinstance(member, SplitsSource) else {} for _, member in members]
-    if any(own.keys() != splits[0].keys() for own in splits):
+    if not splits[0] or any(own.keys() != splits[0].keys() for own in splits):
         names = "; ".join(f"{m.label} has {listed(own) or 'none'}" for (_, m), own in zip(members, splits, strict=True))
         raise UsageError(
             f"Sources side by side must have the same splits: {names}.",
-            f"Name their files alike, or merge them with {option('split')}.",
+            f"Name their files alike, or merge them with {Check.DECLARED_SPLITS.override}.",
         )
     sides = [[(key, ConcatSource(own[s])) for (key, _), own in zip(members, splits, strict=True)] for s in splits[0]]
     source = SplitsSource(list(zip(splits[0], map(_side_by_side, sides), strict=True)))
     source.notes = [note for _, member in members for note in member.notes]
+    source.datasets = [dataset for _, member in members for dataset in member.datasets]
     return source
 
 
@@ -290,11 +319,20 @@ def _side_by_side(members: Sequence[tuple[object, Source]]) -> Source:
     return ZipSource(sides) if len(sides) > 1 else sides[0]
 
 
-def _end_to_end(members: list[Source], options: Options) -> Source:
+def _end_to_end(named: Sequence[tuple[object, Source]], options: Options) -> Source:
+    """Join sources, each given with its path or its value in memory. Paths may be named for splits."""
+    members = [member for _, member in named]
+    if len(members) == 1:
+        return members[0]
     source = ConcatSource(members)
-    if not (options.split or options.split_column or SPLIT_COLUMN in source.types):
-        fix = "To keep them apart, give their folder or a quoted glob."
-        source.notes = merged_splits_note([member.label for member in members], fix)
+    paths = [what for what, _ in named if isinstance(what, Location)]
+    if source.splits or len(paths) < len(members):
+        return source
+    splits = declared_splits(below_common_folder(paths), paths, options)
+    if not splits:
+        return source
+    source = SplitsSource(list(zip(splits, members, strict=True)))
+    source.notes = [splits_note(splits, source.label)]
     return source
 
 
@@ -308,37 +346,3 @@ def _refuse_alike(name: str, alike: list[Given]) -> None:
         f"{listed(one.what for one in alike)} could be parts of one array, or separate features.",
         f"To read them end to end: {parts}{more}. Side by side: {features}{more}.",
     )
-
-
-def _paired_by_id(given: list[Given], seen: list[Entry]) -> Source:
-    found = [find_by_id(one.what) for one in given]
-    # Where {id}.npy and {id}_mask.npy share a folder, a file belongs to the pattern that explains more of it.
-    shortest: dict[Location, int] = {}
-    for key, entry in ((key, entry) for files in found for key, entry in files.items()):
-        shortest[entry.location] = min(len(key), shortest.get(entry.location, len(key)))
-    found = [{key: e for key, e in files.items() if len(key) == shortest[e.location]} for files in found]
-    ids = sorted(set().union(*found), key=natural_key)
-    members: list[Source] = []
-    for one, files in zip(given, found, strict=True):
-        if orphans := [key for key in ids if key not in files]:
-            partner = next(other[orphans[0]] for other in found if orphans[0] in other)
-            raise SourceError(
-                f"{partner.location} has no partner: {one.what.path.replace(ID, orphans[0])} does not exist.",
-                f"{one.what} lacks {counted(len(orphans), 'id')}: {listed(orphans)}. Add or remove those files.",
-            )
-        entries = [files[key] for key in ids]
-        seen += entries
-        pattern, name = str(one.what), one.name or one.stem
-        members.append(ImageTable(pattern, name, entries) if is_image(entries[0]) else RowFiles(pattern, entries, name))
-    return ZipSource([*members, _Ids(pa.Table.from_arrays([text_column(ids)], ["id"]))])
-
-
-class _Ids(TableSource):
-    """They come from the files' names, and so are no input of their own."""
-
-    def __init__(self, table: pa.Table) -> None:
-        super().__init__(table, "id", ids=("id",))
-        self.size_bytes = 0
-
-    def report(self, columns: Columns, remarks: Remarks) -> Report:
-        return Report([])

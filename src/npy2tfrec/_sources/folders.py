@@ -8,7 +8,7 @@ from itertools import takewhile
 from string import ascii_lowercase
 
 from .._arrow.batch import Remarks
-from .._errors import SourceError, UsageError, counted, listed, named_sources, option
+from .._errors import SourceError, UsageError, counted, listed, named_sources
 from .._options.convert import Options
 from .._storage import Entry, Location
 from .adapted import AdaptedSource, SplitsSource
@@ -17,7 +17,7 @@ from .concat import ConcatSource, shares_columns
 from .huggingface import is_saved, saved_splits
 from .paths import names_below, partitions_of
 from .registry import open_file, split_name
-from .split_names import merged_splits_note, split_in, splits_of
+from .split_names import declared_splits, split_in, splits_note
 from .table_formats import find_table_format
 from .tfrecord.files import missing_shard_notes, tfds_splits
 
@@ -65,40 +65,45 @@ def open_folder(
     paths = ["/".join(_stems(entry, root)) for entry in entries]
     if not is_named and all(member.is_array for member in members):
         _refuse_features_as_parts(given, name, entries, paths, members)
-    if partitions := {k: v for k, v in partitions_of(entries, root).items() if k not in members[0].types}:
-        from .csv.cells import parse_texts
-
-        values = {key: parse_texts(key, texts) for key, texts in partitions.items()}
-        members = [
-            AdaptedSource(m, constants={k: v[i : i + 1] for k, v in values.items()}) for i, m in enumerate(members)
-        ]
-    splits = [split for split, _ in saved] or splits_of(paths)
-    if options.split or options.split_column:
-        splits = []
-    if splits and not saved and len(set(splits) - {None}) < 2:
-        files, splits = [str(entry.location) for entry in entries], []
-        by_key = [key for key, texts in partitions.items() if all(map(split_in, texts))]
-        notes += merged_splits_note(
-            files, f"Use {option('split_column', by_key[0])}." if by_key else f"Add it with {option('append', True)}."
-        )
+    partitions = {key: texts for key, texts in partitions_of(entries, root).items() if key not in members[0].types}
+    splits = []
+    if not options.merges_splits:
+        splits = [split for split, _ in saved] or _take_partition_of_splits(partitions)
+    if partitions:
+        members = _with_partition_columns(members, partitions)
     if apart := [m.label for m in members if m.columns_vary and not shares_columns(m, members[0])]:
         notes.append(
             f"{apart[0]} has mostly other keys than {members[0].label}. Their rows were not joined, only stacked."
         )
-    if splits and None in splits:
-        ConcatSource(members)  # Differing columns are the likelier cause, and have their own message.
-        strays = listed(entry.location for entry, split in zip(entries, splits, strict=True) if split is None)
-        raise UsageError(
-            f"Some files in {given} are named for splits, but not {strays}.",
-            f"Leave those out with a glob, or merge all the files with {option('split', 'train')}.",
-        )
-    source = SplitsSource(list(zip(map(str, splits), members, strict=True))) if splits else ConcatSource(members)
+    source = ConcatSource(members)
+    splits = splits or declared_splits(paths, [entry.location for entry in entries], options)
     if splits:
-        source.is_array = members[0].is_array
-        if len(names := dict.fromkeys(splits)) > 1:
-            notes.append(f"Took the splits {listed(names)} from the names in {given}; {option('split')} merges them.")
+        source = SplitsSource(list(zip(splits, members, strict=True)))
+        if len(source.splits) > 1:
+            notes.append(splits_note(splits, given))
     source.label, source.notes, source.facts = str(given), notes, facts
     return source
+
+
+def _take_partition_of_splits(partitions: dict[str, list[str]]) -> list[str]:
+    """Return each file's split if a Hive key such as split=test/ names it, and remove that key."""
+    for key, texts in partitions.items():
+        names = [split_in(text) for text in texts]
+        splits = [name[0] for name in names if name and not name[1]]
+        if len(splits) == len(texts) and len(set(splits)) > 1:
+            del partitions[key]
+            return splits
+    return []
+
+
+def _with_partition_columns(members: list[Source], partitions: dict[str, list[str]]) -> list[Source]:
+    from .csv.cells import parse_texts
+
+    columns = {key: parse_texts(key, texts) for key, texts in partitions.items()}
+    return [
+        AdaptedSource(member, constants={key: values[number : number + 1] for key, values in columns.items()})
+        for number, member in enumerate(members)
+    ]
 
 
 def _stems(entry: Entry, root: Location) -> list[str]:

@@ -1,11 +1,12 @@
 """From a path, folder, glob or {id} pattern to files, in natural order."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from glob import escape, has_magic
 from urllib.parse import unquote
 
 from .._errors import SourceError, UsageError, did_you_mean, listed
+from .._format.names import MANIFEST
 from .._storage import Entry, Location
 from .huggingface import without_caches
 from .registry import format_by_name, may_be_anything, rank_of, split_name
@@ -27,6 +28,16 @@ def _is_hidden(name: str) -> bool:
 
 def names_below(entry: Entry, folder: Location) -> list[str]:
     return entry.location.path.removeprefix("" if folder.path == "." else folder.path).strip("/").split("/")
+
+
+def below_common_folder(locations: Sequence[Location]) -> list[str]:
+    """Return each path without the folders that all of them lie in."""
+    paths = [location.absolute().path.split("/") for location in locations]
+    first, last = min(paths), max(paths)
+    shared = 0
+    while shared + 1 < min(len(first), len(last)) and first[shared] == last[shared]:
+        shared += 1
+    return ["/".join(names[shared:]) for names in paths]
 
 
 def _glob(folder: Location, patterns: list[str]) -> Iterator[Entry]:
@@ -102,7 +113,7 @@ def data_files(
         lowest = min(ranks)
         known = [e for e, rank in zip(known, ranks, strict=True) if rank == lowest]
     if known:
-        if passed := sorted({e.location.name for e in entries} - {e.location.name for e in known}):
+        if passed := sorted({e.location.name for e in entries} - {e.location.name for e in known} - {MANIFEST}):
             notes.append(f"Passed over in {root}: {listed(passed)}.")
         entries = known
     if not entries:

@@ -1,7 +1,11 @@
 """File and folder names that say which split their rows belong to, such as TrainData or test-00000-of-00002."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+from .._errors import UsageError, listed, option, quoted
+from .._options.allow import Check
+from .._options.convert import Options
 
 _SPLITS = "training|train|validation|valid|val|testing|test|dev|eval"
 _WORD = re.compile(rf"(?<![a-z])([xy])?({_SPLITS})(?:set|data|([xy]))?(?![a-z])")
@@ -27,11 +31,25 @@ def splits_of(paths: Iterable[str]) -> list[str | None]:
     return [words[0] if words else None for words in found]
 
 
-def merged_splits_note(paths: list[str], fix: str) -> list[str]:
-    """For files that become one split, although some are named for one that is held out from training."""
-    named = [path for path, split in zip(paths, splits_of(paths), strict=True) if split not in (None, "train")]
-    return (
-        [f"{named[0]} is named for a split of its own, but its rows were merged with the others. {fix}"]
-        if named
-        else []
-    )
+def declared_splits(paths: Sequence[str], files: Sequence[object], options: Options) -> list[str]:
+    """Return the split that each path is named for, or nothing if the paths hold no rows out.
+
+    `files` are what to call the paths in a message.
+    """
+    splits = splits_of(paths)
+    if options.merges_splits or set(splits) <= {None, "train"}:
+        return []
+    unnamed = [file for file, split in zip(files, splits, strict=True) if split is None]
+    if unnamed:
+        held_out = next(number for number, split in enumerate(splits) if split not in (None, "train"))
+        raise UsageError(
+            f"{files[held_out]} is named for the split {quoted(splits[held_out])}, "
+            f"and no split is in the name of {listed(unnamed)}.",
+            f"Rename or leave out some files, or ignore the names with {Check.DECLARED_SPLITS.override}, "
+            f"as `convert` does with {option('split', 'train')}.",
+        )
+    return list(map(str, splits))
+
+
+def splits_note(splits: Iterable[str], where: object) -> str:
+    return f"Took the splits {listed(dict.fromkeys(splits))} from the names in {where}."

@@ -54,7 +54,7 @@ class Spool(MemorySource):
 
     label = "the stream"
 
-    def __init__(self, folder: Location, options: Options, on_flush: Callable[["Spool", int], None]) -> None:
+    def __init__(self, folder: Location, options: Options, on_flush: Callable[["Spool", Batch, int], None]) -> None:
         self._file, self._options, self._on_flush = ScratchFile(folder), options, on_flush
         self.rows = self.size_bytes = self._crc = 0
         self.types, self.ids = {}, []
@@ -85,17 +85,16 @@ class Spool(MemorySource):
 
     def _add_flat(self, flat: pa.RecordBatch) -> None:
         if self._waiting and flat.schema != self._waiting[0].schema:
-            self._flush()
+            self.flush()
         self._waiting_bytes += flat.nbytes
         self.rows += flat.num_rows
         is_full = 2 * self._waiting_bytes >= Scan(frozenset()).part_bytes or len(self._waiting) >= _MOST_WAITING_BATCHES
         self._waiting.append(flat if is_full else pa.ipc.read_record_batch(flat.serialize(), flat.schema))
         if is_full:
-            self._flush()
+            self.flush()
 
     def _declare(self, schema: pa.Schema) -> None:
-        if self._waiting:
-            self._flush()
+        self.flush()
         self._given_schema, fields = schema, set(schema.names)
         for name, declared in infer_schema(schema).items():
             self.types.setdefault(name, InferredType())
@@ -125,7 +124,10 @@ class Spool(MemorySource):
                 f"Change its values (None is a missing one), {cast}or leave it out with {option('drop', name)}.",
             )
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
+        """Check and store the rows that are waiting."""
+        if not self._waiting:
+            return
         waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
         batch = waiting[0] if len(waiting) == 1 else pa.Table.from_batches(waiting).combine_chunks().to_batches()[0]
         start = self._sizes.rows[-1]
@@ -139,7 +141,7 @@ class Spool(MemorySource):
         if self._schemas and batch.schema != self._schemas[-1]:
             self._breaks.append(start)
         self._schemas.append(self._known_schemas.setdefault(batch.schema, batch.schema))
-        self._on_flush(self, len(data))
+        self._on_flush(self, rows, len(data))
 
     def _infer(self, name: str, batch: Batch, start: int) -> None:
         try:
@@ -157,8 +159,7 @@ class Spool(MemorySource):
             self.refuse(name, f"row {row:,} has {_described(found.feature)}, and other rows have a dict")
 
     def finish(self) -> None:
-        if self._waiting:
-            self._flush()
+        self.flush()
         for name, inferred in self.types.items():
             if not self._values[name] and not inferred.refusal:
                 inferred = self._declared.get(name, inferred)

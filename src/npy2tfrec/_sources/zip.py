@@ -84,6 +84,8 @@ class _ZipPart(Part):
         firsts = [batch for batch, start in batches if start == 0]
         remarks, rejects = sum((b.remarks for b in firsts), Remarks()), [r for b in firsts for r in b.rejects]
         joined = Batch(arrays, self.count, locate, rejects=rejects, remarks=remarks, types=types)
+        if any(batch.after_break is not None for batch, _ in batches):
+            joined = replace(joined, after_break=np.any(mask("after_break"), axis=0))
         if self.rows is not None:
             return joined
         # A rejected row takes its partners with it. An empty row is a row of gaps, unless its partners are empty too.

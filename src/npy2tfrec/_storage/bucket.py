@@ -25,6 +25,8 @@ _FIRST_CONTACT_S, _UNKNOWN_ERROR_S = 10, 2
 _LONGEST_UPLOAD_RETRY_S = 90
 # Uploads run in the background and queue without limit unless we wait for them.
 _FLUSH_EVERY_BYTES = 32 << 20
+# S3 copies no larger object in one request.
+_LARGEST_COPY_BYTES = 5 * 10**9
 # Up to this size Arrow sends an object in one piece.
 _SINGLE_PUT_BYTES = 4 << 20
 
@@ -150,8 +152,9 @@ class BucketPath(Location):
     def write_bytes(self, data: Any, scratch: Location | None = None, durable: bool = True) -> None:
         # Arrow cannot abort an upload: one that fails or is interrupted is closed as a short object. So a
         # large one is copied into place once it is whole, and none runs on the thread that Ctrl-C stops.
-        is_staged = scratch and len(data) > _SINGLE_PUT_BYTES
-        staged = BucketPath(f"{scratch}/.{os.urandom(8).hex()}.part") if is_staged else None
+        staged = None
+        if scratch and len(data) > _SINGLE_PUT_BYTES:
+            staged = BucketPath(scratch.unfinished_file().path)
 
         def put() -> None:
             with self.client(min(1, deadline_s())).open_output_stream((staged or self).key, compression=None) as stream:
@@ -166,6 +169,14 @@ class BucketPath(Location):
             if staged:
                 with suppress(StorageError), briefly():
                     staged.remove()
+
+    def move_to(self, target: Location) -> None:
+        entry = self.entry()
+        if not isinstance(target, BucketPath) or (entry and entry.size_bytes > _LARGEST_COPY_BYTES):
+            super().move_to(target)
+            return
+        self._request("write", lambda store: store.copy_file(self.key, target.key))
+        self.remove()
 
     def make_folder(self) -> None:
         """Folders are only prefixes."""

@@ -32,6 +32,24 @@ def _sync(descriptor: int) -> None:
     system.flush_drive(descriptor)
 
 
+def _move(source: str, target: str) -> None:
+    try:
+        system.once_closed(os.replace, source, target)
+    except OSError as error:
+        if not system.is_unsupported(error):
+            raise
+        _copy_into_place(source, target)
+
+
+def _copy_into_place(source: str, target: str) -> None:
+    """For a mount without rename. Those of buckets show a file only once it is closed, so it still comes whole."""
+    with open(source, "rb") as source_file, open(target, "wb") as target_file:
+        shutil.copyfileobj(source_file, target_file, _SEND_BYTES)
+        target_file.flush()
+        _sync(target_file.fileno())
+    os.unlink(source)
+
+
 class LocalPath(Location):
     parallel_reads = 1
     is_local = True
@@ -84,6 +102,10 @@ class LocalPath(Location):
 
     def writer(self, scratch: Location | None = None, durable: bool = True) -> Writer:
         return _LocalWriter(self, scratch or self.parent, durable)
+
+    def move_to(self, target: Location) -> None:
+        with target.reporting("write"):
+            _move(self.path, target.path)
 
     def make_folder(self) -> None:
         with self.reporting("create"):
@@ -155,7 +177,7 @@ class _LocalWriter(Writer):
     def __init__(self, location: LocalPath, scratch: Location, durable: bool) -> None:
         self._location, self._durable = location, durable
         self._size_bytes = self._sent_bytes = 0
-        self._unfinished = (scratch / f".{os.urandom(8).hex()}.part").path
+        self._unfinished = scratch.unfinished_file().path
         with location.reporting("write"):
             self._descriptor = os.open(self._unfinished, os.O_WRONLY | os.O_CREAT | os.O_EXCL | system.BINARY, 0o666)
 
@@ -182,20 +204,7 @@ class _LocalWriter(Writer):
                 if self._size_bytes >= _UNCACHED_FROM_BYTES:
                     self._let_go(0)
             self._close()
-            try:
-                system.once_closed(os.replace, self._unfinished, self._location.path)
-            except OSError as error:
-                if not system.is_unsupported(error):
-                    raise
-                self._copy_into_place()
-
-    def _copy_into_place(self) -> None:
-        """For a mount without rename. Those of buckets show a file only once it is closed, so it still comes whole."""
-        with open(self._unfinished, "rb") as source, open(self._location.path, "wb") as target:
-            shutil.copyfileobj(source, target, _SEND_BYTES)
-            target.flush()
-            _sync(target.fileno())
-        os.unlink(self._unfinished)
+            _move(self._unfinished, self._location.path)
 
     def abandon(self) -> None:
         with suppress(OSError):

@@ -1,7 +1,9 @@
 """What the rest of the package may ask of a file or folder."""
 
 import errno
+import os
 import posixpath
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -19,6 +21,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _COPY_STEP_BYTES = 8 << 20
+_UNFINISHED_NAME = re.compile(r"\.[0-9a-f]{16}\.part")
 _HINTS = {
     errno.ENOSPC: f"Free some space, or choose another disk with {option('output')}.",
     errno.EDQUOT: f"Free some space, or choose another disk with {option('output')}.",
@@ -142,6 +145,21 @@ class Location(ABC):
         """`map`, with as many calls in flight as it takes to hide this store's latency."""
         threads = self.parallel_reads
         return list(map(function, items) if threads == 1 else ordered_map(function, items, threads, ahead=8 * threads))
+
+    def unfinished_file(self) -> "Location":
+        """Return a new name in this folder, for a file that is moved into place when it is whole."""
+        return self / f".{os.urandom(8).hex()}.part"
+
+    def remove_unfinished_files(self) -> None:
+        """Remove what killed writers left in this folder. The caller must hold the lock that keeps others out."""
+        for entry in self.entries():
+            if _UNFINISHED_NAME.fullmatch(entry.location.name):
+                entry.location.remove()
+
+    def move_to(self, target: "Location") -> None:
+        """Give this file another name in the same store, replacing any file of that name."""
+        target.write_from([self])
+        self.remove()
 
     def write_bytes(self, data: Any, scratch: "Location | None" = None, durable: bool = True) -> None:
         with self.writing(scratch, durable) as writer:

@@ -1,24 +1,27 @@
 """From the batches of one chunk to each split's records and statistics. Any thread may do this."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .._arrow.batch import Batch
+from .._arrow.batch import Batch, break_positions, locate_row
 from .._codec.columns import Column, concatenate_each
 from .._codec.encoding import Encoder, RecordTooLarge
 from .._codec.framing import Records
 from .._codec.images import EXTENSIONS, looks_like_image
+from .._codec.times import times_of
 from .._errors import SourceError, option, quoted
 from .._format.schema import Feature
 from .._statistics.features import count_blocks, measure_features
 from .columns import key_column, stored_columns
+from .neighbours import holes_of, stretches_of
 from .schema import ColumnPlan, Schema
-from .splits import Splitter, WrongSplitName
-from .totals import SplitTotals, Totals, stretches_of
+from .splits import LEFT_OUT, Placement, Splitter, WrongSplitName, source_changed
+from .totals import SplitTotals, Totals
 
 # After these a split's neighbouring rows were no neighbours in the sources.
 _SCATTERING = ("random", "stratified", "group")
@@ -27,13 +30,19 @@ IMAGE_BYTES, IMAGE_PATHS = "image files", "the paths of images"
 
 @dataclass(frozen=True)
 class Encoded:
+    """One chunk as each split's records, with all that the manifest needs to know of it."""
+
     totals: Totals
     records: dict[str, Records]
+    #: The time of each record, if the dataset has a time column.
+    times: dict[str, np.ndarray]
     rejects: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
 class ChunkEncoder:
+    """Casts, splits, encodes and measures the rows of a chunk."""
+
     schema: Schema
     splitter: Splitter
     #: Whether statistics are kept.
@@ -46,65 +55,115 @@ class ChunkEncoder:
     @cached_property
     def key_plan(self) -> ColumnPlan | None:
         """Of the column that decides a row's split. Storing a key as float32 must not merge groups."""
-        if self.splitter.key is None:
+        rule = self.splitter.rule
+        if rule is None or rule.key is None:
             return None
-        plan, history = self.schema.columns[self.splitter.key], self.splitter.history
+        plan = self.schema.columns[rule.key]
         is_rounded = plan.target.is_float and plan.target.cast
-        if self.splitter.method == "group" and is_rounded and (history.group_key or not history.is_grouped):
+        if rule.method == "group" and is_rounded and (rule.key_type or not self.splitter.history.is_grouped):
             return replace(plan, target=replace(plan.target, dtype="float64"))
         return plan
+
+    @property
+    def key_type(self) -> Feature | None:
+        if self.key_plan is None:
+            return None
+        return replace(self.key_plan.target, name=self.splitter.key or "")
 
     def columns(self, batches: Sequence[Batch]) -> dict[str, Column]:
         """Each stored feature of batches that have no masked rows."""
         tables = [stored_columns(self.schema, batch) for batch in batches if batch.rows]
         return concatenate_each(tables) if tables else {}
 
-    def __call__(self, number: int, given: Sequence[Batch], rows_before: dict[str, int]) -> Encoded:
+    def split_columns(self, batches: Sequence[Batch]) -> dict[str, Column]:
+        """The columns that the splitter looks at, of batches that have no masked rows."""
+        plans = {name: self.schema.columns[name] for name in self.splitter.columns}
+        if self.splitter.key and self.key_plan:
+            plans[self.splitter.key] = self.key_plan
+        return {name: key_column(name, plan, batches) for name, plan in plans.items()}
+
+    def __call__(self, number: int, given: Sequence[Batch], placement: Placement) -> Encoded:
         batches = [batch.without_masked_rows() for batch in given]
         rejects = [reject for batch in batches for reject in batch.rejects]
-        totals, records = Totals(number + 1, rejected_rows=len(rejects)), {}
+        totals = Totals(number + 1, rejected_rows=len(rejects))
         for batch in batches:
             totals.remarks.update(batch.remarks)
-        columns, total_rows = self.columns(batches), sum(batch.rows for batch in batches)
+        columns = self.columns(batches)
         totals.remarks.update(likely_images(self.schema.features, columns))
-        splits, choices = self._assign(batches, total_rows, rows_before) if total_rows else ([], np.empty(0, np.int8))
-        is_scattered = self.splitter.method in _SCATTERING
-        totals.stretches = None if is_scattered else stretches_of(splits, choices, _rejected_positions(given))
-        for position, split in enumerate(splits):
-            rows = None if (chosen := choices == position).all() else np.flatnonzero(chosen)
-            if not (count := total_rows if rows is None else len(rows)):
-                continue
-            own = columns if rows is None else {name: column.take(rows) for name, column in columns.items()}
-            try:
-                records[split] = self._encoder.encode(own, count)
-            except RecordTooLarge as error:
-                place = _locate(
-                    batches, next(iter(self.schema.columns)), error.row if rows is None else rows[error.row]
-                )
-                raise SourceError(
-                    f"{place}: the row takes {error.size_bytes:,} bytes, and a record's limit is 2 GiB.",
-                    f"Cut it into several rows, or use a narrower {option('dtype')}.",
-                ) from None
-            totals.largest_record_bytes = max(totals.largest_record_bytes, int(records[split].sizes.max()))
-            statistics = measure_features(self.schema.features, own, self.schema.labels, self.measure)
-            for label in self.schema.labels if split == "train" else ():
-                count_blocks(statistics[label], own[label], len(records[split].data))
-            totals.splits[split] = SplitTotals(number, count, statistics)
-        return Encoded(totals, records, rejects)
+        splits, places = self._assign(batches, placement)
+        self._record_neighbours(totals, given, splits, places)
+        encoded = Encoded(totals, {}, {}, rejects)
+        for place, split in enumerate(splits):
+            rows = np.flatnonzero(places == place)
+            if len(rows) == len(places) > 0:
+                self._add_split(encoded, split, columns, rows, batches)
+            elif len(rows):
+                taken = {name: column.take(rows) for name, column in columns.items()}
+                self._add_split(encoded, split, taken, rows, batches)
+        return encoded
 
-    def _assign(self, batches: Sequence[Batch], rows: int, rows_before: dict[str, int]) -> tuple[list[str], np.ndarray]:
-        name, plan = self.splitter.key, self.key_plan
-        key = key_column(name, plan, batches) if name and plan else None
+    def _add_split(
+        self, encoded: Encoded, split: str, columns: dict[str, Column], rows: np.ndarray, batches: Sequence[Batch]
+    ) -> None:
+        """Encode and measure the `columns` of one split, which hold those `rows` of the batches."""
+        schema, totals = self.schema, encoded.totals
         try:
-            return self.splitter.assign(key, plan.target if plan else None, rows, rows_before)
-        except WrongSplitName as error:
-            assert name is not None and key is not None
-            missing = key.valid is not None and not key.valid[error.row]
+            records = self._encoder.encode(columns, len(rows))
+        except RecordTooLarge as error:
+            place = locate_row(batches, next(iter(schema.columns)), int(rows[error.row]))
             raise SourceError(
-                f"{_locate(batches, name, error.row)}, column {quoted(name)}: "
-                f"{'a missing value' if missing else quoted(error.name)} cannot name a split.",
-                "Give every row a name made of letters, digits, '_', '-' and '.'.",
+                f"{place}: the row takes {error.size_bytes:,} bytes, and a record's limit is 2 GiB.",
+                f"Cut it into several rows, or use a narrower {option('dtype')}.",
             ) from None
+        encoded.records[split] = records
+        if schema.time:
+            encoded.times[split] = times_of(columns[schema.time])
+        totals.largest_record_bytes = max(totals.largest_record_bytes, int(records.sizes.max()))
+        statistics = measure_features(schema.features, columns, schema.labels, self.measure)
+        if split == "train":
+            for label in schema.labels:
+                count_blocks(statistics[label], columns[label], len(records.data))
+        totals.splits[split] = SplitTotals(totals.next_chunk - 1, len(rows), statistics)
+
+    def _assign(self, batches: Sequence[Batch], placement: Placement) -> tuple[list[str], np.ndarray]:
+        rows = sum(batch.rows for batch in batches)
+        if placement.places is not None:
+            if len(placement.places) != rows:
+                raise source_changed()
+            return list(self.splitter.planned_splits), placement.places
+        if not rows:
+            return [], np.empty(0, np.int8)
+        with explaining_split_names(self.splitter, batches):
+            return self.splitter.assign(self.split_columns(batches), self.key_type, rows, placement.rows_before)
+
+    def _record_neighbours(self, totals: Totals, given: Sequence[Batch], splits: list[str], places: np.ndarray) -> None:
+        """Record which rows were neighbours in the sources, since only those may share a window."""
+        splitter = self.splitter
+        if splitter.method in _SCATTERING:
+            totals.stretches = None
+            keeps_series_whole = splitter.method == "group" and splitter.key == self.schema.series
+            if not keeps_series_whole:
+                return
+        else:
+            totals.stretches = stretches_of(splits, places)
+        positions = break_positions(given)
+        if splitter.planned_splits and not self.schema.time:  # A duplicate with a time of its own leaves no hole.
+            positions = np.union1d(positions, np.flatnonzero(places == LEFT_OUT))
+        totals.dropped = holes_of(splits, places, positions)
+
+
+@contextmanager
+def explaining_split_names(splitter: Splitter, batches: Sequence[Batch]) -> Iterator[None]:
+    """Turn a value that cannot name a split into an error that says where it is."""
+    try:
+        yield
+    except WrongSplitName as error:
+        column = splitter.naming_column or ""
+        value = "a missing value" if error.name is None else quoted(error.name)
+        raise SourceError(
+            f"{locate_row(batches, column, error.row)}, column {quoted(column)}: {value} cannot name a split.",
+            "Give every row a name made of letters, digits, '_', '-' and '.'.",
+        ) from None
 
 
 def likely_images(features: Sequence[Feature], columns: dict[str, Column]) -> Iterator[tuple[str, str]]:
@@ -116,22 +175,3 @@ def likely_images(features: Sequence[Feature], columns: dict[str, Column]) -> It
             yield feature.name, IMAGE_BYTES
         elif not has_images and value[-5:].decode("latin-1").lower().endswith(EXTENSIONS):
             yield feature.name, IMAGE_PATHS
-
-
-def _rejected_positions(batches: Sequence[Batch]) -> list[int]:
-    """For each rejected row, how many rows that are kept come before it."""
-    positions, before = [], 0
-    for batch in batches:
-        kept = batch.kept
-        if kept is not None and batch.rejected is not None:
-            positions += (before + np.cumsum(kept, dtype=np.int64)[batch.rejected]).tolist()
-        before += batch.rows if kept is None else int(kept.sum())
-    return positions
-
-
-def _locate(batches: Sequence[Batch], column: str, row: int) -> str:
-    for batch in batches:
-        if row < batch.rows:
-            break
-        row -= batch.rows
-    return batch.locate(column, row)

@@ -1,9 +1,9 @@
 """The manifest of a finished run, alone or added to the dataset that it appends to."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import count, pairwise, takewhile
+from dataclasses import dataclass, replace
+from itertools import count, takewhile
+from operator import attrgetter
 from typing import Any
 
 from .._arrow.batch import EMPTY_ROWS
@@ -11,13 +11,15 @@ from .._errors import SourceError, counted, option, quoted
 from .._format.manifest import Manifest, Split
 from .._format.names import REJECTS, fold_name
 from .._format.schema import Feature
+from .._format.split_rule import SplitRule
 from .._options.convert import Options
 from .._statistics.features import merge_splits, training_constants
 from .._storage import Location
 from .class_notes import clustered_classes, unknown_values
 from .encoder import IMAGE_BYTES, IMAGE_PATHS, ChunkEncoder
+from .neighbours import describe_neighbours
 from .schema import Schema
-from .totals import REJECTED, Stretch, Totals, split_totals
+from .totals import Totals, split_totals
 from .writer import Written
 
 
@@ -42,41 +44,53 @@ def describe_run(
 ) -> dict[str, Any]:
     """`sources` and `notes` are what the sources have to say."""
     schema, splitter = encoder.schema, encoder.splitter
+    splits = [name for name in dict.fromkeys([*splitter.own_splits, *totals.splits]) if name in totals.splits]
+    rows = {name: totals.splits[name].rows for name in splits}
     run: dict[str, Any] = {
         "id": run_id,
         "sources": sources,
         "options": options.changes(),
         "left_out": schema.left_out,
         "split_by": splitter.method,
-        "splits": [name for name in splitter.shares or totals.splits if name in totals.splits],
-        "interleaved": totals.stretches is None or len(totals.stretches) > len(totals.splits),
+        "splits": splits,
+        **describe_neighbours(totals.stretches, totals.dropped, rows, totals.rejected_rows > 0),
         "shuffled": options.shuffle,
-        "rows": sum(split.rows for split in totals.splits.values()),
+        "rows": sum(rows.values()),
         "rejected_rows": totals.rejected_rows,
         "notes": notes + notes_of(schema, totals),
     }
-    if totals.stretches is not None and [split for split, _ in totals.stretches] != run["splits"]:
-        run["breaks"] = _breaks(totals.stretches)
-    if splitter.method == "group" and not splitter.history.is_grouped:
-        assert encoder.key_plan
-        run["group_key"] = replace(encoder.key_plan.target, name=splitter.key or "").to_json()
-    elif splitter.method == "group" and not splitter.history.group_key and splitter.key in schema.left_out:
+    rule = splitter.rule
+    if rule and rule.method == "group" and not splitter.history.is_grouped:
+        assert encoder.key_type
+        run["group_key"] = encoder.key_type.to_json()
+    elif rule and rule.method == "group" and not rule.key_type and rule.key in schema.left_out:
         run["notes"].append(
-            f"The dataset does not record the type that {quoted(splitter.key)} had. Its groups stay in their splits "
+            f"The dataset does not record the type that {quoted(rule.key)} had. Its groups stay in their splits "
             "only if it has the same type and unit as then."
         )
     return run
 
 
-def _breaks(stretches: list[Stretch]) -> dict[str, list[int]]:
-    """For each split, the numbers of its rows before which other rows lay. The last may be its end."""
-    breaks: dict[str, set[int]] = {}
-    rows = Counter[str]()
-    for (split, own_rows), (following, _) in pairwise(stretches):
-        rows[split] += own_rows
-        for name in (split, following):
-            breaks.setdefault(name, set()).add(rows[name])
-    return {split: sorted(own) for split, own in breaks.items() if split != REJECTED}
+def describe_sorting(run: dict[str, Any], dropped_times: list[Any]) -> None:
+    """Sorting moves every row, so a run's breaks can no longer be told by position, but only by time."""
+    for key in ("breaks", "too_many_dropped"):
+        run.pop(key, None)
+    run.update(sorted=True, interleaved=False)
+    if "dropped" in run or run["rejected_rows"]:
+        run["dropped"] = {}
+    if dropped_times:
+        run["dropped_times"] = dropped_times
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """What a new manifest takes over from earlier ones."""
+
+    #: The dataset that is appended to, or that this one is to be like.
+    base: Manifest | None = None
+    #: The dataset that is converted again, if each of its splits keeps all its rows.
+    copied: Manifest | None = None
+    split_rule: SplitRule | None = None
 
 
 Statistics = dict[str, dict[str, Any]]
@@ -97,9 +111,43 @@ def _constants_by_fold(features: Sequence[Feature], folds: list[Statistics], lab
     return training
 
 
+def _means_the_same(feature: Feature, labels: tuple[str, ...], dataset: Manifest) -> bool:
+    """Whether a dataset's class ids and scaling hold for a feature that was made from it."""
+    earlier = dataset._by_name.get(feature.name)
+    if earlier is None or (feature.name in labels) != (feature.name in dataset.labels):
+        return False
+    aspects = attrgetter("is_text", "is_category", "is_integer", "shape", "members", "classes", "unit")
+    return aspects(feature) == aspects(earlier)
+
+
+def _training(
+    features: Sequence[Feature], labels: tuple[str, ...], splits: dict[str, Split], lineage: Lineage, options: Options
+) -> tuple[Statistics, int]:
+    """Return the class ids and scaling, which never shift under a trained model, and the number of folds."""
+    base, copied = lineage.base, lineage.copied
+    names = {feature.name for feature in features}
+    training = {name: constants for name, constants in base.training.items() if name in names} if base else {}
+    folds = list(takewhile(splits.__contains__, map(fold_name, count())))
+    fold_count = 0
+    if base and base._folds:
+        fold_count = len(base._folds)
+    elif not training and options.like is None and "train" in splits and not (copied and copied._has_folds):
+        training = _constants(features, splits["train"].statistics, labels)
+    elif base is None and len(folds) > 1:
+        fold_count = len(folds)
+        training = _constants_by_fold(features, [splits[name].statistics for name in folds], labels)
+    if copied and options.stats and fold_count in (0, len(copied._folds)):
+        unchanged = [feature.name for feature in features if _means_the_same(feature, labels, copied)]
+        if training or len(unchanged) == len(features):
+            training |= {name: copied.training[name] for name in unchanged if name in copied.training}
+            fold_count = len(copied._folds)
+    return training, fold_count
+
+
 def assemble(
-    folder: Location, base: Manifest | None, schema: Schema, written: Written, run: dict[str, Any], options: Options
+    folder: Location, lineage: Lineage, schema: Schema, written: Written, run: dict[str, Any], options: Options
 ) -> Manifest:
+    base, copied = lineage.base, lineage.copied
     old = base if options.append else None
     totals, shards = Totals(), dict[str, tuple]()
     if old:
@@ -116,22 +164,13 @@ def assemble(
     for name in run["splits"]:
         shards[name] = (*shards.get(name, ()), *written.shards[name])
     splits = {name: Split(own, totals.statistics(name, schema)) for name, own in shards.items()}
-    features = tuple(
-        replace(
-            feature, gaps=feature.gaps or any(split.statistics[feature.name]["missing"] for split in splits.values())
-        )
-        for feature in schema.features
-    )
-    names = {feature.name for feature in features}
-    training = {name: constants for name, constants in base.training.items() if name in names} if base else {}
-    folds = list(takewhile(splits.__contains__, map(fold_name, count())))
-    if base and base._folds:
-        run["folds"] = len(base._folds)
-    elif not training and options.like is None and "train" in splits:
-        training = _constants(features, splits["train"].statistics, schema.labels)
-    elif base is None and len(folds) > 1:
-        run["folds"] = len(folds)
-        training = _constants_by_fold(features, [splits[name].statistics for name in folds], schema.labels)
+    with_gaps = {f.name for f in schema.features if any(own.statistics[f.name]["missing"] for own in splits.values())}
+    if copied:
+        with_gaps.update(feature.name for feature in copied.features if feature.gaps)
+    features = tuple(replace(feature, gaps=feature.gaps or feature.name in with_gaps) for feature in schema.features)
+    training, fold_count = _training(features, schema.labels, splits, lineage, options)
+    if fold_count:
+        run["folds"] = fold_count
     if schema.series and (
         missing := sum(own[schema.series].get(key, 0) for own in added.values() for key in ("missing", "nan"))
     ):
@@ -139,7 +178,8 @@ def assemble(
             f"{quoted(schema.series)} does not say which series {counted(missing, 'row')} belong to.",
             "Give each a value.",
         )
-    if base and not old and (inherited := [f.name for f in features if base._holds_nan(f.name)]):
+    model = None if old else base or copied
+    if model and (inherited := [f.name for f in features if f.is_float and model._holds_nan(f.name)]):
         run["inherited_nan"] = inherited
     runs = (*(old.runs if old else ()), run)
     # A reader of format 1 would mix series, scale categories, give images as bytes, and misread another tool's records.
@@ -156,6 +196,8 @@ def assemble(
         folder,
         version,
         schema.series,
+        schema.time,
+        lineage.split_rule,
     )
     for split, statistics in added.items():
         run["notes"] += unknown_values(manifest, split, statistics)

@@ -49,6 +49,7 @@ def _has_rejects(dataset: Manifest | None) -> bool:
 def remove_exports(folder: Location) -> None:
     """Before a commit, so that an export never describes another dataset than the one beside it."""
     for name, ours in EXPORTS.items():
+        (folder / name).remove_unfinished_files()
         files = [entry.location for entry in (folder / name).entries() if ours.fullmatch(entry.location.name)]
         for own in ([file for file in files if file.name.endswith(".json")], files):
             folder.each(lambda file: file.remove(), own)

@@ -31,3 +31,4 @@ class Schema:
     left_out: list[str]
     notes: list[str] = field(compare=False)
     series: str | None = None
+    time: str | None = None

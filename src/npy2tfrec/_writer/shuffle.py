@@ -1,6 +1,5 @@
-"""A uniform shuffle of more records than fit in memory.
+"""Putting more records in order than fit in memory: by pseudo-random keys for a uniform shuffle, or by time.
 
-Each record gets a distinct pseudo-random key from its position, and the result is the records in key order.
 Keys are spread over files by their leading byte, and a file that is still too large by the next. The
 order is therefore the same whatever the memory.
 """
@@ -12,8 +11,6 @@ import numpy as np
 
 from .._codec.buffers import gather, offsets_of, string_parts
 from .._codec.framing import Records
-from .._integers import arange
-from .._permutation import scramble
 from .._storage import Location
 
 _KEY_BITS, _FILE_BITS = 64, 8
@@ -22,13 +19,17 @@ _CHUNK_BYTES = 8 << 20
 
 
 class Spill:
-    def __init__(self, folder: Location, name: str, key: int, memory_bytes: int) -> None:
-        self._folder, self._name, self._key, self._rows = folder, name, key, 0
-        self._load_bytes = memory_bytes // 4
+    """Takes records with a uint64 key each, and gives them back in the keys' order. Equal keys keep their order."""
 
-    def add(self, records: Records) -> None:
-        self._scatter(self._name, 1, scramble(arange(self._rows, self._rows + len(records)), self._key), records)
-        self._rows += len(records)
+    def __init__(self, folder: Location, name: str, memory_bytes: int) -> None:
+        self._folder = folder
+        self._name = name
+        self._load_bytes = memory_bytes // 4
+        self.rows = 0
+
+    def add(self, records: Records, keys: np.ndarray) -> None:
+        self._scatter(self._name, 1, keys, records)
+        self.rows += len(records)
 
     def _scatter(self, prefix: str, depth: int, keys: np.ndarray, records: Records) -> None:
         files = (keys >> np.uint64(_KEY_BITS - _FILE_BITS * depth)).astype(np.uint8)
@@ -73,11 +74,12 @@ class Spill:
                 continue
             divided = False
             for keys, data, starts, sizes in self._read(location, self._load_bytes):
-                if len(data) < entry.size_bytes:
+                has_one_key = depth * _FILE_BITS == _KEY_BITS
+                if len(data) < entry.size_bytes and not has_one_key:
                     self._scatter(location.name, depth + 1, keys, Records(*string_parts(gather(data, starts, sizes))))
                     divided = True
                     continue
-                order = np.argsort(keys)
+                order = np.argsort(keys, kind="stable")
                 step = max(1, _CHUNK_BYTES * len(order) // len(data))
                 for rows in np.split(order, range(step, len(order), step)):
                     yield Records(*string_parts(gather(data, starts[rows], sizes[rows])))
@@ -86,7 +88,7 @@ class Spill:
                 yield from self._in_key_order(location.name, depth + 1)
 
     def chunks(self) -> Iterator[Records]:
-        """The shuffled records, cut by their sizes alone."""
+        """The records in order, cut by their sizes alone."""
         waiting: list[Records] = []
         room = _CHUNK_BYTES
         for records in self._in_key_order(self._name, 1):

@@ -4,8 +4,6 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
 from .._arrow.batch import Remarks
 from .._errors import SourceError, option, quoted
 from .._statistics.features import (
@@ -15,33 +13,8 @@ from .._statistics.features import (
     keep_counts_in_budget,
     merge_statistics,
 )
+from .neighbours import Hole, Stretch, joined_holes, joined_stretches
 from .schema import Schema
-
-_MAX_STRETCHES = 10_000
-
-#: A split, and how many consecutive rows went to it.
-Stretch = tuple[str, int]
-#: In place of a split.
-REJECTED = ""
-
-
-def stretches_of(splits: list[str], choices: np.ndarray, rejected: list[int]) -> list[Stretch] | None:
-    """From each row's place among `splits`, and the places of rejected rows. None if they are too many to record."""
-    if rejected:
-        splits, choices = [*splits, REJECTED], np.insert(choices, rejected, len(splits))
-    starts = np.flatnonzero(np.append(len(choices) > 0, choices[1:] != choices[:-1]))
-    if len(starts) > _MAX_STRETCHES:
-        return None
-    rows = np.diff(starts, append=len(choices)).tolist()
-    return [(splits[choice], count) for choice, count in zip(choices[starts].tolist(), rows, strict=True)]
-
-
-def _joined(first: list[Stretch] | None, second: list[Stretch] | None) -> list[Stretch] | None:
-    if first is None or second is None or len(first) + len(second) > _MAX_STRETCHES:
-        return None
-    if first and second and first[-1][0] == second[0][0]:
-        return [*first[:-1], (first[-1][0], first[-1][1] + second[0][1]), *second[1:]]
-    return first + second
 
 
 def _check_categories(schema: Schema, uncounted: set[str]) -> None:
@@ -70,13 +43,16 @@ class Totals:
     remarks: Remarks = field(default_factory=Counter)
     #: Where the rows went, in the order of the sources; None if they were scattered.
     stretches: list[Stretch] | None = field(default_factory=list)
+    #: Where rows were dropped; None if that happened too often to record.
+    dropped: list[Hole] | None = field(default_factory=list)
 
     def merge(self, later: "Totals", schema: Schema) -> None:
         self.next_chunk = later.next_chunk
         self.largest_record_bytes = max(self.largest_record_bytes, later.largest_record_bytes)
         self.rejected_rows += later.rejected_rows
         self.remarks.update(later.remarks)
-        self.stretches = _joined(self.stretches, later.stretches)
+        self.stretches = joined_stretches(self.stretches, later.stretches)
+        self.dropped = joined_holes(self.dropped, later.dropped, {name: own.rows for name, own in self.splits.items()})
         for name, theirs in later.splits.items():
             ours = self.splits.setdefault(name, theirs)
             if ours is not theirs:

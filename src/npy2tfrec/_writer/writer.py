@@ -9,19 +9,23 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from .._arrow.batch import Batch
 from .._codec.blocks import Blocks, make_blocks
 from .._codec.framing import Records
+from .._codec.times import sort_keys
 from .._format.manifest import Shard
 from .._format.names import shard_name
-from .._permutation import derive_key
+from .._integers import arange
+from .._permutation import derive_key, scramble
 from .._storage import locate
 from .._threads import ordered_map
-from .encoder import ChunkEncoder
+from .encoder import ChunkEncoder, Encoded
 from .journal import Journal
 from .shards import Finisher, Position, ShardWriter
 from .shuffle import Spill
-from .splits import check_split_count
+from .splits import Placement, check_split_count
 from .totals import Totals
 
 _END = Position(chunk=2**62)
@@ -39,6 +43,13 @@ class Job:
     shard_bytes: int
     compression: str
     shuffle: bool
+    seed: int
+    #: The earliest and the latest time, if the rows have to be sorted.
+    time_range: np.ndarray | None = None
+
+    @property
+    def reorders(self) -> bool:
+        return self.shuffle or self.time_range is not None
 
 
 @dataclass(frozen=True)
@@ -78,7 +89,7 @@ class ChunkWriter:
 
     def _shards_of(self, split: str) -> ShardWriter:
         if split not in self._shards:
-            check_split_count(len(self._shards) + 1, self._job.encoder.splitter.key)
+            check_split_count(len(self._shards) + 1, self._job.encoder.splitter.naming_column)
             self._shards[split] = self._shard_writer(split)
         return self._shards[split]
 
@@ -89,15 +100,15 @@ class ChunkWriter:
     def _blocks(self, records: Records) -> Blocks:
         return make_blocks(records, self._job.shard_bytes, self._job.compression)
 
-    def _records(self, number: int, batches: Sequence[Batch], rows_before: dict[str, int]) -> tuple[Totals, dict]:
-        encoded = self._job.encoder(number, batches, rows_before)
+    def _encoded(self, number: int, batches: Sequence[Batch], placement: Placement) -> Encoded:
+        encoded = self._job.encoder(number, batches, placement)
         if encoded.rejects:
             self._job.journal.note_rejects(number, encoded.rejects)
-        return encoded.totals, encoded.records
+        return encoded
 
-    def encode(self, number: int, batches: Sequence[Batch], rows_before: dict[str, int]) -> tuple[Totals, dict]:
-        totals, records = self._records(number, batches, rows_before)
-        return totals, {split: self._blocks(own) for split, own in records.items()}
+    def encode(self, number: int, batches: Sequence[Batch], placement: Placement) -> tuple[Totals, dict]:
+        encoded = self._encoded(number, batches, placement)
+        return encoded.totals, {split: self._blocks(records) for split, records in encoded.records.items()}
 
     def add(self, encoded: tuple[Totals, dict]) -> None:
         totals, blocks = encoded
@@ -145,8 +156,8 @@ class TaskWriter(ChunkWriter):
         self.chunk_totals.append(added.to_json(self._job.encoder.schema))
 
 
-class ShufflingWriter(ChunkWriter):
-    """Spills all records to the disk, and writes them in a random order when it finishes."""
+class ReorderingWriter(ChunkWriter):
+    """Spills all records to the disk, and writes them in a random order or in time order when it finishes."""
 
     def __init__(self, job: Job, threads: int, memory_bytes: int, progress: Callable[[float], None]) -> None:
         super().__init__(job)
@@ -156,17 +167,30 @@ class ShufflingWriter(ChunkWriter):
         with work.reporting("spill rows for"):
             self._folder = tempfile.TemporaryDirectory(prefix="spill-", dir=work.path if work.is_local else None)
 
-    def encode(self, number: int, batches: Sequence[Batch], rows_before: dict[str, int]) -> tuple[Totals, dict]:
-        return self._records(number, batches, rows_before)
+    def encode(self, number: int, batches: Sequence[Batch], placement: Placement) -> tuple[Totals, dict]:
+        encoded = self._encoded(number, batches, placement)
+        return encoded.totals, {split: (own, encoded.times.get(split)) for split, own in encoded.records.items()}
 
     def add(self, encoded: tuple[Totals, dict]) -> None:
-        totals, records = encoded
-        for split, own in records.items():
-            key = derive_key("shuffle", self._job.encoder.splitter.seed, split)
-            spill = Spill(locate(self._folder.name), str(len(self._spills)), key, self._memory_bytes)
-            self._spills.setdefault(split, spill).add(own)
-            self._record_bytes += len(own.data)
+        totals, by_split = encoded
+        for split, (records, times) in by_split.items():
+            if split not in self._spills:
+                self._spills[split] = Spill(locate(self._folder.name), str(len(self._spills)), self._memory_bytes)
+            keys = self._random_keys(split, len(records)) if self._job.shuffle else self._time_keys(times)
+            self._spills[split].add(records, keys)
+            self._record_bytes += len(records.data)
         self._totals.merge(totals, self._job.encoder.schema)
+
+    def _random_keys(self, split: str, rows: int) -> np.ndarray:
+        first = self._spills[split].rows
+        return scramble(arange(first, first + rows), derive_key("shuffle", self._job.seed, split))
+
+    def _time_keys(self, times: np.ndarray) -> np.ndarray:
+        """The spill divides keys by their highest bits, so the range of times is stretched over all of them."""
+        assert self._job.time_range is not None
+        earliest, latest = sort_keys(self._job.time_range)
+        unused_bits = 64 - int(latest - earliest).bit_length()
+        return (sort_keys(times) - earliest) << np.uint64(unused_bits)
 
     def finish(self) -> Written:
         for split, spill in self._spills.items():

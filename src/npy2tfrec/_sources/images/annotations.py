@@ -11,12 +11,13 @@ from ..._arrow.inference import InferredType
 from ..._arrow.nesting import lists_of
 from ..._arrow.numpy import from_numpy
 from ..._codec.buffers import to_arrow
-from ..._errors import SourceError, listed, option, quoted
+from ..._errors import SourceError, quoted
 from ..._format.names import SPLIT_COLUMN
 from ..._format.schema import Feature
 from ..._integers import int64s
 from ..._options.convert import Options
 from ..._storage import Entry
+from ..split_names import splits_note
 from .table import ANNOTATED_SIZE, ImageTable, text_column
 
 
@@ -67,9 +68,9 @@ def annotated_table(
         types.append(Feature(flag, "bool", (None,)))
     if flags.any():
         notes.append(f"Kept the boxes that are marked as {flag} ({flags.sum():,}). The id {quoted(flag)} says which.")
-    if len(splits) > 1 and not (options.split or options.split_column):
+    if len(splits) > 1 and not options.merges_splits:
         columns[SPLIT_COLUMN] = text_column([image.split for image in images])
-        notes.append(f"Took the splits {listed(splits)} from {label}; {option('split')} merges them.")
+        notes.append(splits_note(map(str, splits), label))
     source = ImageTable(label, name, [image.entry for image in images], columns)
     source.types |= {feature.name: InferredType(feature) for feature in types}
     source.ids, source.labels, source.notes = ["id", *[flag] * (flag in columns)], ["boxes", "classes"], notes

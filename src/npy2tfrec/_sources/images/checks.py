@@ -170,7 +170,8 @@ class _CheckedPart(Part):
         return _without(batch, self._bad_rows or [])
 
     def read(self, columns: Columns) -> Batch:
-        if columns.keys().isdisjoint([*self.plan.images, *self.plan.boxes]):
+        wanted = {name for name, hints in columns.items() if not hints.as_is}
+        if wanted.isdisjoint([*self.plan.images, *self.plan.boxes]):
             return self._masked(self.part.read(columns))
         check = self._check(columns, True)
         check.masks()

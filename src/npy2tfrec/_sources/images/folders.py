@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from ..._errors import UsageError, counted, listed, option
+from ..._errors import UsageError, counted, listed
 from ..._format.names import SPLIT_COLUMN
 from ..._options.convert import Options
 from ..._storage import Entry, Location
 from ..paths import names_below
-from ..split_names import split_in
+from ..split_names import split_in, splits_note
 from .table import ImageTable, text_column
 
 Folders = list[list[str]]
@@ -59,10 +59,9 @@ def open_class_folders(root: Location, entries: Sequence[Entry], name: str, opti
     kept = [row for row, stray in enumerate(is_stray) if not stray]
     columns = {"label": [labels[row] for row in kept]} if labelled else {}
     columns["id"] = ["/".join(paths[row]) for row in kept]
-    if found and not (options.split or options.split_column):
+    if found and not options.merges_splits:
         columns[SPLIT_COLUMN] = [splits[row] for row in kept]
-        names = listed(dict.fromkeys(columns[SPLIT_COLUMN]))
-        notes.append(f"Took the splits {names} from the names in {root}; {option('split')} merges them.")
+        notes.append(splits_note((splits[row] for row in kept), root))
     others = {key: text_column(texts) for key, texts in columns.items()}
     source = ImageTable(str(root), name, [entries[row] for row in kept], others)
     source.ids, source.labels, source.notes = ["id"], ["label"] * bool(labelled), notes

@@ -11,6 +11,7 @@ from ..._arrow.columns import infer_schema
 from ..._arrow.inference import InferredType
 from ..._codec.buffers import TEXT, strings_from, to_arrow
 from ..._errors import SourceError, quoted
+from ..._format.names import SPLIT_COLUMN
 from ..._format.schema import Feature
 from ..._integers import arange
 from ..._storage import Entry
@@ -63,6 +64,8 @@ class ImageTable(Source):
             raise SourceError(f"The images of {label} cannot be named {quoted(name)}: that is another of its columns.")
         for entry in (entry for entry in entries if entry and entry.size_bytes > _LARGEST_FILE_BYTES):
             raise SourceError(f"{entry.location} is over 1 GiB, the limit for an image.", "Cut it into tiles.")
+        if SPLIT_COLUMN in self._others:
+            self.splits = self._others[SPLIT_COLUMN].unique().to_pylist()
         stored = pa.schema([(key, array.type) for key, array in self._others.items() if key != ANNOTATED_SIZE])
         self.types = {name: InferredType(Feature(name, "binary", image=True))} | infer_schema(stored)
 

@@ -6,10 +6,11 @@ from xml.etree import ElementTree
 from xml.parsers import expat
 
 from ..._errors import SourceError, counted, listed, option, quoted
+from ..._options.allow import Check
 from ..._options.convert import Options
 from ..._storage import Entry, Location, locate
 from ..paths import names_below
-from ..split_names import splits_of
+from ..split_names import declared_splits
 from .annotations import Annotated, annotated_table, number
 from .paths import SKIP_HINT, inside, is_image
 from .table import ImageTable
@@ -106,7 +107,7 @@ def _listed_splits(root: Location) -> dict[str, str]:
             if splits.setdefault(name, split) != split:
                 raise SourceError(
                     f"{entry.location} lists {quoted(name)}, and so does {splits[name]}.txt.",
-                    f"Mend the lists, or split anew with {option('split')}.",
+                    f"Mend the lists, or ignore them with {Check.DECLARED_SPLITS.override}.",
                 )
     return splits
 
@@ -119,9 +120,10 @@ def open_voc(
         beside = root.absolute().parent / "JPEGImages"
         folder = locate(options.image_dir) if options.image_dir else beside if beside.entry() else root
         entries = folder.entries(recursive=True)
-    splits = splits_of("/".join(names_below(file, root)[:-1]) for file in files)
-    splits = [None] * len(files) if None in splits else splits
-    if not (options.split or options.split_column) and (by_name := _listed_splits(root)):
+    subfolders = ["/".join(names_below(file, root)[:-1]) for file in files]
+    splits: Sequence[str | None] = declared_splits(subfolders, [file.location for file in files], options)
+    splits = splits or [None] * len(files)
+    if not options.merges_splits and (by_name := _listed_splits(root)):
         if unlisted := [file.location.name for file in files if _stem(file.location.name) not in by_name]:
             notes.append(f"Passed over {counted(len(unlisted), 'annotation')} that ImageSets/Main does not list.")
         files = [file for file in files if _stem(file.location.name) in by_name]

@@ -1,0 +1,122 @@
+"""Rows that are copies of each other, or share an image or a group: dropping them, and keeping them together."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..._errors import SourceError, counted, option, quoted
+from ..._format.names import is_fold
+from ..._integers import arange, int64s
+from ..._options.allow import Check
+from ..._writer.splits import LEFT_OUT, UNDRAWN
+from .row_keys import GROUP, IDENTITY, RowKeys
+
+# Rows may be equal by chance. More copies than this many standard deviations above that chance are no accident.
+_DEVIATIONS = 4
+
+
+def is_for_training(split: str) -> bool:
+    return split == "train" or is_fold(split)
+
+
+def drop_duplicates(keys: RowKeys) -> int:
+    """Leave out all but one row of each distinct input, and return how many that were.
+
+    A row that the dataset has already stays. Otherwise test wins over other held-out splits, and those over train.
+    """
+    places = keys.places
+    existing, test, held_out, training = range(4)
+    ranks = [training if is_for_training(split) else test if split == "test" else held_out for split in keys.splits]
+    rank_of_place = int64s([*ranks, training])  # The last is that of UNDRAWN.
+    dropped = 0
+    for sets in keys.equal_sets(IDENTITY, np.ones(len(keys), bool)):
+        is_new = sets.rows >= keys.existing_rows
+        split_ranks = rank_of_place[places[sets.rows]]
+        is_trained_on = sets.for_each_row(np.logical_or, ~is_new & (split_ranks == training))
+        losing = np.flatnonzero(is_trained_on & is_new & (split_ranks < training))
+        if len(losing):
+            split = keys.splits[places[sets.rows[losing[0]]]]
+            raise SourceError(
+                f"Row {sets.rows[losing[0]] - keys.existing_rows:,}, of {quoted(split)}, has the inputs of a row that "
+                "is trained on, which an append cannot remove.",
+                f"Append with {Check.DUPLICATES.override} instead, and then convert the dataset itself with "
+                f"{option('drop_duplicates', True)}.",
+            )
+        precedence = np.where(is_new, split_ranks, existing) * len(keys) + sets.rows
+        losers = sets.rows[is_new & (precedence != sets.for_each_row(np.minimum, precedence))]
+        places[losers] = LEFT_OUT
+        dropped += len(losers)
+    return dropped
+
+
+def find_leaders(keys: RowKeys, shared: Sequence[str]) -> np.ndarray:
+    """Return for each row the first row that it is linked to, through equal values of the `shared` keys.
+
+    Only existing rows and those that are yet to be drawn are linked, since a declared split is never changed.
+    """
+    is_linked = keys.places == UNDRAWN
+    is_linked[: keys.existing_rows] = True
+    leaders = arange(len(keys)).astype(np.min_scalar_type(len(keys)))
+    has_changed = True
+    while has_changed:
+        has_changed = False
+        for key in shared:
+            for sets in keys.equal_sets(key, is_linked):
+                current = leaders[sets.rows]
+                lowest = sets.for_each_row(np.minimum, current)
+                leaders[sets.rows] = lowest
+                # With one key, the sets are final. With several, a row can link two sets.
+                has_changed |= len(shared) > 1 and bool((lowest != current).any())
+        if has_changed:
+            leaders = leaders[leaders]
+    return leaders
+
+
+def check_groups_are_whole(keys: RowKeys, column: str) -> None:
+    places = keys.places
+    for sets in keys.equal_sets(GROUP, places != LEFT_OUT):
+        first_places = places[sets.for_each_row(np.minimum, sets.rows)]
+        is_astray = (sets.rows >= keys.existing_rows) & (places[sets.rows] != first_places)
+        if is_astray.any():
+            position = int(is_astray.argmax())
+            row = sets.rows[position]
+            raise SourceError(
+                f"Row {row - keys.existing_rows:,} would go to {quoted(keys.splits[places[row]])}, and its "
+                f"{quoted(column)} is in {quoted(keys.splits[first_places[position]])}: that would leak a group.",
+                f"Give {option('split')} shares that name every split of these rows, so that each joins its group. "
+                f"To let groups span splits, use {Check.SPLIT_RULE.override}.",
+            )
+
+
+def check_rows_are_new(keys: RowKeys, key: str, dataset: object) -> None:
+    """Refuse an append that puts copies of a dataset's rows in other splits than theirs.
+
+    In a table with few distinct rows, a new row often equals an old one by chance. That chance is estimated by the
+    share of the old rows that equal another old row. Each distinct new row is one trial.
+    """
+    places = keys.places
+    new_rows = int(np.sum(places[keys.existing_rows :] != LEFT_OUT))
+    trials = new_rows
+    old_repeats = hits = copies = leaked = 0
+    for sets in keys.equal_sets(key, places != LEFT_OUT):
+        is_old = sets.rows < keys.existing_rows
+        old_counts = np.add.reduceat(is_old.astype(np.int64), sets.starts)
+        new_counts = sets.sizes - old_counts
+        old_repeats += int(old_counts[old_counts > 1].sum())
+        trials -= int(np.maximum(new_counts - 1, 0).sum())
+        hits += int(np.sum((old_counts > 0) & (new_counts > 0)))
+        copies += int(new_counts[old_counts > 0].sum())
+        own_places = places[sets.rows]
+        lowest = sets.for_each_row(np.minimum, np.where(is_old, own_places, len(keys.splits)))
+        highest = sets.for_each_row(np.maximum, np.where(is_old, own_places, -1))
+        leaked += int(np.sum(~is_old & ((lowest < own_places) | (highest > own_places))))
+    chance = (old_repeats + 2) / (keys.existing_rows + 2)
+    hits_by_chance = trials * chance + _DEVIATIONS * math.sqrt(trials * chance * (1 - chance))
+    if leaked and hits > hits_by_chance:
+        raise SourceError(
+            f"{dataset} already has {copies:,} of these {counted(new_rows, 'row')}, and {leaked:,} of them would land "
+            "in another split than their copy.",
+            f"Add only the new rows with {option('drop_duplicates', True)}. "
+            f"If they are new rows that happen to be equal, use {Check.DUPLICATES.override}.",
+        )

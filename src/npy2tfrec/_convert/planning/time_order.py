@@ -1,0 +1,133 @@
+"""Whether the rows run forwards in time, and cutting them into splits by their times."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._codec.buffers import offsets_of
+from ..._codec.times import are_known, series_sort_keys, time_dtype, time_text
+from ..._errors import SourceError, option, quoted
+from ..._format.schema import Feature
+from ..._integers import arange
+from ..._options.allow import Check
+from ..._writer.splits import LEFT_OUT, UNDRAWN, Splitter
+from .copies import is_for_training
+from .row_keys import CLASS, SERIES, RowKeys, time_key
+
+
+def _first_step_back(keys: RowKeys, feature: Feature, chosen: np.ndarray) -> tuple[int, Any, Any] | None:
+    """Return a chosen row that is earlier than the one before it in its series, that row's time, and its own."""
+    dtype = time_dtype(feature)
+    earliest = -np.inf if dtype.kind == "f" else np.iinfo(dtype).min
+    latest = np.full(len(keys.names(SERIES)), earliest, dtype)
+    for rows, records in keys.pieces(chosen):
+        known = np.flatnonzero(are_known(records[time_key(feature.name)]))
+        if not len(known):
+            continue
+        order = known[np.argsort(records[SERIES][known], kind="stable")]
+        series = records[SERIES][order]
+        times = records[time_key(feature.name)][order]
+        starts_series = np.append(True, series[1:] != series[:-1])
+        before = np.where(starts_series, latest[series], np.roll(times, 1))
+        going_back = np.flatnonzero(times < before)
+        if len(going_back):
+            first = going_back[order[going_back].argmin()]
+            return int(rows[order[first]]), before[first], times[first]
+        ends_series = np.roll(starts_series, -1)
+        latest[series[ends_series]] = times[ends_series]
+    return None
+
+
+def check_time_runs_forwards(keys: RowKeys, columns: tuple[Feature, ...], series: str | None) -> None:
+    """Refuse to cut rows in their given order if that is not the order of any of their dates."""
+    steps_back = [_first_step_back(keys, feature, keys.places == UNDRAWN) for feature in columns]
+    if None in steps_back:
+        return
+    assert steps_back[0]
+    row, before, after = steps_back[0]
+    feature = columns[0]
+    where = f" within a series of {quoted(series)}" if series else ""
+    several_series = "" if series else f", and {option('series')} if there are several series"
+    raise SourceError(
+        f"At row {row - keys.existing_rows:,}, {quoted(feature.name)} goes back from {time_text(before, feature)} to "
+        f"{time_text(after, feature)}{where}, so {option('ordered', True)} would not hold out the latest rows.",
+        f"Add {option('time', feature.name)}{several_series}. "
+        f"If the rows are in the right order, use {Check.TIME_ORDER.override}.",
+    )
+
+
+def range_to_sort(keys: RowKeys, feature: Feature) -> np.ndarray | None:
+    """Return the earliest and the latest time of the new rows, or None if each split has them in order already."""
+    is_written = keys.places != LEFT_OUT
+    is_written[: keys.existing_rows] = False
+    places = np.flatnonzero(np.bincount(keys.places[is_written]))
+    if not any(_first_step_back(keys, feature, is_written & (keys.places == place)) for place in places):
+        return None
+    pieces = (records[time_key(feature.name)] for _, records in keys.pieces(is_written))
+    extremes = np.array([(times.min(), times.max()) for times in pieces])
+    return np.array([extremes.min(), extremes.max()])
+
+
+def times_after_breaks(keys: RowKeys, feature: Feature, positions: np.ndarray) -> list[Any]:
+    """Return the later time of the two rows around each place where rows were dropped, which sorting would hide."""
+    positions = positions[(keys.existing_rows < positions) & (positions < len(keys))]
+    if not len(positions):
+        return []
+    is_neighbour = np.zeros(len(keys), bool)
+    is_neighbour[positions - 1] = is_neighbour[positions] = True
+    times = np.concatenate([records[time_key(feature.name)] for _, records in keys.pieces(is_neighbour)])
+    after = np.searchsorted(np.flatnonzero(is_neighbour), positions)
+    return np.unique(np.maximum(times[after - 1], times[after])).tolist()
+
+
+def cut_by_time(keys: RowKeys, feature: Feature, splitter: Splitter, class_rows: np.ndarray) -> None:
+    """Place the undrawn rows by their rank in time within their series. Equal times go where their middle row does."""
+    names = keys.names(CLASS)
+    undrawn = keys.places == UNDRAWN
+
+    def sort_keys(records: np.ndarray) -> np.ndarray:
+        return series_sort_keys(records[CLASS] if splitter.key else None, records[time_key(feature.name)])
+
+    in_order = np.empty(class_rows.sum(), "S12" if splitter.key else time_dtype(feature))
+    done = 0
+    for rows, records in keys.pieces(undrawn):
+        in_order[done : done + len(rows)] = sort_keys(records)
+        done += len(rows)
+    in_order.sort()
+    class_starts = offsets_of(class_rows)
+    for rows, records in keys.pieces(undrawn):
+        first, stop = (np.searchsorted(in_order, sort_keys(records), side) for side in ("left", "right"))
+        classes = records[CLASS].astype(np.int64)
+        keys.places[rows] = splitter.cut(names, classes, (first + stop - 1) // 2 - class_starts[classes])
+
+
+def check_held_out_rows_are_latest(keys: RowKeys, feature: Feature, dataset: object) -> None:
+    """Refuse an append after which a new row, of train or held out, is on the wrong side of an existing one."""
+    dtype = time_dtype(feature)
+    limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    shape = (2, len(keys.names(SERIES)))
+    # The first axis is for the existing rows and the new ones.
+    latest_trained = np.full(shape, limits.min, dtype)
+    earliest_held_out = np.full(shape, limits.max, dtype)
+    is_training_place = np.array(list(map(is_for_training, keys.splits)))
+    for rows, records in keys.pieces(keys.places != LEFT_OUT):
+        times = records[time_key(feature.name)]
+        is_new = (rows >= keys.existing_rows).astype(np.int64)
+        is_trained = is_training_place[keys.places[rows]]
+        for extreme, reduction, mask in (
+            (latest_trained, np.maximum, is_trained),
+            (earliest_held_out, np.minimum, ~is_trained),
+        ):
+            mask = mask & are_known(times)
+            reduction.at(extreme, (is_new[mask], records[SERIES][mask]), times[mask])
+    for trained, held_out in zip(latest_trained[::-1], earliest_held_out, strict=True):
+        series = arange(shape[1])[trained > held_out]
+        if len(series):
+            late, early = (time_text(times[series[0]], feature) for times in (trained, held_out))
+            raise SourceError(
+                f"{dataset} holds out its latest rows. This append would train on {quoted(feature.name)} up to {late}, "
+                f"and hold out rows from {early}.",
+                f"Append later rows to the last split with {option('split')}, and then convert the dataset itself with "
+                f"new shares. To cut each append by itself, give shares and {option('ordered', True)}. "
+                f"To place the rows anyway, use {Check.TIME_ORDER.override}.",
+            )

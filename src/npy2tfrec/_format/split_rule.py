@@ -1,0 +1,83 @@
+"""How a dataset's rows were divided among its splits. Every later write follows the rule, or is refused."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .schema import Feature
+
+#: From the method that binds later writes most to the one that does not bind them.
+METHODS = ("group", "ordered", "stratified", "random")
+
+
+@dataclass(frozen=True)
+class SplitRule:
+    """A way to divide rows among splits, with all that it takes to divide more rows alike."""
+
+    #: One of METHODS.
+    method: str
+    #: The share of each split that the rule fills. In an ordered rule, the earliest split comes first.
+    shares: dict[str, float]
+    #: The column of groups or of classes. In an ordered rule, the column of series if there is one.
+    key: str | None = None
+    seed: int = 0
+    #: The type that a group's key had when the groups were first drawn. The first release did not record it.
+    key_type: Feature | None = None
+    #: The declared splits that were left alone when the rule drew the others.
+    left_alone: tuple[str, ...] = ()
+    #: Whether every row of the dataset lies where this rule put it, so that a group's key alone tells its split.
+    placed_every_row: bool = True
+
+    @property
+    def is_binding(self) -> bool:
+        """Whether drawing other rows in another way would break it."""
+        return self.method != "random"
+
+    def to_json(self) -> dict[str, Any]:
+        document: dict[str, Any] = {
+            "method": self.method,
+            "shares": [[name, share] for name, share in self.shares.items()],
+            "seed": self.seed,
+            "left_alone": list(self.left_alone),
+            "placed_every_row": self.placed_every_row,
+        }
+        if self.key is not None:
+            document["key"] = self.key
+        if self.key_type is not None:
+            document["key_type"] = self.key_type.to_json()
+        return document
+
+    @classmethod
+    def from_json(cls, document: dict[str, Any]) -> "SplitRule":
+        key_type = Feature.from_json(document["key_type"]) if "key_type" in document else None
+        return cls(
+            document["method"],
+            dict(document["shares"]),
+            document.get("key"),
+            document["seed"],
+            key_type,
+            tuple(document["left_alone"]),
+            document["placed_every_row"],
+        )
+
+
+def rule_in_runs(runs: Sequence[dict[str, Any]], series: str | None) -> dict[str, Any] | None:
+    """Return the rule, as JSON, of a manifest from before rules were stored. Its runs record their options."""
+    drawing_runs = [run for run in runs if run["split_by"] in METHODS]
+    if not drawing_runs:
+        return None
+    run = min(drawing_runs, key=lambda run: METHODS.index(run["split_by"]))
+    method, options = run["split_by"], run["options"]
+    document = {
+        "method": method,
+        "shares": options.get("split"),
+        "seed": options.get("seed", 0),
+        "left_alone": [],
+        "placed_every_row": all(other["split_by"] == method for other in runs),
+    }
+    key = {"group": options.get("group"), "stratified": options.get("stratify"), "ordered": series}.get(method)
+    if key is not None:
+        document["key"] = key
+    if "group_key" in run:
+        document["key_type"] = run["group_key"]
+    return document

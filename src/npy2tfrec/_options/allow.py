@@ -1,0 +1,36 @@
+"""The checks that `allow=` turns off. Each refuses an input that has two readings, of which one misleads."""
+
+from enum import Enum
+from typing import Any
+
+from .._errors import UsageError, option, quoted, suggestion
+from .values import parse_texts
+
+
+class Check(str, Enum):
+    """A check by the name that users type. docs/checks.md describes each."""
+
+    DECLARED_SPLITS = "declared-splits"
+    DUPLICATES = "duplicates"
+    HELD_OUT = "held-out"
+    REPEATED_TIMES = "repeated-times"
+    SPLIT_RULE = "split-rule"
+    TIME_ORDER = "time-order"
+    WINDOW_BREAKS = "window-breaks"
+
+    @property
+    def override(self) -> str:
+        """The option that turns this check off, for a message."""
+        return option("allow", self.value)
+
+
+def parse_allow(value: Any) -> tuple[str, ...]:
+    """Return the sorted names of checks, given as one name, a comma list or a sequence."""
+    if isinstance(value, list | tuple | set | frozenset) and not value:
+        return ()
+    known = [check.value for check in Check]
+    names = {name.strip() for text in parse_texts(value) for name in text.split(",")}
+    for name in sorted(names):
+        if name not in known:
+            raise UsageError(f"{option('allow')}: there is no check {quoted(name)}.", suggestion(name, known))
+    return tuple(sorted(names))

@@ -1,0 +1,83 @@
+"""Which rows were neighbours in the sources: where the splits took turns, and where rows were dropped."""
+
+from collections import Counter
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from .splits import LEFT_OUT
+
+_MOST_RECORDED = 10_000
+
+#: A split, and how many consecutive rows went to it.
+Stretch = tuple[str, int]
+#: A place where rows were dropped, as the number of rows that each split had before it.
+Hole = dict[str, int]
+
+
+def stretches_of(splits: list[str], places: np.ndarray) -> list[Stretch] | None:
+    """Return the stretches of rows with these places among `splits`, or None if they are too many to record."""
+    places = places[places != LEFT_OUT]
+    starts = np.flatnonzero(np.append(len(places) > 0, places[1:] != places[:-1]))
+    if len(starts) > _MOST_RECORDED:
+        return None
+    rows = np.diff(starts, append=len(places)).tolist()
+    return [(splits[place], count) for place, count in zip(places[starts].tolist(), rows, strict=True)]
+
+
+def joined_stretches(first: list[Stretch] | None, second: list[Stretch] | None) -> list[Stretch] | None:
+    if first is None or second is None or len(first) + len(second) > _MOST_RECORDED:
+        return None
+    if first and second and first[-1][0] == second[0][0]:
+        return [*first[:-1], (first[-1][0], first[-1][1] + second[0][1]), *second[1:]]
+    return first + second
+
+
+def holes_of(splits: list[str], places: np.ndarray, positions: np.ndarray) -> list[Hole] | None:
+    """Return the holes before some `positions` among rows with these places, or None if they are too many."""
+    if not len(positions):
+        return []
+    if not splits:
+        return [{}]
+    counts = [np.searchsorted(np.flatnonzero(places == place), positions) for place in range(len(splits))]
+    distinct = np.unique(np.stack(counts, axis=1), axis=0)
+    if len(distinct) > _MOST_RECORDED:
+        return None
+    return [dict(zip(splits, rows, strict=True)) for rows in distinct.tolist()]
+
+
+def joined_holes(first: list[Hole] | None, second: list[Hole] | None, first_rows: dict[str, int]) -> list[Hole] | None:
+    """`first_rows` are the rows that each split has before the second holes begin to count."""
+    if first is None or second is None or len(first) + len(second) > _MOST_RECORDED:
+        return None
+    return first + [dict(Counter(first_rows) + Counter(hole)) for hole in second]
+
+
+def describe_neighbours(
+    stretches: list[Stretch] | None, holes: list[Hole] | None, rows: dict[str, int], has_rejects: bool
+) -> dict[str, Any]:
+    """Return the keys of a run that say which rows were neighbours. `rows` has the run's splits, in its order."""
+    if holes is None:
+        return {"interleaved": True, "too_many_dropped": True}
+    if not has_rejects:  # Empty rows at the ends of a file are litter, and not missing steps.
+        holes = [hole for hole in holes if 0 < sum(hole.values()) < sum(rows.values())]
+    dropped = {split: sorted({hole.get(split, 0) for hole in holes}) for split in rows}
+    keys: dict[str, Any] = {"interleaved": stretches is None or len(stretches) > len(rows)}
+    if holes:
+        keys["dropped"] = dropped
+    if stretches is not None and (holes or [split for split, _ in stretches] != list(rows)):
+        turns = _turns(stretches)
+        keys["breaks"] = {split: sorted(turns.get(split, set()).union(dropped[split])) for split in rows}
+    return keys
+
+
+def _turns(stretches: list[Stretch]) -> dict[str, set[int]]:
+    """For each split, the numbers of its rows before which other splits' rows lay. The last may be its end."""
+    turns: dict[str, set[int]] = {}
+    rows = Counter[str]()
+    for (split, own_rows), (following, _) in pairwise(stretches):
+        rows[split] += own_rows
+        for name in (split, following):
+            turns.setdefault(name, set()).add(rows[name])
+    return turns
