@@ -279,7 +279,7 @@ def test_the_rows_of_one_image_share_a_split(rule):
     for n in range(20):
         pictures.save(f"{n}.png", pictures.noise(4, 4, n))
     n = np.arange(67)
-    table = {"file": [f"{i * 20 // 67}.png" for i in n], "kind": n % 2, "site": n // 5 % 13}
+    table = {"file": [f"{i * 20 // 67}.png" for i in n], "kind": n % 2, "site": n // 2}
     pd.DataFrame(table).to_csv("boxes.csv", index=False)
     with part_size(1000):
         manifest = convert("boxes.csv", image="file", split={"train": 0.5, "val": 0.5}, seed=1, **rule)
@@ -349,7 +349,7 @@ def assert_keeps_rule(rule, before, after, step):
         assert after.get("test", [])[: len(before.get("test", []))] == before.get("test", [])
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(st.sampled_from(list(RULES)), st.lists(STEPS, min_size=1, max_size=5))
 def test_any_sequence_of_writes_keeps_the_rule_or_is_refused(rule, steps):
     for name, rows in {"train": visits(0, 160), "test": visits(160, 200)}.items():

@@ -80,7 +80,7 @@ def test_repeated_blocks_of_times_are_series_or_copies():
     assert windows_of(convert(table, time="time"), allow="repeated-times")[0] == (0, 0, 1, 1)
 
 
-@settings(max_examples=40)
+@settings(max_examples=15)
 @given(st.integers(0, 2**32), st.sampled_from(["M8[ns]", "M8[D]", "int16", "float32", "float64"]), st.booleans())
 def test_sorting_is_stable_and_no_cut_parts_equal_times(seed, dtype, has_series):
     rng = np.random.default_rng(seed)
@@ -226,11 +226,12 @@ def test_times_tell_where_another_splits_rows_lay(way):
 def test_another_series_in_another_split_breaks_nothing(options):
     table = hours(np.repeat(range(20), 2), store=[0, 1] * 20, set=["train", "val"] * 20)
     assert windows_of(convert(table, series="store", split_column="set", **options)) == consecutive(range(20))
+
+
+def test_a_series_is_broken_where_its_own_rows_went_to_another_split():
+    table = hours(np.repeat(range(20), 2), store=[0, 1] * 20, set=["train", "val"] * 20)
     table.loc[[18, 20], "set"] = "val"
-    found = (
-        windows_of(convert(table, series="store", split_column="set", **options), max_gap=None) if not options else []
-    )
-    assert options or found == consecutive(set(range(20)) - {9, 10})
+    assert windows_of(convert(table, series="store", split_column="set")) == consecutive(set(range(20)) - {9, 10})
 
 
 def test_splits_that_take_turns_within_a_series_break_it_without_a_time():

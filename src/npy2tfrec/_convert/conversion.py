@@ -172,7 +172,7 @@ def _check_rows(
         if splitter.method == "group":
             cause = "no group fell into it"
             fix += f", or another {option('seed')}"
-        elif splitter.method == "ordered" and encoder.schema.time:
+        if splitter.method == "ordered" and encoder.schema.time:
             cause += ", once equal times are kept together"
         elif splitter.planned_splits and any(feature.image for feature in encoder.schema.features):
             cause += ", once identical images are kept together"

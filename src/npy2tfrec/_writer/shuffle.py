@@ -5,7 +5,9 @@ order is therefore the same whatever the memory.
 """
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +20,16 @@ _KEY_BITS, _FILE_BITS = 64, 8
 _CHUNK_BYTES = 8 << 20
 
 
+class _Piece(NamedTuple):
+    """Some records of a spilled file: their keys, and bytes that hold them at these starts and with these sizes."""
+
+    keys: np.ndarray
+    data: np.ndarray
+    starts: np.ndarray
+    sizes: np.ndarray
+    is_whole_file: bool
+
+
 class Spill:
     """Takes records with a uint64 key each, and gives them back in the keys' order. Equal keys keep their order."""
 
@@ -25,6 +37,8 @@ class Spill:
         self._folder = folder
         self._name = name
         self._load_bytes = memory_bytes // 4
+        #: For each prefix, the lowest and the highest key in each of its files.
+        self._key_ranges: defaultdict[str, dict[int, tuple[int, int]]] = defaultdict(dict)
         self.rows = 0
 
     def add(self, records: Records, keys: np.ndarray) -> None:
@@ -36,8 +50,11 @@ class Spill:
         order = np.argsort(files, kind="stable")
         keys, records, bounds = keys[order], records.take(order), offsets_of(np.bincount(files)).tolist()
         sizes = records.sizes
+        key_ranges = self._key_ranges[prefix]
         for number, (start, stop) in enumerate(itertools.pairwise(bounds)):
             if stop > start:
+                extremes = (int(keys[start:stop].min()), int(keys[start:stop].max()), *key_ranges.get(number, ()))
+                key_ranges[number] = min(extremes), max(extremes)
                 location = self._folder / f"{prefix}-{number:02x}"
                 with location.reporting("write"), open(location.path, "ab") as file:
                     file.write(
@@ -46,8 +63,8 @@ class Spill:
                     file.write(records.data[records.offsets[start] : records.offsets[stop]].data)
 
     @staticmethod
-    def _read(location: Location, limit_bytes: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
-        """A file's keys, and its bytes with the start and size of each record, about `limit_bytes` at a time."""
+    def _read(location: Location, limit_bytes: int) -> Iterator[_Piece]:
+        """Yield a file's records, about `limit_bytes` at a time."""
         with location.reader() as reader:
             offset = first = 0
             keys, starts, sizes = [], [], []
@@ -59,33 +76,28 @@ class Spill:
                 starts.append((bounds := offsets_of(sizes[-1]) + offset + 8 + 16 * count)[:-1] - first)
                 offset = int(bounds[-1])
                 if offset - first >= limit_bytes or offset == reader.size_bytes:
-                    yield (
+                    yield _Piece(
                         np.concatenate(keys),
                         reader.view(first, offset - first),
                         np.concatenate(starts),
                         np.concatenate(sizes),
+                        is_whole_file=offset - first == reader.size_bytes,
                     )
                     first, keys, starts, sizes = offset, [], [], []
 
     def _in_key_order(self, prefix: str, depth: int) -> Iterator[Records]:
-        for number in range(1 << _FILE_BITS):
+        for number, (lowest_key, highest_key) in sorted(self._key_ranges.pop(prefix, {}).items()):
             location = self._folder / f"{prefix}-{number:02x}"
-            if (entry := location.entry()) is None:
-                continue
-            divided = False
-            for keys, data, starts, sizes in self._read(location, self._load_bytes):
-                has_one_key = depth * _FILE_BITS == _KEY_BITS
-                if len(data) < entry.size_bytes and not has_one_key:
+            for keys, data, starts, sizes, is_whole_file in self._read(location, self._load_bytes):
+                if not is_whole_file and lowest_key < highest_key:
                     self._scatter(location.name, depth + 1, keys, Records(*string_parts(gather(data, starts, sizes))))
-                    divided = True
                     continue
                 order = np.argsort(keys, kind="stable")
                 step = max(1, _CHUNK_BYTES * len(order) // len(data))
                 for rows in np.split(order, range(step, len(order), step)):
                     yield Records(*string_parts(gather(data, starts[rows], sizes[rows])))
             location.remove()
-            if divided:
-                yield from self._in_key_order(location.name, depth + 1)
+            yield from self._in_key_order(location.name, depth + 1)
 
     def chunks(self) -> Iterator[Records]:
         """The records in order, cut by their sizes alone."""
