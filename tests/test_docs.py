@@ -16,6 +16,7 @@ from support import run, write
 
 import npy2tfrec
 from npy2tfrec._cli.main import cli
+from npy2tfrec._options.allow import Check
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "examples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -56,6 +57,11 @@ def cli_page():
 
 def test_the_command_reference_is_current():
     assert (ROOT / "docs/cli.md").read_text() == cli_page(), "docs/cli.md is stale. Run: python tests/test_docs.py"
+
+
+def test_one_table_lists_every_check():
+    listed = re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/checks.md").read_text(), re.MULTILINE)
+    assert sorted(listed) == sorted(check.value for check in Check)
 
 
 def blocks(text, *span):
