@@ -84,13 +84,13 @@ class Bench:
             self.script("inputs", kind, self.scaled(rows), path)
         return path
 
-    def convert(self, name, sources, *flags):
+    def convert(self, name, sources, *flags, python=sys.executable):
         """The whole process, synced to disk, from a warm page cache."""
         output = self.folder / name
         remove(output)
         warm(*sources)
         named = [f"{n}={s}" if s.suffix == ".npy" else s for n, s in zip("xy", sources, strict=False)]
-        return execute(sys.executable, "-m", "npy2tfrec", "convert", *named, "-o", output, *flags)
+        return execute(python, "-m", "npy2tfrec", "convert", *named, "-o", output, *flags)
 
     def stream(self, way, name, source):
         """A whole process that feeds a source to npy2tfrec from Python."""

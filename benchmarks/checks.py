@@ -2,6 +2,7 @@
 
 python checks.py source DATASET SOURCE...     every row of our dataset, against its sources
 python checks.py peer DATASET WAY OUTPUT      the first rows of another writer's output, against ours
+python checks.py readings DATASET             train and then val hold the timed readings in order
 """
 
 import glob
@@ -65,5 +66,10 @@ def against_peer(path, way, output):
         assert_same(values, theirs[name].numpy())
 
 
+def in_time_order(path):
+    numbers = np.concatenate(list(npy2tfrec.batches(path, "train+val", features="n", batch_size=1 << 16)))
+    assert np.array_equal(numbers, np.arange(len(numbers)))
+
+
 if __name__ == "__main__":
-    {"source": against_source, "peer": against_peer}[sys.argv[1]](*sys.argv[2:])
+    {"source": against_source, "peer": against_peer, "readings": in_time_order}[sys.argv[1]](*sys.argv[2:])

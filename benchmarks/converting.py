@@ -66,6 +66,26 @@ def convert_csv(b):
 
 
 @case
+def against_last_release(b):
+    python = b.peer("last_release")
+    if not python:
+        return
+    split = ["--split", "train=0.8,val=0.2"]
+    for work, make_sources, flags in (
+        ("ten rows", lambda: [b.input("labels", 10)], []),
+        ("10M x 192 int8", lambda: int8_table(b), ["--label", "y"]),
+        ("10M x 192 int8, with a split", lambda: int8_table(b), ["--label", "y", *split]),
+        ("4 GB of (100, 300) float32", lambda: [b.input("embeddings", EMBEDDINGS_4GB)], []),
+        ("1M x 40 mixed Parquet, with a split", lambda: [b.input("mixed", 1_000_000)], split),
+        ("a 1M x 193 CSV, packed", lambda: [b.input("wide_csv", 1_000_000)], ["--label", "RESULT", "--pack", "x"]),
+    ):
+        convert = partial(b.convert, "output", make_sources(), *flags)
+        runs = b.in_turn(ours=convert, released=partial(convert, python=python))
+        b.clear()
+        yield duration(f"convert {work}", runs["ours"].seconds, "release 1.1.0", runs["released"].seconds)
+
+
+@case
 def convert_memory(b):
     pack = ["--label", "RESULT", "--pack", "x", "--dtype", "x=int8"]
     for work, kind, rows, flags in (

@@ -138,6 +138,20 @@ def series(rows, path):
     save_npy(path, (rows, 1024), "float32", (rng.random((n, 1024), np.float32) for n in pieces(rows, 10_000)))
 
 
+def readings(rows, path, order=1):
+    """A reading each second, numbered in the order of time."""
+    numbers = np.arange(rows)[::order]
+    tables = (
+        pa.table({"time": own.astype("M8[s]"), "n": own, "value": rng.random(len(own), np.float32)})
+        for own in np.array_split(numbers, rows // 1_000_000 + 1)
+    )
+    save_parquet(path, tables)
+
+
+def readings_newest_first(rows, path):
+    readings(rows, path, order=-1)
+
+
 def classes(rows, path):
     np.save(path, rng.integers(0, min(50_000, rows // 10), rows, np.int32))
 

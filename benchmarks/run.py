@@ -7,6 +7,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import comparing  # noqa: F401
 import converting  # noqa: F401
 import loading  # noqa: F401
 from bench import Bench
