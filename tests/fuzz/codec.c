@@ -13,6 +13,7 @@
 
 #include "decode.c"
 #include "encode.c"
+#include "fingerprint.c"
 #include "framing.c"
 #include "resize.c"
 #include "survey.c"
@@ -376,6 +377,23 @@ static void fuzz_checksum(void) {
     assert(crc32c(data, size, 0) == ~expected && crcs[2] == ~expected);
 }
 
+/* ---- Fingerprints: equal rows agree wherever they lie, and one changed byte tells them apart ---- */
+
+static void fuzz_fingerprints(void) {
+    i64 size = choose(70);
+    u8 *row = chosen_bytes(size), *twice = junk(2 * size);
+    memcpy(twice, row, (size_t)size);
+    memcpy(twice + size, row, (size_t)size);
+    Fingerprint alone = {0}, changed = {0}, pair[2] = {{0}};
+    fingerprint_rows(row, NULL, size, 1, &alone);
+    fingerprint_rows(twice, (i64[]){0, size, 2 * size}, 0, 2, pair);
+    assert(same(&alone, pair, sizeof alone) && same(&alone, pair + 1, sizeof alone));
+    if (!size) return;
+    row[choose(size)] ^= (u8)(1 + choose(255));
+    fingerprint_rows(row, NULL, size, 1, &changed);
+    assert(changed.left != alone.left && changed.right != alone.right);
+}
+
 /* ---- Resizing, within the limits of resizing.py ---- */
 
 static Axis chosen_axis(i64 least) {
@@ -398,13 +416,14 @@ static void fuzz_resize(void) {
 
 int LLVMFuzzerTestOneInput(const u8 *input, size_t size) {
     tape = (Span){input, input + size};
-    switch (choose(9)) {
+    switch (choose(10)) {
         case 0: fuzz_checksum(); break;
         case 1: read_damaged(input, (i64)size); break;
         case 2:
         case 3: fuzz_payload(); break;
         case 4: fuzz_round_trip(); break;
         case 8: fuzz_resize(); break;
+        case 9: fuzz_fingerprints(); break;
         default: fuzz_trees();
     }
     while (owned_count) free(owned[--owned_count]);
