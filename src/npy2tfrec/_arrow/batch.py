@@ -105,6 +105,8 @@ def break_positions(batches: Sequence[Batch]) -> np.ndarray:
         kept_before = np.cumsum(kept, dtype=np.int64) - kept
         positions.append(rows_before + kept_before[is_break])
         rows_before += int(kept.sum())
+    if len(positions) == 1:
+        return positions[0]
     return np.unique(np.concatenate(positions))
 
 
