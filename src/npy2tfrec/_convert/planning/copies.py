@@ -14,10 +14,18 @@ from .row_keys import GROUP, IDENTITY, RowKeys
 
 # Rows may be equal by chance. More copies than this many standard deviations above that chance are no accident.
 _DEVIATIONS = 4
+# Of duplicates, the row with the lowest rank stays.
+_EXISTING, _TEST, _HELD_OUT, _TRAINING = range(4)
 
 
 def is_for_training(split: str) -> bool:
     return split == "train" or is_fold(split)
+
+
+def _rank_of(split: str) -> int:
+    if is_for_training(split):
+        return _TRAINING
+    return _TEST if split == "test" else _HELD_OUT
 
 
 def drop_duplicates(keys: RowKeys) -> int:
@@ -26,15 +34,13 @@ def drop_duplicates(keys: RowKeys) -> int:
     A row that the dataset has already stays. Otherwise test wins over other held-out splits, and those over train.
     """
     places = keys.places
-    existing, test, held_out, training = range(4)
-    ranks = [training if is_for_training(split) else test if split == "test" else held_out for split in keys.splits]
-    rank_of_place = int64s([*ranks, training])  # The last is that of UNDRAWN.
+    rank_of_place = int64s([*map(_rank_of, keys.splits), _TRAINING])  # The last is that of UNDRAWN.
     dropped = 0
     for sets in keys.equal_sets(IDENTITY, np.ones(len(keys), bool)):
         is_new = sets.rows >= keys.existing_rows
         split_ranks = rank_of_place[places[sets.rows]]
-        is_trained_on = sets.for_each_row(np.logical_or, ~is_new & (split_ranks == training))
-        losing = np.flatnonzero(is_trained_on & is_new & (split_ranks < training))
+        is_trained_on = sets.for_each_row(np.logical_or, ~is_new & (split_ranks == _TRAINING))
+        losing = np.flatnonzero(is_trained_on & is_new & (split_ranks < _TRAINING))
         if len(losing):
             split = keys.splits[places[sets.rows[losing[0]]]]
             raise SourceError(
@@ -43,7 +49,7 @@ def drop_duplicates(keys: RowKeys) -> int:
                 f"Append with {Check.DUPLICATES.override} instead, and then convert the dataset itself with "
                 f"{option('drop_duplicates', True)}.",
             )
-        precedence = np.where(is_new, split_ranks, existing) * len(keys) + sets.rows
+        precedence = np.where(is_new, split_ranks, _EXISTING) * len(keys) + sets.rows
         losers = sets.rows[is_new & (precedence != sets.for_each_row(np.minimum, precedence))]
         places[losers] = LEFT_OUT
         dropped += len(losers)
