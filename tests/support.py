@@ -70,6 +70,7 @@ def arrays(dataset, split=None, **options):
     """Every feature of a split, whole, through `batches`."""
     manifest = npy2tfrec.read_manifest(dataset)
     options = {"features": [f.name for f in manifest.features], "label": False, "batch_size": 1000} | options
+    options = {"missing": "nan", "allow": "not-finite"} | options
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         found = list(npy2tfrec.batches(manifest, split, as_dict=True, **options))

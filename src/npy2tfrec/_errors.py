@@ -2,10 +2,8 @@
 
 import difflib
 import json
-import logging
 import re
 import shlex
-import warnings
 from collections.abc import Iterable, Mapping
 from importlib import import_module
 from typing import Any
@@ -15,6 +13,7 @@ from typing import Any
 _PIECE = re.compile("\ufdd0\0([^\ufdd0-\ufdd2]*)\ufdd1([^\ufdd0-\ufdd2]*)\ufdd2")
 _ESCAPES = {code: f"\\u{code:x}" for code in range(0xFDD0, 0xFDD3)}
 _UNSET = object()
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SPECIAL_IN_DOUBLE_QUOTES = re.compile(r'[$`"!\n\u201c-\u201e]|%.*%|\\(\\|\Z)')
 
 
@@ -79,6 +78,11 @@ def require(module: str, extra: str, purpose: str, distribution: str = "") -> An
         ) from None
 
 
+def safe(text: object) -> str:
+    """Return text with its control and direction characters shown as escapes, so that no screen obeys them."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
 def quoted(text: object, limit: int = 60) -> str:
     """A user's name or value, safe to show inside a message."""
     text = text.decode(errors="replace") if isinstance(text, bytes) else str(text)
@@ -104,7 +108,7 @@ def sized(size_bytes: float) -> str:
 
 
 def _literal(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str).translate(_ESCAPES)
+    return safe(json.dumps(value, ensure_ascii=False, default=str).translate(_ESCAPES))
 
 
 def shell_word(text: str) -> str:
@@ -157,16 +161,6 @@ def named_sources(paths: Mapping[str, object]) -> str:
     """Sources in a message, as they must be typed. Each name has a path, or a list of them."""
     words = (f"{name}={path}" for name, own in paths.items() for path in (own if isinstance(own, list) else [own]))
     return either(" ".join(map(_shell_word, words)), _literal(paths))
-
-
-def log_note(text: str) -> None:
-    logging.getLogger("npy2tfrec").info(as_keywords(text), extra={"with_flags": as_flags(text)}, stacklevel=2)
-
-
-def warn(text: str, stacklevel: int) -> None:
-    warning = UserWarning(as_keywords(text))
-    vars(warning)["with_flags"] = as_flags(text)
-    warnings.warn(warning, stacklevel=stacklevel + 1)
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -1,7 +1,8 @@
-"""The names of classes, which Hugging Face keeps in an Arrow schema's metadata."""
+"""What an Arrow schema says of classes: the names that Hugging Face gives them, and pandas's categoricals."""
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -13,6 +14,15 @@ def class_labels(schema: pa.Schema) -> list[tuple[str, tuple[str, ...]]]:
         return list(_leaves("", json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"]))
     except (KeyError, TypeError, ValueError, RecursionError):
         return []
+
+
+def declared_categories(schema: pa.Schema) -> list[str]:
+    """Return the columns that are categorical. For numbers, a Parquet file says so only in pandas's metadata."""
+    names = [field.name for field in schema if pa.types.is_dictionary(field.type)]
+    with suppress(ValueError, TypeError, LookupError):  # There is no metadata, or it is not pandas's own.
+        columns = schema.pandas_metadata["columns"]
+        names += [str(column["field_name"]) for column in columns if column["pandas_type"] == "categorical"]
+    return names
 
 
 def _leaves(name: str, feature: Any) -> Iterator[tuple[str, tuple[str, ...]]]:

@@ -10,7 +10,8 @@ from .._codec.buffers import BYTES, TEXT, string_parts, to_numpy, valid_of
 from .._codec.columns import Column
 from .._errors import option, quoted
 from .._format.schema import ITEM_BYTES, MAX_RANK, Feature
-from .class_labels import class_labels
+from .._notes import Note
+from .class_labels import class_labels, declared_categories
 from .inference import UNSEEN, InferredType, Types
 from .nesting import LISTS, STRINGS, field_leaves, list_lengths
 from .numpy import NumpyType
@@ -50,7 +51,7 @@ def _scalars(name: str, array: pa.Array) -> tuple[InferredType, Column]:
         inferred, column = _scalars(name, array.storage)
         if kind.unit:
             return InferredType(Feature(name, "int64", time=_time_of(kind.unit), unit=kind.unit)), column
-        note = (
+        note = Note(
             f"Column {quoted(name)} holds pandas periods of {quoted(kind.frequency)}, and is stored as their "
             "ordinals, without that unit. For dates, give it as .dt.start_time."
         )
@@ -69,7 +70,7 @@ def _scalars(name: str, array: pa.Array) -> tuple[InferredType, Column]:
         # Through text, because Arrow's direct cast is not always the nearest float.
         if kind.precision <= _EXACT_DECIMAL_DIGITS:
             return _scalars(name, array.cast(TEXT).cast(pa.float64()))
-        note = (
+        note = Note(
             f"Column {quoted(name)} is kept as text: its decimals may have more digits than float64. "
             f"To round them, use {option('dtype', {name: 'float64'})}."
         )
@@ -167,7 +168,9 @@ def with_lengths(inferred: InferredType, column: Column) -> InferredType:
         levels = [column.lengths[0] if column.valid is None else column.lengths[0][column.valid], *column.lengths[1:]]
         seen = [UNSEEN if not len(n) else int(n[0]) if n.min() == n.max() else None for n in levels]
         feature = replace(feature, shape=(*seen, *feature.shape[len(seen) :]))
-    return replace(inferred, feature=feature, has_gaps=column.missing > 0)
+    is_float = feature is not None and feature.is_float and not feature.shape
+    has_fractions = is_float and bool((np.abs(np.modf(column.values)[0]) > 0).any())
+    return replace(inferred, feature=feature, has_gaps=column.missing > 0, has_fractions=has_fractions)
 
 
 def empty_leaves(field: pa.Field) -> list[tuple[str, pa.Array]]:
@@ -186,4 +189,8 @@ def infer_schema(schema: pa.Schema) -> Types:
     for name, names in class_labels(schema):
         if (feature := types.get(name, InferredType()).feature) and feature.is_integer:
             types[name] = replace(types[name], feature=replace(feature, value_names=names))
+    for name in declared_categories(schema):
+        feature = types.get(name, InferredType()).feature
+        if feature and feature.can_order_rows and not feature.time:
+            types[name] = replace(types[name], is_category=True)
     return types

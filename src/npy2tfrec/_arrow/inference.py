@@ -9,6 +9,7 @@ import numpy as np
 
 from .._errors import SourceError
 from .._format.schema import Feature, Shape
+from .._notes import Note
 
 #: In an inferred shape: an axis on which no list has been seen yet.
 UNSEEN = -1
@@ -30,7 +31,7 @@ class Parsing:
     feature: Feature | None
     #: Any JSON value. Only the format understands it, and gets it back with every read.
     format: Any
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     #: Whether the rows so far allow another format too.
     provisional: bool = False
     #: Whether it has neither a name nor a value, and so is left out.
@@ -67,8 +68,11 @@ class InferredType:
     #: Why it can be stored only with a cast, and a dtype to suggest for that.
     needs_cast: tuple[str, str] | None = None
     #: For the user, unless they have chosen the dtype.
-    note: str = ""
+    note: Note | None = None
     evidence: Evidence | None = None
+    #: Whether the source declares its numbers to be categories, as pandas does. They must be whole too.
+    is_category: bool = False
+    has_fractions: bool = False
 
     def merge(self, other: "InferredType") -> "InferredType":
         if other is self and self.evidence is None:
@@ -87,6 +91,8 @@ class InferredType:
             self.evidence.merge(other.evidence)
             if self.evidence and other.evidence
             else self.evidence or other.evidence,
+            self.is_category or other.is_category,
+            self.has_fractions or other.has_fractions,
         )
 
     def _typed_like(self, other: "InferredType") -> Feature | None:

@@ -16,7 +16,7 @@ from .._writer.casting import narrowest_integer
 
 
 def overall(facts: dict[str, Any]) -> dict[str, Any]:
-    """A feature's min, max, mean and std over all positions of its last axis."""
+    """A feature's min, max, mean and std over all its channels."""
     if not all(isinstance(facts.get(key), list) for key in ("count", "min", "max", "mean", "std")):
         return {key: facts[key] for key in ("min", "max", "mean", "std") if isinstance(facts.get(key), int | float)}
     pooled = merge_moments([Moments.from_json(facts, np.dtype(np.float64))], 1)
@@ -79,12 +79,17 @@ def _label_warnings(feature: Feature, facts: dict[str, Any]) -> Iterator[str]:
         yield f"The label {name} has {counted(facts['missing'], 'missing value')}, which load() refuses."
     elif facts.get("nan"):
         nan = counted(facts["nan"], "NaN value")
-        yield f"The label {name} has {nan}, and a label is never imputed: remove those rows, or mask them in the loss."
-    if feature.is_integer and not feature.classes and 1 < len(values) <= 1000:
+        yield f'The label {name} has {nan}, which load() refuses unless it has missing="nan".'
+    if (
+        feature.is_integer
+        and not (feature.classes or feature.categorical or feature.value_names)
+        and 1 < len(values) <= 1000
+    ):
         # Classes lie close together; scattered whole numbers are amounts.
         are_classes = values[-1] - values[0] < 2 * len(values)
         if are_classes and values[0] != 0:
-            yield f"The label {name} starts at {values[0]}; sparse categorical losses need classes from 0."
+            fix = as_flags(option("categorical", feature.name))
+            yield f"The label {name} starts at {values[0]}, and class ids count from 0. For those, convert with {fix}."
 
 
 def _constant_columns(feature: Feature, facts: dict[str, Any]) -> list[str]:
@@ -109,8 +114,8 @@ def training_warnings(manifest: Manifest, split: str) -> list[str]:
         else:
             constant += _constant_columns(feature, facts)
     found = {
-        'NaN or missing values, which stop a model learning unless filled (missing="mean" or encode=True)': nan,
-        "Infinite values, which make the loss NaN": infinite,
+        'NaN or missing values, which load() refuses unless they are filled (missing="mean" or encode=True)': nan,
+        "Infinite values, which load() refuses, since they make the loss NaN": infinite,
         "One value throughout, so nothing to learn from": constant,
         "No value at all": empty,
     }

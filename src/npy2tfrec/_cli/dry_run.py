@@ -15,7 +15,7 @@ def _command(paths: tuple[str, ...], given: dict[str, Any], found: Preview) -> s
     """With the flags that were given, and those that fix what was detected where all sources agree."""
     flags = {name: value for name, value in given.items() if value is not None and value != ()}
     flags |= {name: value for name, value in found.options.items() if name not in flags}
-    words = ["convert", *paths]
+    words = []
     for name, value in flags.items():
         if isinstance(value, bool):
             words.append(flag_of(name if value else f"no_{name}"))
@@ -23,16 +23,15 @@ def _command(paths: tuple[str, ...], given: dict[str, Any], found: Preview) -> s
             words += [
                 word for item in (value if isinstance(value, tuple) else [value]) for word in (flag_of(name), str(item))
             ]
-    return command_line(words)
+    if any(path.startswith("-") for path in paths):  # Only after "--" is such a name not a flag.
+        return command_line(["convert", *words, "--", *paths])
+    return command_line(["convert", *paths, *words])
 
 
 def _can_be_indexed(paths: tuple[str, ...], options: Options, found: Preview) -> bool:
+    of_index = ("label", "id", "raw", "image", "channel_axis", "allow")
     are_plain = all((facts["format"], facts.get("compression")) == ("tfrecord", "none") for facts in found.sources)
-    return (
-        are_plain
-        and len(paths) == 1
-        and options == Options(**{name: getattr(options, name) for name in ("label", "id", "raw", "image")})
-    )
+    return are_plain and len(paths) == 1 and options == Options(**{name: getattr(options, name) for name in of_index})
 
 
 def describe_sources(

@@ -4,6 +4,7 @@ import io
 import os
 import signal
 import sys
+from glob import has_magic
 from typing import Any, NoReturn
 
 import click
@@ -145,13 +146,18 @@ def verify(paths: tuple[str, ...], workers: int | None, as_json: bool, quiet: bo
 
     Given other tools' TFRecord files, a folder or a quoted glob, it checks their framing and checksums.
     """
+    from .._integrations.verify import missing_files
     from .._integrations.verify import verify as verify_one
     from .._reader.verify import Verification
+    from .._storage import locate
 
     with notes_shown(_is_quiet(quiet)):
         each = [verify_one(path, workers, progress=_shows_progress(quiet)) for path in paths]
     shards, rows, size_bytes = (sum(getattr(one, name) for one in each) for name in ("shards", "rows", "bytes"))
-    found = Verification(shards, rows, size_bytes, tuple(damage for one in each for damage in one.damage))
+    all_damage = tuple(damage for one in each for damage in one.damage)
+    if len(paths) > 1:  # A shell makes a glob a list.
+        all_damage += missing_files(locate(path) for path in paths if not has_magic(path))
+    found = Verification(shards, rows, size_bytes, all_damage)
     if as_json:
         damage = [vars(one) | {"rows": len(one.rows), "first_row": one.rows.start} for one in found.damage]
         say_json({"ok": found.ok, **vars(found), "damage": damage})
@@ -169,7 +175,7 @@ def verify(paths: tuple[str, ...], workers: int | None, as_json: bool, quiet: bo
 
 @cli.command(cls=SectionedCommand, short_help="Make other tools' TFRecord files a dataset, where they are.")
 @click.argument("folder", type=_path)
-@conversion_flags("label", "id", "raw", "image", "allow")
+@conversion_flags("label", "id", "raw", "image", "channel_axis", "allow")
 @_json
 @_quiet
 def index(folder: str, as_json: bool, quiet: bool, **given: Any) -> None:

@@ -7,15 +7,16 @@ from collections.abc import Iterable, Iterator
 from functools import reduce
 from typing import Any
 
-from .._errors import Npy2TfrecError, counted, quoted, sized
-from .._format.manifest import Manifest, are_classes
+from .._errors import Npy2TfrecError, UsageError, as_flags, counted, option, quoted, safe, sized
+from .._format.classes import are_classes
+from .._format.manifest import Manifest
 from .._format.schema import Feature
 from .._options.load import ReadOptions
 from .._reader.layout import lay_out
 from .._reader.view import View
 from .._statistics.images import ImageFacts, merge_images
 from .advice import missing_cells, size_advice
-from .terminal import safe, say, screen_width, shortened
+from .terminal import say, screen_width, shortened
 from .values import NAME_WIDTH, number_text, shape_text
 
 _SHOWN = 8
@@ -111,7 +112,8 @@ def _load_choices(manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:
     has_gaps = any(not f.is_text and (f.gaps or statistics.get(f.name, {}).get("nan")) for f in inputs)
     pad = {"pad": True} if any(feature.ragged_rank for feature in manifest.features) else {}
     # A padded class id must be one that a loss can ignore.
-    fills = {f.name: -100 for f in map(manifest.feature, manifest.labels) if f.ragged_rank and f.is_category}
+    ragged_labels = [label for label in map(manifest.feature, manifest.labels) if label.ragged_rank]
+    fills = {label.name: manifest._ignored_id(label) for label in ragged_labels if manifest._holds_classes(label)}
     ids = {} if inputs or manifest.labels else {"features": list(manifest.ids)}
     for label in ({}, {"label": False}):
         if inputs and is_table and (len(inputs) > 1 or has_text):
@@ -119,7 +121,7 @@ def _load_choices(manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:
         if any(feature.categorical for feature in inputs):
             yield label | pad | {"encode": "ids"} | ({"pad_value": fills} if fills and not label else {})
         labels: dict[str, Any] = {"encode": "labels"} if has_text_label and not label else {}
-        labels |= {"pad_value": fills} if labels and fills else {}
+        labels |= {"pad_value": fills} if fills and not label else {}
         if has_gaps:
             yield label | pad | labels | {"missing": "mean"}
         yield label | pad | labels | ids
@@ -159,7 +161,18 @@ def load_line(manifest: Manifest) -> str:
     if sizes and not is_accepted(options):
         options = {name: value for name, value in options.items() if name != "image_size"} | {"decode": False}
     arguments += [f"{name}={literal(value)}" for name, value in options.items()]
-    return f"npy2tfrec.load({', '.join(arguments)})"
+    return f"npy2tfrec.load({', '.join(arguments)}){_class_id_advice(manifest)}"
+
+
+def _class_id_advice(manifest: Manifest) -> str:
+    """Return a comment for the load line, if a label names classes by numbers that a loss cannot take as ids."""
+    for label in map(manifest.feature, manifest.labels):
+        if "vocabulary" in manifest.training.get(label.name, {}) and manifest._holds_classes(label):
+            try:
+                manifest.class_names(label.name)
+            except UsageError:
+                return f"  # For class ids from 0, convert with {as_flags(option('categorical', label.name))}"
+    return ""
 
 
 def say_summary(manifest: Manifest) -> None:

@@ -12,14 +12,8 @@ from typing import Any
 
 import click
 
-from .._errors import Npy2TfrecError, shell_word
+from .._errors import Npy2TfrecError, safe, shell_word
 from .._storage.system import forward_slashes
-
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def safe(text: object) -> str:
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 def shortened(text: object, limit: int) -> str:

@@ -57,6 +57,13 @@ class Column:
         """The row that holds a position on the first axis of `values`."""
         return int(np.searchsorted(self.bounds()[-1], position, side="right")) - 1
 
+    def positions_on(self, axis: int) -> np.ndarray:
+        """Return for each item of `values` its position on one of the ragged axes."""
+        positions = ranges(np.zeros(len(self.lengths[axis]), np.int64), self.lengths[axis])
+        for lengths in self.lengths[axis + 1 :]:
+            positions = np.repeat(positions, lengths)
+        return positions
+
     def slice(self, start: int, stop: int) -> "Column":
         valid = None if self.valid is None else self.valid[start:stop]
         levels = []

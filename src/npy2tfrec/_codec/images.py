@@ -42,8 +42,8 @@ class Header(NamedTuple):
     width: int
     height: int
     orientation: int
-    #: Whether Pillow multiplies the stored values, so that they span all of 8 or 16 bits.
-    is_stretched: bool
+    #: The stored value for white, if Pillow multiplies the values so that they span all of 8 or 16 bits.
+    stretched_from: int | None
 
     @property
     def size(self) -> tuple[int, int]:
@@ -85,10 +85,19 @@ def _bits(image: Any, data: bytes) -> int:
     return 8
 
 
-def _is_stretched(image: Any, bits: int) -> bool:
+def _stretched_from(image: Any, bits: int) -> int | None:
     if image.format == "PPM" and image.mode != "1" and image.tile[0][0] != "raw":
-        return image.tile[0][3][-1] not in (255, 65535)
-    return image.mode == "L" and bits < 8
+        largest = image.tile[0][3][-1]
+        return None if largest in (255, 65535) else largest
+    return 2**bits - 1 if image.mode == "L" and bits < 8 else None
+
+
+def _unstretched(image: Any, header: Header) -> Any:
+    """Return a mask with the class numbers that its file holds."""
+    assert header.stretched_from
+    is_deep = header.mode == DEEP
+    numbers = np.rint(np.asarray(image) * (header.stretched_from / (65535 if is_deep else 255)))
+    return pillow().fromarray(numbers.astype(np.float32 if is_deep else np.uint8))
 
 
 def _orientation(image: Any) -> int:
@@ -117,10 +126,11 @@ def _opened(data: bytes) -> Iterator[tuple[Any, Header]]:
             if bits > 16 or (bits > 8 and not image.mode.startswith("I")):
                 kind = "signed, float or 32-bit pixels" if bits > 16 else f"several channels of {bits} bits"
                 raise BadImage(f"has {kind}, which Pillow would cut; such data belongs in NPY files")
-            is_stretched, orientation = _is_stretched(image, bits), _orientation(image)
+            stretched_from = _stretched_from(image, bits)
+            orientation = _orientation(image)
             width, height = image.size[:: -1 if orientation > 4 else 1]
             format = "JPEG" if image.format == "MPO" else image.format
-            yield image, Header(format, DEEP if bits > 8 else image.mode, width, height, orientation, is_stretched)
+            yield image, Header(format, DEEP if bits > 8 else image.mode, width, height, orientation, stretched_from)
     except (BadImage, MemoryError):
         raise
     except (library.DecompressionBombError, library.DecompressionBombWarning):
@@ -153,6 +163,18 @@ def check(data: bytes) -> tuple[Header, bool]:
         return header, header.format != "JPEG" and getattr(image, "is_animated", False)
 
 
+def is_stack(data: bytes) -> bool:
+    """Whether it is a TIFF file whose pages all have one size, as the slices of a scan do and previews do not."""
+    with _opened(data) as (image, header):
+        if header.format != "TIFF" or image.n_frames == 1:
+            return False
+        sizes = set()
+        for page in range(image.n_frames):
+            image.seek(page)
+            sizes.add(image.size)
+        return len(sizes) == 1
+
+
 def _upright(image: Any, header: Header, mode: str, size: tuple[int, int] | None, is_mask: bool) -> Any:
     """An image, or an array where that saves a copy. `size` is the upright one. 16-bit grey comes back as floats."""
     library = pillow()
@@ -162,6 +184,8 @@ def _upright(image: Any, header: Header, mode: str, size: tuple[int, int] | None
         image = library.fromarray(np.asarray(image).astype(np.float32))
     elif image.mode != mode:
         image = (image.convert("RGBA") if "transparency" in image.info else image).convert(mode)
+    if is_mask and header.stretched_from:
+        image = _unstretched(image, header)
     if image.size != size and not is_mask and can_resize(image, size):
         pixels = resize(image, extent, size)
         if header.orientation == 1:

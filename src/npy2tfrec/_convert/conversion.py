@@ -7,10 +7,11 @@ from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 
 from .._arrow.batch import Batch
-from .._errors import SourceError, UsageError, as_flags, counted, listed, log_note, option, quoted, sized, warn
+from .._errors import SourceError, UsageError, counted, option, quoted, sized
 from .._format.manifest import Manifest
 from .._format.names import fold_name
 from .._format.validation import read_manifest
+from .._notes import Note
 from .._options.allow import Check
 from .._options.convert import Options
 from .._progress import ProgressBar
@@ -20,7 +21,7 @@ from .._sources.discover import Given
 from .._sources.spool import Spool
 from .._storage import Location, locate
 from .._writer.encoder import ChunkEncoder
-from .._writer.manifest import Lineage, assemble, describe_run, describe_sorting
+from .._writer.manifest import Lineage, assemble, describe_run, describe_sorting, notes_of
 from .._writer.output import Output, claim, digest
 from .._writer.writer import Written
 from .cluster import cluster_runner
@@ -73,7 +74,7 @@ class Conversion:
             facts["like"] = _schema_digest(like)
         run_id = digest(json.dumps(facts, sort_keys=True).encode())
         if (tag := claimed.begin(run_id, facts, options)) is None:
-            log_note(f"Nothing to do: {folder} already holds this run.")
+            Note(f"Nothing to do: {folder} already holds this run.").log()
             return read_manifest(folder)
         progress.total_bytes = source.size_bytes
         progress("", 0)
@@ -84,28 +85,26 @@ class Conversion:
         manifest, notes = self._manifest_of(outcome, source, options, run_id, is_only_source=len(given) == 1)
         manifest = claimed.commit(manifest, outcome.job.journal.rejects())
         progress.close()
-        if like and (gapped := [name for name in manifest.inputs if _has_gaps(manifest, name) > _has_gaps(like, name)]):
-            log_note(
-                f'Unlike {like._folder}, this has gaps in {listed(gapped)}: load it with missing="mean" or encode=True.'
-            )
         for note in notes:
-            log_note(note)
+            note.log()
         if oversized := [s for own in outcome.written.shards.values() for s in own if s.bytes > options.shard_bytes]:
-            warn(
+            Note(
                 f"{counted(len(oversized), 'record')} of up to {sized(manifest.largest_record_bytes)} did not fit "
-                f"{option('shard_mb', options.shard_mb)}; each has a shard to itself.",
-                stacklevel=stacklevel,
-            )
+                f"{option('shard_mb', options.shard_mb)}; each has a shard to itself."
+            ).warn(stacklevel=stacklevel)
         return manifest
 
     def _manifest_of(
         self, outcome: Outcome, source: Source, options: Options, run_id: str, is_only_source: bool
-    ) -> tuple[Manifest, list[str]]:
+    ) -> tuple[Manifest, list[Note]]:
         """Return the manifest to commit, and the run's notes."""
         base, encoder, written = self.base, outcome.job.encoder, outcome.written
         report = source.report(outcome.columns, written.totals.remarks)
         _check_rows(source, report, encoder, written, base.splits if base and options.append else ())
-        run = describe_run(run_id, report.detected, report.notes + outcome.plan.notes, encoder, written.totals, options)
+        notes = report.notes + outcome.plan.notes + notes_of(encoder.schema, written.totals)
+        run = describe_run(run_id, report.detected, notes, encoder, written.totals, options)
+        if outcome.newest_first:
+            run["newest_first"] = outcome.newest_first
         if outcome.plan.time_range is not None:
             describe_sorting(run, outcome.plan.dropped_times)
         copied = source.datasets[0] if is_only_source and source.datasets and base is None else None
@@ -114,8 +113,6 @@ class Conversion:
         keeps_rows = not (options.split or options.merges_splits or outcome.plan.has_left_out_rows)
         lineage = Lineage(base, copied if keeps_rows else None, outcome.rule)
         manifest = assemble(self.output.folder, lineage, encoder.schema, written, run, options)
-        notes = run["notes"]
-        run["notes"] = [as_flags(note) for note in notes]
         return manifest, notes
 
 
@@ -146,10 +143,6 @@ def _schema_digest(like: Manifest) -> str:
     """Part of a run's id, which a later release compares on resuming, so the text must stay that of these tuples."""
     features = ", ".join(feature._in_full() for feature in like.features) + "," * (len(like.features) == 1)
     return digest(f"(({features}), {like.labels!r}, {like.ids!r}, {like.training!r})".encode())
-
-
-def _has_gaps(manifest: Manifest, name: str) -> bool:
-    return manifest.feature(name).gaps or manifest._holds_nan(name)
 
 
 def _check_rows(

@@ -5,10 +5,12 @@ from contextlib import suppress
 
 from .._arrow.batch import Batch
 from .._arrow.inference import InferredType, TypeMismatch
-from .._errors import SourceError, UsageError, warn
+from .._errors import SourceError, UsageError
 from .._format.manifest import Manifest
+from .._notes import Note
 from .._options.convert import Options
 from .._sources.base import Source
+from .._sources.text_times import holds_text
 from .._writer.columns import stored_columns
 from .schema import resolve
 from .selection import match_columns, select, split_columns
@@ -52,9 +54,11 @@ class EarlyChecks:
         try:
             select(source, options, self._base)
         except (SourceError, UsageError) as error:
-            warn(f"Unless later rows bring other keys, this will fail: {error._message[0]}", stacklevel=2)
+            Note(f"Unless later rows bring other keys, this will fail: {error._message[0]}").warn(stacklevel=2)
 
     def _check_values(self, source: Source, batch: Batch) -> None:
+        if holds_text(source, self._options.time or (self._base.time if self._base else None)):
+            return  # Its dates are read once all the rows have come.
         try:
             selection = select(source, self._options, self._base)
             schema = resolve(selection, source.types, {}, self._options)

@@ -12,10 +12,11 @@ from .._codec.blocks import make_blocks
 from .._codec.buffers import offsets_of
 from .._codec.columns import Column
 from .._codec.decoding import Decoder
-from .._errors import DatasetError, SourceError, UsageError, as_flags, either, listed, log_note, option, quoted
+from .._errors import DatasetError, SourceError, UsageError, either, listed, option, quoted
 from .._format.manifest import Manifest, Shard, serialise
 from .._format.names import INDEX_FOLDER, MANIFEST, SPLIT_COLUMN, WORK_FOLDER
 from .._format.validation import is_inside_folder, parse_manifest, read_manifest
+from .._notes import Note
 from .._options.checks import progress_bar
 from .._options.convert import Options, picks
 from .._options.keywords import Path
@@ -34,14 +35,14 @@ from .._statistics.features import measure_features
 from .._storage import Entry, Location, locate
 from .._threads import ordered_map, usable_cores
 from .._writer.encoder import ChunkEncoder, likely_images
-from .._writer.manifest import Lineage, assemble, describe_run
+from .._writer.manifest import Lineage, assemble, describe_run, notes_of
 from .._writer.output import digest, remove_exports
 from .._writer.schema import Schema
 from .._writer.shards import ShardIndex
 from .._writer.splits import Splitter
 from .._writer.totals import SplitTotals, Totals
 from .._writer.writer import Written
-from .selection import select
+from .selection import select, with_channel_axes
 
 _CONVERT = f"`{either('npy2tfrec convert', 'npy2tfrec.convert')}`"
 
@@ -53,6 +54,7 @@ def index(
     id: str | Sequence[str] | None = None,
     raw: str | Sequence[str] | Mapping[str, Any] | None = None,
     image: str | Sequence[str] | None = None,
+    channel_axis: str | Sequence[str] | Mapping[str, int | str | None] | None = None,
     allow: str | Sequence[str] | None = None,
     progress: bool = False,
 ) -> Manifest:
@@ -67,6 +69,7 @@ def index(
         id: Features that are not fed to the model.
         raw: Keys whose bytes are an array, as in {"x": "float32:28,28"} or {"x": "tensor"}.
         image: Keys whose bytes are image files. Each is checked now, and decoded when it is loaded.
+        channel_axis: For scaling: the axis of an array's channels, as in {"x": 0} or {"x": "none"}.
         allow: Turn off the checks of these names, which errors show.
         progress: Show a progress bar.
 
@@ -81,7 +84,7 @@ def index(
         npy2tfrec.index("old", label="y")
         model.fit(npy2tfrec.load("old", batch_size=32, shuffle=True))
     """
-    options = Options.parse(label=label, id=id, raw=raw, image=image, allow=allow)
+    options = Options.parse(label=label, id=id, raw=raw, image=image, channel_axis=channel_axis, allow=allow)
     return run_index(locate(path), options, progress_bar(progress))
 
 
@@ -120,6 +123,8 @@ def _with_earlier_options(options: Options, earlier: Manifest) -> Options:
         id=options.id or tuple(name for name in earlier.ids if not picks(options.label, name)),
         raw=options.raw or Options.parse(raw=earlier_options.get("raw")).raw,
         image=options.image or tuple(feature.name for feature in earlier.features if feature.image),
+        channel_axis=options.channel_axis
+        or Options.parse(channel_axis=earlier_options.get("channel_axis")).channel_axis,
     )
 
 
@@ -159,6 +164,7 @@ def _schema(source: Source, options: Options) -> Schema:
         )
     decoded = [name for name, own in source.types.items() if own.feature and own.feature.image]
     features = {key: replace(feature, image=feature.name in decoded) for key, feature in features.items()}
+    features = dict(zip(features, with_channel_axes(features.values(), options), strict=True))
     stored = {feature.name for feature in features.values()}
     if "" in stored:
         raise SourceError("A key has no name.", f"Use {_CONVERT} with {option('select')}.")
@@ -171,7 +177,7 @@ def _schema(source: Source, options: Options) -> Schema:
             f"{listed(outside)} is in the names of the folders, and not in the records.", f"Use {_CONVERT}."
         )
     left_out = [name for name in selection.columns if name not in stored]
-    notes = [f"Left out {listed(left_out)}, which only the names of the folders hold."] if left_out else []
+    notes = [Note(f"Left out {listed(left_out)}, which only the names of the folders hold.")] if left_out else []
     return Schema(
         {}, tuple(features.values()), {}, tuple(selection.labels), tuple(selection.ids), False, left_out, notes
     )
@@ -206,7 +212,9 @@ def _index_file(
                 raise unreadable(file.location, chunk.first + start, error) from None
             _check_images(schema, columns, file.location, chunk.first + start)
             totals.remarks.update(likely_images(schema.features, columns))
-            own = SplitTotals(0, len(starts), measure_features(schema.features, columns, schema.labels, True))
+            record_bytes = int(records.sizes[start : start + step].sum())
+            statistics = measure_features(schema.features, columns, schema.labels, True, record_bytes)
+            own = SplitTotals(0, len(starts), statistics)
             totals.merge(Totals(0, {split: own}, int(records.sizes.max()), stretches=[(split, len(starts))]), schema)
         bar("Indexing", len(records.data))
     if entries.size_bytes != file.size_bytes:
@@ -242,11 +250,11 @@ def run_index(given: Location, options: Options, bar: ProgressBar) -> Manifest:
         report = source.report({}, Remarks())
         splitter = Splitter(naming_column=SPLIT_COLUMN) if len(members) > 1 else Splitter(default=next(iter(members)))
         run_id = digest(repr(inputs.fingerprint).encode())
+        notes = report.notes + notes_of(schema, written.totals)
         run = describe_run(
-            run_id, report.detected, report.notes, ChunkEncoder(schema, splitter, True), written.totals, options
+            run_id, report.detected, notes, ChunkEncoder(schema, splitter, True), written.totals, options
         )
         manifest = assemble(folder, Lineage(), schema, written, run, options)
-        notes, run["notes"] = run["notes"], [as_flags(note) for note in run["notes"]]
         manifest = parse_manifest(data := serialise(manifest), folder / MANIFEST)
         (folder / INDEX_FOLDER).sync_folder()
         check_lock()
@@ -259,5 +267,5 @@ def run_index(given: Location, options: Options, bar: ProgressBar) -> Manifest:
             if entry.location not in kept and entry.location.name.endswith(".index"):
                 entry.location.remove()
     for note in notes:
-        log_note(note)
+        note.log()
     return manifest

@@ -15,8 +15,8 @@ from itertools import islice
 from typing import Any
 
 from .._arrow.inference import AmbiguousType, InferredType, Parsing, TypeMismatch, Types, decide_parsings, merge_types
-from .._errors import as_flags, as_keywords, either
 from .._format.schema import Feature
+from .._notes import Note
 from .._options.convert import Options
 from .._progress import Progress
 from .._sources.base import Columns, ReadAs, Scan, Source
@@ -188,16 +188,12 @@ class Inference:
         return hashlib.sha256(text.encode()).hexdigest()[:12]
 
     def to_json(self) -> dict[str, Any]:
-        def spellings(note: str) -> list[str]:
-            """A run that the command line began may be resumed from Python."""
-            return [as_flags(note), as_keywords(note)]
-
         def plain(one: InferredType | Parsing) -> dict[str, Any]:
             fields = {name: value for name, value in vars(one).items() if name != "evidence"}
             if isinstance(one, Parsing):
-                fields["notes"] = list(map(spellings, one.notes))
+                fields["notes"] = [note.to_json() for note in one.notes]
             else:
-                fields["note"] = spellings(one.note)
+                fields["note"] = one.note and one.note.to_json()
             return fields | {"feature": one.feature and one.feature.to_json()}
 
         return {
@@ -209,9 +205,9 @@ class Inference:
     def restore(self, document: dict[str, Any]) -> None:
         def typed(fields: dict[str, Any]) -> dict[str, Any]:
             if "notes" in fields:
-                fields = fields | {"notes": tuple(either(*note) for note in fields["notes"])}
+                fields = fields | {"notes": tuple(map(Note.from_json, fields["notes"]))}
             else:
-                fields = fields | {"note": either(*fields["note"])}
+                fields = fields | {"note": fields["note"] and Note.from_json(fields["note"])}
             return fields | {"feature": fields["feature"] and Feature.from_json(fields["feature"])}
 
         self._types = {name: InferredType(**typed(fields)) for name, fields in document["types"].items()}

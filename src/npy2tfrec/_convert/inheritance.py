@@ -9,11 +9,13 @@ from .._errors import SourceError, UsageError, option
 from .._format.manifest import Manifest
 from .._format.names import SPLIT_COLUMN
 from .._format.split_rule import SplitRule
-from .._options.convert import Options
+from .._notes import Note
+from .._options.convert import Options, picks
 from .._reader.timeline import dropped_times
 from .._sources.adapted import AdaptedSource
 from .._sources.base import Source
 from .._sources.discover import Given, Inputs, open_sources
+from .._sources.text_times import DatedSource, holds_text
 from .._storage import Location
 from .._writer.schema import Schema
 from .._writer.totals import Totals
@@ -39,11 +41,14 @@ def open_selected(
         if base and inputs.source.columns_vary:  # A key that some rows may lack, all of these may.
             inputs.source.types = {f.name: InferredType() for f in base.features if f.is_optional} | inputs.source.types
         inputs = replace(inputs, source=_named_as_stored(inputs.source, given, base))
+        time = options.time or (base and base.time)
+        if time and holds_text(inputs.source, time) and not picks([spec for spec, _ in options.dtype], time):
+            inputs = replace(inputs, source=runner.call(DatedSource, inputs.source, time, options.date_format))
         options = follow_rules_of_sources(options, inputs.source, base)
         selection = select(inputs.source, options, base)
         if base and (taken := [n for n in (*_OF_CELLS, *_OF_LAYOUT) if getattr(options, n) != getattr(asked, n)]):
             shown = ", ".join(option(n, False) if getattr(options, n) is False else option(n) for n in taken)
-            selection.notes.append(f"Read with the {shown} of {base._folder}.")
+            selection.notes.append(Note(f"Read with the {shown} of {base._folder}."))
         return inputs, selection, options
 
     if base:

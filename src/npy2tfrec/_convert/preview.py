@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from .._codec.columns import Column
-from .._errors import SourceError, as_flags
+from .._errors import SourceError
 from .._format.schema import Feature
 from .._format.validation import read_manifest
 from .._options.convert import Options
@@ -73,7 +73,7 @@ def preview(sources: Any, options: Options) -> Preview:
         schema.features,
         schema.labels,
         schema.ids,
-        [as_flags(note) for note in report.notes + notes_of(schema, encoded.totals)],
+        [note.with_flags for note in report.notes + notes_of(schema, encoded.totals)],
         head,
         len(records),
         rows,

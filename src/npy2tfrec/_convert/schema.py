@@ -8,9 +8,10 @@ from .._arrow.inference import UNSEEN, InferredType, Parsing, Types
 from .._errors import SourceError, UsageError, listed, option, quoted
 from .._format.names import SPLIT_COLUMN
 from .._format.schema import Feature
+from .._notes import Note
 from .._options.convert import Options
 from .._writer.schema import ColumnPlan, Schema
-from .selection import PACK_FORM, Selection
+from .selection import PACK_FORM, Selection, with_channel_axes
 
 _MOST_NAMED = 20
 
@@ -26,16 +27,16 @@ def resolve(selection: Selection, types: Types, parsings: dict[str, Parsing], op
         )
     plans = {name: _plan(name, types[name], parsings.get(name), overrides.get(name), is_inherited) for name in names}
     notes = [*selection.notes, *(note for parsing in parsings.values() for note in parsing.notes)]
-    notes += [types[name].note for name in selection.columns if types[name].note and name not in overrides]
+    notes += filter(None, (types[name].note for name in selection.columns if name not in overrides))
     if blank := [name for name in selection.columns if name in parsings and parsings[name].is_blank]:
-        notes.append(f"Left out {listed(blank)}: neither a name nor any value.")
+        notes.append(Note(f"Left out {listed(blank)}: neither a name nor any value."))
     if selection.stored is not None:
         packs, features = selection.packs, list(selection.stored)
         plans |= {name: replace(plans[name], pack=pack) for pack, members in packs.items() for name in members}
     else:
         packs = {name: _members(name, selection, plans, parsings, notes) for name in selection.packs}
         columns = [name for name in selection.columns if name not in blank]
-        features = _features(columns, packs, selection, plans, types, options)
+        features = with_channel_axes(_features(columns, packs, selection, plans, types, options), options)
     _check_keys(features)
     images = {feature.name for feature in features if feature.image}
     features = [f if f.boxes_of in (None, *images) else replace(f, boxes_of=None) for f in features]
@@ -58,8 +59,7 @@ def _check_time(name: str, features: list[Feature]) -> None:
     if not feature.can_order_rows:
         raise UsageError(
             f"{option('time')}: {quoted(name)} is {feature.type_name}, and not a date, a time or a number.",
-            f"In a CSV file, say how its dates are written with {option('date_format')}. "
-            "In other sources, give the column a type of dates, as pandas.to_datetime does.",
+            f"If it holds dates, say how they are written, as in {option('date_format', '%d/%m/%Y')}.",
         )
 
 
@@ -81,6 +81,8 @@ def _plan(
             f"Column {quoted(name)} cannot be kept exactly: {problem}.", f"{cast} it out with {option('drop', name)}."
         )
     found = inferred.feature or Feature(name, "float64")
+    if inferred.is_category and not inferred.has_fractions and not override:
+        found = replace(found, categorical=True)
     # An axis on which every list is empty says nothing of the lists to come.
     unknown = (UNSEEN,) if inferred.fixed_shape and not found.is_text else (UNSEEN, 0)
     target = found = replace(found, name=name, shape=tuple(None if size in unknown else size for size in found.shape))
@@ -104,27 +106,29 @@ def _plan(
             replace(found, cast=True) if keeps_time else replace(override, shape=found.shape, members=found.members)
         )
         keeps_names = target.is_text if found.is_text else target.is_integer
+        target = replace(target, channel_axis=None if target.is_text else found.channel_axis)
         target = replace(target, boxes_of=found.boxes_of, value_names=found.value_names if keeps_names else None)
     return ColumnPlan(found, target, override is not None)
 
 
 def _members(
-    pack: str, selection: Selection, plans: dict[str, ColumnPlan], parsings: dict[str, Parsing], notes: list[str]
+    pack: str, selection: Selection, plans: dict[str, ColumnPlan], parsings: dict[str, Parsing], notes: list[Note]
 ) -> list[str]:
     def is_number(feature: Feature) -> bool:
-        return not (feature.is_text or feature.time or feature.shape or feature.classes)
+        is_category = feature.categorical and pack == selection.open_pack
+        return not (feature.is_text or feature.time or feature.shape or feature.classes or is_category)
 
     candidates = [name for name in selection.packs[pack] if not (name in parsings and parsings[name].is_blank)]
     others = [name for name in candidates if not is_number(plans[name].target)]
     for name in others:
-        why_text = parsings[name].notes[0] if name in parsings and parsings[name].nearly_numbers else ""
+        why_text = parsings[name].notes[0].text if name in parsings and parsings[name].nearly_numbers else ""
         if pack != selection.open_pack or why_text or len(others) == len(candidates):
             raise SourceError(
                 f"{option('pack', pack)}: column {quoted(name)} is not a column of numbers.",
                 why_text or f"Name the columns to pack, as {PACK_FORM}.",
             )
     if others:
-        notes.append(f"Left out of the pack {quoted(pack)}, not being single numbers: {listed(others)}.")
+        notes.append(Note(f"Left out of the pack {quoted(pack)}, not being single numbers: {listed(others)}."))
     return [name for name in candidates if is_number(plans[name].target)]
 
 

@@ -7,9 +7,11 @@ from typing import NamedTuple
 from .._errors import SourceError, UsageError, either, listed, named_sources, option, quoted, suggestion
 from .._format.manifest import Manifest
 from .._format.names import SPLIT_COLUMN, is_fold
-from .._format.schema import Feature
+from .._format.schema import MAX_CHANNELS, NO_CHANNELS, Feature
+from .._notes import Note
 from .._options.allow import Check
 from .._options.convert import Options, matches
+from .._options.values import channel_axes
 from .._sources.base import Scan, Source
 
 PACK_FORM = either("NAME=COLS", '{"name": columns}')
@@ -45,7 +47,7 @@ class Selection:
     left_out: list[str]
     #: With --like or --append: the features to fill.
     stored: tuple[Feature, ...] | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     #: Whether a split key that is not stored must be read as text, as it was when the dataset was split.
     key_is_text: bool = False
     categorical: list[str] = field(default_factory=list)
@@ -94,6 +96,38 @@ def match_columns(specs: Iterable[str], names: Collection[str], keyword: str) ->
                 )
             chosen.update(found)
     return [name for name in names if name in chosen]
+
+
+def with_channel_axes(features: Iterable[Feature], options: Options) -> list[Feature]:
+    """Return the features with the channel axes that the options give them."""
+    by_name = {feature.name: feature for feature in features}
+    for spec, axis in channel_axes(options.channel_axis).items():
+        for name in match_columns([spec], by_name, "channel_axis"):
+            by_name[name] = replace(by_name[name], channel_axis=_checked_axis(by_name[name], axis))
+    return list(by_name.values())
+
+
+def _checked_axis(feature: Feature, axis: int | str) -> int | str:
+    """Return the axis as counted from 0."""
+    problem = f"{option('channel_axis')}: {quoted(feature.name)}"
+    if feature.is_text or feature.classes or not feature.shape:
+        raise UsageError(f"{problem} is not an array of numbers.", "Leave it out.")
+    if isinstance(axis, str):
+        return axis
+    rank = len(feature.shape)
+    if not -rank <= axis < rank:
+        raise UsageError(
+            f"{problem} has rows of the shape {feature.shape}, and so no axis {axis}.",
+            "Count the axes of one row, from 0.",
+        )
+    channels = feature.shape[axis]
+    if not channels or channels > MAX_CHANNELS:
+        raise UsageError(
+            f"{problem} has rows of the shape {feature.shape}, and channels need an axis that has one length in "
+            f"every row, from 1 to {MAX_CHANNELS:,}.",
+            f"Choose another, or {option('channel_axis', {feature.name: NO_CHANNELS})}.",
+        )
+    return axis % rank
 
 
 def redrawn_splits(source: Source, options: Options) -> frozenset[str]:
@@ -258,7 +292,7 @@ def _select_stored(
         deciding,
         [name for name in names if name not in used],
         tuple(stored),
-        [f"Left out {listed(extra)}, which {base._folder} does not have."] if extra else [],
+        [Note(f"Left out {listed(extra)}, which {base._folder} does not have.")] if extra else [],
     )
 
 
@@ -276,6 +310,7 @@ def _check_repeated_options(options: Options, base: Manifest) -> None:
         "categorical": lambda: all(
             features[n].categorical for n in match_columns(options.categorical, features, "categorical")
         ),
+        "channel_axis": lambda: with_channel_axes(base.features, options) == list(base.features),
         "series": lambda: options.series == base.series,
         "time": lambda: base.time in (None, options.time),
         "folds": lambda: options.folds == len(base._folds),

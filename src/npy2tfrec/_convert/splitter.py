@@ -3,14 +3,18 @@
 from dataclasses import replace
 from itertools import compress
 
+from .._arrow.batch import Remarks
 from .._errors import UsageError, listed, option, quoted
 from .._format.manifest import Manifest
+from .._format.schema import Feature
 from .._format.split_rule import SplitRule
+from .._options.allow import Check
 from .._options.convert import Options
 from .._sources.base import Source
 from .._sources.split_names import split_in
 from .._writer.splits import NO_CLASS, SplitHistory, Splitter, class_name
 from .selection import SplitColumns, redrawn_splits
+from .split_rules import binding_rule
 
 
 def make_splitter(source: Source, columns: SplitColumns, options: Options, base: Manifest | None) -> Splitter:
@@ -100,3 +104,25 @@ def _class_rows(base: Manifest, key: str | None, rows: dict[str, int]) -> dict[s
         for name, count in (counts | {NO_CLASS: facts["missing"]}).items():
             found.setdefault(name, [0] * len(rows))[number] = count
     return found
+
+
+def check_group_unit_is_known(
+    key_type: Feature | None, source: Source, options: Options, base: Manifest | None
+) -> None:
+    """Format 1 does not record the type of a key that was dropped, and a time in another unit is another group.
+
+    Files of the first run's format are taken to have its unit. Other formats have other usual ones.
+    """
+    rule = binding_rule(base, options)
+    if not (base and rule and rule.method == "group" and key_type and key_type.time):
+        return
+    if rule.key_type or rule.key in base._by_name:
+        return
+    earlier_formats = {facts.get("format") for facts in base.runs[0]["sources"]}
+    if {facts["format"] for facts in source.report({}, Remarks()).detected} != earlier_formats:
+        raise UsageError(
+            f"{base._folder} does not record the unit of the times in {quoted(rule.key)}, and these rows come in "
+            "another format, so its groups could part.",
+            f"Convert all the rows at once. If the times were {key_type.type_name} then too, repeat "
+            f"{option('group', rule.key)} and any {option('seed')}, with {Check.SPLIT_RULE.override}.",
+        )

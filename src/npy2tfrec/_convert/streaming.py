@@ -2,13 +2,13 @@
 
 import os
 import threading
-import warnings
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from .._errors import SourceError, UsageError, counted
 from .._format.manifest import Manifest
+from .._notes import Note
 from .._options.checks import progress_bar
 from .._options.convert import Options, declared_options
 from .._options.keywords import ConvertKeywords, Path, with_options
@@ -162,7 +162,7 @@ class Writer:
 
     def __del__(self) -> None:
         if getattr(self, "_is_open", False) and not self._is_forked:
-            warnings.warn(f"{self!r} was never closed, so its rows are lost.", stacklevel=2)
+            Note(f"{self!r} was never closed, so its rows are lost.").warn(stacklevel=2)
 
     def __repr__(self) -> str:
         state = "open" if self._is_open else "failed" if self._manifest is None else "committed"

@@ -5,12 +5,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from .._arrow.inference import TypeMismatch
-from .._errors import SourceError, StorageError, option, sized
+from .._errors import SourceError, StorageError, option, quoted, several_options, sized
 from .._format.manifest import Manifest
+from .._format.schema import time_columns
 from .._format.split_rule import SplitRule
+from .._options.allow import Check
 from .._options.convert import Options
 from .._progress import Progress
 from .._sources.base import Columns, PartTooLarge, Source
+from .._sources.text_times import may_hold_dates, newest_first_column
 from .._storage import Location
 from .._writer.encoder import ChunkEncoder
 from .._writer.journal import Journal
@@ -24,7 +27,9 @@ from .planning.plan import Plan, Planner
 from .runners import LocalRunner
 from .selection import Selection
 from .split_rules import rule_to_store
-from .splitter import make_splitter
+from .splitter import check_group_unit_is_known, make_splitter
+
+_MOST_COLUMNS_TO_PEEK_AT = 32
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ class Outcome:
     plan: Plan
     #: The rule that the dataset has after this run.
     rule: SplitRule | None
+    #: A column of dates that runs backwards, and that is dropped or stored as text.
+    newest_first: str | None
 
 
 class Writing:
@@ -107,6 +114,8 @@ class Writing:
     def _attempt(self, inference: Inference, journal: Journal, tag: str, scratch_folder: Location) -> Outcome:
         options, source_bytes = self._options, self._source.size_bytes
         encoder = ChunkEncoder(inference.schema, inference.splitter, options.stats)
+        check_group_unit_is_known(encoder.key_type, self._source, options, self._base)
+        newest_first = self._newest_first_column(inference.schema)
         chunks = inference.chunks()
         plan = Plan()
         needs = self._needs(inference.schema)
@@ -124,7 +133,25 @@ class Writing:
         )
         self._progress("", 0)
         written = self._runner.write(job, chunks, inference.columns, source_bytes, self._progress)
-        return Outcome(job, written, inference.columns, plan, self._rule_after(encoder, plan))
+        return Outcome(job, written, inference.columns, plan, self._rule_after(encoder, plan), newest_first)
+
+    def _newest_first_column(self, schema: Schema) -> str | None:
+        """Stored dates are checked in every row. Without any, the first rows of text and dropped columns may tell."""
+        source, options = self._source, self._options
+        if time_columns(schema.features, schema.time) or Check.TIME_ORDER in options.allow:
+            return None
+        features = {name: source.types[name].feature for name in schema.left_out if not source.types[name].refusal}
+        features |= {name: plan.target for name, plan in schema.columns.items()}
+        names = [name for name, feature in features.items() if may_hold_dates(feature)][:_MOST_COLUMNS_TO_PEEK_AT]
+        name = self._runner.call(newest_first_column, source, names, options.date_format) if names else None
+        name = name or next(filter(None, (dataset._newest_first for dataset in source.datasets)), None)
+        if name and self._splitter.method == "ordered":
+            raise SourceError(
+                f"The dates in {quoted(name)} run backwards, so the oldest rows would be held out.",
+                f"Sort the rows with {several_options(time=name, id=name)}, and do not drop that column. "
+                f"If they are in the right order, use {Check.TIME_ORDER.override}.",
+            )
+        return name
 
     def _rule_after(self, encoder: ChunkEncoder, plan: Plan) -> SplitRule | None:
         drawn = self._splitter.rule

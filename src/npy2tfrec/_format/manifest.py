@@ -2,7 +2,6 @@
 
 import json
 import math
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -12,24 +11,21 @@ from typing import Any, Literal
 
 from .._errors import UsageError, counted, listed, option, quoted, sized, suggestion
 from .._storage import Location
+from .classes import are_classes, class_numbers, unknown_class
 from .names import INDEX_FOLDER, MANIFEST, fold_name, index_name, tag_of
 from .notebook import manifest_html
+from .scaling import scaling_of
 from .schema import ITEM_BYTES, Feature
 from .split_expressions import SplitSlice, parse_splits
 from .split_rule import SplitRule
 
 #: The newest that we read. A dataset is written in the oldest that holds it.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 #: How many distinct values are counted, and can be one-hot encoded, unless they are a label's.
 MAX_DISTINCT = 1000
 
 #: Rows, rows per block (the last block may have fewer), and the bytes of their records.
 BlockRun = tuple[int, int, int]
-
-
-def are_classes(label: Feature, counts: Sequence[Sequence[Any]]) -> bool:
-    """Whether a label with these pairs of value and count names classes. Numbers that seldom repeat are amounts."""
-    return label.is_text or len(counts) <= max(20, sum(count for _, count in counts) // 10)
 
 
 @dataclass(frozen=True)
@@ -160,6 +156,11 @@ class Manifest:
         """Whether the folds are splits of its own."""
         return bool(self._folds) and self.splits.keys() >= set(self._folds)
 
+    @property
+    def _newest_first(self) -> str | None:
+        """A column of dates that ran backwards in a source, and that is not stored as dates."""
+        return next((run["newest_first"] for run in self.runs if "newest_first" in run), None)
+
     def _for_fold(self, fold: int | None) -> "Manifest":
         """With the scaling of the folds that are trained on while this one is held out."""
         if fold is None:
@@ -215,9 +216,42 @@ class Manifest:
             raise UsageError(f"{self._folder} has {len(self.labels) or 'no'} labels.", "Name the feature to use.")
         return self.feature(self.labels[0] if label is None else label)
 
-    def class_names(self, label: str | None = None) -> list[Any]:
-        """What each class id stands for: sorted text for a text label, else the ids themselves."""
-        feature = self._label(label)
+    def _counted_values(self, feature: Feature) -> set[Any]:
+        """Return a feature's values in all the splits that count them."""
+        counts = (split.statistics.get(feature.name, {}).get("counts", ()) for split in self.splits.values())
+        return {value for pairs in counts for value, _ in pairs}
+
+    def _holds_classes(self, label: Feature) -> bool:
+        """Whether a label names classes, and not amounts."""
+        if label.is_category or label.value_names:
+            return True
+        counts = [split.statistics.get(label.name, {}).get("counts") for split in self.splits.values()]
+        return not label.time and all(counts) and any(are_classes(label, pairs or ()) for pairs in counts)
+
+    @staticmethod
+    def _ignored_id(label: Feature) -> int:
+        """Return a number to pad a label's class ids with, for a loss to ignore."""
+        if label.dtype.startswith("uint") and not label.categorical:
+            return 2 ** (8 * ITEM_BYTES[label.dtype]) - 1
+        return -100
+
+    def _training_counts(self, feature: Feature) -> Counter[Any]:
+        counts = Counter[Any]()
+        for split in self._folds if self._has_folds else ["train"]:
+            if split in self.splits:
+                counts.update(dict(self.splits[split].statistics.get(feature.name, {}).get("counts", ())))
+        return counts
+
+    def _owns_vocabulary(self, feature: Feature) -> bool:
+        """Whether the ids come from its own train split, and not from a dataset that it is like."""
+        if any(run.get("like") for run in self.runs):
+            return False
+        # Releases before 2.0 did not record that, but a dataset's own vocabulary has only values of its rows.
+        counts = self._training_counts(feature)
+        vocabulary = self.training.get(feature.name, {}).get("vocabulary", ())
+        return not counts or {*counts, *(feature.value_names or ())}.issuperset(vocabulary)
+
+    def _class_values(self, feature: Feature) -> list[Any]:
         if feature.classes:
             return list(feature.members or range(feature.classes))
         values = self.training.get(feature.name, {}).get("vocabulary")
@@ -229,21 +263,30 @@ class Manifest:
             )
         return list(values)
 
+    def class_names(self, label: str | None = None) -> list[Any]:
+        """What each class id stands for. The number that a loader gives for a class is its index here.
+
+        Raises:
+            UsageError: The label is numbers that do not count from 0, and was not converted as `categorical`.
+        """
+        feature = self._label(label)
+        values = self._class_values(feature)
+        if feature.classes or feature.is_category:
+            return values
+        return class_numbers(feature, values, self._counted_values(feature))
+
     def class_weights(self, label: str | None = None) -> dict[int, float]:
         """For Keras's `class_weight=`: weights that make the classes of the train split count equally."""
-        feature, names, counts = self._label(label), self.class_names(label), Counter[Any]()
-        for own in self._slices("train"):
-            counts.update(dict(self.splits[own.split].statistics.get(feature.name, {}).get("counts", ())))
+        feature = self._label(label)
+        values = self._class_values(feature)
+        counts = self._training_counts(feature)
         if feature.is_category:
-            present = {class_id: counts.pop(name) for class_id, name in enumerate(names) if name in counts}
+            present = {class_id: counts.pop(value) for class_id, value in enumerate(values) if value in counts}
             if counts:
-                warnings.warn(
-                    f"The classes {listed(counts)} of {quoted(feature.name)} were appended after the class ids were "
-                    "fixed, so they have no id and no weight. Convert all the rows at once.",
-                    stacklevel=2,
-                )
-        else:  # A number is its own id, however late it came. In a one-hot feature, -1 is no class.
-            present = {int(value): count for value, count in counts.items() if value >= 0 or not feature.classes}
+                raise UsageError(*unknown_class(feature, min(counts)))
+        else:  # A number is its own id. In a one-hot feature, and among named classes, -1 is none.
+            has_no_negative_class = feature.classes or feature.value_names
+            present = {int(value): count for value, count in counts.items() if value >= 0 or not has_no_negative_class}
         if not present:
             raise UsageError(f"The train split has no class counts for {quoted(feature.name)}.")
         total = sum(present.values())
@@ -281,36 +324,36 @@ class Manifest:
             f'For an embedding, {ids}load with encode="ids".',
         )
 
-    def unscale(self, values: Any, label: str | None = None, fold: int | None = None) -> Any:
-        """Predictions in the label's own units, as a float64 array: the inverse of `normalize_label=True`."""
+    def unscale(self, values: Any, label: str | None = None, fold: int | Literal["all"] | None = None) -> Any:
+        """Predictions in the label's own units, as a float64 array: the inverse of `normalize_label=True`.
+
+        With folds, `fold` is the one that the model's loader had, or "all" if it had none.
+        """
         import numpy as np
 
         feature = self._label(label)
         if feature.is_category or feature.classes:
             raise UsageError(f"The label {quoted(feature.name)} holds classes, which are never scaled.")
-        if fold is None and self._folds and self.training:
-            warnings.warn(
-                "unscale() without fold= uses the scaling of all folds together. If the model was trained with "
-                "load(fold=k), pass that fold here too.",
-                stacklevel=2,
+        if fold is None and "folds" in self.training.get(feature.name, {}):
+            raise UsageError(
+                f"{self._folder} has folds, and each scales {quoted(feature.name)} in its own way.",
+                'Give unscale() the fold= that the model was trained with, or fold="all" if it had none.',
             )
-        mean, std = self._for_fold(fold)._scaling(feature, "unscale()")
+        mean, std = self._for_fold(None if fold == "all" else fold)._scaling(feature, "unscale()")
         return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values, np.float64) * std + mean
 
     def _scaling(self, feature: Feature, purpose: str) -> tuple[Any, Any]:
-        """The train mean and deviation; 0 and 1 where they are unknown or the values are constant."""
-        import numpy as np
+        """Return the train mean and deviation of each channel. `purpose` is the option that needs them."""
+        self._check_has_training(purpose)
+        return scaling_of(feature, self.training.get(feature.name, {}), purpose)
 
+    def _check_has_training(self, purpose: str) -> None:
         if not self.training:
             raise UsageError(
                 f"{purpose} needs statistics of a train split, and {self._folder} has none.",
                 f"Convert a split named train without {option('stats', False)}, "
                 f"or use {option('like')} with a dataset that has one.",
             )
-        mean, std = (np.array(self.training.get(feature.name, {}).get(key), np.float64) for key in ("mean", "std"))
-        if (np.isnan(std) & ~np.isnan(mean)).any():
-            raise UsageError(f"{purpose} cannot use {quoted(feature.name)}: its variance overflows float64.")
-        return np.nan_to_num(mean), np.where(std > 0, std, 1.0)
 
     def encoded_names(
         self,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from html import escape
 
-from .._errors import sized
+from .._errors import safe, sized
 from .schema import Feature
 
 _MAX_ROWS = 30
@@ -12,8 +12,7 @@ _MAX_CHARS = 120
 
 def _text(value: str) -> str:
     shown = value if len(value) <= _MAX_CHARS else f"{value[: _MAX_CHARS // 2]}...{value[-_MAX_CHARS // 2 :]}"
-    # A path may hold lone surrogates, which a notebook cannot be saved with.
-    return escape(shown.encode(errors="backslashreplace").decode())
+    return escape(safe(shown))
 
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from .._errors import listed, quoted
+from .._errors import listed, quoted, safe
 
 ITEM_BYTES = {
     "bool": 1,
@@ -20,6 +20,12 @@ TIME_KINDS = ("date", "datetime", "time", "duration")
 MAX_RECORD_BYTES = 2**31 - 1  # Protobuf's bound on a message.
 MAX_COLUMNS = 100_000
 MAX_RANK = 16
+#: The most channels that get statistics each. A pack has no limit.
+MAX_CHANNELS = 1 << 20
+#: As a `channel_axis`: all values are scaled alike.
+NO_CHANNELS = "none"
+# An array that cannot be scaled as it is keeps statistics for at most so many positions of its last axis.
+_MAX_DOUBTFUL_CHANNELS = 16_384
 
 Shape = tuple[int | None, ...]
 
@@ -65,6 +71,8 @@ class Feature:
     boxes_of: str | None = None
     #: For integers: the name that the source gave to each from 0. For text: the classes that the source declares.
     value_names: tuple[str, ...] | None = None
+    #: The axis of its channels, from 0, or NO_CHANNELS. None unless the user has said which.
+    channel_axis: int | str | None = None
     #: For records that another tool wrote: how they hold it.
     stored_as: StoredAs | None = None
 
@@ -105,6 +113,36 @@ class Feature:
     @property
     def is_category(self) -> bool:
         return (self.is_text and not self.image) or self.categorical
+
+    @property
+    def has_one_value(self) -> bool:
+        return self.shape in ((), (1,))
+
+    @property
+    def has_doubtful_channels(self) -> bool:
+        """Whether its shape may be that of a grey image, a volume, or signals with their channels first."""
+        if len(self.shape) < 2:
+            return False
+        first, last = self.shape[0], self.shape[-1]
+        is_square = last is not None and last == self.shape[-2]
+        may_be_channels_first = first is not None and first <= 4 and (last is None or last > 16)
+        return is_square or may_be_channels_first
+
+    @cached_property
+    def scaled_axis(self) -> int | None:
+        """The axis on which each position has its own statistics, if there is one."""
+        if self.channel_axis == NO_CHANNELS or self.classes or not self.shape:
+            return None
+        if isinstance(self.channel_axis, int):
+            return self.channel_axis
+        limit = _MAX_DOUBTFUL_CHANNELS if self.has_doubtful_channels else MAX_CHANNELS
+        last = self.shape[-1]
+        return len(self.shape) - 1 if last and (last <= limit or self.members) else None
+
+    @property
+    def channels(self) -> int | None:
+        """The length of `scaled_axis`."""
+        return None if self.scaled_axis is None else self.shape[self.scaled_axis]
 
     @property
     def is_optional(self) -> bool:
@@ -151,7 +189,7 @@ class Feature:
     def type_name(self) -> str:
         """The dtype as people should read it."""
         if self.time:
-            return f"{self.time}[{self.unit}{f', {self.zone}' if self.zone else ''}]"
+            return safe(f"{self.time}[{self.unit}{f', {self.zone}' if self.zone else ''}]")
         return "image" if self.image else self.dtype
 
     def to_json(self) -> dict[str, Any]:

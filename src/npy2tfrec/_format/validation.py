@@ -11,7 +11,7 @@ from .._errors import DatasetError, either, option, quoted
 from .._storage import Location, locate
 from .manifest import FORMAT_VERSION, Manifest, Shard, Split
 from .names import MANIFEST, MAX_SPLITS, SPLIT_NAME, WORK_FOLDER
-from .schema import DTYPES, ITEM_BYTES, MAX_COLUMNS, MAX_RANK, MAX_RECORD_BYTES, TIME_KINDS, Feature
+from .schema import DTYPES, ITEM_BYTES, MAX_COLUMNS, MAX_RANK, MAX_RECORD_BYTES, NO_CHANNELS, TIME_KINDS, Feature
 from .split_rule import METHODS, SplitRule, rule_in_runs
 
 _MAX_MANIFEST_BYTES = 1 << 30
@@ -29,8 +29,9 @@ _RUN_KEYS: dict[str, type] = {
 }
 _OPTIONAL_RUN_KEYS: dict[str, type] = {
     **dict.fromkeys(("inherited_nan", "dropped_times", "stretches"), list),
+    "newest_first": str,
     **dict.fromkeys(("breaks", "dropped", "earlier_options"), dict),
-    **dict.fromkeys(("sorted", "too_many_dropped"), bool),
+    **dict.fromkeys(("sorted", "too_many_dropped", "like"), bool),
 }
 _GIVE_A_DATASET = (
     f"Give a folder that `{either('npy2tfrec convert', 'npy2tfrec.convert')}` wrote. "
@@ -236,6 +237,9 @@ def _feature(document: Any) -> Feature:
     _expect(not feature.image or (feature.dtype, shape) == ("binary", []), f"{where} cannot be an image")
     _expect(not feature.boxes_of or (feature.is_float and shape == [None, 4]), f"{where} cannot be boxes")
     _expect(_all_of(feature.value_names or (), str), f"{where} has wrong names of values")
+    axis = feature.channel_axis
+    is_axis = type(axis) is int and 0 <= axis < len(shape) and shape[axis]
+    _expect(is_axis or axis in (None, NO_CHANNELS), f"{where} has an impossible channel axis")
     if feature.members is not None:
         axes = [*shape, feature.classes] if feature.classes else shape
         _expect(_all_of(feature.members, str) and axes == [len(feature.members)], f"{where} has wrong members")
@@ -326,7 +330,7 @@ def _shard(document: Any, smallest: int, largest: int) -> Shard:
 
 
 def _per_feature(document: dict[str, Any], features: dict[str, Feature], where: str) -> None:
-    """Statistics and training constants: numbers, or one number for each position on the last axis."""
+    """Statistics and training constants: numbers, or one number for each channel."""
     for name, facts in document.items():
         _expect(name in features and type(facts) is dict, f"{where} has no feature {quoted(name)}")
         feature, problem = features[name], f"{quoted(name)} in {where} is malformed"
@@ -337,7 +341,7 @@ def _per_feature(document: dict[str, Any], features: dict[str, Feature], where: 
                 numbers = facts[key] if type(facts[key]) is list else [facts[key]]
                 _expect(_all_of(numbers, *_NUMBER) and all(abs(n or 0) < 2**1024 for n in numbers), problem)
                 lengths.add(len(numbers))
-        _expect(len(lengths) <= 1 and lengths <= {1, *feature.item_shape[-1:]}, problem)
+        _expect(len(lengths) <= 1 and lengths <= {1, feature.channels}, problem)
         _expect(("mean" in facts) == ("std" in facts), problem)
         for key in ("missing", "nan", "infinite", "bytes"):
             _get(facts, key, int, where, optional=True)
@@ -347,3 +351,13 @@ def _per_feature(document: dict[str, Any], features: dict[str, Feature], where: 
             distinct, counts = zip(*pairs, strict=True)
             _expect(_all_of(distinct, *values) and _all_of(counts, int), problem)
             _expect(min(counts) > 0 and max(counts) <= _MAX_SPLIT_BYTES, problem)
+        for cluster in _get(facts, "clusters", list, where, optional=True) or ():
+            _expect(_is_cluster(cluster, values), problem)
+
+
+def _is_cluster(entry: Any, value_types: tuple[type, ...]) -> bool:
+    if type(entry) is not list or len(entry) != 4:
+        return False
+    value, rows, blocks, spans = entry
+    has_spans = type(spans) is list and all(_are_row_numbers(span) and len(span) == 2 for span in spans)
+    return type(value) in value_types and _are_row_numbers([rows, blocks]) and blocks > 0 and has_spans

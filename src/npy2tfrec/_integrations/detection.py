@@ -11,9 +11,10 @@ from .._codec import images
 from .._codec.columns import Column
 from .._codec.fields import delimited, varint
 from .._codec.framing import masked_crc
-from .._errors import UsageError, log_note
+from .._errors import UsageError
 from .._format.manifest import Manifest
 from .._native import BYTES_LIST, FLOAT_LIST, INT64_LIST
+from .._notes import Note
 from .._reader.scan import scan
 from .._reader.view import View
 from .._storage import Location
@@ -113,6 +114,6 @@ def export_detection(manifest: Manifest, folder: Location, progress: Callable[[f
                 progress(manifest.splits[split].bytes * len(columns["classes"]) / view.rows)
     (folder / _LABEL_MAP).write_bytes(_label_map(examples.ids))
     if examples.clipped:
-        log_note(f"Boxes that were clipped to their image, as the API needs: {examples.clipped:,}.")
+        Note(f"Boxes that were clipped to their image, as the API needs: {examples.clipped:,}.").log()
     if examples.encoded_anew:
-        log_note(f"Images that were encoded anew, as upright JPEG or PNG: {examples.encoded_anew:,}.")
+        Note(f"Images that were encoded anew, as upright JPEG or PNG: {examples.encoded_anew:,}.").log()

@@ -12,9 +12,10 @@ import pyarrow as pa
 from .._arrow.plain import NOT_A_TIME, numpy_time
 from .._codec.buffers import TEXT, as_bytes, string_parts, to_numpy
 from .._codec.columns import Column
-from .._errors import UsageError, listed, log_note, option, quoted
+from .._errors import UsageError, listed, option, quoted
 from .._format.manifest import Manifest
 from .._format.schema import Feature
+from .._notes import Note
 from .._reader.fills import filled
 from .._reader.scan import scan
 from .._reader.tables import as_given, given_columns, record_batches
@@ -159,4 +160,4 @@ def export_npy(manifest: Manifest, folder: Location, progress: Progress) -> None
                             write(as_bytes(data).data)
                     progress(manifest.splits[split].bytes * share * len(columns[stored[0].name]))
     if gapped := [feature.name for feature in manifest.features if feature.is_optional]:
-        log_note(f'NPY has no missing values: those of {listed(gapped)} became NaN, NaT or "".')
+        Note(f'NPY has no missing values: those of {listed(gapped)} became NaN, NaT or "".').log()

@@ -6,9 +6,10 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._errors import UsageError, log_note, option, quoted
+from .._errors import UsageError, option, quoted
 from .._format.manifest import Manifest
 from .._format.schema import Feature
+from .._notes import Note
 from .._reader.shards import ShardFiles
 from .._storage import Location
 
@@ -81,7 +82,7 @@ def export_tfds(manifest: Manifest, target: Location, progress: Callable[[int], 
                 copied = True
             progress(shard.bytes)
     if copied:
-        log_note(f"Copied the shards into {target}, since hard links cannot be made there.")
+        Note(f"Copied the shards into {target}, since hard links cannot be made there.").log()
     name = re.sub(r"[^a-z0-9]+", "_", manifest._folder.absolute().name.lower()).strip("_")
     info: dict[str, Any] = {
         "name": name if name[:1].isalpha() else f"dataset_{name}".rstrip("_"),

@@ -1,21 +1,23 @@
 """`verify`: a dataset against its manifest, or any TFRecord files against their own checksums."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing, nullcontext, suppress
 from functools import partial
 from glob import has_magic
 
-from .._errors import SourceError, counted, listed, log_note
+from .._errors import SourceError, counted, listed
 from .._format.manifest import Manifest
 from .._format.names import INDEX_FOLDER, MANIFEST, index_name, tag_of
 from .._format.validation import is_dataset, read_manifest
+from .._notes import Note
 from .._options.checks import checked, progress_bar, whole_number
 from .._options.keywords import Dataset
 from .._reader.verify import Damage, Verification, verify_dataset
+from .._sources.completeness import missing_shards
 from .._sources.paths import find_files
-from .._sources.tfrecord.files import are_tfrecords, compression_of, missing_shard_notes
+from .._sources.tfrecord.files import are_tfrecords, compression_of
 from .._sources.tfrecord.scan import FileDamage, chunks, place_in_file
-from .._storage import Entry, locate
+from .._storage import Entry, Location, locate
 from .._threads import ordered_map, usable_cores
 
 
@@ -39,11 +41,21 @@ def verify(path: Dataset, workers: int | None = None, *, progress: bool = False)
             bar.total_bytes = sum(entry.size_bytes for entry in entries)
             found = list(ordered_map(partial(_check_file, partial(bar, "Verifying")), entries, threads))
             damage = tuple(own for _, own in found if own)
+            if not isinstance(path, Manifest) and entries[0].location != locate(
+                path
+            ):  # One file that is named alone stands for itself.
+                damage += missing_files(entry.location for entry in entries)
             return Verification(len(entries), sum(rows for rows, _ in found), bar.total_bytes, damage)
         manifest = read_manifest(path)
         bar.total_bytes = sum(split.bytes for split in manifest.splits.values())
         bar("Verifying", 0)
         return verify_dataset(manifest, threads, partial(bar, "Verifying"))
+
+
+def missing_files(files: Iterable[Location]) -> tuple[Damage, ...]:
+    """Return the damage of numbered files, such as train-00003-of-00012, of which some are not there."""
+    lacking = missing_shards(files).items()
+    return tuple(Damage("", glob, range(0), f"going by their names, lack {counted(n, 'file')}") for glob, n in lacking)
 
 
 def _describes_shards(name: str) -> bool:
@@ -65,9 +77,11 @@ def _loose_files(path: Dataset) -> list[Entry]:
         is_one_file = bool(entries) and first == location and not location.name.endswith(".json")
         if not has_indexes and (is_one_file or are_tfrecords(entries)):
             if empty := [entry.location for entry in entries if not entry.size_bytes]:
-                notes.append(f"Found {counted(len(empty), 'empty file')}, which may be cut short: {listed(empty, 3)}.")
-            for note in notes + missing_shard_notes(entries) * (not is_one_file):
-                log_note(note)
+                notes.append(
+                    Note(f"Found {counted(len(empty), 'empty file')}, which may be cut short: {listed(empty, 3)}.")
+                )
+            for note in notes:
+                note.log()
             return entries
         if is_glob:
             raise SourceError(f"{location} matches no TFRecord files.", "For a dataset, give its folder.")

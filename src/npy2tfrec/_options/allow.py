@@ -10,12 +10,25 @@ from .values import parse_texts
 class Check(str, Enum):
     """A check by the name that users type. docs/checks.md describes each."""
 
+    ANNOTATED_SIZE = "annotated-size"
+    CLASS_IDS = "class-ids"
     DECLARED_SPLITS = "declared-splits"
     DUPLICATES = "duplicates"
+    END_MARKER = "end-marker"
+    FIRST_PAGE = "first-page"
     HELD_OUT = "held-out"
+    MASK_FIT = "mask-fit"
+    MISSING_SHARDS = "missing-shards"
+    NEGATIVE_WEIGHTS = "negative-weights"
+    NOT_FINITE = "not-finite"
+    NUMBERS_AS_TEXT = "numbers-as-text"
+    PASSED_OVER = "passed-over"
     REPEATED_TIMES = "repeated-times"
     SPLIT_RULE = "split-rule"
+    TABLE_FORMAT = "table-format"
     TIME_ORDER = "time-order"
+    UNKNOWN_VALUES = "unknown-values"
+    UNWRITTEN_CHUNKS = "unwritten-chunks"
     WINDOW_BREAKS = "window-breaks"
 
     @property

@@ -1,7 +1,7 @@
 """The options of a conversion. Each is declared here once, as a keyword and as a flag."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields, replace
 from fnmatch import fnmatchcase
 from typing import Any
@@ -11,6 +11,7 @@ from .._format.names import MAX_SPLITS, fold_name
 from .allow import Check, parse_allow
 from .checks import checked, positive_number, switch, whole_number
 from .values import (
+    parse_channel_axes,
     parse_delimiter,
     parse_dtypes,
     parse_encoding,
@@ -62,7 +63,7 @@ class Options:
     shard_mb: float = _option(
         OUTPUT, "Largest size of a shard on disk, in MiB.", "N", positive_number, 128.0, kind=float)
     compression: str | None = _choice(OUTPUT, "Compress the shards. Default: none.", ("none", "gzip"))
-    shuffle: bool = _option(OUTPUT, "Shuffle all rows on disk, for other readers or a rare class.", default=False)
+    shuffle: bool = _option(OUTPUT, "Shuffle all rows on disk, for other readers.", default=False)
     stats: bool = _option(OUTPUT, "Keep statistics, which normalize=, encode= and inspect use.", default=True)
     allow: tuple[str, ...] = _option(OUTPUT, "Turn off the check that an error names.", "CHECK", parse_allow, ())
 
@@ -79,6 +80,9 @@ class Options:
     one_hot: tuple[str, ...] = _option(COLUMNS, "Its last axis is one-hot: store class ids.", "COL", parse_texts, ())
     categorical: tuple[str, ...] = _option(
         COLUMNS, "These are categories, even if integers: keep up to 1,000,000 values each.", "COLS", parse_texts, ())
+    channel_axis: tuple[str, ...] = _option(
+        COLUMNS, "For scaling: the axis of an array's channels, from 0, or none for one mean of all its values.",
+        "COL=AXIS", parse_channel_axes, ())
     raw: tuple[str, ...] = _option(
         COLUMNS, "In TFRecords: these bytes are an array, as in x=float32:28,28 or x=tensor.", "COL=DTYPE[:SHAPE]",
         parse_raw, ())
@@ -122,7 +126,7 @@ class Options:
     encoding: str | None = _option(READING, "Such as utf-8, utf-16 or cp1252.", "NAME", parse_encoding)
     decimal: str | None = _choice(READING, "The decimal mark.", (".", ","))
     null: tuple[str, ...] = _option(
-        READING, "Also count this text as missing, in every column.", "TOKEN", parse_texts, ())
+        READING, "Also count this text or number as missing, in every column.", "TOKEN", parse_texts, ())
     date_format: str | None = _option(READING, "How dates are written, as in %d/%m/%Y.", "FORMAT", str)
     array: tuple[str, ...] = _option(
         READING, "Each cell of these holds numbers, as [1, 2], [1 2] or 1 2.", "COLS", parse_texts, ())
@@ -240,9 +244,12 @@ def matches(pattern: str, column: str) -> bool:
     return fnmatchcase(column, pattern) or column.startswith(f"{pattern}.")
 
 
-def picks(specs: Iterable[str], column: str) -> bool:
-    patterns = [pattern for spec in specs for pattern in (spec, *map(str.strip, spec.split(",")))]
-    return any(pattern == column or matches(pattern, column) for pattern in patterns)
+def picks(specs: Iterable[str], column: str, columns: Container[str] = ()) -> bool:
+    """Whether comma lists of names and globs pick a column. The name of one of `columns` picks only that one."""
+    patterns = []
+    for spec in specs:
+        patterns += [spec] if spec in columns else [spec, *map(str.strip, spec.split(","))]
+    return any(pattern == column or (pattern not in columns and matches(pattern, column)) for pattern in patterns)
 
 
 def declared_options() -> list[Field]:

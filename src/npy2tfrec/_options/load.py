@@ -124,8 +124,9 @@ class ReadOptions:
         None, None, "The targets, or False for a bare x. Default: the dataset's.")
     sample_weight: str | None = _option(None, _name, "Batches are (x, y, weight), and this feature is the weight.")
     as_dict: bool = _option(False, switch, "x is always a dict.")
-    missing: str | Mapping[str, Any] = _option(
-        "nan", _missing, 'What gaps become: "nan", "mean", "mask", or a dict of fill values by name.')
+    missing: str | Mapping[str, Any] | None = _option(
+        None, _missing, 'What missing numbers become: "mean", "mask", "nan", or a dict of fill values by name. '
+        "Without it they are refused.")
     normalize: bool = _option(False, switch, "Standardise numeric inputs to float32 by the train statistics.")
     normalize_label: bool = _option(False, switch, "Standardise numeric labels too. Manifest.unscale undoes it.")
     encode: bool | Literal["labels", "ids"] = _option(
@@ -134,7 +135,8 @@ class ReadOptions:
     one_hot: bool = _option(True, switch, "Features converted with one_hot= come back so, and not as class ids.")
     pad: bool | int = _option(False, _pad, "Ragged features are dense: as long as the batch's longest, or this long.")
     truncate: bool = _option(False, switch, "Cut a row that is longer than pad, instead of failing.")
-    pad_value: float | Mapping[str, Any] = _option(0, _pad_value, "What to pad with: a number, or a dict by feature.")
+    pad_value: float | Mapping[str, Any] | None = _option(
+        None, _pad_value, "What to pad with: a number, or a dict by feature. Default: 0, but a class label needs one.")
     mask: bool = _option(False, switch, "Add to x a bool NAME_mask for each padded input, false where it is padding.")
     image_size: tuple[int, int] | None = _option(
         None, _image_size, "Resize images and masks to (height, width). Boxes follow.")
@@ -195,7 +197,7 @@ class ReadOptions:
             raise UsageError('encode="ids" fills the gaps, so it cannot be used with missing="mask".')
         if self.truncate and isinstance(self.pad, bool):
             raise UsageError("truncate=True needs a length to cut to.", "Pass one of 2 or more, as in pad=128.")
-        if not self.pad and (self.mask or self.pad_value != 0):
+        if not self.pad and (self.mask or self.pad_value not in (None, 0)):
             raise UsageError(
                 f"{'mask' if self.mask else 'pad_value'} is for padding, and there is none.", "Pass pad= too."
             )
@@ -205,6 +207,10 @@ class ReadOptions:
             raise UsageError("bucket_by cannot be used with window: all windows have one length.")
         if self.cache_mb and not self.cache_dir:
             raise UsageError("cache_mb limits a cache, and there is none.", "Pass cache_dir= too.")
+
+    def names_pad_value(self, feature: str) -> bool:
+        """Whether the user has said what to pad this feature with."""
+        return feature in self.pad_value if isinstance(self.pad_value, Mapping) else self.pad_value is not None
 
     @property
     def cache(self) -> tuple[str, float | None] | None:

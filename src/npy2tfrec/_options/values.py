@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 
 from .._errors import UsageError, either, option, quoted
 from .._format.names import SPLIT_NAME
-from .._format.schema import DTYPES, ITEM_BYTES, MAX_RANK, MAX_RECORD_BYTES, Shape
+from .._format.schema import DTYPES, ITEM_BYTES, MAX_RANK, MAX_RECORD_BYTES, NO_CHANNELS, Shape
 from .checks import strict_bool
 
 _SHARES = either("train=0.8,val=0.2", '{"train": 0.8, "val": 0.2}')
+# Such as 0.8, 80% or 80/20. A longer number, such as a year, may name a split.
+_SHARES_WITHOUT_NAMES = re.compile(r"(?:\s*(?:\d{0,2}\.\d+|\d{1,2}\.?|100)\s*%?\s*(?:[-,/:]|$))+")
 _RAW_FORM = "write " + either(
     "COL=DTYPE[:SHAPE] or COL=tensor, as in x=float32:28,28", '{"x": "float32:28,28"} or {"x": "tensor"}'
 )
@@ -83,9 +85,31 @@ def parse_dtypes(value: Any) -> tuple[tuple[str, str], ...]:
     return tuple((columns, _dtype(dtype)) for columns, _, dtype in ("".join(rule).rpartition("=") for rule in rules))
 
 
+def channel_axes(specs: Iterable[str]) -> dict[str, int | str]:
+    """Return the axis, or NO_CHANNELS, that each "COL=AXIS" gives its columns."""
+    axes: dict[str, int | str] = {}
+    for spec in specs:
+        columns, _, axis = spec.rpartition("=")
+        axis = axis.strip().lower()
+        if not columns or not re.fullmatch(rf"-?[0-9]+|{NO_CHANNELS}", axis):
+            raise ValueError(
+                either("write COL=AXIS, as in x=0 or x=none", 'give a dict, as in {"x": 0} or {"x": "none"}')
+            )
+        axes[columns] = axis if axis == NO_CHANNELS else int(axis)
+    return axes
+
+
+def parse_channel_axes(value: Any) -> tuple[str, ...]:
+    if isinstance(value, Mapping):
+        value = [f"{columns}={axis}" for columns, axis in value.items()]
+    return tuple(f"{columns}={axis}" for columns, axis in channel_axes(parse_texts(value)).items())
+
+
 def parse_shares(value: Any) -> tuple[tuple[str, float], ...]:
     if not isinstance(value, str | Mapping | list | tuple) or not value:
         raise ValueError(f"name the splits, as in {_SHARES}")
+    if isinstance(value, str) and _SHARES_WITHOUT_NAMES.fullmatch(value):
+        raise ValueError(f"a share needs the name of its split, as in {_SHARES}")
     pairs = [p.partition("=")[::2] for p in value.split(",")] if isinstance(value, str) else list(dict(value).items())
     shares = {}
     for name, share in pairs:

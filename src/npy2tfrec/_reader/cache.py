@@ -18,8 +18,9 @@ from typing import BinaryIO
 import numpy as np
 
 from .._codec.framing import crc32c
-from .._errors import StorageError, UsageError, log_note, sized
+from .._errors import StorageError, UsageError, sized
 from .._format.manifest import Manifest, Shard
+from .._notes import Note
 from .._storage import Location, Reader, locate
 from .._storage.lock import waiting_lock
 from .._storage.spans import SpanReader
@@ -118,7 +119,7 @@ class ShardCache:
             if file is None:
                 return
             if not self._downloads:
-                log_note(f"Copying shards into {self._folder} as they are needed: up to {sized(sum(self._sizes))}.")
+                Note(f"Copying shards into {self._folder} as they are needed: up to {sized(sum(self._sizes))}.").log()
             crc = 0
             for data in self._contents(shard, False, _REQUEST_BYTES):
                 crc = crc32c(data, crc)
@@ -181,8 +182,8 @@ class ShardCache:
     def _give_up(self, why: str) -> None:
         self._is_full = True
         if self._has_warned.acquire(blocking=False):
-            message = "No more shards go into the cache %s: %s. The others are read from where they are."
-            logging.getLogger("npy2tfrec").warning(message, self._folder, why)
+            text = f"No more shards go into the cache {self._folder}: {why}. The others are read from where they are."
+            Note(text).log(logging.WARNING)
 
 
 def _checksum(data: np.ndarray) -> bytes:

@@ -7,19 +7,25 @@ import numpy as np
 
 from .._codec.buffers import strings_from, to_numpy, valid_of
 from .._codec.columns import Column
-from .._errors import DatasetError, option, quoted
+from .._errors import DatasetError
+from .._format.classes import unknown_class
 from .._format.schema import Feature
 from .fills import filled
 from .tensors import Transform
 
 
 class Vocabulary:
-    """The values of a category, which the manifest keeps sorted."""
+    """The values of a category, in the order of their ids."""
 
     def __init__(self, feature: Feature, values: Sequence[Any], for_gaps: Any = None) -> None:
         self._values = [value.encode() for value in values] if feature.is_text else list(values)
-        self._array = strings_from(self._values) if feature.is_text else np.array(values, feature.dtype)
         self._gap = self._values.index(for_gaps) if for_gaps is not None and for_gaps in self._values else -1
+        if feature.is_text:
+            self._array = strings_from(self._values)
+        else:
+            numbers = np.array(values, feature.dtype)
+            self._sorted_places = np.argsort(numbers).astype(np.int32)
+            self._array = numbers[self._sorted_places]
 
     def __len__(self) -> int:
         return len(self._values)
@@ -33,9 +39,10 @@ class Vocabulary:
             positions, known = to_numpy(found, np.int32), valid_of(found)
             positions = (positions if known is None else np.where(known, positions, -1)).reshape(-1, *column.text_shape)
         else:
-            positions = np.searchsorted(self._array, column.values).astype(np.int32)
-            is_known = self._array.take(positions, mode="clip") == column.values if len(self) else False
-            positions = np.where(is_known, positions, np.where(column.values != column.values, self._gap, -1))
+            positions = np.where(column.values != column.values, self._gap, -1).astype(np.int32)
+            if len(self):
+                nearest = np.minimum(np.searchsorted(self._array, column.values), len(self) - 1)
+                positions = np.where(self._array[nearest] == column.values, self._sorted_places[nearest], positions)
         return filled(Column(positions, column.lengths, column.valid), self._gap, "int32").values
 
     def ids(self, column: Column) -> Column:
@@ -63,12 +70,7 @@ def label_ids(label: Feature, names: Sequence[Any], known_values: Iterable[Any])
     vocabulary = Vocabulary(label, names)
 
     def unseen(value: object) -> DatasetError:
-        how = "" if label.shape else f" with {option('stratify')}"
-        return DatasetError(
-            f"The label {quoted(label.name)} has the class {quoted(value)}, which the train split had not when its "
-            "class ids were fixed.",
-            f"Convert all the rows at once{how}, so that every class is in train, or load with label=False.",
-        )
+        return DatasetError(*unknown_class(label, value))
 
     def transform(column: Column) -> Column:
         ids = vocabulary.positions(column)

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from .._errors import UsageError, warn
+from .._errors import UsageError
 from .._format.validation import read_manifest
+from .._notes import Note
 from .._options.checks import checked, whole_number
 from .._options.load import ReadOptions
 from .._permutation import derive_key
@@ -16,6 +17,7 @@ from .buckets import bucketed, pool_batches
 from .held_out import check_held_out_rows
 from .layout import lay_out
 from .plan import BUFFERS_PER_MEMORY, Windows
+from .rare_classes import table_to_shuffle
 from .sampler import Sampler, in_turns, items_in_turns
 from .stream import BatchGroup, ColumnStream
 from .tensors import leaves
@@ -39,27 +41,27 @@ class Epochs:
         view = View(self._manifest, split, options.fold, options.cache)
         check_held_out_rows(view, options)
         self.layout = layout = lay_out(view, options)
-        self.nest, self.tensors, windows, notices = layout.nest, leaves(layout.nest), Windows(view.rows), list[str]()
+        self.nest, self.tensors, windows, notices = layout.nest, leaves(layout.nest), Windows(view.rows), list[Note]()
         if options.window:
             view, windows, notices = find_windows(view, layout, options)
         self.view, self._stream, classes = view, ColumnStream(view, layout.picks, windows, options.memory_bytes), None
         if layout.classes:
             label, offset = self._manifest.feature(layout.classes.name), layout.classes.spans[0][0]
             classes = find_classes(view, windows, label, offset, options.balance)
-        self.sampler = Sampler(view.table, windows, options, classes, self._stream.rows_per_item)
+        self.sampler = Sampler(table_to_shuffle(view, options), windows, options, classes, self._stream.rows_per_item)
         self.seed = None if not options.shuffle else secrets.randbits(64) if options.seed is None else options.seed
         #: Where the next pass starts, and whether `set_epoch` has stopped the epochs from advancing.
         self.next, self.is_pinned = Place(options.epoch, options.start_batch), False
         self._check_batches(notices)
         for warning in notices + layout.warnings:
-            warn(warning, stacklevel=3)
+            warning.warn(stacklevel=3)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For PyTorch's worker processes."""
         state = {name: getattr(self, name) for name in ("seed", "next", "is_pinned")}
         return Epochs, (self._manifest, self._split, self.options), state
 
-    def _check_batches(self, notices: list[str]) -> None:
+    def _check_batches(self, notices: list[Note]) -> None:
         options, size = self.options, self.options.batch_size
         least, most = (
             self.sampler.windows.items // options.world_size,
@@ -72,8 +74,10 @@ class Epochs:
             )
         if not options.drop_remainder and -(-least // size) != -(-most // size):
             notices.append(
-                f"Some of the {options.world_size} workers get one batch more than others, which hangs collective "
-                "training. Pass drop_remainder=True."
+                Note(
+                    f"Some of the {options.world_size} workers get one batch more than others, which hangs collective "
+                    "training. Pass drop_remainder=True."
+                )
             )
         if options.start_batch > (batches := self.batches(Place(0))):
             raise UsageError(f"start_batch is {options.start_batch:,}, but an epoch has {batches:,} batches.")

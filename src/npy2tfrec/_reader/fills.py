@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,14 +40,24 @@ def filled_text(column: Column, fill: bytes | None) -> Column:
     return replace(column, values=pc.if_else(present, column.values, strings_from([fill])[0]))
 
 
-def standardising(mean: np.ndarray, std: np.ndarray) -> Transform:
+def _for_each_value(by_channel: np.ndarray, feature: Feature, column: Column) -> np.ndarray:
+    """Return numbers that broadcast against a row in a shape that broadcasts against the column's values."""
+    axis = feature.scaled_axis
+    if axis is None or axis >= feature.ragged_rank or not by_channel.ndim:
+        return by_channel
+    return by_channel.ravel()[column.positions_on(axis)].reshape(-1, *[1] * len(feature.item_shape))
+
+
+def standardising(feature: Feature, mean: np.ndarray, std: np.ndarray) -> Transform:
     """To float32 with the train mean at 0 and the train deviation at 1."""
     is_tame = (np.abs(mean) <= _FLOAT32_OFFSET * std).all() and 1e-30 < std.min() <= std.max() < 1e30
     working = np.float32 if is_tame else np.float64
+    mean, std = mean.astype(working), std.astype(working)
 
     def scale(column: Column) -> Column:
-        centred = np.subtract(column.values, mean.astype(working), dtype=working)
-        return replace(column, values=np.divide(centred, std.astype(working), out=allocate(centred.shape, np.float32)))
+        centred = np.subtract(column.values, _for_each_value(mean, feature, column), dtype=working)
+        scaled = np.divide(centred, _for_each_value(std, feature, column), out=allocate(centred.shape, np.float32))
+        return replace(column, values=scaled)
 
     return scale
 
@@ -71,13 +82,16 @@ class Fills:
         return fill.encode() if isinstance(fill, str) else fill
 
     def scaled(self, feature: Feature, purpose: str) -> list[Transform]:
-        """Standardised, and then filled."""
-        mean, std = self._manifest._scaling(feature, purpose)
+        """Standardised, with a missing value as its fill would be."""
+        scale = standardising(feature, *self._manifest._scaling(feature, purpose))
+        if feature.name in self._given and self._has_missing_values(feature):
+            return [self._filling(feature, self._number(feature), "float64"), scale]
         if feature.name in self._given:
-            fill = (self._number(feature) - mean) / std
-        else:
-            fill = 0 if self.covers(feature) else np.nan
-        return [standardising(mean, std), self._filling(feature, fill, "float32")]
+            self._number(feature)
+        return [scale, self._filling(feature, 0 if self.covers(feature) else np.nan, "float32")]
+
+    def _has_missing_values(self, feature: Feature) -> bool:
+        return feature.gaps or self._manifest._holds_nan(feature.name)
 
     def category(self, feature: Feature) -> Any:
         """The value that a gap in a category counts as, if one was given."""
@@ -98,17 +112,19 @@ class Fills:
             fill = self._number(feature)
             with np.errstate(all="ignore"):
                 keeps_dtype = keeps_dtype or np.array_equal(fill.astype(dtype), fill)
-        elif self._policy == "mean":
-            fill = self._manifest._scaling(feature, 'missing="mean"')[0]
+        elif self._policy == "mean" and self._has_missing_values(feature):
+            mean = self._manifest._scaling(feature, 'missing="mean"')[0]
+            fill = partial(_for_each_value, mean, feature)
         if keeps_dtype:
             return dtype, [self._filling(feature, fill, dtype)]
         return "float64", [self._exact_in_float64(feature), self._filling(feature, fill, "float64")]
 
     def _filling(self, feature: Feature, fill: Any, dtype: str) -> Transform:
+        """`fill` is a value, or a function that gives one for a column."""
         # Only a NaN that has a mask may become 0.
         has_mask = feature.members or self._manifest._holds_nan(feature.name)
         nans_too = feature.is_float and self.covers(feature) and (self._policy != "mask" or bool(has_mask))
-        return lambda column: filled(column, fill, dtype, nans_too)
+        return lambda column: filled(column, fill(column) if callable(fill) else fill, dtype, nans_too)
 
     def _number(self, feature: Feature) -> np.ndarray:
         fill = np.asarray(self._given[feature.name])

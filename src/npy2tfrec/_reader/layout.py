@@ -9,10 +9,12 @@ import numpy as np
 from .._errors import UsageError, listed, option, quoted
 from .._format.manifest import Manifest
 from .._format.schema import Feature
+from .._notes import Note
 from .._options.load import ReadOptions
 from .stream import Pick
 from .tensors import Tensor, leaves
 from .transforms import Transforms, is_amount
+from .value_checks import ValueChecks
 from .view import View
 
 _FOR_IMAGES = f"Bytes are decoded only if they were converted with {option('image')}. Arrays are never resized."
@@ -31,7 +33,7 @@ class Layout:
     lengths: Pick | None
     #: Of labels with missing values: the rows of a window that must have one.
     needed_labels: list[Pick]
-    warnings: list[str]
+    warnings: list[Note]
 
 
 def feature_names(option: str, value: Any) -> list[str]:
@@ -142,6 +144,6 @@ def lay_out(view: View, options: ReadOptions) -> Layout:
     lengths = None if options.bucket_by is None else Pick(options.bucket_by)
     picks = [*(pick for _, pick in xs + ys + ws), *transforms.other_picks, *filter(None, [lengths])]
     span = max(options.window or 1, int(np.max(offsets)) + 1 if labels or classes else 1)
-    return Layout(
-        nest, bool(labels), picks, span, classes, lengths, transforms.needed_labels, list(transforms.warnings())
-    )
+    roles = ([feature for feature, _ in pairs] for pairs in (xs, ys, ws))
+    warnings = ValueChecks(view, options).check(*roles)
+    return Layout(nest, bool(labels), picks, span, classes, lengths, transforms.needed_labels, warnings)

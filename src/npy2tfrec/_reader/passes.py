@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
 from typing import Any
 
-from .._errors import UsageError, quoted, warn
+from .._errors import UsageError, quoted
 from .._options.checks import checked, whole_number
 from .epochs import Epochs, Place
 from .state import restore, state_of
@@ -43,10 +43,10 @@ class Passes:
     def __iter__(self) -> Iterator[Any]:
         workers = _dataloader_workers()
         if workers > 1 and (not self._was_opened_in_worker or self._epochs.options.world_size % workers):
-            warn(
-                f"Each of the DataLoader's {workers} workers gives all these batches, so every row comes "
-                f"{workers} times. Use DataLoader(batches.to_torch(), batch_size=None).",
-                stacklevel=2,
+            raise UsageError(
+                f"Each of the DataLoader's {workers} workers would give all these batches, so that every row came "
+                f"{workers} times.",
+                "Use DataLoader(batches.to_torch(), batch_size=None).",
             )
         self._catch_up()
         self._began = self._epochs.begin()

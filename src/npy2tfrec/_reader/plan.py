@@ -169,6 +169,11 @@ def share(items: int, rank: int, world_size: int) -> range:
     return range(items * rank // world_size, items * (rank + 1) // world_size)
 
 
+def buffers_per_worker(cost: int, memory_bytes: int, world_size: int) -> int:
+    """Return how many shuffle buffers each worker fills in an epoch, if all blocks together take `cost` bytes."""
+    return -(-(cost // world_size + 1) // max(1, memory_bytes // BUFFERS_PER_MEMORY))
+
+
 def block_draws(
     table: BlockTable,
     windows: Windows,
@@ -182,9 +187,9 @@ def block_draws(
     """A worker's buffers from its item number `start` on. Without a seed, in stored order."""
     total = windows.items
     own = share(total, rank, world_size)
-    cost = table.cost(windows.span - 1) // world_size + 1
+    cost = table.cost(windows.span - 1)
     # Equal buffers, since a short last one would be poorly mixed. The slack absorbs uneven shares.
-    buffer_cost = cost // -(-cost // max(1, memory_bytes // BUFFERS_PER_MEMORY))
+    buffer_cost = (cost // world_size + 1) // buffers_per_worker(cost, memory_bytes, world_size)
     buffer_cost += buffer_cost // 256 + 1
     first_block = position = cost_before = delivered = 0
     if seed is not None and windows.are_rows:

@@ -25,6 +25,8 @@ def _order(epochs: Epochs) -> dict[str, Any]:
         order |= {"batch_size": options.batch_size, "world_size": options.world_size}
     if options.bucket_by is not None or (options.shuffle is True and not options.balance):
         order["memory_mb"] = options.memory_mb
+    if epochs.sampler.table is not view.table:
+        order["pieces"] = epochs.sampler.table.blocks
     return order | ({"drop_remainder": options.drop_remainder} if options.bucket_by is not None else {})
 
 
@@ -55,6 +57,11 @@ def restore(epochs: Epochs, state: Mapping[str, Any]) -> None:
             raise UsageError(
                 f"The state was saved with {saved[name]!r} windows, and these batches have {ours[name]:,}.",
                 "Resume with the same max_gap, features and missing, or start its epoch again with set_epoch().",
+            )
+        if name == "pieces":
+            raise UsageError(
+                "The state was saved with an order that gave a rare class in bursts.",
+                "Start its epoch again with set_epoch().",
             )
         if name in ("data", "balance", "window"):
             raise UsageError(

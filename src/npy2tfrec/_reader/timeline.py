@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._codec.times import are_known, series_sort_keys, time_dtype, time_text, times_of
-from .._errors import UsageError, option, quoted
+from .._errors import UsageError, option, quoted, several_options
 from .._format.manifest import Manifest
 from .._format.schema import Feature
 from .._integers import arange, int64s
@@ -151,7 +151,7 @@ def dropped_times(manifest: Manifest) -> list[Any]:
 def _checked_timeline(order: RowOrder, columns: list[Feature], options: ReadOptions) -> _Timeline:
     """Of several dates, the rows' own is one that runs forwards and changes most often."""
     timelines = (_Timeline(order, feature) for feature in columns)
-    timeline = max(timelines, key=lambda own: (own.step_back is None, own.moving_steps))
+    timeline = max(timelines, key=lambda own: (own.moving_steps > 0, own.step_back is None, own.moving_steps))
     feature, view = timeline.feature, order.view
     series = f"a series of {quoted(view.manifest.series)}" if view.manifest.series else view.name
     several_series = "" if view.manifest.series else f", and with {option('series')} if it has several series"
@@ -164,17 +164,43 @@ def _checked_timeline(order: RowOrder, columns: list[Feature], options: ReadOpti
             f"If the rows are in the right order, pass {Check.TIME_ORDER.override}.",
         )
     steps = timeline.repeated_steps + timeline.moving_steps
-    has_clock = feature.time == "date" and any(other.time == "time" for other in view.manifest.features)
+    clocks = [other for other in view.manifest.features if other.time == "time" and not other.shape]
+    has_clock = feature.time == "date" and bool(clocks)
+    if has_clock and timeline.repeated_steps and Check.TIME_ORDER not in options.allow:
+        _check_clock_runs_forwards(timeline, clocks)
     is_constant = not timeline.moving_steps and not view.manifest.time
     are_repeats_explained = has_clock or is_constant or Check.REPEATED_TIMES in options.allow
     if timeline.repeated_steps > _MOST_REPEATED_SHARE * steps and not are_repeats_explained:
         raise UsageError(
             f"In {series}, {timeline.repeated_steps:,} of {steps + 1:,} rows have the same {quoted(feature.name)} "
             "as the row before them, so windows would mix copies or several series.",
-            f"Convert it again with {option('series')} or {option('drop_duplicates', True)}. "
+            f"Convert it again with {option('series')}, or for copies with "
+            f"{several_options(time=feature.name, drop_duplicates=True)}. "
             f"If each row is a step of its own, pass {Check.REPEATED_TIMES.override}.",
         )
     return timeline
+
+
+def _check_clock_runs_forwards(dates: _Timeline, clocks: list[Feature]) -> None:
+    """Refuse rows of one date that are not in the order of any column of times of day."""
+    order = dates.order
+
+    def goes_back(clock: Feature) -> bool:
+        times = _read_times(order.view, clock)
+        for steps in dates.steps():
+            positions = steps.positions[(steps.after == steps.before) & ~steps.join_runs]
+            before, after = times[order.rows_at(positions - 1)], times[order.rows_at(positions)]
+            if (are_known(after) & (after < before)).any():
+                return True
+        return False
+
+    if all(map(goes_back, clocks)):
+        date, clock = dates.feature.name, clocks[0].name
+        raise UsageError(
+            f"Within one {quoted(date)}, {quoted(clock)} goes back, so windows would predict the past.",
+            f"Convert the source with {option('time', clock)} and no split, and then that dataset with "
+            f"{option('time', date)}. If the rows are in the right order, pass {Check.TIME_ORDER.override}.",
+        )
 
 
 def _longest_step(timeline: _Timeline, max_gap: timedelta | float | None) -> float:

@@ -1,14 +1,14 @@
 """Which transforms make each stored feature a tensor that is ready for a model."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
 
 from .._codec.buffers import allocate
 from .._codec.columns import Column
-from .._errors import DatasetError, UsageError, counted, listed, quoted
+from .._errors import UsageError, quoted
 from .._format.manifest import Manifest, Split
 from .._format.schema import Feature, Shape
 from .._options.load import ReadOptions
@@ -30,44 +30,18 @@ class Transforms:
     def __init__(self, manifest: Manifest, split: Split, options: ReadOptions, labels: Sequence[str] = ()) -> None:
         self._manifest, self._options, self._statistics, self._rows = manifest, options, split.statistics, split.rows
         self._fills = Fills(manifest, split.statistics, options)
-        #: The inputs and labels so far that a model may not be able to learn from, by what they hold.
-        self._unfilled_numbers, self._unfilled_text, self._infinite, self._no_class = (list[str]() for _ in range(4))
-        self._label_warnings: list[str] = []
         #: What the tensors so far need beside their own features.
         self.other_picks: list[Pick] = []
         #: A window that would get a missing label, which nothing fills, is left out. These are the picks to look at.
         self.needed_labels: list[Pick] = []
         self._window_labels = set(labels if options.window else ())
 
-    def warnings(self) -> Iterator[str]:
-        """Of the tensors made so far."""
-        numbers, text = self._unfilled_numbers, self._unfilled_text
-        if numbers or text:
-            forms = " or ".join(form for form, names in (("NaN", numbers), ('""', text)) if names)
-            warning = f"Missing values in {listed(numbers + text)} load as {forms}."
-            if numbers:
-                warning += ' A model cannot learn from NaN: pass missing="mean", missing="mask" or encode=True.'
-            if text:
-                warning += (
-                    f' To fill text, pass missing={{{quoted(text[0])}: "unknown"}}, or mark it with missing="mask".'
-                )
-            yield warning
-        if self._infinite:
-            yield f"Infinite values in {listed(dict.fromkeys(self._infinite))} load as they are, and make a loss NaN."
-        if self._no_class:
-            yield f"{listed(self._no_class)} has the class id -1 for all-zero rows: give the loss ignore_class=-1."
-        yield from self._label_warnings
-
     def _count(self, feature: Feature, what: str) -> int:
         return self._statistics.get(feature.name, {}).get(what, 0)
 
-    def _needs_label(self, feature: Feature, pick: Pick) -> bool:
-        """Return whether windows are left out where this pick has no value, and note the pick if it may have none."""
-        if feature.name not in self._window_labels:
-            return False
-        if self._count(feature, "missing") or self._count(feature, "nan"):
+    def _note_needed_label(self, feature: Feature, pick: Pick) -> None:
+        if feature.name in self._window_labels and (self._count(feature, "missing") or self._count(feature, "nan")):
             self.needed_labels.append(pick)
-        return True
 
     def _tensor(
         self,
@@ -80,8 +54,6 @@ class Transforms:
     ) -> Tensor:
         shape: Shape = feature.shape if own_shape is None else own_shape
         lead = pick.shape
-        if self._count(feature, "infinite"):
-            self._infinite.append(feature.name)
         if lead and None in shape:
             raise UsageError(
                 f"{quoted(feature.name)} is ragged, so it cannot be cut into windows.",
@@ -103,7 +75,7 @@ class Transforms:
 
         ragged_rank = feature.ragged_rank if None in shape else 0
         text_bytes = self._statistics.get(feature.name, {}).get("bytes", 0) / self._rows if dtype == "string" else 0
-        pad, given, padding = self._options.pad, 0 if pads_with_0 else self._options.pad_value, None
+        pad, given, padding = self._options.pad, 0 if pads_with_0 else self._options.pad_value or 0, None
         if pad and ragged_rank:
             is_named = isinstance(given, Mapping) and feature.name in given
             value = given.get(feature.name, 0) if isinstance(given, Mapping) else given
@@ -120,8 +92,6 @@ class Transforms:
     def _one_hot(self, feature: Feature, pick: Pick) -> Tensor:
         if self._options.one_hot:
             return self._as_one_hot(feature, pick, feature.one_hot_dtype or "")
-        if feature.gaps or np.any(np.array(self._statistics.get(feature.name, {}).get("min") or 0, float) < 0):
-            self._no_class.append(feature.name)
         return self._tensor(feature, pick, "int32", stored_ids)
 
     def _image(self, feature: Feature, pick: Pick, is_mask: bool) -> Tensor:
@@ -133,49 +103,23 @@ class Transforms:
         """An image is a mask, unless it `is_input` too, as for an autoencoder."""
         if feature.image and self._options.decode:
             return self._image(feature, pick, feature.name in self._manifest.labels or not is_input)
-        if not self._needs_label(feature, pick):
-            self._check_label_is_whole(feature)
+        self._note_needed_label(feature, pick)
         if feature.classes:
             return self._one_hot(feature, pick)
         if self._options.normalize_label and is_amount(feature):
-            scale = standardising(*self._manifest._scaling(feature, "normalize_label=True"))
+            scale = standardising(feature, *self._manifest._scaling(feature, "normalize_label=True"))
             return self._tensor(feature, pick, "float32", scale)
         if not (feature.is_category and self._options.encode):
             return self._tensor(feature, pick, "string" if feature.is_text else feature.dtype)
         counts = self._statistics.get(feature.name, {}).get("counts", ())
         class_ids = label_ids(feature, self._manifest.class_names(feature.name), [value for value, _ in counts])
-        tensor, options = self._tensor(feature, pick, "int64", class_ids), self._options
-        is_chosen = isinstance(options.pad_value, Mapping) and feature.name in options.pad_value
-        if tensor.padding and not (tensor.padding.value or is_chosen or options.mask or options.sample_weight):
-            name, first = quoted(feature.name), listed(self._manifest.class_names(feature.name)[:1])
-            self._label_warnings.append(
-                f"The label {name} is padded with 0, which is the id of its class {first}. Pass "
-                f"pad_value={{{name}: -100}} and have the loss ignore that value, or pass mask=True and apply the mask."
-            )
-        return tensor
-
-    def _check_label_is_whole(self, feature: Feature) -> None:
-        if missing := self._count(feature, "missing"):
-            raise DatasetError(
-                f"The label {quoted(feature.name)} has {missing:,} missing values, and a label is never imputed.",
-                "Remove those rows from the source, or load with label=False.",
-            )
-        if nan := self._count(feature, "nan"):
-            self._label_warnings.append(
-                f"The label {quoted(feature.name)} has {counted(nan, 'NaN value')}, and a label is never imputed. "
-                "Unless the loss masks them, it becomes NaN: remove those rows from the source."
-            )
+        return self._tensor(feature, pick, "int64", class_ids)
 
     def weight(self, feature: Feature, pick: Pick) -> Tensor:
         if not is_amount(feature) or any(self._count(feature, what) for what in ("missing", "nan", "infinite")):
             raise UsageError(
                 f"sample_weight: {quoted(feature.name)} must hold finite numbers, with no gaps.",
                 "Mend those rows in the source; a weight of 0 takes a row out of the loss.",
-            )
-        if np.any(np.array(self._statistics.get(feature.name, {}).get("min") or 0, float) < 0):
-            self._label_warnings.append(
-                f"sample_weight: {quoted(feature.name)} has negative values, and a model learns to get those rows "
-                "wrong. A weight of 0 takes a row out of the loss."
             )
         dtype = feature.dtype if feature.is_float else "float32"
         return self._tensor(feature, pick, dtype, partial(filled, fill=0, dtype=dtype), pads_with_0=True)
@@ -197,9 +141,8 @@ class Transforms:
         if as_ids and feature.is_category:
             values = self._manifest._vocabulary(feature, one_hot=False)
             return self._tensor(feature, pick, "int32", Vocabulary(feature, values, self._fills.category(feature)).ids)
-        is_unfilled = (feature.gaps or self._count(feature, "nan")) and not self._fills.covers(feature)
-        if is_unfilled and not self._needs_label(feature, pick):
-            (self._unfilled_text if feature.is_text else self._unfilled_numbers).append(feature.name)
+        if not self._fills.covers(feature):
+            self._note_needed_label(feature, pick)
         if feature.is_text:
             return self._tensor(feature, pick, "string", partial(filled_text, fill=self._fills.text(feature)))
         if (self._options.normalize or as_ids) and is_amount(feature) and feature.name not in self._manifest.ids:
@@ -225,7 +168,7 @@ class Transforms:
 
     def matrix(self, inputs: Sequence[tuple[Feature, Pick]]) -> Tensor:
         """All inputs side by side, as `Manifest.encoded_names` lists them."""
-        self._manifest._scaling(inputs[0][0], "encode=True")
+        self._manifest._check_has_training("encode=True")
         width = len(self._manifest.encoded_names([feature.name for feature, _ in inputs]))
         parts = [self._encoded(feature, pick) for feature, pick in inputs]
         lead = inputs[0][1].shape

@@ -9,9 +9,10 @@ import numpy as np
 
 from .._codec.buffers import offsets_of
 from .._codec.columns import Column
-from .._errors import UsageError, counted, option, quoted
+from .._errors import UsageError, counted, option, quoted, several_options
 from .._format.schema import time_columns
 from .._integers import arange, int64s
+from .._notes import Note
 from .._options.allow import Check
 from .._options.load import ReadOptions
 from .adjacency import breaks_of, follows, how_scattered, run_starts, took_turns
@@ -25,12 +26,19 @@ from .view import View
 _PIECE_ROWS = 1 << 20
 
 
-def find_windows(view: View, layout: Layout, options: ReadOptions) -> tuple[View, Windows, list[str]]:
+def find_windows(view: View, layout: Layout, options: ReadOptions) -> tuple[View, Windows, list[Note]]:
     """Return the view in the order in which its rows form windows, those windows, and any warning about them."""
     manifest, span = view.manifest, layout.span
     _check_not_scattered(view)
     times = time_columns(manifest.features, manifest.time)
-    if options.max_gap is not None and not times:
+    if manifest._newest_first and not times and Check.TIME_ORDER not in options.allow:
+        name = manifest._newest_first
+        raise UsageError(
+            f"The dates in {quoted(name)} ran backwards in the source, so windows would predict the past.",
+            f"Convert the source again with {several_options(time=name, id=name)}, and do not drop that column. "
+            f"If the rows are in the right order, pass {Check.TIME_ORDER.override}.",
+        )
+    if options.max_gap not in (None, np.inf) and not times:
         raise UsageError(
             f"max_gap needs a time column, and {manifest._folder} has none.", f"Convert it with {option('time')}."
         )
@@ -52,8 +60,10 @@ def find_windows(view: View, layout: Layout, options: ReadOptions) -> tuple[View
     unbroken = Windows(view.rows, span, options.stride).items
     if 2 * windows.items < unbroken:
         warnings.append(
-            f"{view.name} has {windows.items:,} windows, not {unbroken:,}: none spans two series, a hole in time, "
-            "a missing label or a place where other rows lay."
+            Note(
+                f"{view.name} has {windows.items:,} windows, not {unbroken:,}: none spans two series, a hole in time, "
+                "a missing label or a place where other rows lay."
+            )
         )
     return view if order.rows is None else view.reordered(order.rows), windows, warnings
 
@@ -146,7 +156,7 @@ def _recorded_breaks(view: View, by_turns: bool, options: ReadOptions) -> np.nda
     return int64s(sorted(found))
 
 
-def _short_series(order: RowOrder, span: int) -> Iterator[str]:
+def _short_series(order: RowOrder, span: int) -> Iterator[Note]:
     view, series = order.view, order.view.manifest.series
     if series is None:
         return
@@ -160,7 +170,7 @@ def _short_series(order: RowOrder, span: int) -> Iterator[str]:
         )
     short = np.count_nonzero(sizes < span)
     if short:
-        yield (
+        yield Note(
             f"In {view.name}, {short:,} of the {len(sizes):,} series of {quoted(series)} give no window: "
             f"one takes {span:,} rows."
         )

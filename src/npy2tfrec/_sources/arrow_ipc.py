@@ -1,5 +1,6 @@
 """Arrow IPC, in the file or the stream format, and Feather. The first bytes tell which, whatever the name."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any
@@ -8,6 +9,7 @@ import pyarrow as pa
 
 from .._arrow.nesting import size_of
 from .._errors import SourceError
+from .._options.allow import Check
 from .._options.convert import Options
 from .._storage import Entry, locate
 from .._storage.mapped import map_whole
@@ -44,6 +46,9 @@ class _ArrowFile(public.Source):
                 last_end, step = file.tell(), max(1, batch.num_rows * PART_BYTES // max(1, size_of(batch)))
                 for start in range(0, batch.num_rows, step):
                     if mapped:
+                        # Touching the pages that are gone would kill the process.
+                        if os.path.getsize(location.path) < len(mapped):
+                            raise ValueError("it shrank while it was being read")
                         release_pages(mapped.obj, 0, len(mapped))
                     yield batch.slice(start, step)
             if is_stream and file.tell() < file.size():
@@ -64,6 +69,10 @@ def _open(file: Any) -> tuple[pa.Schema, Iterator[pa.RecordBatch], bool]:
 
 def open_arrow(entry: Entry, name: str, options: Options) -> Source:
     source = BatchedFile(entry, _ArrowFile, "arrow")
-    if getattr(source.reader, "ends_abruptly", False):
-        source.notes = [*source.notes, f"{source.label} lacks the marker that ends a stream, so it may be cut short."]
+    assert isinstance(source.reader, _ArrowFile)
+    if source.reader.ends_abruptly and Check.END_MARKER not in options.allow:
+        raise SourceError(
+            f"{source.label} lacks the marker that ends an Arrow stream, so it may be cut short.",
+            f"Get a whole copy. If its writer was just never closed, use {Check.END_MARKER.override}.",
+        )
     return source

@@ -15,6 +15,7 @@ from .._arrow.nesting import prefixes
 from .._errors import SourceError
 from .._format.manifest import Manifest
 from .._format.schema import MAX_COLUMNS, Feature
+from .._notes import Note
 
 Resource = TypeVar("Resource")
 
@@ -144,7 +145,7 @@ class Report:
 
     #: For the manifest: each file or folder, its format, and what was detected of it.
     detected: list[dict[str, Any]]
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     #: The options that would fix what was detected. None where files disagree.
     options: dict[str, Any] = field(default_factory=dict)
 
@@ -169,7 +170,7 @@ class Source(ABC):
     splits: Sequence[str] = ()
     #: The datasets of our own that its rows come from.
     datasets: Sequence[Manifest] = ()
-    notes: Sequence[str] = ()
+    notes: Sequence[Note] = ()
 
     @cached_property
     def types(self) -> Types:

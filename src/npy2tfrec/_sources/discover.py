@@ -10,8 +10,9 @@ from typing import Any
 
 from .._errors import SourceError, UsageError, listed, named_sources, option, quoted
 from .._format.manifest import Manifest
-from .._format.names import MANIFEST, SPLIT_COLUMN
+from .._format.names import MANIFEST, SPLIT_COLUMN, tag_of
 from .._format.validation import read_manifest
+from .._notes import Note
 from .._options.allow import Check
 from .._options.convert import Options
 from .._storage import Entry, Location, locate
@@ -19,6 +20,7 @@ from .._storage.system import forward_slashes
 from .adapted import AdaptedSource, SplitsSource
 from .base import Source, check_width
 from .by_id import open_patterns
+from .completeness import check_no_rows_are_passed_over, check_no_shard_is_missing
 from .concat import ConcatSource, shares_columns
 from .dataset import find_dataset, open_dataset
 from .folders import open_folder
@@ -28,10 +30,10 @@ from .images.columns import with_image_columns
 from .images.find import ImageFiles, find_images, open_images
 from .iterators import is_huggingface
 from .memory import memory_source
-from .paths import ID, below_common_folder, data_files, list_files, names_below
+from .paths import ID, below_common_folder, data_files, list_files, names_below, visible_files
 from .registry import format_by_name, open_file, split_name
 from .split_names import declared_splits, splits_note
-from .table_formats import find_table_format
+from .table_formats import check_is_no_table_format
 from .tensors import is_mapping
 from .tfrecord.files import are_tfrecords
 from .zip import ZipSource
@@ -131,6 +133,10 @@ def open_sources(given: list[Given], options: Options, output: Location | None) 
     elif any(files.images for files in found.values()):
         source = _open_images(given, [files.images for files in found.values()], options, entries)
     else:
+        listed_files = [files.entries[0] for n, files in found.items() if files.entries[0].location == paths[n]]
+        if len(listed_files) > 1:  # A shell makes a glob a list.
+            check_is_no_table_format((entry.location for entry in listed_files), options)
+            check_no_shard_is_missing(listed_files, options)
         opened, tfrecords = [], _open_tfrecords(given, found, options)
         for number, one in enumerate(given):
             if number in found and found[number].root is None:
@@ -146,14 +152,11 @@ def open_sources(given: list[Given], options: Options, output: Location | None) 
                 opened.append(in_memory := memory_source(one.what, one.name or one.stem, options))
                 fingerprint.append(in_memory.fingerprint())
         source = _arrange(given, opened, options)
-        listed_files = [one.what for one in given if isinstance(one.what, Location)]
-        if len(listed_files) > 1 and (table := find_table_format(listed_files)):
-            source.notes = [*source.notes, " ".join(table)]
     root = next((files.root for files in found.values() if files.root), locate("."))
     return _with_images_checked(source, root, entries, fingerprint, options)
 
 
-def open_tfrecord_files(root: Location, entries: list[Entry], notes: list[str], options: Options) -> Inputs:
+def open_tfrecord_files(root: Location, entries: list[Entry], notes: list[Note], options: Options) -> Inputs:
     """Open some TFRecord files below a folder, whatever else it holds."""
     given = Given(None, root)
     files = _Files(entries, root, notes)
@@ -185,8 +188,10 @@ class _Files:
 
     entries: list[Entry]
     root: Location | None = None
-    notes: Sequence[str] = ()
+    notes: Sequence[Note] = ()
     images: ImageFiles | None = None
+    #: The files of a folder that are not read.
+    passed_over: Sequence[Entry] = ()
 
 
 def _find(location: Location, options: Options, output: Location | None) -> _Files:
@@ -197,8 +202,23 @@ def _find(location: Location, options: Options, output: Location | None) -> _Fil
     root, entries = list_files(location, output)
     if images := find_images(root, entries, options.format):
         return _Files(entries, root, images=images)
-    entries, notes = data_files(location, root, entries, options.format)
-    return _Files(entries, root, notes)
+    read, notes = data_files(location, root, entries, options.format)
+    _check_are_no_shards_with_a_rule(read[0].location, options)
+    passed_over = set(visible_files(root, entries)).difference(read) if notes else ()
+    return _Files(read, root, notes, passed_over=sorted(passed_over, key=lambda entry: entry.location.path))
+
+
+def _check_are_no_shards_with_a_rule(file: Location, options: Options) -> None:
+    """Refuse to divide a dataset's shards as if they were loose files, if it has a rule that they do not show."""
+    if not options.has_shares or Check.SPLIT_RULE in options.allow or not tag_of(file.name):
+        return
+    manifest = find_dataset(file.parent)
+    rule = read_manifest(manifest.location)._split_rule if manifest else None
+    if rule and rule.is_binding:
+        raise UsageError(
+            f"{file} is a shard of a dataset, whose split rule only the manifest has.",
+            f"Name the folder, {file.parent}. To ignore how it was split, use {Check.SPLIT_RULE.override}.",
+        )
 
 
 def _check_dataset_source(folder: Location, options: Options, output: Location | None) -> None:
@@ -253,6 +273,7 @@ def _open_path(given: Given, files: _Files, options: Options, opened: Mapping[En
     if first.location == given.what:
         return opened.get(first) or open_file(first, name, options)
     source = open_folder(given.what, files.root, files.entries, name, given.name is not None, options, opened)
+    check_no_rows_are_passed_over(source, files.entries, files.passed_over, options)
     source.notes = [*files.notes, *source.notes]
     return source
 

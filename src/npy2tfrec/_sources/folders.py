@@ -8,18 +8,20 @@ from itertools import takewhile
 from string import ascii_lowercase
 
 from .._arrow.batch import Remarks
-from .._errors import SourceError, UsageError, counted, listed, named_sources
+from .._errors import UsageError, counted, listed, named_sources
+from .._notes import Note
 from .._options.convert import Options
 from .._storage import Entry, Location
 from .adapted import AdaptedSource, SplitsSource
 from .base import Scan, Source
+from .completeness import check_no_shard_is_missing
 from .concat import ConcatSource, shares_columns
 from .huggingface import is_saved, saved_splits
 from .paths import names_below, partitions_of
 from .registry import open_file, split_name
 from .split_names import declared_splits, split_in, splits_note
-from .table_formats import find_table_format
-from .tfrecord.files import missing_shard_notes, tfds_splits
+from .table_formats import check_is_no_table_format
+from .tfrecord.files import tfds_splits
 
 _MAX_FEATURES = 8
 _CALENDAR = (
@@ -47,18 +49,18 @@ def open_folder(
 
     TFRecord files come `opened`, since they get their types together.
     """
-    if table := find_table_format(entry.location for entry in entries):
-        raise SourceError(*table)
+    check_is_no_table_format((entry.location for entry in entries), options)
     saved, notes = saved_splits(root, entries)
     entries = [entry for _, entry in saved] or entries
+    check_no_shard_is_missing([entry for entry in entries if not is_saved(entry)], options)
     filled = [entry for entry in entries if entry.size_bytes or is_saved(entry) or not entry.location.entry()]
     if filled and len(filled) < len(entries):
-        notes.append(f"Passed over {counted(len(entries) - len(filled), 'empty file')} in {given}.")
+        notes.append(Note(f"Passed over {counted(len(entries) - len(filled), 'empty file')} in {given}."))
     entries = filled or entries
     members = given.each(lambda entry: opened.get(entry) or open_file(entry, name, options), entries)
     facts: dict[str, object] = {"path": str(given), "files": len(members)}
     if entries[0] in opened:
-        saved, notes = tfds_splits(entries), notes + missing_shard_notes(entries)
+        saved = tfds_splits(entries)
         detected = [member.report({}, Remarks()).detected[0] for member in members]
         facts["records"] = sum(own["records"] for own in detected)
         facts["compression"] = " and ".join(sorted({own["compression"] for own in detected}))
@@ -73,7 +75,7 @@ def open_folder(
         members = _with_partition_columns(members, partitions)
     if apart := [m.label for m in members if m.columns_vary and not shares_columns(m, members[0])]:
         notes.append(
-            f"{apart[0]} has mostly other keys than {members[0].label}. Their rows were not joined, only stacked."
+            Note(f"{apart[0]} has mostly other keys than {members[0].label}. Their rows were not joined, only stacked.")
         )
     source = ConcatSource(members)
     splits = splits or declared_splits(paths, [entry.location for entry in entries], options)

@@ -12,8 +12,8 @@ from .._storage import Location, Reader
 from .._storage.spans import SpanReader
 from .npy_header import Header
 
-# Mapping a Fortran array's columns whole is cheaper than a read for each, until they are this long.
-_MAP_COLUMNS_UP_TO_BYTES = 32 << 10
+# Reading a Fortran array's columns whole is cheaper than a read for each, until they are this long.
+_WHOLE_COLUMNS_UP_TO_BYTES = 4 << 10
 _SLAB_BYTES = 8 << 20
 _TILE = 256
 
@@ -43,7 +43,7 @@ class Band:
         stride, first = header.shape[0] * header.dtype.itemsize, self._start * header.dtype.itemsize
         if reader.size_bytes < header.data_offset + header.data_bytes:
             raise self._cut_short()
-        if stride > _MAP_COLUMNS_UP_TO_BYTES:
+        if stride > _WHOLE_COLUMNS_UP_TO_BYTES:
             spans = SpanReader([self._location], [reader.size_bytes], lambda _: nullcontext(reader))
             lines = arange(len(band) + 1)
             offsets = header.data_offset + first + lines[:-1] * stride
@@ -54,8 +54,10 @@ class Band:
 
         def fetch(column: int) -> None:
             lines = band[column : column + step]
-            slab = reader.view(header.data_offset + column * stride, len(lines) * stride).reshape(len(lines), stride)
-            lines[...] = slab[:, first : first + band.shape[1]]
+            slab = reader.view(header.data_offset + column * stride, len(lines) * stride)
+            if len(slab) < len(lines) * stride:
+                raise self._cut_short()
+            lines[...] = slab.reshape(len(lines), stride)[:, first : first + band.shape[1]]
 
         self._location.each(fetch, range(0, len(band), step))
 

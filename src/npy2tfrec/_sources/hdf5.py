@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 
 from .._arrow.inference import InferredType
-from .._errors import SourceError, listed, option, quoted, require
+from .._errors import SourceError, option, quoted, require
+from .._options.allow import Check
 from .._options.convert import Options, matches
 from .._storage import Entry, Location
 from .arrays import array_fields
 from .base import Part, Scan, Source
+from .hdf5_packing import fill_values, unpacked
 from .members import Member, join_members
 from .sliced import SlicedArray
 from .streams import SeekableFile, reporting_damage
 
-# Attributes by which netCDF and the CF conventions pack values. h5py gives the numbers as they are stored.
-_PACKING = ("scale_factor", "add_offset", "_FillValue", "missing_value")
 _MOST_VIRTUAL_LEVELS = 8
 _ONLY_LOCAL = "its values are in other files, which can be read only from a disk"
 
@@ -55,6 +55,12 @@ def _opened(location: Location, path: bytes = b"/") -> Iterator[Any]:
             hint = f"If it is in another format, name that with {option('format')}. HDF4 is not read."
             raise SourceError(f"{location} is not an HDF5 file.", hint) from None
         yield file[path]
+
+
+@contextmanager
+def _opened_dataset(location: Location, path: bytes) -> Iterator[Any]:
+    with _opened(location, path) as dataset:
+        yield unpacked(dataset)
 
 
 class _Dataset(SlicedArray):
@@ -133,6 +139,20 @@ def _lost_external_rows(dataset: Any) -> str:
     return ""
 
 
+def unwritten_refusal(dataset: Any, options: Options) -> str:
+    """Why a dataset that was not written in full is refused, or "". HDF5 gives its fill value for the rest."""
+    if Check.UNWRITTEN_CHUNKS in options.allow or not _has_unwritten_rows(dataset):
+        return ""
+    if dataset.dtype.kind in "iuf":
+        fill = np.asarray(dataset.fillvalue, dataset.dtype)
+        if np.isnan(fill) or fill in fill_values(dataset):  # The rest then loads as missing.
+            return ""
+    return (
+        "parts of it were never written, as when a program stops early, and would be read as its fill value. "
+        f"If that is what they stand for, use {Check.UNWRITTEN_CHUNKS.override}"
+    )
+
+
 def _has_unwritten_rows(dataset: Any) -> bool:
     if not dataset.size or dataset.is_virtual or dataset.external:
         return False
@@ -169,15 +189,15 @@ def _dropped(paths: list[str], options: Options) -> list[str]:
 
 
 def open_hdf5(entry: Entry, name: str, options: Options) -> Source:
-    location, packed, unwritten = entry.location, list[str](), list[str]()
+    location = entry.location
 
     def member(path: str, feature: str) -> Member:
         (key, dataset), label = found[path], f"{location}[{path}]"
-        if why := dataset if isinstance(dataset, str) else refusal_of(dataset):
+        why = dataset if isinstance(dataset, str) else refusal_of(dataset) or unwritten_refusal(dataset, options)
+        if why:
             return _Refused(label, feature, why), False
-        packed.extend([path] * any(attribute in dataset.attrs for attribute in _PACKING))
-        unwritten.extend([path] * _has_unwritten_rows(dataset))
-        return (source := _Dataset(dataset, partial(_opened, location, key), feature, label)), not source.is_array
+        source = _Dataset(unpacked(dataset), partial(_opened_dataset, location, key), feature, label)
+        return source, not source.is_array
 
     with _reporting(location), _opened(location) as root:
         found = {key.decode(errors="backslashreplace"): (key, item) for key, item in _walk(root, b"", ())}
@@ -190,10 +210,4 @@ def open_hdf5(entry: Entry, name: str, options: Options) -> Source:
                 f"In Python, pass pandas.read_hdf(path) to npy2tfrec.convert. "
                 f"Or choose datasets with {option('select')}.",
             )
-        source = join_members(location, list(found), member, options, "/", _dropped(list(found), options))
-    notes = {
-        "Read as stored, without applying attributes such as scale_factor and _FillValue": packed,
-        "Not written in full, so the rest is the fill value, usually 0": unwritten,
-    }
-    source.notes = [f"{note}: {listed(paths)} in {location}." for note, paths in notes.items() if paths]
-    return source
+        return join_members(location, list(found), member, options, "/", _dropped(list(found), options))

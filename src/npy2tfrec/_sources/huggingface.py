@@ -6,6 +6,7 @@ from typing import Any
 
 from .._errors import SourceError, quoted
 from .._format.names import SPLIT_NAME
+from .._notes import Note
 from .._storage import Entry, Location
 
 _STATE, _DICT = "state.json", "dataset_dict.json"
@@ -43,11 +44,11 @@ def is_saved(entry: Entry) -> bool:
     return entry.location.name.endswith(".arrow") and (entry.location.parent / _STATE).entry() is not None
 
 
-def empty_splits_note(splits: Iterable[object]) -> list[str]:
-    return [f"Left out the split {quoted(split)}, which has no rows." for split in splits]
+def empty_splits_note(splits: Iterable[object]) -> list[Note]:
+    return [Note(f"Left out the split {quoted(split)}, which has no rows.") for split in splits]
 
 
-def saved_splits(root: Location, entries: list[Entry]) -> tuple[list[tuple[str, Entry]], list[str]]:
+def saved_splits(root: Location, entries: list[Entry]) -> tuple[list[tuple[str, Entry]], list[Note]]:
     """Of a saved `DatasetDict`, each file with its split, in the order of the splits; and notes. None for others."""
     if not all(entry.location.name.endswith(".arrow") for entry in entries):
         return [], []

@@ -1,6 +1,7 @@
 """JSON Lines. Any row may bring a new key, so a file is read once for its schema before it is converted."""
 
 import json
+import math
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -14,13 +15,14 @@ from pyarrow import json as arrow_json
 
 from .._arrow.batch import Batch
 from .._arrow.inference import InferredType
-from .._errors import SourceError, option
+from .._errors import SourceError
 from .._options.convert import Options
 from .._storage import Entry, Location
 from .._threads import ordered_map, usable_cores
 from .base import Columns, Cursors, Part, Scan, Source, check_width, fields_of
 from .concat import ConcatSource
-from .text import detect_encoding, line_blocks, open_text
+from .python_values import FAILURES, arrow_array
+from .text import check_utf8, detect_encoding, line_blocks, open_text
 
 # Arrow rounds such an integer to a float without a word, if it is past 64 bits or beside fractions.
 _LONG_INTEGER = re.compile(rb"[:,\[]\s*-?\d{16,}\s*[,\]}]")
@@ -104,15 +106,31 @@ class _Lines(Part, Source):
         return [dict(_flat(self._object(*line))) for line in self._numbered()]
 
     def _object(self, number: int, line: bytes) -> dict[str, Any]:
-        hint = f"Each line must hold one whole JSON object, in UTF-8 unless {option('encoding')} names another."
+        hint = "Each line must hold one whole JSON object."
+        check_utf8(line, self.location, number)
         try:
-            row = json.loads(line.decode(), object_pairs_hook=_distinct)
+            row = json.loads(line.decode(), object_pairs_hook=_distinct, parse_float=_float_or_too_large)
         except (ValueError, RecursionError) as error:
             problem = getattr(error, "msg", error)
             raise SourceError(f"{self.location}, line {number:,}: it is not JSON ({problem}).", hint) from None
         if not isinstance(row, dict):
             raise SourceError(f"{self.location}, line {number:,}: it is JSON, but not an object.", hint)
         return row
+
+
+@dataclass(frozen=True)
+class _TooLarge:
+    """Stands for a number such as 1e400. It has no Arrow type, so its own column is refused and no other."""
+
+    text: str
+
+    def __repr__(self) -> str:
+        return f"{self.text[:40]}, which is too large for float64,"
+
+
+def _float_or_too_large(text: str) -> float | _TooLarge:
+    number = float(text)
+    return number if math.isfinite(number) else _TooLarge(text)
 
 
 def _flat(row: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -122,8 +140,8 @@ def _flat(row: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 def _type_or_error(values: list[Any]) -> pa.DataType | Exception:
     try:
-        return pa.array(values).type
-    except (pa.ArrowException, OverflowError, UnicodeError) as error:
+        return arrow_array(values).type
+    except FAILURES as error:
         return error
 
 

@@ -24,7 +24,8 @@ from .._storage.system import release_pages
 from .arrays import ArrayPart, array_ranges, array_types
 from .base import Columns, Part, Report, Scan, Source, check_width, fields_of
 from .engines import chunked_array, exportable
-from .hdf5 import refusal_of
+from .hdf5 import refusal_of, unwritten_refusal
+from .hdf5_packing import unpacked
 from .python_values import FAILURES, arrow_array
 from .sliced import SlicedArray
 from .tensors import is_array_like, is_narrow_float, sliceable
@@ -132,12 +133,15 @@ class TableSource(MemorySource):
 
 
 class _SlicedSource(SlicedArray, MemorySource):
-    def __init__(self, array: Any, name: str) -> None:
+    def __init__(self, array: Any, name: str, options: Options) -> None:
         try:
             if array.shape is None or not len(array.shape):
                 raise SourceError(f"The array {quoted(name)} holds a single value, not rows.")
-            if isinstance(array, getattr(sys.modules.get("h5py"), "Dataset", ())) and (why := refusal_of(array)):
-                raise SourceError(f"The array {quoted(name)} cannot be stored: {why}.")
+            if isinstance(array, getattr(sys.modules.get("h5py"), "Dataset", ())):
+                why = refusal_of(array) or unwritten_refusal(array, options)
+                if why:
+                    raise SourceError(f"The array {quoted(name)} cannot be stored: {why}.")
+                array = unpacked(array)
             array = sliceable(array)
             super().__init__(array, partial(nullcontext, array), name, "")
         except (TypeError, ValueError, RuntimeError) as error:
@@ -167,7 +171,7 @@ def memory_source(value: Any, name: str, options: Options) -> MemorySource:
             f"The array {quoted(name)} is masked and has fields.", "Pass a dict with an array for each field."
         )
     if isinstance(value, np.ndarray) and not value.dtype.names and is_narrow_float(value.dtype):
-        return _SlicedSource(value, name)
+        return _SlicedSource(value, name, options)
     if isinstance(value, np.ndarray) and value.dtype.kind not in "OT" and not np.ma.is_masked(value):
         return ArraySource(np.ma.getdata(value) if np.ma.isMaskedArray(value) else value, name)
     of_pandas = (pandas.Series, pandas.Index, pandas.api.extensions.ExtensionArray) if pandas else ()
@@ -189,7 +193,7 @@ def memory_source(value: Any, name: str, options: Options) -> MemorySource:
             return source
         value = column
     elif is_array_like(value):
-        return _SlicedSource(value, name)
+        return _SlicedSource(value, name, options)
     if not isinstance(value, pa.Array | pa.ChunkedArray):
         raise UsageError(
             f"Cannot convert a value of the type {type(value).__name__}.",
@@ -219,7 +223,9 @@ def frame_table(frame: Any, options: Options) -> tuple[pa.Table, tuple[str, ...]
             arrays.append(index)
     for position, column in enumerate(names):
         try:
-            arrays[position] = pa.nulls(len(frame)) if options.never_reads(column) else arrow_array(arrays[position])
+            # Dates are wanted even if they are dropped, to see whether the newest rows come first.
+            is_unread = options.never_reads(column) and arrays[position].dtype.kind != "M"
+            arrays[position] = pa.nulls(len(frame)) if is_unread else arrow_array(arrays[position])
         except FAILURES as error:
             arrays[position] = pa.nulls(len(frame))
             refusals[column] = InferredType(refusal=f"it cannot be given one type, unless with astype ({error})")

@@ -1,4 +1,4 @@
-"""NPY files. Each part maps only its own rows, so pages are released as the conversion goes."""
+"""NPY files. Each part reads only its own rows."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace

@@ -9,6 +9,7 @@ import pyarrow as pa
 from .._arrow.columns import infer_schema
 from .._codec.buffers import to_arrow
 from .._integers import arange
+from .._notes import Note
 from .base import Source
 
 _UNNAMED_INDEX = re.compile(r"__index_level_(\d+)__")
@@ -44,7 +45,7 @@ def read_pandas_index(source: Source, schema: pa.Schema, rows: int) -> RangeInde
         feature = source.types[name].feature
         if feature and feature.is_integer and not feature.time:
             del source.types[name]
-            source.notes = [*source.notes, "Left out the row numbers that pandas saved as an unnamed index."]
+            source.notes = [*source.notes, Note("Left out the row numbers that pandas saved as an unnamed index.")]
         else:
             source.ids = [*source.ids, name]
     return index

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from .._errors import SourceError, UsageError, did_you_mean, listed
 from .._format.names import MANIFEST
+from .._notes import Note
 from .._storage import Entry, Location
 from .huggingface import without_caches
 from .registry import format_by_name, may_be_anything, rank_of, split_name
@@ -88,20 +89,24 @@ def list_files(location: Location, output: Location | None) -> tuple[Location, l
 
 def find_files(
     location: Location, output: Location | None, format: str | None = None
-) -> tuple[Location, list[Entry], list[str]]:
+) -> tuple[Location, list[Entry], list[Note]]:
     root, entries = list_files(location, output)
     return root, *data_files(location, root, entries, format)
 
 
+def visible_files(folder: Location, entries: list[Entry]) -> list[Entry]:
+    """Return a folder's files without markers, metadata and caches."""
+    return without_caches([entry for entry in entries if not any(map(_is_hidden, names_below(entry, folder)))])
+
+
 def data_files(
     location: Location, root: Location, entries: list[Entry], format: str | None
-) -> tuple[list[Entry], list[str]]:
+) -> tuple[list[Entry], list[Note]]:
     """Those of the listed files that hold data, and notes on any that were passed over."""
     is_folder, notes = location == root, []
     if [e.location for e in entries] == [location]:
         return entries, []
-    entries = [e for e in entries if not (is_folder and any(map(_is_hidden, names_below(e, root))))]
-    entries = without_caches(entries)
+    entries = visible_files(root, entries) if is_folder else without_caches(entries)
     may_be_tfrecords = format == "tfrecord" or (not format and all(may_be_anything(e.location.name) for e in entries))
     if (
         not (known := tfrecords_among(entries) if may_be_tfrecords else [])
@@ -114,7 +119,7 @@ def data_files(
         known = [e for e, rank in zip(known, ranks, strict=True) if rank == lowest]
     if known:
         if passed := sorted({e.location.name for e in entries} - {e.location.name for e in known} - {MANIFEST}):
-            notes.append(f"Passed over in {root}: {listed(passed)}.")
+            notes.append(Note(f"Passed over in {root}: {listed(passed)}."))
         entries = known
     if not entries:
         raise SourceError(f"{location} {'holds' if is_folder else 'matches'} no files.", "Check the path.")

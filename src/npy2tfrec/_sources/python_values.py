@@ -36,11 +36,26 @@ def arrow_array(values: Any) -> pa.Array | pa.ChunkedArray:
     if is_awkward or (times and dt.date in kinds):
         values = [_plain(value, bool(times)) for value in values]
     array = pa.array(values, from_pandas=from_pandas)
+    if "double" in str(array.type):
+        _check_no_bool_among_numbers(values)
     if pa.types.is_duration(array.type) and any(getattr(value, "nanoseconds", 0) for value in values):
         return pa.array(values, pa.duration("ns"), from_pandas=from_pandas)
     if has_nanos and pa.types.is_timestamp(array.type):
         return pa.array(values, pa.timestamp("ns", array.type.tz), from_pandas=from_pandas)
     return array
+
+
+def _check_no_bool_among_numbers(values: Iterable[Any]) -> None:
+    """Arrow would take True for 1.0, if a float comes before it."""
+    kinds = set(map(type, values))
+    if _any(kinds, bool | np.bool_) and any(isinstance(value, float) and value == value for value in values):
+        raise ValueError("it has true or false among its numbers")
+    if _any(kinds, list | tuple):
+        _check_no_bool_among_numbers(list(chain.from_iterable(v for v in values if isinstance(v, list | tuple))))
+    if _any(kinds, dict):
+        objects = [value for value in values if isinstance(value, dict)]
+        for key in set().union(*objects):
+            _check_no_bool_among_numbers([one.get(key) for one in objects])
 
 
 def _any(kinds: set[type], parents: Any) -> bool:

@@ -5,7 +5,8 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .._errors import SourceError, UsageError, option, quoted, suggestion, warn
+from .._errors import SourceError, UsageError, option, quoted, suggestion
+from .._notes import Note
 from .._options.convert import Options
 from .._storage import Entry
 
@@ -59,7 +60,7 @@ def _plugins() -> "dict[str, type[public.Source]]":
                 raise TypeError('its extensions are not a tuple such as (".fasta",)')
             found[point.name.lower()] = kind
         except Exception as error:
-            warn(f"The plug-in {quoted(point.name)} ({point.value}) cannot be loaded: {error}.", stacklevel=2)
+            Note(f"The plug-in {quoted(point.name)} ({point.value}) cannot be loaded: {error}.").warn(stacklevel=2)
     return {name: kind for name, kind in found.items() if name not in FORMATS}
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from .._errors import UsageError, listed, option, quoted
+from .._notes import Note
 from .._options.allow import Check
 from .._options.convert import Options
 
@@ -51,5 +52,5 @@ def declared_splits(paths: Sequence[str], files: Sequence[object], options: Opti
     return list(map(str, splits))
 
 
-def splits_note(splits: Iterable[str], where: object) -> str:
-    return f"Took the splits {listed(dict.fromkeys(splits))} from the names in {where}."
+def splits_note(splits: Iterable[str], where: object) -> Note:
+    return Note(f"Took the splits {listed(dict.fromkeys(splits))} from the names in {where}.")

@@ -163,8 +163,9 @@ class Spool(MemorySource):
         for name, inferred in self.types.items():
             if not self._values[name] and not inferred.refusal:
                 inferred = self._declared.get(name, inferred)
-            elif inferred.feature and (declared := self._declared.get(name, inferred).feature):
-                inferred = replace(inferred, feature=replace(inferred.feature, value_names=declared.value_names))
+            elif inferred.feature and (declared := self._declared.get(name, inferred)).feature:
+                feature = replace(inferred.feature, value_names=declared.feature.value_names)
+                inferred = replace(inferred, feature=feature, is_category=declared.is_category)
             self.types[name] = replace(inferred, has_gaps=self._values[name] < self.rows)
         self.types = without_empty_parents(self.types)
 

@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from .._errors import StorageError
+from .._errors import SourceError, StorageError
+from .._options.allow import Check
+from .._options.convert import Options
 from .._storage import Location
 
 # A folder beside the data, how a file in it ends, and Python that reads the live rows.
@@ -14,8 +16,10 @@ _TABLE_FORMATS = {
 }
 
 
-def find_table_format(files: Iterable[Location]) -> tuple[str, str] | None:
-    """If a Parquet file is in such a table: a sentence that says so, and one that says how to pass the table in."""
+def check_is_no_table_format(files: Iterable[Location], options: Options) -> None:
+    """Refuse Parquet files that belong to such a table."""
+    if Check.TABLE_FORMAT in options.allow:
+        return
     folders: dict[Location, None] = {}
     for folder in {file.parent.absolute(): None for file in files if file.name.endswith(".parquet")}:
         # The files lie in the table's folder, or below it in partitions, in `data` or under a short random prefix.
@@ -25,13 +29,18 @@ def find_table_format(files: Iterable[Location]) -> tuple[str, str] | None:
         folders[folder] = None
     for folder in folders:
         for name, (below, ending, reader) in _TABLE_FORMATS.items():
-            with suppress(StorageError):  # Folders above the data may not be ours to list.
-                if any(entry.location.name.endswith(ending) for entry in (folder / below).entries()):
-                    return (
-                        f"{folder} is a table in the {name} format, whose files also hold deleted and old rows.",
-                        f"In Python, pass its live rows to npy2tfrec.convert: {reader}.",
-                    )
-    return None
+            if _holds_file(folder / below, ending):
+                raise SourceError(
+                    f"{folder} is a table in the {name} format, whose files also hold deleted and old rows.",
+                    f"In Python, pass its live rows to npy2tfrec.convert: {reader}. "
+                    f"If these files are just the live ones, use {Check.TABLE_FORMAT.override}.",
+                )
+
+
+def _holds_file(folder: Location, ending: str) -> bool:
+    with suppress(StorageError):  # Folders above the data may not be ours to list.
+        return any(entry.location.name.endswith(ending) for entry in folder.entries())
+    return False
 
 
 def _has_parent(folder: Location) -> bool:

@@ -1,23 +1,19 @@
 """Which encoding a file has, and its text as UTF-8."""
 
 import codecs
-import re
+from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from .._codec.buffers import TEXT, make_strings
-from .._errors import SourceError, option
+from .._errors import SourceError, option, quoted
 from .._storage import Location
 from . import base
 from .streams import ENCODING_HINT, SeekableFile, Stream, decompressed
 
-#: UTF-8 or else Windows-1252. They agree on ASCII, so each part decides for itself, however late it comes.
-AUTO = "auto"
-WINDOWS = "cp1252"
 MAX_LINE_BYTES = 256 << 20
 #: Rewrites a stream block by block. An empty block ends it.
 Transform = Callable[[pa.Buffer], bytes]
@@ -29,47 +25,48 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-# Valid UTF-8 among the bad bytes, a run too long for a Western word, or a byte that Windows-1252 lacks.
-# An accented letter before punctuation, as in «CAFÉ», is valid UTF-8 only by chance.
-_PUNCTUATION = rb"[\x85\x91-\x94\x96\x97\x99\x9b\xa0\xab\xae\xb0\xb2\xbb]"
-_NOT_WINDOWS = re.compile(
-    rb"\xc2[\x80-\xbf]|\xc3(?!(?<=[A-Z]\xc3)[\x94\xbb](?![A-Za-z]))[\x80-\xbf]|[\xc4-\xdf](?!%s)[\x80-\xbf]"
-    rb"|[\xe0-\xf4](?!%s{2})[\x80-\xbf]{2}|[\x80-\xff]{5}|[\x81\x8d\x8f\x90\x9d]" % (_PUNCTUATION, _PUNCTUATION)
-)
-
-
-def fallback_for(assumed: str | None) -> str:
-    """What AUTO reads bytes that are not UTF-8 as, given the encoding of a dataset's earlier files."""
-    return assumed if assumed and not assumed.startswith("utf") else WINDOWS
+_SHOWN_BYTES = 30
 
 
 def detect_encoding(location: Location, assumed: str | None = None) -> str:
-    """The encoding that a file's first bytes show, or AUTO. `assumed` is taken if they are not UTF-8."""
-    with closing(open_text(location, AUTO)) as stream:
+    """Return the encoding that a byte-order mark gives, or else UTF-8.
+
+    `assumed` is the encoding of a dataset's earlier files. It is taken if this one is not UTF-8.
+    """
+    with closing(open_text(location, "utf-8")) as stream:
         head = stream.read(0, 4096).tobytes()
     for mark, encoding in _MARKS:
         if head.startswith(mark):
             return encoding
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) // 8 + 4 * min(even, odd):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    if even + odd > 1 + len(head) // 100:
+    has_nul = b"\0" in head.partition(b"\n")[0]
+    # The ISO 2022 encodings are ASCII with escapes.
+    if assumed and assumed != "utf-8" and (has_nul or b"\x1b" in head or not _is_utf8(location)):
+        return assumed
+    if has_nul:
         raise SourceError(
-            f"{location} is not text, and not NPY, NPZ or Parquet.",
-            f"If it is one of those, say so with {option('format')}, or name its {option('encoding')}.",
+            f"{location}, line 1 is not text, and the file is not NPY, NPZ or Parquet.",
+            f"If it is one of those, say so with {option('format')}. "
+            f"If it is UTF-16 without a byte-order mark, use {option('encoding', 'utf-16-le')}.",
         )
-    # The last character may be cut in two, and the ISO 2022 encodings are ASCII with escapes.
-    text = codecs.getincrementaldecoder("utf-8")("replace").decode(head)
-    is_other = text.count("\ufffd") > head.count("\ufffd".encode()) or (text.isascii() and "\x1b" in text)
-    return assumed if assumed and is_other and assumed == fallback_for(assumed) else AUTO
+    return "utf-8"
+
+
+def _is_utf8(location: Location) -> bool:
+    with closing(open_text(location, "utf-8")) as stream:
+        blocks = iter(lambda: stream.read(stream.position, base.PART_BYTES).tobytes(), b"")
+        try:
+            deque(codecs.iterdecode(blocks, "utf-8"), maxlen=0)
+        except UnicodeDecodeError:
+            return False
+    return True
 
 
 def open_text(location: Location, encoding: str, transform: Callable[[], Transform | None] | None = None) -> Stream:
-    """The file's bytes, decompressed, and in UTF-8 unless the encoding is AUTO. `transform` may rewrite them."""
+    """The file's bytes, decompressed and as UTF-8 that is not yet checked. `transform` may rewrite them."""
 
     def wrap(raw: SeekableFile, closers: ExitStack) -> Any:
         file = decompressed(location, raw, closers)
-        if encoding not in (AUTO, "utf-8"):
+        if encoding != "utf-8":
             file = pa.transcoding_input_stream(pa.input_stream(file), encoding, "utf-8")
         if transform and (rewrite := transform()):
             file = pa.TransformInputStream(pa.input_stream(file, compression=None), rewrite)
@@ -100,34 +97,17 @@ def line_blocks(location: Location, encoding: str) -> Iterator[dict[str, Any]]:
             offset, line = offset + size, line + block.count(b"\n")
 
 
-def first_word(data: np.ndarray) -> str:
-    """The first word of some UTF-8 that is not ASCII, for the user to judge an encoding by."""
-    at = int((data >= 0x80).argmax())
-    around = data[max(0, at - 20) : at + 40].tobytes().decode(errors="ignore")
-    return next((word for word in re.findall("[A-Za-z\x80-\uffff]+", around) if not word.isascii()), "")
-
-
-def to_utf8(
-    data: np.ndarray, encoding: str, label: str, first_line: int, fallback: str = WINDOWS
-) -> tuple[np.ndarray, str | None]:
-    """Bytes from `open_text` as UTF-8, and the encoding that they turned out to have (None for ASCII)."""
-    if data.max(initial=0) < 0x80:
-        return data, None
+def check_utf8(content: bytes | memoryview, label: object, first_line: int, newline: int = ord("\n")) -> None:
+    """Refuse bytes from `open_text` that are not UTF-8. The error shows their line."""
+    if np.frombuffer(content, np.uint8).max(initial=0) < 0x80:
+        return
     try:
-        make_strings(data, np.array([0, len(data)]), kind=TEXT).validate(full=True)
-        return data, "utf-8"
-    except pa.ArrowInvalid:
-        content = data.tobytes()
-    if encoding == AUTO and not (fallback == WINDOWS and _NOT_WINDOWS.search(content)):
-        with suppress(UnicodeDecodeError):
-            return np.frombuffer(content.decode(fallback).encode(), np.uint8), fallback
-    bad = 0
-    try:
-        content.decode()
+        str(content, "utf-8")
     except UnicodeDecodeError as error:
-        bad = error.start
-    line = first_line + content.count(b"\n", 0, bad)
-    raise SourceError(
-        f"{label}, line {line:,}: the byte 0x{content[bad]:02x} is not UTF-8, and the encoding is unclear.",
-        ENCODING_HINT,
-    )
+        text, bad = error.object, error.start
+        line = first_line + text.count(newline, 0, bad)
+        start = max(bad - _SHOWN_BYTES, text.rfind(newline, 0, bad) + 1)
+        shown = text[start : bad + _SHOWN_BYTES].splitlines()[0]
+        raise SourceError(
+            f"{label}, line {line:,}: the byte 0x{text[bad]:02x} in {quoted(shown)} is not UTF-8.", ENCODING_HINT
+        ) from None

@@ -8,31 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from .._codec.blocks import BLOCK_BYTES
-from .._codec.buffers import to_arrow, to_numpy
+from .._codec.buffers import to_arrow
 from .._codec.columns import Column
 from .._format.manifest import MAX_DISTINCT
 from .._format.schema import Feature
-from .._integers import arange
+from .clusters import Clusters, add_clusters, clusters_from_json, clusters_to_json, find_clusters
 from .counts import Counts, count_numbers, count_text
 from .images import ImageFacts, measure_images, merge_images
-from .moments import Moments, apart, measure, merge_each
+from .moments import Moments, apart, measure, measure_groups, merge_each, merge_moments
 
 MAX_DISTINCT_LABELS = 100_000
 MAX_CATEGORIES = 1_000_000
-#: A longer last axis is pooled, to keep the manifest small. A pack never is.
-MAX_POSITIONS = 16_384
 # How many distinct values a split's labels, its other text and its other numbers may have counted in all.
 _COUNT_BUDGETS = {"labels": 500_000, "text": 500_000, "numbers": 200_000}
 _TOGETHER_FROM_COLUMNS = 8
 _NEAR_UNIQUE = 0.9
 _NEAR_UNIQUE_FROM_ROWS = 20
-
-
-def _positions(feature: Feature) -> int | None:
-    """The length of the last axis, if statistics are kept for each position on it."""
-    last = feature.item_shape[-1] if feature.item_shape and not feature.classes else 0
-    return last if 0 < last <= MAX_POSITIONS or (last and feature.members) else None
 
 
 def _measured_dtype(feature: Feature) -> np.dtype:
@@ -53,8 +44,8 @@ class FeatureStatistics:
     moments: Moments | None = None
     #: None once there are too many distinct values.
     counts: Counts | None = None
-    #: Of a label: how many blocks each value is in. This is for a note, and stays out of the manifest.
-    blocks: Counts | None = None
+    #: Of a label that is counted: where its classes lie together.
+    clusters: Clusters | None = None
     images: ImageFacts | None = None
 
     def to_json(self, feature: Feature, limit: int) -> dict[str, Any]:
@@ -72,19 +63,38 @@ class FeatureStatistics:
             for key, values in vars(self.moments).items():
                 known = np.isfinite(values) & ((self.moments.count > 0) | (key == "count"))
                 numbers = np.where(known, values.astype(object), np.array(None)).tolist()
-                document[key] = numbers if _positions(feature) else numbers[0]
-        for key, counts in (("counts", self.counts), ("blocks", self.blocks)):
-            if counts and (pairs := counts.to_json(limit)) is not None:
-                document[key] = pairs
+                document[key] = numbers if len(numbers) == feature.channels else numbers[0]
+        if self.counts and (pairs := self.counts.to_json(limit)) is not None:
+            document["counts"] = pairs
+            if self.clusters is not None:
+                document["clusters"] = clusters_to_json(self.clusters)
         return document
 
     @classmethod
     def from_json(cls, feature: Feature, document: dict[str, Any]) -> "FeatureStatistics":
-        has_moments = all(key in document for key in ("count", "min", "max", "mean", "std"))
-        moments = Moments.from_json(document, _measured_dtype(feature)) if has_moments else None
-        counts = (Counts.from_json(feature, document[key]) if key in document else None for key in ("counts", "blocks"))
-        numbers = (document.get(key, 0) for key in ("missing", "bytes", "nan", "infinite"))
-        return cls(*numbers, bool(document.get("measured")), moments, *counts, document.get("images"))  # type: ignore[call-arg]
+        restored = cls(
+            missing=document.get("missing", 0),
+            size_bytes=document.get("bytes", 0),
+            nan=document.get("nan", 0),
+            infinite=document.get("infinite", 0),
+            measured=bool(document.get("measured")),
+            images=document.get("images"),
+        )
+        if all(key in document for key in ("count", "min", "max", "mean", "std")):
+            restored.moments = Moments.from_json(document, _measured_dtype(feature))
+        if "counts" in document:
+            restored.counts = Counts.from_json(feature, document["counts"])
+        if "clusters" in document:
+            restored.clusters = clusters_from_json(document["clusters"])
+        return restored
+
+    def add_clusters(self, later: "FeatureStatistics", offset: int) -> None:
+        """Add those of rows that are numbered from `offset`. They are given up with the counts."""
+        if not self.counts:
+            self.clusters = None
+        elif later.clusters is not None:
+            self.clusters = self.clusters or {}
+            add_clusters(self.clusters, later.clusters, offset)
 
 
 def distinct_limit(feature: Feature, labels: tuple[str, ...]) -> int:
@@ -118,27 +128,6 @@ def keep_counts_in_budget(
                 own.counts = own.counts if size <= limit else None
 
 
-def count_blocks(own: FeatureStatistics, label: Column, record_bytes: int) -> None:
-    """Note how many blocks each class of a label is in, given the size of its rows as records."""
-    if not own.counts or own.counts.distinct(True) > MAX_DISTINCT or len(label.values) != len(label):
-        return
-    if label.lengths or label.valid is not None or own.nan or own.infinite or not own.counts.distinct(True):
-        return
-    values = own.counts.values
-    if label.is_text:
-        import pyarrow.compute as pc
-
-        classes = to_numpy(pc.index_in(label.values, value_set=values), np.int32)
-    elif label.values.size == len(label):
-        classes = np.searchsorted(values, label.values.ravel())
-    else:
-        return
-    blocks = arange(len(classes)) // max(1, BLOCK_BYTES * len(classes) // record_bytes)
-    is_in = np.zeros((blocks[-1] + 1, len(values)), bool)
-    is_in[blocks, classes] = True
-    own.blocks = Counts(values, is_in.sum(axis=0, dtype=np.int64))
-
-
 def merge_statistics(pairs: Iterable[tuple[FeatureStatistics, FeatureStatistics, int]]) -> None:
     """Add the second item of each pair to the first. With each pair comes its limit of distinct values."""
     alike: dict[np.dtype, list[tuple[FeatureStatistics, Moments, Moments]]] = {}
@@ -149,10 +138,12 @@ def merge_statistics(pairs: Iterable[tuple[FeatureStatistics, FeatureStatistics,
         ours.infinite += theirs.infinite
         ours.measured &= theirs.measured
         ours.counts = ours.counts and theirs.counts and ours.counts.add(theirs.counts, limit)
-        ours.blocks = ours.blocks and theirs.blocks and ours.blocks.add(theirs.blocks, limit)
         ours.images = ours.images and theirs.images and merge_images(ours.images, theirs.images)
         if ours.moments and theirs.moments:
-            alike.setdefault(ours.moments.min.dtype, []).append((ours, ours.moments, theirs.moments))
+            pair = [ours.moments, theirs.moments]
+            if len(ours.moments.count) != len(theirs.moments.count):  # Releases before 2.0 pooled wide arrays.
+                pair = [merge_moments([moments], 1) for moments in pair]
+            alike.setdefault(ours.moments.min.dtype, []).append((ours, pair[0], pair[1]))
         ours.moments = ours.moments or theirs.moments
     for group in alike.values():
         owners, *moments = zip(*group, strict=True)
@@ -169,10 +160,9 @@ def merge_splits(
     """The statistics of several splits as those of one. Only the `counted` features keep their counts."""
 
     def restored(feature: Feature, split: dict[str, dict[str, Any]]) -> FeatureStatistics:
-        facts = split.get(feature.name, {})
-        return FeatureStatistics.from_json(
-            feature, {k: v for k, v in facts.items() if k != "counts" or feature.name in counted}
-        )
+        left_out = {"clusters"} if feature.name in counted else {"clusters", "counts"}
+        facts = {key: value for key, value in split.get(feature.name, {}).items() if key not in left_out}
+        return FeatureStatistics.from_json(feature, facts)
 
     merged = [restored(feature, splits[0]) for feature in features]
     limits = [distinct_limit(feature, labels) for feature in features]
@@ -182,8 +172,9 @@ def merge_splits(
 
 
 def measure_features(
-    features: Sequence[Feature], columns: dict[str, Column], labels: tuple[str, ...], measured: bool
+    features: Sequence[Feature], columns: dict[str, Column], labels: tuple[str, ...], measured: bool, record_bytes: int
 ) -> dict[str, FeatureStatistics]:
+    """Return the statistics of some consecutive rows, which take `record_bytes` as records."""
     alike: dict[tuple[str, int], list[Feature]] = {}
     for feature in features if measured else ():
         if (feature.is_integer or feature.is_float) and not feature.shape and columns[feature.name].valid is None:
@@ -197,6 +188,11 @@ def measure_features(
         for f in features
     }
     keep_counts_in_budget(found, features, labels, exactly=False)
+    for feature in features:
+        own = found[feature.name]
+        if feature.name in labels and feature.has_one_value and own.counts:
+            is_whole = not (own.missing or own.nan or own.infinite)
+            own.clusters = find_clusters(columns[feature.name], record_bytes) if is_whole else {}
     return found
 
 
@@ -234,7 +230,7 @@ def _measure_one(feature: Feature, column: Column, limit: int, measured: bool) -
     low = high = np.zeros(1)
     if values.size:
         numbers = values.view(np.uint8) if values.dtype == bool else values.astype(_measured_dtype(feature), copy=False)
-        result.moments = moments = measure(numbers.reshape(-1, _positions(feature) or 1))
+        result.moments = moments = _measure_channels(feature, column, numbers)
         low, high = moments.min.min(keepdims=True), moments.max.max(keepdims=True)
         if not_finite := values.size - int(moments.count.sum()):
             result.nan = int(np.count_nonzero(np.isnan(values)))
@@ -244,6 +240,17 @@ def _measure_one(feature: Feature, column: Column, limit: int, measured: bool) -
         finite = values[np.isfinite(values)] if result.nan or result.infinite else values
         [result.counts] = count_numbers(finite.reshape(1, -1), low, high, limit)
     return result
+
+
+def _measure_channels(feature: Feature, column: Column, numbers: np.ndarray) -> Moments:
+    """`numbers` are the column's values, without those of missing rows."""
+    axis = feature.scaled_axis
+    if axis is None or not feature.channels:
+        return measure(numbers.reshape(-1, 1))
+    if axis < feature.ragged_rank:
+        return measure_groups(numbers, column.positions_on(axis), feature.channels)
+    channels_last = np.moveaxis(numbers, 1 + axis - feature.ragged_rank, -1)
+    return measure(channels_last.reshape(-1, feature.channels))
 
 
 def training_constants(feature: Feature, statistics: dict[str, Any], is_label: bool) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Count, range, mean and spread of the finite values at each position of an array's last axis."""
+"""Count, range, mean and spread of the finite values in each channel of an array."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -150,3 +150,14 @@ def measure(values: np.ndarray) -> Moments:
         found += [quick] if quick else map(_careful, _tiles(lines))
     is_whole = len(found) == 1 and len(found[0].count) == values.shape[1]
     return found[0] if is_whole else merge_moments(found, values.shape[1])
+
+
+def measure_groups(values: np.ndarray, groups: np.ndarray, count: int) -> Moments:
+    """Return a position for each of `count` groups. `groups` says which each item on the first axis is in."""
+    no_min, no_max = extremes(values.dtype)
+    nothing = Moments(
+        np.zeros(1, np.int64), np.full(1, no_min, values.dtype), np.full(1, no_max, values.dtype), *np.zeros((2, 1))
+    )
+    ends = np.cumsum(np.bincount(groups, minlength=count))
+    by_group = np.split(values[np.argsort(groups, kind="stable")], ends[:-1])
+    return merge_moments([measure(own.reshape(-1, 1)) if own.size else nothing for own in by_group], count)

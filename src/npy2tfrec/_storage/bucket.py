@@ -12,7 +12,19 @@ import pyarrow as pa
 from pyarrow import fs
 
 from .._errors import StorageError
-from .clients import BUSY, CONNECTIONS, DENIED, NO_BUCKET, UNREACHABLE, connect, says, settings, without_secrets
+from .._threads import pause
+from .clients import (
+    BUSY,
+    CONNECTIONS,
+    DENIED,
+    NO_BUCKET,
+    REASON_LOST,
+    UNREACHABLE,
+    connect,
+    says,
+    settings,
+    without_secrets,
+)
 from .lease import lease
 from .location import Entry, Location, Reader, Writer
 from .retries import VARIABLE, briefly, deadline_s, retrying
@@ -29,6 +41,8 @@ _FLUSH_EVERY_BYTES = 32 << 20
 _LARGEST_COPY_BYTES = 5 * 10**9
 # Up to this size Arrow sends an object in one piece.
 _SINGLE_PUT_BYTES = 4 << 20
+_LONGEST_ERROR_BYTES = 16 << 10
+_TRIES_FOR_A_REASON, _PAUSE_FOR_A_REASON_S = 12, 0.2
 
 _answered: set[tuple[str, str, Any]] = set()
 
@@ -144,7 +158,27 @@ class BucketPath(Location):
         return _BucketReader(self)
 
     def read_bytes(self) -> bytes:
-        return self._request("read", lambda store: store.open_input_file(self.key).read())
+        def read(store: fs.FileSystem) -> bytes:
+            with store.open_input_file(self.key) as file:
+                return self.read_range(file, 0, file.size())
+
+        return self._request("read", read)
+
+    def read_range(self, file: pa.NativeFile, offset: int, size_bytes: int) -> bytes:
+        """Read from the open object, so that a failure shows the store's own reason."""
+        start, stop = offset, offset + size_bytes
+        for _ in range(_TRIES_FOR_A_REASON):
+            try:
+                return file.read_at(stop - start, start)[offset - start : offset - start + size_bytes]
+            except OSError as error:
+                if not says(error, REASON_LOST):
+                    raise
+            start = max(0, offset - _LONGEST_ERROR_BYTES)
+            stop = min(file.size(), offset + size_bytes + _LONGEST_ERROR_BYTES)
+            # The whole object may be shorter than the error. A store that is busy refuses this request too.
+            self.client().get_file_info(self.key)
+            pause(_PAUSE_FOR_A_REASON_S)
+        raise OSError("ACCESS_DENIED: the store describes the object, and will not give its content")
 
     def writer(self, scratch: Location | None = None, durable: bool = True) -> Writer:
         return _BucketWriter(self)
@@ -227,7 +261,7 @@ class _BucketReader(Reader):
             return np.empty(0, np.uint8)
 
         def read() -> bytes:
-            data = self._file.read_at(size_bytes, offset)
+            data = self._location.read_range(self._file, offset, size_bytes)
             if len(data) < size_bytes:
                 raise OSError("the connection broke off")
             return data

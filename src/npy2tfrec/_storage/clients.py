@@ -18,6 +18,8 @@ BUSY = re.compile(
     r"SLOW_DOWN|THROTTLING|UNAVAILABLE|INTERNAL|REQUEST_TIMEOUT|DEADLINE_EXCEEDED|RESOURCE_EXHAUSTED"
     r"|status (5..|429|408)"
 )
+#: Arrow reads an error into the buffer for the data. If that is too small, it says only this.
+REASON_LOST = re.compile("Failed to flush response stream")
 _HOME_REGION = re.compile(r"bucket is located in '([\w-]+)'")
 _SECRETS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 

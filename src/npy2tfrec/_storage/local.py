@@ -15,8 +15,6 @@ from .location import Entry, Location, Reader, Writer
 if TYPE_CHECKING:
     import numpy as np
 
-# Below this a copy is cheaper than a mapping, which also holds a file descriptor while it lives.
-_MAP_FROM_BYTES = 1 << 20
 _LARGEST_READ_BYTES = 1 << 30
 _UNCACHED_FROM_BYTES = 64 << 20
 # The disk starts on a file in steps of this size, so that little is left for the sync at its end.
@@ -160,13 +158,12 @@ class _LocalReader(Reader):
         return done
 
     def view(self, offset: int, size_bytes: int) -> "np.ndarray":
+        """A copy, since a process that touches a memory map after its file has shrunk is killed."""
         import numpy as np
+        import pyarrow as pa
 
         size_bytes = max(0, min(size_bytes, self.size_bytes - offset))
-        is_worth_mapping = size_bytes >= _MAP_FROM_BYTES
-        if is_worth_mapping and (mapped := system.map_file(self._file.fileno(), offset, size_bytes, populate=True)):
-            return np.frombuffer(mapped, np.uint8)
-        out = np.empty(size_bytes, np.uint8)
+        out = np.frombuffer(pa.allocate_buffer(size_bytes), np.uint8)  # Arrow's pool reuses its pages.
         return out[: self.read_into(offset, out)]
 
     def close(self) -> None:

@@ -9,6 +9,7 @@ from filelock import FileLock, Timeout
 from .._threads import pause
 from .lease import lease
 from .location import Location
+from .system import check_has_locks
 
 _NAME = ".npy2tfrec-lock"
 
@@ -22,6 +23,7 @@ def folder_lock(folder: Location) -> Iterator[Callable[[], None]]:
         with suppress(FileExistsError):
             open(path, "xb").close()
         before = os.stat(path)
+        check_has_locks(path)
         lock.acquire()
         # A writer removes the file as it ends. If it did so just now, what we hold would keep nobody out.
         if not os.path.samestat(before, os.stat(path)):
@@ -49,6 +51,7 @@ def folder_lock(folder: Location) -> Iterator[Callable[[], None]]:
 @contextmanager
 def waiting_lock(file: Location) -> Iterator[None]:
     """Against other threads and processes. Raises OSError where there are no locks."""
+    check_has_locks(file.path)
     lock = FileLock(file.path, timeout=0)
     while not lock.is_locked:
         try:

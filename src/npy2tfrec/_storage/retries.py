@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from .._errors import UsageError, quoted
+from .._notes import Note
 from .._threads import pause
 
 Result = TypeVar("Result")
@@ -63,7 +64,7 @@ def retrying(
                 raise
             if now_s - first_s > _QUIET_S and now_s - _logged_s > _LOG_EVERY_S:
                 _logged_s = now_s
-                message = "%s Waiting, for up to %.0f more seconds (%s)."
-                logging.getLogger("npy2tfrec").warning(message, describe(error), left_s, VARIABLE)
+                note = Note(f"{describe(error)} Waiting, for up to {left_s:.0f} more seconds ({VARIABLE}).")
+                note.log(logging.WARNING)
         pause(min(left_s, longest_s * _jitter.uniform(0.5, 1)))
         longest_s = min(2 * longest_s, _LONGEST_PAUSE_S)

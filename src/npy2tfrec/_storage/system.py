@@ -57,17 +57,16 @@ def read_at(file: Any, seeking: threading.Lock, offset: int, out: memoryview) ->
         return file.readinto(out)
 
 
-def map_file(descriptor: int, offset: int, size_bytes: int, populate: bool = False) -> memoryview | None:
+def map_file(descriptor: int, offset: int, size_bytes: int) -> memoryview | None:
     """None on Windows, or if the file's mount has no memory maps."""
     # Windows cannot replace or remove a file that is mapped, and a mapping lives as long as any array that views it.
     if sys.platform == "win32":
         return None
     lead = offset % mmap.ALLOCATIONGRANULARITY
-    how: dict[str, Any] = {"access": mmap.ACCESS_READ}
-    if populate and hasattr(mmap, "MAP_POPULATE"):
-        how = {"flags": mmap.MAP_SHARED | mmap.MAP_POPULATE, "prot": mmap.PROT_READ}
     try:
-        return memoryview(mmap.mmap(descriptor, lead + size_bytes, offset=offset - lead, **how))[lead:]
+        return memoryview(mmap.mmap(descriptor, lead + size_bytes, offset=offset - lead, access=mmap.ACCESS_READ))[
+            lead:
+        ]
     except OSError:
         return None
 
@@ -82,6 +81,16 @@ def release_pages(mapping: Any, start: int, stop: int) -> None:
 def is_unsupported(error: OSError) -> bool:
     """Whether a mount says that it lacks an operation, in any of the ways that they do."""
     return error.errno in (errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.EPERM, errno.EXDEV)
+
+
+def check_has_locks(path: str) -> None:
+    """Raise OSError if a lock file's mount has no `flock`. There, filelock would take any such file for a held lock."""
+    if sys.platform != "win32":
+        import fcntl
+
+        with open(path, "ab") as file, suppress(BlockingIOError):
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(file, fcntl.LOCK_UN)  # Closing is not enough if another thread has just forked.
 
 
 def flush_drive(descriptor: int) -> None:

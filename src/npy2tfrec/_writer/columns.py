@@ -137,6 +137,15 @@ def _class_ids(feature: Feature, column: Column, batch: Batch, place_of: str) ->
     return replace(column, values=np.where(is_one, ids, -1).astype(np.int32))
 
 
+def _without_unlabelled(column: Column) -> Column:
+    """Among classes that Hugging Face has named, -1 stands for no label."""
+    is_unlabelled = column.values == -1
+    if not is_unlabelled.any():
+        return column
+    valid = ~is_unlabelled if column.valid is None else column.valid & ~is_unlabelled
+    return Column(column.values[valid]).spread(valid)
+
+
 def stored_columns(schema: Schema, batch: Batch) -> dict[str, Column]:
     columns = {
         name: _as_planned(name, plan, batch, schema.is_inherited and plan.is_overridden)
@@ -148,5 +157,7 @@ def stored_columns(schema: Schema, batch: Batch) -> dict[str, Column]:
         column = _packed(feature, schema, columns, batch) if packed else columns[feature.name]
         if feature.classes and (packed or not schema.columns[feature.name].target.classes):  # Or it came as ids.
             column = _class_ids(feature, column, batch, schema.packs[feature.name][0] if packed else feature.name)
+        if feature.value_names and not (feature.is_text or feature.shape):
+            column = _without_unlabelled(column)
         features[feature.name] = column
     return features

@@ -8,14 +8,16 @@ from typing import Any
 
 from .._arrow.batch import EMPTY_ROWS
 from .._errors import SourceError, counted, option, quoted
+from .._format.classes import new_categories
 from .._format.manifest import Manifest, Split
 from .._format.names import REJECTS, fold_name
+from .._format.scaling import is_pooled
 from .._format.schema import Feature
 from .._format.split_rule import SplitRule
+from .._notes import Note
 from .._options.convert import Options
 from .._statistics.features import merge_splits, training_constants
 from .._storage import Location
-from .class_notes import clustered_classes, unknown_values
 from .encoder import IMAGE_BYTES, IMAGE_PATHS, ChunkEncoder
 from .neighbours import describe_neighbours
 from .schema import Schema
@@ -23,26 +25,26 @@ from .totals import Totals, split_totals
 from .writer import Written
 
 
-def notes_of(schema: Schema, totals: Totals) -> list[str]:
+def notes_of(schema: Schema, totals: Totals) -> list[Note]:
     notes = list(schema.notes)
     if empty := totals.remarks[EMPTY_ROWS]:
-        notes.append(f"Left out {counted(empty, 'empty row')}.")
+        notes.append(Note(f"Left out {counted(empty, 'empty row')}."))
     for name, kind in sorted(key for key in totals.remarks if key[1] in (IMAGE_BYTES, IMAGE_PATHS)):
-        notes.append(f"{quoted(name)} seems to hold {kind}. To load them as pixels, add {option('image', name)}.")
+        notes.append(Note(f"{quoted(name)} seems to hold {kind}. To load them as pixels, add {option('image', name)}."))
     if totals.rejected_rows:
-        notes.append(f"Set aside {counted(totals.rejected_rows, 'unreadable row')} in {REJECTS}.")
+        notes.append(Note(f"Set aside {counted(totals.rejected_rows, 'unreadable row')} in {REJECTS}."))
     return notes
 
 
 def describe_run(
     run_id: str,
     sources: list[dict[str, Any]],
-    notes: list[str],
+    notes: list[Note],
     encoder: ChunkEncoder,
     totals: Totals,
     options: Options,
 ) -> dict[str, Any]:
-    """`sources` and `notes` are what the sources have to say."""
+    """`sources` is what was detected of each."""
     schema, splitter = encoder.schema, encoder.splitter
     splits = [name for name in dict.fromkeys([*splitter.own_splits, *totals.splits]) if name in totals.splits]
     rows = {name: totals.splits[name].rows for name in splits}
@@ -57,17 +59,12 @@ def describe_run(
         "shuffled": options.shuffle,
         "rows": sum(rows.values()),
         "rejected_rows": totals.rejected_rows,
-        "notes": notes + notes_of(schema, totals),
+        "notes": [note.with_flags for note in notes],
     }
     rule = splitter.rule
     if rule and rule.method == "group" and not splitter.history.is_grouped:
         assert encoder.key_type
         run["group_key"] = encoder.key_type.to_json()
-    elif rule and rule.method == "group" and not rule.key_type and rule.key in schema.left_out:
-        run["notes"].append(
-            f"The dataset does not record the type that {quoted(rule.key)} had. Its groups stay in their splits "
-            "only if it has the same type and unit as then."
-        )
     return run
 
 
@@ -116,8 +113,8 @@ def _means_the_same(feature: Feature, labels: tuple[str, ...], dataset: Manifest
     earlier = dataset._by_name.get(feature.name)
     if earlier is None or (feature.name in labels) != (feature.name in dataset.labels):
         return False
-    aspects = attrgetter("is_text", "is_category", "is_integer", "shape", "members", "classes", "unit")
-    return aspects(feature) == aspects(earlier)
+    aspects = attrgetter("is_text", "is_category", "is_integer", "shape", "members", "classes", "unit", "scaled_axis")
+    return aspects(feature) == aspects(earlier) and not is_pooled(earlier, dataset.training.get(feature.name, {}))
 
 
 def _training(
@@ -139,9 +136,47 @@ def _training(
     if copied and options.stats and fold_count in (0, len(copied._folds)):
         unchanged = [feature.name for feature in features if _means_the_same(feature, labels, copied)]
         if training or len(unchanged) == len(features):
-            training |= {name: copied.training[name] for name in unchanged if name in copied.training}
+            for name in filter(copied.training.__contains__, unchanged):
+                training[name] = training.get(name, {}) | copied.training[name]
             fold_count = len(copied._folds)
     return training, fold_count
+
+
+def _forget_places(totals: Totals, labels: tuple[str, ...], are_scattered: bool) -> None:
+    """Rows are measured in their sources' order. Shuffling breaks their clusters up, and sorting moves them."""
+    for split in totals.splits.values():
+        for label in labels:
+            clusters = split.features[label].clusters or {}
+            if are_scattered:
+                clusters.clear()
+            for cluster in clusters.values():
+                cluster.spans = [[0, split.rows]]
+
+
+def _with_new_categories(manifest: Manifest) -> Manifest:
+    """Give ids to the categories that later rows have brought to train, after the earlier ids."""
+    training = dict(manifest.training)
+    for feature in manifest.features:
+        vocabulary = training.get(feature.name, {}).get("vocabulary")
+        if feature.is_category and vocabulary is not None and manifest._owns_vocabulary(feature):
+            added = new_categories(sorted(manifest._training_counts(feature).items()), vocabulary)
+            training[feature.name] = training[feature.name] | {"vocabulary": [*vocabulary, *added]}
+    return replace(manifest, training=training)
+
+
+def _format_version(manifest: Manifest) -> int:
+    """Return the oldest version whose readers read the dataset rightly."""
+    numeric_categories = [feature for feature in manifest.features if feature.categorical and not feature.is_text]
+    vocabularies = [manifest.training.get(feature.name, {}).get("vocabulary", []) for feature in numeric_categories]
+    # A reader of format 2 would scale along the last axis, and search a vocabulary of numbers as if it were sorted.
+    if any(feature.scaled_axis not in (None, len(feature.shape) - 1) for feature in manifest.features):
+        return 3
+    if any(vocabulary != sorted(vocabulary) for vocabulary in vocabularies):
+        return 3
+    # A reader of format 1 would mix series, scale categories, give images as bytes, and misread another tool's records.
+    if manifest.series or numeric_categories or any(f.stored_as or f.image for f in manifest.features):
+        return 2
+    return 1
 
 
 def assemble(
@@ -157,9 +192,8 @@ def assemble(
         }
         shards = {name: split.shards for name, split in old.splits.items()}
     added = {split: written.totals.statistics(split, schema) for split in run["splits"]}
-    for own in written.totals.splits.values():
-        for feature in own.features.values():
-            feature.blocks = None
+    if options.shuffle or run.get("sorted"):
+        _forget_places(written.totals, schema.labels, are_scattered=options.shuffle)
     totals.merge(written.totals, schema)
     for name in run["splits"]:
         shards[name] = (*shards.get(name, ()), *written.shards[name])
@@ -181,10 +215,8 @@ def assemble(
     model = None if old else base or copied
     if model and (inherited := [f.name for f in features if f.is_float and model._holds_nan(f.name)]):
         run["inherited_nan"] = inherited
-    runs = (*(old.runs if old else ()), run)
-    # A reader of format 1 would mix series, scale categories, give images as bytes, and misread another tool's records.
-    is_new = (f.stored_as or f.image or (f.categorical and not f.is_text) for f in features)
-    version = 2 if schema.series or any(is_new) else 1
+    if (base and not old) or (copied and any(earlier.get("like") for earlier in copied.runs)):
+        run["like"] = True
     manifest = Manifest(
         features,
         schema.labels,
@@ -192,15 +224,12 @@ def assemble(
         splits,
         totals.largest_record_bytes,
         training,
-        runs,
+        (*(old.runs if old else ()), run),
         folder,
-        version,
-        schema.series,
-        schema.time,
-        lineage.split_rule,
+        series=schema.series,
+        time=schema.time,
+        _split_rule=lineage.split_rule,
     )
-    for split, statistics in added.items():
-        run["notes"] += unknown_values(manifest, split, statistics)
-    for label in schema.labels if "train" in added and not (options.shuffle or options.ordered) else ():
-        run["notes"] += clustered_classes(manifest, manifest.feature(label), added["train"][label])
-    return manifest
+    if old or copied:
+        manifest = _with_new_categories(manifest)
+    return replace(manifest, format_version=_format_version(manifest))

@@ -13,10 +13,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from .._errors import DatasetError, SourceError, StorageError, UsageError, either, listed, log_note, option
+from .._errors import DatasetError, SourceError, StorageError, UsageError, either, listed, option
 from .._format.manifest import Manifest, serialise
 from .._format.names import EXPORTS, MANIFEST, REJECTS, tag_of
 from .._format.validation import parse_manifest
+from .._notes import Note
 from .._options.convert import Options
 from .._storage import Location
 from .._storage.retries import briefly
@@ -56,7 +57,7 @@ def remove_exports(folder: Location) -> None:
         if files:
             (folder / name).remove_folder()
             command = either(f"npy2tfrec export --to {name}", f'npy2tfrec.export(path, to="{name}")')
-            log_note(f"Removed the {name} export, which is out of date. Run `{command}` again.")
+            Note(f"Removed the {name} export, which is out of date. Run `{command}` again.").log()
 
 
 class Output:
@@ -104,9 +105,9 @@ class Output:
             )
         self.check_free_to_write(options)
         if earlier:
-            log_note(
+            Note(
                 f"Started again: {self.folder} held an unfinished run, which {option('resume', True)} would have kept."
-            )
+            ).log()
         self._clear_up()
         self._run = {
             "tag": tag,

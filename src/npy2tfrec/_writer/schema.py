@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from .._format.schema import Feature
+from .._notes import Note
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,6 @@ class Schema:
     is_inherited: bool
     #: The sources' columns that are not stored.
     left_out: list[str]
-    notes: list[str] = field(compare=False)
+    notes: list[Note] = field(compare=False)
     series: str | None = None
     time: str | None = None

@@ -22,7 +22,7 @@ def _check_categories(schema: Schema, uncounted: set[str]) -> None:
         raise SourceError(
             f"{quoted(name)} cannot be a category: it has fractions, text of over 1,000 bytes, "
             f"or more than {MAX_CATEGORIES:,} values.",
-            f"Leave it out of {option('categorical')}.",
+            f"Leave it out of {option('categorical')}. If its source makes it one, give it a {option('dtype')}.",
         )
 
 
@@ -56,6 +56,8 @@ class Totals:
         for name, theirs in later.splits.items():
             ours = self.splits.setdefault(name, theirs)
             if ours is not theirs:
+                for label in schema.labels:
+                    ours.features[label].add_clusters(theirs.features[label], ours.rows)
                 ours.rows += theirs.rows
                 merge_statistics(
                     (ours.features[f.name], theirs.features[f.name], distinct_limit(f, schema.labels))

@@ -1,7 +1,9 @@
 """Rows that are copies of each other, or share an image or a group: dropping them, and keeping them together."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from .row_keys import GROUP, IDENTITY, RowKeys
 
 # Rows may be equal by chance. More copies than this many standard deviations above that chance are no accident.
 _DEVIATIONS = 4
+_MANY_VALUES = 20
 # Of duplicates, the row with the lowest rank stays.
 _EXISTING, _TEST, _HELD_OUT, _TRAINING = range(4)
 
@@ -79,7 +82,9 @@ def find_leaders(keys: RowKeys, shared: Sequence[str]) -> np.ndarray:
     return leaders
 
 
-def check_groups_are_whole(keys: RowKeys, column: str) -> None:
+def check_groups_are_whole(keys: RowKeys, column: str, shares: Mapping[str, float] | None) -> None:
+    """`shares` are those of the dataset that is appended to, if there is one."""
+    how = option("split", dict(shares)) if shares else f"{option('split')} shares that name every split of these rows"
     places = keys.places
     for sets in keys.equal_sets(GROUP, places != LEFT_OUT):
         first_places = places[sets.for_each_row(np.minimum, sets.rows)]
@@ -90,39 +95,81 @@ def check_groups_are_whole(keys: RowKeys, column: str) -> None:
             raise SourceError(
                 f"Row {row - keys.existing_rows:,} would go to {quoted(keys.splits[places[row]])}, and its "
                 f"{quoted(column)} is in {quoted(keys.splits[first_places[position]])}: that would leak a group.",
-                f"Give {option('split')} shares that name every split of these rows, so that each joins its group. "
+                f"Give {how}, so that each row joins its group. "
                 f"To let groups span splits, use {Check.SPLIT_RULE.override}.",
             )
 
 
-def check_rows_are_new(keys: RowKeys, key: str, dataset: object) -> None:
-    """Refuse an append that puts copies of a dataset's rows in other splits than theirs.
+@dataclass
+class _Overlap:
+    """How an append's rows compare with a dataset's. A value is a set of equal rows."""
 
-    In a table with few distinct rows, a new row often equals an old one by chance. That chance is estimated by the
-    share of the old rows that equal another old row. Each distinct new row is one trial.
-    """
+    new_rows: int
+    new_values: int
+    #: How many new rows equal a stored one, and how many of those would be in another split than it.
+    copies: int = 0
+    leaked: int = 0
+    #: The stored values by how many rows each has: all of them, and those that come again.
+    stored: Counter[int] = field(default_factory=Counter)
+    repeated: Counter[int] = field(default_factory=Counter)
+
+    @property
+    def is_beyond_chance(self) -> bool:
+        """Whether more values come again than would if the new rows were drawn as the stored ones were.
+
+        A value that is stored once stands for those yet to be seen, as in the Good-Turing estimate.
+        """
+        # Where every row is stored twice, as after a repeated append, two rows count as one.
+        unit = math.gcd(*self.stored) if self.stored.total() >= _MANY_VALUES else 1
+        rows = sum(size * values for size, values in self.stored.items()) / unit
+        singles, pairs = self.stored[unit], self.stored[2 * unit]
+        chance_of_old_value = (rows - singles + 2) / (rows + 2)
+        if _exceeds(self.repeated.total(), self.new_values, chance_of_old_value):
+            return True
+        # A file that holds all the stored rows and many more shows in how many single ones come again.
+        most_pairs = pairs + 2 * math.sqrt(pairs) + 2
+        draws_of_each_single = 2 * most_pairs / max(1, singles) * self.new_rows / rows
+        return _exceeds(self.repeated[unit], singles, 1 - math.exp(-draws_of_each_single))
+
+
+def _exceeds(hits: int, trials: int, chance: float) -> bool:
+    return hits > trials * chance + _DEVIATIONS * math.sqrt(trials * chance * (1 - chance))
+
+
+def _count_sizes(sizes: np.ndarray) -> dict[int, int]:
+    distinct, counts = np.unique(sizes, return_counts=True)
+    return dict(zip(distinct.tolist(), counts.tolist(), strict=True))
+
+
+def _overlap(keys: RowKeys, key: str) -> _Overlap:
     places = keys.places
     new_rows = int(np.sum(places[keys.existing_rows :] != LEFT_OUT))
-    trials = new_rows
-    old_repeats = hits = copies = leaked = 0
+    overlap = _Overlap(new_rows, new_rows)
+    stored_alone = keys.existing_rows
     for sets in keys.equal_sets(key, places != LEFT_OUT):
         is_old = sets.rows < keys.existing_rows
         old_counts = np.add.reduceat(is_old.astype(np.int64), sets.starts)
         new_counts = sets.sizes - old_counts
-        old_repeats += int(old_counts[old_counts > 1].sum())
-        trials -= int(np.maximum(new_counts - 1, 0).sum())
-        hits += int(np.sum((old_counts > 0) & (new_counts > 0)))
-        copies += int(new_counts[old_counts > 0].sum())
+        stored_alone -= int(old_counts.sum())
+        overlap.stored.update(_count_sizes(old_counts[old_counts > 0]))
+        overlap.repeated.update(_count_sizes(old_counts[(old_counts > 0) & (new_counts > 0)]))
+        overlap.new_values -= int(np.maximum(new_counts - 1, 0).sum())
+        overlap.copies += int(new_counts[old_counts > 0].sum())
         own_places = places[sets.rows]
         lowest = sets.for_each_row(np.minimum, np.where(is_old, own_places, len(keys.splits)))
         highest = sets.for_each_row(np.maximum, np.where(is_old, own_places, -1))
-        leaked += int(np.sum(~is_old & ((lowest < own_places) | (highest > own_places))))
-    chance = (old_repeats + 2) / (keys.existing_rows + 2)
-    hits_by_chance = trials * chance + _DEVIATIONS * math.sqrt(trials * chance * (1 - chance))
-    if leaked and hits > hits_by_chance:
+        overlap.leaked += int(np.sum(~is_old & ((lowest < own_places) | (highest > own_places))))
+    overlap.stored += Counter({1: stored_alone})
+    return overlap
+
+
+def check_rows_are_new(keys: RowKeys, key: str, dataset: object) -> None:
+    """Refuse an append that puts copies of a dataset's rows in other splits than theirs, unless that is chance."""
+    overlap = _overlap(keys, key)
+    if overlap.leaked and overlap.is_beyond_chance:
         raise SourceError(
-            f"{dataset} already has {copies:,} of these {counted(new_rows, 'row')}, and {leaked:,} of them would land "
-            "in another split than their copy.",
+            f"{dataset} already has {overlap.copies:,} of these {counted(overlap.new_rows, 'row')}, and "
+            f"{overlap.leaked:,} of them would land in another split than their copy.",
             f"Add only the new rows with {option('drop_duplicates', True)}. "
             f"If they are new rows that happen to be equal, use {Check.DUPLICATES.override}.",
         )

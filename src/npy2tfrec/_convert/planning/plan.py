@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._errors import SourceError, counted, quoted
 from ..._integers import arange
+from ..._notes import Note
 from ..._options.allow import Check
 from ..._options.convert import Options
 from ..._progress import Progress
@@ -34,7 +35,7 @@ class Plan:
     dropped_times: list[Any] = field(default_factory=list)
     #: Whether a group went to another split than its key's hash says, since it shares an image with another.
     has_moved_groups: bool = False
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
     @property
     def has_left_out_rows(self) -> bool:
@@ -111,7 +112,7 @@ class Planner:
         if self._needs.existing and dropped == len(self._keys) - self._keys.existing_rows:
             raise SourceError(f"{self._needs.existing._folder} already has all {counted(dropped, 'row')}.")
         if dropped:
-            self._plan.notes.append(f"Left out {counted(dropped, 'row')} with the inputs of another.")
+            self._plan.notes.append(Note(f"Left out {counted(dropped, 'row')} with the inputs of another."))
 
     def _draw(self, chosen: np.ndarray) -> None:
         """Place the chosen rows by the rule, as the splitter would if it were given only those."""
@@ -154,7 +155,9 @@ class Planner:
             self._plan.has_moved_groups = any((places[rows] != own[HASHED_PLACE]).any() for rows, own in pieces)
         elif follows.any():
             followers = counted(int(np.count_nonzero(follows)), "row")
-            self._plan.notes.append(f"Kept identical images together: {followers} joined the split of an earlier one.")
+            self._plan.notes.append(
+                Note(f"Kept identical images together: {followers} joined the split of an earlier one.")
+            )
 
     def _move_cuts_between_images(self, leaders: np.ndarray, follows: np.ndarray) -> None:
         """A cut in row order can move past the rows of one image, but cannot bring distant copies together."""
@@ -175,7 +178,8 @@ class Planner:
     def _check(self) -> None:
         keys, needs = self._keys, self._needs
         if needs.group and Check.SPLIT_RULE not in self._options.allow:
-            copies.check_groups_are_whole(keys, needs.group)
+            rule = needs.existing._split_rule if needs.existing else None
+            copies.check_groups_are_whole(keys, needs.group, rule.shares if rule else None)
         if needs.existing is None:
             return
         if needs.whole_row:

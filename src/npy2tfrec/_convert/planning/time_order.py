@@ -38,10 +38,23 @@ def _first_step_back(keys: RowKeys, feature: Feature, chosen: np.ndarray) -> tup
     return None
 
 
+def _changes(keys: RowKeys, feature: Feature) -> bool:
+    """Whether a column has several times. One that has not, such as the day of an export, puts nothing in order."""
+    extremes = set()
+    for _, records in keys.pieces(keys.places == UNDRAWN):
+        times = records[time_key(feature.name)]
+        times = times[are_known(times)]
+        if len(times):
+            extremes |= {times.min(), times.max()}
+    return len(extremes) > 1
+
+
 def check_time_runs_forwards(keys: RowKeys, columns: tuple[Feature, ...], series: str | None) -> None:
     """Refuse to cut rows in their given order if that is not the order of any of their dates."""
+    if len(columns) > 1:
+        columns = tuple(feature for feature in columns if _changes(keys, feature))
     steps_back = [_first_step_back(keys, feature, keys.places == UNDRAWN) for feature in columns]
-    if None in steps_back:
+    if not steps_back or None in steps_back:
         return
     assert steps_back[0]
     row, before, after = steps_back[0]

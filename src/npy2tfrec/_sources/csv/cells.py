@@ -1,5 +1,6 @@
 """A column of cells: which formats fit it, and its values in one of them."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -91,10 +92,19 @@ class Cells:
         values, fits = self._parse(cells, cell_format)
         if not fits.all():
             return int(np.flatnonzero(present)[fits.argmin()])
-        is_time = cell_format in dates.FORMATS
-        return _with_nulls(
-            values, present, dates.arrow_type(cell_format, self._options.date_format) if is_time else None
-        )
+        if cell_format in dates.FORMATS:
+            return _with_nulls(values, present, dates.arrow_type(cell_format, self._options.date_format))
+        array = _with_nulls(values, present, None)
+        return array if cell_format == BOOL else numbers.without_nulls(array, cell_format, self._options.null)
+
+    def readings_as_dates(self) -> Iterator[np.ndarray]:
+        """Yield the seconds of the cells that are not missing, for each layout of dates that fits them all."""
+        cells = self._present[0]
+        for cell_format in sorted(self._plausible(cells).intersection(dates.FORMATS)) if len(cells) else ():
+            timestamps = dates.read_timestamps(cells, cell_format.partition(":")[0], self._options.date_format)
+            is_clock = dates.feature_of("", cell_format, self._options.date_format).time == "time"
+            if timestamps.valid.all() and not is_clock:
+                yield timestamps.seconds
 
     @property
     def _is_filled(self) -> np.ndarray:
@@ -144,6 +154,9 @@ class Cells:
             return seen(TYPED if self._is_filled.any() else None, has_gaps)
         if fits := frozenset(self._formats(cells, self._plausible(cells))):
             is_numeric = not fits.isdisjoint(numbers.FORMATS)
+            if is_numeric and self._options.null:
+                arrays = map(self.read, fits.intersection(numbers.FORMATS))
+                has_gaps = any(not isinstance(array, int) and array.null_count for array in arrays)
             return seen(fits, has_gaps, CellSummary.of_numbers(cells, fits, family) if is_numeric else None)
         return seen(fits, False, CellSummary.of_text(cells))
 

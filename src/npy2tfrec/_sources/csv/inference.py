@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from ..._arrow.inference import AmbiguousType, Evidence, InferredType, Parsing
 from ..._errors import SourceError, option, quoted
 from ..._format.schema import Feature
+from ..._notes import Note
 from . import dates, numbers
 from .notes import CellSummary, number_notes, why_text
 
@@ -105,13 +106,13 @@ def _table_notes(
     parsings: dict[str, Parsing],
     options: CellOptions,
     overrides: Mapping[str, Feature],
-) -> list[str]:
+) -> list[Note]:
     formats = {name: parsing.format for name, parsing in parsings.items() if parsing.feature}
     numeric = {name: own for name, own in formats.items() if set(own.values()).issubset(numbers.FORMATS)}
     notes = number_notes(numeric, {name: cells[name].summary for name in numeric})
     has_given = any(one.startswith(dates.GIVEN) for own in formats.values() for one in own.values())
     if options.date_format and not has_given and overrides.keys() != parsings.keys():
-        notes.append(f"No column has dates in the format {quoted(options.date_format)} throughout.")
+        notes.append(Note(f"No column has dates in the format {quoted(options.date_format)} throughout."))
     return notes
 
 
@@ -122,7 +123,7 @@ def _parsing(
 
     def for_all(cell_format: str, note: str = "", **more: bool) -> Parsing:
         feature = feature_of_format(name, cell_format, cells.options.date_format)
-        return Parsing(feature, dict.fromkeys(cells.fits, cell_format), (note,) * bool(note), **more)
+        return Parsing(feature, dict.fromkeys(cells.fits, cell_format), (Note(note),) if note else (), **more)
 
     common, column = _both(cells.fits.values()), f"Column {quoted(name)}"
     if override and override.is_text:

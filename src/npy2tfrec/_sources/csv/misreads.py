@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ..._errors import SourceError, option, quoted
+from ..._notes import Note
 from ..._options.convert import Options
 from ..base import check_width
 from .dialect import SampleRow, usual_width, without_comments
@@ -22,7 +23,7 @@ _JUDGED_ROWS, _JUDGED_COLUMNS = 20, 200
 
 def checked_start(
     label: str, rows: list[SampleRow], dialect: Dialect, options: Options, first_line: int
-) -> tuple[Start, list[SampleRow], list[str]]:
+) -> tuple[Start, list[SampleRow], list[Note]]:
     """The top of the table, the rows of its header, and notes. A check is left out where a flag has answered it."""
     if options.format is None:
         _check_format(label, rows)
@@ -38,7 +39,7 @@ def checked_start(
         note = _check_second_header(label, rows, start, options.null, first_line)
     else:
         note = _check_header_rows(label, header, "header_rows" in options.assumed.get("inherited", ()), first_line)
-    return start, header, [note] if note else []
+    return start, header, [Note(note)] if note else []
 
 
 def _is_regular(rows: list[SampleRow]) -> bool:

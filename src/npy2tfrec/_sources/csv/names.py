@@ -1,8 +1,7 @@
 """The names of a file's columns, from its header."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Sequence
 from itertools import pairwise
 
 
@@ -28,9 +27,3 @@ def distinct_names(given: list[str]) -> list[str]:
             name = f"{cell or f'c{position}'}_{copy}"
         names[name] = None
     return list(names)
-
-
-def picked(specs: Iterable[str], names: Sequence[str]) -> frozenset[str]:
-    """The names that comma lists of names and globs pick. One that picks none may be meant for another file."""
-    patterns = [part.strip() for spec in specs for part in ([spec] if spec in names else spec.split(","))]
-    return frozenset(name for one in patterns for name in names if name == one or fnmatchcase(name, one))

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from ..._codec.buffers import TEXT, strings_from, to_arrow
 from ..._errors import counted, listed, option, quoted
+from ..._notes import Note
 from . import numbers
 from .looks import LOOKALIKES
 
@@ -108,7 +109,7 @@ def why_text(name: str, summary: CellSummary) -> str:
     )
 
 
-def number_notes(formats: Mapping[str, Mapping[str, str]], summaries: Mapping[str, CellSummary]) -> list[str]:
+def number_notes(formats: Mapping[str, Mapping[str, str]], summaries: Mapping[str, CellSummary]) -> list[Note]:
     """`formats` has the cell format of each column of numbers, for each family of files."""
     notes = []
     for mark, what, _ in MARKS:
@@ -119,7 +120,9 @@ def number_notes(formats: Mapping[str, Mapping[str, str]], summaries: Mapping[st
             value = numbers.parse(strings_from([cell.encode()], TEXT), cell_format, numbers.ANY_AMOUNT)[0][0]
             reading = re.sub(r"\.0$", "", str(value))
             notes.append(
-                f"Read {listed(dict.fromkeys(use[0] for use in uses))} with {what}: {quoted(cell)} is {reading}. "
-                f"To keep a column as text, use {option('dtype', {name: 'string'})}."
+                Note(
+                    f"Read {listed(dict.fromkeys(use[0] for use in uses))} with {what}: {quoted(cell)} is {reading}. "
+                    f"To keep a column as text, use {option('dtype', {name: 'string'})}."
+                )
             )
     return notes

@@ -6,6 +6,7 @@ and 12E345 as infinity, and would round big integers, so cells are checked befor
 
 import re
 from contextlib import suppress
+from decimal import Decimal
 from functools import cache
 
 import numpy as np
@@ -178,3 +179,30 @@ def nearest(array: pa.Array, override: Feature | None) -> pa.Array:
         rounded = values.astype(override.dtype)
     kept = np.where(np.isfinite(rounded), rounded, values)
     return pa.Array.from_buffers(array.type, len(array), [bitmap_of(valid_of(array)), pa.py_buffer(kept)])
+
+
+def without_nulls(array: pa.Array, cell_format: str, tokens: tuple[str, ...]) -> pa.Array:
+    """Return numbers with a null for each that equals a token, however it was written: -200 matches -200,0."""
+    if not tokens:
+        return array
+    dtype = np.dtype(NARROW.get(cell_format) or DTYPES[cell_format.partition(":")[0]])
+    is_null = np.isin(to_numpy(array, dtype), _null_values(tokens, cell_format.partition(":")[2], dtype))
+    if not is_null.any():
+        return array
+    return pc.if_else(to_arrow(is_null), pa.nulls(len(array), array.type), array)
+
+
+@cache
+def _null_values(tokens: tuple[str, ...], style: str, dtype: np.dtype) -> np.ndarray:
+    """Return the tokens that are numbers of a dtype. Each is read in the column's own style, if it can be."""
+    values = []
+    for token in map(str.strip, tokens):
+        styles = [one for one in (style, *STYLES) if re.fullmatch(_pattern(one, False), token, re.ASCII)]
+        if styles and "(" not in token:
+            ungrouped = token.translate(dict.fromkeys(map(ord, _GROUP_MARKS.get(styles[0], ""))))
+            values.append(Decimal(re.sub("[dD]", "e", ungrouped.replace(",", "."))))
+    if dtype.kind == "f":
+        return np.array(values, dtype)
+    limits = np.iinfo(dtype)
+    in_range = [value for value in values if value.is_finite() and limits.min <= value <= limits.max]
+    return np.array([int(value) for value in in_range if value == int(value)], dtype)

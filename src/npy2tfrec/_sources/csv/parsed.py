@@ -19,7 +19,7 @@ from ..._codec.buffers import TEXT, bitmap_of, string_parts, to_arrow, valid_of
 from ..._errors import SourceError, as_flags, option, quoted
 from ..._format.schema import Feature
 from ..._integers import arange
-from ..text import WINDOWS, first_word, to_utf8
+from ..text import check_utf8
 from . import numbers
 from .arrays import ArrayCells
 from .arrow_reader import ARROW_TYPES, DTYPES, is_trustworthy, read_arrays
@@ -44,11 +44,8 @@ class Parsed:
         self._label, dialect = str(table.location), table.dialect
         self.remarks = Remarks()
         self.rejects: list[dict[str, Any]] = []
-        self._original, encoding = to_utf8(data, self._table.encoding, self._label, first_line, table.fallback)
-        if encoding == WINDOWS:
-            self.remarks[WINDOWS, first_word(self._original)] = 1
-        for seen in filter(None, (encoding, self._table.header_encoding)):
-            self.remarks[self._label, seen] = 1
+        check_utf8(data.data, self._label, first_line, dialect.newline)
+        self._original = data
         self._data, self._quotes = self._original, find_quotes(self._original, dialect)
         if dialect.is_spaced:
             self._data = squeeze(self._data, dialect, self._quotes)
@@ -154,7 +151,13 @@ class Parsed:
                 f"Check {option('delimiter')}, or use {option('quoting', False)} if quotes are only text.",
             )
         self._sound, restore = data, self._table.escapes.restore_cells
-        return {name: restore(arrays[name]) if arrays[name].type == TEXT else arrays[name] for name in formats}
+        tokens = self._table.cell_options.null
+        return {
+            name: restore(arrays[name])
+            if arrays[name].type == TEXT
+            else numbers.without_nulls(arrays[name], typed[name], tokens)
+            for name in formats
+        }
 
     def _may_have_empty_rows(self, arrays: dict[str, pa.Array]) -> bool:
         if len(self._table.names) == 1:

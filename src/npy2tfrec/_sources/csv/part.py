@@ -13,7 +13,7 @@ from ..._format.schema import Feature
 from ..base import Columns, Cursors, Part, ReadAs
 from . import numbers
 from .arrow_reader import DTYPES
-from .inference import CellEvidence
+from .inference import PLAIN_TEXT, CellEvidence
 from .notes import CellSummary
 from .parsed import Formats, Parsed
 from .table import Table
@@ -65,9 +65,9 @@ class CsvPart(Part):
         for name, cell_format in formats.items():
             if name in arrays:
                 continue
-            assert cell_format
             if (array := parsed.numbers.get(name)) is None:
-                array = parsed.cells[name].read("int:dot" if cell_format in numbers.NARROW else cell_format)
+                wide_format = "int:dot" if cell_format in numbers.NARROW else cell_format
+                array = parsed.cells[name].read(wide_format or PLAIN_TEXT)
             if isinstance(array, int):
                 value = quoted(parsed.cells[name].strings[array].as_py())
                 raise TypeMismatch(

@@ -11,18 +11,19 @@ import numpy as np
 from ..._arrow.batch import Remarks
 from ..._arrow.inference import InferredType
 from ..._codec.buffers import allocate
-from ..._errors import SourceError, listed, option, quoted
-from ..._options.convert import Options
+from ..._errors import SourceError, listed, option
+from ..._notes import Note
+from ..._options.convert import Options, picks
 from ..._storage import Entry
 from ..base import Columns, Part, Report, Scan, Source
 from ..streams import Stream
-from ..text import AUTO, WINDOWS, detect_encoding, fallback_for, first_word, open_text, to_utf8
+from ..text import check_utf8, detect_encoding, open_text
 from . import dates, misreads, totals
 from .dialect import SampleRow, detect_dialect
 from .escapes import Escapes
 from .header import Start
 from .inference import PLAIN_INTEGERS, CellEvidence, CellOptions
-from .names import distinct_names, join_levels, picked
+from .names import distinct_names, join_levels
 from .part import CsvPart
 from .rows import CR, LF, WHITESPACE, Dialect, find_quotes, footer_start, row_stops
 from .table import Table
@@ -50,7 +51,6 @@ class CsvFile(Source):
         self.label, self.size_bytes = str(entry.location), entry.size_bytes
         assumed, escapes = options.assumed, Escapes(options.delimiter, options.escape)
         encoding = options.encoding or detect_encoding(entry.location, assumed.get("encoding"))
-        fallback = fallback_for(assumed.get("encoding"))
         if options.date_format:
             dates.pattern_of(dates.GIVEN, options.date_format)
         with closing(open_text(entry.location, encoding, escapes.transform)) as stream:
@@ -63,21 +63,18 @@ class CsvFile(Source):
         row_bytes = -(-(rows[-1].stop - start.row.start) // max(1, sum(r.start >= start.row.start for r in rows)))
 
         cells = [cell for row in header for cell in (row.cells + [""] * start.width)[: start.width]]
-        joined = np.frombuffer("\0".join(c.replace("\0", "") for c in cells).encode("latin-1"), np.uint8)
-        text, header_encoding = to_utf8(joined, encoding, self.label, line + start.row.line + 1, fallback)
-        self._header_word = first_word(text) if header_encoding == WINDOWS else ""
-        cells = [escapes.restore(cell).strip() for cell in text.tobytes().decode().split("\0")]
+        joined = "\0".join(cell.replace("\0", "") for cell in cells).encode("latin-1")
+        check_utf8(joined, self.label, line + start.row.line + 1)
+        cells = [escapes.restore(cell).strip() for cell in joined.decode().split("\0")]
         levels = tuple(tuple(cells[row * start.width : (row + 1) * start.width]) for row in range(len(header)))
         names = self._name_columns(join_levels(levels) if levels else [""] * start.width, start)
-        arrays = picked(options.array, names)
+        arrays = frozenset(name for name in names if picks(options.array, name, names))
 
         earlier = assumed.get("decimal"), _DELIMITERS.get(assumed.get("delimiter", ""), assumed.get("delimiter"))
         cell_options = CellOptions(options.null, options.date_format, options.decimal, *earlier)
         self._table = Table(
             location=entry.location,
             encoding=encoding,
-            fallback=fallback,
-            header_encoding=header_encoding,
             escapes=escapes,
             dialect=dialect,
             names=names,
@@ -103,34 +100,19 @@ class CsvFile(Source):
         self._given = {key: value for key, value in given.items() if value}
 
     def report(self, columns: Columns, remarks: Remarks) -> Report:
-        """Only the rows could settle the encoding and the decimal mark."""
-        encoding, fallback, notes = self._table.encoding, self._table.fallback, list(self.notes)
-        fell_back = (self.label, fallback) in remarks
-        if fell_back and (self.label, "utf-8") in remarks:
-            raise SourceError(
-                f"{self.label} mixes UTF-8 with another encoding.",
-                f"Mend it, or choose one for all of it with {option('encoding')}.",
-            )
-        if fell_back and fallback == WINDOWS:
-            # Every file shows the first word of all, so that a folder gets one note.
-            word = next((word for kind, word in remarks if kind == WINDOWS), self._header_word)
-            notes.append(
-                f"Text that is not UTF-8 was read as Windows-1252, as in {quoted(word)}. If that is wrong, name the "
-                f"encoding, such as {option('encoding', 'cp1250')} or {option('encoding', 'cp1251')}."
-            )
+        """Only the rows could settle the decimal mark."""
         formats = {(hints.format or {}).get(self._table.family, "") for hints in columns.values()}
         facts = self._detected | {
-            "encoding": fallback if fell_back else "utf-8" if encoding == AUTO else encoding,
+            "encoding": self._table.encoding,
             "decimal": "," if any(":comma" in one for one in formats) else ".",
         }
-        # Plain ASCII so far does not prove UTF-8, nor do whole numbers prove a decimal point. And naming the
-        # comma would turn any columns with points into text.
+        # Whole numbers do not prove a decimal point, and naming the comma would make text of columns with points.
         has_points = any(":dot" in one for one in formats.difference(PLAIN_INTEGERS))
         unproven = [("skip_rows", 0), ("quoting", True), ("encoding", "utf-8"), ("decimal", "," if has_points else ".")]
         options = {
             name: None if (name, value) in (*unproven, ("decimal", ".")) else value for name, value in facts.items()
         }
-        return Report([{"path": self.label, "format": self.format, **facts, **self._given}], notes, options)
+        return Report([{"path": self.label, "format": self.format, **facts, **self._given}], list(self.notes), options)
 
     def _sample(
         self, stream: Stream, options: Options, delimiter: str | None
@@ -177,11 +159,14 @@ class CsvFile(Source):
         named = list(zip(distinct_names(given), given, strict=True))
         self.types = {name: InferredType(unnamed=not cell) for name, cell in named}
         if renamed := [name for name, cell in named if cell not in ("", name)]:
-            self.notes = [*self.notes, f"{self.label} repeats column names; the later ones are now {listed(renamed)}."]
+            self.notes = [
+                *self.notes,
+                Note(f"{self.label} repeats column names; the later ones are now {listed(renamed)}."),
+            ]
         if len(given) > 1 and not given[0] and all(given[1 : start.width - start.spare]) and given[1]:
             like = "R's row names" if start.has_row_names else "a pandas index"
             self.ids = list(self.types)[:1]
-            self.notes = [*self.notes, f"The first column has no name, like {like}: it is kept as an id."]
+            self.notes = [*self.notes, Note(f"The first column has no name, like {like}: it is kept as an id.")]
         return tuple(self.types)
 
     def parts(self, scan: Scan) -> Iterator[Part]:

@@ -18,10 +18,6 @@ class Table:
 
     location: Location
     encoding: str
-    #: What bytes that are not UTF-8 are read as, if the encoding is AUTO.
-    fallback: str
-    #: What the header turned out to be in, unless it is ASCII.
-    header_encoding: str | None
     escapes: Escapes
     dialect: Dialect
     names: tuple[str, ...]

@@ -15,6 +15,7 @@ from ..._errors import SourceError, quoted
 from ..._format.names import SPLIT_COLUMN
 from ..._format.schema import Feature
 from ..._integers import int64s
+from ..._notes import Note
 from ..._options.convert import Options
 from ..._storage import Entry
 from ..split_names import splits_note
@@ -67,7 +68,9 @@ def annotated_table(
         columns[flag] = lists_of(to_arrow(flags), lengths)
         types.append(Feature(flag, "bool", (None,)))
     if flags.any():
-        notes.append(f"Kept the boxes that are marked as {flag} ({flags.sum():,}). The id {quoted(flag)} says which.")
+        notes.append(
+            Note(f"Kept the boxes that are marked as {flag} ({flags.sum():,}). The id {quoted(flag)} says which.")
+        )
     if len(splits) > 1 and not options.merges_splits:
         columns[SPLIT_COLUMN] = text_column([image.split for image in images])
         notes.append(splits_note(map(str, splits), label))

@@ -16,6 +16,8 @@ from ..._codec import images
 from ..._codec.buffers import offsets_of, strings_from
 from ..._codec.images import BadImage, Header
 from ..._errors import SourceError, quoted
+from ..._notes import Note
+from ..._options.allow import Check
 from ..._options.convert import Options, picks
 from ..base import Columns, Cursors, Part, ReadAs, Report, Scan, Source
 from ..concat import CompositeSource
@@ -25,11 +27,11 @@ from .table import ANNOTATED_SIZE
 _NOTES = {
     "frames": "Images with several frames, of which the first is loaded",
     "16 bits": "Images of 16 bits, which load as uint16",
-    "stretched": "Masks or scans whose values load stretched to the whole range of 8 or 16 bits, since they have fewer",
+    "stretched": "Scans of fewer than 16 bits, which load stretched to that whole range",
     "turned masks": "Masks drawn without their image's EXIF rotation, which were turned upright with it",
     "unturned masks": "Masks that lack their image's EXIF rotation, and are taken to be drawn on the upright image",
     "mask size": "Masks that have another size than their image",
-    "annotated size": "Images that have another size than their annotation says, so that the boxes may be misplaced",
+    "annotated size": "Images that have another size than their annotation says",
     "turned boxes": "Images annotated without their EXIF rotation, whose boxes were turned upright with them",
     "no area": "Boxes that have no area, and were kept",
     "outside": "Boxes that reach outside their image, and were kept",
@@ -43,11 +45,23 @@ class _Plan:
     boxes: Mapping[str, str]
     shorter_side: int | None
     skips: bool
+    #: The checks that are turned off.
+    allow: tuple[str, ...]
 
     def size_of(self, header: Header) -> tuple[int, int]:
         """As it will be stored."""
         scale = min(1, (self.shorter_side or np.inf) / min(header.width, header.height))
         return round(header.width * scale), round(header.height * scale)
+
+
+def _size_text(size: tuple[float, ...]) -> str:
+    return f"{size[0]:g} x {size[1]:g}"
+
+
+def _have_one_shape(size: tuple[int, int], other: tuple[int, int]) -> bool:
+    """Whether one size is the other scaled, to within a pixel."""
+    (width, height), (larger_width, larger_height) = sorted([size, other])
+    return abs(width * larger_height - height * larger_width) <= max(larger_width, larger_height)
 
 
 class _Check:
@@ -64,9 +78,18 @@ class _Check:
         if count:
             self._remarks.setdefault(kind, {})[row] = int(count), self._batch.locate(name, row)
 
+    def _refuse(self, check: Check, name: str, row: int, problem: str, if_right: str) -> None:
+        if check not in self._plan.allow:
+            raise SourceError(
+                f"{self._batch.locate(name, row)}: the {quoted(name)} {problem}.", f"{if_right}, use {check.override}."
+            )
+
     def _image(self, name: str, row: int, data: bytes, shrinks: bool) -> tuple[Header | None, bytes]:
         try:
             header, has_frames = images.check(data)
+            if has_frames and images.is_stack(data):
+                problem = "is a stack of pages, of which only the first would load"
+                self._refuse(Check.FIRST_PAGE, name, row, problem, "Save it as NPY. If the first page is enough")
             if shrinks and (size := self._plan.size_of(header)) != header.size:
                 data = images.encode_anew(data, size, self._plan.images[name])
         except BadImage as error:
@@ -77,8 +100,8 @@ class _Check:
             return None, b""
         self._remark("frames", name, row, has_frames)
         self._remark("16 bits", name, row, header.mode == images.DEEP)
-        if self._plan.images[name] or header.mode == images.DEEP:
-            self._remark("stretched", name, row, header.is_stretched)
+        if header.mode == images.DEEP and not self._plan.images[name]:
+            self._remark("stretched", name, row, bool(header.stretched_from))
         return header, data
 
     def images(self, name: str, shrinks: bool) -> None:
@@ -101,11 +124,21 @@ class _Check:
                     turned[row] = images.encode_anew(self._arrays[name][row].as_py(), None, True, photo.orientation)
                     self._remark("turned masks", name, row, 1)
                 else:
-                    self._remark("mask size", name, row, mask.size != photo.size)
-                    self._remark("unturned masks", name, row, lacks_turn and mask.size == photo.stored_size)
+                    self._check_mask_fits(name, row, mask, photo)
             if turned:
                 files = enumerate(self._arrays[name].to_pylist())
                 self._arrays[name] = strings_from(turned.get(row, data) for row, data in files)
+
+    def _check_mask_fits(self, name: str, row: int, mask: Header, photo: Header) -> None:
+        """A mask at another scale fits, since `image_size` brings both to one size."""
+        if not _have_one_shape(mask.size, photo.size):
+            problem = f"is {_size_text(mask.size)}, and its image {_size_text(photo.size)}"
+            self._refuse(Check.MASK_FIT, name, row, problem, "Check the pair. If the mask covers the whole image")
+        elif mask.orientation == 1 and photo.orientation > 1 and _have_one_shape(mask.size, photo.stored_size):
+            problem = "lacks the EXIF rotation of its image, and its size does not tell which way it was drawn"
+            self._refuse(Check.MASK_FIT, name, row, problem, "Turn it with its image. If it is upright")
+            self._remark("unturned masks", name, row, 1)
+        self._remark("mask size", name, row, mask.size != photo.size)
 
     def boxes(self, name: str, image: str) -> None:
         column = to_column(name, self._arrays[name])[1]
@@ -117,8 +150,11 @@ class _Check:
             if header.fits_only_as_stored(annotated):
                 own[:] = images.upright_boxes(own, header)
                 self._remark("turned boxes", image, row, 1)
-            else:
-                self._remark("annotated size", image, row, annotated != size)
+            elif annotated != size and len(own):
+                problem = f"is {_size_text(size)}, and its boxes were drawn on one of {_size_text(annotated)}"
+                if_right = "Use the image that was annotated. If the boxes are in this image's pixels"
+                self._refuse(Check.ANNOTATED_SIZE, image, row, problem, if_right)
+                self._remark("annotated size", image, row, 1)
             self._remark("no area", image, row, (own[:, 2:] <= own[:, :2]).any(axis=1).sum())
             self._remark("outside", image, row, ((own < 0) | (own > np.array(size * 2) + 0.01)).any(axis=1).sum())
             own *= np.tile(np.divide(self._plan.size_of(header), size), 2)
@@ -195,7 +231,7 @@ class CheckedImages(CompositeSource):
         labels = options.assumed.get("labels") or options.label or self.labels
         masks = {name: picks(labels, name) for name, feature in features.items() if feature and feature.image}
         boxes = {name: f.boxes_of for name, f in features.items() if f and f.boxes_of and f.boxes_of in masks}
-        plan = _Plan(masks, boxes, options.resize, options.on_error == "skip")
+        plan = _Plan(masks, boxes, options.resize, options.on_error == "skip", options.allow)
         for part in self.members[0].parts(scan):
             sizes = {name: getattr(part, name) for name in ("record_bytes", "source_bytes", "follows")}
             yield _CheckedPart(part=part, plan=plan, rows=None if plan.skips else part.rows, **sizes) if masks else part
@@ -205,5 +241,7 @@ class CheckedImages(CompositeSource):
         for (where, kind), count in remarks.items():
             counts[kind] += count
             examples.setdefault(kind, where)
-        notes = [f"{text}: {counts[kind]:,}, as in {examples[kind]}." for kind, text in _NOTES.items() if counts[kind]]
+        notes = [
+            Note(f"{text}: {counts[kind]:,}, as in {examples[kind]}.") for kind, text in _NOTES.items() if counts[kind]
+        ]
         return replace(report, notes=report.notes + notes)

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 from ..._errors import SourceError, UsageError, listed, option, quoted
+from ..._notes import Note
 from ..._options.convert import Options
 from ..._storage import Entry, Location, locate
 from ..paths import names_below
@@ -84,5 +85,5 @@ def open_coco(root: Location, files: Sequence[Entry], name: str, options: Option
     source = annotated_table(label, name, list(chain(*images)), "crowd", options, set(chain(*classes)))
     source.format = "coco"
     if not options.image_dir:
-        source.notes = [f"Took the images from {', '.join(dict.fromkeys(map(str, folders)))}.", *source.notes]
+        source.notes = [Note(f"Took the images from {', '.join(dict.fromkeys(map(str, folders)))}."), *source.notes]
     return source

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..._errors import SourceError, UsageError, counted, listed, option
+from ..._notes import Note
+from ..._options.allow import Check
 from ..._options.convert import Options
 from ..._storage import Entry, Location
 from ..paths import names_below, natural_key
@@ -16,6 +18,7 @@ from .voc import is_voc, open_voc
 
 # Operating systems leave these in folders.
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx")
+_OTHER_PHOTOS = (".heic", ".heif", ".avif", ".jxl", ".jp2")
 _MOST_JSON_FILES = 32
 
 
@@ -61,9 +64,15 @@ def open_images(found: ImageFiles, name: str, options: Options) -> ImageTable:
     if options.image_dir:
         raise UsageError(f"{option('image_dir')} is for a table or annotations, and {found.root} holds the images.")
     source = open_class_folders(found.root, list(filter(is_image, found.entries)), name, options)
+    unreadable = [entry.location for entry in found.entries if entry.location.name.lower().endswith(_OTHER_PHOTOS)]
+    if unreadable and Check.PASSED_OVER not in options.allow:
+        raise SourceError(
+            f"{counted(len(unreadable), 'photo')} cannot be read, and would be left out: {unreadable[0]}.",
+            f"Save them as JPEG or PNG. To leave them out, use {Check.PASSED_OVER.override}.",
+        )
     if others := [entry.location.name for entry in found.entries if not is_image(entry)]:
         passed = f"{counted(len(others), 'file')} without an image's extension: {listed(others, 3)}"
-        source.notes = [f"Passed over {passed}.", *source.notes]
+        source.notes = [Note(f"Passed over {passed}."), *source.notes]
     return source
 
 

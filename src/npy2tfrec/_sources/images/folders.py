@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ..._errors import UsageError, counted, listed
 from ..._format.names import SPLIT_COLUMN
+from ..._notes import Note
 from ..._options.convert import Options
 from ..._storage import Entry, Location
 from ..paths import names_below
@@ -55,7 +56,7 @@ def open_class_folders(root: Location, entries: Sequence[Entry], name: str, opti
             "Put each in its class's folder, or choose some with a quoted glob, such as '*/*.jpg' or '*.jpg'.",
         )
     if strays:
-        notes.append(f"Passed over {counted(len(strays), 'image')} outside the subfolders: {listed(strays, 3)}.")
+        notes.append(Note(f"Passed over {counted(len(strays), 'image')} outside the subfolders: {listed(strays, 3)}."))
     kept = [row for row, stray in enumerate(is_stray) if not stray]
     columns = {"label": [labels[row] for row in kept]} if labelled else {}
     columns["id"] = ["/".join(paths[row]) for row in kept]

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 from xml.parsers import expat
 
 from ..._errors import SourceError, counted, listed, option, quoted
+from ..._notes import Note
 from ..._options.allow import Check
 from ..._options.convert import Options
 from ..._storage import Entry, Location, locate
@@ -125,14 +126,14 @@ def open_voc(
     splits = splits or [None] * len(files)
     if not options.merges_splits and (by_name := _listed_splits(root)):
         if unlisted := [file.location.name for file in files if _stem(file.location.name) not in by_name]:
-            notes.append(f"Passed over {counted(len(unlisted), 'annotation')} that ImageSets/Main does not list.")
+            notes.append(Note(f"Passed over {counted(len(unlisted), 'annotation')} that ImageSets/Main does not list."))
         files = [file for file in files if _stem(file.location.name) in by_name]
         splits = [by_name[_stem(file.location.name)] for file in files]
     images = _Images(folder, entries)
     found = root.each(lambda own: _read(own[0], images, own[1], options), zip(files, splits, strict=True))
     used = {image.entry for image in found}
     if unused := [entry.location.name for entry in images.all if entry not in used]:
-        notes.append(f"Passed over {counted(len(unused), 'image')} without an annotation: {listed(unused, 3)}.")
+        notes.append(Note(f"Passed over {counted(len(unused), 'image')} without an annotation: {listed(unused, 3)}."))
     source = annotated_table(str(root), name, found, "difficult", options)
     source.format, source.notes = "voc", [*notes, *source.notes]
     return source

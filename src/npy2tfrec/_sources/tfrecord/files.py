@@ -3,18 +3,16 @@
 import re
 import struct
 import zlib
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 
-from ..._errors import UsageError, counted, listed, quoted
+from ..._errors import UsageError, quoted
 from ..._format.names import EXPORTS, MANIFEST, SPLIT_NAME, tag_of
 from ..._storage import Entry, Location
 
 _NAMED = re.compile(r".*\.(?:tfrecords?|tfrec)(?:-\d+(?:-of-\d+)?)?(?:\.(?:gz|gzip|zlib|zz|z|bz2|xz|zst|zip))?", re.I)
 _TFDS = re.compile(r"\w+-([\w-]+)\.tfrecord-\d+-of-\d+")
-_NUMBERED = re.compile(r"(.*?)(\d+)-of-(\d+)(\D*)", re.DOTALL)
 _HEAD_BYTES = 4096
 _TRIED = 3
 
@@ -84,10 +82,3 @@ def tfds_splits(entries: Sequence[Entry]) -> list[tuple[str, Entry]]:
                 "Name the folder of one version.",
             )
     return found
-
-
-def missing_shard_notes(entries: Sequence[Entry]) -> list[str]:
-    """For files that are numbered, as in train-00003-of-00012."""
-    found = Counter((m[1], m[3], m[4]) for entry in entries if (m := _NUMBERED.fullmatch(entry.location.path)))
-    short = {f"{start}*-of-{total}{end}": int(total) - n for (start, total, end), n in found.items() if n < int(total)}
-    return [f"Going by their names, {listed(short, 3)} lack {counted(sum(short.values()), 'file')}."] if short else []

@@ -14,6 +14,7 @@ from ..._codec.framing import Records, find_records
 from ..._codec.parsing import BadRecord
 from ..._errors import SourceError, counted, either, listed, option
 from ..._format.schema import Feature
+from ..._notes import Note
 from ..._options.convert import Options
 from ..._options.values import raw_types
 from ..._storage import Entry, Location
@@ -160,7 +161,7 @@ class TFRecordFile(Source):
         return Report([{"path": self.label, "format": self.format, **facts}], list(self.notes))
 
 
-def _array_notes(shared: Contents, features: Mapping[KeyName, Feature], options: Options) -> list[str]:
+def _array_notes(shared: Contents, features: Mapping[KeyName, Feature], options: Options) -> list[Note]:
     """Bytes that always have one size are seldom anything but an array."""
     names = sorted(
         key[0]
@@ -171,7 +172,7 @@ def _array_notes(shared: Contents, features: Mapping[KeyName, Feature], options:
     if not names:
         return []
     flag = option("raw", f"{names[0]}=DTYPE:SHAPE")
-    return [f"The bytes of {listed(names, 3)} have one size in every record. If they are an array, use {flag}."]
+    return [Note(f"The bytes of {listed(names, 3)} have one size in every record. If they are an array, use {flag}.")]
 
 
 def _share_schema(files: Sequence[TFRecordFile], options: Options) -> None:
@@ -203,7 +204,7 @@ def _share_schema(files: Sequence[TFRecordFile], options: Options) -> None:
         file.notes = list(notes)
         if file.contents.unknown_fields:
             skipped = counted(file.contents.unknown_fields, "protobuf field")
-            file.notes.append(f"Skipped {skipped} in {file.label} that an Example does not have.")
+            file.notes.append(Note(f"Skipped {skipped} in {file.label} that an Example does not have."))
 
 
 def open_together(groups: Sequence[Sequence[Entry]], options: Options) -> dict[Entry, TFRecordFile]:

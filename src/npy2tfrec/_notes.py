@@ -1,0 +1,46 @@
+"""Notes: all that the library tells a user, apart from its results and its errors."""
+
+import logging
+import warnings
+from dataclasses import dataclass
+
+from ._errors import as_flags, as_keywords, either
+
+
+@dataclass(frozen=True)
+class Note:
+    """A report of what was detected, or of what something costs.
+
+    Many users never see one, so it must be safe to ignore. What could mislead a model is put right, or else refused
+    by a `Check`.
+    """
+
+    #: As in an error, options in it have a spelling for the command line and one for Python.
+    text: str
+
+    @property
+    def with_flags(self) -> str:
+        return as_flags(self.text)
+
+    @property
+    def with_keywords(self) -> str:
+        return as_keywords(self.text)
+
+    def log(self, level: int = logging.INFO) -> None:
+        """Send it to the library's logger, which the command line prints."""
+        logger = logging.getLogger("npy2tfrec")
+        logger.log(level, self.with_keywords, extra={"with_flags": self.with_flags}, stacklevel=2)
+
+    def warn(self, stacklevel: int) -> None:
+        """Issue it as a Python warning. `stacklevel` counts from the caller."""
+        warning = UserWarning(self.with_keywords)
+        vars(warning)["with_flags"] = self.with_flags
+        warnings.warn(warning, stacklevel=stacklevel + 1)
+
+    def to_json(self) -> list[str]:
+        """Both spellings, since a run that the command line began may be resumed from Python."""
+        return [self.with_flags, self.with_keywords]
+
+    @classmethod
+    def from_json(cls, spellings: list[str]) -> "Note":
+        return cls(either(*spellings))
