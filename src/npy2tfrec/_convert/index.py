@@ -31,7 +31,6 @@ from .._sources.split_names import split_in
 from .._sources.tfrecord.files import compression_of, tfrecords_among
 from .._sources.tfrecord.scan import chunks
 from .._sources.tfrecord.source import TFRecordFile, bytes_of_gaps, tfrecord_files, unreadable
-from .._statistics.features import measure_features
 from .._storage import Entry, Location, locate
 from .._threads import ordered_map, usable_cores
 from .._writer.encoder import ChunkEncoder, likely_images
@@ -213,8 +212,7 @@ def _index_file(
             _check_images(schema, columns, file.location, chunk.first + start)
             totals.remarks.update(likely_images(schema.features, columns))
             record_bytes = int(records.sizes[start : start + step].sum())
-            statistics = measure_features(schema.features, columns, schema.labels, True, record_bytes)
-            own = SplitTotals(0, len(starts), statistics)
+            own = SplitTotals.of_rows(0, schema, columns, record_bytes, measured=True)
             totals.merge(Totals(0, {split: own}, int(records.sizes.max()), stretches=[(split, len(starts))]), schema)
         bar("Indexing", len(records.data))
     if entries.size_bytes != file.size_bytes:

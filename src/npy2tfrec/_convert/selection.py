@@ -98,13 +98,13 @@ def match_columns(specs: Iterable[str], names: Collection[str], keyword: str) ->
     return [name for name in names if name in chosen]
 
 
-def with_channel_axes(features: Iterable[Feature], options: Options) -> list[Feature]:
+def with_channel_axes(features: Collection[Feature], options: Options) -> list[Feature]:
     """Return the features with the channel axes that the options give them."""
-    by_name = {feature.name: feature for feature in features}
+    names = [feature.name for feature in features]
+    axes = {}
     for spec, axis in channel_axes(options.channel_axis).items():
-        for name in match_columns([spec], by_name, "channel_axis"):
-            by_name[name] = replace(by_name[name], channel_axis=_checked_axis(by_name[name], axis))
-    return list(by_name.values())
+        axes |= dict.fromkeys(match_columns([spec], names, "channel_axis"), axis)
+    return [replace(f, channel_axis=_checked_axis(f, axes[f.name])) if f.name in axes else f for f in features]
 
 
 def _checked_axis(feature: Feature, axis: int | str) -> int | str:

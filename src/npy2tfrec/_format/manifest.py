@@ -63,6 +63,8 @@ class Split:
 
     shards: tuple[Shard, ...]
     statistics: dict[str, dict[str, Any]]
+    #: For each label: where its classes lie together. None if an earlier release wrote the split.
+    _clusters: dict[str, list[Any]] | None = field(default=None, compare=False)
 
     def __repr__(self) -> str:
         return f"<Split: {self._summary}>"
@@ -431,6 +433,7 @@ class Manifest:
                     "rows": split.rows,
                     "shards": [shard.to_json() for shard in split.shards],
                     "statistics": split.statistics,
+                    **({} if split._clusters is None else {"clusters": split._clusters}),
                 }
                 for name, split in self.splits.items()
             },

@@ -273,7 +273,11 @@ def _split(name: str, document: Any, features: dict[str, Feature], smallest: int
     where = f"split {quoted(name)}"
     _expect(SPLIT_NAME.fullmatch(name), f"{where} has an impossible name")
     shards = tuple(_shard(shard, smallest, largest) for shard in _get(document, "shards", list, where))
-    split = Split(shards, _get(document, "statistics", dict, where))
+    clusters = _get(document, "clusters", dict, where, optional=True)
+    for label, entries in (clusters or {}).items():
+        _expect(label in features and type(entries) is list, f"{where} has clusters of no feature")
+        _expect(all(_is_cluster(entry, features[label]) for entry in entries), f"{where} has a malformed cluster")
+    split = Split(shards, _get(document, "statistics", dict, where), clusters)
     _expect(0 < _get(document, "rows", int, where) == split.rows, f"the rows of {where} are not those of its shards")
     _expect(sum(run[2] for shard in shards for run in shard.blocks) <= _MAX_SPLIT_BYTES, f"{where} is too large")
     _per_feature(split.statistics, features, f"the statistics of {where}")
@@ -351,13 +355,12 @@ def _per_feature(document: dict[str, Any], features: dict[str, Feature], where: 
             distinct, counts = zip(*pairs, strict=True)
             _expect(_all_of(distinct, *values) and _all_of(counts, int), problem)
             _expect(min(counts) > 0 and max(counts) <= _MAX_SPLIT_BYTES, problem)
-        for cluster in _get(facts, "clusters", list, where, optional=True) or ():
-            _expect(_is_cluster(cluster, values), problem)
 
 
-def _is_cluster(entry: Any, value_types: tuple[type, ...]) -> bool:
+def _is_cluster(entry: Any, label: Feature) -> bool:
     if type(entry) is not list or len(entry) != 4:
         return False
     value, rows, blocks, spans = entry
     has_spans = type(spans) is list and all(_are_row_numbers(span) and len(span) == 2 for span in spans)
-    return type(value) in value_types and _are_row_numbers([rows, blocks]) and blocks > 0 and has_spans
+    is_value = type(value) in ((str,) if label.is_text else (int, float, bool))
+    return is_value and _are_row_numbers([rows, blocks]) and blocks > 0 and has_spans

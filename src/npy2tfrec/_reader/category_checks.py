@@ -17,8 +17,8 @@ _CODE = re.compile(r"0\d+")
 _MOSTLY = 0.8
 # A few whole numbers beside words, as in 1, 2 and "3+", make good categories.
 _FEW_NUMBERS = 10
-# A handful of rows may all be new by chance.
-_FEW_ROWS = 5
+# Fewer rows than this may all be new by chance.
+_FEW_ROWS = 3
 _RESPELLED_SHARE = 0.1
 
 

@@ -80,10 +80,9 @@ def _clusters(view: View, label: str) -> Clusters:
 def _clusters_of_split(view: View, name: str, label: str) -> Clusters:
     """Releases before 2.0 did not record clusters. Their rows are read if that is quick, or if a note reports one."""
     split = view.manifest.splits[name]
-    recorded = split.statistics.get(label, {}).get("clusters")
-    is_quick = recorded is None and split.bytes <= _QUICK_SCAN_BYTES
+    is_quick = split._clusters is None and split.bytes <= _QUICK_SCAN_BYTES
     if not is_quick and not (name == "train" and _has_note_of_clusters(view.manifest)):
-        return clusters_from_json(recorded or [])
+        return clusters_from_json((split._clusters or {}).get(label, []))
     whole = view.of_splits([name])
     clusters: Clusters = {}
     rows = 0

@@ -12,7 +12,6 @@ from .._codec.buffers import to_arrow
 from .._codec.columns import Column
 from .._format.manifest import MAX_DISTINCT
 from .._format.schema import Feature
-from .clusters import Clusters, add_clusters, clusters_from_json, clusters_to_json, find_clusters
 from .counts import Counts, count_numbers, count_text
 from .images import ImageFacts, measure_images, merge_images
 from .moments import Moments, apart, measure, measure_groups, merge_each, merge_moments
@@ -44,8 +43,6 @@ class FeatureStatistics:
     moments: Moments | None = None
     #: None once there are too many distinct values.
     counts: Counts | None = None
-    #: Of a label that is counted: where its classes lie together.
-    clusters: Clusters | None = None
     images: ImageFacts | None = None
 
     def to_json(self, feature: Feature, limit: int) -> dict[str, Any]:
@@ -66,8 +63,6 @@ class FeatureStatistics:
                 document[key] = numbers if len(numbers) == feature.channels else numbers[0]
         if self.counts and (pairs := self.counts.to_json(limit)) is not None:
             document["counts"] = pairs
-            if self.clusters is not None:
-                document["clusters"] = clusters_to_json(self.clusters)
         return document
 
     @classmethod
@@ -84,17 +79,7 @@ class FeatureStatistics:
             restored.moments = Moments.from_json(document, _measured_dtype(feature))
         if "counts" in document:
             restored.counts = Counts.from_json(feature, document["counts"])
-        if "clusters" in document:
-            restored.clusters = clusters_from_json(document["clusters"])
         return restored
-
-    def add_clusters(self, later: "FeatureStatistics", offset: int) -> None:
-        """Add those of rows that are numbered from `offset`. They are given up with the counts."""
-        if not self.counts:
-            self.clusters = None
-        elif later.clusters is not None:
-            self.clusters = self.clusters or {}
-            add_clusters(self.clusters, later.clusters, offset)
 
 
 def distinct_limit(feature: Feature, labels: tuple[str, ...]) -> int:
@@ -160,8 +145,9 @@ def merge_splits(
     """The statistics of several splits as those of one. Only the `counted` features keep their counts."""
 
     def restored(feature: Feature, split: dict[str, dict[str, Any]]) -> FeatureStatistics:
-        left_out = {"clusters"} if feature.name in counted else {"clusters", "counts"}
-        facts = {key: value for key, value in split.get(feature.name, {}).items() if key not in left_out}
+        facts = dict(split.get(feature.name, {}))
+        if feature.name not in counted:
+            facts.pop("counts", None)
         return FeatureStatistics.from_json(feature, facts)
 
     merged = [restored(feature, splits[0]) for feature in features]
@@ -172,9 +158,8 @@ def merge_splits(
 
 
 def measure_features(
-    features: Sequence[Feature], columns: dict[str, Column], labels: tuple[str, ...], measured: bool, record_bytes: int
+    features: Sequence[Feature], columns: dict[str, Column], labels: tuple[str, ...], measured: bool
 ) -> dict[str, FeatureStatistics]:
-    """Return the statistics of some consecutive rows, which take `record_bytes` as records."""
     alike: dict[tuple[str, int], list[Feature]] = {}
     for feature in features if measured else ():
         if (feature.is_integer or feature.is_float) and not feature.shape and columns[feature.name].valid is None:
@@ -188,11 +173,6 @@ def measure_features(
         for f in features
     }
     keep_counts_in_budget(found, features, labels, exactly=False)
-    for feature in features:
-        own = found[feature.name]
-        if feature.name in labels and feature.has_one_value and own.counts:
-            is_whole = not (own.missing or own.nan or own.infinite)
-            own.clusters = find_clusters(columns[feature.name], record_bytes) if is_whole else {}
     return found
 
 

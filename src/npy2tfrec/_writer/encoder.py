@@ -16,7 +16,6 @@ from .._codec.images import EXTENSIONS, looks_like_image
 from .._codec.times import times_of
 from .._errors import SourceError, option, quoted
 from .._format.schema import Feature
-from .._statistics.features import measure_features
 from .columns import key_column, stored_columns
 from .neighbours import holes_of, stretches_of
 from .schema import ColumnPlan, Schema
@@ -119,8 +118,8 @@ class ChunkEncoder:
         if schema.time:
             encoded.times[split] = times_of(columns[schema.time])
         totals.largest_record_bytes = max(totals.largest_record_bytes, int(records.sizes.max()))
-        statistics = measure_features(schema.features, columns, schema.labels, self.measure, len(records.data))
-        totals.splits[split] = SplitTotals(totals.next_chunk - 1, len(rows), statistics)
+        chunk = totals.next_chunk - 1
+        totals.splits[split] = SplitTotals.of_rows(chunk, schema, columns, len(records.data), self.measure)
 
     def _assign(self, batches: Sequence[Batch], placement: Placement) -> tuple[list[str], np.ndarray]:
         rows = sum(batch.rows for batch in batches)

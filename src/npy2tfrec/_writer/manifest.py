@@ -21,7 +21,7 @@ from .._storage import Location
 from .encoder import IMAGE_BYTES, IMAGE_PATHS, ChunkEncoder
 from .neighbours import describe_neighbours
 from .schema import Schema
-from .totals import Totals, split_totals
+from .totals import SplitTotals, Totals
 from .writer import Written
 
 
@@ -142,13 +142,12 @@ def _training(
     return training, fold_count
 
 
-def _forget_places(totals: Totals, labels: tuple[str, ...], are_scattered: bool) -> None:
+def _forget_places(totals: Totals, are_scattered: bool) -> None:
     """Rows are measured in their sources' order. Shuffling breaks their clusters up, and sorting moves them."""
     for split in totals.splits.values():
-        for label in labels:
-            clusters = split.features[label].clusters or {}
-            if are_scattered:
-                clusters.clear()
+        if are_scattered:
+            split.clusters.clear()
+        for clusters in split.clusters.values():
             for cluster in clusters.values():
                 cluster.spans = [[0, split.rows]]
 
@@ -157,10 +156,17 @@ def _with_new_categories(manifest: Manifest) -> Manifest:
     """Give ids to the categories that later rows have brought to train, after the earlier ids."""
     training = dict(manifest.training)
     for feature in manifest.features:
-        vocabulary = training.get(feature.name, {}).get("vocabulary")
-        if feature.is_category and vocabulary is not None and manifest._owns_vocabulary(feature):
+        constants = training.get(feature.name, {})
+        is_free_text = constants.get("near_unique") and not feature.categorical and feature.name not in manifest.labels
+        if (
+            feature.is_category
+            and "vocabulary" in constants
+            and not is_free_text
+            and manifest._owns_vocabulary(feature)
+        ):
+            vocabulary = constants["vocabulary"]
             added = new_categories(sorted(manifest._training_counts(feature).items()), vocabulary)
-            training[feature.name] = training[feature.name] | {"vocabulary": [*vocabulary, *added]}
+            training[feature.name] = constants | {"vocabulary": [*vocabulary, *added]}
     return replace(manifest, training=training)
 
 
@@ -188,16 +194,20 @@ def assemble(
     if old:
         totals.largest_record_bytes = old.largest_record_bytes
         totals.splits = {
-            name: split_totals(schema, 0, split.rows, split.statistics) for name, split in old.splits.items()
+            name: SplitTotals.from_json(schema, 0, split.rows, split.statistics, split._clusters)
+            for name, split in old.splits.items()
         }
         shards = {name: split.shards for name, split in old.splits.items()}
     added = {split: written.totals.statistics(split, schema) for split in run["splits"]}
     if options.shuffle or run.get("sorted"):
-        _forget_places(written.totals, schema.labels, are_scattered=options.shuffle)
+        _forget_places(written.totals, are_scattered=options.shuffle)
     totals.merge(written.totals, schema)
     for name in run["splits"]:
         shards[name] = (*shards.get(name, ()), *written.shards[name])
-    splits = {name: Split(own, totals.statistics(name, schema)) for name, own in shards.items()}
+    splits = {
+        name: Split(own, totals.statistics(name, schema), totals.splits[name].clusters_to_json())
+        for name, own in shards.items()
+    }
     with_gaps = {f.name for f in schema.features if any(own.statistics[f.name]["missing"] for own in splits.values())}
     if copied:
         with_gaps.update(feature.name for feature in copied.features if feature.gaps)

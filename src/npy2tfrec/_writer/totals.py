@@ -5,12 +5,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._arrow.batch import Remarks
+from .._codec.columns import Column
 from .._errors import SourceError, option, quoted
+from .._statistics.clusters import Clusters, add_clusters, clusters_from_json, clusters_to_json, find_clusters
 from .._statistics.features import (
     MAX_CATEGORIES,
     FeatureStatistics,
     distinct_limit,
     keep_counts_in_budget,
+    measure_features,
     merge_statistics,
 )
 from .neighbours import Hole, Stretch, joined_holes, joined_stretches
@@ -31,6 +34,43 @@ class SplitTotals:
     first_chunk: int
     rows: int
     features: dict[str, FeatureStatistics]
+    #: For each label that is counted: where its classes lie together.
+    clusters: dict[str, Clusters]
+
+    @classmethod
+    def of_rows(
+        cls, chunk: int, schema: Schema, columns: dict[str, Column], record_bytes: int, measured: bool
+    ) -> "SplitTotals":
+        """Measure some consecutive rows, which take `record_bytes` as records."""
+        features = measure_features(schema.features, columns, schema.labels, measured)
+        clusters = {}
+        for label in (feature for feature in schema.features if feature.name in schema.labels):
+            own = features[label.name]
+            if label.has_one_value and own.counts and not (own.missing or own.nan or own.infinite):
+                clusters[label.name] = find_clusters(columns[label.name], record_bytes)
+        return cls(chunk, len(columns[schema.features[0].name]), features, clusters)
+
+    @classmethod
+    def from_json(
+        cls, schema: Schema, first_chunk: int, rows: int, statistics: dict[str, Any], clusters: dict[str, Any] | None
+    ) -> "SplitTotals":
+        features = {f.name: FeatureStatistics.from_json(f, statistics.get(f.name, {})) for f in schema.features}
+        return cls(
+            first_chunk, rows, features, {name: clusters_from_json(own) for name, own in (clusters or {}).items()}
+        )
+
+    def add(self, later: "SplitTotals", schema: Schema) -> None:
+        merge_statistics(
+            (self.features[f.name], later.features[f.name], distinct_limit(f, schema.labels)) for f in schema.features
+        )
+        keep_counts_in_budget(self.features, schema.features, schema.labels, exactly=False)
+        for label, clusters in later.clusters.items():
+            add_clusters(self.clusters.setdefault(label, {}), clusters, self.rows)
+        self.clusters = {label: own for label, own in self.clusters.items() if self.features[label].counts}
+        self.rows += later.rows
+
+    def clusters_to_json(self) -> dict[str, Any]:
+        return {label: clusters_to_json(own) for label, own in self.clusters.items() if own}
 
 
 @dataclass
@@ -56,14 +96,7 @@ class Totals:
         for name, theirs in later.splits.items():
             ours = self.splits.setdefault(name, theirs)
             if ours is not theirs:
-                for label in schema.labels:
-                    ours.features[label].add_clusters(theirs.features[label], ours.rows)
-                ours.rows += theirs.rows
-                merge_statistics(
-                    (ours.features[f.name], theirs.features[f.name], distinct_limit(f, schema.labels))
-                    for f in schema.features
-                )
-                keep_counts_in_budget(ours.features, schema.features, schema.labels, exactly=False)
+                ours.add(theirs, schema)
             _check_categories(schema, {name for name, own in ours.features.items() if own.measured and not own.counts})
 
     def statistics(self, split: str, schema: Schema) -> dict[str, dict[str, Any]]:
@@ -74,17 +107,14 @@ class Totals:
         return found
 
     def to_json(self, schema: Schema) -> dict[str, Any]:
-        splits = {name: [s.first_chunk, s.rows, self.statistics(name, schema)] for name, s in self.splits.items()}
+        splits = {
+            name: [s.first_chunk, s.rows, self.statistics(name, schema), s.clusters_to_json()]
+            for name, s in self.splits.items()
+        }
         return vars(self) | {"splits": splits, "remarks": [[*key, count] for key, count in self.remarks.items()]}
 
     @classmethod
     def from_json(cls, document: dict[str, Any], schema: Schema) -> "Totals":
-        splits = {name: split_totals(schema, *facts) for name, facts in document["splits"].items()}
+        splits = {name: SplitTotals.from_json(schema, *facts) for name, facts in document["splits"].items()}
         remarks = Counter({(label, kind): count for label, kind, count in document["remarks"]})
         return replace(cls(**document), splits=splits, remarks=remarks)
-
-
-def split_totals(schema: Schema, first_chunk: int, rows: int, statistics: dict[str, Any]) -> SplitTotals:
-    return SplitTotals(
-        first_chunk, rows, {f.name: FeatureStatistics.from_json(f, statistics.get(f.name, {})) for f in schema.features}
-    )
