@@ -21,9 +21,10 @@ settings.load_profile("seeded")
 
 # They run on every system and on the oldest stack, with the "test" extra alone.
 CORE = """
-appending arrow_files cache columns combining csv_forms csv_misreads csv_types damage data_loss detection duplicates
-durability format hdf5 held_out images jsonl keras loading messages model_ready numpy_sources parquet platforms
-reading_back released round_trip sampling silent_faults splits time writer
+appending arrow_files cache categories columns combining csv_forms csv_misreads csv_types damage data_loss detection
+duplicates durability format hdf5 held_out images incomplete_input jsonl keras loading messages missing_values
+model_ready numpy_sources parquet platforms rare_classes reading_back released round_trip sampling scaling
+silent_faults splits time writer
 """.split()  # noqa: SIM905
 
 

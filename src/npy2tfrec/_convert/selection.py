@@ -101,7 +101,7 @@ def match_columns(specs: Iterable[str], names: Collection[str], keyword: str) ->
 def with_channel_axes(features: Collection[Feature], options: Options) -> list[Feature]:
     """Return the features with the channel axes that the options give them."""
     names = [feature.name for feature in features]
-    axes = {}
+    axes: dict[str, int | str] = {}
     for spec, axis in channel_axes(options.channel_axis).items():
         axes |= dict.fromkeys(match_columns([spec], names, "channel_axis"), axis)
     return [replace(f, channel_axis=_checked_axis(f, axes[f.name])) if f.name in axes else f for f in features]

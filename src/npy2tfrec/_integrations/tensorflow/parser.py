@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any, Literal
 
-from ..._errors import UsageError, require
+from ..._errors import UsageError, listed, require
+from ..._format.manifest import Manifest
 from ..._format.schema import Feature
 from ..._format.validation import read_manifest
 from ..._options.checks import checked, switch
@@ -13,24 +14,26 @@ from .stored import Stored, parse_records
 
 
 def parser(
-    path: Dataset, one_hot: bool = True, missing: Literal["nan", "mask"] = "nan"
+    path: Dataset, one_hot: bool = True, missing: Literal["nan", "mask"] | None = None
 ) -> Callable[[Any], dict[str, Any]]:
     """Parse a dataset's records in stock TensorFlow ops, for pipelines that cannot call Python.
 
     Args:
         path: The dataset's folder or manifest.
         one_hot: Features converted with one_hot= come back so, and not as class ids.
-        missing: Gaps become NaN, or zeros beside a bool `NAME_missing`.
+        missing: Gaps become NaN, or zeros beside a bool `NAME_missing`. Without it, missing numbers are refused.
 
     Returns:
         A function from a batch of serialized records to a dict of every feature, as `load` gives them.
     """
-    if not isinstance(missing, str) or missing not in ("nan", "mask"):
+    if not isinstance(missing, str | None) or missing not in ("nan", "mask", None):
         raise UsageError(f"missing cannot be {missing!r}.", 'parser() takes "nan" or "mask".')
     one_hot = one_hot is not None and checked("one_hot", one_hot, switch)
     tf = require("tensorflow", "tf", "parser()")
     manifest = read_manifest(path)
     features = manifest.features
+    if missing is None:
+        _check_no_nan(manifest)
 
     @tf.autograph.experimental.do_not_convert
     def parse(records: Any) -> dict[str, Any]:
@@ -51,6 +54,18 @@ def parser(
         return tensors
 
     return parse
+
+
+def _check_no_nan(manifest: Manifest) -> None:
+    fed = [manifest.feature(name) for name in (*manifest.inputs, *manifest.labels)]
+    numbers = [feature for feature in fed if not feature.is_text and not feature.classes]
+    # A missing row of a ragged feature is only empty.
+    with_nan = [f.name for f in numbers if (f.gaps and not f.ragged_rank) or manifest._holds_nan(f.name)]
+    if with_nan:
+        raise UsageError(
+            f"{listed(with_nan)} would be parsed with NaN for missing values, and one NaN stops a model learning.",
+            'Pass missing="mask" for zeros and a mask, or keep them with missing="nan".',
+        )
 
 
 def _as_float64(tf: Any, feature: Feature, values: Any) -> Any:
