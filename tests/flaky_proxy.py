@@ -31,6 +31,8 @@ LOOPBACK_CLUSTER = {
 _REQUEST = re.compile(rb"(GET|HEAD|PUT|POST|DELETE) (/\S*) HTTP/1\.1\r\n")
 _LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)", re.IGNORECASE)
 _REFUSAL = b"HTTP/1.1 %b Refused\r\nx-amz-bucket-region: %b\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
+_REASON = b"<Error><Code>AccessDenied</Code><Message>%b</Message></Error>" % (b"No policy allows it. " * 200)
+_DENIAL = b"HTTP/1.1 403 Forbidden\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%b" % (len(_REASON), _REASON)
 
 
 def loopback_address(endpoint):
@@ -92,8 +94,9 @@ class Storm:
 class Proxy(socketserver.ThreadingTCPServer):
     """`fault(method, target)` chooses each request's fate.
 
-    None passes it on, a status such as "503" refuses it, and "drop" hangs up at once. "cut" passes it on and
-    hangs up in the middle of the answer's body, or before an answer that has none.
+    None passes it on, a status such as "503" refuses it, and "deny" does so with a long reason, as AWS does. "drop"
+    hangs up at once. "cut" passes it on and hangs up in the middle of the answer's body, or before an answer that
+    has none.
 
     With a `region`, a request that is signed for another is refused as AWS refuses it.
     """
@@ -142,8 +145,9 @@ class _Relay(socketserver.BaseRequestHandler):
                     proxy.requests.append((method, target, fate))
                     if proxy.delay_s:
                         time.sleep(proxy.delay_s)
-                    if fate and fate.isdigit():
-                        client.sendall(_REFUSAL % (fate.encode(), (proxy.region or "us-east-1").encode()))
+                    if fate and (fate.isdigit() or fate == "deny"):
+                        region = (proxy.region or "us-east-1").encode()
+                        client.sendall(_DENIAL if fate == "deny" else _REFUSAL % (fate.encode(), region))
                         while client.recv_into(buffer):  # Closing on unread bytes would reset the connection.
                             pass
                     if fate not in (None, "cut"):

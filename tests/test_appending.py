@@ -158,36 +158,21 @@ def test_fractional_keys_that_float32_cannot_tell_apart_are_groups_of_their_own(
     assert np.count_nonzero(np.diff(lists(manifest, "val")["n"]) > 1) > 100
 
 
-def test_new_classes_get_a_note():
+def test_a_class_that_train_lacks_is_refused_when_it_is_encoded():
     def table(*classes):
         return pa.table({"x": np.ones(len(classes)), "y": classes})
 
-    assert not notes(npy2tfrec.convert(table("a", "b"), "data", label="y"))
-    assert '"c"' in notes(convert(table("a", "c"), like="data"))
-    assert '"b."' in notes(npy2tfrec.convert(table("a", "b."), "data", append=True, split="test"))
-    assert not notes(npy2tfrec.convert(table("b"), "data", append=True, split="test"))
-    manifest = npy2tfrec.convert(table("d", "a"), "data", append=True, split="train")
-    assert '"d"' in notes(manifest) and manifest.class_names() == ["a", "b"]
-    with pytest.warns(UserWarning, match='"d".*no id and no weight'):
-        assert manifest.class_weights() == {0: 0.75, 1: 1.5}
-    assert '"z"' in notes(convert(table(*"aaaaz"), label="y", split=SHARES, ordered=True))
+    npy2tfrec.convert(table("a", "b"), "data", label="y")
+    like = convert(table("a", "c"), like="data")
+    appended = npy2tfrec.convert(table("a", "b."), "data", append=True, split="test")
+    for manifest, name in ((like, "c"), (appended, "b.")):
+        with pytest.raises(npy2tfrec.DatasetError, match=f'the class "{name}", which has no id'):
+            npy2tfrec.batches(manifest, "test", encode="labels")
 
 
 def test_an_appended_integer_class_has_a_weight():
     manifest = grow([{"x": np.ones(4), "y": np.array(y)} for y in ([0, 0, 1, 1], [2, 2, 2, 2])], label="y")
-    assert '"2"' in notes(manifest) and manifest.class_weights() == pytest.approx({0: 4 / 3, 1: 4 / 3, 2: 2 / 3})
-
-
-def test_amounts_are_not_taken_for_new_classes():
-    assert not notes(convert({"x": np.ones(500), "price": np.arange(500)}, label="price", split=SHARES))
-
-
-def test_a_column_of_mostly_unknown_values_gets_a_note():
-    npy2tfrec.convert({"deck": np.array(["1", "2", "x"] * 3)}, "data")
-    assert 'Most values of "deck" in test, such as "1.0"' in notes(
-        convert({"deck": np.array(["1.0", "1.0", "2.0", "x"])}, like="data")
-    )
-    assert not notes(convert({"deck": np.array(["1", "2", "y"])}, like="data"))
+    assert manifest.class_weights() == pytest.approx({0: 4 / 3, 1: 4 / 3, 2: 2 / 3})
 
 
 def test_overwrite_with_resume_drops_appended_rows():
@@ -195,18 +180,3 @@ def test_overwrite_with_resume_drops_appended_rows():
     grow([first, {"n": np.arange(2)}])
     assert npy2tfrec.convert(first, "data", resume=True).splits["train"].rows == 5
     assert lists(npy2tfrec.convert(first, "data", overwrite=True, resume=True)) == {"n": [0, 1, 2]}
-
-
-@pytest.mark.parametrize("as_text", [False, True])
-def test_a_rare_class_that_lies_together_gets_a_note(as_text):
-    rows = np.arange(100_000)
-
-    def table(is_rare):
-        y = is_rare.astype("int8")
-        return {"x": np.zeros((len(y), 500), "int8"), "y": np.array(["no", "yes"])[y] if as_text else y}
-
-    together = table(rows >= 99_700)
-    assert "--shuffle" in notes(convert(together, label="y", split=SHARES))
-    assert not notes(convert(together, label="y", shuffle=True))
-    assert not notes(convert(table(rows % 300 == 0), label="y")) and not notes(convert(table(rows > 50_000), label="y"))
-    assert "in bursts" in notes(grow([table(rows == 0), table(rows[:300] >= 0)], label="y"))

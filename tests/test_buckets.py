@@ -511,3 +511,13 @@ def test_loader_keeps_64_requests_in_flight(s3):
         # A quarter of the blocks, so that few are neighbours and share a request.
         assert len(arrays(s3 / "out", shuffle=True, seed=0, world_size=4)["x"]) == 128
     assert next(arrivals) > 64 and not all_waiting.broken
+
+
+@pytest.mark.parametrize("name", ["manifest.json", ".index", "x.npy"])
+def test_a_denied_read_that_is_shorter_than_its_error_is_not_retried(s3, name, monkeypatch):
+    monkeypatch.setenv("NPY2TFREC_RETRY_SECONDS", "20")
+    source = s3.save("x.npy", X)
+    npy2tfrec.convert({"x": X[:1, 0, :3]}, s3 / "out")
+    denying = through_proxy(lambda method, target: "deny" if method == "GET" and target.endswith(name) else None)
+    with denying, pytest.raises(StorageError, match="access denied"):
+        npy2tfrec.convert(source, "local") if name == "x.npy" else arrays(s3 / "out")

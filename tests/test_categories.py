@@ -94,7 +94,7 @@ def test_the_load_line_names_the_flag_for_classes_from_one():
     write({"t.csv": "x,y\n" + "".join(f"{n},{n % 3 + 1}\n" for n in range(60))})
     assert "convert with --categorical y" in run("convert", "t.csv", "--label", "y", "-o", "a").stdout
     followed = run("convert", "t.csv", "--label", "y", "--categorical", "y", "-o", "b").stdout
-    assert 'encode="labels"' in followed and "convert with" not in followed
+    assert "encode=True" in followed and "convert with" not in followed
 
 
 def test_whole_numbers_that_are_amounts_load_as_they_are():

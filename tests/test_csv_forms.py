@@ -56,7 +56,7 @@ SAME = {
     "trailing delimiter in the header": "name,n,x,\nZoë,1,0.5\nBo,22,-2.25\n",
     "empty rows": "\nname,n,x\n\nZoë,1,0.5\n,,\n  \nBo,22,-2.25\n\n\n",
     "empty first column": ",name,n,x\n,Zoë,1,0.5\n,Bo,22,-2.25\n",
-    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")},
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32")},
     "gzip": gzip.compress(CLEAN.encode()),
     "gzip in two members": gzip.compress(CLEAN[:14].encode()) + gzip.compress(CLEAN[14:].encode()),
     "bz2": bz2.compress(CLEAN.encode()),
@@ -119,8 +119,8 @@ def test_headers_and_overrides(text, options, expected):
 
 
 def test_what_was_detected_is_kept():
-    manifest = converted("Title\n;é;x\n0;a;1,5\n".encode("cp1252"))
-    facts = {"encoding": "cp1252", "delimiter": ";", "header": True, "skip_rows": 1, "decimal": ","}
+    manifest = converted("Title\n;é;x\n0;a;1,5\n".encode("utf-16"))
+    facts = {"encoding": "utf-16", "delimiter": ";", "header": True, "skip_rows": 1, "decimal": ","}
     assert facts.items() <= manifest.runs[0]["sources"][0].items()
     assert manifest.ids == ("c0",)
 
@@ -137,10 +137,21 @@ def test_quoted_cells_survive_every_boundary():
             assert lists(converted(text)) == {"t": cells, "n": list(range(len(cells)))}
 
 
-def test_windows_1252_whose_first_odd_byte_comes_late():
+@pytest.mark.parametrize(("town", "encoding"), [("Łódź", "cp1250"), ("Orléans €", "cp1252")])
+@pytest.mark.parametrize("rows_before", [0, 12_000])
+def test_text_that_is_not_utf_8_is_refused_with_its_line_until_its_encoding_is_named(town, encoding, rows_before):
+    content = ("a,b\n" + "plain,1\n" * rows_before + f"{town},2\n").encode(encoding)
     with part_size(200_000):
-        manifest = converted(("a,b\n" + "plain,1\n" * 12_000 + "café €,2\n").encode("cp1252"))
-    assert lists(manifest)["a"][-1] == "café €"
+        with pytest.raises(SourceError, match=f'(?s)line {rows_before + 2:,}: .*,2" is not UTF-8.*encoding="cp1252"'):
+            converted(content)
+        assert lists(converted(content, encoding=encoding))["a"][-1] == town
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_without_a_byte_order_mark_needs_its_name(encoding):
+    with pytest.raises(SourceError, match='encoding="utf-16-le"'):
+        converted(CLEAN.encode(encoding))
+    assert lists(converted(CLEAN.encode(encoding), encoding=encoding)) == TABLE
 
 
 @pytest.mark.parametrize(
@@ -159,7 +170,7 @@ def test_windows_1252_whose_first_odd_byte_comes_late():
         ("40,42,44,46,48,50,52,54,kind\n3,1,4,1,5,9,2,6,a\n", "line 1: cannot tell"),
         ("name\nSmith, John\nDoe, Jane\n", "a title or the name of the only column"),
         ("A7,5\n12,6\n13,7\n", "line 1: cannot tell"),
-        ("é,b\n".encode("cp1252") + "é,1\n".encode(), "mixes UTF-8"),
+        ("é,b\n".encode("cp1252") + "é,1\n".encode(), 'line 1: the byte 0xe9 in "., b" is not UTF-8'),
         ('a,b\n"1,234",x\n', "(?s)1,234.*decimal="),
         ("a\nЖеняЖеня\n".encode("cp1251"), "(?s)line 2.*encoding="),
         ("", "no rows"),

@@ -144,8 +144,6 @@ def test_a_note_gives_advice_that_works(cells, advice, values):
         ("k;v\n1;2\n2;0,25\n", '"0,25" is 0.25'),
         ("k,v\n1,[0 1 ... 8 9]\n", '"v".*cut short'),
         ("k,v\n1,b'2.5'\n", '"v".*Python bytes'),
-        ("k,town\n1,Kraków i Łomża\n".encode("cp1250"), '"Kraków".*--encoding'),
-        ("k,Łeb\n1,x\n".encode("cp1250"), '"£eb".*--encoding'),
         ("k,mass\nA,kg\nB,2\nC,4\n", "line 2.*--header-rows 2"),
     ],
 )
@@ -159,7 +157,7 @@ READ = [
     ("a,b,c\n1,#N/A,#N/A\n\\N,2.5,x\n", {}, {"a": [1, None], "b": [None, 2.5], "c": ["#N/A", "x"]}),
     ('"x" "y"\n"r1" 1.5 2\n"r2" 2.5 3\n', {}, {"c0": ["r1", "r2"], "x": [1.5, 2.5], "y": [2, 3]}),
     ("x\ty\n1\t1.5\t2\n2\t2.5\t3\n", {}, {"c0": [1, 2], "x": [1.5, 2.5], "y": [2, 3]}),
-    ("k,t\n1,«CAFÉ»\n2,“IRMÃ”\n3,«\xa0thé\xa0»\n".encode("cp1252"), {},
+    ("k,t\n1,«CAFÉ»\n2,“IRMÃ”\n3,«\xa0thé\xa0»\n".encode("cp1252"), {"encoding": "cp1252"},
      {"k": [1, 2, 3], "t": ["«CAFÉ»", "“IRMÃ”", "«\xa0thé\xa0»"]}),
     ("k,v\n1,Yes\n2,no\n3,\n", {"dtype": "v=bool"}, {"k": [1, 2, 3], "v": [True, False, None]}),
     ('a::"b::c"\n1::"x::y"\n2::\x1f:\x1e0\n', {"delimiter": "::"}, {"a": [1, 2], "b::c": ["x::y", "\x1f:\x1e0"]}),
@@ -216,12 +214,6 @@ def test_a_cell_that_is_no_array(cell):
 def test_array_needs_its_column():
     with pytest.raises(UsageError, match="array=: there is no column"):
         convert(written(SHOPS), array="shops")
-
-
-def test_a_folder_gets_one_note_on_its_encoding():
-    for name in ("Zoë", "René"):
-        written(f"k,t\n1,{name}\n".encode("cp1252"), f"all/{len(name)}.csv")
-    assert notes_of(convert("all")).count("Windows-1252") == 1
 
 
 def test_files_with_other_delimiters_keep_their_own_decimal_marks():

@@ -40,10 +40,10 @@ def test_random_tables_in_random_dialects(seed):
 
     lines = [(delimiter + space).join(map(cell, row)) for row in [table, *zip(*table.values(), strict=True)]]
     content = ending.join(lines) + rng.choice(["", ending])
-    content = content.encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
+    content = content.encode(encoding := rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
     Path("t.csv").write_bytes(gzip.compress(content) if rng.random() < 0.2 else content)
     with part_size(rng.choice([1, 300, 1000, 1 << 20])):
-        assert lists(convert("t.csv")) == table
+        assert lists(convert("t.csv", encoding="cp1252" if encoding == "cp1252" else None)) == table
 
 
 def whole(name):

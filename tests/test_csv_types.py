@@ -131,3 +131,8 @@ def test_converting_does_not_import_pandas():
     Path("t.csv").write_text("a;b;c;d;e\n1,5;x;2024-01-31 10:00;true;007\n;;;;1\n")
     code = "import sys, npy2tfrec; npy2tfrec.convert('t.csv', 'out'); assert 'pandas' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_array_picks_the_columns_below_a_name():
+    Path("t.csv").write_text('v.a,v.b,k\n"[1, 2]","[3, 4]",5\n')
+    assert lists(convert("t.csv", array="v")) == {"v.a": [[1, 2]], "v.b": [[3, 4]], "k": [5]}

@@ -90,7 +90,7 @@ SHARD = ("splits", "train", "shards", 0)
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
-        (("format_version",), 3, "Upgrade npy2tfrec"),
+        (("format_version",), 4, "Upgrade npy2tfrec"),
         *(
             ((*SHARD, "path"), name, "inside the dataset")
             for name in ("../x", "/etc/passwd", "a/../../x", "s3://b/k", "..", "a\\b")

@@ -204,5 +204,13 @@ def test_every_category_of_a_coco_file_has_an_id_with_or_without_boxes(images):
     more = declaring("set/more.json", "d")
     assert convert([apart[0], convert(more)]).vocabulary("classes") == ["a", "b", "c", "d"]
     like = convert(more, like=both)
-    assert like.class_names("classes") == ["a", "b", "c"] and "new classes" in notes(like)
-    assert "stratify" not in notes(like)
+    assert like.class_names("classes") == ["a", "b", "c"]
+    with pytest.raises(npy2tfrec.DatasetError, match='the class "d"'):
+        npy2tfrec.batches(like, encode="labels")
+
+
+def test_boxes_that_were_drawn_at_another_size_are_refused(images):
+    path = coco(size=(40, 80))
+    with pytest.raises(SourceError, match='(?s)is 40 x 20.*drawn on one of 80 x 40.*allow="annotated-size"'):
+        convert(path)
+    assert boxes_of(convert(path, allow="annotated-size")) == BOXES

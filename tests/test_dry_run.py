@@ -40,7 +40,7 @@ def test_it_shows_what_was_detected_and_writes_nothing():
         (b"\na, b\r1, x\r", []),
         (b'a\tb\n"x" y\t1\nz\t2\n', []),
         ("a\tb\né\t1\n".encode("utf-16"), []),
-        ("a;b\né;1,5\n".encode("cp1252"), []),
+        ("a;b\né;1,5\n".encode("cp1252"), ["--encoding", "cp1252"]),
         (b'a,b\n"1,5",2.5\n', []),
     ],
 )
@@ -62,3 +62,10 @@ def test_large_sources_are_estimated_from_their_first_part():
         table, archive = (json.loads(called("inspect", name, "--json")) for name in ("t.csv", "t.npz"))
     assert (table["rows"], table["rows_are_exact"]) == (pytest.approx(5000, rel=0.05), False)
     assert (archive["rows"], archive["rows_are_exact"]) == (600, True)
+
+
+def test_the_printed_command_works_for_a_name_that_looks_like_a_flag():
+    Path("-x.csv").write_text("a\n1\n")
+    command = json.loads(called("inspect", "--json", "--", "-x.csv"))["command"]
+    called(*shlex.split(command)[1:])
+    assert lists("-x_tfrecords") == {"a": [1]}

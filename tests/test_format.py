@@ -87,7 +87,7 @@ def test_frozen_datasets_open_whole(tf, name):
     manifest, rows = npy2tfrec.read_manifest(FROZEN / name), every_encoding()[1]
     assert npy2tfrec.verify(manifest) and lists(manifest, "train") == lists(manifest, "val") == rows
     records = tf.data.TFRecordDataset(manifest.shard_paths(), "GZIP" if "gzip" in name else "")
-    parsed = npy2tfrec.parser(manifest)(next(iter(records.batch(4))))
+    parsed = npy2tfrec.parser(manifest, missing="nan")(next(iter(records.batch(4))))
     assert all(parsed[name].numpy().tolist() == rows[name] for name in rows if name.split()[0] in NUMBERS)
 
 
@@ -134,13 +134,14 @@ def test_manifests_follow_the_json_schema():
         jsonschema.validate(json.loads(path.read_text()), SCHEMA)
 
 
-def test_manifests_of_format_2_and_of_folds_follow_the_json_schema():
+def test_manifests_of_later_formats_and_of_folds_follow_the_json_schema():
     table = {"store": np.arange(12) % 3, "city": np.array(["a", "b"] * 6), "x": np.arange(12.0)}
     folds = convert(table, folds=2, categorical="city")
     Path("old/sub folder").mkdir(parents=True)
     Path("old/sub folder/a").write_bytes(Path(folds.shard_paths("fold0")[0]).read_bytes())
     by_version = {
         1: [folds, convert(table, like=folds)],
+        3: [convert({"x": np.ones((9, 2, 3)), "y": np.zeros(9, int)}, label="y", channel_axis={"x": 0})],
         2: [convert(table, series="store"), convert(table, categorical="store"), npy2tfrec.index("old", raw="x=int8")],
     }
     validator = jsonschema.Draft202012Validator(closed(SCHEMA))

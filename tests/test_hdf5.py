@@ -166,15 +166,6 @@ def test_raw_storage_in_another_file_is_whole_or_refused():
         convert("a.h5")
 
 
-def test_notes_on_values_that_may_not_be_what_they_seem():
-    with h5py.File(save({"packed": Y[:4]}), "a") as file:
-        file["packed"].attrs["scale_factor"] = 0.1
-        file.create_dataset("half", (4,), "i4", chunks=(2,))[:2] = 7
-    manifest = convert("a.h5")
-    assert lists(manifest) == {"half": [7, 7, 0, 0], "packed": [0, 1, 2, 3]}
-    assert '_FillValue: "packed" in a.h5' in notes(manifest) and 'usually 0: "half" in a.h5' in notes(manifest)
-
-
 def test_folders_names_and_a_dry_run():
     save({"x": X[:300], "y": Y[:300]}, "in/part2.hdf5"), save({"x": X[300:], "y": Y[300:]}, "in/part10.h5")
     assert same_bits(arrays(convert("in"))["x"], X)

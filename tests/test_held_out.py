@@ -170,9 +170,10 @@ def test_a_dataset_cut_in_time_is_cut_anew_in_time():
 def test_recompressing_keeps_class_ids_scaling_and_how_files_are_read():
     write({"a.csv": "x,y\n1,dog\n3,eel\n", "b.csv": "x,y\n50,cat\n", "c.csv": "x,y\n-1,dog\n"})
     first = npy2tfrec.convert("a.csv", "data", label="y", null="-1")
-    append("b.csv")
+    appended = append("b.csv")
     again = npy2tfrec.convert("data", "data", overwrite=True, compression="gzip")
-    assert again.training == first.training and again.class_names() == ["dog", "eel"]
+    assert again.training == appended.training and again.training["x"] == first.training["x"]
+    assert again.class_names() == ["dog", "eel", "cat"]
     assert npy2tfrec.rows(append("c.csv")).to_arrow()["x"].to_pylist() == [1, 3, 50, None]
     assert convert(convert("b.csv", like=first), compression="gzip").training == first.training
 
@@ -228,6 +229,25 @@ def test_rows_cannot_be_appended_twice(split, later):
         append("b.csv", split=split)
     assert npy2tfrec.read_manifest("data") == before
     assert sum(sizes(append("b.csv", split=split, allow="duplicates")).values()) == 1000 + later[1] - later[0]
+
+
+def test_a_file_with_all_the_stored_rows_and_many_more_cannot_be_appended():
+    npy2tfrec.convert(visits(0, 100), "data", split=SHARES)
+    with pytest.raises(SourceError, match="already has 100 of these 20,000 rows"):
+        append(visits(0, 20_000), split=SHARES)
+
+
+def test_rows_that_are_stored_twice_cannot_be_appended_again():
+    npy2tfrec.convert(pd.concat([visits(0, 100)] * 2), "data", split=SHARES)
+    with pytest.raises(SourceError, match="already has 100 of these 100 rows"):
+        append(visits(0, 100), split=SHARES)
+
+
+def test_the_shards_of_a_grouped_dataset_are_not_divided_as_loose_files():
+    npy2tfrec.convert(visits(0, 200), "data", split=SHARES, group="patient")
+    with pytest.raises(UsageError, match="(?s)is a shard of a dataset.*Name the folder"):
+        convert("data/*.tfrecord", split=SHARES)
+    assert not in_two_splits(convert("data", split=SHARES), "patient")
 
 
 def test_rows_that_are_equal_by_chance_are_appended():

@@ -70,7 +70,9 @@ def test_a_dirty_folder_gives_rgb_as_pillow_shows_it():
     photo.save("photos/_odd/moving.gif", save_all=True, append_images=[ImageOps.invert(photo)])
     litter = ["Thumbs.db", "_odd/.DS_Store", "_odd/._A.JPG", "__MACOSX/A.JPG", "LICENSE.txt", "_odd/x.heic"]
     write({f"photos/{name}": "not an image" for name in litter})
-    manifest = convert("photos")
+    with pytest.raises(SourceError, match='(?s)would be left out.*x.heic.*allow="passed-over"'):
+        convert("photos")
+    manifest = convert("photos", allow="passed-over")
     rows = npy2tfrec.rows(manifest)
     assert len(rows) == 10
     for row in rows:
@@ -348,7 +350,23 @@ def test_a_mask_keeps_its_palette_indices():
     [(x, y)] = npy2tfrec.batches(whole, features="image", label="image", image_size=(3, 3))
     assert np.array_equal(x, y)
     save("seg/b.png", indices[:4])
-    assert "another size than their image: 1" in notes(convert(MASKS, label="mask"))
+    with pytest.raises(SourceError, match='(?s)b.png.* is 8 x 4, and its image 8 x 8.*allow="mask-fit"'):
+        convert(MASKS, label="mask")
+    assert convert(MASKS, label="mask", allow="mask-fit").splits["train"].rows == 2
+    save("seg/b.png", indices[::2, ::2])
+    [(_, y)] = npy2tfrec.batches(convert(MASKS, label="mask"), image_size=(8, 8))
+    assert np.array_equal(y[1, ..., 0], indices)
+
+
+def test_a_stack_of_pages_is_not_cut_to_its_first():
+    first, second = (Image.fromarray(noise(4, 4, seed)) for seed in range(2))
+    Path("scans").mkdir()
+    first.save("scans/a.tiff", save_all=True, append_images=[second])
+    with pytest.raises(SourceError, match='(?s)stack of pages.*allow="first-page"'):
+        convert("scans")
+    assert np.array_equal(pixels_of(convert("scans", allow="first-page"))[0], noise(4, 4, 0))
+    first.save("scans/a.tiff", save_all=True, append_images=[first.resize((2, 2))])
+    assert np.array_equal(pixels_of(convert("scans"))[0], noise(4, 4, 0))
 
 
 def test_a_shrunk_mask_keeps_indices_beyond_its_palette():
@@ -359,26 +377,30 @@ def test_a_shrunk_mask_keeps_indices_beyond_its_palette():
 
 
 @pytest.mark.parametrize(
-    ("content", "values", "is_noted"),
+    ("content", "values"),
     [
-        (png(2, 1, 4, 0, b"\0\x01"), [0, 17], True),
-        (png(2, 1, 2, 0, b"\0\x10"), [0, 85], True),
-        (b"P5 2 1 3\n\0\1", [0, 85], True),
-        (b"P5 2 1 4095\n\0\0\0\1", [0, 16], True),
-        (png(2, 1, 1, 0, b"\0\x40"), [0, 1], False),
-        (png(2, 1, 8, 0, b"\0\0\1"), [0, 1], False),
-        (b"P5 2 1 255\n\0\1", [0, 1], False),
-        (b"P2 2 1 255\n0 1", [0, 1], False),
-        (b"P5 2 1 65535\n\0\0\0\1", [0, 1], False),
+        (png(2, 1, 4, 0, b"\0\x1f"), [1, 15]),
+        (png(2, 1, 2, 0, b"\0\x70"), [1, 3]),
+        (b"P5 2 1 3\n\0\2", [0, 2]),
+        (b"P5 2 1 4095\n\0\0\0\1", [0, 1]),
+        (png(2, 1, 1, 0, b"\0\x40"), [0, 1]),
+        (png(2, 1, 8, 0, b"\0\0\1"), [0, 1]),
+        (b"P5 2 1 255\n\0\1", [0, 1]),
+        (b"P2 2 1 255\n0 1", [0, 1]),
+        (b"P5 2 1 65535\n\0\0\0\1", [0, 1]),
     ],
     ids=range(9),
 )
-def test_a_mask_whose_values_are_stretched_gets_a_note(content, values, is_noted):
+def test_a_mask_of_any_depth_gives_the_numbers_in_its_file(content, values):
     save("imgs/a.jpg", noise(1, 2)), save("seg/a.png", noise(1, 1))
     Path("seg/a.png").write_bytes(content)
-    manifest = convert(MASKS, label="mask")
-    assert pixels_of(manifest, name="mask")[0].ravel().tolist() == values
-    assert ("stretched" in notes(manifest)) == is_noted
+    assert pixels_of(convert(MASKS, label="mask"), name="mask")[0].ravel().tolist() == values
+
+
+def test_a_mask_of_two_bits_keeps_its_numbers_when_it_is_shrunk():
+    save("imgs/a.jpg", noise(2, 4)), save("seg/a.png", noise(1, 1))
+    Path("seg/a.png").write_bytes(png(4, 2, 2, 0, b"\0\x5f" * 2))
+    assert pixels_of(convert(MASKS, label="mask", resize=1), name="mask")[0].ravel().tolist() == [1, 3]
 
 
 @pytest.mark.parametrize("resize", [None, 2])
@@ -387,7 +409,9 @@ def test_a_mask_of_the_stored_pixels_is_turned_with_its_image(resize):
     upright = np.rot90(stored, -1)
     for name, orientation, mask in (("a", 6, stored), ("b", 6, upright), ("c", 3, stored), ("d", None, stored)):
         save(f"imgs/{name}.jpg", noise(8, 12), orientation), save(f"seg/{name}.png", np.kron(mask, grown))
-    manifest, step = convert(MASKS, label="mask", resize=resize), 1 if resize else 4
+    with pytest.raises(SourceError, match='(?s)c.png.*lacks the EXIF rotation.*allow="mask-fit"'):
+        convert(MASKS, label="mask", resize=resize)
+    manifest, step = convert(MASKS, label="mask", resize=resize, allow="mask-fit"), 1 if resize else 4
     found = [mask[::step, ::step, 0].tolist() for mask in pixels_of(manifest, name="mask")]
     assert found == [upright.tolist()] * 2 + [stored.tolist()] * 2
     assert "turned upright with it: 1" in notes(manifest) and "on the upright image: 1" in notes(manifest)

@@ -76,7 +76,7 @@ def test_hdf5_rows_that_were_never_written(chunks):
 
 def test_a_month_in_another_format_is_not_passed_over():
     write({"d/jan.parquet": {"a": [1], "b": [2]}, "d/feb.csv": "a,b\n3,4\n"})
-    assert lists(refused_until_allowed("d", "passed-over", 'feb.csv has the columns.*d/\\*.csv'))["a"] == [1]
+    assert lists(refused_until_allowed("d", "passed-over", "feb.csv has the columns.*d/\\*.csv"))["a"] == [1]
     assert lists(convert(["d/*.parquet", "d/*.csv"]))["a"] == [1, 3]
 
 

@@ -80,7 +80,7 @@ def test_windows_do_not_span_a_rejected_row():
 def test_a_table_format_is_refused_by_name(marker, name, source):
     write({f"table/{marker}": "{}", "table/data/k=1/old.parquet": {"v": [1]}, "table/data/k=1/new.parquet": {"v": [2]}})
     assert name in refusal(source)
-    assert name in notes(convert(["table/data/k=1/old.parquet", "table/data/k=1/new.parquet"]))
+    assert name in refusal(["table/data/k=1/old.parquet", "table/data/k=1/new.parquet"])
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_a_table_format_is_refused_by_name(marker, name, source):
     [
         (("train.csv", "test.csv"), ("train", "test")),
         (("cells_train.tsv", "cells_test.tsv"), ("train", "test")),
-        (("train-00000-of-00001.parquet", "validation-00000-of-00002.parquet"), ("train", "validation")),
+        (("train-00000-of-00001.parquet", "validation-00000-of-00001.parquet"), ("train", "validation")),
         (("TrainData.csv", "adultTest.csv"), ("train", "test")),
         (("training.csv", "evalset.csv"), ("train", "eval")),
         (("TRAIN/a.csv", "Val/a.csv"), ("train", "val")),

@@ -33,12 +33,12 @@ def first(manifest, split=None, **options):
     return next(iter(batches(manifest.path, split, **options)))
 
 
-def test_gaps_are_nan_by_default_with_one_warning(table):
-    with pytest.warns(UserWarning, match='Missing values in "n", "f", "t"') as caught:
-        x, _ = first(table)
+def test_gaps_can_be_nan_and_empty_text(table):
+    with pytest.warns(UserWarning, match='Missing values in "t"') as caught:
+        x, _ = first(table, missing="nan")
     assert len(caught) == 1 and x["t"].tolist() == [b"b", "é".encode(), b"", b"a"]
     assert same_bits(x["n"], [1, nan, 5, 3])
-    assert first(table, "val")[0]["n"].dtype == "float64"
+    assert first(table, "val", missing="nan")[0]["n"].dtype == "float64"
 
 
 def test_gaps_can_take_the_train_mean_a_value_or_a_mask(table):
@@ -52,7 +52,7 @@ def test_gaps_can_take_the_train_mean_a_value_or_a_mask(table):
         [2, 4, 0.5, 0.5],
         b"?",
     )
-    assert first(table, missing={"n": 0.5})[0]["n"].tolist() == [1, 0.5, 5, 3]
+    assert first(table, missing={"n": 0.5, "f": 0})[0]["n"].tolist() == [1, 0.5, 5, 3]
     x, _ = first(table, missing="mask")
     assert same_bits(x["n"], np.int64([1, 0, 5, 3]))
     assert x["n_missing"].tolist() == [False, True, False, False]
@@ -63,7 +63,7 @@ def test_gaps_can_take_the_train_mean_a_value_or_a_mask(table):
 def test_big_integers_with_gaps_are_never_rounded(stats):
     manifest = convert(pa.table({"n": [2**53 + 1, None]}), stats=stats)
     with pytest.raises(UsageError, match=r"2\*\*53"):
-        first(manifest)
+        first(manifest, missing="nan")
     assert first(manifest, missing={"n": 0}).tolist() == [2**53 + 1, 0]
 
 
@@ -183,8 +183,7 @@ def test_one_hot_is_stored_as_ids_and_comes_back(tf):
     assert same_bits(first(manifest)[1], target)
     records = next(iter(tf.data.TFRecordDataset(manifest.shard_paths()).batch(2)))
     assert same_bits(npy2tfrec.parser(manifest.path)(records)["y"].numpy(), target)
-    with pytest.warns(UserWarning, match="ignore_class=-1"):
-        assert first(manifest, one_hot=False)[1].tolist() == ids.tolist()
+    assert first(manifest, one_hot=False, allow="class-ids")[1].tolist() == ids.tolist()
 
 
 @pytest.mark.parametrize("row", [[1, 1, 0], [0, 0.5, 0], [nan, 0, 0], [1, 0, -1]])

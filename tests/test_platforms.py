@@ -91,7 +91,8 @@ def test_a_mount_without_memory_maps_rename_sync_or_locks(monkeypatch):
         __new__ = refusing(errno.ENODEV)
 
     monkeypatch.setattr(mmap, "mmap", NoMaps)
-    for name in ("os.replace", "os.rename", "os.fsync", "filelock.FileLock.acquire"):
+    locking = "filelock.FileLock.acquire" if os.name == "nt" else "fcntl.flock"
+    for name in ("os.replace", "os.rename", "os.fsync", locking):
         monkeypatch.setattr(name, refusing(errno.ENOSYS))
     npy2tfrec.convert(["x.npy", "y.arrow"], "data", shard_mb=1)
     with npy2tfrec.Writer("data", append=True) as writer:

@@ -81,8 +81,9 @@ def test_a_dataset_of_an_earlier_release_is_spread_too_and_its_states_are_refuse
     assert is_spread(epoch(folder_of(manifest), seed=0), PLACES["at the end"])
     loader = batches(folder_of(manifest), seed=0, **READING)
     state = loader.state_dict()
+    del state["order"]["pieces"]
     with pytest.raises(UsageError, match="in bursts"):
-        loader.load_state_dict({key: value for key, value in state.items() if key != "pieces"})
+        loader.load_state_dict(state)
 
 
 @pytest.mark.parametrize("rare_rows", [np.arange(0, ROWS, 500), np.arange(ROWS // 2)], ids=["scattered", "common"])

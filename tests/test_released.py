@@ -65,7 +65,6 @@ def test_only_new_keys_and_rounding_are_forgiven(frozen, found, count):
     assert len(list(differences(frozen, found))) == count
 
 
-@pytest.mark.filterwarnings("ignore:.* has the class id -1")
 @pytest.mark.parametrize(("program", "name"), cases(frozen_results))
 def test_a_released_program_gives_the_same_results(program, name, request):
     if name in UNIX_ONLY and os.name == "nt":

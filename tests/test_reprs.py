@@ -92,3 +92,10 @@ def test_the_stamp_of_an_attempt_depends_on_what_a_repr_leaves_out():
     pack = Feature("x", "int8", (9,), members=tuple("abcdefghi"))
     others = [replace(pack, members=tuple("abcdefghz")), *(replace(pack, **{f.name: "other"}) for f in fields(pack))]
     assert len({stamp(pack), *map(stamp, others)}) == 1 + len(others)
+
+
+def test_control_and_direction_characters_in_names_are_escaped():
+    name = "a\x1b[2J\u202eb\x9b"
+    manifest = convert({name: np.array([name, "b"]), "x": np.ones(2)}, label=name)
+    for shown in (repr(manifest), repr(manifest.feature(name)), manifest._repr_html_()):
+        assert "u202e" in shown and not {"\x1b", "\u202e", "\x9b"} & set(shown)

@@ -78,7 +78,7 @@ def test_a_dataloader_gives_each_row_once_with_any_workers_and_resumes(data):
         assert epochs == expected[: len(epochs)] and epochs[0] != epochs[1]
     for first, second in zip(*found["epochs"][:2], strict=True):
         assert sorted(n for batch in first + second for n in batch) == list(range(320))
-    assert found["warned"] == {
+    assert found["plain"] == {
         "whole": [True, True],
         "one rank's, from outside": [True, True],
         "cut by worker": [False, False],

@@ -60,9 +60,9 @@ def test_arrays_come_back_bit_for_bit(tf, kinds, rows, order, size, layout):
     with part_size(size):
         manifest = convert([f"{name}=./{name}.npy" for name in data], **layout)
 
-    loaded = list(npy2tfrec.load(manifest.path, batch_size=7, as_dict=True).as_numpy_iterator())
+    loaded = list(npy2tfrec.load(manifest.path, batch_size=7, as_dict=True, missing="nan").as_numpy_iterator())
     records = next(iter(stock_records(tf, manifest).batch(1000)))
-    parsed = npy2tfrec.parser(manifest.path)(records)
+    parsed = npy2tfrec.parser(manifest.path, missing="nan")(records)
     for name, values in data.items():
         assert same_bits(np.concatenate([batch[name] for batch in loaded]), values)
         assert same_bits(arrays(manifest)[name], values)
@@ -233,7 +233,7 @@ def test_parser_never_rounds_a_big_integer_with_gaps(tf):
     manifest = convert(pa.table({"n": [2**53 + 1, None], "a": [None, 1.5], "b": [2, 3]}), pack="x=a,b")
     records = next(iter(stock_records(tf, manifest).batch(2)))
     with pytest.raises(tf.errors.InvalidArgumentError, match='missing="mask"'):
-        npy2tfrec.parser(manifest.path)(records)
+        npy2tfrec.parser(manifest.path, missing="nan")(records)
     masked = npy2tfrec.parser(manifest.path, missing="mask")(records)
     assert {n: t.numpy().tolist() for n, t in masked.items()} == {
         n: a.tolist() for n, a in arrays(manifest, missing="mask").items()

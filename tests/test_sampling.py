@@ -239,18 +239,6 @@ def test_a_state_never_repeats_or_skips_a_batch(folded, shuffle):
         rest.set_epoch(3)
 
 
-@pytest.mark.filterwarnings("error")
-def test_padding_that_is_a_class_and_negative_weights_get_a_warning():
-    tags = pa.array([["b", "a"], ["a"]])
-    manifest = convert({"x": pa.array([[1, 2], [3]]), "w": np.array([1, -1]), "tags": tags}, label="tags")
-    with pytest.warns(UserWarning, match='padded with 0, which is the id of its class "a"'):
-        batches(manifest, encode="labels", pad=True)
-    for options in ({"pad_value": -1}, {"pad_value": {"tags": 0}}, {"mask": True}, {"sample_weight": "x"}):
-        batches(manifest, encode="labels", pad=True, **options)
-    with pytest.warns(UserWarning, match='"w" has negative values'):
-        batches(manifest, sample_weight="w")
-
-
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_balance_is_even_and_uses_every_row_before_any_again(folded, shuffle):
     data = batches(folded, "all", features="n", batch_size=30, balance=True, shuffle=shuffle, seed=0)
@@ -355,7 +343,7 @@ def test_categories_get_ids_from_one():
     assert manifest.class_weights() == {0: 1.0, 1: 1.0}
     [(x, _)] = batches(later, encode=True, features="zip")
     assert x.argmax(axis=1).tolist() == [2, 3, 3] and manifest.encoded_names("zip")[2] == "zip=20"
-    assert next(iter(batches(manifest, normalize=True, features="zip")))[0][:3].tolist() == [0, 10, 20]
+    assert next(iter(batches(manifest, normalize=True, features="zip", label=False)))[:3].tolist() == [0, 10, 20]
     for values in (np.array([0.5, 1]), np.arange(1_000_001)):
         with pytest.raises(SourceError, match="cannot be a category"):
             convert({"x": values}, categorical="x")

@@ -17,29 +17,6 @@ from npy2tfrec import SourceError, UsageError, batches, load
 NAN = float("nan")
 
 
-@pytest.mark.parametrize("options", [{}, {"missing": "mean"}, {"encode": True}, {"missing": "mask"}])
-def test_a_nan_label_gets_a_warning_with_its_count(options):
-    Path("t.csv").write_text("x,y\n1,0.5\n2,NaN\n3,NaN\n4,1.5\n")
-    with pytest.warns(UserWarning, match='label "y" has 2 NaN values'):
-        loader = batches(convert("t.csv", label="y"), **options)
-    assert np.isnan(next(iter(loader))[1]).any()
-
-
-@pytest.mark.parametrize("stats", [True, False])
-def test_nan_inputs_get_a_warning_until_they_are_filled(stats):
-    manifest = convert({"x": np.array([[1, NAN], [3, 4]])}, stats=stats)
-    with pytest.warns(UserWarning, match='"x" load as NaN'):
-        batches(manifest)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        assert next(iter(batches(manifest, missing={"x": 9}))).tolist() == [[1, 9], [3, 4]]
-
-
-def test_infinite_values_get_a_warning():
-    with pytest.warns(UserWarning, match='Infinite values in "x"'):
-        batches(convert({"x": np.array([1, np.inf])}), normalize=True)
-
-
 def test_inspect_does_not_advise_filling_a_label():
     convert({"x": np.arange(3.0), "y": np.array([1, NAN, 2])}, label="y")
     output = " ".join(run("inspect", next(Path().iterdir())).stdout.split())

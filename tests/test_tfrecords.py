@@ -73,7 +73,8 @@ def as_lists(value):
 
 
 def assert_parser_agrees(tf, manifest):
-    records = next(iter(tf.data.TFRecordDataset(manifest.shard_paths()).batch(10**4).map(npy2tfrec.parser(manifest))))
+    parse = npy2tfrec.parser(manifest, missing="nan")
+    records = next(iter(tf.data.TFRecordDataset(manifest.shard_paths()).batch(10**4).map(parse)))
     [loaded] = npy2tfrec.load(manifest, batch_size=10**4, features=list(records), label=False, as_dict=True)
     np.testing.assert_equal(*({name: as_lists(own) for name, own in found.items()} for found in (records, loaded)))
 
@@ -234,7 +235,8 @@ def test_tfds_folders_have_their_splits(save):
     for manifest in (convert("glue"), index("glue/1.0.0")):
         assert {name: split.rows for name, split in manifest.splits.items()} == {"train": 2, "validation_matched": 1}
     os.remove("glue/1.0.0/glue-train.tfrecord-00001-of-00002")
-    assert any("lack 1 file" in note for note in index("glue/1.0.0").runs[0]["notes"])
+    with pytest.raises(SourceError, match="lack 1 file"):
+        index("glue/1.0.0")
     save("glue/2.0.0/glue-train.tfrecord-00000-of-00001", [{"n": [0]}])
     with pytest.raises(UsageError, match="one version"):
         convert("glue")

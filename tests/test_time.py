@@ -264,3 +264,45 @@ def test_the_command_line_names_the_flag_that_then_works():
     assert refused.returncode == 1 and "Add --time time" in refused.stderr and not Path("data").exists()
     assert "in the order of time" in run(*command, "--time", "time").stdout
     assert lists("data", "val")["n"] == list(range(80, 100))
+
+
+def test_a_date_that_never_changes_does_not_vouch_for_the_order():
+    table = hours(range(99, -1, -1), exported=np.datetime64("2025-01-01", "s"))
+    with pytest.raises(SourceError, match='"time" goes back'):
+        convert(table, split=SHARES, ordered=True, **ROLES)
+    with pytest.raises(UsageError, match='"time" goes back'):
+        windows_of(convert(table, **ROLES))
+
+
+def test_a_clock_that_goes_back_within_a_date_is_refused_until_both_are_sorted():
+    rows = [f"2024-01-0{1 + n // 10},{10 + n % 10}:00,{n}\n" for n in range(30)]
+    Path("t.csv").write_text("date,clock,n\n" + "".join(rows[9::-1] + rows[10:]))
+    with pytest.raises(UsageError, match='(?s)"clock" goes back.*time="clock".*time="date"'):
+        windows_of(convert("t.csv", label="n"))
+    by_clock = convert("t.csv", label="n", time="clock")
+    assert windows_of(convert(by_clock, time="date")) == consecutive(range(30))
+
+
+def as_text(table):
+    return table.assign(time=table["time"].astype(str))
+
+
+NOT_STORED_AS_DATES = {
+    "dropped from CSV": lambda table: (table.to_csv("t.csv", index=False) or "t.csv", {"drop": "time"}),
+    "dropped from pandas": lambda table: (table, {"drop": "time"}),
+    "text in pandas": lambda table: (as_text(table), {"id": "time"}),
+    "JSON Lines": lambda table: (as_text(table).to_json("t.jsonl", orient="records", lines=True) or "t.jsonl", {}),
+}
+
+
+@pytest.mark.parametrize("saved", NOT_STORED_AS_DATES.values(), ids=NOT_STORED_AS_DATES)
+def test_newest_first_is_noticed_in_dates_that_are_dropped_or_text(saved):
+    source, options = saved(hours(range(99, -1, -1)))
+    with pytest.raises(SourceError, match='(?s)run backwards.*time="time"'):
+        convert(source, split=SHARES, ordered=True, label="n", **options)
+    with pytest.raises(UsageError, match='(?s)ran backwards.*time="time"'):
+        windows_of(convert(source, label="n", **options))
+    cut = convert(source, split=SHARES, ordered=True, time="time", **ROLES)
+    assert windows_of(cut, "val") == consecutive(range(80, 100))
+    source, options = saved(hours(range(100)))
+    assert windows_of(convert(source, label="n", **options)) == consecutive(range(100))

@@ -2,7 +2,6 @@
 
 import json
 import sys
-import warnings
 from itertools import islice
 
 import torch
@@ -51,20 +50,21 @@ def check_resuming(is_persistent):
         return str(error)
 
 
-class Warnings(IterableDataset):
+class Refusals(IterableDataset):
     """What each worker is told when it goes through plain batches."""
 
     def __init__(self, open_in_worker):
         self.open_in_worker = open_in_worker
 
     def __iter__(self):
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
+        try:
             iter(self.open_in_worker())
-        yield "".join(str(warning.message) for warning in caught)
+            yield ""
+        except npy2tfrec.UsageError as error:
+            yield str(error)
 
 
-def plain_batches_warn():
+def plain_batches_refuse():
     outside = open_batches(world_size=2)
     ways = {
         "whole": open_batches,
@@ -72,7 +72,7 @@ def plain_batches_warn():
         "cut by worker": lambda: open_batches(rank=get_worker_info().id, world_size=2),
     }
     loaders = (
-        DataLoader(Warnings(way), batch_size=None, num_workers=2, multiprocessing_context="fork")
+        DataLoader(Refusals(way), batch_size=None, num_workers=2, multiprocessing_context="fork")
         for way in ways.values()
     )
     return {name: ["to_torch()" in told for told in loader] for name, loader in zip(ways, loaders, strict=True)}
@@ -80,4 +80,4 @@ def plain_batches_warn():
 
 if __name__ == "__main__":
     found = {"epochs": [epochs(*json.loads(case)) for case in sys.argv[2:]]}
-    print(json.dumps(found | {"refusals": [check_resuming(p) for p in (False, True)], "warned": plain_batches_warn()}))
+    print(json.dumps(found | {"refusals": [check_resuming(p) for p in (False, True)], "plain": plain_batches_refuse()}))

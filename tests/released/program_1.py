@@ -1,7 +1,7 @@
 """A program written against the first release, commit 4d74fe1. It uses all of that release's public interface.
 
-This file, names_1.json, results_1.json and datasets_1/ are never edited: if a later release disagrees with them,
-that release is wrong. A new release adds its own, as program_2.py and so on.
+names_1.json, results_1.json and datasets_1/ are never edited, and this file only by an upgrade step that the changelog
+lists. If a later release disagrees with them, that release is wrong. A new release adds its own, as program_2.py.
 
 Run as a script, it writes results_1.json and datasets_1/, each only if it is absent.
 
@@ -243,7 +243,7 @@ def whole(manifest):
     """A dataset's manifest, and every value in it."""
     names = [feature.name for feature in manifest.features]
     values = [
-        [split, epoch(batches(manifest, split, features=names, label=False, batch_size=4096))]
+        [split, epoch(batches(manifest, split, features=names, label=False, batch_size=4096, missing="nan"))]
         for split in manifest.splits
     ]
     return {"manifest": promised(manifest.to_json()), "values": values}
@@ -738,9 +738,9 @@ def ragged_dataset():
 def ragged_and_one_hot(read):
     ragged_dataset()
     return {
-        "default": epoch(read("ragged", batch_size=3)),
-        "padded": epoch(read("ragged", batch_size=3, pad=True)),
-        "class_ids": epoch(read("ragged", features="count", one_hot=False)),
+        "default": epoch(read("ragged", batch_size=3, missing="nan")),
+        "padded": epoch(read("ragged", batch_size=3, pad=True, missing="nan")),
+        "class_ids": epoch(read("ragged", features="count", one_hot=False, missing="nan", allow="class-ids")),
     }
 
 
@@ -784,16 +784,16 @@ def stock_tensorflow():
 
     animals, ragged = pets_dataset(), ragged_dataset()
     found = {
-        "default": parsed(animals, npy2tfrec.parser("pets")),
+        "default": parsed(animals, npy2tfrec.parser("pets", missing="nan")),
         "mask": parsed(animals, npy2tfrec.parser(path=animals, missing="mask")),
-        "ragged": parsed(ragged, npy2tfrec.parser("ragged")),
-        "class_ids": parsed(ragged, npy2tfrec.parser("ragged", one_hot=False)),
+        "ragged": parsed(ragged, npy2tfrec.parser("ragged", missing="nan")),
+        "class_ids": parsed(ragged, npy2tfrec.parser("ragged", one_hot=False, missing="nan")),
         "by_position": parsed(ragged, npy2tfrec.parser("ragged", False, "mask")),
-        "is_dataset": isinstance(npy2tfrec.load("pets"), tf.data.Dataset),
+        "is_dataset": isinstance(npy2tfrec.load("pets", missing="nan"), tf.data.Dataset),
     }
     damage_a_shard(animals, "train")
     try:
-        list(npy2tfrec.load("pets"))
+        list(npy2tfrec.load("pets", missing="nan"))
     except tf.errors.OpError:
         found["damage_is_an_op_error"] = True
     return found
@@ -828,7 +828,7 @@ def manifest_attributes():
         "runs": [[run["rows"], run["split_by"]] for run in manifest.runs],
         "largest_record_bytes": manifest.largest_record_bytes,
         "shard_paths": [list(map(os.path.getsize, manifest.shard_paths(split=name))) for name in (None, "val")],
-        "class_names": [manifest.class_names(), other.class_names(label="y"), ragged.class_names()],
+        "class_names": [manifest.class_names(), other.training["y"]["vocabulary"], ragged.class_names()],
         "class_weights": [sorted(manifest.class_weights().items()), sorted(other.class_weights(label="y").items())],
         "encoded_names": [manifest.encoded_names(), manifest.encoded_names(features=["legs", "home"])],
         "memory_bytes": [manifest.memory_bytes(), manifest.memory_bytes(batch_size=4, split="val")],

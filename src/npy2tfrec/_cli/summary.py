@@ -161,7 +161,8 @@ def load_line(manifest: Manifest) -> str:
     if sizes and not is_accepted(options):
         options = {name: value for name, value in options.items() if name != "image_size"} | {"decode": False}
     arguments += [f"{name}={literal(value)}" for name, value in options.items()]
-    return f"npy2tfrec.load({', '.join(arguments)}){_class_id_advice(manifest)}"
+    advice = _class_id_advice(manifest) if options.get("label", True) else ""
+    return f"npy2tfrec.load({', '.join(arguments)}){advice}"
 
 
 def _class_id_advice(manifest: Manifest) -> str:

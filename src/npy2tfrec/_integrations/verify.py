@@ -41,9 +41,8 @@ def verify(path: Dataset, workers: int | None = None, *, progress: bool = False)
             bar.total_bytes = sum(entry.size_bytes for entry in entries)
             found = list(ordered_map(partial(_check_file, partial(bar, "Verifying")), entries, threads))
             damage = tuple(own for _, own in found if own)
-            if not isinstance(path, Manifest) and entries[0].location != locate(
-                path
-            ):  # One file that is named alone stands for itself.
+            # One file that is named alone stands for itself.
+            if not isinstance(path, Manifest) and entries[0].location != locate(path):
                 damage += missing_files(entry.location for entry in entries)
             return Verification(len(entries), sum(rows for rows, _ in found), bar.total_bytes, damage)
         manifest = read_manifest(path)

@@ -64,9 +64,8 @@ def map_file(descriptor: int, offset: int, size_bytes: int) -> memoryview | None
         return None
     lead = offset % mmap.ALLOCATIONGRANULARITY
     try:
-        return memoryview(mmap.mmap(descriptor, lead + size_bytes, offset=offset - lead, access=mmap.ACCESS_READ))[
-            lead:
-        ]
+        mapped = mmap.mmap(descriptor, lead + size_bytes, offset=offset - lead, access=mmap.ACCESS_READ)
+        return memoryview(mapped)[lead:]
     except OSError:
         return None
 

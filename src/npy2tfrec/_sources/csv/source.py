@@ -63,9 +63,9 @@ class CsvFile(Source):
         row_bytes = -(-(rows[-1].stop - start.row.start) // max(1, sum(r.start >= start.row.start for r in rows)))
 
         cells = [cell for row in header for cell in (row.cells + [""] * start.width)[: start.width]]
-        joined = "\0".join(cell.replace("\0", "") for cell in cells).encode("latin-1")
-        check_utf8(joined, self.label, line + start.row.line + 1)
-        cells = [escapes.restore(cell).strip() for cell in joined.decode().split("\0")]
+        cell_bytes = [cell.replace("\0", "").encode("latin-1") for cell in cells]
+        check_utf8(b", ".join(cell_bytes), self.label, line + start.row.line + 1)
+        cells = [escapes.restore(cell.decode()).strip() for cell in cell_bytes]
         levels = tuple(tuple(cells[row * start.width : (row + 1) * start.width]) for row in range(len(header)))
         names = self._name_columns(join_levels(levels) if levels else [""] * start.width, start)
         arrays = frozenset(name for name in names if picks(options.array, name, names))
