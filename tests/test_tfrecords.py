@@ -75,7 +75,8 @@ def as_lists(value):
 def assert_parser_agrees(tf, manifest):
     parse = npy2tfrec.parser(manifest, missing="nan")
     records = next(iter(tf.data.TFRecordDataset(manifest.shard_paths()).batch(10**4).map(parse)))
-    [loaded] = npy2tfrec.load(manifest, batch_size=10**4, features=list(records), label=False, as_dict=True)
+    options = {"features": list(records), "label": False, "as_dict": True, "missing": "nan"}
+    [loaded] = npy2tfrec.load(manifest, batch_size=10**4, **options)
     np.testing.assert_equal(*({name: as_lists(own) for name, own in found.items()} for found in (records, loaded)))
 
 
@@ -237,6 +238,7 @@ def test_tfds_folders_have_their_splits(save):
     os.remove("glue/1.0.0/glue-train.tfrecord-00001-of-00002")
     with pytest.raises(SourceError, match="lack 1 file"):
         index("glue/1.0.0")
+    save("glue/1.0.0/glue-train.tfrecord-00001-of-00002", [{"n": [1]}])
     save("glue/2.0.0/glue-train.tfrecord-00000-of-00001", [{"n": [0]}])
     with pytest.raises(UsageError, match="one version"):
         convert("glue")

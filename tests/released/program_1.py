@@ -489,11 +489,17 @@ def append_and_like():
     manifest = pets_dataset()
     new = write_csv("new.csv", pets(40, 46).drop_columns("kind"))
     like = convert(new, "new", like="pets")
+
+    def appended(source, split):
+        grown = convert(source, "pets", append=True, split=split)
+        del grown.training["name"]["vocabulary"][len(manifest.training["name"]["vocabulary"]) :]
+        return whole(grown)
+
     return {
         "like": [whole(like), epoch(batches(like, encode=True), computed=True)],
         "like_a_manifest": list(convert(new, "again", like=manifest).splits),
-        "rows": whole(convert(write_csv("more.csv", pets(24, 32)), "pets", append=True, split="train")),
-        "split": whole(convert(write_csv("last.csv", pets(32, 40)), "pets", append=True, split="test")),
+        "rows": appended(write_csv("more.csv", pets(24, 32)), "train"),
+        "split": appended(write_csv("last.csv", pets(32, 40)), "test"),
     }
 
 
@@ -828,7 +834,7 @@ def manifest_attributes():
         "runs": [[run["rows"], run["split_by"]] for run in manifest.runs],
         "largest_record_bytes": manifest.largest_record_bytes,
         "shard_paths": [list(map(os.path.getsize, manifest.shard_paths(split=name))) for name in (None, "val")],
-        "class_names": [manifest.class_names(), other.training["y"]["vocabulary"], ragged.class_names()],
+        "class_names": [manifest.class_names(label="kind"), other.training["y"]["vocabulary"], ragged.class_names()],
         "class_weights": [sorted(manifest.class_weights().items()), sorted(other.class_weights(label="y").items())],
         "encoded_names": [manifest.encoded_names(), manifest.encoded_names(features=["legs", "home"])],
         "memory_bytes": [manifest.memory_bytes(), manifest.memory_bytes(batch_size=4, split="val")],

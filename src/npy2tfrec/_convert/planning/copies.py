@@ -106,6 +106,8 @@ class _Overlap:
 
     new_rows: int
     new_values: int
+    #: How many new rows equal another new row.
+    new_rows_with_twins: int = 0
     #: How many new rows equal a stored one, and how many of those would be in another split than it.
     copies: int = 0
     leaked: int = 0
@@ -122,14 +124,13 @@ class _Overlap:
         # Where every row is stored twice, as after a repeated append, two rows count as one.
         unit = math.gcd(*self.stored) if self.stored.total() >= _MANY_VALUES else 1
         rows = sum(size * values for size, values in self.stored.items()) / unit
-        singles, pairs = self.stored[unit], self.stored[2 * unit]
+        singles = self.stored[unit]
         chance_of_old_value = (rows - singles + 2) / (rows + 2)
         if _exceeds(self.repeated.total(), self.new_values, chance_of_old_value):
             return True
-        # A file that holds all the stored rows and many more shows in how many single ones come again.
-        most_pairs = pairs + 2 * math.sqrt(pairs) + 2
-        draws_of_each_single = 2 * most_pairs / max(1, singles) * self.new_rows / rows
-        return _exceeds(self.repeated[unit], singles, 1 - math.exp(-draws_of_each_single))
+        # A file with all the stored rows and many more shows only the other way round, in the stored rows that it has.
+        chance_of_new_value = (self.new_rows_with_twins + 2) / (self.new_rows + 2)
+        return _exceeds(self.repeated[unit], singles, chance_of_new_value)
 
 
 def _exceeds(hits: int, trials: int, chance: float) -> bool:
@@ -154,6 +155,7 @@ def _overlap(keys: RowKeys, key: str) -> _Overlap:
         overlap.stored.update(_count_sizes(old_counts[old_counts > 0]))
         overlap.repeated.update(_count_sizes(old_counts[(old_counts > 0) & (new_counts > 0)]))
         overlap.new_values -= int(np.maximum(new_counts - 1, 0).sum())
+        overlap.new_rows_with_twins += int(new_counts[new_counts > 1].sum())
         overlap.copies += int(new_counts[old_counts > 0].sum())
         own_places = places[sets.rows]
         lowest = sets.for_each_row(np.minimum, np.where(is_old, own_places, len(keys.splits)))
