@@ -231,6 +231,16 @@ def test_rows_cannot_be_appended_twice(split, later):
     assert sum(sizes(append("b.csv", split=split, allow="duplicates")).values()) == 1000 + later[1] - later[0]
 
 
+def test_new_shares_cannot_train_on_rows_later_than_a_split_that_they_leave_alone():
+    npy2tfrec.convert(visits(0, 200), "data", split=SHARES, ordered=True)
+    append(visits(200, 300), split="test")
+    append(visits(300, 400), split="val")
+    with pytest.raises(SourceError, match='(?s)holds out rows from 2020-07-19.*every split, with time="day"'):
+        convert("data", split=SHARES)
+    found = values(convert("data", split={"train": 0.5, "val": 0.25, "test": 0.25}, time="day"))
+    assert found == {"train": list(range(200)), "val": list(range(200, 300)), "test": list(range(300, 400))}
+
+
 def test_a_file_with_all_the_stored_rows_and_many_more_cannot_be_appended():
     npy2tfrec.convert(visits(0, 100), "data", split=SHARES)
     with pytest.raises(SourceError, match="already has 100 of these 20,000 rows"):

@@ -130,7 +130,7 @@ def test_tables_with_text_lists_and_gaps_come_back(tf, table, size, layout):
 
     too_big = any(f.gaps and f.dtype in ("int64", "uint64") for f in manifest.features)
     missing = "mask" if too_big or len(table) % 2 else "nan"
-    loaded = next(iter(npy2tfrec.load(manifest.path, batch_size=100, as_dict=True, missing=missing)))
+    loaded = next(iter(npy2tfrec.load(manifest, batch_size=100, as_dict=True, missing=missing, allow="not-finite")))
     parsed = npy2tfrec.parser(manifest.path, missing=missing)(next(iter(stock_records(tf, manifest).batch(100))))
     for name, values in arrays(manifest, missing=missing).items():
         assert listed(loaded[name]) == listed(parsed[name]) == repr(plain(values, False))

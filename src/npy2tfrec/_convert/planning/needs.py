@@ -29,6 +29,8 @@ class Needs:
     times: tuple[Feature, ...] = ()
     #: Whether to check that an append puts no row of train after a held-out one.
     checks_appended_times: bool = False
+    #: Whether to check the same of an ordered dataset that is divided anew.
+    checks_kept_splits: bool = False
     #: The dataset that is appended to, if its rows have to be compared with the new ones.
     existing: Manifest | None = None
 
@@ -70,16 +72,26 @@ def find_needs(
 
     times = time_columns(schema.features, schema.time)
     checks_time = Check.TIME_ORDER not in options.allow
-    earlier_rule = binding_rule(existing, options)
-    was_ordered = earlier_rule is not None and earlier_rule.method == "ordered" and _trains_on_the_past(earlier_rule)
+    was_ordered = _trains_on_the_past(binding_rule(existing, options))
     checks_appended_times = was_ordered and checks_time and len(times) == 1 and not is_ordered_on_request
+    reads_ordered = any(_trains_on_the_past(binding_rule(dataset, options)) for dataset in source.datasets)
+    checks_kept_splits = reads_ordered and checks_time and len(times) == 1 and splitter.method == "ordered"
     if not (schema.time or checks_appended_times or (splitter.method == "ordered" and checks_time)):
         times = []
 
     compares = identity or whole_row or images or group or checks_appended_times
     existing = existing if compares else None
-    return Needs(tuple(identity), tuple(whole_row), tuple(images), group, tuple(times), checks_appended_times, existing)
+    return Needs(
+        identity=tuple(identity),
+        whole_row=tuple(whole_row),
+        images=tuple(images),
+        group=group,
+        times=tuple(times),
+        checks_appended_times=checks_appended_times,
+        checks_kept_splits=checks_kept_splits,
+        existing=existing,
+    )
 
 
-def _trains_on_the_past(rule: SplitRule) -> bool:
-    return "train" not in list(rule.shares)[1:]
+def _trains_on_the_past(rule: SplitRule | None) -> bool:
+    return rule is not None and rule.method == "ordered" and "train" not in list(rule.shares)[1:]

@@ -97,10 +97,14 @@ class Planner:
         is_cut_as_given = self._splitter.method == "ordered" and not schema.time
         if is_cut_as_given and needs.times:
             time_order.check_time_runs_forwards(keys, needs.times, schema.series)
+        is_drawn = keys.places == UNDRAWN
         if self._splitter.rule and (needs.images or needs.group):
             self._draw_linked_rows_together()
         elif self._splitter.rule:
-            self._draw(keys.places == UNDRAWN)
+            self._draw(is_drawn)
+        if needs.checks_kept_splits:
+            time_order.check_kept_splits_are_latest(keys, needs.times[0], is_drawn)
+        del is_drawn
         self._check()
         if schema.time and not self._options.shuffle:
             self._plan.time_range = time_order.range_to_sort(keys, needs.times[0])

@@ -8,7 +8,6 @@ from ..._codec.buffers import offsets_of
 from ..._codec.times import are_known, series_sort_keys, time_dtype, time_text
 from ..._errors import SourceError, option, quoted
 from ..._format.schema import Feature
-from ..._integers import arange
 from ..._options.allow import Check
 from ..._writer.splits import LEFT_OUT, UNDRAWN, Splitter
 from .copies import is_for_training
@@ -114,33 +113,55 @@ def cut_by_time(keys: RowKeys, feature: Feature, splitter: Splitter, class_rows:
         keys.places[rows] = splitter.cut(names, classes, (first + stop - 1) // 2 - class_starts[classes])
 
 
-def check_held_out_rows_are_latest(keys: RowKeys, feature: Feature, dataset: object) -> None:
-    """Refuse an append after which a new row, of train or held out, is on the wrong side of an existing one."""
+def _overlap_in_time(
+    keys: RowKeys, feature: Feature, trained: np.ndarray, held_out: np.ndarray
+) -> tuple[str, str] | None:
+    """Find a series in which a training row of `trained` is later than a held-out row of `held_out`.
+
+    Both are masks over all rows. Return the latest time that is trained on and the earliest that is held out, as text.
+    """
     dtype = time_dtype(feature)
     limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
-    shape = (2, len(keys.names(SERIES)))
-    # The first axis is for the existing rows and the new ones.
-    latest_trained = np.full(shape, limits.min, dtype)
-    earliest_held_out = np.full(shape, limits.max, dtype)
+    latest_trained = np.full(len(keys.names(SERIES)), limits.min, dtype)
+    earliest_held_out = np.full(len(keys.names(SERIES)), limits.max, dtype)
     is_training_place = np.array(list(map(is_for_training, keys.splits)))
     for rows, records in keys.pieces(keys.places != LEFT_OUT):
         times = records[time_key(feature.name)]
-        is_new = (rows >= keys.existing_rows).astype(np.int64)
-        is_trained = is_training_place[keys.places[rows]]
+        is_training = is_training_place[keys.places[rows]]
         for extreme, reduction, mask in (
-            (latest_trained, np.maximum, is_trained),
-            (earliest_held_out, np.minimum, ~is_trained),
+            (latest_trained, np.maximum, trained[rows] & is_training),
+            (earliest_held_out, np.minimum, held_out[rows] & ~is_training),
         ):
             mask = mask & are_known(times)
-            reduction.at(extreme, (is_new[mask], records[SERIES][mask]), times[mask])
-    for trained, held_out in zip(latest_trained[::-1], earliest_held_out, strict=True):
-        series = arange(shape[1])[trained > held_out]
-        if len(series):
-            late, early = (time_text(times[series[0]], feature) for times in (trained, held_out))
-            raise SourceError(
-                f"{dataset} holds out its latest rows. This append would train on {quoted(feature.name)} up to {late}, "
-                f"and hold out rows from {early}.",
-                f"Append later rows to the last split with {option('split')}, and then convert the dataset itself with "
-                f"new shares. To cut each append by itself, give shares and {option('ordered', True)}. "
-                f"To place the rows anyway, use {Check.TIME_ORDER.override}.",
-            )
+            reduction.at(extreme, records[SERIES][mask], times[mask])
+    series = np.flatnonzero(latest_trained > earliest_held_out)
+    if not len(series):
+        return None
+    return time_text(latest_trained[series[0]], feature), time_text(earliest_held_out[series[0]], feature)
+
+
+def check_held_out_rows_are_latest(keys: RowKeys, feature: Feature, dataset: object) -> None:
+    """Refuse an append after which a new row, of train or held out, is on the wrong side of an existing one."""
+    is_new = np.ones(len(keys), bool)
+    is_new[: keys.existing_rows] = False
+    overlap = _overlap_in_time(keys, feature, is_new, ~is_new) or _overlap_in_time(keys, feature, ~is_new, is_new)
+    if overlap:
+        raise SourceError(
+            f"{dataset} holds out its latest rows. This append would train on {quoted(feature.name)} up to "
+            f"{overlap[0]}, and hold out rows from {overlap[1]}.",
+            f"Append later rows to the last split with {option('split')}, and then convert the dataset itself with "
+            f"new shares. To cut each append by itself, give shares and {option('ordered', True)}. "
+            f"To place the rows anyway, use {Check.TIME_ORDER.override}.",
+        )
+
+
+def check_kept_splits_are_latest(keys: RowKeys, feature: Feature, is_drawn: np.ndarray) -> None:
+    """Refuse new shares that would train on rows later than those of a held-out split that is left alone."""
+    overlap = _overlap_in_time(keys, feature, is_drawn, ~is_drawn)
+    if overlap:
+        raise SourceError(
+            f"These shares would train on {quoted(feature.name)} up to {overlap[0]}, and a split that they do not "
+            f"name holds out rows from {overlap[1]}.",
+            f"Give shares for every split, with {option('time', feature.name)}. "
+            f"To place the rows anyway, use {Check.TIME_ORDER.override}.",
+        )
