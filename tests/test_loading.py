@@ -64,7 +64,6 @@ def test_the_order_ignores_batch_size_features_and_compression(data):
 @given(
     st.integers(1, 700), st.booleans(), st.booleans(), st.sampled_from([0.01, 0.3, 256]), st.integers(1, 4), st.data()
 )
-@pytest.mark.filterwarnings("ignore:Some of the")
 def test_resuming_gives_exactly_the_rest_of_the_epoch(data, size, shuffle, drop, memory_mb, world_size, draws):
     options = {"batch_size": size, "shuffle": shuffle, "seed": 9, "drop_remainder": drop, "memory_mb": memory_mb}
     options |= {"epoch": 4, "world_size": world_size, "rank": world_size - 1}
@@ -83,18 +82,12 @@ def test_load_resumes_and_shares_as_batches_does(tf, data):
 
 
 @pytest.mark.parametrize("world_size", [2, 7, 41])
-@pytest.mark.filterwarnings("ignore:Some of the")
 def test_shares_are_disjoint_and_complete_even_with_more_workers_than_shards(data, world_size):
     options = {"shuffle": True, "seed": 0, "world_size": world_size, "batch_size": 9}
     shares = [flat(only_n(data, rank=rank, **options)) for rank in range(world_size)]
     assert sorted(n for share in shares for n in share) == list(range(ROWS))
     assert max(map(len, shares)) - min(map(len, shares)) <= 1
     assert len({len(only_n(data, rank=rank, drop_remainder=True, **options)) for rank in range(world_size)}) == 1
-
-
-def test_unequal_batch_counts_get_a_warning(data):
-    with pytest.warns(UserWarning, match="hangs collective"):
-        batches(data, world_size=7, batch_size=428)
 
 
 def test_sorted_labels_come_out_mixed():

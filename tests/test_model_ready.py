@@ -212,7 +212,6 @@ def test_ragged_features_come_ragged_or_padded(tf):
     st.booleans(),
     st.integers(1, 3),
 )
-@pytest.mark.filterwarnings("ignore:Some of the")
 def test_windows_equal_those_cut_from_the_source(window, horizon, stride, shard_mb, shuffle, world_size):
     n = np.arange(500)
     with part_size(5000):

@@ -88,7 +88,6 @@ def check_values(batch, form, trained):
 
 @settings(max_examples=70)
 @given(orders, forms, st.sampled_from(["train", "val", "train[10%:90%]"]), st.floats(0, 1))
-@pytest.mark.filterwarnings("ignore:Some of the")
 def test_options_combine(folded, order, form, split, share_done):
     trained = [n for k in range(3) if k != form["fold"] for n in numbers(folded, f"fold{k}")]
     own = {"train": trained, "val": numbers(folded, f"fold{form['fold']}"), "train[10%:90%]": trained[40:360]}[split]
@@ -162,7 +161,6 @@ def test_a_rare_class_at_the_end_spreads_over_the_epoch_and_the_ranks():
 
 
 @pytest.mark.parametrize("balance", [False, True])
-@pytest.mark.filterwarnings("ignore:Some of the")
 def test_a_row_shuffle_resumes_under_other_workers_and_batches(folded, balance):
     def open_all(workers, size, **more):
         options = {"features": "n", "label": False, "shuffle": "rows", "seed": 5, "balance": balance, **more}

@@ -1,41 +1,104 @@
 """Parallel work whose results come back in order, with a bound on what is in flight."""
 
+import atexit
 import os
+import sys
 import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import CancelledError, Executor, Future
+from functools import partial
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+#: A queue of calls with their futures. None tells the threads to end.
+Tasks = SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None]
 
-
-_thread = threading.local()
 _POLL_S = 0.1
+_thread = threading.local()
+_pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
 
 
-class Pool(ThreadPoolExecutor):
-    """Cancelling its futures also ends any `pause` in those that are running, and in the pools that they started."""
+class Pool(Executor):
+    """Threads that take tasks in order.
+
+    ThreadPoolExecutor refuses work once the main thread has ended, which would kill a training thread that outlives it.
+    Here, cancelling the futures also ends any `pause` in those that are running, and in the pools that they started.
+    """
 
     def __init__(self, threads: int) -> None:
         #: Set it to end those pauses alone.
         self.impatient = threading.Event()
-        events = (*getattr(_thread, "events", ()), self.impatient)
-        super().__init__(threads, "npy2tfrec", setattr, (_thread, "events", events))
+        self._events = (*getattr(_thread, "events", ()), self.impatient)
+        self._most_threads = threads
+        self._threads: list[threading.Thread] = []
+        self._tasks = Tasks()
+        self._futures: weakref.WeakSet[Future[Any]] = weakref.WeakSet()
+        self._is_shut_down = False
+        weakref.finalize(self, self._tasks.put, None).atexit = False
+        _pools.add(self)
+
+    def submit(self, function: Callable[..., Result], /, *arguments: Any, **keywords: Any) -> Future[Result]:
+        if self._is_shut_down:
+            raise CancelledError
+        future: Future[Result] = Future()
+        self._futures.add(future)
+        self._tasks.put((future, partial(function, *arguments, **keywords)))
+        if len(self._threads) < self._most_threads:
+            thread = threading.Thread(target=_work, name="npy2tfrec", args=(self._tasks, self._events), daemon=True)
+            thread.start()
+            self._threads.append(thread)
+        return future
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self._is_shut_down = True
         if cancel_futures:
             self.impatient.set()
-        super().shutdown(wait, cancel_futures=cancel_futures)
+            for future in list(self._futures):
+                future.cancel()
+        self._tasks.put(None)
+        # The garbage collector may close a pool on one of its own threads.
+        if wait and not sys.is_finalizing() and threading.current_thread() not in self._threads:
+            for thread in self._threads:
+                thread.join()
+
+
+def _work(tasks: Tasks, events: tuple[threading.Event, ...]) -> None:
+    _thread.events = events
+    for task in iter(tasks.get, None):
+        _run(*task)
+        del task  # An idle thread must not keep the last result alive.
+    tasks.put(None)  # The pool's other threads wait for it too.
+
+
+def _run(future: Future[Result], call: Callable[[], Result]) -> None:
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(call())
+        except BaseException as error:
+            future.set_exception(error)
+
+
+@atexit.register
+def stop_pools() -> None:
+    """End the threads of abandoned iterators before Python does, which would stop them in the middle of native code."""
+    for pool in list(_pools):
+        pool.shutdown(cancel_futures=True)
+
+
+if hasattr(os, "register_at_fork"):  # A forked process has none of its parent's threads.
+    os.register_at_fork(after_in_child=_pools.clear)
 
 
 def pause(seconds: float) -> None:
     """Sleep, but raise CancelledError once nobody waits for this thread's result, as when Python exits."""
     end_s, events = time.monotonic() + seconds, getattr(_thread, "events", ())
     while (left_s := end_s - time.monotonic()) > 0:
-        if events and (any(event.is_set() for event in events) or getattr(threading, "_SHUTTING_DOWN", False)):
+        if any(event.is_set() for event in events):
             raise CancelledError
         time.sleep(min(left_s, _POLL_S))
 

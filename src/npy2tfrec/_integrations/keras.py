@@ -1,21 +1,27 @@
 """`Batches.to_keras` and `keras_callback`."""
 
-import threading
-from collections.abc import Generator
+from collections.abc import Iterator
+from types import FrameType
 from typing import Any
 
 from .._errors import UsageError, require
-from .._reader.passes import Passes
+from .._reader.cursor import Cursor, Pass
+from .._reader.epochs import Position
+from .._reader.lookup import BatchLookup
+from .callers import calling_loop
 
-# Keras takes up to this many batches to look at, and drops that pass.
+# To build a model, Keras takes up to this many batches to look at, and drops that pass.
 _PEEKED_BATCHES = 3
+# Keras does not say when it abandons a pass, so only the latest ones are remembered.
+_MOST_OPEN_PASSES = 16
 
 
 def keras_callback(data: Any) -> Any:
     """A callback that keeps `data` at the epoch that `fit` is in, also with `initial_epoch` or `BackupAndRestore`.
 
     Args:
-        data: What `load`, `batches`, `to_keras` or `to_torch` returned. To repeat a run, it needs a `seed`.
+        data: What `load`, `batches`, `to_keras`, `to_torch` or `to_dataloader` returned. To repeat a run, it needs a
+            `seed`.
 
     Example:
         model.fit(data, epochs=10, callbacks=[npy2tfrec.keras_callback(data), BackupAndRestore("backup")])
@@ -26,79 +32,146 @@ def keras_callback(data: Any) -> Any:
             "Pass the dataset from before any map() or other step; fit() may still get the one after.",
         )
     keras = require("keras", "", "keras_callback()")
-    return keras.callbacks.LambdaCallback(on_epoch_begin=lambda epoch, logs: data.set_epoch(epoch))
+
+    class FollowEpochs(keras.callbacks.Callback):  # type: ignore[name-defined]
+        def on_train_begin(self, logs: Any = None) -> None:
+            self._steps_begun = 0
+
+        def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+            if not isinstance(data, IndexedBatches):
+                data.set_epoch(epoch)
+                return
+            # With steps_per_epoch, one pass lasts for several of Keras's epochs. The last of them is cut short.
+            steps = self.params["steps"]
+            epochs_per_pass = -(-len(data) // steps)
+            if self._steps_begun % (epochs_per_pass * steps) == 0:
+                passes_done, epochs_into_pass = divmod(epoch, epochs_per_pass)
+                data.start_next_pass(passes_done, epochs_into_pass * steps)
+            self._steps_begun += steps
+
+    return FollowEpochs()
 
 
-class _Indexed:
-    """Keras asks for batches by number, in an order of its own. During its epoch, each call gets the next of ours."""
+class IndexedBatches:
+    """Index i is batch i of the current epoch.
 
-    def __init__(self, batches: Passes) -> None:
-        self._batches, self._epochs, self._lock = batches, batches._epochs, threading.Lock()
-        self._pass: Generator[Any, None, None] | None = None
-        self._served, self._is_in_epoch = 0, False
-        self._check_place()
+    `fit` shuffles the indexes by default, and scattered batches would be slow to read and impossible to resume. So each
+    of Keras's own loops over the indexes is one pass, and gets the batches in their order.
+    """
 
-    def _check_place(self) -> None:
-        if self._epochs.next[1:] != (self._epochs.options.start_batch, 0):
+    def __init__(self, cursor: Cursor, description: str) -> None:
+        self._cursor = cursor
+        self._description = description
+        self._epochs = cursor.epochs
+        self._lookup = BatchLookup(self._epochs)
+        #: The positions that each loop of Keras has yet to get.
+        self._loops: dict[FrameType, Iterator[Position]] = {}
+        self._loops_begun = 0
+        self._batches_to_skip = 0
+        self._was_indexed_to_the_end = False
+        self._check_position()
+
+    def __repr__(self) -> str:
+        return f"{self._description}.to_keras()"
+
+    def __len__(self) -> int:
+        return self._epochs.whole_batches - self._epochs.options.start_batch
+
+    def __getitem__(self, index: int) -> Any:
+        if not 0 <= index < len(self):
+            raise IndexError(f"There are {len(self):,} batches.")
+        loop = calling_loop("keras")
+        if loop:
+            position = self._next_position(loop)
+        else:
+            position = self._cursor.next.after(index)
+            self._was_indexed_to_the_end |= index == len(self) - 1
+        batch = self._lookup.get(position)
+        # Keras would take the items of a bare tuple for x and y.
+        return batch if self._epochs.layout.has_labels else (batch,)
+
+    def _next_position(self, loop: FrameType) -> Position:
+        if loop not in self._loops:
+            self._loops[loop] = self._positions(loop, self._begin_pass())
+            if len(self._loops) > _MOST_OPEN_PASSES:
+                del self._loops[next(iter(self._loops))]
+        return next(self._loops[loop])
+
+    def _begin_pass(self) -> Pass:
+        self._loops_begun += 1
+        latest = self._cursor.latest
+        if self._loops_begun == 2 and latest and not latest.is_finished and latest.given <= _PEEKED_BATCHES:
+            latest.given = 0
+            return latest
+        return self._cursor.begin()
+
+    def _positions(self, loop: FrameType, current: Pass) -> Iterator[Position]:
+        """Keras needs as many batches from each loop, so one that starts inside an epoch runs on into the next."""
+        first = current.start.batch + self._batches_to_skip
+        self._batches_to_skip = 0
+        for number in range(first, first + len(self)):
+            current.given += 1
+            if current.given == len(self):
+                current.is_finished = current.is_closed = True
+                self._loops.pop(loop, None)
+            epochs_on, batch = divmod(number, self._epochs.whole_batches)
+            yield Position(current.start.seed, current.start.epoch + epochs_on, batch)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Every pass is this epoch, until this is called again."""
+        self._cursor.set_epoch(epoch)
+
+    def start_next_pass(self, epoch: int, batch: int) -> None:
+        """Start the next loop of Keras at this batch of this epoch."""
+        self.set_epoch(epoch)
+        self._batches_to_skip = batch
+
+    def on_epoch_begin(self) -> None:
+        self._check_position()
+        _check_keras_does_not_shard()
+
+    def on_epoch_end(self) -> None:
+        """Another PyDataset that wraps this one goes on to the next epoch by this call."""
+        if self._was_indexed_to_the_end:
+            self._cursor.begin()
+        self._was_indexed_to_the_end = False
+
+    def _check_position(self) -> None:
+        start = self._cursor.next
+        if start.offset or start.batch != self._epochs.options.start_batch:
             raise UsageError(
                 "to_keras() cannot go on from a state inside an epoch: Keras needs one length for all epochs.",
                 "Use initial_epoch= with npy2tfrec.keras_callback.",
             )
 
-    def __repr__(self) -> str:
-        return f"{self._batches!r}.to_keras()"
-
-    def __len__(self) -> int:
-        return self._epochs.batches(self._epochs.next)
-
-    def __getitem__(self, index: int) -> Any:
-        if not 0 <= index < len(self):
-            raise IndexError(f"There are {len(self):,} batches.")
-        with self._lock:
-            number, start = self._served % len(self) if self._is_in_epoch else index, self._epochs.next
-            if self._pass is None or number != self._served:
-                self._pass = self._batches._pass(start._replace(batch=start.batch + number))
-            self._served, batch = number + 1, next(self._pass)
-        # Keras would take the items of a bare tuple for x and y.
-        return batch if self._epochs.layout.has_labels else (batch,)
-
-    def _restart(self, is_in_epoch: bool) -> None:
-        with self._lock:
-            self._pass, self._served, self._is_in_epoch = None, 0, is_in_epoch
-
-    def set_epoch(self, epoch: int) -> None:
-        """Every pass is this epoch, until this is called again."""
-        self._batches.set_epoch(epoch)
-        self._restart(self._is_in_epoch)
-
-    def on_epoch_begin(self) -> None:
-        import keras
-
-        self._check_place()
-        spread = keras.distribution.distribution()
-        if getattr(spread, "auto_shard_dataset", False) and getattr(spread, "num_process", 1) > 1:
-            raise UsageError(
-                "to_keras() cannot be sharded by Keras, which would give every process the same batches.",
-                "Pass rank= and world_size= to batches(), and auto_shard_dataset=False to the distribution.",
-            )
-        self._restart(True)
-
-    def on_epoch_end(self) -> None:
-        if self._served > _PEEKED_BATCHES or self._served == len(self):
-            self._epochs.begin()
-        self._restart(False)
+    # The batches are read ahead on threads already. Keras's workers would only ask for them out of order, and would
+    # start again at each epoch of steps_per_epoch. So these settings are accepted, and have no effect.
+    workers = property(lambda self: 1, lambda self, workers: None)
+    use_multiprocessing = property(lambda self: False, lambda self, use_multiprocessing: None)
 
 
-def as_py_dataset(batches: Passes) -> Any:
+def _check_keras_does_not_shard() -> None:
+    import keras
+
+    distribution = keras.distribution.distribution()
+    if distribution is not None and distribution.num_processes > 1 and distribution.auto_shard_dataset:
+        raise UsageError(
+            "Keras would divide the batches of to_keras() among its processes, which can hang on the last ones.",
+            "Pass rank=, world_size= and drop_remainder=True to batches(), and auto_shard_dataset=False to the "
+            "distribution.",
+        )
+
+
+def as_py_dataset(cursor: Cursor, description: str) -> Any:
     keras = require("keras", "", "to_keras()")
     if not hasattr(keras.utils, "PyDataset"):
         raise UsageError("to_keras() needs Keras 3.", "With Keras 2, use npy2tfrec.load().")
-    if any(tensor.ragged_rank and not tensor.padding for tensor in batches._epochs.tensors):
+    if any(tensor.ragged_rank and not tensor.padding for tensor in cursor.epochs.tensors):
         raise UsageError("to_keras() needs dense arrays, and some features are ragged.", "Pass pad=True.")
 
-    class BatchesDataset(_Indexed, keras.utils.PyDataset):  # type: ignore[name-defined]
+    class BatchesDataset(IndexedBatches, keras.utils.PyDataset):  # type: ignore[name-defined]
         def __init__(self) -> None:
             keras.utils.PyDataset.__init__(self)
-            _Indexed.__init__(self, batches)
+            IndexedBatches.__init__(self, cursor, description)
 
     return BatchesDataset()

@@ -30,3 +30,12 @@ def bucketed(pool: BatchGroup, by: Pick, batch_size: int, key: int) -> list[np.n
     # The short batch takes the longest rows, whose lengths differ most.
     batches = rows[: whole * batch_size].reshape(whole, batch_size)[shuffled_range(whole, key)]
     return [*batches, *([rows[whole * batch_size :]] if pool.items % batch_size else [])]
+
+
+def as_groups(pool: BatchGroup, batches: list[np.ndarray], batch_size: int) -> list[BatchGroup]:
+    """Take some batches out of a pool: the whole ones as one group, and then each short one as a group of its own."""
+    whole = [rows for rows in batches if len(rows) == batch_size]
+    groups = [rows for rows in batches if len(rows) < batch_size]
+    if whole:
+        groups.insert(0, np.concatenate(whole))
+    return [BatchGroup(len(rows), {pick: own.take(rows) for pick, own in pool.columns.items()}) for rows in groups]

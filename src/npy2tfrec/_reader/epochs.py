@@ -1,155 +1,164 @@
-"""What `load` and `batches` share: the checked options, a pass from any place, and the place of the next pass."""
+"""What `load` and `batches` share: the checked options, and the batches from any position. It holds no position."""
 
-import secrets
 from collections.abc import Callable, Generator
+from contextlib import closing
 from typing import Any, NamedTuple, TypeVar
-
-import numpy as np
 
 from .._errors import UsageError
 from .._format.validation import read_manifest
 from .._notes import Note
-from .._options.checks import checked, whole_number
 from .._options.load import ReadOptions
 from .._permutation import derive_key
 from .balance import find_classes
-from .buckets import bucketed, pool_batches
+from .buckets import as_groups, bucketed, pool_batches
 from .held_out import check_held_out_rows
 from .layout import lay_out
 from .plan import BUFFERS_PER_MEMORY, Windows
 from .rare_classes import table_to_shuffle
 from .sampler import Sampler, in_turns, items_in_turns
+from .shares import Shares
 from .stream import BatchGroup, ColumnStream
-from .tensors import leaves
+from .tensors import as_array, leaves, rebuild
 from .view import View
 from .windows import find_windows
 
 Result = TypeVar("Result")
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
+    """A batch of a rank. Together with the options, it fixes all that is read from there to the end of the epoch."""
+
+    #: None if the rows are not shuffled.
+    seed: int | None
     epoch: int
-    #: How many of the worker's batches lie before it.
+    #: How many of the rank's batches lie before it.
     batch: int = 0
-    #: With shuffle="rows": how many items all workers had taken before their batches began to count.
+    #: With shuffle="rows": how many items all ranks had taken before their batches began to count.
     offset: int = 0
+
+    def after(self, batches: int) -> "Position":
+        return self._replace(batch=self.batch + batches)
 
 
 class Epochs:
+    """Reads the epochs of a split."""
+
     def __init__(self, path: Any, split: str | None, options: ReadOptions) -> None:
-        self._manifest, self._split, self.options = read_manifest(path), split, options
+        self._manifest = read_manifest(path)
+        self._split = split
+        self.options = options
         view = View(self._manifest, split, options.fold, options.cache)
         check_held_out_rows(view, options)
         self.layout = layout = lay_out(view, options)
-        self.nest, self.tensors, windows, notices = layout.nest, leaves(layout.nest), Windows(view.rows), list[Note]()
+        self.nest = layout.nest
+        self.tensors = leaves(layout.nest)
+        self._item_bytes = sum(tensor.item_bytes for tensor in self.tensors)
+
+        windows = Windows(view.rows)
+        notes: list[Note] = []
         if options.window:
-            view, windows, notices = find_windows(view, layout, options)
-        self.view, self._stream, classes = view, ColumnStream(view, layout.picks, windows, options.memory_bytes), None
+            view, windows, notes = find_windows(view, layout, options)
+        self.view = view
+        self._stream = ColumnStream(view, layout.picks, windows, options.memory_bytes)
+        classes = None
         if layout.classes:
-            label, offset = self._manifest.feature(layout.classes.name), layout.classes.spans[0][0]
-            classes = find_classes(view, windows, label, offset, options.balance)
+            label = self._manifest.feature(layout.classes.name)
+            classes = find_classes(view, windows, label, layout.classes.spans[0][0], options.balance)
         self.sampler = Sampler(table_to_shuffle(view, options), windows, options, classes, self._stream.rows_per_item)
-        self.seed = None if not options.shuffle else secrets.randbits(64) if options.seed is None else options.seed
-        #: Where the next pass starts, and whether `set_epoch` has stopped the epochs from advancing.
-        self.next, self.is_pinned = Place(options.epoch, options.start_batch), False
-        self._check_batches(notices)
-        for warning in notices + layout.warnings:
+
+        self._check_batches()
+        for warning in notes + layout.warnings:
             warning.warn(stacklevel=3)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """For PyTorch's worker processes."""
-        state = {name: getattr(self, name) for name in ("seed", "next", "is_pinned")}
-        return Epochs, (self._manifest, self._split, self.options), state
+        """Another process opens the dataset again."""
+        return Epochs, (self._manifest, self._split, self.options)
 
-    def _check_batches(self, notices: list[Note]) -> None:
-        options, size = self.options, self.options.batch_size
-        least, most = (
-            self.sampler.windows.items // options.world_size,
-            -(-self.sampler.windows.items // options.world_size),
-        )
-        if options.drop_remainder and least < size:
-            raise UsageError(
-                f"drop_remainder=True leaves no batch: a worker has {least:,} of the {size:,} rows that one takes.",
-                "Use a smaller batch_size.",
-            )
-        if not options.drop_remainder and -(-least // size) != -(-most // size):
-            notices.append(
-                Note(
-                    f"Some of the {options.world_size} workers get one batch more than others, which hangs collective "
-                    "training. Pass drop_remainder=True."
-                )
-            )
-        if options.start_batch > (batches := self.batches(Place(0))):
-            raise UsageError(f"start_batch is {options.start_batch:,}, but an epoch has {batches:,} batches.")
+    def _check_batches(self) -> None:
+        self.shares(0).check_has_a_batch()
+        self.shares(0).check_steps_are_equal()
+        start_batch = self.options.start_batch
+        if start_batch > self.whole_batches:
+            raise UsageError(f"start_batch is {start_batch:,}, but an epoch has {self.whole_batches:,} batches.")
 
-    def _items(self, offset: int) -> int:
-        options = self.options
-        if options.drop_remainder:
-            return (
-                (self.sampler.windows.items - offset) // options.world_size // options.batch_size * options.batch_size
-            )
-        return len(self.sampler.positions(options.rank, offset))
+    def shares(self, offset: int) -> Shares:
+        """Return the ranks' shares of an epoch whose first `offset` items were taken before."""
+        return Shares(self.sampler.windows.items - offset, self.options)
 
-    def batches(self, place: Place) -> int:
-        """How many a pass from there has."""
-        return max(0, -(-self._items(place.offset) // self.options.batch_size) - place.batch)
+    def _own_share(self, offset: int) -> int:
+        return len(self.sampler.positions(self.options.rank, offset))
 
-    def set_epoch(self, epoch: int) -> None:
-        """Every pass is this epoch, until this is called again. A loaded place in that epoch is kept."""
-        epoch, options = checked("epoch", epoch, whole_number(0)), self.options
-        if options.start_batch and epoch != options.epoch:  # It holds for every pass, so that epoch would lose batches.
-            raise UsageError(
-                f"Cannot go to epoch {epoch!r}: start_batch={options.start_batch} gives only the rest of "
-                f"epoch={options.epoch}.",
-                "Open the data again without start_batch for the other epochs, or resume with load_state_dict().",
-            )
-        self.is_pinned = True
-        if epoch != self.next.epoch:
-            self.next = Place(epoch, self.options.start_batch)
+    @property
+    def whole_batches(self) -> int:
+        """How many batches the rank has in a whole epoch."""
+        return self.shares(0).batches(self._own_share(0))
 
-    def after(self, place: Place, passes: int = 1) -> Place:
-        """Where the pass starts that comes so many after the one from `place`."""
-        stays = self.is_pinned or self.options.start_batch
-        return Place(place.epoch + (0 if stays else passes), self.options.start_batch) if passes else place
+    def batches(self, start: Position) -> int:
+        """Return how many batches the rank has from `start` to the end of the epoch."""
+        return max(0, self.shares(start.offset).batches(self._own_share(start.offset)) - start.batch)
 
-    def begin(self) -> Place:
-        place, self.next = self.next, self.after(self.next)
-        return place
+    def arrays(self, start: Position, every: int = 1) -> Generator[Any, None, None]:
+        """Yield the batch at `start` and every n-th after it, as NumPy arrays."""
+        with closing(self.read(start, self._as_arrays, every)) as results:
+            for groups in results:
+                for group in groups:
+                    yield from group
+
+    def _as_arrays(self, group: BatchGroup) -> list[Any]:
+        arrays = [map(as_array, tensor.split(group, self.options.batch_size)) for tensor in self.tensors]
+        return [rebuild(self.nest, iter(batch)) for batch in zip(*arrays, strict=True)]
 
     def read(
-        self, place: Place, finish: Callable[[BatchGroup], Result], worker: int = 0, workers: int = 1
+        self, start: Position, finish: Callable[[BatchGroup], Result], every: int = 1
     ) -> Generator[list[Result], None, None]:
-        """A pass. `finish` runs on each group in the background. Several `workers` take the batches in turn."""
-        size, items = self.options.batch_size, self._items(place.offset)
-        item_bytes = sum(tensor.item_bytes for tensor in self.tensors)
+        """Read the batch at `start` and every n-th after it. `finish` runs on each group, in the background."""
+        batches = self.batches(start)
+        if not batches:
+            return
+        shares = self.shares(start.offset)
+        share = self._own_share(start.offset)
+        items = shares.kept(share)
+        is_divided = shares.is_divided(share)
         if self.layout.lengths:
-            return self._read_buckets(place, finish, item_bytes, worker, workers)
-        draws = self.sampler.draws(self.seed, place.epoch, place.offset, place.batch * size)
-        items = items_in_turns(max(0, items - place.batch * size), size, worker, workers)
-        draws = draws if workers == 1 else in_turns(draws, size, worker, workers)
-        return self._stream.groups(draws, size, items, item_bytes, lambda _, group: [finish(group)])
+            yield from self._read_buckets(start, items, is_divided, finish, every)
+            return
+        first_item = start.batch * self.options.batch_size
+        yield from self._read_items(start, range(first_item, items - is_divided), finish, every)
+        if is_divided and (batches - 1) % every == 0:
+            yield from self._read_items(start, range(items - 1, items), finish, 1)
+
+    def _read_items(
+        self, start: Position, items: range, finish: Callable[[BatchGroup], Result], every: int
+    ) -> Generator[list[Result], None, None]:
+        size = self.options.batch_size
+        draws = self.sampler.draws(start.seed, start.epoch, start.offset, items.start)
+        if every > 1:
+            draws = in_turns(draws, size, every)
+        count = items_in_turns(len(items), size, every)
+        return self._stream.groups(draws, size, count, self._item_bytes, lambda _, group: [finish(group)])
 
     def _read_buckets(
-        self, place: Place, finish: Callable[[BatchGroup], Result], item_bytes: int, worker: int, workers: int
+        self, start: Position, items: int, is_divided: bool, finish: Callable[[BatchGroup], Result], every: int
     ) -> Generator[list[Result], None, None]:
-        options, size, by = self.options, self.options.batch_size, self.layout.lengths
-        pool_bytes = options.memory_bytes // BUFFERS_PER_MEMORY
-        each = pool_batches(self.batches(Place(0)), size * self.view.table.row_bytes, pool_bytes)
-        first_pool = place.batch // each
+        size = self.options.batch_size
+        by = self.layout.lengths
         assert by
+        undivided_batches = -(-items // size)
+        pool_bytes = self.options.memory_bytes // BUFFERS_PER_MEMORY
+        per_pool = pool_batches(undivided_batches, size * self.view.table.row_bytes, pool_bytes)
+        last_pool = (undivided_batches - 1) // per_pool
+        first_pool = min(start.batch // per_pool, last_pool)
+        epoch = start.epoch if self.options.shuffle else 0
 
-        def deal(number: int, pool: BatchGroup) -> list[Result]:
-            key = derive_key("buckets", self.seed, place.epoch if options.shuffle else 0, first_pool + number)
-            turn = (first_pool + number) * each - place.batch
-            batches = [
-                b for at, b in enumerate(bucketed(pool, by, size, key), turn) if at >= 0 and at % workers == worker
-            ]
-            parts = ([rows for rows in batches if (len(rows) == size) == is_whole] for is_whole in (True, False))
-            return [
-                finish(BatchGroup(len(rows), {pick: column.take(rows) for pick, column in pool.columns.items()}))
-                for rows in (np.concatenate(part) for part in parts if part)
-            ]
+        def deal(pools_read: int, pool: BatchGroup) -> list[Result]:
+            number = first_pool + pools_read
+            batches = bucketed(pool, by, size, derive_key("buckets", start.seed, epoch, number))
+            if is_divided and number == last_pool:
+                batches[-1:] = [batches[-1][:-1], batches[-1][-1:]]
+            turns = enumerate(batches, number * per_pool - start.batch)
+            wanted = [rows for turn, rows in turns if turn >= 0 and turn % every == 0]
+            return list(map(finish, as_groups(pool, wanted, size)))
 
-        start = first_pool * each * size
-        draws = self.sampler.draws(self.seed, place.epoch, 0, start)
-        return self._stream.groups(draws, each * size, max(0, self._items(0) - start), item_bytes, deal, exact=True)
+        first_item = first_pool * per_pool * size
+        draws = self.sampler.draws(start.seed, start.epoch, 0, first_item)
+        return self._stream.groups(draws, per_pool * size, items - first_item, self._item_bytes, deal, exact=True)

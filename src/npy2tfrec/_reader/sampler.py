@@ -48,22 +48,22 @@ class Sampler:
         return row_draws(order, positions, item_bytes, options.memory_bytes // BUFFERS_PER_MEMORY)
 
 
-def _of_batches(draw: Draw, first: int, size: int, worker: int, workers: int) -> tuple[np.ndarray, np.ndarray]:
+def _of_batches(draw: Draw, first: int, size: int, every: int) -> tuple[np.ndarray, np.ndarray]:
     items, order = draw.items()
-    return chosen(items, order[arange(first, first + draw.size) // size % workers == worker])
+    return chosen(items, order[arange(first, first + draw.size) // size % every == 0])
 
 
-def items_in_turns(items: int, size: int, worker: int, workers: int) -> int:
-    """How many of the first `items` a worker gets, if the workers take batches in turn."""
-    rounds, rest = divmod(items, size * workers)
-    return rounds * size + min(size, max(0, rest - worker * size))
+def items_in_turns(items: int, size: int, every: int) -> int:
+    """Return how many of the first `items` are in the first batch and in every n-th after it."""
+    rounds, rest = divmod(items, size * every)
+    return rounds * size + min(size, rest)
 
 
-def in_turns(draws: Iterator[Draw], size: int, worker: int, workers: int) -> Iterator[Draw]:
-    """Only the items of every batch that is the worker's turn."""
+def in_turns(draws: Iterator[Draw], size: int, every: int) -> Iterator[Draw]:
+    """Keep only the items of the first batch and of every n-th after it."""
     first = 0
     for draw in draws:
-        before, after = (items_in_turns(at, size, worker, workers) for at in (first, first + draw.size))
-        if after > before:
-            yield Draw(after - before, draw.cost, partial(_of_batches, draw, first, size, worker, workers))
+        kept = items_in_turns(first + draw.size, size, every) - items_in_turns(first, size, every)
+        if kept:
+            yield Draw(kept, draw.cost, partial(_of_batches, draw, first, size, every))
         first += draw.size

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
@@ -12,7 +11,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from .._errors import StorageError
-from .._threads import pause
+from .._threads import Pool, pause
 from .clients import (
     BUSY,
     CONNECTIONS,
@@ -195,7 +194,7 @@ class BucketPath(Location):
                 stream.write(data)
 
         try:
-            with ThreadPoolExecutor(1, thread_name_prefix="npy2tfrec") as pool:
+            with Pool(1) as pool:
                 self.attempt("write", lambda: pool.submit(put).result())
             if staged:
                 self._request("write", lambda store: store.copy_file(staged.key, self.key))

@@ -3,9 +3,10 @@
 import os
 import tempfile
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any
 
+from .._threads import Pool
 from .location import Location
 from .system import map_file
 
@@ -22,7 +23,7 @@ class ScratchFile:
     """A temporary file that is appended to and then read. The system removes it, even after a kill."""
 
     def __init__(self, folder: Location) -> None:
-        self._folder, self._thread = folder, ThreadPoolExecutor(1, thread_name_prefix="npy2tfrec")
+        self._folder, self._thread = folder, Pool(1)
         self._writing: Future[None] | None = None
         self._seeking = threading.Lock()
         with folder.reporting("write a temporary file in"):

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..._codec.buffers import allocate
+from ..._threads import stop_pools
 
 _QUIET_S = 0.05
 _LONGEST_WAIT_S = 10
@@ -45,6 +46,7 @@ def advance(handle: np.ndarray) -> Any:
 @atexit.register
 def _let_prefetching_stop() -> None:
     """A TensorFlow thread that asks for the GIL while Python shuts down is killed, and TensorFlow then hangs."""
+    stop_pools()
     deadline = time.monotonic() + _LONGEST_WAIT_S
     while _iterators and time.monotonic() < deadline:
         was_busy = bool(_advancing)

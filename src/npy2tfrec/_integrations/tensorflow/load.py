@@ -11,6 +11,7 @@ import numpy as np
 from ..._errors import require
 from ..._options.keywords import Dataset, ReadKeywords, with_options
 from ..._options.load import ReadOptions
+from ..._reader.cursor import Cursor
 from ..._reader.epochs import Epochs
 from ..._reader.tensors import rebuild
 from . import iterators
@@ -43,10 +44,11 @@ def load(path: Dataset, split: str | None = None, **options: "Unpack[ReadKeyword
     """
     tf = require("tensorflow", "tf", "load()")
     epochs = Epochs(path, split, ReadOptions.parse(**options))
+    cursor = Cursor(epochs)
     stacker = Stacker(tf, epochs.tensors, epochs.options.batch_size, epochs.options.drop_remainder)
 
     def stacks() -> Iterator[list[np.ndarray]]:
-        with closing(epochs.read(epochs.begin(), stacker.stacks)) as results:
+        with closing(epochs.read(cursor.begin().start, stacker.stacks)) as results:
             for groups in results:
                 yield from itertools.chain.from_iterable(groups)
 
@@ -60,7 +62,7 @@ def load(path: Dataset, split: str | None = None, **options: "Unpack[ReadKeyword
         stack = tf.numpy_function(iterators.advance, [handle], stacker.dtypes)
         return tf.data.Dataset.from_tensor_slices(rebuild(epochs.nest, stacker.received(stack)))
 
-    count = epochs.batches(epochs.next)
+    count = epochs.batches(cursor.next)
     with tf.device("/CPU:0"):
         dataset = tf.data.Dataset.range(1).flat_map(epoch).flat_map(next_stack).take(count)
         dataset = dataset.apply(tf.data.experimental.assert_cardinality(count)).prefetch(2)
@@ -70,5 +72,5 @@ def load(path: Dataset, split: str | None = None, **options: "Unpack[ReadKeyword
         # There is nothing to tune, and the tuner's thread can hold up the end of an epoch for seconds.
         settings.autotune.enabled = False
         dataset = dataset.with_options(settings)
-    dataset.set_epoch = epochs.set_epoch
+    dataset.set_epoch = cursor.set_epoch
     return dataset

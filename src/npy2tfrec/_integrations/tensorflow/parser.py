@@ -37,7 +37,8 @@ def parser(
 
     @tf.autograph.experimental.do_not_convert
     def parse(records: Any) -> dict[str, Any]:
-        parsed = parse_records(tf, features, tf.ensure_shape(records, [None]))
+        records = tf.ensure_shape(records, [None])
+        parsed = parse_records(tf, features, records)
         tensors = {f.name: _tensor(tf, f, parsed[f.name], one_hot, missing == "mask") for f in features}
         for feature in features if missing == "mask" else ():
             name = feature.name
@@ -51,9 +52,19 @@ def parser(
                 mask = holes | tf.reshape(mask, [-1, *[1] * len(feature.shape)]) if has_absent_rows else holes
             if mask is not None:
                 tensors[f"{name}_missing"] = mask
-        return tensors
+        return {name: _with_batch_size(tf, tensor, records.shape[0]) for name, tensor in tensors.items()}
 
     return parse
+
+
+def _with_batch_size(tf: Any, tensor: Any, batch_size: int | None) -> Any:
+    """Restore the static size of the batch, which TPUs need and reshaping has lost."""
+    if batch_size is None:
+        return tensor
+    if isinstance(tensor, tf.RaggedTensor):
+        row_splits = tf.ensure_shape(tensor.row_splits, [batch_size + 1])
+        return tf.RaggedTensor.from_row_splits(tensor.values, row_splits, validate=False)
+    return tf.ensure_shape(tensor, [batch_size, *tensor.shape[1:]])
 
 
 def _check_no_nan(manifest: Manifest) -> None:

@@ -1,0 +1,1 @@
+"""PyTorch: the dataset, the DataLoader, and what Accelerate does to them."""

@@ -1,0 +1,74 @@
+"""`Batches.to_dataloader`: a DataLoader that knows its position, and takes the epoch where trainers set it."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import torch.distributed
+from torch.utils.data import DataLoader
+
+from ..._errors import UsageError
+from ..._options.allow import Check
+from ..._options.load import ReadOptions
+from .dataset import BatchesDataset
+
+
+class EpochSampler:
+    """Lightning sets the epoch on a loader's sampler. For an IterableDataset, a sampler only has to never end."""
+
+    def __init__(self, dataset: BatchesDataset) -> None:
+        self.set_epoch = dataset.set_epoch
+
+    def __iter__(self) -> Iterator[None]:
+        return itertools.repeat(None)
+
+
+class BatchesLoader(DataLoader):
+    """It has the arguments of DataLoader, since trainers make loaders anew from their attributes."""
+
+    dataset: BatchesDataset
+
+    def __init__(self, dataset: BatchesDataset, **options: Any) -> None:
+        super().__init__(dataset, **options)
+        # DataLoader refuses a sampler for an IterableDataset, as an argument and as an attribute.
+        object.__setattr__(self, "sampler", EpochSampler(dataset))
+
+    def __len__(self) -> int:
+        """The batches of a whole epoch, also after a state was loaded: trainers plan all their epochs by it."""
+        epochs = self.dataset.cursor.epochs
+        return epochs.whole_batches - epochs.options.start_batch
+
+    def __iter__(self) -> Iterator[Any]:
+        """As a generator, it starts the workers at the first batch: after Lightning has set the epoch."""
+        cursor = self.dataset.cursor
+        _check_rows_are_shared_out(cursor.epochs.options)
+        if self.num_workers:
+            expected = cursor.expect()
+            yield from expected.counting(super().__iter__())
+        else:
+            yield from super().__iter__()
+
+    def set_epoch(self, epoch: int) -> None:
+        """Every pass is this epoch, until this is called again. A state that was loaded for that epoch still holds."""
+        self.dataset.set_epoch(epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the last batch that this loader handed out, with any number of workers."""
+        return self.dataset.state_dict()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """The next pass goes on from a position that `state_dict` gave, and later ones are whole epochs."""
+        self.dataset.load_state_dict(state)
+
+
+def _check_rows_are_shared_out(options: ReadOptions) -> None:
+    if options.world_size > 1 or Check.SAME_ROWS in options.allow:
+        return
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        processes = torch.distributed.get_world_size()
+        if processes > 1:
+            raise UsageError(
+                f"Each of the {processes} processes would get the same batches.",
+                "Pass rank= and world_size= to batches(). "
+                f"If each process, or only one, is to read all the rows, pass {Check.SAME_ROWS.override}.",
+            )

@@ -1,0 +1,31 @@
+"""Any batch by its position, for frameworks that ask for batches by number."""
+
+import os
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from .epochs import Epochs, Position
+
+
+class BatchLookup:
+    """Batches that are asked for in order come from one stream, which reads ahead. Any other starts a new stream."""
+
+    def __init__(self, epochs: Epochs) -> None:
+        self._epochs = epochs
+        self._lock = threading.Lock()
+        self._stream: Iterator[Any] = iter(())
+        #: The process that the stream runs in, and the position of its next batch.
+        self._expected: tuple[int, Position] | None = None
+
+    def get(self, position: Position) -> Any:
+        with self._lock:
+            if self._expected != (os.getpid(), position):
+                self._stream = self._epochs.arrays(position)
+            self._expected = None  # A stream that has raised gives no more.
+            batch = next(self._stream)
+            if self._epochs.batches(position) > 1:
+                self._expected = (os.getpid(), position.after(1))
+            else:
+                self._stream = iter(())  # This frees its threads and buffers.
+            return batch
