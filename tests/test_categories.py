@@ -163,3 +163,34 @@ def test_a_few_unknown_values_and_held_out_groups_are_ordinary():
     visits = pd.DataFrame({"patient": [f"p{n % 20}" for n in range(200)]})
     grouped = convert(visits, split={"train": 0.5, "val": 0.5}, group="patient")
     assert not whole(grouped, "val", encode="ids")["patient"].any()
+
+
+@pytest.mark.parametrize(("name", "fix"), [("p.csv", {}), ("p.parquet", {"dtype": {"p": "float64"}})])
+def test_a_label_that_one_word_made_text_gets_no_class_ids(name, fix):
+    table = pd.DataFrame({"x": range(51), "p": [*map(str, np.arange(50) + 0.5), "n.a."]})
+    table.to_csv("p.csv", index=False)
+    table.to_parquet("p.parquet")
+    with pytest.raises(UsageError, match='null=."n.a."') as refusal:
+        batches(convert(name, label="p"), encode=True)
+    assert ("dtype" in refusal.value.hint) == bool(fix)
+    assert convert(name, label="p", null="n.a.", **fix).training["p"]["mean"] == 25
+
+
+@pytest.mark.parametrize(
+    ("tags", "converting", "loading"),
+    [([[1], [1, 2]], {}, {"label": "y"}), ([[1], [1, 2]], {"stats": False}, {}), ([[1.0], [1.0, 2.0]], {}, {})],
+)
+def test_padding_is_refused_for_any_label_that_may_be_classes(tags, converting, loading):
+    manifest = convert(pd.DataFrame({"x": [1, 2], "y": tags}), label=None if loading else "y", **converting)
+    with pytest.raises(UsageError, match="pad_value"):
+        batches(manifest, pad=True, **loading)
+    [(_, y)] = batches(manifest, pad=True, pad_value={"y": -100}, **loading)
+    assert y.tolist() == [[1, -100], [1, 2]]
+
+
+def test_many_classes_from_one_with_few_rows_each_are_refused():
+    table = {"x": np.zeros(400), "y": np.repeat(np.arange(1, 101), 4)}
+    with pytest.raises(UsageError, match="categorical"):
+        batches(convert(table, label="y"), encode="labels")
+    with pytest.raises(UsageError, match="Without statistics"):
+        batches(convert(table, label="y", stats=False), encode="labels")

@@ -86,6 +86,13 @@ def test_a_copy_or_a_description_beside_the_data_is_ordinary(other):
     assert lists(convert("d")) == {"a": [1], "b": [2]}
 
 
+@pytest.mark.parametrize(("other", "text"), [("m/2024/data.csv", "a,b\n1,2\n"), ("m/2023/more.csv", "a,b,c\n1,2,3\n")])
+def test_a_file_in_another_folder_or_with_one_more_column_is_not_passed_over(other, text):
+    write({"m/2023/data.parquet": {"a": [1], "b": [2]}, other: text})
+    with pytest.raises(SourceError, match="passed-over"):
+        convert("m")
+
+
 def test_the_files_of_a_delta_table_listed_one_by_one():
     write({"d/part-0.parquet": {"n": [1]}, "d/part-1.parquet": {"n": [2]}, "d/_delta_log/0.json": "{}"})
     manifest = refused_until_allowed(["d/part-0.parquet", "d/part-1.parquet"], "table-format", "deleted and old rows")

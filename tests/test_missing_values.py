@@ -1,10 +1,12 @@
 """No NaN, infinity or stand-in for a missing value reaches a model unasked."""
 
+from pathlib import Path
+
 import h5py
 import numpy as np
 import pandas as pd
 import pytest
-from support import arrays, convert, lists, write
+from support import arrays, convert, lists, part_size, run, write
 
 import npy2tfrec
 from npy2tfrec import DatasetError, SourceError, UsageError, batches
@@ -124,3 +126,77 @@ def test_json_values_that_a_float_would_change_are_refused(values):
     with pytest.raises(SourceError, match='drop="v"'):
         convert("t.jsonl")
     assert lists(convert("t.jsonl", drop="v")) == {"k": [1, 1]}
+
+
+@pytest.mark.parametrize("form", ["parquet", "npz", "jsonl", "frame", "rows", "dataset", "csv and parquet"])
+def test_null_tokens_apply_to_every_source(form):
+    table = pd.DataFrame(
+        {"n": [1] * 3000 + [-200], "v": [-200.0] + [0.5] * 3000, "t": ["a", "-200", "b"] + ["a"] * 2998}
+    )
+    table.to_parquet("t.parquet")
+    table.to_json("t.jsonl", orient="records", lines=True)
+    np.savez("t.npz", n=table["n"], v=table["v"], t=table["t"].to_numpy(str))
+    table[:2].to_csv("first.csv", index=False)
+    table[2:].to_parquet("second.parquet", index=False)
+    others = {"frame": table, "rows": iter(table.to_dict("records")), "dataset": convert(table)}
+    others["csv and parquet"] = ["first.csv", "second.parquet"]
+    with part_size(20_000):
+        manifest = convert(others.get(form, f"t.{form}"), null="-200")
+    found = npy2tfrec.rows(manifest).to_pandas()
+    assert {name: np.flatnonzero(found[name].isna()).tolist() for name in found} == {"n": [3000], "v": [0], "t": [1]}
+    assert manifest.training["v"]["mean"] == 0.5
+
+
+def test_null_tokens_apply_inside_arrays():
+    write({"t.csv": 'x\n"[1.5,-200]"\n"[2,3]"\n', "x.npy": np.array([[1.5, -200], [2, 3]]), "i.npy": [[1, -200]]})
+    for manifest in (convert("t.csv", array="x", null="-200"), convert("x.npy", null="-200")):
+        np.testing.assert_equal(arrays(manifest)["x"], [[1.5, np.nan], [2, 3]])
+    np.testing.assert_equal(arrays(convert({"x": [np.inf, -np.inf]}, null=["inf", "-inf"]))["x"], [np.nan] * 2)
+    with pytest.raises(SourceError, match="float64"):
+        convert("i.npy", null="-200")
+    np.testing.assert_equal(arrays(convert("i.npy", null="-200", dtype={"i": "float64"}))["i"], [[1, np.nan]])
+
+
+@pytest.mark.parametrize("missing", [None, "mean", "mask"])
+def test_a_complex_nan_is_refused(missing):
+    manifest = convert({"z": np.array([1j, np.nan])})
+    with pytest.raises(UsageError, match='missing="nan"'):
+        batches(manifest, missing=missing)
+    assert np.isnan(next(iter(batches(manifest, missing="nan")))[1])
+
+
+@pytest.mark.parametrize("width", [2, 12])
+def test_the_load_line_never_makes_an_input_of_a_label_with_gaps(width, tf):
+    pd.DataFrame(np.eye(4, width)).add_prefix("v").assign(y=[1, None, 3, 4]).to_csv("t.csv", index=False)
+    line = run("convert", "t.csv", "--label", "y", "-o", "t").stdout.partition("Load it with: ")[2]
+    assert eval(line, {"npy2tfrec": npy2tfrec}).element_spec.shape[1] == width
+
+
+def test_true_among_floats_is_refused_however_far_apart_they_are():
+    write({"d/1.jsonl": '{"a": 1.5}\n', "d/2.jsonl": '{"a": true}\n'})
+    for source in (lambda: "d", lambda: iter([{"a": 1.5}, {"a": True}])):
+        with pytest.raises(SourceError, match="float64"):
+            convert(source())
+        assert lists(convert(source(), dtype={"a": "float64"})) == {"a": [1.5, 1.0]}
+
+
+def packed_file(**attributes):
+    with h5py.File("p.h5", "w") as file:
+        file.create_dataset("v", data=np.array([[100, -32767]], "int16")).attrs.update(attributes)
+    return "p.h5"
+
+
+def test_hdf5_attributes_are_applied_when_they_are_text_and_refused_when_they_are_several():
+    np.testing.assert_equal(
+        arrays(convert(packed_file(scale_factor="0.5", missing_value="-32767")))["v"], [[50, np.nan]]
+    )
+    with pytest.raises(SourceError, match="scale_factor is not one number"):
+        convert(packed_file(scale_factor=[0.1, 0.01]))
+
+
+def test_unpacked_hdf5_values_are_not_appended_to_packed_ones():
+    path = Path(npy2tfrec.convert(packed_file(scale_factor=2.0), "data").path)
+    assert npy2tfrec.convert("p.h5", "data", append=True).splits["train"].rows == 2
+    path.write_text(path.read_text().replace(', "unpacked": true', ""))  # So an earlier release wrote it.
+    with pytest.raises(SourceError, match="Convert all the files again"):
+        npy2tfrec.convert("p.h5", "data", append=True)

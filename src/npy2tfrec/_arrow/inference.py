@@ -146,6 +146,8 @@ def _common_type(first: Feature | None, second: Feature | None, fixed_shape: boo
         or first.numbers_differ_from(second)
     ):
         return InferredType(first, refusal="it holds other columns or classes in one dataset than in another")
+    if "bool" in (first.dtype, second.dtype) and (first.is_float or second.is_float):
+        return InferredType(promote(first, second), needs_cast=("it has true or false among its numbers", "float64"))
     if (common := promote(first, second)) is None:
         clash = f"it is {first.type_name} in one file and {second.type_name} in another"
         return InferredType(first, needs_cast=(clash, "string"))

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._codec.fields import Field
 from .._errors import as_flags, counted, listed, option, quoted
+from .._format.classes import is_dense_range
 from .._format.manifest import Manifest
 from .._format.schema import Feature
 from .._statistics.moments import Moments, merge_moments
@@ -80,16 +81,10 @@ def _label_warnings(feature: Feature, facts: dict[str, Any]) -> Iterator[str]:
     elif facts.get("nan"):
         nan = counted(facts["nan"], "NaN value")
         yield f'The label {name} has {nan}, which load() refuses unless it has missing="nan".'
-    if (
-        feature.is_integer
-        and not (feature.classes or feature.categorical or feature.value_names)
-        and 1 < len(values) <= 1000
-    ):
-        # Classes lie close together; scattered whole numbers are amounts.
-        are_classes = values[-1] - values[0] < 2 * len(values)
-        if are_classes and values[0] != 0:
-            fix = as_flags(option("categorical", feature.name))
-            yield f"The label {name} starts at {values[0]}, and class ids count from 0. For those, convert with {fix}."
+    loads_as_stored = feature.is_integer and not (feature.classes or feature.categorical or feature.value_names)
+    if loads_as_stored and 1 < len(values) <= 1000 and is_dense_range(values) and values[0] != 0:
+        fix = as_flags(option("categorical", feature.name))
+        yield f"The label {name} starts at {values[0]}, and class ids count from 0. For those, convert with {fix}."
 
 
 def _constant_columns(feature: Feature, facts: dict[str, Any]) -> list[str]:

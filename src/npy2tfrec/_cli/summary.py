@@ -115,7 +115,9 @@ def _load_choices(manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:
     ragged_labels = [label for label in map(manifest.feature, manifest.labels) if label.ragged_rank]
     fills = {label.name: manifest._ignored_id(label) for label in ragged_labels if manifest._holds_classes(label)}
     ids = {} if inputs or manifest.labels else {"features": list(manifest.ids)}
-    for label in ({}, {"label": False}):
+    # With label=False alone, the label would be one of the inputs.
+    only_inputs: dict[str, Any] = {"features": manifest.inputs[0] if len(inputs) == 1 else list(manifest.inputs)}
+    for label in ({}, {"label": False} | (only_inputs if inputs else {})):
         if inputs and is_table and (len(inputs) > 1 or has_text):
             yield label | {"encode": True}
         if any(feature.categorical for feature in inputs):
@@ -144,6 +146,8 @@ def load_line(manifest: Manifest) -> str:
         return True
 
     def literal(value: Any) -> str:
+        if value == list(manifest.inputs) and len(value) > _SHOWN:
+            return f"npy2tfrec.read_manifest({literal(str(manifest._folder))}).inputs"
         return repr(value) if isinstance(value, int | tuple) else json.dumps(value, ensure_ascii=False)
 
     arguments = [literal(str(manifest._folder))]

@@ -110,7 +110,7 @@ class Conversion:
         copied = source.datasets[0] if is_only_source and source.datasets and base is None else None
         if copied:
             carry_over(run, copied, encoder.schema, written.totals, outcome.rule)
-        keeps_rows = not (options.split or options.merges_splits or outcome.plan.has_left_out_rows)
+        keeps_rows = not (options.split or options.merges_splits or options.null or outcome.plan.has_left_out_rows)
         lineage = Lineage(base, copied if keeps_rows else None, outcome.rule)
         manifest = assemble(self.output.folder, lineage, encoder.schema, written, run, options)
         return manifest, notes

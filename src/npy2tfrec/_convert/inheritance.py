@@ -100,6 +100,8 @@ def _inherit(options: Options, base: Manifest | None, names: tuple[str, ...]) ->
     elif "decimal" not in assumed and (comma := next((f for f in sources if f.get("decimal") == ","), None)):
         assumed |= {key: comma[key] for key in ("decimal", "delimiter")}
     assumed |= {name: value for name in _ASSUMED if (value := getattr(stored, name))}
+    if any(facts.get("format") == "hdf5" and not facts.get("unpacked") for facts in sources):
+        assumed["packed_hdf5"] = True
     unset = [name for name in names if getattr(options, name) in (None, ())]
     assumed["inherited"] = unset
     if images := [feature.name for feature in base.features if feature.image]:

@@ -8,11 +8,18 @@ from .schema import Feature
 
 #: Pairs of a value and how often it occurs.
 Counts = Sequence[Sequence[Any]]
+#: With label=False alone, the label would be one of the inputs.
+LOAD_WITHOUT_LABEL = "load only the inputs, with features=[...] and label=False"
 
 
 def are_classes(label: Feature, counts: Counts) -> bool:
     """Whether a label with these counts names classes. Numbers that seldom repeat are amounts."""
     return label.is_text or len(counts) <= max(20, sum(count for _, count in counts) // 10)
+
+
+def is_dense_range(numbers: Sequence[Any]) -> bool:
+    """Whether some distinct numbers are whole, and lie as close together as classes do."""
+    return bool(numbers) and all(n % 1 == 0 for n in numbers) and max(numbers) - min(numbers) < 2 * len(numbers)
 
 
 def class_numbers(label: Feature, trained: Sequence[Any], others: Iterable[Any]) -> list[Any]:
@@ -56,6 +63,6 @@ def unknown_class(label: Feature, value: object) -> tuple[str, str]:
     how = "" if label.shape else f" with {option('stratify')}"
     return (
         f"The label {quoted(label.name)} has the class {listed([value])}, which has no id, since train lacks it.",
-        f"Check its spelling, convert all the rows at once{how} so that every class is in train, "
-        "or load with label=False.",
+        f"Check its spelling, convert the dataset again or all the rows at once{how} so that every class is in train, "
+        f"or {LOAD_WITHOUT_LABEL}.",
     )

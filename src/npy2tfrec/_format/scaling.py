@@ -41,7 +41,8 @@ def _check_channels_are_known(feature: Feature, constants: dict[str, Any], purpo
         raise UsageError(
             f"{problem}, and its shape {feature.shape} does not tell which axis they are on.",
             f"Convert it again, from the dataset itself if you like, with {for_all}, as in a grey image or a volume; "
-            f"{option('channel_axis', {name: 0})} if channels come first; or {option('channel_axis', {name: -1})}.",
+            f"{option('channel_axis', {name: 0})} if channels come first; or {option('channel_axis', {name: -1})}. "
+            f"If it was converted with {option('like')}, give that to the first dataset.",
         )
     if (feature.shape[-1] or 0) > MAX_CHANNELS and feature.channels is None:
         raise UsageError(

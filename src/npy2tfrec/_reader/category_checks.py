@@ -26,13 +26,13 @@ def check_category(view: View, feature: Feature, options: ReadOptions) -> None:
     manifest = view.manifest
     vocabulary = manifest._vocabulary(feature, one_hot=options.encodes_inputs)
     if Check.NUMBERS_AS_TEXT not in options.allow:
-        _check_is_no_amount(manifest, feature, vocabulary)
+        check_is_no_amount(manifest, feature, vocabulary)
     if Check.UNKNOWN_VALUES not in options.allow:
         for split in dict.fromkeys(rows.split for rows in view.slices):
             _check_values_are_known(manifest, split, feature, vocabulary)
 
 
-def _check_is_no_amount(manifest: Manifest, feature: Feature, vocabulary: list[Any]) -> None:
+def check_is_no_amount(manifest: Manifest, feature: Feature, vocabulary: list[Any]) -> None:
     """Text that the user asked for, and codes such as 02134, are categories."""
     if not feature.is_text or feature.shape or feature.categorical or feature.cast:
         return
@@ -49,6 +49,8 @@ def _check_is_no_amount(manifest: Manifest, feature: Feature, vocabulary: list[A
     if words:
         cause = f"is text only because of {listed(words, 3)} among its numbers"
         fix = option("null", words[:8])
+        if any(source.get("format") != "csv" for run in manifest.runs for source in run["sources"]):
+            fix += f" and {option('dtype', {feature.name: 'float64'})}"
     else:
         cause = f"is text, though it holds numbers such as {quoted(vocabulary[0])}"
         fix = option("dtype", {feature.name: "float64"})

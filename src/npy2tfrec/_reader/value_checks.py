@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .._errors import DatasetError, UsageError, counted, listed, option, quoted
-from .._format.classes import class_numbers
+from .._format.classes import LOAD_WITHOUT_LABEL, class_numbers, is_dense_range
 from .._format.schema import Feature
 from .._notes import Note
 from .._options.allow import Check
 from .._options.load import ReadOptions
-from .category_checks import check_category
+from .category_checks import check_category, check_is_no_amount
 from .fills import Fills
 from .view import View
 
@@ -63,6 +65,8 @@ class ValueChecks:
 
     def _is_unfilled(self, feature: Feature) -> bool:
         """Whether an input has missing values that load as NaN or as empty text."""
+        if feature.dtype.startswith("complex") and self._count(feature, "nan"):  # Nothing fills it.
+            return True
         if feature.image or feature.classes or self._is_encoded(feature) or self._fills.covers(feature):
             return False
         if feature.ragged_rank and not feature.is_text:  # A missing row is only empty.
@@ -72,12 +76,17 @@ class ValueChecks:
     def _check_no_nan(self, features: Sequence[Feature]) -> None:
         if not features or self._passes_not_finite:
             return
-        first = quoted(features[0].name)
+        first = features[0]
+        if first.dtype.startswith("complex") and self._count(first, "nan"):
+            advice = "Replace them in the source"
+        elif first.categorical:
+            advice = f'Give them an id with encode="ids", or a value with missing={{{quoted(first.name)}: -1}}'
+        else:
+            advice = f'Fill them with missing="mean", missing={{{quoted(first.name)}: 0}} or missing="mask"'
         raise UsageError(
             f"{listed(feature.name for feature in features)} of {self._view.name} would load with NaN for missing "
             "values, and one NaN stops a model learning.",
-            f'Fill them with missing="mean", missing={{{first}: 0}} or missing="mask", '
-            'or keep them with missing="nan".',
+            f'{advice}, or keep them with missing="nan".',
         )
 
     def _check_input(self, feature: Feature) -> None:
@@ -94,7 +103,7 @@ class ValueChecks:
         if infinite and not self._passes_not_finite:
             raise UsageError(
                 f"{quoted(feature.name)} has {counted(infinite, 'infinite value')}, and one makes the loss NaN.",
-                f"In a CSV file, count them as missing with {option('null', ['inf', '-inf'])}. "
+                f"Count them as missing with {option('null', ['inf', '-inf'])}. "
                 f"If the model expects them, pass {self._to_pass_not_finite}.",
             )
 
@@ -122,7 +131,7 @@ class ValueChecks:
         if missing:
             raise DatasetError(
                 f"The label {quoted(label.name)} has {missing:,} missing values, and a label is never imputed.",
-                "Remove those rows from the source, or load with label=False.",
+                f"Remove those rows from the source, or {LOAD_WITHOUT_LABEL}.",
             )
         nan = self._count(label, "nan")
         if nan and not self._passes_not_finite:
@@ -139,24 +148,32 @@ class ValueChecks:
             self._check_every_row_has_a_class(label)
         elif not label.is_text and not self._allows(Check.CLASS_IDS):
             self._check_numbers_are_class_ids(label)
+        elif label.is_text and self._options.encode and not self._allows(Check.NUMBERS_AS_TEXT):
+            check_is_no_amount(self._manifest, label, self._manifest.class_names(label.name))
         self._check_padding_is_no_class(label)
 
     def _check_numbers_are_class_ids(self, label: Feature) -> None:
         """The number that a loader gives for a class must be its index in `class_names`."""
         vocabulary = self._manifest.training.get(label.name, {}).get("vocabulary", [])
+        counts_from_one = vocabulary[:1] == [1] and is_dense_range(vocabulary)
         if label.categorical:
             if not self._options.encode and vocabulary != list(range(len(vocabulary))):
                 raise UsageError(
                     f"The label {quoted(label.name)} would load as its stored numbers, which are not its class ids.",
                     f'Pass encode="labels" for the ids, or {Check.CLASS_IDS.override} for the numbers.',
                 )
-        elif self._options.encode == "labels" and self._manifest._holds_classes(label):
+        elif self._options.encode == "labels" and (self._manifest._holds_classes(label) or counts_from_one):
             loaded = [value for value, _ in self._statistics.get(label.name, {}).get("counts", ())]
             try:
                 class_numbers(label, [*vocabulary, *loaded], self._manifest._counted_values(label))
             except UsageError as error:
                 error._add_hint(f"If they are amounts, pass {Check.CLASS_IDS.override}.")
                 raise
+        elif self._options.encode == "labels" and label.is_integer and not self._count(label, "measured"):
+            raise UsageError(
+                f"Without statistics, it is not known whether the label {quoted(label.name)} counts from 0.",
+                f'Convert it without {option("stats", False)}. For its stored numbers, leave out encode="labels".',
+            )
 
     def _check_padding_is_no_class(self, label: Feature) -> None:
         options = self._options
@@ -164,14 +181,23 @@ class ValueChecks:
         if not (options.pad and label.ragged_rank) or loads_as_text or options.names_pad_value(label.name):
             return
         is_weighted_by_position = options.sample_weight and self._manifest.feature(options.sample_weight).ragged_rank
-        if self._manifest._holds_classes(label) and not is_weighted_by_position and not options.normalize_label:
-            name = quoted(label.name)
-            ignored = self._manifest._ignored_id(label)
-            raise UsageError(
-                f"The label {name} would be padded with 0, which is the id of a class.",
-                f"Pass pad_value={{{name}: {ignored}}}, and have the loss ignore that value. "
-                f"If 0 stands for padding in your data, pass pad_value={{{name}: 0}}.",
-            )
+        if not self._may_hold_classes(label) or is_weighted_by_position or options.normalize_label:
+            return
+        name = quoted(label.name)
+        widen = f"Convert it with {option('dtype', {label.name: 'int8'})}. " if label.dtype == "bool" else ""
+        raise UsageError(
+            f"The label {name} would be padded with 0, which is the id of a class.",
+            f"{widen}Pass pad_value={{{name}: {self._manifest._ignored_id(label)}}}, and have the loss ignore that "
+            f"value. If 0 stands for padding in your data, pass pad_value={{{name}: 0}}.",
+        )
+
+    def _may_hold_classes(self, label: Feature) -> bool:
+        """Floats may be classes too, if the least and the greatest are whole numbers."""
+        if label.is_category or label.is_integer:
+            return not label.time
+        facts = self._statistics.get(label.name, {})
+        extremes = np.array([facts.get("min"), facts.get("max")], np.float64)
+        return label.is_float and not (extremes % 1 > 0).any()
 
     def _check_weight(self, weight: Feature) -> None:
         if self._has_negative_values(weight) and not self._allows(Check.NEGATIVE_WEIGHTS):

@@ -10,8 +10,8 @@ import pyarrow as pa
 from .._arrow.batch import Batch
 from .._codec.buffers import TEXT, strings_from, to_arrow
 from .._format.names import SPLIT_COLUMN
-from .base import Columns, Cursors, Part, Scan, Source
-from .concat import CompositeSource, ConcatSource
+from .base import Columns, Part, Scan, Source
+from .concat import CompositeSource, ConcatSource, WrappingPart
 
 Value = TypeVar("Value")
 
@@ -21,17 +21,10 @@ def _inner(by_name: Mapping[str, Value], originals: Mapping[str, str]) -> dict[s
 
 
 @dataclass(kw_only=True)
-class _AdaptedPart(Part):
-    part: Part
+class _AdaptedPart(WrappingPart):
     #: The name that each column has in `part`.
     originals: Mapping[str, str]
     constants: Mapping[str, pa.Array]
-
-    def fetch(self, cursors: Cursors) -> Part:
-        return replace(self, part=self.part.fetch(cursors))
-
-    def without_data(self) -> Part:
-        return replace(self, part=self.part.without_data())
 
     def read(self, columns: Columns) -> Batch:
         return self._adapted(self.part.read(_inner(columns, self.originals)), columns)
@@ -70,8 +63,7 @@ class AdaptedSource(CompositeSource):
         # If only constants are wanted, they still need rows to stand in.
         columns = frozenset(_inner(dict.fromkeys(scan.columns), originals) or list(source.types)[:1])
         for part in source.parts(replace(scan, columns=columns, type_overrides=_inner(scan.type_overrides, originals))):
-            sizes = {name: getattr(part, name) for name in ("record_bytes", "source_bytes", "rows", "follows")}
-            yield _AdaptedPart(part=part, originals=originals, constants=self._constants, **sizes)
+            yield _AdaptedPart.around(part, originals=originals, constants=self._constants)
 
 
 class SplitsSource(ConcatSource):

@@ -50,13 +50,13 @@ def check_no_rows_are_passed_over(
 ) -> None:
     """Refuse a folder in which a file of another format has the same columns as those that are read.
 
-    A file with the stem of one that is read is taken for the same rows in another format.
+    A file with the folder and stem of one that is read is taken for the same rows in another format.
     """
     if Check.PASSED_OVER in options.allow or options.format:
         return
-    stems = {split_name(entry.location.name)[0] for entry in read}
+    stems = set(map(_without_extension, read))
     tables = [entry for entry in others if format_by_name(entry.location.name)]
-    tables = [entry for entry in tables if split_name(entry.location.name)[0] not in stems]
+    tables = [entry for entry in tables if _without_extension(entry) not in stems]
     by_pattern = {re.sub(r"\d+", "0", entry.location.path): entry for entry in reversed(tables)}
     for entry in list(by_pattern.values())[:_MOST_FILES_TRIED]:
         if _has_like_columns(entry, source, options):
@@ -68,12 +68,16 @@ def check_no_rows_are_passed_over(
             )
 
 
+def _without_extension(entry: Entry) -> Location:
+    return entry.location.parent / split_name(entry.location.name)[0]
+
+
 def _has_like_columns(entry: Entry, source: Source, options: Options) -> bool:
     with suppress(Npy2TfrecError):  # Notes and other files that are no tables.
         other = open_file(entry, "x", options)
         if other.is_array or source.is_array:
             return other.is_array and source.is_array and _row_shapes(other) == _row_shapes(source)
-        return _fields(other) <= _fields(source) and 2 * len(_fields(other)) > len(_fields(source))
+        return 2 * len(_fields(other) & _fields(source)) > len(_fields(other) | _fields(source))
     return False
 
 

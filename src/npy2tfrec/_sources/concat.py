@@ -1,14 +1,38 @@
 """Sources made of other sources, and the plainest of them: one after another."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .._arrow.batch import Remarks
 from .._arrow.inference import Types, merge_types
 from .._arrow.nesting import prefixes
 from .._errors import SourceError, listed, option
-from .base import Columns, Part, Report, Scan, Source
+from .base import Columns, Cursors, Part, Report, Scan, Source
+
+
+@dataclass(kw_only=True)
+class WrappingPart(Part):
+    """A part that changes the batches of another."""
+
+    part: Part
+
+    @classmethod
+    def around(cls, part: Part, **fields: Any) -> Part:
+        return cls(
+            part=part,
+            record_bytes=part.record_bytes,
+            source_bytes=part.source_bytes,
+            rows=part.rows,
+            follows=part.follows,
+            **fields,
+        )
+
+    def fetch(self, cursors: Cursors) -> Part:
+        return replace(self, part=self.part.fetch(cursors))
+
+    def without_data(self) -> Part:
+        return replace(self, part=self.part.without_data())
 
 
 class CompositeSource(Source):

@@ -153,6 +153,10 @@ def open_sources(given: list[Given], options: Options, output: Location | None) 
                 fingerprint.append(in_memory.fingerprint())
         source = _arrange(given, opened, options)
     root = next((files.root for files in found.values() if files.root), locate("."))
+    if options.null and not any(files.images for files in found.values()):
+        from .null_tokens import with_null_tokens
+
+        source = with_null_tokens(source, options.null)
     return _with_images_checked(source, root, entries, fingerprint, options)
 
 

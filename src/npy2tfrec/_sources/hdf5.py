@@ -16,7 +16,7 @@ from .._options.convert import Options, matches
 from .._storage import Entry, Location
 from .arrays import array_fields
 from .base import Part, Scan, Source
-from .hdf5_packing import fill_values, unpacked
+from .hdf5_packing import fill_values, is_packed, packing_refusal, unpacked
 from .members import Member, join_members
 from .sliced import SlicedArray
 from .streams import SeekableFile, reporting_damage
@@ -194,6 +194,10 @@ def open_hdf5(entry: Entry, name: str, options: Options) -> Source:
     def member(path: str, feature: str) -> Member:
         (key, dataset), label = found[path], f"{location}[{path}]"
         why = dataset if isinstance(dataset, str) else refusal_of(dataset) or unwritten_refusal(dataset, options)
+        why = why or packing_refusal(dataset)
+        if not why and is_packed(dataset) and options.assumed.get("packed_hdf5"):
+            why = "it is packed, and a release before 2.0 stored the dataset's HDF5 files without unpacking them. "
+            why += "Convert all the files again"
         if why:
             return _Refused(label, feature, why), False
         source = _Dataset(unpacked(dataset), partial(_opened_dataset, location, key), feature, label)
@@ -210,4 +214,6 @@ def open_hdf5(entry: Entry, name: str, options: Options) -> Source:
                 f"In Python, pass pandas.read_hdf(path) to npy2tfrec.convert. "
                 f"Or choose datasets with {option('select')}.",
             )
-        return join_members(location, list(found), member, options, "/", _dropped(list(found), options))
+        source = join_members(location, list(found), member, options, "/", _dropped(list(found), options))
+    source.facts = {**(source.facts or {}), "unpacked": True}
+    return source

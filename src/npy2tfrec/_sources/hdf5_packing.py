@@ -8,9 +8,26 @@ _ATTRIBUTES = ("scale_factor", "add_offset", "_FillValue", "missing_value", "_Un
 
 
 def _numbers(dataset: Any, attribute: str) -> np.ndarray:
-    """Return an attribute's numbers, which are none if it is absent or holds anything else."""
+    """Return an attribute's numbers, which some writers give as text. They are none if it holds anything else."""
     values = np.ravel(dataset.attrs.get(attribute, ()))
-    return values if values.dtype.kind in "iuf" else np.empty(0)
+    if values.dtype.kind in "iuf":
+        return values
+    try:
+        return values.astype(np.float64)
+    except (TypeError, ValueError):
+        return np.empty(0)
+
+
+def is_packed(dataset: Any) -> bool:
+    return dataset.dtype.kind in "iuf" and any(name in dataset.attrs for name in _ATTRIBUTES)
+
+
+def packing_refusal(dataset: Any) -> str:
+    """Return why a dataset cannot be unpacked, or ""."""
+    for name in ("scale_factor", "add_offset"):
+        if is_packed(dataset) and name in dataset.attrs and len(np.unique(_numbers(dataset, name))) != 1:
+            return f"its {name} is not one number; in Python, apply it yourself and pass the array"
+    return ""
 
 
 def fill_values(dataset: Any) -> np.ndarray:
@@ -65,5 +82,4 @@ class Unpacked:
 
 def unpacked(dataset: Any) -> Any:
     """Return the dataset itself, unless its attributes say that it is packed."""
-    is_packed = any(name in dataset.attrs for name in _ATTRIBUTES)
-    return Unpacked(dataset) if is_packed and dataset.dtype.kind in "iuf" else dataset
+    return Unpacked(dataset) if is_packed(dataset) else dataset

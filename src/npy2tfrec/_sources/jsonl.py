@@ -124,9 +124,6 @@ class _TooLarge:
 
     text: str
 
-    def __repr__(self) -> str:
-        return f"{self.text[:40]}, which is too large for float64,"
-
 
 def _float_or_too_large(text: str) -> float | _TooLarge:
     number = float(text)
@@ -142,7 +139,7 @@ def _type_or_error(values: list[Any]) -> pa.DataType | Exception:
     try:
         return arrow_array(values).type
     except FAILURES as error:
-        return error
+        return ValueError("a number is too large for float64") if _TooLarge.__name__ in str(error) else error
 
 
 def _fails_by(values: list[Any], row: int) -> bool:

@@ -47,7 +47,7 @@ def join_members(
     options: Options,
     separators: str = "",
     dropped: Collection[str] = (),
-) -> Source:
+) -> CompositeSource:
     """`open_member` takes a key, and the name to give the array. `separators` may also set a split's name apart.
 
     `dropped` are keys that `drop` picks without naming them. A dropped member need not belong to a split.

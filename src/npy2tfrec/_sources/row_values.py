@@ -91,7 +91,7 @@ def _from_arrays(values: list[Any], kinds: set[type]) -> pa.Array:
     letters = {dtype.kind for dtype in dtypes}
     if len({array.ndim for array in arrays}) > 1 or letters & set("OV"):
         raise TypeError("its values are not arrays of one rank and of a plain dtype")
-    if len(dtypes) > 1 and not (letters <= set("biufc") or letters in ({"U"}, {"S"})):
+    if len(dtypes) > 1 and not (letters <= set("biu") or letters <= set("iufc") or letters in ({"U"}, {"S"})):
         raise TypeError("its values are of several types")
     dtype = np.result_type(*dtypes)
     integers = (array for array in arrays if array.dtype.kind in "iu" and array.size)

@@ -154,7 +154,7 @@ class Spool(MemorySource):
         row = start + (0 if column.valid is None else int(column.valid.argmax()))
         if merged.refusal or (merged.needs_cast and not (known.needs_cast or found.needs_cast)):
             clash = f"row {row:,} has {_described(found.feature)}, and earlier rows have {_described(known.feature)}"
-            self.refuse(name, clash, "" if merged.refusal else "string")
+            self.refuse(name, clash, merged.needs_cast[1] if merged.needs_cast and not merged.refusal else "")
         if name in self._parents and not merged.untyped:
             self.refuse(name, f"row {row:,} has {_described(found.feature)}, and other rows have a dict")
 

@@ -18,7 +18,8 @@ from .._storage import Location
 _ARROW_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 ENCODING_HINT = (
     f"Name its encoding, such as {option('encoding', 'cp1252')}, "
-    f"{option('encoding', 'cp1251')} or {option('encoding', 'shift_jis')}."
+    f"{option('encoding', 'cp1251')} or {option('encoding', 'shift_jis')}. "
+    f"It holds for every file, so add files in other encodings with {option('append', True)}."
 )
 _STEP_BYTES = 4 << 20
 # zipfile reports encryption and unknown methods as RuntimeError, and a bad name as ValueError.

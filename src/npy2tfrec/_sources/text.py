@@ -46,7 +46,8 @@ def detect_encoding(location: Location, assumed: str | None = None) -> str:
         raise SourceError(
             f"{location}, line 1 is not text, and the file is not NPY, NPZ or Parquet.",
             f"If it is one of those, say so with {option('format')}. "
-            f"If it is UTF-16 without a byte-order mark, use {option('encoding', 'utf-16-le')}.",
+            f"If it is UTF-16 or UTF-32 without a byte-order mark, use {option('encoding', 'utf-16-le')}, "
+            "or utf-16-be, utf-32-le or utf-32-be.",
         )
     return "utf-8"
 

@@ -15,7 +15,7 @@ from .._codec.buffers import TEXT, strings_from, to_numpy
 from .._errors import Npy2TfrecError, SourceError, option, quoted
 from .._format.schema import Feature
 from .base import Columns, Cursors, Part, ReadAs, Scan, Source
-from .concat import CompositeSource
+from .concat import CompositeSource, WrappingPart
 from .csv.cells import Cells
 from .csv.inference import CellEvidence, CellOptions
 
@@ -42,17 +42,10 @@ def holds_text(source: Source, name: str | None) -> bool:
 
 
 @dataclass(kw_only=True)
-class _DatedPart(Part):
-    part: Part
+class _DatedPart(WrappingPart):
     column: str
     options: CellOptions
     cell_format: str
-
-    def fetch(self, cursors: Cursors) -> Part:
-        return replace(self, part=self.part.fetch(cursors))
-
-    def without_data(self) -> Part:
-        return replace(self, part=self.part.without_data())
 
     def read(self, columns: Columns) -> Batch:
         return self._dated(self.part.read(columns), columns)
@@ -88,10 +81,7 @@ class DatedSource(CompositeSource):
 
     def parts(self, scan: Scan) -> Iterator[Part]:
         for part in self.members[0].parts(scan):
-            sizes = {name: getattr(part, name) for name in ("record_bytes", "source_bytes", "rows", "follows")}
-            yield _DatedPart(
-                part=part, column=self._column, options=self._options, cell_format=self._cell_format, **sizes
-            )
+            yield _DatedPart.around(part, column=self._column, options=self._options, cell_format=self._cell_format)
 
 
 def may_hold_dates(feature: Feature | None) -> bool:

@@ -54,7 +54,7 @@ class FeatureStatistics:
         if not self.measured:
             return document | ({"nan": self.nan} if self.nan else {})
         document["measured"] = True
-        if feature.is_float:
+        if feature.is_float or self.nan:
             document |= {"nan": self.nan, "infinite": self.infinite}
         if self.moments:
             for key, values in vars(self.moments).items():
@@ -191,10 +191,11 @@ def _measure_one(feature: Feature, column: Column, limit: int, measured: bool) -
     result = FeatureStatistics(column.missing, column.size_bytes if feature.row_bytes is None else 0, measured=measured)
     if feature.image:
         result.images = measure_images(column)
-    if feature.is_float and not measured:  # The loader must know of NaN in any case.
+    is_complex = feature.dtype.startswith("complex")
+    if is_complex or (feature.is_float and not measured):  # The loader must know of NaN in any case.
         result.nan = int(np.count_nonzero(np.isnan(column.values)))
         result.missing += result.nan if feature.members else 0
-    if not measured or feature.dtype == "binary" or feature.dtype.startswith("complex"):
+    if not measured or feature.dtype == "binary" or is_complex:
         return result
     values = column.values
     if result.missing and not column.lengths:

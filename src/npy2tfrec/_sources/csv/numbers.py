@@ -186,14 +186,14 @@ def without_nulls(array: pa.Array, cell_format: str, tokens: tuple[str, ...]) ->
     if not tokens:
         return array
     dtype = np.dtype(NARROW.get(cell_format) or DTYPES[cell_format.partition(":")[0]])
-    is_null = np.isin(to_numpy(array, dtype), _null_values(tokens, cell_format.partition(":")[2], dtype))
+    is_null = np.isin(to_numpy(array, dtype), null_values(tokens, cell_format.partition(":")[2], dtype))
     if not is_null.any():
         return array
     return pc.if_else(to_arrow(is_null), pa.nulls(len(array), array.type), array)
 
 
 @cache
-def _null_values(tokens: tuple[str, ...], style: str, dtype: np.dtype) -> np.ndarray:
+def null_values(tokens: tuple[str, ...], style: str, dtype: np.dtype) -> np.ndarray:
     """Return the tokens that are numbers of a dtype. Each is read in the column's own style, if it can be."""
     values = []
     for token in map(str.strip, tokens):
