@@ -66,7 +66,7 @@ def test_the_order_ignores_batch_size_features_and_compression(data):
 )
 def test_resuming_gives_exactly_the_rest_of_the_epoch(data, size, shuffle, drop, memory_mb, world_size, draws):
     options = {"batch_size": size, "shuffle": shuffle, "seed": 9, "drop_remainder": drop, "memory_mb": memory_mb}
-    options |= {"epoch": 4, "world_size": world_size, "rank": world_size - 1}
+    options |= {"epoch": 4, "world_size": world_size, "rank": world_size - 1, "allow": "uneven-ranks"}
     whole = numbers(only_n(data, **options))
     start = draws.draw(st.integers(1, len(whole)))
     rest = only_n(data, start_batch=start, **options)

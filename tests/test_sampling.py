@@ -96,11 +96,13 @@ def test_options_combine(folded, order, form, split, share_done):
     options = (
         order | form | {"features": ["n", "size", "city", "tokens"], "as_dict": True, "truncate": form["pad"] == 5}
     )
-    shares = []
+    options["allow"] = "uneven-ranks" if size == 1 else ()
+    shares, counts = [], set()
     for rank in range(workers):
         data = batches(folded, split, rank=rank, **options)
         count, whole, following = len(data), list(data), list(data)
-        assert len(whole) == count and all(len(batch[1]) == size for batch in whole[: count - 1])
+        assert len(whole) == count and all(len(batch[1]) == size for batch in whole[: count - min(2, workers)])
+        counts.add(count)
         for batch in whole[:: max(1, count // 4)] + whole[-1:]:
             check_values(batch, form, trained)
         shares.append([n for batch in whole for n in batch[0]["n"].tolist()])
@@ -112,7 +114,7 @@ def test_options_combine(folded, order, form, split, share_done):
     assert len(resumed) == count - done
     same([*resumed, *resumed], whole[done:] + following)
     seen = Counter(n for share in shares for n in share)
-    assert seen.keys() <= set(own)
+    assert seen.keys() <= set(own) and (len(counts) == 1 or size == 1)
     if order["drop_remainder"]:
         assert {len(share) for share in shares} == {len(own) // workers // size * size}
     elif not order["balance"]:

@@ -71,11 +71,14 @@ def plain_batches_refuse():
         "one rank's, from outside": lambda: outside,
         "cut by worker": lambda: open_batches(rank=get_worker_info().id, world_size=2),
     }
-    loaders = (
-        DataLoader(Refusals(way), batch_size=None, num_workers=2, multiprocessing_context="fork")
-        for way in ways.values()
-    )
-    return {name: ["to_torch()" in told for told in loader] for name, loader in zip(ways, loaders, strict=True)}
+
+    def are_refused(way, workers):
+        loader = DataLoader(Refusals(way), batch_size=None, num_workers=workers, multiprocessing_context="fork")
+        return ["to_torch()" in told for told in loader]
+
+    return {name: are_refused(way, 2) for name, way in ways.items()} | {
+        "in one worker": are_refused(lambda: outside, 1)
+    }
 
 
 if __name__ == "__main__":

@@ -117,7 +117,7 @@ def _load_choices(manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:
     ids = {} if inputs or manifest.labels else {"features": list(manifest.ids)}
     # With label=False alone, the label would be one of the inputs.
     only_inputs: dict[str, Any] = {"features": manifest.inputs[0] if len(inputs) == 1 else list(manifest.inputs)}
-    for label in ({}, {"label": False} | (only_inputs if inputs else {})):
+    for label in ({}, (only_inputs if inputs else {}) | {"label": False}):
         if inputs and is_table and (len(inputs) > 1 or has_text):
             yield label | {"encode": True}
         if any(feature.categorical for feature in inputs):

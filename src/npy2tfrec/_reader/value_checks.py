@@ -192,12 +192,12 @@ class ValueChecks:
         )
 
     def _may_hold_classes(self, label: Feature) -> bool:
-        """Floats may be classes too, if the least and the greatest are whole numbers."""
+        """Floats may be classes too, if each position has one, and the least and the greatest are whole numbers."""
         if label.is_category or label.is_integer:
             return not label.time
         facts = self._statistics.get(label.name, {})
         extremes = np.array([facts.get("min"), facts.get("max")], np.float64)
-        return label.is_float and not (extremes % 1 > 0).any()
+        return label.is_float and label.item_shape in ((), (1,)) and not (extremes % 1 > 0).any()
 
     def _check_weight(self, weight: Feature) -> None:
         if self._has_negative_values(weight) and not self._allows(Check.NEGATIVE_WEIGHTS):
