@@ -107,7 +107,9 @@ def test_ranks_that_would_be_a_batch_short_divide_their_last_one(data, world_siz
     if order.get("shuffle") == "rows":
         alone = batches(data, f"train[:{rows}]", **options | {"world_size": 1})
         alone.load_state_dict(state)
-        assert sorted(n for batch in listed(alone) for n in batch) == sorted(n for share in shares for batch in share[done:] for n in batch)
+        assert sorted(n for batch in listed(alone) for n in batch) == sorted(
+            n for share in shares for batch in share[done:] for n in batch
+        )
 
 
 def test_ranks_get_equally_many_batches_from_load_and_after_resuming_with_more_of_them(tf, data):
@@ -135,10 +137,10 @@ def test_ranks_with_no_batch_to_divide_are_refused(data):
 @pytest.mark.parametrize("way", ["thread", "abandoned", "abandoned workers"])
 def test_a_program_ends_quietly_whatever_is_still_reading(way):
     pytest.importorskip("torch")
-    npy2tfrec.convert({"x": np.zeros((100_000, 100), "float32")}, "data")
+    npy2tfrec.convert({"x": np.zeros((200_000, 100), "float32")}, "data")
     done = python(PROGRAMS / "exiting.py", way)
     assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout.split() == (["100000"] * 2 if way == "thread" else [])
+    assert done.stdout.split() == (["200000"] * 2 if way == "thread" else [])
 
 
 def test_the_parser_keeps_a_static_batch_size(tf):

@@ -172,5 +172,5 @@ def test_the_recipe_learns_and_resumes(heading, module, processes):
     columns = {"x": rng.normal(rng.normal(size=(3, 20))[y]).astype("float32"), "y": y}
     jobs = [job("recipe", count, code=code) | {"folder": f"in {count}"} for count in processes]
     datasets = [npy2tfrec.convert(columns, f"{one['folder']}/data", label="y").path for one in jobs]
-    launch(module, datasets[0], jobs + jobs)  # The second time, each finds its checkpoint.
+    launch(module, Path(datasets[0]).absolute(), jobs + jobs)  # The second time, each finds its checkpoint.
     assert all(float(Path(one["folder"], "accuracy").read_text()) > 0.9 for one in jobs)

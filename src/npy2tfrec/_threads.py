@@ -39,8 +39,14 @@ class Pool(Executor):
         self._tasks = Tasks()
         self._futures: weakref.WeakSet[Future[Any]] = weakref.WeakSet()
         self._is_shut_down = False
+        self._process = os.getpid()
         weakref.finalize(self, self._tasks.put, None).atexit = False
         _pools.add(self)
+
+    @property
+    def was_forked(self) -> bool:
+        """Whether this is a copy in a forked process, which has none of the threads."""
+        return os.getpid() != self._process
 
     def submit(self, function: Callable[..., Result], /, *arguments: Any, **keywords: Any) -> Future[Result]:
         if self._is_shut_down:
@@ -55,7 +61,11 @@ class Pool(Executor):
         return future
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        if self._is_shut_down:  # An abandoned iterator is closed so late that this module's globals are gone.
+            return
         self._is_shut_down = True
+        if self.was_forked:
+            return
         if cancel_futures:
             self.impatient.set()
             for future in list(self._futures):
@@ -88,10 +98,6 @@ def stop_pools() -> None:
     """End the threads of abandoned iterators before Python does, which would stop them in the middle of native code."""
     for pool in list(_pools):
         pool.shutdown(cancel_futures=True)
-
-
-if hasattr(os, "register_at_fork"):  # A forked process has none of its parent's threads.
-    os.register_at_fork(after_in_child=_pools.clear)
 
 
 def pause(seconds: float) -> None:
@@ -127,10 +133,11 @@ def ordered_map(
     pending: deque[tuple[Future[Result], float]] = deque()
     pool = Pool(threads)
     remaining = iter(items)
-    failure, process = None, os.getpid()
+    is_generator = isinstance(remaining, Generator)
+    failure = None
 
     def oldest() -> Result:
-        if os.getpid() != process:  # The threads were left behind, so the wait would never end.
+        if pool.was_forked:  # The wait would never end.
             raise RuntimeError("This iterator was started before a fork. Call iter() again in the new process.")
         return pending.popleft()[0].result()
 
@@ -154,6 +161,6 @@ def ordered_map(
         if failure:
             raise failure
     finally:
-        pool.shutdown(wait=os.getpid() == process, cancel_futures=True)
-        if isinstance(remaining, Generator):
-            remaining.close()
+        pool.shutdown(cancel_futures=True)
+        if is_generator:
+            remaining.close()  # type: ignore[attr-defined]

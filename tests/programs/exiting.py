@@ -3,9 +3,11 @@
 import sys
 import threading
 
+from torch.utils.data import DataLoader
+
 import npy2tfrec
 
-data = npy2tfrec.batches("data", memory_mb=4, batch_size=1000)
+data = npy2tfrec.batches("data", shuffle=True)
 
 
 def train():
@@ -17,7 +19,6 @@ def train():
 if sys.argv[1] == "thread":
     threading.Thread(target=train).start()
 else:
-    from torch.utils.data import DataLoader
-
-    iterator = iter(DataLoader(data.to_torch(), batch_size=None, num_workers=int("workers" in sys.argv[1])))
+    loader = DataLoader(data.to_torch(), batch_size=None, num_workers=int("workers" in sys.argv[1]))
+    iterator = iter(loader)
     next(iterator)

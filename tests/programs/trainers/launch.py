@@ -16,8 +16,6 @@ from pathlib import Path
 
 import npy2tfrec
 
-KILLED = 9
-
 
 @dataclass
 class Run:
@@ -39,7 +37,7 @@ class Run:
     def before_step(self):
         log = Path(f"{self.rank}.log")
         if log.exists() and len(log.read_text().splitlines()) == self.stop:
-            os._exit(KILLED)
+            os.killpg(0, signal.SIGKILL)  # This takes a DataLoader's workers too.
 
     def log(self, rows):
         with open(f"{self.rank}.log", "a") as file:
@@ -64,6 +62,7 @@ def work(module, job, run):
 
 
 def start(module, dataset, job, number, stop):
+    Path(job["folder"], "meeting").unlink(missing_ok=True)
     context = multiprocessing.get_context("fork")
     shared = job["processes"], number, stop, job["saves_steps"], job["reading"]
     runs = [Run(dataset, rank, *shared) for rank in range(job["processes"])]
@@ -71,11 +70,13 @@ def start(module, dataset, job, number, stop):
     for process in processes:
         process.start()
     for process in processes:
-        process.join(120)
-    for process in processes:
+        process.join(60)
+    hung = [process for process in processes if process.is_alive()]
+    for process in hung:
         with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)  # This takes a DataLoader's workers too.
-    assert processes[0].exitcode == (0 if stop is None else KILLED), (job, stop, processes[0].exitcode)
+            os.killpg(process.pid, signal.SIGKILL)
+    assert not hung, (job, stop)
+    assert processes[0].exitcode == (0 if stop is None else -signal.SIGKILL), (job, stop, processes[0].exitcode)
 
 
 if __name__ == "__main__":

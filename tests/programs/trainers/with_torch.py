@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import torch
+import torch._dynamo  # An optimizer would import it in every fork.
 from torch.utils.data import DataLoader
 
 EPOCHS = 3
@@ -18,8 +19,8 @@ def join(run):
         os.environ.update(dict.fromkeys(("RANK", "LOCAL_RANK"), str(run.rank)))
         os.environ.update(dict.fromkeys(("WORLD_SIZE", "LOCAL_WORLD_SIZE"), str(run.processes)))
         os.environ.update(GLOO_SOCKET_IFNAME="lo", MASTER_ADDR="127.0.0.1", MASTER_PORT="1", ACCELERATE_USE_CPU="1")
-        meeting = Path(f"meeting{run.start}").absolute().as_uri()
-        torch.distributed.init_process_group("gloo", meeting, rank=run.rank, world_size=run.processes)
+        store = torch.distributed.FileStore("meeting", run.processes)
+        torch.distributed.init_process_group("gloo", store=store, rank=run.rank, world_size=run.processes)
 
 
 def leave(run):
