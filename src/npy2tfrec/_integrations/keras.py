@@ -154,12 +154,25 @@ def _check_keras_does_not_shard() -> None:
     import keras
 
     distribution = keras.distribution.distribution()
-    if distribution is not None and distribution.num_processes > 1 and distribution.auto_shard_dataset:
+    if distribution is not None and _process_count(keras.backend.backend()) > 1 and distribution.auto_shard_dataset:
         raise UsageError(
             "Keras would divide the batches of to_keras() among its processes, which can hang on the last ones.",
             "Pass rank=, world_size= and drop_remainder=True to batches(), and auto_shard_dataset=False to the "
             "distribution.",
         )
+
+
+def _process_count(backend: str) -> int:
+    """Ask the back end, since a distribution tells this only in the newest versions of Keras."""
+    if backend == "jax":
+        import jax
+
+        return jax.process_count()
+    if backend == "torch":
+        from .torch.dataloader import process_count
+
+        return process_count()
+    return 1
 
 
 def as_py_dataset(cursor: Cursor, description: str) -> Any:

@@ -61,14 +61,17 @@ class BatchesLoader(DataLoader):
         self.dataset.load_state_dict(state)
 
 
-def _check_rows_are_shared_out(options: ReadOptions) -> None:
-    if options.world_size > 1 or Check.SAME_ROWS in options.allow:
-        return
+def process_count() -> int:
+    """Return how many processes train together."""
     if torch.distributed.is_available() and torch.distributed.is_initialized():
-        processes = torch.distributed.get_world_size()
-        if processes > 1:
-            raise UsageError(
-                f"Each of the {processes} processes would get the same batches.",
-                "Pass rank= and world_size= to batches(). "
-                f"If each process, or only one, is to read all the rows, pass {Check.SAME_ROWS.override}.",
-            )
+        return torch.distributed.get_world_size()
+    return 1
+
+
+def _check_rows_are_shared_out(options: ReadOptions) -> None:
+    if process_count() > 1 and options.world_size == 1 and Check.SAME_ROWS not in options.allow:
+        raise UsageError(
+            f"Each of the {process_count()} processes would get the same batches.",
+            "Pass rank= and world_size= to batches(). "
+            f"If each process, or only one, is to read all the rows, pass {Check.SAME_ROWS.override}.",
+        )
