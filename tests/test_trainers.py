@@ -68,7 +68,8 @@ KERAS_320 = {"rows": 320}
 KERAS = [job("fit"), job("fit", steps=5, **KERAS_320), job("fit", steps=2, workers=4, **KERAS_320)]
 CASES = {
     **{f"keras on {backend}": (backend, KERAS) for backend in ("tensorflow", "jax", "torch")},
-    "keras with load": ("tensorflow", [job("fit", load=True), job("fit", load=True, mirrored=True, **KERAS_320)]),
+    "keras with load": ("tensorflow", [job("fit", given="load"), job("fit", given="load", mirrored=True, **KERAS_320)]),
+    "keras with a DataLoader": ("torch", [job("fit", given="to_dataloader")]),
     "keras mirrored": ("tensorflow", [job("fit", steps=5, mirrored=True, **KERAS_320)]),
     "keras in two processes": ("jax", [job("fit", 2, reading={"drop_remainder": True}, **KERAS_320)]),
     "DataLoader": (
@@ -91,6 +92,7 @@ CASES = {
         ],
     ),
     "Lightning": ("with_lightning", [job("fit"), job("fit", workers=2, validates=True), job("fit", 2)]),
+    "Lightning with max_steps": ("with_lightning", [job("fit", stops_by_steps=True)]),
     "Accelerate": (
         "with_accelerate",
         [job("loop"), job("loop", resumes_by="stateful"), job("loop", resumes_by="skipping")],
@@ -138,11 +140,20 @@ def test_a_model_sees_every_row_once_and_a_killed_run_goes_on(data, module, jobs
         assert steps_of(inside) == steps, inside
 
 
+def test_a_wrapper_around_to_keras_sees_every_row_once_in_a_pass(data):
+    run = job("fit", given="wrapper", steps=5, rows=320)
+    launch("tensorflow", data, [run])
+    passes = np.reshape(steps_of(run), (PASSES, 10, 32))
+    assert [sorted(one.ravel()) for one in passes] == [list(range(320))] * PASSES
+    assert len({tuple(batch) for batch in passes.reshape(30, 32)}) == 30
+
+
 @pytest.mark.parametrize(
     ("module", "refused", "advice"),
     [
         ("jax", job("fit", 2, auto_shard=True), "drop_remainder=True to batches.*auto_shard_dataset=False"),
         ("with_torch", job("dataloader", 2, by_rank=False), "Pass rank= and world_size="),
+        ("with_lightning", job("fit", loader="to_torch") | {"stop": [14]}, "Give it .*to_dataloader"),
         ("with_accelerate", job("loop", 2, by_rank=True), "Do not pass this loader.*or leave out rank"),
         ("with_accelerate", job("loop", 2, resumes_by="stateful"), "register_for_checkpointing"),
         ("with_accelerate", job("loop", resumes_by="skipping", sets_epoch=False) | {"stop": [14]}, "Call set_epoch"),

@@ -12,6 +12,7 @@ from .._options.load import ReadOptions
 from .._reader.cursor import Cursor
 from .._reader.epochs import Epochs
 from .._reader.state import position_of, state_of
+from .callers import LIGHTNING, is_called_by, not_for_lightning
 from .keras import as_py_dataset
 
 if TYPE_CHECKING:
@@ -85,6 +86,8 @@ class Batches:
             UsageError: The state is of other rows or another order. With `shuffle="rows"`, `world_size` and
                 `batch_size` may differ.
         """
+        if is_called_by(*LIGHTNING):
+            raise not_for_lightning()
         self._cursor.go_to(position_of(self._epochs, state))
 
     def to_keras(self) -> Any:

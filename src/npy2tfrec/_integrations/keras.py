@@ -8,7 +8,7 @@ from .._errors import UsageError, require
 from .._reader.cursor import Cursor, Pass
 from .._reader.epochs import Position
 from .._reader.lookup import BatchLookup
-from .callers import calling_loop
+from .callers import calling_loop, is_called_by
 
 # To build a model, Keras takes up to this many batches to look at, and drops that pass.
 _PEEKED_BATCHES = 3
@@ -35,21 +35,51 @@ def keras_callback(data: Any) -> Any:
 
     class FollowEpochs(keras.callbacks.Callback):  # type: ignore[name-defined]
         def on_train_begin(self, logs: Any = None) -> None:
-            self._steps_begun = 0
+            self._epochs_begun = 0
 
         def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
             if not isinstance(data, IndexedBatches):
                 data.set_epoch(epoch)
                 return
             # With steps_per_epoch, one pass lasts for several of Keras's epochs. The last of them is cut short.
-            steps = self.params["steps"]
+            at_once = self.model.steps_per_execution
+            steps = -(-self.params["steps"] // at_once) * at_once
             epochs_per_pass = -(-len(data) // steps)
-            if self._steps_begun % (epochs_per_pass * steps) == 0:
+            if self._epochs_begun % epochs_per_pass == 0:
                 passes_done, epochs_into_pass = divmod(epoch, epochs_per_pass)
                 data.start_next_pass(passes_done, epochs_into_pass * steps)
-            self._steps_begun += steps
+            self._epochs_begun += 1
 
     return FollowEpochs()
+
+
+class _WrapperEpochs:
+    """Finds where the passes begin when other code indexes the batches, as a PyDataset that wraps them does.
+
+    With `steps_per_epoch`, `on_epoch_end` also comes in the middle of a pass. So a pass is over only if the next index
+    after that call has been asked for before.
+    """
+
+    def __init__(self) -> None:
+        self._asked: set[int] = set()
+        self._requests = 0
+        self._ends = 0
+        self._is_after_an_end = False
+
+    def starts_next_epoch(self, index: int) -> bool:
+        is_next_epoch = self._is_after_an_end and index in self._asked
+        self._is_after_an_end = False
+        if is_next_epoch:
+            self._asked.clear()
+        self._asked.add(index)
+        self._requests += 1
+        return is_next_epoch
+
+    def end_keras_epoch(self) -> None:
+        self._ends += 1
+        if self._ends == 1 and self._requests <= _PEEKED_BATCHES:
+            self._asked.clear()
+        self._is_after_an_end = True
 
 
 class IndexedBatches:
@@ -68,7 +98,7 @@ class IndexedBatches:
         self._loops: dict[FrameType, Iterator[Position]] = {}
         self._loops_begun = 0
         self._batches_to_skip = 0
-        self._was_indexed_to_the_end = False
+        self._wrapper = _WrapperEpochs()
         self._check_position()
 
     def __repr__(self) -> str:
@@ -84,8 +114,9 @@ class IndexedBatches:
         if loop:
             position = self._next_position(loop)
         else:
+            if not is_called_by("keras") and self._wrapper.starts_next_epoch(index):
+                self._cursor.begin()
             position = self._cursor.next.after(index)
-            self._was_indexed_to_the_end |= index == len(self) - 1
         batch = self._lookup.get(position)
         # Keras would take the items of a bare tuple for x and y.
         return batch if self._epochs.layout.has_labels else (batch,)
@@ -120,6 +151,7 @@ class IndexedBatches:
     def set_epoch(self, epoch: int) -> None:
         """Every pass is this epoch, until this is called again."""
         self._cursor.set_epoch(epoch)
+        self._batches_to_skip = 0
 
     def start_next_pass(self, epoch: int, batch: int) -> None:
         """Start the next loop of Keras at this batch of this epoch."""
@@ -131,10 +163,8 @@ class IndexedBatches:
         _check_keras_does_not_shard()
 
     def on_epoch_end(self) -> None:
-        """Another PyDataset that wraps this one goes on to the next epoch by this call."""
-        if self._was_indexed_to_the_end:
-            self._cursor.begin()
-        self._was_indexed_to_the_end = False
+        self._batches_to_skip = 0
+        self._wrapper.end_keras_epoch()
 
     def _check_position(self) -> None:
         start = self._cursor.next

@@ -75,13 +75,32 @@ def mirrored_scope():
     return tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope()
 
 
-def fit(run, load=False, steps=None, workers=1, mirrored=False, auto_shard=False):
-    """Three passes. Only a run that is to be stopped has the callbacks."""
+class Wrapper(keras.utils.PyDataset):
+    """As a user would write it, to change the batches."""
+
+    def __init__(self, data):
+        super().__init__()
+        self.data = data
+
+    def __len__(self):
+        return len(self.data)
+
+    def __getitem__(self, index):
+        return self.data[index]
+
+    def on_epoch_end(self):
+        self.data.on_epoch_end()
+
+
+def fit(run, given="to_keras", steps=None, workers=1, mirrored=False, auto_shard=False):
+    """Three passes. A run has the callbacks if it is to be stopped, or if Keras's look at the data would cost an epoch."""
     scope = mirrored_scope() if mirrored else contextlib.nullcontext()
     if run.processes > 1:
         keras.distribution.set_distribution(keras.distribution.DataParallel(auto_shard_dataset=auto_shard))
-    if load:
+    if given == "load":
         data = run.batches(read=npy2tfrec.load, sample_weight="w")
+    elif given == "to_dataloader":
+        data = run.batches(sample_weight="w").to_dataloader()
     else:
         data = run.batches(by_rank=not auto_shard, sample_weight="w").to_keras()
         data.workers = workers
@@ -91,10 +110,16 @@ def fit(run, load=False, steps=None, workers=1, mirrored=False, auto_shard=False
         model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(2, activation="softmax")])
         model.compile(keras.optimizers.Adam(0.1), "sparse_categorical_crossentropy", weighted_metrics=[seen])
     callbacks = [Log(run, seen)]
-    if run.stop or run.start or mirrored:
+    if run.stop or run.start or mirrored or given == "to_dataloader":
         callbacks += [npy2tfrec.keras_callback(data), keras.callbacks.BackupAndRestore(f"backup{run.rank}")]
     epochs = 3 * -(-len(data) // (steps or len(data)))
-    model.fit(data, epochs=epochs, steps_per_epoch=steps, callbacks=callbacks, verbose=0)
+    model.fit(
+        Wrapper(data) if given == "wrapper" else data,
+        epochs=epochs,
+        steps_per_epoch=steps,
+        callbacks=callbacks,
+        verbose=0,
+    )
 
     weights, bias = model.get_weights()
     run.finish(lambda x: x @ weights + bias)

@@ -62,6 +62,11 @@ def check_skipping_is_placed(dataset: Any, cursor: Cursor) -> None:
 def batches_used(dataset: Any, cursor: Cursor) -> int | None:
     """Return how many batches of the latest pass have reached the loop, or None if Accelerate holds none back."""
     loader = _running_loader(dataset)
+    if loader is not None and loader.num_workers:
+        raise UsageError(
+            "The workers of a loader that Accelerate has prepared read ahead, so its position is not known here.",
+            "Use num_workers=0, or do not pass the loader to accelerator.prepare().",
+        )
     if loader is None or loader.end_of_dataloader or cursor.latest is None:
         return None
     from accelerate.state import PartialState

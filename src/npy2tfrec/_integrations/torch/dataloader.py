@@ -10,6 +10,7 @@ from torch.utils.data import DataLoader
 from ..._errors import UsageError
 from ..._options.allow import Check
 from ..._options.load import ReadOptions
+from ..callers import LIGHTNING, is_called_by
 from .dataset import BatchesDataset
 
 
@@ -17,7 +18,20 @@ class EpochSampler:
     """Lightning sets the epoch on a loader's sampler. For an IterableDataset, a sampler only has to never end."""
 
     def __init__(self, dataset: BatchesDataset) -> None:
-        self.set_epoch = dataset.set_epoch
+        self._dataset = dataset
+        #: How far Lightning's count of epochs is ahead of the data's.
+        self._lead = 0
+
+    def set_epoch(self, epoch: int) -> None:
+        if is_called_by("keras"):  # Its count starts again in each fit, and would undo keras_callback.
+            return
+        cursor = self._dataset.cursor
+        start = cursor.next
+        is_inside_an_epoch = (start.batch or start.offset) and cursor.epochs.batches(start)
+        # After max_steps, Lightning counts the unfinished epoch as done, and then still goes on with its batches.
+        if is_called_by(*LIGHTNING) and is_inside_an_epoch and not cursor.epochs.options.start_batch:
+            self._lead = epoch - start.epoch
+        cursor.set_epoch(max(0, epoch - self._lead))
 
     def __iter__(self) -> Iterator[None]:
         return itertools.repeat(None)

@@ -10,7 +10,7 @@ from torch.utils.data import IterableDataset, get_worker_info
 from ..._errors import UsageError
 from ..._reader.cursor import MAX_WORKERS, Cursor, Pass
 from ..._reader.state import position_of, state_of
-from ..callers import calling_loop
+from ..callers import LIGHTNING, calling_loop, is_called_by, not_for_lightning
 from . import accelerate
 
 
@@ -62,7 +62,13 @@ class BatchesDataset(IterableDataset):
     def state_dict(self, taken: int | None = None) -> dict[str, Any]:
         """The position after the last batch that was handed out, as `Batches.state_dict` gives it."""
         cursor = self.cursor
-        if get_worker_info():
+        worker = get_worker_info()
+        if worker and worker.dataset is not self:
+            raise UsageError(
+                "In a DataLoader's worker, a dataset that wraps to_torch() cannot save its position.",
+                "Use num_workers=0, or give the loader to_torch() itself and move your own steps to its collate_fn.",
+            )
+        if worker:
             return {}  # A StatefulDataLoader's worker is resumed by its iterator's state.
         if taken is None:
             taken = accelerate.batches_used(self, cursor)
@@ -72,6 +78,8 @@ class BatchesDataset(IterableDataset):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """The next pass goes on from a position that `state_dict` gave."""
+        if is_called_by(*LIGHTNING):
+            raise not_for_lightning()
         if get_worker_info() is None:
             self.cursor.go_to(position_of(self.cursor.epochs, state))
 
