@@ -92,10 +92,19 @@ CASES = {
         ],
     ),
     "Lightning": ("with_lightning", [job("fit"), job("fit", workers=2, validates=True), job("fit", 2)]),
-    "Lightning with max_steps": ("with_lightning", [job("fit", stops_by_steps=True)]),
+    "Lightning with max_steps": (
+        "with_lightning",
+        [job("fit", stops_by_steps=True), job("fit", stops_by_steps=True, validates=True)],
+    ),
+    "Lightning Fabric": ("with_lightning", [job("fabric")]),
     "Accelerate": (
         "with_accelerate",
-        [job("loop"), job("loop", resumes_by="stateful"), job("loop", resumes_by="skipping")],
+        [
+            job("loop"),
+            job("loop", resumes_by="stateful"),
+            job("loop", resumes_by="stateful", workers=2),
+            job("loop", resumes_by="skipping"),
+        ],
     ),
     "Accelerate in two processes": (
         "with_accelerate",

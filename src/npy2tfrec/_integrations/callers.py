@@ -1,7 +1,6 @@
 """Telling a framework's own calls from a user's, where both use the same method and mean different things."""
 
 import inspect
-from collections.abc import Iterator
 from types import FrameType
 
 from .._errors import UsageError
@@ -9,28 +8,30 @@ from .._errors import UsageError
 LIGHTNING = ("lightning", "pytorch_lightning")
 
 
-def _callers_in(packages: tuple[str, ...]) -> Iterator[FrameType]:
-    """Yield the frames that led to the current call into this package, for as long as they belong to `packages`."""
+def callers_in(*packages: str) -> list[FrameType]:
+    """Return the frames that led to the current method, innermost first, for as long as they belong to `packages`."""
     frame = inspect.currentframe()
     while frame and frame.f_globals["__name__"] == __name__:
         frame = frame.f_back
     frame = frame and frame.f_back  # That was the method which asks.
+    callers = []
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in packages:
-        yield frame
+        callers.append(frame)
         frame = frame.f_back
+    return callers
 
 
 def is_called_by(*packages: str) -> bool:
     """Whether the current method was called straight from one of these packages."""
-    return next(_callers_in(packages), None) is not None
+    return bool(callers_in(*packages))
 
 
-def calling_loop(package: str) -> FrameType | None:
-    """Return the frame of the generator in `package` that the current method was called from, if there is one.
+def calling_loop(*packages: str) -> FrameType | None:
+    """Return the frame of the generator in `packages` that the current method was called from, if there is one.
 
-    Other functions of the package may lie between them, but no one else's. Each run of a generator has its own frame.
+    Other functions of theirs may lie between them, but no one else's. Each run of a generator has its own frame.
     """
-    for frame in _callers_in((package,)):
+    for frame in callers_in(*packages):
         if frame.f_code.co_flags & inspect.CO_GENERATOR:
             return frame
     return None

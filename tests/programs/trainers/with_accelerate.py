@@ -9,13 +9,13 @@ from transformers import Trainer, TrainingArguments
 from with_torch import EPOCHS, Net, join, leave, recipe  # noqa: F401
 
 
-def loop(run, prepared=True, by_rank=False, resumes_by="state", sets_epoch=True):
+def loop(run, prepared=True, by_rank=False, resumes_by="state", sets_epoch=True, workers=0):
     """It resumes by the loader's own "state", by Accelerate's "stateful" loader, or by "skipping"."""
     stateful = DataLoaderConfiguration(use_stateful_dataloader=resumes_by == "stateful")
     accelerator = Accelerator(cpu=True, dataloader_config=stateful)
     net = Net(run)
     model, optimizer = accelerator.prepare(net, net.optimizer())
-    ours = run.batches(by_rank, sample_weight="w").to_dataloader()
+    ours = run.batches(by_rank, sample_weight="w").to_dataloader(workers)
     loader = accelerator.prepare(ours) if prepared else ours
     if resumes_by == "state":
         accelerator.register_for_checkpointing(ours)
@@ -69,5 +69,4 @@ def trainer(run, workers=0):
 
 
 def _as_inputs(batches):
-
     return dict(zip("xyw", map(torch.from_numpy, batches[0]), strict=True))

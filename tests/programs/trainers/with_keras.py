@@ -93,7 +93,7 @@ class Wrapper(keras.utils.PyDataset):
 
 
 def fit(run, given="to_keras", steps=None, workers=1, mirrored=False, auto_shard=False):
-    """Three passes. A run has the callbacks if it is to be stopped, or if Keras's look at the data would cost an epoch."""
+    """Three passes. A run has the callbacks if it is to be stopped, or if Keras's look at the data costs an epoch."""
     scope = mirrored_scope() if mirrored else contextlib.nullcontext()
     if run.processes > 1:
         keras.distribution.set_distribution(keras.distribution.DataParallel(auto_shard_dataset=auto_shard))

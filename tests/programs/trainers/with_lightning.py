@@ -6,7 +6,7 @@ from pathlib import Path
 import lightning
 import torch
 from lightning.pytorch.callbacks import ModelCheckpoint
-from with_torch import EPOCHS, Net, join, leave, recipe  # noqa: F401
+from with_torch import EPOCHS, Net, join, leave, loop, recipe  # noqa: F401
 
 
 class Module(lightning.LightningModule):
@@ -55,3 +55,8 @@ def fit(run, workers=0, validates=False, loader="to_dataloader", stops_by_steps=
     module.net.finish()
     predicted = trainer.predict(module, in_order.to_dataloader(workers))
     assert [y.tolist() for y in predicted] == [y.tolist() for _, y, _ in in_order]
+
+
+def fabric(run):
+    loader = run.batches(sample_weight="w").to_dataloader()
+    loop(run, loader, wrapper=lightning.Fabric(accelerator="cpu").setup_dataloaders(loader))

@@ -49,7 +49,7 @@ class Net(torch.nn.Module):
         self.run.finish(lambda x: self.linear(torch.from_numpy(x)).detach().numpy())
 
 
-def _loop(run, loader, set_epoch=None):
+def loop(run, loader, set_epoch=None, wrapper=None):
     """The loader alone holds the position. The loop counts its own steps, and saves each rank by itself."""
     net = Net(run)
     optimizer = net.optimizer()
@@ -69,7 +69,7 @@ def _loop(run, loader, set_epoch=None):
     for epoch in range(first_epoch, EPOCHS):
         if set_epoch:
             set_epoch(epoch)
-        for batch in loader:
+        for batch in wrapper or loader:
             optimizer.zero_grad()
             model(*batch)["loss"].backward()
             optimizer.step()
@@ -82,7 +82,7 @@ def _loop(run, loader, set_epoch=None):
 def dataloader(run, workers=0, by_rank=True):
     loader = run.batches(by_rank, sample_weight="w").to_dataloader(workers)
     assert isinstance(loader, DataLoader)
-    _loop(run, loader)
+    loop(run, loader)
 
 
 def stateful(run, workers=0, persistent=False, sets_epoch=False):
@@ -90,7 +90,7 @@ def stateful(run, workers=0, persistent=False, sets_epoch=False):
 
     dataset = run.batches(sample_weight="w").to_torch()
     loader = StatefulDataLoader(dataset, batch_size=None, num_workers=workers, persistent_workers=persistent)
-    _loop(run, loader, dataset.set_epoch if sets_epoch else None)
+    loop(run, loader, dataset.set_epoch if sets_epoch else None)
 
 
 def recipe(run, code):

@@ -10,8 +10,9 @@ from torch.utils.data import DataLoader
 from ..._errors import UsageError
 from ..._options.allow import Check
 from ..._options.load import ReadOptions
-from ..callers import LIGHTNING, is_called_by
+from ..callers import LIGHTNING, callers_in, calling_loop, is_called_by
 from .dataset import BatchesDataset
+from .lightning import epoch_to_resume
 
 
 class EpochSampler:
@@ -23,14 +24,14 @@ class EpochSampler:
         self._lead = 0
 
     def set_epoch(self, epoch: int) -> None:
-        if is_called_by("keras"):  # Its count starts again in each fit, and would undo keras_callback.
+        # The counts of Keras and of Lightning Fabric start at 0 again in each run. The cursor knows better.
+        if is_called_by("keras") or calling_loop(*LIGHTNING):
             return
         cursor = self._dataset.cursor
-        start = cursor.next
-        is_inside_an_epoch = (start.batch or start.offset) and cursor.epochs.batches(start)
-        # After max_steps, Lightning counts the unfinished epoch as done, and then still goes on with its batches.
-        if is_called_by(*LIGHTNING) and is_inside_an_epoch and not cursor.epochs.options.start_batch:
-            self._lead = epoch - start.epoch
+        callers = callers_in(*LIGHTNING)
+        resumed = epoch_to_resume(cursor, callers) if callers else None
+        if resumed is not None:
+            self._lead = epoch - resumed
         cursor.set_epoch(max(0, epoch - self._lead))
 
     def __iter__(self) -> Iterator[None]:
