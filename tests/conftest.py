@@ -30,6 +30,12 @@ silent_faults splits time writer
 
 def pytest_addoption(parser):
     parser.addoption("--core", action="store_true", help="only the tests that run on every system and stack")
+    parser.addoption("--slow", action="store_true", help="also the tests that are marked as slow")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
+        pytest.skip("it runs with --slow")
 
 
 def pytest_ignore_collect(collection_path, config):

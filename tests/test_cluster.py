@@ -86,6 +86,7 @@ class Watched:
         return getattr(self.client, name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["x.npy", "t.parquet", "t.csv"])
 def test_killed_worker_changes_nothing(client, data, name):
     victim = min(client.run(os.getpid).values())
@@ -107,6 +108,7 @@ def test_stratified_split_of_sources_side_by_side(client, data):
     assert_same_dataset(convert(sources, scheduler=client, **options), convert(sources, **options))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a.h5", "t.feather", "saved", "dataset"])
 def test_hdf5_arrow_and_datasets(client, data, name):
     table = pq.read_table(data / "t.parquet")

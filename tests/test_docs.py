@@ -116,6 +116,7 @@ def run_code(page, heading=None, languages=("bash", "python", "output"), **given
     return namespace
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("page", "heading"), list(recipes()))
 def test_the_recipe_runs_on_the_sample_files(page, heading, tf):
     runpy.run_path(ROOT / "examples/sample_files.py")["main"]()

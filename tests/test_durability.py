@@ -77,6 +77,7 @@ def failing(fails):
         yield failed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("for_good", [False, True], ids=["once", "for good"])
 @pytest.mark.parametrize("mode", [*MODES, "resume"])
 def test_each_file_operation_fails_in_turn(mode, for_good):
@@ -107,6 +108,7 @@ def convert_when_told(folder, options, started):
     convert_new("data", **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("mode", "options"),
     [("convert", {}), ("overwrite", {"compression": "gzip"}), ("append", {}), ("overwrite", {"shuffle": True})],

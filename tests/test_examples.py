@@ -24,6 +24,7 @@ def test_quickstart_learns(example, capfd):
     assert not list(Path().iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "metric", "least"),
     [
@@ -44,6 +45,7 @@ def test_it_learns_and_reports_its_cost(example, name, metric, least):
     assert not list(Path().iterdir())
 
 
+@pytest.mark.slow
 def test_seq2seq_learns_from_a_target_a_hundred_times_smaller(example):
     metrics = example("seq2seq")
     assert metrics["accuracy"] > 0.9

@@ -30,7 +30,8 @@ npy2tfrec.conver("x.npy")  # wrong
 
 def test_strict_mypy_catches_a_misspelt_option_and_a_wrong_type():
     Path("script.py").write_text(SCRIPT)
-    Path("mypy.ini").write_text("[mypy]\n[mypy-pandas.*,pyarrow.*,tensorflow.*,distributed.*]\nfollow_imports = skip\n")
+    large = "pandas.*,pyarrow.*,tensorflow.*,keras.*,torch.*,accelerate.*,jax.*,distributed.*,matplotlib.*"
+    Path("mypy.ini").write_text(f"[mypy]\n[mypy-{large}]\nfollow_imports = skip\n")
     done = subprocess.run([sys.executable, "-m", "mypy", "--strict", "script.py"], capture_output=True, text=True)
     found = {tuple(line.split(":")[:2]) for line in done.stdout.splitlines() if ": error:" in line}
     wrong = {("script.py", str(n)) for n, line in enumerate(SCRIPT.splitlines(), 1) if line.endswith("# wrong")}

@@ -158,6 +158,7 @@ def test_the_parser_keeps_a_static_batch_size(tf):
     assert next(iter(parsed))["tokens"].to_list() == [[1], [2, 3]] * 8
 
 
+@pytest.mark.slow
 def test_a_dataloader_gives_each_row_once_with_any_workers_and_resumes(data):
     pytest.importorskip("torch")
     shuffled = {"shuffle": True, "seed": 0, "memory_mb": 0.1}
@@ -184,6 +185,7 @@ def test_a_dataloader_gives_each_row_once_with_any_workers_and_resumes(data):
     assert all("state_dict(taken=" in refusal for refusal in found["refusals"])
 
 
+@pytest.mark.slow
 def test_two_tensorflow_workers_get_the_batch_sizes_that_the_docs_state(data):
     isolated = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
     if not shutil.which("unshare") or subprocess.run([*isolated, "true"], capture_output=True).returncode:

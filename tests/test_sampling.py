@@ -86,6 +86,7 @@ def check_values(batch, form, trained):
         assert x["tokens_mask"].tolist() == [[at < len(row) for at in range(length)] for row in tokens]
 
 
+@pytest.mark.slow
 @settings(max_examples=70)
 @given(orders, forms, st.sampled_from(["train", "val", "train[10%:90%]"]), st.floats(0, 1))
 def test_options_combine(folded, order, form, split, share_done):

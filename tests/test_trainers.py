@@ -19,7 +19,7 @@ ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo u
 NEEDS = {"with_torch": "torchdata", "with_lightning": "lightning", "with_accelerate": "transformers"}
 PASSES = 3
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the runs are forked")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="the runs are forked")]
 
 
 @pytest.fixture(scope="module")

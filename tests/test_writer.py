@@ -82,6 +82,7 @@ OPTIONS = [
 ]
 
 
+@pytest.mark.slow
 @settings(max_examples=25, phases=[Phase.generate])
 @given(st.integers(0, 2**32), st.integers(8, 120), st.sampled_from(OPTIONS), st.sampled_from([700, 5000, 8 << 20]))
 def test_rows_and_uneven_batches_give_what_convert_gives(seed, count, options, part_bytes):
