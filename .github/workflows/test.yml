@@ -47,7 +47,7 @@ jobs:
           python scripts/floors > floors.txt
           echo "PIP_CONSTRAINT=floors.txt" >> "$GITHUB_ENV"
       - run: python -m pip install -e ".[test]"
-      - run: python -m pytest -n auto --dist worksteal --core
+      - run: python -m pytest -n auto --dist worksteal --core --slow
 
   wheels:
     runs-on: ubuntu-latest
