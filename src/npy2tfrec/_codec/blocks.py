@@ -60,7 +60,11 @@ def _deflate(block: np.ndarray) -> bytes:
     # A fresh, fully flushed stream: the blocks form one gzip member together, yet each inflates alone.
     # Several members would be simpler, but TensorFlow can lose records at their joints without an error.
     compressor = isal_zlib.compressobj(_DEFLATE_LEVEL, isal_zlib.DEFLATED, -isal_zlib.MAX_WBITS)
-    return compressor.compress(block.data) + compressor.flush(isal_zlib.Z_FULL_FLUSH)
+    # ISA-L's fast loop hashes its own memory address if it begins a stream, so its output would vary between runs.
+    # A first byte that is flushed alone keeps that loop away from the beginning.
+    first_byte = compressor.compress(block.data[:1]) + compressor.flush(isal_zlib.Z_SYNC_FLUSH)
+    rest = compressor.compress(block.data[1:]) + compressor.flush(isal_zlib.Z_FULL_FLUSH)
+    return first_byte + rest
 
 
 def inflate(stored: np.ndarray, record_bytes: int) -> np.ndarray:
