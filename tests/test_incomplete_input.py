@@ -101,11 +101,11 @@ def test_the_files_of_a_delta_table_listed_one_by_one():
 
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_a_source_that_shrinks_while_it_is_read_is_an_error(order, monkeypatch):
-    np.save("x.npy", np.ones((3000, 1000), "float32", order))
+    np.save("x.npy", np.ones((1000, 3000), "float32", order))
 
     def view_then_shrink(reader, offset, size_bytes, view=local._LocalReader.view):
         data = view(reader, offset, size_bytes)
-        if size_bytes > 1000:
+        if size_bytes >= 1 << 20:  # These are rows, and not a look at the header.
             os.truncate("x.npy", 1000)
         return data
 
