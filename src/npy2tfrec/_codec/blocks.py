@@ -32,8 +32,9 @@ def _block_starts(records: Records, shard_bytes: int) -> np.ndarray:
     # A shard is cut between blocks, so small shards need small blocks to come out nearly full.
     target = min(BLOCK_BYTES, shard_bytes // 32)
     cap = min(MAX_SHARED_BLOCK_BYTES, shard_bytes // 8)
-    offsets, large = records.offsets, records.sizes > cap // 2
-    edges = [0, *(np.flatnonzero(np.diff(large)) + 1).tolist(), len(records)]
+    offsets = records.offsets
+    is_large = records.sizes > cap // 2
+    edges = [0, *(np.flatnonzero(np.diff(is_large)) + 1).tolist(), len(records)]
     starts = []
     for first, stop in itertools.pairwise(edges):
         rows = max(1, target * (stop - first) // int(offsets[stop] - offsets[first]))

@@ -12,8 +12,9 @@ from .._options.load import ReadOptions
 from .._reader.cursor import Cursor
 from .._reader.epochs import Epochs
 from .._reader.state import position_of, state_of
-from .callers import LIGHTNING, is_called_by, not_for_lightning
+from .callers import is_called_by
 from .keras import as_py_dataset
+from .torch.lightning import LIGHTNING, not_for_lightning
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -39,14 +40,16 @@ class Batches:
         self._was_opened_in_worker = _dataloader_workers() > 0
 
     def __repr__(self) -> str:
-        options, view = self._epochs.options, self._epochs.view
+        options = self._epochs.options
+        view = self._epochs.view
         size = f"{len(self):,} of size {options.batch_size:,}{', shuffled' * bool(options.shuffle)}"
         return f"<Batches: {size}, from {quoted(view.name)} of {quoted(view.manifest._folder, 200)}>"
 
     def __len__(self) -> int:
         latest = self._cursor.latest
-        is_running = latest is not None and not latest.is_closed
-        return self._epochs.batches(self._cursor.latest_start if is_running else self._cursor.next)
+        if latest is not None and not latest.is_closed:
+            return self._epochs.batches(latest.start)
+        return self._epochs.batches(self._cursor.next)
 
     def __iter__(self) -> Iterator[Any]:
         self._check_not_in_a_worker()

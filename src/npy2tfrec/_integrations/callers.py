@@ -3,10 +3,6 @@
 import inspect
 from types import FrameType
 
-from .._errors import UsageError
-
-LIGHTNING = ("lightning", "pytorch_lightning")
-
 
 def callers_in(*packages: str) -> list[FrameType]:
     """Return the frames that led to the current method, innermost first, for as long as they belong to `packages`."""
@@ -35,11 +31,3 @@ def calling_loop(*packages: str) -> FrameType | None:
         if frame.f_code.co_flags & inspect.CO_GENERATOR:
             return frame
     return None
-
-
-def not_for_lightning() -> UsageError:
-    """After a state is loaded, the length is that of the rest of the epoch, which Lightning would keep for good."""
-    return UsageError(
-        "Lightning would take the rest of this epoch for the length of every epoch.",
-        "Give it batches(...).to_dataloader(), which resumes from the same checkpoint.",
-    )

@@ -34,6 +34,8 @@ def keras_callback(data: Any) -> Any:
     keras = require("keras", "", "keras_callback()")
 
     class FollowEpochs(keras.callbacks.Callback):  # type: ignore[name-defined]
+        """Moves the data to the epoch that Keras is beginning."""
+
         def on_train_begin(self, logs: Any = None) -> None:
             self._epochs_begun = 0
 
@@ -77,7 +79,8 @@ class _WrapperEpochs:
 
     def end_keras_epoch(self) -> None:
         self._ends += 1
-        if self._ends == 1 and self._requests <= _PEEKED_BATCHES:
+        was_only_a_peek = self._ends == 1 and self._requests <= _PEEKED_BATCHES
+        if was_only_a_peek:
             self._asked.clear()
         self._is_after_an_end = True
 
@@ -105,7 +108,7 @@ class IndexedBatches:
         return f"{self._description}.to_keras()"
 
     def __len__(self) -> int:
-        return self._epochs.whole_batches - self._epochs.options.start_batch
+        return self._epochs.batches_per_pass
 
     def __getitem__(self, index: int) -> Any:
         if not 0 <= index < len(self):
@@ -213,6 +216,8 @@ def as_py_dataset(cursor: Cursor, description: str) -> Any:
         raise UsageError("to_keras() needs dense arrays, and some features are ragged.", "Pass pad=True.")
 
     class BatchesDataset(IndexedBatches, keras.utils.PyDataset):  # type: ignore[name-defined]
+        """The batches as a PyDataset. It is defined here, since Keras is imported only when it is needed."""
+
         def __init__(self) -> None:
             keras.utils.PyDataset.__init__(self)
             IndexedBatches.__init__(self, cursor, description)

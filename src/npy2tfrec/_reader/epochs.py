@@ -93,6 +93,11 @@ class Epochs:
         """How many batches the rank has in a whole epoch."""
         return self.shares(0).batches(self._own_share(0))
 
+    @property
+    def batches_per_pass(self) -> int:
+        """How many batches a pass has, unless it goes on from a loaded state."""
+        return self.whole_batches - self.options.start_batch
+
     def batches(self, start: Position) -> int:
         """Return how many batches the rank has from `start` to the end of the epoch."""
         return max(0, self.shares(start.offset).batches(self._own_share(start.offset)) - start.batch)

@@ -21,8 +21,10 @@ def _running_loader(dataset: Any) -> Any:
     for loader in reversed(GradientState().dataloader_references):
         if loader is None:
             continue
-        read = loader.dataset.dataset if isinstance(loader.dataset, IterableDatasetShard) else loader.dataset
-        if read is dataset:
+        loader_dataset = loader.dataset
+        if isinstance(loader_dataset, IterableDatasetShard):
+            loader_dataset = loader_dataset.dataset
+        if loader_dataset is dataset:
             return loader
     return None
 

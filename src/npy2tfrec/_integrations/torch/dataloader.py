@@ -10,9 +10,9 @@ from torch.utils.data import DataLoader
 from ..._errors import UsageError
 from ..._options.allow import Check
 from ..._options.load import ReadOptions
-from ..callers import LIGHTNING, callers_in, calling_loop, is_called_by
+from ..callers import callers_in, calling_loop, is_called_by
 from .dataset import BatchesDataset
-from .lightning import epoch_to_resume
+from .lightning import LIGHTNING, epoch_to_resume
 
 
 class EpochSampler:
@@ -28,10 +28,11 @@ class EpochSampler:
         if is_called_by("keras") or calling_loop(*LIGHTNING):
             return
         cursor = self._dataset.cursor
-        callers = callers_in(*LIGHTNING)
-        resumed = epoch_to_resume(cursor, callers) if callers else None
-        if resumed is not None:
-            self._lead = epoch - resumed
+        lightning_frames = callers_in(*LIGHTNING)
+        if lightning_frames:
+            resumed_epoch = epoch_to_resume(cursor, lightning_frames)
+            if resumed_epoch is not None:
+                self._lead = epoch - resumed_epoch
         cursor.set_epoch(max(0, epoch - self._lead))
 
     def __iter__(self) -> Iterator[None]:
@@ -50,8 +51,7 @@ class BatchesLoader(DataLoader):
 
     def __len__(self) -> int:
         """The batches of a whole epoch, also after a state was loaded: trainers plan all their epochs by it."""
-        epochs = self.dataset.cursor.epochs
-        return epochs.whole_batches - epochs.options.start_batch
+        return self.dataset.cursor.epochs.batches_per_pass
 
     def __iter__(self) -> Iterator[Any]:
         """As a generator, it starts the workers at the first batch: after Lightning has set the epoch."""

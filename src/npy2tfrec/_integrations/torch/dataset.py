@@ -10,8 +10,9 @@ from torch.utils.data import IterableDataset, get_worker_info
 from ..._errors import UsageError
 from ..._reader.cursor import MAX_WORKERS, Cursor, Pass
 from ..._reader.state import position_of, state_of
-from ..callers import LIGHTNING, calling_loop, is_called_by, not_for_lightning
+from ..callers import calling_loop, is_called_by
 from . import accelerate
+from .lightning import LIGHTNING, not_for_lightning
 
 
 def _to_shared_memory(array: np.ndarray) -> Any:
@@ -111,8 +112,12 @@ class _Iterator:
         return next(self._batches)
 
     def state_dict(self) -> dict[str, Any]:
-        return state_of(self._cursor.epochs, self._pass.position if self._pass else self._cursor.next)
+        if self._pass is None:
+            return state_of(self._cursor.epochs, self._cursor.next)
+        return state_of(self._cursor.epochs, self._pass.position)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        start = position_of(self._cursor.epochs, state)
+        # A worker has joined its pass already, and keeps taking every n-th batch.
         every = self._pass.every if self._pass else 1
-        self._follow(self._cursor.resume(position_of(self._cursor.epochs, state), every))
+        self._follow(self._cursor.resume(start, every))

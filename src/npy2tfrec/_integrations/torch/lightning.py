@@ -1,8 +1,19 @@
-"""Following Lightning's count of epochs, which runs ahead of the data's once a run with `max_steps` has resumed."""
+"""How Lightning resumes. Its count of epochs runs ahead of the data's once a run with `max_steps` has resumed."""
 
 from types import FrameType
 
+from ..._errors import UsageError
 from ..._reader.cursor import Cursor
+
+LIGHTNING = ("lightning", "pytorch_lightning")
+
+
+def not_for_lightning() -> UsageError:
+    """After a state is loaded, the length is that of the rest of the epoch, which Lightning would keep for good."""
+    return UsageError(
+        "Lightning would take the rest of this epoch for the length of every epoch.",
+        "Give it batches(...).to_dataloader(), which resumes from the same checkpoint.",
+    )
 
 
 def epoch_to_resume(cursor: Cursor, callers: list[FrameType]) -> int | None:
