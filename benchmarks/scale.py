@@ -50,7 +50,7 @@ FIRST_RELEASE = "4d74fe1"
 PLAN = """
 import pathlib, re, resource, sys
 import npy2tfrec
-from npy2tfrec._reader.plan import BlockTable, Windows, block_draws
+from npy2tfrec._sampling.block_order import BlockTable, Windows, block_draws
 
 share = {"seed": 0, "rank": int(sys.argv[2]), "world_size": int(sys.argv[3])}
 manifest = npy2tfrec.read_manifest(sys.argv[1])

@@ -112,7 +112,7 @@ def test_a_full_or_unusable_disk(caplog):
 
 READ = """
 import sys, numpy as np, npy2tfrec
-from npy2tfrec._reader.cache import ShardCache
+from npy2tfrec._store.shards.cache import ShardCache
 
 download = ShardCache._download
 ShardCache._download = lambda self, shard: (print(shard, flush=True), download(self, shard))

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from npy2tfrec._permutation import permute, shuffled_range
-from npy2tfrec._reader import plan
-from npy2tfrec._reader.plan import BlockTable, Windows, block_draws
+from npy2tfrec._sampling import block_order as plan
+from npy2tfrec._sampling.block_order import BlockTable, Windows, block_draws
 
 runs = st.tuples(st.integers(1, 300), st.integers(1, 20), st.integers(20, 5000))
 tables = st.lists(st.lists(runs, min_size=1, max_size=3), min_size=1, max_size=4)

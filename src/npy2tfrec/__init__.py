@@ -10,43 +10,43 @@ if TYPE_CHECKING:
     from ._convert.convert import convert
     from ._convert.index import index
     from ._convert.streaming import Writer
+    from ._export.export import export
     from ._format.manifest import Manifest, Shard, Split
     from ._format.schema import Feature
     from ._format.validation import read_manifest
-    from ._integrations.batches import Batches, batches
-    from ._integrations.export import export
-    from ._integrations.keras import keras_callback
-    from ._integrations.tensorflow.load import load
-    from ._integrations.tensorflow.parser import parser
-    from ._integrations.verify import verify
-    from ._reader.rows import Rows, rows
-    from ._reader.verify import Damage, Verification
+    from ._frameworks.batches import Batches, batches
+    from ._frameworks.keras import keras_callback
+    from ._frameworks.tensorflow.load import load
+    from ._frameworks.tensorflow.parser import parser
+    from ._loader.rows import Rows, rows
+    from ._loader.verify import verify
     from ._sources.public import Source
+    from ._store.shards.verify import Damage, Verification
 
 __version__ = VERSION
 
 # Loaded on first use, so that importing the package costs neither TensorFlow nor Arrow.
 _HOMES = {
-    "Batches": "._integrations.batches",
-    "Damage": "._reader.verify",
+    "Batches": "._frameworks.batches",
+    "Damage": "._store.shards.verify",
     "Feature": "._format.schema",
     "Manifest": "._format.manifest",
-    "Rows": "._reader.rows",
+    "Rows": "._loader.rows",
     "Shard": "._format.manifest",
     "Source": "._sources.public",
     "Split": "._format.manifest",
-    "Verification": "._reader.verify",
+    "Verification": "._store.shards.verify",
     "Writer": "._convert.streaming",
-    "batches": "._integrations.batches",
+    "batches": "._frameworks.batches",
     "convert": "._convert.convert",
-    "export": "._integrations.export",
+    "export": "._export.export",
     "index": "._convert.index",
-    "keras_callback": "._integrations.keras",
-    "load": "._integrations.tensorflow.load",
-    "parser": "._integrations.tensorflow.parser",
+    "keras_callback": "._frameworks.keras",
+    "load": "._frameworks.tensorflow.load",
+    "parser": "._frameworks.tensorflow.parser",
     "read_manifest": "._format.validation",
-    "rows": "._reader.rows",
-    "verify": "._integrations.verify",
+    "rows": "._loader.rows",
+    "verify": "._loader.verify",
 }
 
 __all__ = [

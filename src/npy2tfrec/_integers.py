@@ -1,8 +1,10 @@
 """Counts, offsets and row numbers have 64 bits. Left to itself, NumPy 1 may give them only 32."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+
+Number = TypeVar("Number", int, np.ndarray)
 
 
 def arange(*bounds: Any) -> np.ndarray:
@@ -12,3 +14,8 @@ def arange(*bounds: Any) -> np.ndarray:
 def int64s(values: Any) -> np.ndarray:
     """Contiguous, and not copied if they are so already."""
     return np.ascontiguousarray(values, np.int64)
+
+
+def ceil_div(dividend: Number, divisor: Any) -> Number:
+    """Divide whole numbers, or arrays of them, and round up."""
+    return -(-dividend // divisor)

@@ -10,10 +10,10 @@ from .._errors import Npy2TfrecError, counted, quoted, sized
 from .._format.manifest import Manifest
 from .._format.schema import Feature
 from .._format.validation import read_manifest
+from .._loader.duplicates import count_duplicates
 from .._progress import ProgressBar
-from .._reader.duplicates import count_duplicates
-from .._reader.sample import first_rows, random_rows
-from .._reader.view import View
+from .._sampling.preview import first_rows, random_rows
+from .._store.shards.store import View
 from .advice import overall, training_warnings
 from .distributions import distribution, needs_sample, sparkline
 from .duplicates import duplicates_json, say_duplicates

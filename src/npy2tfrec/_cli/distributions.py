@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._codec.buffers import string_parts
-from .._codec.columns import Column
+from .._columns.buffers import string_parts
+from .._columns.column import Column
 from .._format.manifest import Manifest
 from .._format.schema import Feature
 from .._integers import arange

@@ -5,9 +5,9 @@ from typing import Any
 from .._errors import listed
 from .._format.manifest import Manifest
 from .._integers import int64s
-from .._reader.duplicates import Duplicates, compared_features
-from .._reader.fetch import RowReader
-from .._reader.view import View
+from .._loader.duplicates import Duplicates, compared_features
+from .._store.shards.fetch import RowReader
+from .._store.shards.store import View
 from .terminal import say, say_table, shortened
 from .values import NAME_WIDTH, cell_text
 

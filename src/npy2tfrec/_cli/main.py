@@ -146,10 +146,10 @@ def verify(paths: tuple[str, ...], workers: int | None, as_json: bool, quiet: bo
 
     Given other tools' TFRecord files, a folder or a quoted glob, it checks their framing and checksums.
     """
-    from .._integrations.verify import missing_files
-    from .._integrations.verify import verify as verify_one
-    from .._reader.verify import Verification
+    from .._loader.verify import missing_files
+    from .._loader.verify import verify as verify_one
     from .._storage import locate
+    from .._store.shards.verify import Verification
 
     with notes_shown(_is_quiet(quiet)):
         each = [verify_one(path, workers, progress=_shows_progress(quiet)) for path in paths]
@@ -208,7 +208,7 @@ def export(dataset: str, to: Any, output: str | None, overwrite: bool, quiet: bo
 
     For tfds and dali, it adds to the dataset the subfolder that those readers need.
     """
-    from .._integrations.export import export as write_export
+    from .._export.export import export as write_export
 
     with notes_shown(_is_quiet(quiet)):
         folder = write_export(dataset, to, output, overwrite=overwrite, progress=_shows_progress(quiet))

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from .._codec.columns import Column
+from .._columns.column import Column
 from .._errors import UsageError, counted, require
 from .._format.manifest import Manifest
 from .._format.schema import Feature
 from .._integers import arange
-from .._reader.sample import random_rows
-from .._reader.view import View
+from .._sampling.preview import random_rows
 from .._storage import locate
+from .._store.shards.store import View
 from .distributions import Distribution, distribution
 from .summary import class_counts
 from .terminal import shortened

@@ -11,10 +11,10 @@ from .._errors import Npy2TfrecError, UsageError, as_flags, counted, option, quo
 from .._format.classes import are_classes
 from .._format.manifest import Manifest
 from .._format.schema import Feature
+from .._media.image.statistics import ImageFacts, merge_images
 from .._options.load import ReadOptions
-from .._reader.layout import lay_out
-from .._reader.view import View
-from .._statistics.images import ImageFacts, merge_images
+from .._preprocess.preprocessor import lay_out
+from .._store.shards.store import View
 from .advice import missing_cells, size_advice
 from .terminal import say, screen_width, shortened
 from .values import NAME_WIDTH, number_text, shape_text

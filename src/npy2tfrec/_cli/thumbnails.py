@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._codec import images
-from .._codec.columns import Column
+from .._columns.column import Column
 from .._format.manifest import Manifest
 from .._format.schema import Feature
+from .._media.image import pixels as images
 from .terminal import shortened
 from .values import cell_text
 

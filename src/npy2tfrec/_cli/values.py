@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .._codec.columns import Column
-from .._codec.images import describe
+from .._columns.column import Column
 from .._errors import quoted
 from .._format.schema import Feature
+from .._media.image.pixels import describe
 from .terminal import fits, say, say_table, shortened
 
 NAME_WIDTH = 26

@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from .._columns.buffers import make_strings
+from .._columns.column import Column
 from .._errors import quoted
 from .._format.schema import ITEM_BYTES, Feature
 from . import foreign
-from .buffers import make_strings
-from .columns import Column
 from .fields import Field, fields_of, record_bytes_of
 from .parsing import Key, Lists, Parser
 

@@ -5,8 +5,8 @@ import re
 
 import numpy as np
 
+from .._columns.buffers import gather, string_parts, to_numpy
 from .._format.schema import ITEM_BYTES, MAX_RANK, Shape
-from .buffers import gather, string_parts, to_numpy
 
 # TensorFlow's DataType enum.
 _DTYPES = {

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from .. import _native as native
+from .._columns.buffers import allocate, offsets_of, string_parts
+from .._columns.column import Column
 from .._format.schema import MAX_RECORD_BYTES, Feature
 from .._native import address
-from .buffers import allocate, offsets_of, string_parts
-from .columns import Column
 from .fields import Field, fields_of, varint_width
 from .framing import FRAME_BYTES, Records
 

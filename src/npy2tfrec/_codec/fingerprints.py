@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from .. import _native as native
+from .._columns.buffers import as_bytes, string_parts
+from .._columns.column import Column
 from .._integers import int64s
 from .._native import address
-from .buffers import as_bytes, string_parts
-from .columns import Column
 
 
 def fingerprints(columns: Iterable[Column], rows: int) -> np.ndarray:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from .._columns.buffers import make_strings
+from .._columns.column import Column
 from .._errors import quoted
 from .._format.schema import Feature
 from .._native import BYTES_LIST, FLOAT_LIST, INT64_LIST
 from . import embedded
-from .buffers import make_strings
-from .columns import Column
 from .parsing import Key, Lists
 
 KINDS = {"int64": INT64_LIST, "float": FLOAT_LIST, "bytes": BYTES_LIST, "raw": BYTES_LIST, "tensor": BYTES_LIST}

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from .. import _native as native
+from .._columns.buffers import gather, offsets_of, string_parts
 from .._integers import int64s
 from .._native import address
-from .buffers import gather, offsets_of, string_parts
 
 HEADER_BYTES = 12
 FRAME_BYTES = 16

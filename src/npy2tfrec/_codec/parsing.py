@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _native as native
+from .._columns.buffers import allocate, offsets_of
 from .._errors import quoted
 from .._integers import arange, int64s
 from .._native import address
-from .buffers import allocate, offsets_of
 
 _LINE_BYTES = 64  # The size of a cache line. TensorFlow copies an array that starts anywhere else.
 _FAULTS = {

@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from .._arrow.batch import Batch
+from .._columns.batch import Batch
 from .._sources.base import Columns, Cursors, Part, Scan, Source
 from .._threads import ordered_map
 from .._writer.splits import Placement

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 
-from .._arrow.batch import Batch
+from .._columns.batch import Batch
 from .._errors import SourceError, UsageError, counted, option, quoted, sized
 from .._format.manifest import Manifest
 from .._format.names import fold_name
@@ -16,9 +16,9 @@ from .._options.allow import Check
 from .._options.convert import Options
 from .._progress import ProgressBar
 from .._sources.base import Report, Source
-from .._sources.collector import Collector
-from .._sources.discover import Given
-from .._sources.spool import Spool
+from .._sources.discovery.discover import Given
+from .._sources.memory.collector import Collector
+from .._sources.memory.spool import Spool
 from .._storage import Location, locate
 from .._writer.encoder import ChunkEncoder
 from .._writer.manifest import Lineage, assemble, describe_run, describe_sorting, notes_of

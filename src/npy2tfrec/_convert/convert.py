@@ -10,9 +10,9 @@ from .._options.checks import progress_bar
 from .._options.convert import Options, declared_options
 from .._options.keywords import ConvertKeywords, Path, with_options
 from .._progress import ProgressBar
-from .._sources.discover import Given, parse_sources
-from .._sources.iterators import as_stream, drain
-from .._sources.tensors import is_mapping
+from .._sources.discovery.discover import Given, parse_sources
+from .._sources.memory.iterators import as_stream, drain
+from .._sources.memory.tensors import is_mapping
 from .._storage import Location, locate
 from .conversion import Conversion, check_local, conversion
 

@@ -3,16 +3,16 @@
 import copy
 from contextlib import suppress
 
-from .._arrow.batch import Batch
-from .._arrow.inference import InferredType, TypeMismatch
+from .._columns.batch import Batch
+from .._columns.evidence import InferredType, TypeMismatch
 from .._errors import SourceError, UsageError
 from .._format.manifest import Manifest
 from .._notes import Note
 from .._options.convert import Options
 from .._sources.base import Source
 from .._sources.text_times import holds_text
-from .._writer.columns import stored_columns
-from .schema import resolve
+from .._writer.column_steps import stored_columns
+from .features import resolve
 from .selection import match_columns, select, split_columns
 from .split_rules import follow_rule_of_base, follow_rules_of_sources
 from .splitter import make_splitter

@@ -6,16 +6,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from .._arrow.batch import Remarks
-from .._codec import images
 from .._codec.blocks import make_blocks
-from .._codec.buffers import offsets_of
-from .._codec.columns import Column
 from .._codec.decoding import Decoder
+from .._columns.batch import Remarks
+from .._columns.buffers import offsets_of
+from .._columns.column import Column
 from .._errors import DatasetError, SourceError, UsageError, either, listed, option, quoted
 from .._format.manifest import Manifest, Shard, serialise
 from .._format.names import INDEX_FOLDER, MANIFEST, SPLIT_COLUMN, WORK_FOLDER
 from .._format.validation import is_inside_folder, parse_manifest, read_manifest
+from .._media.image import pixels as images
 from .._notes import Note
 from .._options.checks import progress_bar
 from .._options.convert import Options, picks
@@ -24,19 +24,19 @@ from .._options.values import raw_types
 from .._progress import ProgressBar
 from .._sources.adapted import SplitsSource
 from .._sources.base import Scan, Source
-from .._sources.discover import open_tfrecord_files
-from .._sources.images.checks import CheckedImages
-from .._sources.paths import find_files, names_below, natural_key
-from .._sources.split_names import split_in
-from .._sources.tfrecord.files import compression_of, tfrecords_among
-from .._sources.tfrecord.scan import chunks
-from .._sources.tfrecord.source import TFRecordFile, bytes_of_gaps, tfrecord_files, unreadable
+from .._sources.discovery.discover import open_tfrecord_files
+from .._sources.discovery.paths import find_files, names_below, natural_key
+from .._sources.discovery.split_names import split_in
+from .._sources.formats.images.checks import CheckedImages
+from .._sources.formats.tfrecord.files import compression_of, tfrecords_among
+from .._sources.formats.tfrecord.scan import chunks
+from .._sources.formats.tfrecord.source import TFRecordFile, bytes_of_gaps, tfrecord_files, unreadable
 from .._storage import Entry, Location, locate
 from .._threads import ordered_map, usable_cores
+from .._writer.column_plan import Schema
 from .._writer.encoder import ChunkEncoder, likely_images
 from .._writer.manifest import Lineage, assemble, describe_run, notes_of
 from .._writer.output import digest, remove_exports
-from .._writer.schema import Schema
 from .._writer.shards import ShardIndex
 from .._writer.splits import Splitter
 from .._writer.totals import SplitTotals, Totals

@@ -14,20 +14,20 @@ from functools import reduce
 from itertools import islice
 from typing import Any
 
-from .._arrow.inference import AmbiguousType, InferredType, Parsing, TypeMismatch, Types, decide_parsings, merge_types
+from .._columns.evidence import AmbiguousType, InferredType, Parsing, TypeMismatch, Types, decide_parsings, merge_types
 from .._format.schema import Feature
 from .._notes import Note
 from .._options.convert import Options
 from .._progress import Progress
 from .._sources.base import Columns, ReadAs, Scan, Source
-from .._writer.columns import key_column
+from .._writer.column_plan import ColumnPlan, Schema
+from .._writer.column_steps import key_column
 from .._writer.journal import Journal
-from .._writer.schema import ColumnPlan, Schema
 from .._writer.splits import NO_CLASS, Placement, Splitter
 from .chunks import Chunk, Resources, chunks_of, map_chunks
 from .class_counts import rows_before_each_chunk, save_class_counts
+from .features import needs_survey, resolve
 from .runners import LocalRunner
-from .schema import needs_survey, resolve
 from .selection import Selection
 
 

@@ -4,20 +4,20 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from .._arrow.inference import InferredType
+from .._columns.evidence import InferredType
 from .._errors import SourceError, UsageError, option
 from .._format.manifest import Manifest
 from .._format.names import SPLIT_COLUMN
 from .._format.split_rule import SplitRule
 from .._notes import Note
 from .._options.convert import Options, picks
-from .._reader.timeline import dropped_times
+from .._sampling.timeline import dropped_times
 from .._sources.adapted import AdaptedSource
 from .._sources.base import Source
-from .._sources.discover import Given, Inputs, open_sources
+from .._sources.discovery.discover import Given, Inputs, open_sources
 from .._sources.text_times import DatedSource, holds_text
 from .._storage import Location
-from .._writer.schema import Schema
+from .._writer.column_plan import Schema
 from .._writer.totals import Totals
 from .runners import LocalRunner
 from .selection import Selection, select

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-from .._codec.columns import Column
+from .._columns.column import Column
 from .._errors import SourceError
 from .._format.schema import Feature
 from .._format.validation import read_manifest
 from .._options.convert import Options
 from .._sources.base import PartTooLarge
-from .._sources.discover import parse_sources
-from .._sources.tfrecord.description import feature_description
-from .._sources.tfrecord.source import tfrecord_files
+from .._sources.discovery.discover import parse_sources
+from .._sources.formats.tfrecord.description import feature_description
+from .._sources.formats.tfrecord.source import tfrecord_files
 from .._writer.encoder import ChunkEncoder, Encoded
 from .._writer.manifest import notes_of
 from .._writer.splits import Placement, Splitter

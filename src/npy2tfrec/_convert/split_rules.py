@@ -7,8 +7,8 @@ from .._format.manifest import Manifest
 from .._format.split_rule import SplitRule
 from .._options.allow import Check
 from .._options.convert import Options
-from .._reader.adjacency import how_scattered
 from .._sources.base import Source
+from .._store.adjacency import how_scattered
 from .selection import redrawn_splits
 
 _IGNORE_THE_RULE = f"To ignore how it was split, use {Check.SPLIT_RULE.override}."

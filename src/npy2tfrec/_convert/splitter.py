@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import compress
 
-from .._arrow.batch import Remarks
+from .._columns.batch import Remarks
 from .._errors import UsageError, listed, option, quoted
 from .._format.manifest import Manifest
 from .._format.schema import Feature
@@ -11,7 +11,7 @@ from .._format.split_rule import SplitRule
 from .._options.allow import Check
 from .._options.convert import Options
 from .._sources.base import Source
-from .._sources.split_names import split_in
+from .._sources.discovery.split_names import split_in
 from .._writer.splits import NO_CLASS, SplitHistory, Splitter, class_name
 from .selection import SplitColumns, redrawn_splits
 from .split_rules import binding_rule

@@ -12,7 +12,7 @@ from .._notes import Note
 from .._options.checks import progress_bar
 from .._options.convert import Options, declared_options
 from .._options.keywords import ConvertKeywords, Path, with_options
-from .._sources.discover import Given
+from .._sources.discovery.discover import Given
 from .._storage import locate
 from .conversion import check_local, conversion
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from .._arrow.inference import TypeMismatch
+from .._columns.evidence import TypeMismatch
 from .._errors import SourceError, StorageError, option, quoted, several_options, sized
 from .._format.manifest import Manifest
 from .._format.schema import time_columns
@@ -15,10 +15,10 @@ from .._progress import Progress
 from .._sources.base import Columns, PartTooLarge, Source
 from .._sources.text_times import may_hold_dates, newest_first_column
 from .._storage import Location
+from .._writer.column_plan import Schema
 from .._writer.encoder import ChunkEncoder
 from .._writer.journal import Journal
 from .._writer.output import Output
-from .._writer.schema import Schema
 from .._writer.writer import Job, Written
 from .inference import Inference
 from .planning.gather import KeyReader

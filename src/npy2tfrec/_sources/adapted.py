@@ -7,8 +7,8 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from .._arrow.batch import Batch
-from .._codec.buffers import TEXT, strings_from, to_arrow
+from .._columns.batch import Batch
+from .._columns.buffers import TEXT, strings_from, to_arrow
 from .._format.names import SPLIT_COLUMN
 from .base import Columns, Part, Scan, Source
 from .concat import CompositeSource, ConcatSource, WrappingPart

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 
-from .._arrow.batch import Batch, Remarks
-from .._arrow.columns import infer_schema
-from .._arrow.inference import Types
-from .._arrow.nesting import prefixes
+from .._columns.batch import Batch, Remarks
+from .._columns.evidence import Types
+from .._columns.from_arrow import infer_schema
+from .._columns.nesting import prefixes
 from .._errors import SourceError
 from .._format.manifest import Manifest
 from .._format.schema import MAX_COLUMNS, Feature

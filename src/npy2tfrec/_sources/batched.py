@@ -7,13 +7,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from .._arrow.batch import Batch
-from .._arrow.nesting import size_of
+from .._columns.batch import Batch
+from .._columns.nesting import size_of
 from .._errors import Npy2TfrecError, SourceError
 from .._storage import Entry
 from . import public
 from .base import Columns, Cursors, Part, Scan, Source, check_width
-from .pandas_index import RangeIndex, read_pandas_index
+from .formats.pandas_index import RangeIndex, read_pandas_index
 from .record_batches import BatchSizes, flat_slices
 
 

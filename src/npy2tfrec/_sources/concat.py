@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._arrow.batch import Remarks
-from .._arrow.inference import Types, merge_types
-from .._arrow.nesting import prefixes
+from .._columns.batch import Remarks
+from .._columns.evidence import Types, merge_types
+from .._columns.nesting import prefixes
 from .._errors import SourceError, listed, option
 from .base import Columns, Cursors, Part, Report, Scan, Source
 

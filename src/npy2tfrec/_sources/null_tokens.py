@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._arrow.batch import Batch
-from .._arrow.nesting import LISTS, STRINGS, list_lengths, lists_of, with_gaps
-from .._codec.buffers import TEXT, strings_from, to_numpy, valid_of
+from .._columns.batch import Batch
+from .._columns.buffers import TEXT, strings_from, to_numpy, valid_of
+from .._columns.nesting import LISTS, STRINGS, list_lengths, lists_of, with_gaps
 from .._format.names import SPLIT_COLUMN
 from .base import Columns, Part, Scan, Source
 from .concat import CompositeSource, WrappingPart
-from .csv.numbers import null_values
+from .formats.csv.numbers import null_values
 
 
 def _with_nulls(array: pa.Array, tokens: tuple[str, ...]) -> pa.Array:

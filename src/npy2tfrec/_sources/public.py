@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, ClassVar
 import pyarrow as pa
 
 from .._storage import locate
-from .streams import SeekableFile
+from .formats.streams import SeekableFile
 
 
 class Source(ABC):

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import pyarrow as pa
 
-from .._arrow.nesting import field_leaves, size_of
+from .._columns.nesting import field_leaves, size_of
 from .base import LARGEST_PART_BYTES, Scan
 
 

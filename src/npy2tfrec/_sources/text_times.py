@@ -9,15 +9,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._arrow.batch import Batch
-from .._arrow.inference import InferredType
-from .._codec.buffers import TEXT, strings_from, to_numpy
+from .._columns.batch import Batch
+from .._columns.buffers import TEXT, strings_from, to_numpy
+from .._columns.evidence import InferredType
 from .._errors import Npy2TfrecError, SourceError, option, quoted
 from .._format.schema import Feature
 from .base import Columns, Cursors, Part, ReadAs, Scan, Source
 from .concat import CompositeSource, WrappingPart
-from .csv.cells import Cells
-from .csv.inference import CellEvidence, CellOptions
+from .formats.csv.cells import Cells
+from .formats.csv.inference import CellEvidence, CellOptions
 
 # Counting each row as this large makes the first part a few thousand rows.
 _PEEK_ROW_BYTES = 4096

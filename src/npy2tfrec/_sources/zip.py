@@ -8,8 +8,8 @@ from itertools import chain
 
 import numpy as np
 
-from .._arrow.batch import Batch, Remarks
-from .._arrow.inference import InferredType, Types
+from .._columns.batch import Batch, Remarks
+from .._columns.evidence import InferredType, Types
 from .._errors import SourceError, UsageError, counted, named_sources, option, quoted
 from .._threads import ordered_map, usable_cores
 from .base import Columns, Cursors, Part, Scan, Source

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._codec.blocks import BLOCK_BYTES
-from .._codec.columns import Column
+from .._columns.column import Column
 from .._integers import arange
 
 #: A class lies together where each block that it is in has this many of its rows, on average.

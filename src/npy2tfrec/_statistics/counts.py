@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .._codec.buffers import offsets_of, string_parts, strings_from, to_numpy
+from .._columns.buffers import offsets_of, string_parts, strings_from, to_numpy
 from .._format.schema import Feature
 
 _MAX_TEXT_BYTES = 1000

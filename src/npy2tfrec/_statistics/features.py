@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from .._codec.buffers import to_arrow
-from .._codec.columns import Column
+from .._columns.buffers import to_arrow
+from .._columns.column import Column
 from .._format.manifest import MAX_DISTINCT
 from .._format.schema import Feature
+from .._media.image.statistics import ImageFacts, measure_images, merge_images
 from .counts import Counts, count_numbers, count_text
-from .images import ImageFacts, measure_images, merge_images
 from .moments import Moments, apart, measure, measure_groups, merge_each, merge_moments
 
 MAX_DISTINCT_LABELS = 100_000

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from .._arrow.batch import Batch, break_positions, locate_row
-from .._codec.columns import Column, concatenate_each
 from .._codec.encoding import Encoder, RecordTooLarge
 from .._codec.framing import Records
-from .._codec.images import EXTENSIONS, looks_like_image
-from .._codec.times import times_of
+from .._columns.batch import Batch, break_positions, locate_row
+from .._columns.column import Column, concatenate_each
+from .._columns.times import times_of
 from .._errors import SourceError, option, quoted
 from .._format.schema import Feature
-from .columns import key_column, stored_columns
+from .._media.image.pixels import EXTENSIONS, looks_like_image
+from .column_plan import ColumnPlan, Schema
+from .column_steps import key_column, stored_columns
 from .neighbours import holes_of, stretches_of
-from .schema import ColumnPlan, Schema
 from .splits import LEFT_OUT, Placement, Splitter, WrongSplitName, source_changed
 from .totals import SplitTotals, Totals
 

@@ -8,8 +8,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from .._codec.columns import Column
 from .._codec.framing import crc32c
+from .._columns.column import Column
 from .._errors import SourceError, option, quoted
 from .._format.schema import Feature
 

@@ -6,7 +6,7 @@ from itertools import count, takewhile
 from operator import attrgetter
 from typing import Any
 
-from .._arrow.batch import EMPTY_ROWS
+from .._columns.batch import EMPTY_ROWS
 from .._errors import SourceError, counted, option, quoted
 from .._format.classes import new_categories
 from .._format.manifest import Manifest, Split
@@ -18,9 +18,9 @@ from .._notes import Note
 from .._options.convert import Options
 from .._statistics.features import merge_splits, training_constants
 from .._storage import Location
+from .column_plan import Schema
 from .encoder import IMAGE_BYTES, IMAGE_PATHS, ChunkEncoder
 from .neighbours import describe_neighbours
-from .schema import Schema
 from .totals import SplitTotals, Totals
 from .writer import Written
 

@@ -9,8 +9,8 @@ import numpy as np
 from isal import isal_zlib
 
 from .._codec.blocks import Blocks
-from .._codec.buffers import offsets_of
 from .._codec.framing import crc32c, running_crcs
+from .._columns.buffers import offsets_of
 from .._format import index
 from .._format.manifest import BlockRun, Shard
 from .._storage import Location

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._codec.buffers import gather, offsets_of, string_parts
 from .._codec.framing import Records
+from .._columns.buffers import gather, offsets_of, string_parts
 from .._storage import Location
 
 _KEY_BITS, _FILE_BITS = 64, 8

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._codec.buffers import ranges
-from .._codec.columns import Column
+from .._columns.buffers import ranges
+from .._columns.column import Column
 from .._errors import SourceError, UsageError, option, quoted
 from .._format.names import MAX_SPLITS, SPLIT_COLUMN, SPLIT_NAME
 from .._format.schema import Feature

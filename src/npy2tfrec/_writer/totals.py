@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .._arrow.batch import Remarks
-from .._codec.columns import Column
+from .._columns.batch import Remarks
+from .._columns.column import Column
 from .._errors import SourceError, option, quoted
 from .._statistics.clusters import Clusters, add_clusters, clusters_from_json, clusters_to_json, find_clusters
 from .._statistics.features import (
@@ -16,8 +16,8 @@ from .._statistics.features import (
     measure_features,
     merge_statistics,
 )
+from .column_plan import Schema
 from .neighbours import Hole, Stretch, joined_holes, joined_stretches
-from .schema import Schema
 
 
 def _check_categories(schema: Schema, uncounted: set[str]) -> None:

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from .._arrow.batch import Batch
 from .._codec.blocks import Blocks, make_blocks
 from .._codec.framing import Records
-from .._codec.times import sort_keys
+from .._columns.batch import Batch
+from .._columns.times import sort_keys
 from .._format.manifest import Shard
 from .._format.names import shard_name
 from .._integers import arange

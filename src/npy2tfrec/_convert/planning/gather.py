@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._arrow.batch import Batch, break_positions, locate_row
-from ..._codec.columns import Column
-from ..._codec.times import are_known
+from ..._columns.batch import Batch, break_positions, locate_row
+from ..._columns.column import Column
+from ..._columns.times import are_known
 from ..._errors import SourceError, option, quoted
 from ..._format.manifest import Manifest
-from ..._reader.scan import scan
-from ..._reader.view import View
 from ..._sources.base import Columns
-from ..._writer.columns import key_column
+from ..._store.scan import scan
+from ..._store.shards.store import View
+from ..._writer.column_steps import key_column
 from ..._writer.encoder import ChunkEncoder, explaining_split_names
 from ..._writer.splits import classes_of
 from ..chunks import Chunk

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..._codec.columns import Column
 from ..._codec.fingerprints import fingerprints
-from ..._codec.times import time_dtype, times_of
+from ..._columns.column import Column
+from ..._columns.times import time_dtype, times_of
 from ..._integers import arange
 from ..._statistics.equal_rows import EqualRows, EqualSets
 from ..._storage import Location

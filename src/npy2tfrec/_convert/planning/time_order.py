@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._codec.buffers import offsets_of
-from ..._codec.times import are_known, series_sort_keys, time_dtype, time_text
+from ..._columns.buffers import offsets_of
+from ..._columns.times import are_known, series_sort_keys, time_dtype, time_text
 from ..._errors import SourceError, option, quoted
 from ..._format.schema import Feature
 from ..._options.allow import Check

@@ -1,0 +1,1 @@
+"""Columns of values in memory: their types, their casts, and the ways from and to Arrow."""

@@ -1,0 +1,1 @@
+"""Writing a dataset in the forms that other tools read."""

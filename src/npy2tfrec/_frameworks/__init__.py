@@ -1,0 +1,1 @@
+"""TensorFlow, Keras and PyTorch. This is the only package that imports them."""

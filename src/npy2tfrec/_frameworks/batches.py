@@ -1,0 +1,154 @@
+"""`batches`: a split as NumPy batches, and the ways to hand them to Keras and PyTorch."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+from .._errors import UsageError, quoted, require
+from .._loader.cursor import Cursor
+from .._loader.epochs import Epochs
+from .._loader.state import position_of, state_of
+from .._options.checks import checked, switch, whole_number
+from .._options.keywords import Dataset, ReadKeywords, with_options
+from .._options.load import ReadOptions
+from .callers import is_called_by
+from .keras import as_py_dataset
+from .torch.lightning import LIGHTNING, not_for_lightning
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def _dataloader_workers() -> int:
+    """Return how many workers the DataLoader has that this process is one of, or 0."""
+    if "torch.utils.data" not in sys.modules:
+        return 0
+    from torch.utils.data import get_worker_info
+
+    worker = get_worker_info()
+    return worker.num_workers if worker else 0
+
+
+class Batches:
+    """The batches of a split. It has a `len()`, and each `iter()` is the next epoch."""
+
+    def __init__(self, epochs: Epochs) -> None:
+        self._epochs = epochs
+        self._cursor = Cursor(epochs)
+        self._torch_dataset: Any = None
+        self._was_opened_in_worker = _dataloader_workers() > 0
+
+    def __repr__(self) -> str:
+        options = self._epochs.options
+        view = self._epochs.view
+        size = f"{len(self):,} of size {options.batch_size:,}{', shuffled' * bool(options.shuffle)}"
+        return f"<Batches: {size}, from {quoted(view.name)} of {quoted(view.manifest._folder, 200)}>"
+
+    def __len__(self) -> int:
+        latest = self._cursor.latest
+        if latest is not None and not latest.is_closed:
+            return self._epochs.batches(latest.start)
+        return self._epochs.batches(self._cursor.next)
+
+    def __iter__(self) -> Iterator[Any]:
+        self._check_not_in_a_worker()
+        current = self._cursor.begin()
+        return current.counting(self._epochs.arrays(current.start))
+
+    def _check_not_in_a_worker(self) -> None:
+        """A worker may only read batches that it has opened itself, with a rank of its own."""
+        workers = _dataloader_workers()
+        if not workers or (self._was_opened_in_worker and self._epochs.options.world_size % workers == 0):
+            return
+        harm = f"give every row {workers} times" if workers > 1 else "give the same epoch at every pass"
+        raise UsageError(
+            f"Each worker of a DataLoader has its own copy of these batches, which would {harm}.",
+            "Use batches.to_dataloader(), or DataLoader(batches.to_torch(), batch_size=None).",
+        )
+
+    def set_epoch(self, epoch: int) -> None:
+        """Every pass is this epoch, until this is called again. A state that was loaded for that epoch still holds."""
+        self._cursor.set_epoch(epoch)
+
+    def state_dict(self, taken: int | None = None) -> dict[str, Any]:
+        """The position after the last batch that was handed out, as JSON values. Its "epoch" is the one to go on with.
+
+        Args:
+            taken: How many batches your loop has had from the latest pass. It is needed where something reads ahead
+                of the loop, as the workers of your own DataLoader do.
+        """
+        if self._torch_dataset is not None:
+            return self._torch_dataset.state_dict(taken)
+        return state_of(self._epochs, self._cursor.reached(taken))
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """The next pass goes on from a position that `state_dict` gave, and later ones are whole epochs.
+
+        Raises:
+            UsageError: The state is of other rows or another order. With `shuffle="rows"`, `world_size` and
+                `batch_size` may differ.
+        """
+        if is_called_by(*LIGHTNING):
+            raise not_for_lightning()
+        self._cursor.go_to(position_of(self._epochs, state))
+
+    def to_keras(self) -> Any:
+        """A `keras.utils.PyDataset` for `fit`, `evaluate` and `predict`, on any back end and without TensorFlow."""
+        return as_py_dataset(self._cursor, repr(self))
+
+    def to_torch(self) -> Any:
+        """An `IterableDataset` for `DataLoader(..., batch_size=None, num_workers=n)` or `StatefulDataLoader`.
+
+        It has `len()`, `set_epoch`, `state_dict` and `load_state_dict`. The workers take the batches in turn, so the
+        order does not depend on their number.
+        """
+        require("torch", "", "to_torch()")
+        from .torch.dataset import BatchesDataset
+
+        if self._torch_dataset is None:
+            self._torch_dataset = BatchesDataset(self._cursor, repr(self))
+        return self._torch_dataset
+
+    def to_dataloader(self, num_workers: int = 0, pin_memory: bool = False) -> Any:
+        """A ready PyTorch `DataLoader`, with `set_epoch`, `state_dict` and `load_state_dict`.
+
+        Args:
+            num_workers: How many processes read. With 0, threads read ahead, which is usually fastest.
+            pin_memory: Put the batches in page-locked memory, from which they reach a GPU sooner.
+        """
+        require("torch", "", "to_dataloader()")
+        from .torch.dataloader import BatchesLoader
+
+        return BatchesLoader(
+            self.to_torch(),
+            batch_size=None,
+            num_workers=checked("num_workers", num_workers, whole_number(0)),
+            pin_memory=checked("pin_memory", pin_memory, switch),
+        )
+
+
+@with_options(ReadKeywords, fields(ReadOptions))
+def batches(path: Dataset, split: str | None = None, **options: "Unpack[ReadKeywords]") -> Batches:
+    """The batches that `load` would give, as NumPy arrays and without TensorFlow.
+
+    Text comes as object arrays of bytes. A ragged feature comes as an object array with an array for each
+    row, unless it is padded.
+
+    Args:
+        path: The dataset's folder or manifest, on a disk or in a bucket.
+        split: A name, or an expression such as "train+val" or "train[:10%]". Default: the only split, or else "train".
+        **options:
+
+    Returns:
+        The batches, with a `len()`. Each `iter()` is the next epoch.
+
+    Raises:
+        UsageError: An option is wrong.
+        DatasetError: The dataset is missing or damaged. Damage is found as it is read.
+
+    Example:
+        for x, y in npy2tfrec.batches("data", batch_size=32, shuffle=True):
+            step(x, y)
+    """
+    return Batches(Epochs(path, split, ReadOptions.parse(**options)))

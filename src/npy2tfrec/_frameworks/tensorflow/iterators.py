@@ -1,0 +1,55 @@
+"""Python iterators that a tf.data pipeline advances by handle, and that end when their tf.data iterator does.
+
+`Dataset.from_generator` has this job, but it copies what it yields. It also lowers malloc's trim threshold
+for the whole process, which can double the cost of the model's own step.
+"""
+
+import atexit
+import itertools
+import time
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..._columns.buffers import allocate
+from ..._threads import stop_pools
+
+_QUIET_S = 0.05
+_LONGEST_WAIT_S = 10
+
+_ids = itertools.count()
+_iterators: dict[int, Iterator[Any]] = {}
+_advancing: set[int] = set()
+
+
+def register(iterator: Iterator[Any]) -> np.ndarray:
+    """The handle of `iterator`, to return from a `tf.numpy_function`."""
+    handle = allocate((), np.int64)
+    handle[...] = key = next(_ids)
+    _iterators[key] = iterator
+    # TensorFlow keeps an aligned array, without a copy, for as long as it needs the tensor. So the array
+    # dies when the epoch ends or is abandoned, and dropping the iterator then stops its threads.
+    weakref.finalize(handle, _iterators.pop, key).atexit = False
+    return handle
+
+
+def advance(handle: np.ndarray) -> Any:
+    _advancing.add(key := int(handle))
+    try:
+        return next(_iterators[key])
+    finally:
+        _advancing.discard(key)
+
+
+@atexit.register
+def _let_prefetching_stop() -> None:
+    """A TensorFlow thread that asks for the GIL while Python shuts down is killed, and TensorFlow then hangs."""
+    stop_pools()
+    deadline = time.monotonic() + _LONGEST_WAIT_S
+    while _iterators and time.monotonic() < deadline:
+        was_busy = bool(_advancing)
+        time.sleep(_QUIET_S)
+        if not was_busy and not _advancing:
+            return

@@ -1,0 +1,78 @@
+"""What Accelerate does to a loader that it prepares, also inside Hugging Face's Trainer.
+
+It makes a new loader for the dataset, which reads one step ahead. With several processes, the first one reads a batch
+for each of them at every step.
+"""
+
+import sys
+from typing import Any
+
+from ..._errors import UsageError
+from ..._loader.cursor import Cursor
+
+
+def _running_loader(dataset: Any) -> Any:
+    """Return the loader of Accelerate that is in the middle of a pass over `dataset`, or None."""
+    if "accelerate" not in sys.modules:
+        return None
+    from accelerate.data_loader import IterableDatasetShard
+    from accelerate.state import GradientState
+
+    for loader in reversed(GradientState().dataloader_references):
+        if loader is None:
+            continue
+        loader_dataset = loader.dataset
+        if isinstance(loader_dataset, IterableDatasetShard):
+            loader_dataset = loader_dataset.dataset
+        if loader_dataset is dataset:
+            return loader
+    return None
+
+
+def check_loader(cursor: Cursor) -> int:
+    """Refuse a pass that the loader which is just starting would get wrong. Return the batches that a step takes."""
+    from accelerate.state import GradientState, PartialState
+
+    processes = PartialState().num_processes
+    if processes > 1 and cursor.epochs.options.world_size > 1:
+        raise UsageError(
+            "Accelerate divides the batches among its processes, and so do rank and world_size: rows would be lost.",
+            "Do not pass this loader to accelerator.prepare(), or leave out rank and world_size.",
+        )
+    if processes > 1 and GradientState().active_dataloader.use_stateful_dataloader:
+        raise UsageError(
+            "With several processes, use_stateful_dataloader saves a position that the loop has not reached.",
+            "Turn it off, and pass what to_dataloader() returned to accelerator.register_for_checkpointing().",
+        )
+    return processes
+
+
+def check_skipping_is_placed(dataset: Any, cursor: Cursor) -> None:
+    """`skip_first_batches` resumes inside whatever epoch comes next, so that must be the start of the right one."""
+    loader = _running_loader(dataset)
+    if loader is None or not loader.skip_batches or loader.end_of_dataloader:
+        return
+    if cursor.next.batch > cursor.epochs.options.start_batch or cursor.next.offset:
+        raise UsageError("skip_first_batches() and the loaded state would both skip batches.", "Choose one.")
+    if cursor.epochs.options.shuffle and not cursor.is_placed:
+        raise UsageError(
+            "skip_first_batches() does not say which epoch it resumes, and another would lose and repeat rows.",
+            "Call set_epoch() first. In Trainer.get_train_dataloader, return self.accelerator.prepare(loader).",
+        )
+
+
+def batches_used(dataset: Any, cursor: Cursor) -> int | None:
+    """Return how many batches of the latest pass have reached the loop, or None if Accelerate holds none back."""
+    loader = _running_loader(dataset)
+    if loader is not None and loader.num_workers:
+        raise UsageError(
+            "The workers of a loader that Accelerate has prepared read ahead, so its position is not known here.",
+            "Use num_workers=0, or do not pass the loader to accelerator.prepare().",
+        )
+    if loader is None or loader.end_of_dataloader or cursor.latest is None:
+        return None
+    from accelerate.state import PartialState
+
+    batches_per_step = PartialState().num_processes
+    steps_read = -(-cursor.latest.given // batches_per_step)
+    return max(0, steps_read - 1) * batches_per_step

@@ -1,1 +1,0 @@
-"""Other frameworks: a module each, and the only code that imports them."""

@@ -1,0 +1,1 @@
+"""Which rows make an item, which items a rank gets, and in what order."""

@@ -1,0 +1,1 @@
+"""Files that hold arrays: NPY, NPZ and HDF5."""

@@ -1,0 +1,1 @@
+"""Sources that the caller holds: arrays, tables and iterators."""

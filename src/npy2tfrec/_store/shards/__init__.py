@@ -1,0 +1,1 @@
+"""The store whose rows are in a dataset's TFRecord shards."""
