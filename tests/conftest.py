@@ -1,3 +1,5 @@
+"""Options of the test run, and the fixtures that every folder shares."""
+
 import gc
 import os
 
@@ -19,13 +21,36 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-# They run on every system and on the oldest stack, with the "test" extra alone.
-CORE = """
-appending arrow_files cache categories columns combining csv_forms csv_misreads csv_types damage data_loss detection
-duplicates durability format hdf5 held_out images incomplete_input jsonl keras loading messages missing_values
-model_ready numpy_sources parquet platforms rare_classes reading_back released round_trip sampling scaling
-silent_faults splits time writer
-""".split()  # noqa: SIM905
+TESTS = Path(__file__).resolve().parent
+
+# The core tests run on every system and on the oldest stack, with the "test" extra alone. They are all but the files
+# below, which need another library, a server, a Unix shell or a recent stack. A marker would not do, because pytest
+# must import a file to see its markers.
+OUTSIDE_CORE = [
+    "cli/test_commands.py",
+    "cli/test_dry_run.py",
+    "codec/test_protobuf.py",
+    "convert/test_cluster.py",
+    "export/test_tfds_and_dali.py",
+    "format/test_reprs.py",
+    "frameworks/test_adapters.py",
+    "frameworks/test_trainers.py",
+    "options/test_keywords.py",
+    "project/test_docs.py",
+    "project/test_examples.py",
+    "project/test_samples.py",
+    "sampling/test_read_plan.py",
+    "sources/formats/test_csv_properties.py",
+    "sources/formats/test_own_datasets.py",
+    "sources/formats/test_tfrecords.py",
+    "sources/memory/test_engines.py",
+    "sources/memory/test_huggingface.py",
+    "sources/memory/test_sliced_arrays.py",
+    "sources/test_misreads.py",
+    "sources/test_plugins.py",
+    "storage/test_buckets.py",
+    "storage/test_google_storage.py",
+]
 
 
 def pytest_addoption(parser):
@@ -39,8 +64,9 @@ def pytest_runtest_setup(item):
 
 
 def pytest_ignore_collect(collection_path, config):
-    name = collection_path.stem
-    return True if config.getoption("--core") and name.startswith("test_") and name[5:] not in CORE else None
+    if config.getoption("--core") and collection_path in [TESTS / name for name in OUTSIDE_CORE]:
+        return True
+    return None  # False would overrule pytest's own reasons to ignore a path.
 
 
 @pytest.fixture(autouse=True)
@@ -69,7 +95,7 @@ def tf():
 @pytest.fixture(scope="session")
 def samples():
     """A folder of public sample files that is not part of the project. Tests that use it skip without it."""
-    default = Path(__file__).resolve().parents[2] / "shared" / "samples"
+    default = TESTS.parents[1] / "shared" / "samples"
     folder = Path(os.environ.get("NPY2TFREC_SAMPLES", default))
     if not folder.is_dir():
         pytest.skip("no sample files")

@@ -19,11 +19,13 @@ import pyarrow.parquet as pq
 
 import npy2tfrec
 
+ROOT = Path(__file__).resolve().parents[1]
+
 _folders = itertools.count()
 
 # Imports are most of a short command's time, and a fork server makes them once.
 PROCESSES = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
-_IMPORTS = "_cli.main _cli.describe _cli.dry_run _cli.summary _convert.convert _sources.csv.source _integrations.verify"
+_IMPORTS = "_cli.main _cli.describe _cli.dry_run _cli.summary _convert.convert _sources.formats.csv.source _loader.verify"
 PROCESSES.set_forkserver_preload([*(f"npy2tfrec.{name}" for name in _IMPORTS.split()), "pandas", "pytest"])
 
 

@@ -8,8 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from support import ROOT
 
-EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+EXAMPLES = ROOT / "examples"
 
 
 @pytest.fixture

@@ -9,13 +9,13 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 from flaky_proxy import LOOPBACK_CLUSTER
-from support import convert, lists, part_size, run, write
+from support import ROOT, convert, lists, part_size, run, write
 
 import npy2tfrec
 from npy2tfrec import SourceError, UsageError
 from npy2tfrec._sources import registry
 
-EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "fasta_plugin"
+EXAMPLE = ROOT / "examples" / "fasta_plugin"
 FILES = {"in/part2.fasta": ">a\nAC\nGT\n\n>b é\n", "in/part10.FA": ">c\nTT\n", "in/README": "words"}
 ROWS = {"name": ["a", "b é", "c"], "sequence": ["ACGT", "", "TT"]}
 

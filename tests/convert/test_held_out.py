@@ -10,13 +10,13 @@ import pictures
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import convert, folder_of, part_size, run, write
+from support import ROOT, convert, folder_of, part_size, run, write
 
 import npy2tfrec
 from npy2tfrec import Npy2TfrecError, SourceError, UsageError, batches
 
 SHARES = {"train": 0.8, "val": 0.2}
-RELEASED = Path(__file__).parent / "released/datasets_2"
+RELEASED = ROOT / "tests/released/datasets_2"
 
 
 def visits(start, stop):

@@ -1,7 +1,7 @@
 """The contract on disk: the frozen datasets of each format, the JSON Schema, and exact bytes.
 
 The folders in frozen/ were written by a release, and must never change. A new format version adds folders:
-run this file to write those that are absent.
+`cd tests && python -m format.test_format` writes those that are absent.
 """
 
 import json
@@ -15,12 +15,12 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from pictures import save
-from support import convert, lists
+from support import ROOT, convert, lists
 
 import npy2tfrec
 
-FROZEN = Path(__file__).resolve().parent / "frozen"
-SCHEMA = json.loads((Path(__file__).parents[1] / "docs" / "manifest.schema.json").read_text())
+FROZEN = ROOT / "tests/frozen"
+SCHEMA = json.loads((ROOT / "docs" / "manifest.schema.json").read_text())
 NUMBERS = [np.dtype(code).name for code in "?bhiqBHIQefdFD"]
 SERIES = {"store": [7] * 3 + [5] * 3, "x": [0.5, 1.5, 2.5, 3.5, 4.5, 5.5]}
 PIXELS = np.arange(72, dtype="uint8").reshape(4, 6, 3)

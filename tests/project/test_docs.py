@@ -12,13 +12,12 @@ import click
 import numpy as np
 import pandas as pd
 import pytest
-from support import run, write
+from support import ROOT, run, write
 
 import npy2tfrec
 from npy2tfrec._cli.main import cli
 from npy2tfrec._options.allow import Check
 
-ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "examples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RECIPES = ROOT / "docs/training.md"
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -26,7 +25,7 @@ FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 CLI_INTRODUCTION = """\
 # Command line
 
-<!-- Generated from --help by `python tests/test_docs.py`. -->
+<!-- Generated from --help by `cd tests && python -m project.test_docs`. -->
 
 `python -m npy2tfrec` is the same as `npy2tfrec`. Results go to stdout; progress, notes and errors go to
 stderr. `NO_COLOR` turns styles off. For recipes see the [guide](guide.md).
@@ -40,7 +39,7 @@ stderr. `NO_COLOR` turns styles off. For recipes see the [guide](guide.md).
 
 For completion, put the line for your shell in its startup file:
 
-<!-- run by tests/test_cli.py -->
+<!-- run by tests/cli/test_commands.py -->
 ```bash
 eval "$(_NPY2TFREC_COMPLETE=bash_source npy2tfrec)"  # bash
 eval "$(_NPY2TFREC_COMPLETE=zsh_source npy2tfrec)"   # zsh
@@ -56,7 +55,9 @@ def cli_page():
 
 
 def test_the_command_reference_is_current():
-    assert (ROOT / "docs/cli.md").read_text() == cli_page(), "docs/cli.md is stale. Run: python tests/test_docs.py"
+    assert (ROOT / "docs/cli.md").read_text() == cli_page(), (
+        "docs/cli.md is stale. Run: cd tests && python -m project.test_docs"
+    )
 
 
 def test_one_table_lists_every_check():

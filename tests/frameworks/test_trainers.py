@@ -11,10 +11,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import ROOT
 
 import npy2tfrec
 
-LAUNCH = Path(__file__).with_name("programs") / "trainers/launch.py"
+LAUNCH = ROOT / "tests/programs/trainers/launch.py"
 ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 NEEDS = {"with_torch": "torchdata", "with_lightning": "lightning", "with_accelerate": "transformers"}
 PASSES = 3
@@ -185,7 +186,7 @@ def test_what_would_lose_rows_is_refused_with_advice_that_the_cases_above_follow
     ],
 )
 def test_the_recipe_learns_and_resumes(heading, module, processes):
-    page = (Path(__file__).parents[1] / "docs/frameworks.md").read_text()
+    page = (ROOT / "docs/frameworks.md").read_text()
     code = re.search(rf"^## {heading}\n.*?```python\n(.*?)```", page, re.MULTILINE | re.DOTALL)[1]
     rng = np.random.default_rng(0)
     y = rng.integers(3, size=600)
