@@ -1,7 +1,6 @@
-"""Nested Arrow types, taken apart into a column for each leaf. An Example has no structs."""
+"""Takes nested Arrow types apart into a column for each leaf, since an Example has no structs."""
 
 from collections.abc import Iterator
-from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
@@ -16,101 +15,169 @@ from .periods import PeriodType, marked_periods
 LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
 STRINGS = (pa.string(), pa.large_string(), pa.string_view())
 _NEVER_TAKEN_APART = (pa.MapType, pa.FixedShapeTensorType, NumpyType, PeriodType)
-_VIEWS = {pa.string_view().id: TEXT, pa.binary_view().id: BYTES}
+_REPLACEMENTS_FOR_VIEWS = {pa.string_view().id: TEXT, pa.binary_view().id: BYTES}
+# Each axis may be a list of structs, which is two levels of nesting.
+_MAX_DEPTH = 2 * MAX_RANK
+# String views are copied to be measured, so only this many rows are measured at a time.
 _MEASURED_ROWS = 4096
-_SPARK_VECTOR = ["type", "size", "indices", "values"]
+_SPARK_VECTOR_FIELDS = ["type", "size", "indices", "values"]
 
 
 def prefixes(leaf: str) -> list[str]:
-    """The names that a leaf's parents could have, outermost first, and its own. A name may hold dots too."""
-    return list(accumulate(leaf.split("."), "{}.{}".format))
+    """Return the names that a leaf's parents could have, outermost first, and then the leaf's own name.
+
+    Not all of them need exist, since the name of a single field may hold dots too.
+    """
+    parts = leaf.split(".")
+    return [".".join(parts[:count]) for count in range(1, len(parts) + 1)]
 
 
 def list_lengths(lists: pa.Array) -> np.ndarray:
-    """0 for a null."""
-    lengths, valid = to_numpy(pc.list_value_length(lists).cast(pa.int64()), np.int64), valid_of(lists)
+    """Return the length of each list, which is 0 for a null."""
+    lengths = to_numpy(pc.list_value_length(lists).cast(pa.int64()), np.int64)
+    valid = valid_of(lists)
     return lengths if valid is None else lengths * valid
 
 
-def lists_of(values: pa.Array, lengths: np.ndarray, valid: np.ndarray | None = None) -> pa.Array:
-    mask = None if valid is None else to_arrow(~valid)
-    return pa.LargeListArray.from_arrays(to_arrow(offsets_of(lengths)), values, mask=mask)
+def lists_of(values: pa.Array, lengths: np.ndarray, valid: np.ndarray | None = None, *, large: bool = True) -> pa.Array:
+    """Group flat values into lists of the given lengths. `large` lists have 64-bit offsets, and others 32-bit."""
+    offsets = to_arrow(offsets_of(lengths))
+    is_null = None if valid is None else to_arrow(~valid)
+    if large:
+        return pa.LargeListArray.from_arrays(offsets, values, mask=is_null)
+    return pa.ListArray.from_arrays(offsets.cast(pa.int32()), values, mask=is_null)
 
 
 def with_gaps(values: pa.Array, valid: np.ndarray | None, is_dense: bool = False) -> pa.Array:
-    """Null where `valid` is false. `values` has only the other rows, unless it `is_dense`."""
+    """Return an array that is null where `valid` is false.
+
+    If `is_dense`, `values` has an item for every row. Otherwise it has items for the valid rows only.
+    """
     if valid is None:
         return values
-    rows = arange(len(valid)) if is_dense else np.maximum(0, np.cumsum(valid) - 1)
-    return values.take(
-        pa.Array.from_buffers(pa.int64(), len(valid), [bitmap_of(valid), pa.py_buffer(rows.astype(np.int64))])
-    )
+    if is_dense:
+        positions = arange(len(valid))
+    else:
+        valid_so_far = np.cumsum(valid, dtype=np.int64)
+        positions = np.maximum(0, valid_so_far - 1)
+    indices = pa.Array.from_buffers(pa.int64(), len(valid), [bitmap_of(valid), pa.py_buffer(positions)])
+    return values.take(indices)
 
 
 def size_of(rows: pa.RecordBatch | pa.Table) -> int:
-    """In bytes. For string views, `nbytes` counts all that a slice was cut from, or fails in older Arrow."""
-    if "_view" not in str(rows.schema.types):
+    """Return the size of some rows in bytes."""
+    if not _has_views(rows.schema.types):
         return rows.nbytes
+    # For string views, `nbytes` counts all that a slice was cut from, or fails in older Arrow.
     batches = rows.to_batches() if isinstance(rows, pa.Table) else [rows]
-    pieces = (batch.slice(at, _MEASURED_ROWS) for batch in batches for at in range(0, len(batch), _MEASURED_ROWS))
-    columns = (leaf for piece in pieces for column in piece.columns for _, leaf in leaves("", column))
-    return sum(leaf.get_total_buffer_size() if "_view" in str(leaf.type) else leaf.nbytes for leaf in columns)
+    size_bytes = 0
+    for batch in batches:
+        for start in range(0, len(batch), _MEASURED_ROWS):
+            for column in batch.slice(start, _MEASURED_ROWS).columns:
+                size_bytes += sum(_size_of_leaf(leaf) for _, leaf in leaves("", column))
+    return size_bytes
+
+
+def _size_of_leaf(leaf: pa.Array) -> int:
+    return leaf.get_total_buffer_size() if _has_views([leaf.type]) else leaf.nbytes
+
+
+def _has_views(types: list[pa.DataType]) -> bool:
+    """Return whether any of the types may hold a view type, at any depth."""
+    return "_view" in str(types)
 
 
 def field_leaves(field: pa.Field, array: pa.Array) -> Iterator[tuple[str, pa.Array]]:
+    """Yield the `leaves` of a top-level column, with the periods that its field's metadata declares."""
     return leaves(field.name, marked_periods(field, array))
 
 
 def leaves(name: str, array: pa.Array, depth: int = 0) -> Iterator[tuple[str, pa.Array]]:
-    """Each is named `parent.child`, keeps the lists around it, and is neither dictionary nor run-end encoded."""
-    kind = array.type
-    if kind.id in _VIEWS:  # A slice of these would keep all the bytes of the whole.
-        yield name, array.cast(_VIEWS[kind.id])
-    elif type(kind) is pa.DataType or depth > 2 * MAX_RANK or isinstance(kind, _NEVER_TAKEN_APART):
+    """Yield the name and the values of each leaf of an array.
+
+    A leaf is named `parent.child`, keeps the lists around it, and is neither dictionary nor run-end encoded.
+    """
+    arrow_type = array.type
+    is_primitive = type(arrow_type) is pa.DataType
+    if arrow_type.id in _REPLACEMENTS_FOR_VIEWS:  # A slice of these would keep all the bytes of the whole.
+        yield name, array.cast(_REPLACEMENTS_FOR_VIEWS[arrow_type.id])
+    elif is_primitive or depth > _MAX_DEPTH or isinstance(arrow_type, _NEVER_TAKEN_APART):
         yield name, array
-    elif isinstance(kind, pa.BaseExtensionType):
+    elif isinstance(arrow_type, pa.BaseExtensionType):
         yield from leaves(name, array.storage, depth + 1)
-    elif pa.types.is_dictionary(kind):
-        if kind.value_type in STRINGS:  # Decoded, the text may pass the 2 GiB that plain strings can hold.
-            array = pa.DictionaryArray.from_arrays(array.indices, array.dictionary.cast(TEXT), safe=False)
-        yield from leaves(name, array.dictionary_decode(), depth + 1)
-    elif pa.types.is_run_end_encoded(kind):
+    elif pa.types.is_dictionary(arrow_type):
+        yield from leaves(name, _decode_dictionary(array), depth + 1)
+    elif pa.types.is_run_end_encoded(arrow_type):
         yield from leaves(name, pc.run_end_decode(array), depth + 1)
-    elif _is_spark_vector(kind):
-        yield name, _dense_vectors(array)
-    elif pa.types.is_struct(kind) and kind.num_fields:
-        for field, child in zip(kind, array.flatten(), strict=True):
+    elif _is_spark_vector(arrow_type):
+        yield name, _expand_spark_vectors(array)
+    elif pa.types.is_struct(arrow_type) and arrow_type.num_fields:
+        for field, child in zip(arrow_type, array.flatten(), strict=True):
             yield from leaves(f"{name}.{field.name}", child, depth + 1)
-    elif isinstance(kind, LISTS):
-        items = array.flatten()  # flatten() honours a slice and skips null lists; .values does neither.
-        for leaf, values in leaves(name, items, depth + 1):
-            is_same = values is items and not isinstance(kind, pa.ListViewType | pa.LargeListViewType)
-            yield leaf, array if is_same else lists_of(values, list_lengths(array), valid_of(array))
+    elif isinstance(arrow_type, LISTS):
+        yield from _leaves_in_lists(name, array, depth)
     else:
         yield name, array
 
 
-def _is_spark_vector(kind: pa.DataType) -> bool:
-    if not pa.types.is_struct(kind) or [field.name for field in kind] != _SPARK_VECTOR:
+def _leaves_in_lists(name: str, lists: pa.Array, depth: int) -> Iterator[tuple[str, pa.Array]]:
+    """Yield each leaf of the lists' items, inside lists of the same lengths."""
+    items = lists.flatten()  # flatten() honours a slice and skips null lists; .values does neither.
+    is_view = isinstance(lists.type, pa.ListViewType | pa.LargeListViewType)
+    for leaf_name, values in leaves(name, items, depth + 1):
+        if values is items and not is_view:
+            yield leaf_name, lists
+        else:
+            yield leaf_name, lists_of(values, list_lengths(lists), valid_of(lists))
+
+
+def _decode_dictionary(array: pa.Array) -> pa.Array:
+    if array.type.value_type in STRINGS:  # Decoded, the text may pass the 2 GiB that plain strings can hold.
+        array = pa.DictionaryArray.from_arrays(array.indices, array.dictionary.cast(TEXT), safe=False)
+    return array.dictionary_decode()
+
+
+def _is_spark_vector(arrow_type: pa.DataType) -> bool:
+    """Return whether a type is the struct in which Spark ML stores a vector."""
+    if not pa.types.is_struct(arrow_type):
         return False
-    tag, size, *lists = (field.type for field in kind)
-    items = [one.value_type if isinstance(one, LISTS) else pa.null() for one in lists]
-    return all(map(pa.types.is_integer, (tag, size, items[0]))) and pa.types.is_floating(items[1])
+    if [field.name for field in arrow_type] != _SPARK_VECTOR_FIELDS:
+        return False
+    tag, size, indices, values = (field.type for field in arrow_type)
+    if not isinstance(indices, LISTS) or not isinstance(values, LISTS):
+        return False
+    return (
+        pa.types.is_integer(tag)
+        and pa.types.is_integer(size)
+        and pa.types.is_integer(indices.value_type)
+        and pa.types.is_floating(values.value_type)
+    )
 
 
-def _dense_vectors(vectors: pa.Array) -> pa.Array:
-    """Spark ML stores a vector as all its values, or as its size and the indices and values that are not 0."""
+def _expand_spark_vectors(vectors: pa.Array) -> pa.Array:
+    """Return Spark ML's vectors as lists of all their values.
+
+    Spark stores a dense vector as its values, and a sparse one as its size and the indices and values that are not 0.
+    """
     _, sizes, indices, values = vectors.flatten()
-    valid, given, stored = valid_of(vectors), valid_of(indices), list_lengths(values)
-    is_sparse = np.ones(len(vectors), bool) if given is None else given
-    lengths = np.where(is_sparse, to_numpy(sizes.cast(pa.int64()), np.int64), stored)
-    columns = arange(stored.sum()) - np.repeat(offsets_of(stored)[:-1], stored)
-    if not np.array_equal(list_lengths(indices), stored * is_sparse) or (lengths < 0).any():
+    is_sparse = valid_of(indices)
+    if is_sparse is None:
+        is_sparse = np.ones(len(vectors), bool)
+    stored_counts = list_lengths(values)
+    lengths = np.where(is_sparse, to_numpy(sizes.cast(pa.int64()), np.int64), stored_counts)
+    index_counts = np.where(is_sparse, stored_counts, 0)
+    if not np.array_equal(list_lengths(indices), index_counts) or (lengths < 0).any():
         raise pa.ArrowInvalid("a sparse vector has not as many indices as values")
-    columns[np.repeat(is_sparse, stored)] = to_numpy(indices.flatten().cast(pa.int64()), np.int64)
-    if ((columns < 0) | (columns >= np.repeat(lengths, stored))).any():
+
+    # Find each stored value's position within its vector. The values of a dense vector are in order.
+    positions = arange(stored_counts.sum()) - np.repeat(offsets_of(stored_counts)[:-1], stored_counts)
+    positions[np.repeat(is_sparse, stored_counts)] = to_numpy(indices.flatten().cast(pa.int64()), np.int64)
+    if ((positions < 0) | (positions >= np.repeat(lengths, stored_counts))).any():
         raise pa.ArrowInvalid("a sparse vector has an index beyond its size")
+
+    nan = to_arrow(np.full(1, np.nan))[0]  # `pa.scalar` would import pandas.
+    numbers = pc.fill_null(values.flatten().cast(pa.float64()), nan)
+    positions += np.repeat(offsets_of(lengths)[:-1], stored_counts)
     dense = np.zeros(lengths.sum())
-    numbers = pc.fill_null(values.flatten().cast(pa.float64()), to_arrow(np.full(1, np.nan))[0])
-    dense[columns + np.repeat(offsets_of(lengths)[:-1], stored)] = to_numpy(numbers, np.float64)
-    return lists_of(to_arrow(dense), lengths, valid)
+    dense[positions] = to_numpy(numbers, np.float64)
+    return lists_of(to_arrow(dense), lengths, valid_of(vectors))

@@ -1,15 +1,27 @@
-"""A column of times or numbers that puts rows in order, as int64 or float64 with a value that means missing."""
+"""Columns of times, and of numbers that put rows in order as times do.
+
+For ordering, each row's time is an int64 or a float64, and NaT or NaN means that it is missing.
+"""
 
 import numpy as np
 
 from .._format.schema import Feature
 from .column import Column
 
-_NOT_A_TIME = np.iinfo(np.int64).min
+#: NumPy's NaT, as an integer.
+NOT_A_TIME = np.iinfo(np.int64).min
 _SIGN_BIT = np.uint64(1 << 63)
 
 
+def numpy_time(feature: Feature) -> np.dtype:
+    """Return the datetime64 or timedelta64 dtype of a feature that holds times."""
+    if feature.time in ("date", "datetime"):
+        return np.dtype(f"datetime64[{feature.unit}]")
+    return np.dtype(f"timedelta64[{feature.unit}]")
+
+
 def time_dtype(feature: Feature) -> np.dtype:
+    """Return the dtype that `times_of` gives for a feature."""
     return np.dtype(np.float64 if feature.is_float else np.int64)
 
 
@@ -18,21 +30,23 @@ def times_of(column: Column) -> np.ndarray:
     is_float = column.values.dtype.kind == "f"
     times = column.values.astype(np.float64 if is_float else np.int64)
     if column.valid is not None:
-        times[~column.valid] = np.nan if is_float else _NOT_A_TIME
+        times[~column.valid] = np.nan if is_float else NOT_A_TIME
     return times
 
 
 def are_known(times: np.ndarray) -> np.ndarray:
+    """Return a mask of the times that are neither missing nor infinite."""
     if times.dtype.kind == "f":
         return np.isfinite(times)
-    return times != _NOT_A_TIME
+    return times != NOT_A_TIME
 
 
 def sort_keys(times: np.ndarray) -> np.ndarray:
     """Return a uint64 for each time, in the same order as the times."""
     if times.dtype.kind != "f":
         return times.astype(np.uint64) ^ _SIGN_BIT
-    bits = (times + 0.0).view(np.uint64)
+    bits = (times + 0.0).view(np.uint64)  # Adding zero turns -0.0 into 0.0.
+    # The bits of negative floats sort in reverse, so they are inverted.
     return np.where(bits >= _SIGN_BIT, ~bits, bits | _SIGN_BIT)
 
 
@@ -40,6 +54,7 @@ def series_sort_keys(series: np.ndarray | None, times: np.ndarray) -> np.ndarray
     """Return values that sort by the number of the series, and then by time. They take at most 12 bytes each."""
     if series is None:
         return times
+    # Big-endian numbers sort in the same order as their bytes.
     keys = np.empty(len(times), [("series", ">u4"), ("time", ">u8")])
     keys["series"] = series
     keys["time"] = sort_keys(times)
@@ -48,8 +63,6 @@ def series_sort_keys(series: np.ndarray | None, times: np.ndarray) -> np.ndarray
 
 def time_text(value: float, feature: Feature) -> str:
     """Return a time as a message shows it."""
-    if feature.time in ("date", "datetime"):
-        return str(np.int64(value).view(f"M8[{feature.unit}]"))
     if feature.time:
-        return str(np.int64(value).view(f"m8[{feature.unit}]"))
+        return str(np.int64(value).view(numpy_time(feature)))
     return str(value)

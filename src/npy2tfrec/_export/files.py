@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from .._columns.buffers import TEXT, as_bytes, string_parts, to_numpy
 from .._columns.column import Column
-from .._columns.plain import NOT_A_TIME, numpy_time
+from .._columns.times import NOT_A_TIME, numpy_time
 from .._errors import UsageError, listed, option, quoted
 from .._format.manifest import Manifest
 from .._format.schema import Feature

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from .._columns.column import Column
-from .._columns.plain import as_plain_arrow
+from .._columns.to_arrow import as_arrow
 from .._format.schema import Feature
 from .._preprocess.categories import expanded
 from .scan import scan
@@ -40,5 +40,5 @@ def given_columns(view: View, features: Sequence[Feature]) -> Generator[dict[str
 def record_batches(view: View, features: Sequence[Feature]) -> Generator[pa.RecordBatch, None, None]:
     with closing(given_columns(view, features)) as pieces:
         for columns in pieces:
-            arrays = [as_plain_arrow(as_given(feature), columns[feature.name]) for feature in features]
+            arrays = [as_arrow(as_given(feature), columns[feature.name], portable=True) for feature in features]
             yield pa.RecordBatch.from_arrays(arrays, [feature.name for feature in features])
