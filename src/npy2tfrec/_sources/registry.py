@@ -32,13 +32,13 @@ class Format:
 
 
 FORMATS = {
-    "npy": Format("npy:NpyFile", (".npy",), (b"\x93NUMPY",), 0),
-    "npz": Format("npz:open_npz", (".npz",), rank=0),
+    "npy": Format("arrays.npy:NpyFile", (".npy",), (b"\x93NUMPY",), 0),
+    "npz": Format("arrays.npz:open_npz", (".npz",), rank=0),
     "parquet": Format("parquet:ParquetFile", (".parquet", ".pq", ".parq"), (b"PAR1\x15",), 0),
     "csv": Format("csv.source:CsvFile", (".csv", ".tsv", ".tab", ".psv", ".txt", ".data", ".dat"), rank=1),
     "jsonl": Format("jsonl:open_jsonl", (".jsonl", ".ndjson"), rank=2),
     "arrow": Format("arrow_ipc:open_arrow", (".arrow", ".arrows", ".feather", ".ipc"), (b"ARROW1\0", b"\xff" * 4)),
-    "hdf5": Format("hdf5:open_hdf5", (".h5", ".hdf5", ".hdf", ".he5"), (b"\x89HDF\r\n\x1a\n",)),
+    "hdf5": Format("arrays.hdf5:open_hdf5", (".h5", ".hdf5", ".hdf", ".he5"), (b"\x89HDF\r\n\x1a\n",)),
     "tfrecord": Format("tfrecord.source:open_alone", ()),  # Known by their content, before any is opened.
     "images": Format("images.find:not_an_image", ()),  # So are these, by the folder as a whole.
 }
@@ -136,4 +136,4 @@ def open_file(entry: Entry, name: str, options: Options) -> "Source":
 
         return BatchedFile(entry, _plugins()[format], format)
     module, _, opener = FORMATS[format].opener.partition(":")
-    return getattr(import_module(f".{module}", __package__), opener)(entry, name, options)
+    return getattr(import_module(f".formats.{module}", __package__), opener)(entry, name, options)
