@@ -16,8 +16,10 @@ from unittest import mock
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 import npy2tfrec
+from npy2tfrec import Npy2TfrecError
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -25,8 +27,18 @@ _folders = itertools.count()
 
 # Imports are most of a short command's time, and a fork server makes them once.
 PROCESSES = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
-_IMPORTS = "_cli.main _cli.describe _cli.dry_run _cli.summary _convert.convert _sources.formats.csv.source _loader.verify"
-PROCESSES.set_forkserver_preload([*(f"npy2tfrec.{name}" for name in _IMPORTS.split()), "pandas", "pytest"])
+_PRELOADED = [
+    "npy2tfrec._cli.main",
+    "npy2tfrec._cli.describe",
+    "npy2tfrec._cli.dry_run",
+    "npy2tfrec._cli.summary",
+    "npy2tfrec._convert.convert",
+    "npy2tfrec._sources.formats.csv.source",
+    "npy2tfrec._loader.verify",
+    "pandas",
+    "pytest",
+]
+PROCESSES.set_forkserver_preload(_PRELOADED)
 
 
 def convert(sources, **options):
@@ -146,3 +158,18 @@ def same_bits(found, expected):
     expected = np.asarray(expected)
     native = expected.astype(expected.dtype.newbyteorder("="))
     return (found.dtype, found.shape, found.tobytes()) == (native.dtype, native.shape, native.tobytes())
+
+
+def by_split(manifest):
+    return {split: lists(manifest, split) for split in manifest.splits}
+
+
+def refusal(sources, **options):
+    """Return the message with which a conversion is refused."""
+    with pytest.raises(Npy2TfrecError) as caught:
+        convert(sources, **options)
+    return str(caught.value)
+
+
+def first_batch(manifest, split=None, **options):
+    return next(iter(npy2tfrec.batches(manifest.path, split, **options)))

@@ -22,10 +22,6 @@ def grow(tables, **options):
     return manifest
 
 
-def notes(manifest):
-    return " ".join(manifest.runs[-1]["notes"])
-
-
 @pytest.mark.parametrize("rule", [{}, {"stratify": "half"}])
 def test_each_append_draws_anew(rule):
     day = {"hour": np.arange(24), "half": np.arange(24) // 12}

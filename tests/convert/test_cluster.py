@@ -1,3 +1,5 @@
+"""Converting on a Dask cluster gives the dataset of a local run, whatever happens to the workers."""
+
 import errno
 import os
 import pickle

@@ -5,7 +5,11 @@ import gc
 import itertools
 import multiprocessing
 import os
+import pickle
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -323,3 +327,71 @@ def test_progress_is_shown_only_on_request(capsys):
     assert all(phase in shown for phase in ("Reading", "Converting", "Verifying", "Exporting"))
     with pytest.raises(UsageError, match="progress="):
         convert(manifest, progress="yes")
+
+
+SHARES = {"train": 0.8, "val": 0.2}
+
+
+FORKING = """
+import multiprocessing, npy2tfrec
+
+def child(how):
+    try:
+        with writer:
+            getattr(writer, how)(*[{"n": [2]}][: how != "close"])
+    except npy2tfrec.UsageError as error:
+        print(how, "belongs to the process" in str(error), flush=True)
+
+with npy2tfrec.Writer("data") as writer:
+    writer.write({"n": 0})
+    for how in ("write", "write_batch", "close"):
+        process = multiprocessing.get_context("fork").Process(target=child, args=(how,))
+        process.start()
+        process.join()
+    writer.write({"n": 1})
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_process_cannot_write_and_does_no_harm():
+    done = subprocess.run([sys.executable, "-c", FORKING], capture_output=True, text=True, timeout=60)
+    assert done.stdout.splitlines() == ["write True", "write_batch True", "close True"], done.stderr
+    assert lists("data") == {"n": [0, 1]}
+
+
+def test_a_writer_cannot_be_sent_to_another_process():
+    with Writer("data") as writer:
+        with pytest.raises(UsageError, match="belongs to the process"):
+            pickle.dumps(writer)
+        writer.write({"n": 0})
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"id": "nmae"}, UsageError, 'Did you mean "name"'),
+        ({"label": "lable"}, UsageError, 'Did you mean "label"'),
+        ({"series": "nmae"}, UsageError, 'Did you mean "name"'),
+        ({"time": "nmae"}, UsageError, 'Did you mean "name"'),
+        ({"split": SHARES, "group": "nmae"}, UsageError, 'Did you mean "name"'),
+        ({"dtype": {"x": "int8"}}, SourceError, "300 does not fit int8"),
+        ({"pack": {"p": ["x"]}, "dtype": {"p": "int8"}}, SourceError, "300 does not fit int8"),
+    ],
+)
+def test_a_mistake_fails_at_the_first_rows(options, error, message):
+    row = {"name": "a", "x": 300, "label": 1}
+    writer = Writer("data", **options)
+    with pytest.raises(error, match=message):
+        for _ in range(50):
+            writer.write(row)
+    with pytest.raises(error, match=message):
+        Writer("data", **options).write_batch({key: [value] for key, value in row.items()})
+    assert not Path("data").exists()
+
+
+def test_a_late_overflow_fails_long_before_the_end():
+    npy2tfrec.convert({"n": np.zeros(1, "int16")}, "data")
+    writer = Writer("data", append=True)
+    with pytest.raises(SourceError, match="Row 32,768.*does not fit int16"):
+        for n in range(70_000):
+            writer.write({"n": n})

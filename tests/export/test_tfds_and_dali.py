@@ -1,3 +1,5 @@
+"""TensorFlow Datasets, DALI and the tfrecord package read what we export for them."""
+
 import errno
 import json
 import logging

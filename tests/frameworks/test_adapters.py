@@ -1,4 +1,4 @@
-"""The adapters for Keras and PyTorch by themselves, ranks, and exiting. test_trainers.py runs them under trainers."""
+"""The adapters for Keras and PyTorch without a trainer: epochs, ranks and exiting."""
 
 import json
 import re

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import convert, part_size
+from support import arrays, convert, part_size
 
 import npy2tfrec
 from npy2tfrec import UsageError, batches, load
@@ -211,3 +211,11 @@ def test_batches_can_be_sent_to_another_process(data):
     dataset = only_n(data, shuffle=True)
     iter(dataset)
     assert flat(pickle.loads(pickle.dumps(dataset))) == flat(dataset)
+
+
+def test_memory_of_the_whole_against_a_batch():
+    manifest = convert(
+        {"x": np.zeros((100, 5, 3), "float32"), "y": np.eye(4)[np.zeros(100, int)]}, label="y", one_hot="y"
+    )
+    assert (manifest.memory_bytes(), manifest.memory_bytes(10)) == (9200, 920)
+    assert sum(values.nbytes for values in arrays(manifest).values()) == 9200

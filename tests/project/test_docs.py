@@ -1,4 +1,4 @@
-"""The docs' code runs and their links resolve. Run this file as a script to write docs/cli.md."""
+"""The docs' code runs and their links resolve. Running this module writes docs/cli.md."""
 
 import json
 import re

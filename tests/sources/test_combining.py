@@ -1,9 +1,14 @@
 """Several files as one table: end to end, side by side, and paired by id."""
 
+import json
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
-from support import convert, lists, part_size, write
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import by_split, convert, folder_of, lists, notes, part_size, refusal, write
 
 import npy2tfrec
 from npy2tfrec import Npy2TfrecError
@@ -106,3 +111,51 @@ def test_files_of_differing_shapes_can_be_padded():
     manifest = convert("v/{id}.npy")
     assert (manifest.features[0].shape, manifest.ids) == ((None, None), ("id",))
     assert next(iter(npy2tfrec.batches(manifest, pad=True))).tolist() == [[[1, 1], [0, 0]], [[2, 0], [2, 0]]]
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.tuples(*[st.sampled_from(["good"] * 4 + ["empty", "bad"])] * 2), min_size=1, max_size=12),
+    st.sampled_from([1, 200, 1 << 20]),
+    st.sampled_from([{}, {"split": "a=0.5,b=0.5", "stratify": "z"}]),
+)
+def test_rows_side_by_side_keep_their_partners(kinds, size, options):
+    kinds = [("good", "good"), *kinds, ("good", "good")]
+    for side, (name, header) in enumerate((("x.csv", "a,b"), ("y.csv", "p,q"))):
+        lines = [{"good": f"{n},{n}", "empty": ",", "bad": f"{n},{n},{n}"}[kind[side]] for n, kind in enumerate(kinds)]
+        write({name: "\n".join([header, *lines]) + "\n\n"})
+    write({"n.npy": np.arange(len(kinds)), "z.npy": np.zeros(len(kinds), int)})
+    with part_size(size):
+        manifest = convert(["x.csv", "y.csv", "n.npy", "z.npy"], on_error="skip", skip_footer=0, **options)
+    rows = sorted(row for own in by_split(manifest).values() for row in zip(own["n"], own["a"], own["p"], strict=True))
+    kept = [(n, *(n if side == "good" else None for side in kind)) for n, kind in enumerate(kinds) if "bad" not in kind]
+    assert rows == kept and manifest.runs[0]["rejected_rows"] == sum(kind.count("bad") for kind in kinds)
+
+
+def test_a_row_that_is_empty_in_every_source_is_left_out():
+    write({"x.csv": "a,b\n1,1\n,\n,\n4,4\n", "y.csv": "p,q\n1,1\n,\n3,3\n4,4\n,\n"})
+    manifest = convert(["x.csv", "y.csv"], pack="v=a,b")
+    assert lists(manifest) == {"v": [[1, 1], [None, None], [4, 4]], "p": [1, 3, 4], "q": [1, 3, 4]}
+    assert "Left out 1 empty row" in notes(manifest)
+
+
+def test_empty_rows_without_partners_are_litter_unless_that_is_ambiguous():
+    write({"x.csv": "a,b\n,\n1,1\n\n2,2\n,\n", "n.npy": [1, 2], "y.csv": "p,q\n1,1\n2,2\n,\n"})
+    assert lists(convert(["x.csv", "n.npy"])) == {"a": [1, 2], "b": [1, 2], "n": [1, 2]}
+    assert "x.csv, line 2 and y.csv, line 4" in refusal(["x.csv", "y.csv"])
+
+
+@pytest.mark.parametrize("size", [300, 900, 2000])
+def test_a_list_that_grows_late_beside_an_array(size):
+    tokens = [[1, 2]] * 30 + [[1, 2, 3]] * 10
+    pq.write_table(pa.table({"tokens": tokens}), "t.parquet", row_group_size=20)
+    write({"x.npy": np.ones((40, 20))})
+    with part_size(size):
+        assert lists(convert(["x.npy", "t.parquet"]))["tokens"] == tokens
+
+
+def test_rejects_name_the_file_that_had_them():
+    write({"x.csv": "a,b\n1,1\n2\n3,3\n", "n.npy": [1, 2, 3]})
+    manifest = convert(["x.csv", "n.npy"], on_error="skip")
+    assert json.loads((folder_of(manifest) / "rejects.jsonl").read_text())["line"] == 3
+    assert lists(manifest)["n"] == [1, 3]

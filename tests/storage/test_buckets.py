@@ -1,4 +1,4 @@
-"""Against a real S3 server on loopback: `scripts/with-s3 scripts/test tests/storage/test_buckets.py`."""
+"""S3 buckets, on a loopback server: `scripts/with-s3 scripts/test tests/storage/test_buckets.py`."""
 
 import itertools
 import json

@@ -1,4 +1,4 @@
-"""Against an emulator of Google Cloud Storage, on loopback."""
+"""Google Cloud Storage buckets, against an emulator on loopback."""
 
 import io
 import os

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from support import convert, folder_of, lists, part_size
+from support import convert, folder_of, lists, notes, part_size, refusal, write
 
 import npy2tfrec
 from npy2tfrec import SourceError, UsageError
@@ -259,3 +259,21 @@ def test_what_is_assumed_outlasts_a_file_that_has_no_need_of_it():
     for content in ("k;v\nx;1.5\n", "k;v\nОрёл;1.500\n"):
         dataset = convert(written(content.encode("cp1251")), like=folder_of(dataset))
     assert lists(dataset) == {"k": ["Орёл"], "v": [1500]}
+
+
+def test_a_few_rows_that_count_up_are_not_totals():
+    write({"t.csv": "a,b\n0,0\n1,10\n2,20\n3,30\n"})
+    assert lists(convert("t.csv"))["a"] == [0, 1, 2, 3]
+
+
+def test_parts_without_a_header_name_the_flag_that_reads_them():
+    write({"d/part-0.csv": "red,apple\ngreen,pear\n", "d/part-1.csv": "black,fig\n"})
+    assert "header=False" in refusal("d")
+    assert lists(convert("d", header=False))["c1"] == ["apple", "pear", "fig"]
+
+
+def test_a_later_file_inherits_the_layout_only_if_it_has_it():
+    write({"a.csv": "Title\nk;v\n1;2\n", "b.csv": "Title\nk;v\n3;4\n", "c.csv": "k,v\n5,6\n"})
+    npy2tfrec.convert("a.csv", "data", delimiter=";", skip_rows=1, header=True)
+    assert "--skip-rows" in notes(npy2tfrec.convert("b.csv", "data", append=True))
+    assert lists(npy2tfrec.convert("c.csv", "data", append=True)) == {"k": [1, 3, 5], "v": [2, 4, 6]}

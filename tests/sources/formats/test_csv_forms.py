@@ -206,3 +206,13 @@ def test_the_limit_on_a_row(head):
 def test_the_limit_on_columns():
     with pytest.raises(SourceError, match="limit is 100,000"):
         converted(("1.5," * 100_000 + "1\n") * 2)
+
+
+@pytest.mark.parametrize("delimiter", [",", "\t", " "])
+def test_too_many_columns_are_refused_but_a_long_cell_is_not(delimiter):
+    Path("wide.csv").write_text((delimiter.join(["1"] * 150_000) + "\n") * 3)
+    with pytest.raises(SourceError, match="150,000 columns, and the limit is 100,000"):
+        convert("wide.csv")
+    cell = delimiter.join(["w"] * 150_000)
+    Path("long.csv").write_text(f'n,text\n1,"{cell}"\n2,"{cell}"\n')
+    assert lists(convert("long.csv")) == {"n": [1, 2], "text": [cell] * 2}

@@ -1,18 +1,20 @@
 """NPY and NPZ files."""
 
 import os
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support import arrays, convert, lists, part_size, same_bits
+import scipy.sparse
+from support import arrays, convert, lists, part_size, refusal, same_bits, write
 
 from npy2tfrec import Npy2TfrecError, SourceError, _native
 
 CUBE = np.arange(60, dtype=">i2").reshape(5, 4, 3)
 
 
-def write(array, version=None):
+def write_npy(array, version=None):
     with open("x.npy", "wb") as file:
         np.lib.format.write_array(file, array, version)
     return "x.npy"
@@ -20,7 +22,7 @@ def write(array, version=None):
 
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
 def test_format_versions(version):
-    assert same_bits(arrays(convert(write(CUBE, version)))["x"], CUBE)
+    assert same_bits(arrays(convert(write_npy(CUBE, version)))["x"], CUBE)
 
 
 @pytest.mark.parametrize(
@@ -36,19 +38,19 @@ def test_format_versions(version):
     ],
 )
 def test_text_and_times(array, type_name, expected):
-    manifest = convert(write(array))
+    manifest = convert(write_npy(array))
     assert (manifest.features[0].type_name, lists(manifest)["x"]) == (type_name, expected)
 
 
 def test_a_structured_array_is_a_table():
     dtype = np.dtype([("名", "u1"), ("v", ">f8", (2,)), ("in", [("t", "U2")])], align=True)
-    path = write(np.array([(1, [2, 3], ("é",)), (4, [5, 6], ("ab",))], dtype), (3, 0))
+    path = write_npy(np.array([(1, [2, 3], ("é",)), (4, [5, 6], ("ab",))], dtype), (3, 0))
     assert lists(convert(path)) == {"名": [1, 4], "v": [[2, 3], [5, 6]], "in.t": ["é", "ab"]}
 
 
 def test_a_header_longer_than_numpy_allows():
     array = np.ones(2, [(f"a_long_field_name_{n}", "i1") for n in range(500)])
-    assert lists(convert(write(array), pack="x")) == {"x": [[1] * 500] * 2}
+    assert lists(convert(write_npy(array), pack="x")) == {"x": [[1] * 500] * 2}
 
 
 @pytest.mark.parametrize(
@@ -65,7 +67,7 @@ def test_a_header_longer_than_numpy_allows():
 )
 def test_what_cannot_be_kept_is_refused(array, message):
     with pytest.raises(SourceError, match=message):
-        convert(write(array))
+        convert(write_npy(array))
 
 
 @pytest.mark.parametrize(
@@ -80,7 +82,7 @@ def test_what_cannot_be_kept_is_refused(array, message):
     ],
 )
 def test_damage(damage, message):
-    path = Path(write(CUBE))
+    path = Path(write_npy(CUBE))
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(SourceError, match=message):
         convert(path)
@@ -143,3 +145,30 @@ def test_a_fortran_array_that_shrinks_while_it_is_read_is_refused(monkeypatch):
     monkeypatch.setattr(_native, "read_spans", shrinking)
     with pytest.raises(SourceError, match="cut short while it was being read"):
         convert("f.npy")
+
+
+def test_a_field_named_like_a_python_2_integer_keeps_its_name():
+    write({"t.npy": np.ones(1, [("engine (2L)", int), ("it's 3L)", int)])})
+    assert list(lists(convert("t.npy"))) == ["engine (2L)", "it's 3L)"]
+
+
+@pytest.mark.parametrize("layout", ["csr", "csc", "coo"])
+@pytest.mark.parametrize("size", [100, 1 << 20])
+def test_sparse_matrices_come_as_dense_rows(layout, size):
+    matrix = scipy.sparse.random(50, 7, 0.2, layout, "float32", np.random.default_rng(0))
+    scipy.sparse.save_npz("m.npz", matrix)
+    with part_size(size):
+        assert same_bits(arrays(convert("m.npz"))["m"], matrix.toarray())
+    write({"y.npy": np.arange(50)})
+    assert convert(["m.npz", "y.npy"], label="y").inputs == ("m",)
+    scipy.sparse.save_npz("other.npz", matrix.tobsr())
+    assert "tocsr()" in refusal("other.npz")
+
+
+def test_converting_leaves_the_filters_of_warnings_alone(monkeypatch):
+    for number in range(40):
+        np.save(f"{number}.npy", np.zeros(number + 1))
+    with monkeypatch.context() as patch:
+        patch.setattr(warnings.catch_warnings, "__enter__", lambda self: pytest.fail("it is not thread-safe"))
+        manifest = convert("x={id}.npy", workers=4)
+    assert manifest.splits["train"].rows == 40

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import arrays, convert, lists, notes, part_size, run
+from support import arrays, convert, lists, notes, part_size, refusal, run, write
 
 import npy2tfrec
 from npy2tfrec import SourceError
@@ -180,3 +180,47 @@ def test_pandas_periods_keep_their_unit(way):
         assert manifest.feature(unit).unit == unit
         assert np.array_equal(found[unit].view(f"M8[{unit}]"), frame[unit].dt.start_time.to_numpy())
     assert found["quarter"].tolist() == [204, 205, 206] and 'periods of "Q-DEC"' in notes(manifest)
+
+
+def test_spark_vectors_are_dense():
+    kind = pa.struct(
+        [
+            ("type", pa.int8()),
+            ("size", pa.int32()),
+            ("indices", pa.list_(pa.int32())),
+            ("values", pa.list_(pa.float64())),
+        ]
+    )
+    vectors = [(1, None, None, [1, 2, 3]), (0, 3, [0, 2], [7, 8]), None, (0, 3, [], [])]
+    write({"v.parquet": {"v": pa.array(vectors, kind)}, "bad.parquet": {"v": pa.array([(0, 2, [2], [1])], kind)}})
+    manifest = convert("v.parquet")
+    assert lists(manifest) == {"v": [[1, 2, 3], [7, 0, 8], None, [0, 0, 0]]} and manifest.features[0].shape == (3,)
+    assert "index beyond its size" in refusal("bad.parquet")
+
+
+def test_wide_decimals_name_the_cast():
+    write({"t.parquet": {"v": pa.array([0, 15], pa.decimal128(38, 18))}})
+    assert "--dtype v=float64" in notes(convert("t.parquet"))
+    manifest = convert("t.parquet", dtype="v=float64")
+    assert lists(manifest) == {"v": [0, 15]} and not notes(manifest)
+
+
+@pytest.mark.parametrize("distinct", [False, True])
+@pytest.mark.parametrize("options", [{}, {"split": "train=0.5,val=0.5", "ordered": True}])
+def test_parquet_rows_that_are_far_larger_than_the_rest_get_parts_of_their_own(monkeypatch, distinct, options):
+    monkeypatch.setattr("npy2tfrec._sources.formats.parquet.LARGEST_PART_BYTES", 1 << 20)
+    texts = ["a"] * 60_000 + [f"{n * distinct:05d}" * 1000 for n in range(3000)]
+    pq.write_table(pa.table({"text": texts}), "t.parquet")
+    np.save("n.npy", np.arange(len(texts)))
+    decoded, from_batches = [], pa.Table.from_batches
+
+    class Table:
+        def from_batches(found):
+            decoded.append(sum(batch.nbytes for batch in found))
+            return from_batches(found)
+
+    with part_size(1 << 20), monkeypatch.context() as patch:
+        patch.setattr(pa, "Table", Table)
+        manifest = convert(["t.parquet", "n.npy"], **options)
+    rows = [row for split in manifest.splits for row in zip(*lists(manifest, split).values(), strict=True)]
+    assert rows == list(zip(texts, range(len(texts)), strict=True)) and max(decoded) < 5 << 20
