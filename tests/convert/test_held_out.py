@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pictures
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support import ROOT, convert, folder_of, part_size, run, write
 
@@ -381,12 +381,15 @@ def assert_keeps_rule(rule, before, after, step):
 
 @settings(max_examples=80)
 @given(st.sampled_from(list(RULES)), st.lists(STEPS, min_size=1, max_size=5))
+@example("grouped", [("append", RULES["grouped"])])
+@example("grouped", [("divide", RULES["grouped"])])
+@example("grouped", [("like", RULES["grouped"])])
 def test_any_sequence_of_writes_keeps_the_rule_or_is_refused(rule, steps):
     for name, rows in {"train": visits(0, 160), "test": visits(160, 200)}.items():
         rows.to_parquet(f"{name}.parquet")
     dataset = convert(["train.parquet", "test.parquet"] if rule == "declared" else visits(0, 200), **RULES[rule])
     expected, done = set(range(200)), 200
-    for step, options in steps:
+    for position, (step, options) in enumerate(steps):
         before, new, folder = values(dataset), visits(done, done + 100), folder_of(dataset)
         try:
             if step == "append":
@@ -397,6 +400,7 @@ def test_any_sequence_of_writes_keeps_the_rule_or_is_refused(rule, steps):
                 changed = npy2tfrec.convert(folder, folder, overwrite=True, **options)
         except Npy2TfrecError as error:
             assert step != "recompress" and error.hint and values(folder) == before
+            assert position > 0 or options != RULES[rule], "the dataset's own rule was refused"
             continue
         if step in ("append", "like"):
             expected = set(new["n"]) | (expected if step == "append" else set())

@@ -90,10 +90,14 @@ def test_parquet_against_arrow(samples):
 
 def test_int96_from_spark(samples):
     expected = [1704141296123456, 1704070800000000, 253402225200000000, 1735599600000000, None, 9089380393200000000]
-    try:
-        assert lists(convert(samples / "parquet/int96_from_spark.parquet")) == {"a": expected}
-    except SourceError as error:
-        assert "INT96" in error.problem
+    # Arrow reads Spark's last value as another time in every unit, so the file is refused rather than changed.
+    with pytest.raises(SourceError, match='"a" cannot be stored: its INT96 timestamps do not fit 64 bits'):
+        convert(samples / "parquet/int96_from_spark.parquet")
+
+    # That value alone is the reason: the others come back from an INT96 column.
+    table = pa.table({"a": pa.array(expected[:-1], pa.timestamp("us"))})
+    pq.write_table(table, "others.parquet", use_deprecated_int96_timestamps=True)
+    assert lists(convert("others.parquet")) == {"a": expected[:-1]}
 
 
 @pytest.mark.filterwarnings("ignore:Reading `.npy`")

@@ -1,6 +1,5 @@
 """Random damage to a file of each format gives a dataset or one of our own errors."""
 
-import contextlib
 import gzip
 import io
 import random
@@ -12,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 from support import convert, part_size
 
-from npy2tfrec import Npy2TfrecError
+from npy2tfrec import Npy2TfrecError, verify
 
 
 def whole(name):
@@ -33,11 +32,23 @@ def whole(name):
 @pytest.mark.parametrize("name", ["t.csv", "t.csv.gz", "t.npy", "records.npy", "t.npz", "t.parquet"])
 def test_damage_gives_a_result_or_our_own_error(name, tries=50):
     rng, original = random.Random(name), whole(name)
+    Path(name).write_bytes(original)
+    assert convert(name).splits["train"].rows in (2, 3)
+
+    refusals = 0
     for _ in range(tries):
         content = bytearray(original)
         for _ in range(rng.randint(1, 3)):
             at, byte = rng.randrange(len(content)), rng.choice([rng.randrange(256), *b'",\n\r\0 09(-'])
             content[at : at + rng.choice([1, 1, 1, 1, 1, 0, 5])] = [byte]
         Path(name).write_bytes(content)
-        with part_size(rng.choice([1, 1 << 20])), contextlib.suppress(Npy2TfrecError):
-            convert(name, on_error=rng.choice(["fail", "skip"]))
+        try:
+            with part_size(rng.choice([1, 1 << 20])):
+                manifest = convert(name, on_error=rng.choice(["fail", "skip"]))
+        except Npy2TfrecError:
+            refusals += 1
+        else:
+            assert verify(manifest)
+    assert refusals > 0
+    # A checksum covers nearly every byte of a gzip file, but the other formats have bytes that may be anything.
+    assert refusals < tries or name == "t.csv.gz"

@@ -131,16 +131,26 @@ def places(node, path=()):
 def test_any_edit_of_a_manifest_gives_rows_or_our_own_error():
     manifest, rng = dataset(label="n"), random.Random(0)
     original = json.loads(Path(manifest.path).read_text())
+
+    def count_rows():
+        count = sum(len(y) for _, y in batches(manifest.path, label="n", encode=True, batch_size=300))
+        npy2tfrec.read_manifest(manifest.path).memory_bytes()
+        return count
+
+    assert count_rows() == 300
+    loaded = refused = 0
     for place in places(original):
         for value in rng.sample([None, True, -1, 0, 3, 2**62, 10**400, 1.5, "", "x", [], [None], [[1, 2]], {}], 4):
             document = copy.deepcopy(original)
             edit(document, place, value)
             Path(manifest.path).write_text(json.dumps(document))
             try:
-                assert sum(len(y) for _, y in batches(manifest.path, label="n", encode=True, batch_size=300)) == 300
-                npy2tfrec.read_manifest(manifest.path).memory_bytes()
+                assert count_rows() == 300
+                loaded += 1
             except Npy2TfrecError:
-                continue
+                refused += 1
+    # Many edits are harmless, such as those to a note or a statistic, and many are not.
+    assert loaded > 50 and refused > 50
 
 
 @pytest.mark.parametrize("at", [5, 20, 70_000, 150_000, -2])

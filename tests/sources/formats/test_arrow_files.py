@@ -91,6 +91,7 @@ def test_feather_version_1_is_refused():
 def test_a_cut_file_is_never_taken_for_whole(new):
     """A stream may end without its marker, so a cut between two batches can only be noted."""
     whole = Path(save(TABLE.select(["n"])[:4].to_batches(2), new)).read_bytes()
+    assert lists(convert("t.arrow")) == {"n": [0, 1, 2, 3]}
     for size in [*range(0, len(whole), 8), *range(len(whole) - 7, len(whole))]:
         Path("t.arrow").write_bytes(whole[:size])
         try:
