@@ -1,15 +1,17 @@
 """What an editor, a type checker and `help()` know of the options."""
 
 import inspect
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from support import ROOT
 
 import npy2tfrec
 from npy2tfrec._cli.main import cli
-from npy2tfrec._options.keywords import ConvertKeywords, ReadKeywords
+from npy2tfrec._options.typed_dicts import ConvertKeywords, ReadKeywords
 
 SCRIPT = """\
 import numpy as np
@@ -36,6 +38,11 @@ def test_strict_mypy_catches_a_misspelt_option_and_a_wrong_type():
     found = {tuple(line.split(":")[:2]) for line in done.stdout.splitlines() if ": error:" in line}
     wrong = {("script.py", str(n)) for n, line in enumerate(SCRIPT.splitlines(), 1) if line.endswith("# wrong")}
     assert found == wrong, done.stdout
+
+
+def test_the_typed_dicts_are_current():
+    script = runpy.run_path(str(ROOT / "scripts/write_typed_dicts.py"))
+    assert script["TARGET"].read_text() == script["module_source"](), "Run scripts/write_typed_dicts.py."
 
 
 def keywords(function):

@@ -14,7 +14,7 @@ from .._options.convert import COLUMNS, OUTPUT, READING, RESOURCES, SPLITS, Opti
 from .._progress import ProgressBar
 from .._storage.system import STOP_SIGNALS
 from .._version import VERSION
-from .flags import Flag, SectionedCommand, conversion_flags
+from .flags import SectionedCommand, SectionedOption, conversion_flags
 from .terminal import command_line, notes_shown, say, say_error, say_json
 
 BAD_DATA, WRONG_CALL, INTERRUPTED = 1, 2, 130
@@ -47,7 +47,13 @@ def cli(quiet: bool) -> None:
 @cli.command(cls=SectionedCommand, short_help="Write sources as a dataset of TFRecords.")
 @click.argument("sources", nargs=-1, required=True, type=_path, metavar="[NAME=]PATH...")
 @click.option(
-    "-o", "--output", cls=Flag, section=OUTPUT, type=_path, metavar="DIR", help="Default: <first source>_tfrecords."
+    "-o",
+    "--output",
+    cls=SectionedOption,
+    section=OUTPUT,
+    type=_path,
+    metavar="DIR",
+    help="Default: <first source>_tfrecords.",
 )
 @conversion_flags(OUTPUT, COLUMNS, SPLITS, READING, RESOURCES)
 @_json

@@ -7,8 +7,8 @@ from .._errors import SourceError, UsageError, quoted
 from .._format.manifest import Manifest
 from .._format.names import SPLIT_NAME
 from .._options.checks import progress_bar
-from .._options.convert import Options, declared_options
-from .._options.keywords import ConvertKeywords, Path, with_options
+from .._options.convert import Options
+from .._options.keywords import Path, with_options
 from .._progress import ProgressBar
 from .._sources.discovery.discover import Given, parse_sources
 from .._sources.memory.iterators import as_stream, drain
@@ -19,8 +19,10 @@ from .conversion import Conversion, check_local, conversion
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from .._options.typed_dicts import ConvertKeywords
 
-@with_options(ConvertKeywords, declared_options())
+
+@with_options(Options)
 def convert(
     sources: Any, output: "Path | None" = None, *, progress: bool = False, **options: "Unpack[ConvertKeywords]"
 ) -> Manifest:

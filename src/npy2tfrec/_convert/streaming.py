@@ -10,8 +10,8 @@ from .._errors import SourceError, UsageError, counted
 from .._format.manifest import Manifest
 from .._notes import Note
 from .._options.checks import progress_bar
-from .._options.convert import Options, declared_options
-from .._options.keywords import ConvertKeywords, Path, with_options
+from .._options.convert import Options
+from .._options.keywords import Path, with_options
 from .._sources.discovery.discover import Given
 from .._storage import locate
 from .conversion import check_local, conversion
@@ -19,8 +19,10 @@ from .conversion import check_local, conversion
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from .._options.typed_dicts import ConvertKeywords
 
-@with_options(ConvertKeywords, declared_options())
+
+@with_options(Options)
 class Writer:
     """Writes a dataset from rows or batches as they are made. It is the dataset that `convert` makes of those rows.
 

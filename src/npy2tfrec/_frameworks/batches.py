@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from .._errors import UsageError, quoted, require
@@ -10,7 +9,7 @@ from .._loader.cursor import Cursor
 from .._loader.epochs import Epochs
 from .._loader.state import position_of, state_of
 from .._options.checks import checked, switch, whole_number
-from .._options.keywords import Dataset, ReadKeywords, with_options
+from .._options.keywords import Dataset, with_options
 from .._options.load import ReadOptions
 from .callers import is_called_by
 from .keras import as_py_dataset
@@ -18,6 +17,8 @@ from .torch.lightning import LIGHTNING, not_for_lightning
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+    from .._options.typed_dicts import ReadKeywords
 
 
 def _dataloader_workers() -> int:
@@ -128,7 +129,7 @@ class Batches:
         )
 
 
-@with_options(ReadKeywords, fields(ReadOptions))
+@with_options(ReadOptions)
 def batches(path: Dataset, split: str | None = None, **options: "Unpack[ReadKeywords]") -> Batches:
     """The batches that `load` would give, as NumPy arrays and without TensorFlow.
 

@@ -44,8 +44,8 @@ def parse_allow(value: Any) -> tuple[str, ...]:
     if isinstance(value, list | tuple | set | frozenset) and not value:
         return ()
     known = [check.value for check in Check]
-    names = {name.strip() for text in parse_texts(value) for name in text.split(",")}
-    for name in sorted(names):
+    names = sorted({name.strip() for text in parse_texts(value) for name in text.split(",")})
+    for name in names:
         if name not in known:
             raise UsageError(f"{option('allow')}: there is no check {quoted(name)}.", suggestion(name, known))
-    return tuple(sorted(names))
+    return tuple(names)

@@ -1,4 +1,7 @@
-"""Checks of an option's value, for every function that takes options. A bad one raises ValueError with the fix."""
+"""Checks of an option's value, for every function that takes options.
+
+Each returns the value as a plain Python one, or raises ValueError with the fix. `checked` makes that a UsageError.
+"""
 
 import math
 import numbers
@@ -10,20 +13,48 @@ from .._progress import ProgressBar
 
 Value = TypeVar("Value")
 
+_MAX_SHOWN_CHARACTERS = 60
+
+
+def checked(name: str, value: Any, check: Callable[[Any], Value]) -> Value:
+    """Return `check(value)`, or raise a UsageError that names the option. `name` is the option's keyword."""
+    try:
+        return check(value)
+    except UsageError:
+        raise
+    except (ValueError, TypeError, LookupError, AttributeError, ZeroDivisionError) as error:
+        shown = repr(value)
+        if len(shown) > _MAX_SHOWN_CHARACTERS:
+            shown = f"{shown[:_MAX_SHOWN_CHARACTERS]}..."
+        as_typed = either(f"{flag_of(name)} {shown}", f"{name}={shown}")
+        raise UsageError(f"Cannot use {as_typed}: {error}.") from None
+
+
+def unchecked(value: Any) -> Any:
+    """Accept any value, for an option that can only be checked where it is used."""
+    return value
+
 
 def strict_bool(value: Any) -> bool:
-    """Python's or NumPy's."""
-    if not isinstance(value, bool) and (getattr(value, "dtype", None) != "bool" or getattr(value, "shape", 1) != ()):
+    """Accept a bool of Python or of NumPy."""
+    if isinstance(value, bool):
+        return value
+    # Attributes tell a NumPy bool, so that NumPy need not be imported.
+    if getattr(value, "dtype", None) != "bool" or getattr(value, "shape", None) != ():
         raise ValueError("it must be True or False")
     return bool(value)
 
 
 def switch(value: Any) -> bool:
-    """Any other value is refused, since "false" and ["Age"] are true to Python."""
-    return bool(value) if isinstance(value, numbers.Integral) and value in (0, 1) else strict_bool(value)
+    """Accept a bool, 0 or 1. Any other value is refused, since "false" and ["Age"] are true to Python."""
+    if isinstance(value, numbers.Integral) and value in (0, 1):
+        return bool(value)
+    return strict_bool(value)
 
 
 def whole_number(least: int) -> Callable[[Any], int]:
+    """Return a check that accepts an integer of `least` or more."""
+
     def check(value: Any) -> int:
         if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < least:
             raise ValueError(f"it must be a whole number, {least} or more")
@@ -33,22 +64,13 @@ def whole_number(least: int) -> Callable[[Any], int]:
 
 
 def positive_number(value: Any) -> float:
+    """Accept a finite number above 0."""
     if isinstance(value, bool) or not 0 < float(value) < math.inf:
         raise ValueError("it must be a number above 0")
     return float(value)
 
 
-def checked(name: str, value: Any, check: Callable[[Any], Value]) -> Value:
-    """`check(value)`, or a UsageError. `name` is the option's keyword."""
-    try:
-        return check(value)
-    except UsageError:
-        raise
-    except (ValueError, TypeError, LookupError, AttributeError, ZeroDivisionError) as error:
-        shown = repr(value) if len(repr(value)) <= 60 else f"{repr(value)[:60]}..."
-        given = either(f"{flag_of(name)} {shown}", f"{name}={shown}")
-        raise UsageError(f"Cannot use {given}: {error}.") from None
-
-
 def progress_bar(progress: Any) -> ProgressBar:
-    return ProgressBar(progress is not None and checked("progress", progress, switch))
+    """Return the bar for a public function's `progress=`. It is hidden unless that is true."""
+    is_shown = progress is not None and checked("progress", progress, switch)
+    return ProgressBar(is_shown)

@@ -1,15 +1,18 @@
-"""The options of a conversion. Each is declared here once, as a keyword and as a flag."""
+"""The options of a conversion, which are both keywords and flags. `declaration.py` says how to add one."""
+
+from __future__ import annotations
 
 import os
-from collections.abc import Callable, Container, Iterable, Mapping
-from dataclasses import Field, dataclass, field, fields, replace
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
 from .._errors import UsageError, option, quoted, suggestion
 from .._format.names import MAX_SPLITS, fold_name
 from .allow import Check, parse_allow
-from .checks import checked, positive_number, switch, whole_number
+from .checks import checked, positive_number, switch, unchecked, whole_number
+from .declaration import Declaration, Flag, declarations, declare
 from .values import (
     parse_channel_axes,
     parse_delimiter,
@@ -24,160 +27,309 @@ from .values import (
     parse_texts,
 )
 
+# These are the sections of --help.
+OUTPUT = "Output"
+COLUMNS = "Columns"
+SPLITS = "Splits"
+READING = "Reading CSV"
+RESOURCES = "Resources"
 
-def _option(
-    section: str,
-    help: str,
-    metavar: str = "",
-    parse: Callable[[Any], Any] = switch,
-    default: Any = None,
-    *,
-    kind: type = str,
-    choices: tuple[str, ...] = (),
-    shapes_output: bool = True,
-) -> Any:
-    """A default of () makes a flag repeatable; no metavar makes it a switch, with a --no- form unless it is False."""
-    facts = {"section": section, "help": help, "metavar": metavar, "kind": kind, "choices": choices}
-    return field(default=default, metadata=facts | {"parse": parse, "shapes_output": shapes_output})
+# At most one option of each group may be given.
+_EXCLUSIVE_GROUPS = (
+    ("overwrite", "append"),
+    ("append", "like"),
+    ("stratify", "group", "ordered", "split_column"),
+    ("split", "split_column"),
+    ("shuffle", "scheduler"),
+)
 
 
-def _choice(section: str, help: str, choices: tuple[str, ...], default: str | None = None) -> Any:
+def _declare_texts(help: str, flag: Flag) -> tuple[str, ...]:
+    """Declare an option that takes one text or several, such as names of columns."""
+    return declare(help, default=(), parse=parse_texts, accepts="str | Sequence[str] | None", flag=flag)
+
+
+def _declare_choice(help: str, section: str, choices: tuple[str, ...], default: str | None) -> Any:
+    """Declare an option that takes one of a few texts."""
+
     def parse(value: Any) -> str:
-        if str(value).lower() not in choices:
+        choice = str(value).lower()
+        if choice not in choices:
             raise ValueError(f"choose from {' '.join(choices)}")
-        return str(value).lower()
+        return choice
 
-    return _option(section, help, "|".join(choices), parse, default, choices=choices)
-
-
-OUTPUT, COLUMNS, SPLITS, READING, RESOURCES = "Output", "Columns", "Splits", "Reading CSV", "Resources"
+    accepts = f"Literal[{', '.join(map(repr, choices))}]"
+    if default is None:
+        accepts += " | None"
+    flag = Flag(section, "|".join(choices), choices=choices)
+    return declare(help, default=default, parse=parse, accepts=accepts, flag=flag)
 
 
 @dataclass(frozen=True)
 class Options:
-    # fmt: off
-    overwrite: bool = _option(OUTPUT, "Replace the dataset that is there.", default=False, shapes_output=False)
-    append: bool = _option(OUTPUT, "Add rows or a split to the dataset that is there, under its schema.", default=False)
-    resume: bool = _option(
-        OUTPUT, "Finish an interrupted run. Does nothing if that run completed.", default=False, shapes_output=False)
-    shard_mb: float = _option(
-        OUTPUT, "Largest size of a shard on disk, in MiB.", "N", positive_number, 128.0, kind=float)
-    compression: str | None = _choice(OUTPUT, "Compress the shards. Default: none.", ("none", "gzip"))
-    shuffle: bool = _option(OUTPUT, "Shuffle all rows on disk, for other readers.", default=False)
-    stats: bool = _option(OUTPUT, "Keep statistics, which normalize=, encode= and inspect use.", default=True)
-    allow: tuple[str, ...] = _option(OUTPUT, "Turn off the check that an error names.", "CHECK", parse_allow, ())
+    """The checked options of a conversion. `parse` makes them from what a user passed."""
 
-    label: tuple[str, ...] = _option(COLUMNS, "The target; there may be several.", "COL", parse_texts, ())
-    id: tuple[str, ...] = _option(COLUMNS, "Store this column but do not feed it to the model.", "COL", parse_texts, ())
-    select: tuple[str, ...] = _option(
-        COLUMNS, "Keep only these: a comma list of names or globs.", "COLS", parse_texts, ())
-    drop: tuple[str, ...] = _option(COLUMNS, "Leave these out.", "COLS", parse_texts, ())
-    pack: tuple[tuple[str, tuple[str, ...]], ...] = _option(
-        COLUMNS, "Store numeric columns as one vector. Default: all but label and ids.", "NAME[=COLS]", parse_packs, ())
-    dtype: tuple[tuple[str, str], ...] = _option(
-        COLUMNS, "Cast columns or a pack. Overflow is an error.", "COLS=TYPE", parse_dtypes, ())
-    float32: bool = _option(COLUMNS, "Cast every float64 to float32.", default=False)
-    one_hot: tuple[str, ...] = _option(COLUMNS, "Its last axis is one-hot: store class ids.", "COL", parse_texts, ())
-    categorical: tuple[str, ...] = _option(
-        COLUMNS, "These are categories, even if integers: keep up to 1,000,000 values each.", "COLS", parse_texts, ())
-    channel_axis: tuple[str, ...] = _option(
-        COLUMNS, "For scaling: the axis of an array's channels, from 0, or none for one mean of all its values.",
-        "COL=AXIS", parse_channel_axes, ())
-    raw: tuple[str, ...] = _option(
-        COLUMNS, "In TFRecords: these bytes are an array, as in x=float32:28,28 or x=tensor.", "COL=DTYPE[:SHAPE]",
-        parse_raw, ())
-    image: tuple[str, ...] = _option(
-        COLUMNS, "It holds images: their bytes, their paths, or names for a pattern, as in name=imgs/{}.jpg.",
-        "COL[=PATTERN]", parse_texts, ())
-    image_dir: str | None = _option(
-        COLUMNS, "Where a table's or annotation's paths start. Default: its folder.", "DIR", os.fsdecode)
-    resize: int | None = _option(
-        COLUMNS, "Shrink images until their shorter side is N. Masks and boxes follow.", "N", whole_number(1), kind=int)
-    like: Any = _option(
-        COLUMNS, "Take schema, label and training statistics from this dataset.", "DATASET", lambda value: value,
-        shapes_output=False)
+    # Output
+    overwrite: bool = declare(
+        "Replace the dataset that is there.", default=False, parse=switch, flag=Flag(OUTPUT), shapes_output=False
+    )
+    append: bool = declare(
+        "Add rows or a split to the dataset that is there, under its schema.",
+        default=False,
+        parse=switch,
+        flag=Flag(OUTPUT),
+    )
+    resume: bool = declare(
+        "Finish an interrupted run. Does nothing if that run completed.",
+        default=False,
+        parse=switch,
+        flag=Flag(OUTPUT),
+        shapes_output=False,
+    )
+    shard_mb: float = declare(
+        "Largest size of a shard on disk, in MiB.", default=128.0, parse=positive_number, flag=Flag(OUTPUT, "N", float)
+    )
+    compression: str | None = _declare_choice(
+        "Compress the shards. Default: none.", OUTPUT, choices=("none", "gzip"), default=None
+    )
+    shuffle: bool = declare(
+        "Shuffle all rows on disk, for other readers.", default=False, parse=switch, flag=Flag(OUTPUT)
+    )
+    stats: bool = declare(
+        "Keep statistics, which normalize=, encode= and inspect use.", default=True, parse=switch, flag=Flag(OUTPUT)
+    )
+    allow: tuple[str, ...] = declare(
+        "Turn off the check that an error names.",
+        default=(),
+        parse=parse_allow,
+        accepts="str | Sequence[str] | None",
+        flag=Flag(OUTPUT, "CHECK"),
+    )
 
-    split: tuple[tuple[str, float], ...] | None = _option(
-        SPLITS, "Shares, as in train=0.8,val=0.2, or one name. Default: train.", "SPEC", parse_shares)
-    folds: int | None = _option(
-        SPLITS, "Equal splits fold0 to fold{K-1}, for cross-validation.", "K", whole_number(2), kind=int)
-    stratify: str | None = _option(SPLITS, "Keep each class of this column in proportion.", "COL", parse_one_text)
-    group: str | None = _option(SPLITS, "Keep rows with one value of this column in one split.", "COL", parse_one_text)
-    ordered: bool = _option(SPLITS, "Cut the splits in row order, as for a time series.", default=False)
-    series: str | None = _option(
-        SPLITS, "Rows with one value of this column are one time series.", "COL", parse_one_text)
-    time: str | None = _option(
-        SPLITS, "Put the rows in this column's order, within each series.", "COL", parse_one_text)
-    drop_duplicates: bool = _option(
-        SPLITS, "Keep one row for each distinct input. A held-out row wins over one of train.", default=False)
-    split_column: str | None = _option(SPLITS, "This column names each row's split.", "COL", parse_one_text)
-    seed: int | None = _option(SPLITS, "Seed for splitting and shuffling. Default: 0.", "N", whole_number(0), kind=int)
+    # Columns
+    label: tuple[str, ...] = _declare_texts("The target; there may be several.", Flag(COLUMNS, "COL"))
+    id: tuple[str, ...] = _declare_texts("Store this column but do not feed it to the model.", Flag(COLUMNS, "COL"))
+    select: tuple[str, ...] = _declare_texts("Keep only these: a comma list of names or globs.", Flag(COLUMNS, "COLS"))
+    drop: tuple[str, ...] = _declare_texts("Leave these out.", Flag(COLUMNS, "COLS"))
+    pack: tuple[tuple[str, tuple[str, ...]], ...] = declare(
+        "Store numeric columns as one vector. Default: all but label and ids.",
+        default=(),
+        parse=parse_packs,
+        accepts="str | Sequence[str] | Mapping[str, str | Sequence[str] | None] | None",
+        flag=Flag(COLUMNS, "NAME[=COLS]"),
+    )
+    dtype: tuple[tuple[str, str], ...] = declare(
+        "Cast columns or a pack. Overflow is an error.",
+        default=(),
+        parse=parse_dtypes,
+        accepts="str | Sequence[str] | Mapping[str, Any] | None",
+        flag=Flag(COLUMNS, "COLS=TYPE"),
+    )
+    float32: bool = declare("Cast every float64 to float32.", default=False, parse=switch, flag=Flag(COLUMNS))
+    one_hot: tuple[str, ...] = _declare_texts("Its last axis is one-hot: store class ids.", Flag(COLUMNS, "COL"))
+    categorical: tuple[str, ...] = _declare_texts(
+        "These are categories, even if integers: keep up to 1,000,000 values each.", Flag(COLUMNS, "COLS")
+    )
+    channel_axis: tuple[str, ...] = declare(
+        "For scaling: the axis of an array's channels, from 0, or none for one mean of all its values.",
+        default=(),
+        parse=parse_channel_axes,
+        accepts="str | Sequence[str] | Mapping[str, int | str | None] | None",
+        flag=Flag(COLUMNS, "COL=AXIS"),
+    )
+    raw: tuple[str, ...] = declare(
+        "In TFRecords: these bytes are an array, as in x=float32:28,28 or x=tensor.",
+        default=(),
+        parse=parse_raw,
+        accepts="str | Sequence[str] | Mapping[str, Any] | None",
+        flag=Flag(COLUMNS, "COL=DTYPE[:SHAPE]"),
+    )
+    image: tuple[str, ...] = _declare_texts(
+        "It holds images: their bytes, their paths, or names for a pattern, as in name=imgs/{}.jpg.",
+        Flag(COLUMNS, "COL[=PATTERN]"),
+    )
+    image_dir: str | None = declare(
+        "Where a table's or annotation's paths start. Default: its folder.",
+        default=None,
+        parse=os.fsdecode,
+        accepts="str | os.PathLike[str] | None",
+        flag=Flag(COLUMNS, "DIR", is_path=True),
+    )
+    resize: int | None = declare(
+        "Shrink images until their shorter side is N. Masks and boxes follow.",
+        default=None,
+        parse=whole_number(1),
+        flag=Flag(COLUMNS, "N", int),
+    )
+    like: Any = declare(
+        "Take schema, label and training statistics from this dataset.",
+        default=None,
+        parse=unchecked,
+        accepts="str | os.PathLike[str] | Manifest | None",
+        flag=Flag(COLUMNS, "DATASET", is_path=True),
+        shapes_output=False,
+    )
 
-    format: str | None = _option(READING, "The format of the files, whatever their extension.", "NAME", str.lower)
-    delimiter: str | None = _option(READING, "Such as ; or ::, or 'tab' or 'whitespace'.", "TEXT", parse_delimiter)
-    header: bool | None = _option(READING, "Whether the first row holds names.", parse=parse_header)
-    header_rows: int | None = _option(
-        READING, "Rows in the header: names, then units or further levels.", "N", whole_number(1), kind=int)
-    quoting: bool | None = _option(READING, "Whether double quotes enclose fields, or are only text.")
-    escape: str | None = _option(READING, "Escapes quotes inside a field, as a backslash does.", "CHAR", parse_escape)
-    skip_rows: int | None = _option(READING, "Lines to pass over before the table.", "N", whole_number(0), kind=int)
-    skip_footer: int | None = _option(
-        READING, "Rows to leave out at the end of each file. With 0, totals are data.", "N", whole_number(0), kind=int)
-    encoding: str | None = _option(READING, "Such as utf-8, utf-16 or cp1252.", "NAME", parse_encoding)
-    decimal: str | None = _choice(READING, "The decimal mark.", (".", ","))
-    null: tuple[str, ...] = _option(
-        READING, "Also count this text or number as missing, in every column.", "TOKEN", parse_texts, ())
-    date_format: str | None = _option(READING, "How dates are written, as in %d/%m/%Y.", "FORMAT", str)
-    array: tuple[str, ...] = _option(
-        READING, "Each cell of these holds numbers, as [1, 2], [1 2] or 1 2.", "COLS", parse_texts, ())
-    on_error: str = _choice(READING, "With skip, unreadable rows go to rejects.jsonl.", ("fail", "skip"), "fail")
+    # Splits
+    split: tuple[tuple[str, float], ...] | None = declare(
+        "Shares, as in train=0.8,val=0.2, or one name. Default: train.",
+        default=None,
+        parse=parse_shares,
+        accepts="str | Mapping[str, float] | None",
+        flag=Flag(SPLITS, "SPEC"),
+    )
+    folds: int | None = declare(
+        "Equal splits fold0 to fold{K-1}, for cross-validation.",
+        default=None,
+        parse=whole_number(2),
+        flag=Flag(SPLITS, "K", int),
+    )
+    stratify: str | None = declare(
+        "Keep each class of this column in proportion.", default=None, parse=parse_one_text, flag=Flag(SPLITS, "COL")
+    )
+    group: str | None = declare(
+        "Keep rows with one value of this column in one split.",
+        default=None,
+        parse=parse_one_text,
+        flag=Flag(SPLITS, "COL"),
+    )
+    ordered: bool = declare(
+        "Cut the splits in row order, as for a time series.", default=False, parse=switch, flag=Flag(SPLITS)
+    )
+    series: str | None = declare(
+        "Rows with one value of this column are one time series.",
+        default=None,
+        parse=parse_one_text,
+        flag=Flag(SPLITS, "COL"),
+    )
+    time: str | None = declare(
+        "Put the rows in this column's order, within each series.",
+        default=None,
+        parse=parse_one_text,
+        flag=Flag(SPLITS, "COL"),
+    )
+    drop_duplicates: bool = declare(
+        "Keep one row for each distinct input. A held-out row wins over one of train.",
+        default=False,
+        parse=switch,
+        flag=Flag(SPLITS),
+    )
+    split_column: str | None = declare(
+        "This column names each row's split.", default=None, parse=parse_one_text, flag=Flag(SPLITS, "COL")
+    )
+    seed: int | None = declare(
+        "Seed for splitting and shuffling. Default: 0.",
+        default=None,
+        parse=whole_number(0),
+        flag=Flag(SPLITS, "N", int),
+    )
 
-    workers: int | None = _option(
-        RESOURCES, "Threads. Default: the usable cores.", "N", whole_number(1), kind=int, shapes_output=False)
-    memory_mb: float = _option(
-        RESOURCES, "Working memory, in MiB.", "N", positive_number, 256.0, kind=float, shapes_output=False)
-    scheduler: Any = _option(
-        RESOURCES, "Run on the Dask cluster at this address.", "ADDRESS", lambda value: value, shapes_output=False)
-    # fmt: on
+    # Reading CSV
+    format: str | None = declare(
+        "The format of the files, whatever their extension.", default=None, parse=str.lower, flag=Flag(READING, "NAME")
+    )
+    delimiter: str | None = declare(
+        "Such as ; or ::, or 'tab' or 'whitespace'.", default=None, parse=parse_delimiter, flag=Flag(READING, "TEXT")
+    )
+    header: bool | None = declare(
+        "Whether the first row holds names.", default=None, parse=parse_header, flag=Flag(READING)
+    )
+    header_rows: int | None = declare(
+        "Rows in the header: names, then units or further levels.",
+        default=None,
+        parse=whole_number(1),
+        flag=Flag(READING, "N", int),
+    )
+    quoting: bool | None = declare(
+        "Whether double quotes enclose fields, or are only text.", default=None, parse=switch, flag=Flag(READING)
+    )
+    escape: str | None = declare(
+        "Escapes quotes inside a field, as a backslash does.",
+        default=None,
+        parse=parse_escape,
+        flag=Flag(READING, "CHAR"),
+    )
+    skip_rows: int | None = declare(
+        "Lines to pass over before the table.", default=None, parse=whole_number(0), flag=Flag(READING, "N", int)
+    )
+    skip_footer: int | None = declare(
+        "Rows to leave out at the end of each file. With 0, totals are data.",
+        default=None,
+        parse=whole_number(0),
+        flag=Flag(READING, "N", int),
+    )
+    encoding: str | None = declare(
+        "Such as utf-8, utf-16 or cp1252.", default=None, parse=parse_encoding, flag=Flag(READING, "NAME")
+    )
+    decimal: str | None = _declare_choice("The decimal mark.", READING, choices=(".", ","), default=None)
+    null: tuple[str, ...] = _declare_texts(
+        "Also count this text or number as missing, in every column.", Flag(READING, "TOKEN")
+    )
+    date_format: str | None = declare(
+        "How dates are written, as in %d/%m/%Y.", default=None, parse=str, flag=Flag(READING, "FORMAT")
+    )
+    array: tuple[str, ...] = _declare_texts(
+        "Each cell of these holds numbers, as [1, 2], [1 2] or 1 2.", Flag(READING, "COLS")
+    )
+    on_error: str = _declare_choice(
+        "With skip, unreadable rows go to rejects.jsonl.", READING, choices=("fail", "skip"), default="fail"
+    )
 
-    #: No option: what a reader should assume of a file that does not tell, since an earlier run read with it.
+    # Resources
+    workers: int | None = declare(
+        "Threads. Default: the usable cores.",
+        default=None,
+        parse=whole_number(1),
+        flag=Flag(RESOURCES, "N", int),
+        shapes_output=False,
+    )
+    memory_mb: float = declare(
+        "Working memory, in MiB.",
+        default=256.0,
+        parse=positive_number,
+        flag=Flag(RESOURCES, "N", float),
+        shapes_output=False,
+    )
+    scheduler: Any = declare(
+        "Run on the Dask cluster at this address.",
+        default=None,
+        parse=unchecked,
+        flag=Flag(RESOURCES, "ADDRESS"),
+        shapes_output=False,
+    )
+
+    #: This is not an option. It holds what an earlier run read with, for a reader to assume where a file does not tell.
     assumed: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
     @classmethod
-    def parse(cls, **given: Any) -> "Options":
-        if (no_stats := given.pop("no_stats", None)) is not None:
-            given["stats"] = not checked("no_stats", no_stats, switch)
-        known = {one.name: one for one in declared_options()}
+    def parse(cls, **keywords: Any) -> Options:
+        """Return the options that a user's keywords or flags stand for, or raise UsageError."""
+        declared = declarations(cls)
         values = {}
-        for name, value in given.items():
-            if name not in known:
-                raise UsageError(f"convert has no option {quoted(name)}.", suggestion(name, known))
-            is_empty = isinstance(value, tuple | list) and not value and (name, value) != ("select", [])
-            if value is not None and not (is_empty and known[name].metadata["metavar"]):
-                values[name] = checked(name, value, known[name].metadata["parse"])
-        options = cls(**values)
-        if options.folds and (options.split or options.split_column):
-            rival = option("split" if options.split else "split_column")
-            raise UsageError(f"{option('folds')} cannot be used with {rival}.", "Choose one.")
-        if options.folds and options.folds > MAX_SPLITS:
-            raise UsageError(f"{option('folds', options.folds)} is too many: the limit is {MAX_SPLITS}.")
-        if options.folds:
-            options = replace(options, split=tuple((fold_name(k), 1 / options.folds) for k in range(options.folds)))
+        for name, value in keywords.items():
+            if name not in declared:
+                raise UsageError(f"convert has no option {quoted(name)}.", suggestion(name, declared))
+            if not _means_default(name, value, declared[name]):
+                values[name] = checked(name, value, declared[name].parse)
+        options = cls(**values)._with_folds_as_splits()
         options._check()
         return options
 
+    def _with_folds_as_splits(self) -> Options:
+        """Return these options with an equal split for each fold, if they ask for folds."""
+        if not self.folds:
+            return self
+        self._refuse_together("folds", "split", "split_column")
+        if self.folds > MAX_SPLITS:
+            raise UsageError(f"{option('folds', self.folds)} is too many: the limit is {MAX_SPLITS}.")
+        shares = tuple((fold_name(fold), 1 / self.folds) for fold in range(self.folds))
+        return replace(self, split=shares)
+
     def _check(self) -> None:
-        rules = ("stratify", "group", "ordered", "split_column")
-        for rivals in (
-            ("overwrite", "append"),
-            ("append", "like"),
-            rules,
-            ("split", "split_column"),
-            ("shuffle", "scheduler"),
-        ):
-            if len(used := [option(name) for name in rivals if getattr(self, name)]) > 1:
-                raise UsageError(f"{used[0]} cannot be used with {used[1]}.", "Choose one.")
-        for rule in rules[:3]:
+        """Refuse options that contradict each other, or that would do nothing."""
+        for names in _EXCLUSIVE_GROUPS:
+            self._refuse_together(*names)
+        for rule in ("stratify", "group", "ordered"):
             if getattr(self, rule) and not self.has_shares:
                 raise UsageError(
                     f"{option(rule)} says how to split, but there is only one split.",
@@ -186,37 +338,52 @@ class Options:
         if self.categorical and not self.stats:
             raise UsageError(f"{option('categorical')} cannot be used with {option('stats', False)}.", "Choose one.")
 
+    def _refuse_together(self, *names: str) -> None:
+        """Raise UsageError if more than one of these options is set."""
+        used = [option(name) for name in names if getattr(self, name)]
+        if len(used) > 1:
+            raise UsageError(f"{used[0]} cannot be used with {used[1]}.", "Choose one.")
+
     def check_series(self, series: str) -> None:
-        """Its rows must stay in order, and next to each other in their split."""
-        is_random = self.has_shares and not self.ordered and self.group != series
-        if is_random or self.shuffle:
+        """Refuse to shuffle or split in a way that scatters the rows of a time series. `series` is its column."""
+        splits_at_random = self.has_shares and not self.ordered and self.group != series
+        if splits_at_random or self.shuffle:
+            cause = option("shuffle", True) if self.shuffle else "This way to split"
             raise UsageError(
-                f"{option('shuffle', True) if self.shuffle else 'This way to split'} would scatter the time series "
-                f"of {quoted(series)}.",
+                f"{cause} would scatter the time series of {quoted(series)}.",
                 f"Cut each series with {option('ordered', True)}, or keep it whole with {option('group', series)}. "
                 "The loader shuffles the windows.",
             )
 
     def changes(self) -> dict[str, Any]:
-        """The options that shape the output and differ from their defaults."""
-        shaping = (one for one in declared_options() if one.metadata["shapes_output"])
-        return {one.name: value for one in shaping if (value := getattr(self, one.name)) != one.default}
+        """Return the options that shape the output and differ from their defaults."""
+        changed = {}
+        for name, declaration in declarations(Options).items():
+            value = getattr(self, name)
+            if declaration.shapes_output and value != declaration.default:
+                changed[name] = value
+        return changed
 
     def never_reads(self, column: str) -> bool:
-        """Whether `drop` names just this column, or has a glob for it, and no split depends on it."""
-        patterns = [pattern for spec in self.drop for pattern in (spec, *map(str.strip, spec.split(",")))]
-        keys = filter(None, (self.stratify, self.group, self.split_column, self.series, self.time))
-        if any(f"{name}.".startswith(f"{column}.") for name in (*keys, *(p for p in patterns if p != column))):
+        """Return whether a column is sure to be dropped whole, and no split or order depends on it."""
+        drop_patterns = [pattern for spec in self.drop for pattern in _patterns_in(spec)]
+        keys = [key for key in (self.stratify, self.group, self.split_column, self.series, self.time) if key]
+        if column in keys:
             return False
-        return column in patterns or any("*" in pattern and fnmatchcase(column, pattern) for pattern in patterns)
+        # A name such as "v.a" can only be looked up if the column "v" has been read.
+        if any(name.startswith(f"{column}.") for name in (*keys, *drop_patterns)):
+            return False
+        if column in drop_patterns:
+            return True
+        return any("*" in pattern and fnmatchcase(column, pattern) for pattern in drop_patterns)
 
     def stores(self, column: str) -> bool:
-        """Whether it is sure to be stored, going by its name alone."""
+        """Return whether a column is sure to be stored, going by its name alone."""
         is_selected = not self.select or picks((*self.select, *self.label, *self.id), column)
         return is_selected and not picks(self.drop, column) and self.like is None
 
     def casts(self, column: str) -> bool:
-        """Whether its stored type may be fixed beforehand."""
+        """Return whether a column's stored type may be fixed beforehand, by `dtype` or by the dataset appended to."""
         return self.append or picks([spec for spec, _ in self.dtype], column)
 
     @property
@@ -239,18 +406,31 @@ class Options:
         return int(self.memory_mb * 2**20)
 
 
+def _means_default(name: str, value: Any, declaration: Declaration) -> bool:
+    """Return whether a value says that its option was not given, as None and an empty list do."""
+    if value is None:
+        return True
+    if declaration.flag is not None and declaration.flag.is_switch:
+        return False
+    # The user who passes select=[] asks for no columns, and must not get all. An absent flag arrives as ().
+    if name == "select" and isinstance(value, list):
+        return False
+    return isinstance(value, tuple | list) and not value
+
+
+def _patterns_in(spec: str) -> list[str]:
+    """Return the items of a comma list, and also the whole of it, since a column's name may hold a comma."""
+    return [spec, *map(str.strip, spec.split(","))]
+
+
 def matches(pattern: str, column: str) -> bool:
-    """A glob, or the name of a parent, picks several columns."""
+    """Return whether a pattern is a glob for the column, or is the name of its parent."""
     return fnmatchcase(column, pattern) or column.startswith(f"{pattern}.")
 
 
 def picks(specs: Iterable[str], column: str, columns: Container[str] = ()) -> bool:
-    """Whether comma lists of names and globs pick a column. The name of one of `columns` picks only that one."""
+    """Return whether comma lists of names and globs pick a column. The name of one of `columns` picks only that one."""
     patterns = []
     for spec in specs:
-        patterns += [spec] if spec in columns else [spec, *map(str.strip, spec.split(","))]
+        patterns += [spec] if spec in columns else _patterns_in(spec)
     return any(pattern == column or (pattern not in columns and matches(pattern, column)) for pattern in patterns)
-
-
-def declared_options() -> list[Field]:
-    return [one for one in fields(Options) if one.metadata]

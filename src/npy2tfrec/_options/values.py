@@ -1,4 +1,8 @@
-"""Reading an option's value, from a flag's text or from a keyword. A bad one raises ValueError with the fix."""
+"""Parsers of the options of a conversion.
+
+Each takes a flag's text or a keyword's value. It returns the one form that `Options` holds, or raises ValueError with
+the fix.
+"""
 
 import codecs
 import math
@@ -14,9 +18,10 @@ from .._format.names import SPLIT_NAME
 from .._format.schema import DTYPES, ITEM_BYTES, MAX_RANK, MAX_RECORD_BYTES, NO_CHANNELS, Shape
 from .checks import strict_bool
 
-_SHARES = either("train=0.8,val=0.2", '{"train": 0.8, "val": 0.2}')
-# Such as 0.8, 80% or 80/20. A longer number, such as a year, may name a split.
+_SHARES_EXAMPLE = either("train=0.8,val=0.2", '{"train": 0.8, "val": 0.2}')
+# This matches 0.8, 80% or 80/20. It leaves out longer numbers, since a year may name a split.
 _SHARES_WITHOUT_NAMES = re.compile(r"(?:\s*(?:\d{0,2}\.\d+|\d{1,2}\.?|100)\s*%?\s*(?:[-,/:]|$))+")
+_SHARES_TOLERANCE = 1e-6
 _RAW_FORM = "write " + either(
     "COL=DTYPE[:SHAPE] or COL=tensor, as in x=float32:28,28", '{"x": "float32:28,28"} or {"x": "tensor"}'
 )
@@ -34,43 +39,45 @@ _DELIMITER_ALIASES = {
 
 
 def parse_texts(value: Any) -> tuple[str, ...]:
-    texts = tuple(map(str, value)) if isinstance(value, Iterable) and not isinstance(value, str) else (str(value),)
+    """Return one value, or each of a collection, as text. A set is sorted, so that every run has the same order."""
+    is_collection = isinstance(value, Iterable) and not isinstance(value, str)
+    texts = tuple(map(str, value)) if is_collection else (str(value),)
     if isinstance(value, bool) or not texts:
         raise ValueError("give a name, or a list of one or more")
-    return tuple(sorted(texts)) if isinstance(value, set | frozenset) else texts
+    if isinstance(value, set | frozenset):
+        return tuple(sorted(texts))
+    return texts
 
 
 def parse_one_text(value: Any) -> str:
-    if len(texts := parse_texts(value)) > 1:
+    """Return the name of a column, given alone or in a list of one."""
+    texts = parse_texts(value)
+    if len(texts) > 1:
         raise ValueError("give one column")
     return texts[0]
 
 
 def parse_packs(value: Any) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    """Return each pack's name and columns, from a dict or from NAME[=COLS]. No columns stands for the default ones."""
+    packs = []
     if isinstance(value, Mapping):
-        packs = [(str(name), () if members is None else parse_texts(members)) for name, members in value.items()]
+        for name, columns in value.items():
+            packs.append((str(name), () if columns is None else parse_texts(columns)))
     else:
-        packs = [
-            (name, (members,) if members else ()) for name, _, members in (t.partition("=") for t in parse_texts(value))
-        ]
-    if not all(name for name, _ in packs) or len(dict(packs)) < len(packs):
-        raise ValueError(
-            "give each pack a name of its own, as " + either("NAME or NAME=COLS", '"name" or {"name": columns}')
-        )
+        for text in parse_texts(value):
+            name, _, columns = text.partition("=")
+            packs.append((name, (columns,) if columns else ()))
+    names = [name for name, _ in packs]
+    if "" in names or len(set(names)) < len(names):
+        form = either("NAME or NAME=COLS", '"name" or {"name": columns}')
+        raise ValueError(f"give each pack a name of its own, as {form}")
     return tuple(packs)
 
 
-def _dtype(value: Any) -> str:
-    name = getattr(value, "__name__", str(value)).strip().rstrip("_")
-    name = _DTYPE_ALIASES.get(name, name)
-    if name not in DTYPES:
-        raise UsageError(f"{option('dtype')}: there is no type {quoted(name)}.", f"Choose from {', '.join(DTYPES)}.")
-    return name
-
-
 def parse_dtypes(value: Any) -> tuple[tuple[str, str], ...]:
+    """Return pairs of columns and the type to cast them to, from a dict or from COLS=TYPE."""
     if isinstance(value, Mapping):
-        return tuple((str(columns), _dtype(dtype)) for columns, dtype in value.items())
+        return tuple((str(columns), _dtype_name(dtype)) for columns, dtype in value.items())
     if not isinstance(value, str | list | tuple) or not all("=" in text for text in parse_texts(value)):
         raise ValueError(
             either(
@@ -78,11 +85,39 @@ def parse_dtypes(value: Any) -> tuple[tuple[str, str], ...]:
                 'give a dict, as in {"price": "float32"} or {"*": "float32"}',
             )
         )
-    known = "|".join((*DTYPES, *_DTYPE_ALIASES))
-    rules = [
-        rule for text in parse_texts(value) for rule in re.findall(rf"(.+?=(?:{known}))(?:,|$)|(.+)", text, re.DOTALL)
-    ]
-    return tuple((columns, _dtype(dtype)) for columns, _, dtype in ("".join(rule).rpartition("=") for rule in rules))
+    casts = []
+    for text in parse_texts(value):
+        for rule in _split_dtype_rules(text):
+            columns, _, dtype = rule.rpartition("=")
+            casts.append((columns, _dtype_name(dtype)))
+    return tuple(casts)
+
+
+def _split_dtype_rules(text: str) -> list[str]:
+    """Split text such as "a,b=int8,c=float32" into its rules.
+
+    Commas also separate columns, so only one that follows a known type ends a rule. Any remainder is one more rule.
+    """
+    known_types = "|".join((*DTYPES, *_DTYPE_ALIASES))
+    pieces = re.findall(rf"(.+?=(?:{known_types}))(?:,|$)|(.+)", text, re.DOTALL)
+    return [rule or remainder for rule, remainder in pieces]
+
+
+def _dtype_name(dtype: Any) -> str:
+    """Return our name for a type that is given as text, as a Python type or as a NumPy one, such as `np.bool_`."""
+    name = getattr(dtype, "__name__", str(dtype)).strip().rstrip("_")
+    name = _DTYPE_ALIASES.get(name, name)
+    if name not in DTYPES:
+        raise UsageError(f"{option('dtype')}: there is no type {quoted(name)}.", f"Choose from {', '.join(DTYPES)}.")
+    return name
+
+
+def parse_channel_axes(value: Any) -> tuple[str, ...]:
+    """Return each channel axis as COL=AXIS, from a dict or from such texts."""
+    if isinstance(value, Mapping):
+        value = [f"{columns}={axis}" for columns, axis in value.items()]
+    axes = channel_axes(parse_texts(value))
+    return tuple(f"{columns}={axis}" for columns, axis in axes.items())
 
 
 def channel_axes(specs: Iterable[str]) -> dict[str, int | str]:
@@ -99,43 +134,64 @@ def channel_axes(specs: Iterable[str]) -> dict[str, int | str]:
     return axes
 
 
-def parse_channel_axes(value: Any) -> tuple[str, ...]:
-    if isinstance(value, Mapping):
-        value = [f"{columns}={axis}" for columns, axis in value.items()]
-    return tuple(f"{columns}={axis}" for columns, axis in channel_axes(parse_texts(value)).items())
-
-
 def parse_shares(value: Any) -> tuple[tuple[str, float], ...]:
-    if not isinstance(value, str | Mapping | list | tuple) or not value:
-        raise ValueError(f"name the splits, as in {_SHARES}")
-    if isinstance(value, str) and _SHARES_WITHOUT_NAMES.fullmatch(value):
-        raise ValueError(f"a share needs the name of its split, as in {_SHARES}")
-    pairs = [p.partition("=")[::2] for p in value.split(",")] if isinstance(value, str) else list(dict(value).items())
+    """Return each split's name and share, from one name, a dict, pairs, or text such as "train=0.8,val=20%"."""
+    pairs = _share_pairs(value)
+    # A name without a share takes all rows if it is alone. Among others it takes none, which is refused below.
+    default_share = "1" if len(pairs) == 1 else "0"
     shares = {}
     for name, share in pairs:
-        if not SPLIT_NAME.fullmatch(name := name.strip()):
+        name = name.strip()
+        if not SPLIT_NAME.fullmatch(name):
             raise ValueError(f"{quoted(name)} cannot name a split: use letters, digits, '_', '-' and '.'")
-        text = str(share).strip() or ("1" if len(pairs) == 1 else "0")
-        shares[name] = float(Fraction(text.removesuffix("%")) / (100 if text.endswith("%") else 1))
-    if len(shares) < len(pairs) or min(shares.values()) <= 0 or abs(sum(shares.values()) - 1) > 1e-6:
-        raise ValueError(f"give one name, or distinct names with shares that add up to 1, as in {_SHARES}")
+        shares[name] = _parse_share(str(share).strip() or default_share)
+    has_repeated_name = len(shares) < len(pairs)
+    if has_repeated_name or min(shares.values()) <= 0 or abs(sum(shares.values()) - 1) > _SHARES_TOLERANCE:
+        raise ValueError(f"give one name, or distinct names with shares that add up to 1, as in {_SHARES_EXAMPLE}")
     return tuple(shares.items())
 
 
+def _share_pairs(value: Any) -> list[tuple[str, Any]]:
+    """Return each split's name and share as they were written."""
+    if not isinstance(value, str | Mapping | list | tuple) or not value:
+        raise ValueError(f"name the splits, as in {_SHARES_EXAMPLE}")
+    if not isinstance(value, str):
+        return list(dict(value).items())
+    if _SHARES_WITHOUT_NAMES.fullmatch(value):
+        raise ValueError(f"a share needs the name of its split, as in {_SHARES_EXAMPLE}")
+    pairs = []
+    for piece in value.split(","):
+        name, _, share = piece.partition("=")
+        pairs.append((name, share))
+    return pairs
+
+
+def _parse_share(text: str) -> float:
+    """Return the value of text such as 0.8, 4/5 or 80%."""
+    if text.endswith("%"):
+        return float(Fraction(text.removesuffix("%")) / 100)
+    return float(Fraction(text))
+
+
 def parse_header(value: Any) -> bool:
-    if not isinstance(value, bool) and isinstance(value, numbers.Integral):  # To pandas, 0 means that there is one.
+    """Accept only a bool. Unlike other switches it refuses 0, which to pandas means that there is a header."""
+    if not isinstance(value, bool) and isinstance(value, numbers.Integral):
         raise ValueError("give True if the first row holds names, else False; skip_rows passes over lines above it")
     return strict_bool(value)
 
 
 def parse_delimiter(value: str) -> str:
-    delimiter = _DELIMITER_ALIASES.get(value.lower(), value if value.isspace() else value.strip())
+    """Return the characters between fields, given as they are or by name. One space stands for any whitespace."""
+    if value.lower() in _DELIMITER_ALIASES:
+        return _DELIMITER_ALIASES[value.lower()]
+    delimiter = value if value.isspace() else value.strip()
     if not delimiter or not delimiter.isascii() or delimiter.isalnum() or set(delimiter) & set('"\r\n\0'):
         raise ValueError("give ASCII punctuation, such as ; or ::, or else 'tab' or 'whitespace'")
     return delimiter if delimiter.strip(" ") else " "
 
 
 def parse_escape(value: str) -> str:
+    """Accept one punctuation mark other than a double quote."""
     if len(value) != 1 or value not in string.punctuation or value == '"':
         raise ValueError(
             f"give one ASCII punctuation mark, such as a backslash; doubled quotes need no {either('flag', 'option')}"
@@ -144,37 +200,70 @@ def parse_escape(value: str) -> str:
 
 
 def parse_encoding(value: str) -> str:
-    "".encode(value)
+    """Return the standard name of a text encoding, without the suffix that asks for a byte-order mark."""
+    "".encode(value)  # This refuses codecs that are not for text, such as hex, which `lookup` would accept.
     return codecs.lookup(value).name.removesuffix("-sig")
 
 
 class RawType(NamedTuple):
-    #: Or "tensor", for what `tf.io.serialize_tensor` wrote.
+    """The array that a feature of bytes holds, in another tool's TFRecords."""
+
+    #: The type of the items, or "tensor" for what `tf.io.serialize_tensor` wrote.
     dtype: str
-    #: None if it follows from the sizes.
+    #: This is None if the shape follows from the sizes of the values.
     shape: Shape | None
 
 
-def _raw_type(text: str) -> RawType:
-    name, has_shape, axes = text.partition(":")
-    if name.strip() == "tensor" and not has_shape:
-        return RawType("tensor", None)
-    sizes = [size for size in re.split(r"[\s,x()\[\]]+", axes) if size]
-    shape = tuple(None if size in ("-1", "?", "None") else int(size) if size.isdecimal() else 0 for size in sizes)
-    is_possible = len(shape) <= MAX_RANK - 2 and math.prod(size or 1 for size in shape) <= MAX_RECORD_BYTES
-    if name.strip() not in ITEM_BYTES or 0 in shape or shape.count(None) > 1 or not is_possible:
-        raise ValueError(f"{_RAW_FORM}. A type is one of {', '.join(ITEM_BYTES)}, and one axis may be -1")
-    return RawType(name.strip(), shape if has_shape else None)
+def parse_raw(value: Any) -> tuple[str, ...]:
+    """Return each raw feature as COL=DTYPE[:SHAPE], from a dict or from such texts."""
+    if isinstance(value, Mapping):
+        value = [f"{name}={getattr(dtype, '__name__', dtype)}" for name, dtype in value.items()]
+    specs = parse_texts(value)
+    for spec in specs:
+        name, _, _ = spec.rpartition("=")
+        if not name:
+            raise ValueError(_RAW_FORM)
+    raw_types(specs)  # This refuses a bad type or shape.
+    return specs
 
 
 def raw_types(specs: Iterable[str]) -> dict[str, RawType]:
-    return {name: _raw_type(text) for name, _, text in (spec.rpartition("=") for spec in specs)}
+    """Return the type that each "COL=DTYPE[:SHAPE]" gives its column."""
+    types = {}
+    for spec in specs:
+        name, _, type_text = spec.rpartition("=")
+        types[name] = _parse_raw_type(type_text)
+    return types
 
 
-def parse_raw(value: Any) -> tuple[str, ...]:
-    if isinstance(value, Mapping):
-        value = [f"{name}={getattr(kind, '__name__', kind)}" for name, kind in value.items()]
-    if not all(spec.rpartition("=")[0] for spec in parse_texts(value)):
-        raise ValueError(_RAW_FORM)
-    raw_types(parse_texts(value))
-    return parse_texts(value)
+def _parse_raw_type(text: str) -> RawType:
+    dtype, colon, shape_text = text.partition(":")
+    dtype = dtype.strip()
+    if dtype == "tensor" and not colon:
+        return RawType("tensor", None)
+    shape = _parse_shape(shape_text)
+    if dtype not in ITEM_BYTES or shape is None or not _is_storable(shape):
+        raise ValueError(f"{_RAW_FORM}. A type is one of {', '.join(ITEM_BYTES)}, and one axis may be -1")
+    return RawType(dtype, shape if colon else None)
+
+
+def _parse_shape(text: str) -> Shape | None:
+    """Return the shape in text such as 28,28 or 28x28 or (-1, 3), or None if the text is no shape."""
+    sizes: list[int | None] = []
+    for word in re.findall(r"[^\s,x()\[\]]+", text):
+        if word in ("-1", "?", "None"):
+            sizes.append(None)
+        elif word.isdecimal():
+            sizes.append(int(word))
+        else:
+            return None
+    return tuple(sizes)
+
+
+def _is_storable(shape: Shape) -> bool:
+    """Return whether a record can hold an array of this shape."""
+    known_sizes = [size for size in shape if size is not None]
+    if 0 in known_sizes or shape.count(None) > 1:
+        return False
+    # Two axes are kept free, for the steps of a feature list and for a list of values.
+    return len(shape) <= MAX_RANK - 2 and math.prod(known_sizes) <= MAX_RECORD_BYTES

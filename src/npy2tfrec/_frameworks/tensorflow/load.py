@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from ..._errors import require
 from ..._loader.cursor import Cursor
 from ..._loader.epochs import Epochs
-from ..._options.keywords import Dataset, ReadKeywords, with_options
+from ..._options.keywords import Dataset, with_options
 from ..._options.load import ReadOptions
 from ..._preprocess.tensors import rebuild
 from . import iterators
@@ -21,8 +20,10 @@ if TYPE_CHECKING:
     import tensorflow as tf
     from typing_extensions import Unpack
 
+    from ..._options.typed_dicts import ReadKeywords
 
-@with_options(ReadKeywords, fields(ReadOptions))
+
+@with_options(ReadOptions)
 def load(path: Dataset, split: str | None = None, **options: "Unpack[ReadKeywords]") -> "tf.data.Dataset":
     """A split as a batched, prefetched tf.data dataset on the CPU.
 
