@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 __version__ = VERSION
 
-# Loaded on first use, so that importing the package costs neither TensorFlow nor Arrow.
-_HOMES = {
+# Each name is imported from its module on first use, so that importing the package costs neither TensorFlow nor Arrow.
+_MODULE_BY_NAME = {
     "Batches": "._frameworks.batches",
     "Damage": "._store.shards.verify",
     "Feature": "._format.schema",
@@ -79,12 +79,14 @@ __all__ = [
 ]
 
 
-if not TYPE_CHECKING:  # Or a type checker would accept any misspelt name.
+# A type checker that saw this function would accept any misspelt name.
+if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
+        if name not in _MODULE_BY_NAME:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(_HOMES[name], __name__), name)
+        module = import_module(_MODULE_BY_NAME[name], __name__)
+        return getattr(module, name)
 
 
 def __dir__() -> list[str]:

@@ -10,7 +10,7 @@ import pytest
 from support import ROOT
 
 import npy2tfrec
-from npy2tfrec._cli.main import cli
+from npy2tfrec._cli.commands import cli
 from npy2tfrec._options.typed_dicts import ConvertKeywords, ReadKeywords
 
 SCRIPT = """\

@@ -15,17 +15,30 @@ import click
 from .._errors import Npy2TfrecError, safe, shell_word
 from .._storage.system import forward_slashes
 
+_ELLIPSIS = "..."
+_COLUMN_GAP = 2
+# Shells disagree on a backslash that is doubled or last, as in the path of a Windows share.
+_AMBIGUOUS_BACKSLASH = re.compile(r"\\\\|.\\\Z")
+
 
 def shortened(text: object, limit: int) -> str:
-    """The middle goes, since long names often differ only at their ends."""
-    text, tail = safe(text), (limit - 3) // 3
-    return text if len(text) <= limit else f"{text[: limit - 3 - tail]}...{text[-tail:]}"
+    """Return text cut to `limit` characters. The middle goes, since long names often differ only at their ends."""
+    shown = safe(text)
+    if len(shown) <= limit:
+        return shown
+    kept = limit - len(_ELLIPSIS)
+    tail = kept // 3
+    return shown[: kept - tail] + _ELLIPSIS + shown[-tail:]
 
 
 def command_line(arguments: Iterable[str]) -> str:
-    """To paste into a shell. Shells disagree on a backslash that is doubled or last, as in a Windows share's path."""
-    words = (forward_slashes(word) if re.search(r"\\\\|.\\\Z", word) else word for word in arguments)
-    return " ".join(["npy2tfrec", *map(shell_word, words)])
+    """Return our command with these arguments, quoted so that it can be pasted into a shell."""
+    words = ["npy2tfrec"]
+    for argument in arguments:
+        if _AMBIGUOUS_BACKSLASH.search(argument):
+            argument = forward_slashes(argument)
+        words.append(shell_word(argument))
+    return " ".join(words)
 
 
 def screen_width() -> int:
@@ -33,11 +46,13 @@ def screen_width() -> int:
 
 
 def fits(lines: Iterable[Sequence[str]]) -> bool:
-    """Whether a table, headings included, is no wider than the screen."""
-    return sum(max(len(safe(cell)) for cell in column) + 2 for column in zip(*lines, strict=True)) - 2 <= screen_width()
+    """Return whether a table, headings included, is no wider than the screen."""
+    widths = [max(len(safe(cell)) for cell in column) for column in zip(*lines, strict=True)]
+    return sum(widths) + _COLUMN_GAP * (len(widths) - 1) <= screen_width()
 
 
 def say(text: str = "", err: bool = False) -> None:
+    """Print one line, to stderr if `err` is set."""
     click.echo(safe(text), err=err)
 
 
@@ -46,6 +61,7 @@ def say_json(document: Any) -> None:
 
 
 def say_error(error: Npy2TfrecError) -> None:
+    """Print an error and its hint to stderr, with any options spelled as flags."""
     problem, hint = error._with_flags
     say(f"Error: {problem}", err=True)
     if hint:
@@ -53,18 +69,22 @@ def say_error(error: Npy2TfrecError) -> None:
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: str = "", folded: str = "") -> None:
-    """`right` and `folded` list, by heading, the columns of numbers and those that give way on a narrow screen."""
+    """Print a table.
+
+    `right` and `folded` are headings separated by spaces. The columns in `right` are aligned right, as for numbers,
+    and those in `folded` wrap if the screen is too narrow.
+    """
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=None, pad_edge=False, header_style="" if os.environ.get("NO_COLOR") else "bold")
+    header_style = "" if os.environ.get("NO_COLOR") else "bold"
+    table = Table(box=None, pad_edge=False, header_style=header_style)
     for heading in header:
-        gives_way = heading in folded.split()
         table.add_column(
             Text(safe(heading)),
             justify="right" if heading in right.split() else "left",
-            no_wrap=not gives_way,
+            no_wrap=heading not in folded.split(),
             overflow="fold",
         )
     for row in rows:
@@ -72,28 +92,37 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: st
     console = Console(highlight=False, width=screen_width())
     with console.capture() as captured:
         console.print(table)
-    click.echo("\n".join(line.rstrip() for line in captured.get().split("\n")), nl=False, color=console.is_terminal)
+    # Rich pads every line to the table's width.
+    lines = [line.rstrip() for line in captured.get().split("\n")]
+    click.echo("\n".join(lines), nl=False, color=console.is_terminal)
+
+
+class _NoteHandler(logging.Handler):
+    """A log handler that prints the library's notes to stderr, with any options spelled as flags."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = getattr(record, "with_flags", record.getMessage())
+        say(f"Note: {text}", err=True)
+
+
+def _show_warning(message: Warning | str, *_arguments: Any, **_keywords: Any) -> None:
+    """Print a warning without the source line that `warnings.showwarning` adds."""
+    text = getattr(message, "with_flags", message)
+    say(f"Warning: {text}", err=True)
 
 
 @contextmanager
 def notes_shown(quiet: bool) -> Iterator[None]:
-    """The library's notes and warnings go to stderr."""
-
-    class Handler(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            say(f"Note: {getattr(record, 'with_flags', record.getMessage())}", err=True)
-
-    def show_warning(message: Warning | str, *rest: Any, **more: Any) -> None:
-        say(f"Warning: {getattr(message, 'with_flags', message)}", err=True)
-
-    logger, handler = logging.getLogger("npy2tfrec"), Handler()
-    level = logger.level
+    """Print the library's warnings to stderr while the block runs, and its notes too unless `quiet` is set."""
+    logger = logging.getLogger("npy2tfrec")
+    handler = _NoteHandler()
+    previous_level = logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.WARNING if quiet else logging.INFO)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = show_warning
+            warnings.showwarning = _show_warning
             yield
     finally:
         logger.removeHandler(handler)
-        logger.setLevel(level)
+        logger.setLevel(previous_level)
