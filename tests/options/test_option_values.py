@@ -11,7 +11,7 @@ from npy2tfrec import UsageError, batches
 @pytest.mark.parametrize(
     "options",
     [
-        *({name: "false"} for name in ("overwrite", "append", "resume", "shuffle", "stats", "no_stats", "quoting")),
+        *({name: "false"} for name in ("overwrite", "append", "resume", "shuffle", "stats", "quoting")),
         {"float32": ["a"]},
         {"ordered": 2},
         {"overwrite": []},
