@@ -67,7 +67,7 @@ def pytest_runtest_setup(item):
 
 
 def pytest_ignore_collect(collection_path, config):
-    if config.getoption("--core") and collection_path in [TESTS / name for name in OUTSIDE_CORE]:
+    if config.getoption("--core") and collection_path.resolve() in [TESTS / name for name in OUTSIDE_CORE]:
         return True
     return None  # False would overrule pytest's own reasons to ignore a path.
 

@@ -230,6 +230,7 @@ def test_json_is_strict(cli, mixed, pets):
     assert strict("inspect t.parquet --json")["command"] == "npy2tfrec convert t.parquet"
 
 
+@pytest.mark.slow
 def test_plots_of_tables_and_images(cli, mixed, data):
     image = pytest.importorskip("matplotlib.image")
     red = np.zeros((3, 12, 16, 3), np.uint8) + np.uint8([255, 0, 0])
@@ -340,6 +341,7 @@ def test_output_that_goes_nowhere_gives_no_traceback(data):
         assert (done.returncode, done.stderr) == (1, "Error: [Errno 28] No space left on device\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line",
     [

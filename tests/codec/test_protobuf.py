@@ -259,6 +259,7 @@ def test_quirks_together_give_protobufs_values(parse, seed, way):
     check(read(payloads, way), [parse(payload) for payload in payloads])
 
 
+@pytest.mark.slow
 @both_ways
 @pytest.mark.parametrize("seed", range(4))
 def test_a_damaged_record_is_refused_or_read_as_protobuf_reads_it(parse, seed, way):

@@ -107,6 +107,7 @@ def tables(draw):
     return pa.table(columns)
 
 
+@pytest.mark.slow
 @settings(max_examples=80)
 @given(tables(), part_sizes, layouts)
 @pytest.mark.filterwarnings("ignore:.*did not fit")

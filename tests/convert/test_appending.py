@@ -22,6 +22,7 @@ def grow(tables, **options):
     return manifest
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", [{}, {"stratify": "half"}])
 def test_each_append_draws_anew(rule):
     day = {"hour": np.arange(24), "half": np.arange(24) // 12}
@@ -37,12 +38,14 @@ def test_an_append_with_a_seed_of_its_own_splits_as_a_conversion_would():
     assert lists(appended, "val")["n"][10:] == lists(convert(later, split=SHARES, seed=1), "val")["n"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", [{}, {"ordered": True}])
 def test_rounding_carries_over(rule):
     manifest = grow([{"n": np.arange(10)}] + [{"n": np.arange(2)}] * 49, split=SHARES, **rule)
     assert [split.rows for split in manifest.splits.values()] == [86, 22]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("options", "slack"), [({}, 1), ({"drop": "kind"}, 5)])
 def test_a_rare_class_is_not_rounded_the_same_way_every_time(options, slack):
     table = {"kind": np.array(list("aaaab")), "is_rare": np.arange(5) == 4}
@@ -62,6 +65,7 @@ def adjacent(rows, horizon=1, stride=1):
     return [(n, n + 1, n + 2, n + 2 + horizon) for own in stretches for n in own[: -2 - horizon : stride].tolist()]
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(
     st.lists(st.tuples(st.integers(25, 60), st.sampled_from(["train", "val", "ordered", "column"])), max_size=4),

@@ -105,6 +105,7 @@ def test_killed_worker_changes_nothing(client, data, name):
     assert_same_dataset(found, convert(data / name, **SPLIT))
 
 
+@pytest.mark.slow
 def test_stratified_split_of_sources_side_by_side(client, data):
     sources, options = [data / "x.npy", data / "t.csv"], {"label": "kind", "stratify": "kind", "drop": "text"} | SPLIT
     assert_same_dataset(convert(sources, scheduler=client, **options), convert(sources, **options))
@@ -132,6 +133,7 @@ def test_hdf5_arrow_and_datasets(client, data, name):
     assert sorted(n for split in found.splits for n in arrays(found, split, features="n")["n"]) == list(range(ROWS))
 
 
+@pytest.mark.slow
 def test_late_fraction_widens_every_task(client, data):
     Path("late.csv").write_bytes((data / "t.csv").read_bytes() + b"0.5,1,cat,z\n")
     found = convert("late.csv", scheduler=client, shard_mb=1)
@@ -179,6 +181,7 @@ def test_resume_keeps_finished_tasks(client, data):
     assert_same_dataset(found, convert(data / "x.npy", **SPLIT))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["x.npy", "t.parquet", "t.csv", "t.jsonl"])
 def test_no_rows_pass_through_the_client(client, data, name):
     from distributed.protocol.pickle import dumps

@@ -379,6 +379,7 @@ def assert_keeps_rule(rule, before, after, step):
         assert after.get("test", [])[: len(before.get("test", []))] == before.get("test", [])
 
 
+@pytest.mark.slow
 @settings(max_examples=80)
 @given(st.sampled_from(list(RULES)), st.lists(STEPS, min_size=1, max_size=5))
 @example("grouped", [("append", RULES["grouped"])])

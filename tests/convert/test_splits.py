@@ -92,6 +92,7 @@ def test_impossible_splits_are_refused_and_leave_nothing(options, error, message
     assert not Path("deep").exists()
 
 
+@pytest.mark.slow
 def test_the_disk_shuffle_is_uniform_seeded_and_keeps_rows_whole():
     n = np.arange(20_000)
     sources = {"n": n, "t": pa.array([str(i) for i in n])}

@@ -80,6 +80,7 @@ def test_repeated_blocks_of_times_are_series_or_copies():
     assert windows_of(convert(table, time="time"), allow="repeated-times")[0] == (0, 0, 1, 1)
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(st.integers(0, 2**32), st.sampled_from(["M8[ns]", "M8[D]", "int16", "float32", "float64"]), st.booleans())
 def test_sorting_is_stable_and_no_cut_parts_equal_times(seed, dtype, has_series):

@@ -126,6 +126,7 @@ pickle.dump(rows, open("rows.pickle", "wb"))
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not find_spec("tfrecord"), reason="the tfrecord package is not installed")
 def test_tfrecord_package_reads_by_our_index():
     texts = ["w" * (1 + n * 37 % 500) for n in range(1000)]
@@ -137,6 +138,7 @@ def test_tfrecord_package_reads_by_our_index():
     assert pickle.loads(Path("rows.pickle").read_bytes()) == list(enumerate(map(str.encode, texts)))
 
 
+@pytest.mark.slow
 def test_index_of_a_shard_that_is_read_in_several_steps():
     [shard] = convert({"x": np.zeros((100, 50_000), np.float32)}).shard_paths()
     index = Path(npy2tfrec.export(Path(shard).parent, "dali"), f"{Path(shard).name}.idx")

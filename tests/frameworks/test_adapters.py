@@ -83,6 +83,7 @@ def test_short_fits_go_on_through_the_epochs(tf, data):
     assert len(set(seen)) >= 4
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(
     st.integers(2, 5),
@@ -135,6 +136,7 @@ def test_ranks_with_no_batch_to_divide_are_refused(data):
         batches(data, **options).load_state_dict(batches(data, **options | {"world_size": 1}).state_dict(taken=6))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["thread", "abandoned", "abandoned workers"])
 def test_a_program_ends_quietly_whatever_is_still_reading(way):
     pytest.importorskip("torch")

@@ -38,6 +38,7 @@ def test_steps_per_epoch(tf, problem):
     assert int(model.optimizer.iterations) == 160 and model.evaluate(load(problem[0]), verbose=0)[1] > 0.95
 
 
+@pytest.mark.slow
 def test_mirrored_strategy_sees_every_row_once(tf, problem):
     strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
     shared = strategy.experimental_distribute_dataset(load(problem[0], shuffle=True))

@@ -34,6 +34,7 @@ def test_short_and_long_text_reach_tensorflow_unchanged(tf, repeats, options):
         assert plain(loaded[0]["pair"].numpy()[0], True) == ["-" if fill else ""] * 2
 
 
+@pytest.mark.slow
 def test_load_leaves_the_allocator_alone_and_lets_the_process_end():
     program = """
 import numpy as np, npy2tfrec

@@ -60,6 +60,7 @@ def test_the_order_ignores_batch_size_features_and_compression(data):
     assert flat(only_n(data, shuffle=True)) != flat(only_n(data, shuffle=True))
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(
     st.integers(1, 700), st.booleans(), st.booleans(), st.sampled_from([0.01, 0.3, 256]), st.integers(1, 4), st.data()

@@ -116,6 +116,7 @@ def sizes_to_resize():
     yield from (tuple(map(tuple, rng.integers([[16], [4]], 200, (2, 2)).tolist())) for _ in range(12))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("channels", [1, 3])
 def test_resizing_is_within_one_level_of_pillows_and_keeps_plain_colours(channels):
     sizes, mode = list(sizes_to_resize()), "L" if channels == 1 else "RGB"

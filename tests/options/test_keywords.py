@@ -30,6 +30,7 @@ npy2tfrec.conver("x.npy")  # wrong
 """
 
 
+@pytest.mark.slow
 def test_strict_mypy_catches_a_misspelt_option_and_a_wrong_type():
     Path("script.py").write_text(SCRIPT)
     large = "pandas.*,pyarrow.*,tensorflow.*,keras.*,torch.*,accelerate.*,jax.*,distributed.*,matplotlib.*"

@@ -155,6 +155,7 @@ def points(rng):
     return x, y
 
 
+@pytest.mark.slow
 def test_the_k_fold_recipe_learns_from_each_input(keras, rng):
     city, shop, price = rng.integers(60, size=3000), rng.integers(20, size=3000), rng.normal(80, 20, 3000)
     score = rng.normal(size=60)[city] + rng.normal(size=20)[shop] + (price - 80) / 20
@@ -166,6 +167,7 @@ def test_the_k_fold_recipe_learns_from_each_input(keras, rng):
     assert len(accuracies) == 3 and min(accuracies) > 0.86  # Any two of the inputs give about 0.8.
 
 
+@pytest.mark.slow
 def test_the_forecasting_recipe_is_right_in_real_units(keras, rng):
     day, store = np.divmod(np.arange(300 * 6), 6)
     units = 500 + 60 * store + 100 * np.sin(2 * np.pi * (day + store) / 7) + rng.normal(0, 5, len(day))
@@ -176,6 +178,7 @@ def test_the_forecasting_recipe_is_right_in_real_units(keras, rng):
     assert found["error"].max() < 20  # Repeating the last day is off by 55 to 125.
 
 
+@pytest.mark.slow
 def test_the_token_recipe_learns_the_tags(torch, rng):
     rows = [rng.integers(100, size=length) for length in rng.lognormal(2, 0.6, 600).astype(int) + 1]
     tags = rng.choice(["LOC", "O", "PER"], 100)
@@ -183,6 +186,7 @@ def test_the_token_recipe_learns_the_tags(torch, rng):
     assert run_code(RECIPES, "Token classification")["accuracy"] > 0.95
 
 
+@pytest.mark.slow
 def test_the_rare_class_recipe_finds_it(keras, rng):
     fraud = (np.arange(6000) >= 5940).astype(int)
     columns = {"amount": rng.normal(50 + 20 * fraud, 10), "distance": rng.normal(2 * fraud)}
@@ -191,6 +195,7 @@ def test_the_rare_class_recipe_finds_it(keras, rng):
     assert found["recall"] > 0.8 and found["false_alarms"] < 0.15
 
 
+@pytest.mark.slow
 def test_the_pytorch_recipe_resumes_to_the_weights_of_an_unbroken_run(torch, points):
     """In a process of its own, since this one has threads that a DataLoader must not fork."""
     run_code(RECIPES, "A PyTorch loop that resumes", ["bash"])

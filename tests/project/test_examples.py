@@ -53,6 +53,7 @@ def test_seq2seq_learns_from_a_target_a_hundred_times_smaller(example):
     assert metrics["times_smaller"] > 100
 
 
+@pytest.mark.slow
 def test_penguins_are_predicted_by_id(example, samples):
     source = samples / "csv" / "penguins.csv"
     assert example("table", "--csv", source, "--label", "species", "--folder", "work")["accuracy"] > 0.9
@@ -65,6 +66,7 @@ def test_penguins_are_predicted_by_id(example, samples):
     assert sum(right) > 0.9 * len(right)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="no PyTorch")
 def test_pytorch_learns_without_tensorflow():
     script = (

@@ -39,6 +39,7 @@ def test_globs_and_ids_that_no_shell_expanded():
     assert "matches no files" in run("convert", Path("parts/q*.npy")).stderr
 
 
+@pytest.mark.slow
 def test_output_in_a_legacy_code_page():
     write({"t.csv": "\u4ef7\u683c,caf\u00e9\n1,\u732b\n2,\u72d7\n"})
     for arguments in (["convert", "t.csv", "-o", "data"], ["inspect", "data", "--head", 2], ["inspect", "t.csv"]):
@@ -104,6 +105,7 @@ def test_a_mount_without_memory_maps_rename_sync_or_locks(monkeypatch):
     assert npy2tfrec.verify("data") and not list(Path("data").glob(".*"))
 
 
+@pytest.mark.slow
 def test_a_slow_mount_gets_many_reads_at_once(monkeypatch):
     x = np.random.default_rng(0).random((600, 20_000), np.float32)
     expected = arrays(npy2tfrec.convert({"x": x}, "data"), shuffle=True, seed=1)["x"]

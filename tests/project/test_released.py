@@ -23,12 +23,17 @@ import npy2tfrec
 PROGRAMS = [program_1, program_2]
 # Their results hold NumPy's default integer or a path's separators, which are not the same on Windows.
 UNIX_ONLY = {"kinds_of_source", "structures_by_batches", "structures_by_load", "manifest_attributes", "exporting"}
+# Scenarios whose names begin like this start processes or convert large inputs.
+SLOW_SCENARIOS = ("command_", "cluster", "parts_")
 
 
 def cases(names_of):
-    return [
-        pytest.param(one, name, id=f"{Path(one.__file__).stem}-{name}") for one in PROGRAMS for name in names_of(one)
-    ]
+    params = []
+    for program in PROGRAMS:
+        for name in names_of(program):
+            marks = [pytest.mark.slow] if name.startswith(SLOW_SCENARIOS) else []
+            params.append(pytest.param(program, name, id=f"{Path(program.__file__).stem}-{name}", marks=marks))
+    return params
 
 
 def frozen_results(program):

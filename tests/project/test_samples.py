@@ -73,6 +73,7 @@ def leaf(value, path):
     return leaf(value[path[0]], path[1:]) if isinstance(value, dict) else value
 
 
+@pytest.mark.slow
 def test_parquet_against_arrow(samples):
     for path in sorted((samples / "parquet").glob("*.parquet")):
         if path.name in REFUSED or path.name == "int96_from_spark.parquet":
@@ -146,6 +147,7 @@ def hdf5_leaves(name, values):
     return {k: v for field in values.dtype.names for k, v in hdf5_leaves(f"{name}.{field}", values[field]).items()}
 
 
+@pytest.mark.slow
 def test_hdf5_files(samples):
     for name, facts in json.loads((samples / "hdf5/expected.json").read_text()).items():
         path = samples / "hdf5" / name

@@ -41,6 +41,7 @@ PLACES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rare_rows", PLACES.values(), ids=PLACES)
 @pytest.mark.parametrize(("classes", "compression"), [((0, 1), "none"), (("fine", "fraud"), "gzip")])
 def test_a_rare_class_comes_all_through_the_epoch_and_every_row_once(rare_rows, classes, compression):

@@ -153,6 +153,7 @@ def test_load_gives_what_batches_does(tf, folded, options):
         assert dataset.element_spec[0]["tokens_mask"] == tf.TensorSpec((None, 6), tf.bool)
 
 
+@pytest.mark.slow
 def test_a_rare_class_at_the_end_spreads_over_the_epoch_and_the_ranks():
     manifest = convert({"y": (np.arange(4_000_000) >= 3_998_000).astype("uint8")}, stats=False)
     options = {"shuffle": "rows", "seed": 0, "batch_size": 50_000, "world_size": 8}

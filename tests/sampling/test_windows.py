@@ -27,6 +27,7 @@ def test_losing_most_windows_to_other_splits_gets_a_warning():
         assert next(iter(batches(manifest, window=3)))[0].tolist() == [34, 35, 36]
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(
     st.integers(1, 60),
@@ -81,6 +82,7 @@ def sales(draw):
     return {"store": np.array(["x", "y", "z"])[stores] if draw(st.booleans()) else stores, "v": stores * 1000 + days}
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(
     sales(),

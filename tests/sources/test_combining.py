@@ -113,6 +113,7 @@ def test_files_of_differing_shapes_can_be_padded():
     assert next(iter(npy2tfrec.batches(manifest, pad=True))).tolist() == [[[1, 1], [0, 0]], [[2, 0], [2, 0]]]
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(
     st.lists(st.tuples(*[st.sampled_from(["good"] * 4 + ["empty", "bad"])] * 2), min_size=1, max_size=12),

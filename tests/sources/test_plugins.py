@@ -83,6 +83,7 @@ def test_the_example_from_a_shell(install):
     assert done.returncode == 1 and "bad.fa, line 2: a sequence has no name" in done.stderr
 
 
+@pytest.mark.slow
 def test_the_example_on_dask(install):
     import distributed
 

@@ -80,6 +80,7 @@ def test_folders_without_marker_objects_are_found(server, source):
     assert same_bits(arrays(npy2tfrec.convert({"x": f"gs://bucket/{source}"}, "out"))["x"], X)
 
 
+@pytest.mark.slow
 def test_many_shards_leave_few_sockets_open(server):
     assert len(npy2tfrec.convert({"x": X}, "gs://bucket/out", shard_mb=0.004).shard_paths()) > 50
     before, rows = sockets(), npy2tfrec.rows("gs://bucket/out")

@@ -21,6 +21,7 @@ def dataset(variable=True, **options):
     return convert({"n": n, "v": np.random.default_rng(0).random((300, 4)), **text}, shard_mb=0.008, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variable", [False, True])
 @pytest.mark.parametrize("compression", ["none", "gzip"])
 def test_seeded_bit_flips_and_cuts(compression, variable):
@@ -128,6 +129,7 @@ def places(node, path=()):
     return [place for key, child in children for place in [(*path, key), *places(child, (*path, key))]]
 
 
+@pytest.mark.slow
 def test_any_edit_of_a_manifest_gives_rows_or_our_own_error():
     manifest, rng = dataset(label="n"), random.Random(0)
     original = json.loads(Path(manifest.path).read_text())

@@ -257,6 +257,7 @@ runpy.run_module("npy2tfrec", run_name="__main__")
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGBREAK if os.name == "nt" else signal.SIGTERM])
 def test_a_signal_stops_the_run_and_prints_the_command_that_continues_it(stop):
     np.save("my x", values := np.arange(3_000_000))

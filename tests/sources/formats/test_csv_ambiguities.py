@@ -1,4 +1,4 @@
-"""Files that would pass for another table than they are, and ordinary ones that resemble them."""
+"""CSV files that would pass for another table than they are, and ordinary ones that resemble them."""
 
 import gzip
 import json

@@ -1,4 +1,4 @@
-"""Files as people have them: encodings, dialects, headers and malformed rows."""
+"""CSV files as people have them: encodings, dialects, headers and malformed rows."""
 
 import bz2
 import gzip

@@ -157,6 +157,7 @@ def test_bytes_are_decoded_only_on_request(tf):
         convert("t.parquet", image="png")
 
 
+@pytest.mark.slow
 def test_hugging_face_images_and_class_names():
     datasets = pytest.importorskip("datasets")
     pixels, names = [noise(4, 4, seed=n) for n in range(2)], ["zebra", "ant"]
@@ -203,6 +204,7 @@ def test_a_manifest_that_lies_about_its_images_is_caught():
         arrays(path)
 
 
+@pytest.mark.slow
 def test_inspect_reports_and_draws_them():
     class_folders(classes=("$x^$", "dog"))
     save("photos/dog/big.jpg", noise(20, 30))

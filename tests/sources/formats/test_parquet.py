@@ -205,6 +205,7 @@ def test_wide_decimals_name_the_cast():
     assert lists(manifest) == {"v": [0, 15]} and not notes(manifest)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("distinct", [False, True])
 @pytest.mark.parametrize("options", [{}, {"split": "train=0.5,val=0.5", "ordered": True}])
 def test_parquet_rows_that_are_far_larger_than_the_rest_get_parts_of_their_own(monkeypatch, distinct, options):

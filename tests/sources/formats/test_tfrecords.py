@@ -137,6 +137,7 @@ def columns(draw, count):
     return has_steps, draw(st.lists(cell | st.none() if draw(st.booleans()) else cell, min_size=count, max_size=count))
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(st.integers(1, 6).flatmap(lambda count: st.lists(columns(count), min_size=1, max_size=3)))
 @pytest.mark.filterwarnings("ignore:Missing")
@@ -486,6 +487,7 @@ def flat(value):
     return [] if value is None else [value.encode() if isinstance(value, str) else value]
 
 
+@pytest.mark.slow
 def test_the_samples_give_the_values_of_stock_tensorflow(tf, samples):
     expected = json.loads((samples / "tfrecord/expected.json").read_text())
     checked = set()
