@@ -1,4 +1,4 @@
-"""What an Arrow schema says of classes: the names that Hugging Face gives them, and pandas's categoricals."""
+"""Reads what an Arrow schema says of classes: the names that Hugging Face gives them, and pandas's categoricals."""
 
 import json
 from collections.abc import Iterator
@@ -9,9 +9,11 @@ import pyarrow as pa
 
 
 def class_labels(schema: pa.Schema) -> list[tuple[str, tuple[str, ...]]]:
-    """Each leaf column that is a ClassLabel, with its names."""
+    """Return the name and the class names of each leaf column that Hugging Face declares as a ClassLabel."""
+    metadata = schema.metadata or {}
     try:
-        return list(_leaves("", json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"]))
+        features = json.loads(metadata[b"huggingface"])["info"]["features"]
+        return list(_find_class_labels("", features))
     except (KeyError, TypeError, ValueError, RecursionError):
         return []
 
@@ -25,12 +27,21 @@ def declared_categories(schema: pa.Schema) -> list[str]:
     return names
 
 
-def _leaves(name: str, feature: Any) -> Iterator[tuple[str, tuple[str, ...]]]:
+def _find_class_labels(name: str, feature: Any) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Yield the class labels within Hugging Face's JSON description of a feature."""
     if isinstance(feature, list):
-        yield from (leaf for item in feature for leaf in _leaves(name, item))
-    elif isinstance(feature, dict) and not isinstance(feature.get("_type"), str):
-        yield from (leaf for key, own in feature.items() for leaf in _leaves(f"{name}.{key}" if name else key, own))
-    elif isinstance(feature, dict) and feature["_type"] == "ClassLabel" and feature.get("names"):
+        for item in feature:
+            yield from _find_class_labels(name, item)
+        return
+    if not isinstance(feature, dict):
+        return
+    is_struct = not isinstance(feature.get("_type"), str)
+    if is_struct:
+        for key, child in feature.items():
+            child_name = f"{name}.{key}" if name else key
+            yield from _find_class_labels(child_name, child)
+    elif feature["_type"] == "ClassLabel" and feature.get("names"):
         yield name, tuple(map(str, feature["names"]))
-    elif isinstance(feature, dict):
-        yield from _leaves(name, feature.get("feature"))
+    else:
+        # A Sequence or a List describes its items under this key.
+        yield from _find_class_labels(name, feature.get("feature"))

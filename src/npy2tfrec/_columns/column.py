@@ -1,4 +1,4 @@
-"""Some rows of one feature, as they travel between a source, the records and a batch."""
+"""The form in which the values of a feature travel between a source, the records and a batch."""
 
 import math
 from collections.abc import Sequence
@@ -17,20 +17,29 @@ Key = TypeVar("Key")
 
 @dataclass(frozen=True)
 class Column:
-    #: Numbers, with the rows (or, if ragged, the items) on the first axis; or a flat Arrow binary array.
+    """The values of one feature in some rows.
+
+    An *item* is what lies inside all ragged axes, and has a fixed shape. Without ragged axes, each row is one item.
+    The rows `[1, 2]`, `[]` and `[3]` have the `values` `[1, 2, 3]` and the `lengths` `([2, 0, 1],)`.
+    """
+
+    #: Numbers are a NumPy array with the items on its first axis. Text is a flat Arrow binary array.
     values: Any
     #: For each ragged axis, outermost first, the length of each list on it.
     lengths: tuple[np.ndarray, ...] = ()
     #: Which rows have a value, or None for all. The others hold zeros, empty strings or empty lists.
     valid: np.ndarray | None = None
-    #: The fixed axes of text, which Arrow cannot hold.
+    #: The shape of an item of text, which Arrow's flat array does not record.
     text_shape: tuple[int, ...] = ()
 
     def __len__(self) -> int:
-        return len(self.lengths[0]) if self.lengths else len(self.values) // self._values_per_item
+        if self.lengths:
+            return len(self.lengths[0])
+        return len(self.values) // self._values_per_item
 
     @property
     def _values_per_item(self) -> int:
+        """How many positions on the first axis of `values` one item takes. For numbers, that is 1."""
         return math.prod(self.text_shape)
 
     @property
@@ -39,14 +48,21 @@ class Column:
 
     @property
     def missing(self) -> int:
-        return 0 if self.valid is None else len(self.valid) - int(np.count_nonzero(self.valid))
+        """The number of rows without a value."""
+        if self.valid is None:
+            return 0
+        return len(self.valid) - int(np.count_nonzero(self.valid))
 
     @property
     def size_bytes(self) -> int:
-        return len(string_parts(self.values)[0]) if self.is_text else self.values.nbytes
+        """The size of the numbers or the text, without their lengths."""
+        if self.is_text:
+            data, _ = string_parts(self.values)
+            return len(data)
+        return self.values.nbytes
 
     def bounds(self) -> list[np.ndarray]:
-        """Where each row starts in each of `lengths`, and last in `values`."""
+        """Return the offsets of the rows in each array of `lengths`, followed by their offsets in `values`."""
         bounds = [arange(len(self) + 1)]
         for lengths in self.lengths:
             bounds.append(offsets_of(lengths)[bounds[-1]])
@@ -54,57 +70,62 @@ class Column:
         return bounds
 
     def row_of(self, position: int) -> int:
-        """The row that holds a position on the first axis of `values`."""
-        return int(np.searchsorted(self.bounds()[-1], position, side="right")) - 1
+        """Return the row that holds a position on the first axis of `values`."""
+        value_bounds = self.bounds()[-1]
+        return int(np.searchsorted(value_bounds, position, side="right")) - 1
 
     def positions_on(self, axis: int) -> np.ndarray:
         """Return for each item of `values` its position on one of the ragged axes."""
-        positions = ranges(np.zeros(len(self.lengths[axis]), np.int64), self.lengths[axis])
-        for lengths in self.lengths[axis + 1 :]:
-            positions = np.repeat(positions, lengths)
+        axis_lengths = self.lengths[axis]
+        positions = ranges(np.zeros(len(axis_lengths), np.int64), axis_lengths)
+        for inner_lengths in self.lengths[axis + 1 :]:
+            positions = np.repeat(positions, inner_lengths)
         return positions
 
     def slice(self, start: int, stop: int) -> "Column":
+        """Return a range of the rows, without copying them."""
         valid = None if self.valid is None else self.valid[start:stop]
-        levels = []
+        sliced_lengths = []
         for lengths in self.lengths:
-            levels.append(lengths[start:stop])
+            # The range of lists on this axis gives the range on the next one.
+            kept_lengths = lengths[start:stop]
+            sliced_lengths.append(kept_lengths)
             start = int(lengths[:start].sum())
-            stop = start + int(levels[-1].sum())
+            stop = start + int(kept_lengths.sum())
         values = self.values[start * self._values_per_item : stop * self._values_per_item]
-        return Column(values, tuple(levels), valid, self.text_shape)
+        return Column(values, tuple(sliced_lengths), valid, self.text_shape)
 
     def take(self, rows: np.ndarray) -> "Column":
+        """Return a copy of the rows with the given numbers, in that order."""
         valid = None if self.valid is None else self.valid[rows]
-        levels = []
+        positions = rows
+        taken_lengths = []
         for lengths in self.lengths:
-            levels.append(lengths[rows])
-            rows = ranges(offsets_of(lengths)[rows], levels[-1])
+            # The lists taken on this axis give the positions to take on the next one.
+            kept_lengths = lengths[positions]
+            taken_lengths.append(kept_lengths)
+            positions = ranges(offsets_of(lengths)[positions], kept_lengths)
         if self.text_shape:
-            rows = (rows[:, None] * self._values_per_item + arange(self._values_per_item)).ravel()
-        values = self.values.take(to_arrow(rows)) if self.is_text else self.values[rows]
-        return Column(values, tuple(levels), valid, self.text_shape)
+            positions = (positions[:, None] * self._values_per_item + arange(self._values_per_item)).ravel()
+        values = self.values.take(to_arrow(positions)) if self.is_text else self.values[positions]
+        return Column(values, tuple(taken_lengths), valid, self.text_shape)
 
     def spread(self, valid: np.ndarray | None) -> "Column":
-        """These rows in the places where `valid` is true, and gaps in the others."""
+        """Return a longer column that has these rows where `valid` is true, and missing values elsewhere."""
         if valid is None or valid.all():
             return self
-
-        def scatter(rows: np.ndarray) -> np.ndarray:
-            full = np.zeros((len(valid), *rows.shape[1:]), rows.dtype)
-            full[valid] = rows
-            return full
-
         if self.lengths:
-            return Column(self.values, (scatter(self.lengths[0]), *self.lengths[1:]), valid, self.text_shape)
+            row_lengths = _spread_among_zeros(self.lengths[0], valid)
+            return Column(self.values, (row_lengths, *self.lengths[1:]), valid, self.text_shape)
         if not self.is_text:
-            return Column(scatter(self.values), valid=valid)
+            return Column(_spread_among_zeros(self.values, valid), valid=valid)
         data, offsets = string_parts(self.values)
-        lengths = scatter(np.diff(offsets).reshape(-1, self._values_per_item))
-        return Column(make_strings(data, offsets_of(lengths.ravel())), (), valid, self.text_shape)
+        string_lengths = _spread_among_zeros(np.diff(offsets).reshape(-1, self._values_per_item), valid)
+        strings = make_strings(data, offsets_of(string_lengths.ravel()))
+        return Column(strings, valid=valid, text_shape=self.text_shape)
 
     def factorize(self) -> tuple[list[Any], np.ndarray]:
-        """The distinct values (text as bytes), and each value's position among them."""
+        """Return the distinct values, with text as bytes, and each value's position among them."""
         if self.is_text:
             encoded = self.values.dictionary_encode()
             return encoded.dictionary.to_pylist(), to_numpy(encoded.indices, np.int32)
@@ -112,33 +133,49 @@ class Column:
         return distinct.tolist(), positions
 
 
+def _spread_among_zeros(rows: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    result = np.zeros((len(valid), *rows.shape[1:]), rows.dtype)
+    result[valid] = rows
+    return result
+
+
 def absent(feature: Feature, rows: int) -> Column:
-    """A column of nothing but gaps."""
+    """Return a column in which every row's value is missing."""
     lengths = tuple(np.zeros(0, np.int64) for _ in range(feature.ragged_rank))
     if feature.is_text:
-        empty = Column(strings_from([]), lengths, text_shape=feature.item_shape)
+        no_rows = Column(strings_from([]), lengths, text_shape=feature.item_shape)
     else:
-        empty = Column(np.zeros((0, *feature.item_shape), feature.dtype), lengths)
-    return empty.spread(np.zeros(rows, bool))
+        no_rows = Column(np.zeros((0, *feature.item_shape), feature.dtype), lengths)
+    return no_rows.spread(np.zeros(rows, bool))
 
 
 def concatenate(columns: Sequence[Column]) -> Column:
+    """Join the rows of one or more columns of the same feature."""
     first = columns[0]
     if len(columns) == 1:
         return first
+
     parts = [column.values for column in columns]
     if first.is_text:
         values = pa.concat_arrays(parts)
     else:
-        values = np.concatenate(
-            parts, out=allocate((sum(map(len, parts)), *first.values.shape[1:]), first.values.dtype)
-        )
-    lengths = tuple(map(np.concatenate, zip(*(column.lengths for column in columns), strict=True)))
+        item_count = sum(map(len, parts))
+        values = allocate((item_count, *first.values.shape[1:]), first.values.dtype)
+        np.concatenate(parts, out=values)
+
+    lengths_by_axis = zip(*(column.lengths for column in columns), strict=True)
+    lengths = tuple(map(np.concatenate, lengths_by_axis))
+
     valid = None
     if any(column.valid is not None for column in columns):
-        valid = np.concatenate([np.ones(len(c), bool) if c.valid is None else c.valid for c in columns])
+        valid = np.concatenate([_valid_mask(column) for column in columns])
     return Column(values, lengths, valid, first.text_shape)
 
 
+def _valid_mask(column: Column) -> np.ndarray:
+    return np.ones(len(column), bool) if column.valid is None else column.valid
+
+
 def concatenate_each(tables: Sequence[dict[Key, Column]]) -> dict[Key, Column]:
+    """Join the rows of tables that have the same columns."""
     return {name: concatenate([table[name] for table in tables]) for name in tables[0]}

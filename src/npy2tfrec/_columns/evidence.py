@@ -1,4 +1,4 @@
-"""Type inference: what some rows show of a column's type. What any two ranges of rows show merges into one."""
+"""What some rows show of a column's type. The findings for any two ranges of rows merge into one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -11,8 +11,10 @@ from .._errors import SourceError
 from .._format.schema import Feature, Shape
 from .._notes import Note
 
-#: In an inferred shape: an axis on which no list has been seen yet.
+#: In an inferred shape, this is the size of an axis on which no list has been seen yet.
 UNSEEN = -1
+# Years and months vary in length, so no other unit counts them.
+_CALENDAR_UNITS = ("Y", "M")
 
 
 class TypeMismatch(SourceError):
@@ -25,18 +27,18 @@ class AmbiguousType(SourceError):
 
 @dataclass(frozen=True)
 class Parsing:
-    """How a text format has decided to parse a column."""
+    """A text format's decision on how to parse a column."""
 
-    #: None if the column has no value.
+    #: The type that the cells are parsed to, or None if the column has no value.
     feature: Feature | None
     #: Any JSON value. Only the format understands it, and gets it back with every read.
     format: Any
     notes: tuple[Note, ...] = ()
     #: Whether the rows so far allow another format too.
     provisional: bool = False
-    #: Whether it has neither a name nor a value, and so is left out.
+    #: Whether the column has neither a name nor a value, and so is left out.
     is_blank: bool = False
-    #: Whether it is text that looks like numbers. The first note then says why.
+    #: Whether the column is text that looks like numbers. The first note then says why.
     nearly_numbers: bool = False
 
 
@@ -44,115 +46,165 @@ class Evidence(ABC):
     """What a text format has seen of a column's cells, in its own terms."""
 
     @abstractmethod
-    def merge(self, other: Any) -> "Evidence": ...
+    def merge(self, other: Any) -> "Evidence":
+        """Return the evidence of both ranges of rows together."""
 
     @staticmethod
     @abstractmethod
     def decide(columns: "Mapping[str, InferredType]", overrides: Mapping[str, Feature]) -> dict[str, Parsing]:
-        """For all columns at once, since one can settle another. `overrides` are types that the user has fixed."""
+        """Decide how to parse each column. `overrides` are the types that the user has fixed.
+
+        All columns are decided at once, since one can settle another.
+        """
 
 
 @dataclass(frozen=True)
 class InferredType:
-    #: None until a typed value has been seen.
+    """All that is known of a column's type after some of its rows have been seen."""
+
+    #: The type that the column would be stored in. It is None until a typed value has been seen.
     feature: Feature | None = None
+    #: Whether any row's value is missing.
     has_gaps: bool = False
-    #: Whether its shape is from an array's header, so that another shape is a mistake and not a ragged axis.
+    #: Whether the shape is from an array's header, so that another shape is a mistake and not a ragged axis.
     fixed_shape: bool = False
-    #: Whether its name was made up, so that it may be left out if it stays empty.
+    #: Whether the name was made up, so that the column may be left out if it stays empty.
     unnamed: bool = False
-    #: Whether its lists are all empty and of no type, so that another file may say what they hold.
+    #: Whether the lists are all empty and of no type, so that another file may say what they hold.
     untyped: bool = False
-    #: Why it can never be stored.
+    #: Why the column can never be stored.
     refusal: str = ""
-    #: Why it can be stored only with a cast, and a dtype to suggest for that.
+    #: Why the column can be stored only with a cast, and a dtype to suggest for that.
     needs_cast: tuple[str, str] | None = None
-    #: For the user, unless they have chosen the dtype.
+    #: What to tell the user, unless they have chosen the dtype.
     note: Note | None = None
+    #: What the cells showed, if the column is from a text format.
     evidence: Evidence | None = None
-    #: Whether the source declares its numbers to be categories, as pandas does. They must be whole too.
+    #: Whether the source declares the numbers to be categories, as pandas does. They must be whole too.
     is_category: bool = False
+    #: Whether the column holds single floats, of which some are not whole.
     has_fractions: bool = False
 
     def merge(self, other: "InferredType") -> "InferredType":
+        """Return what both ranges of rows show together."""
         if other is self and self.evidence is None:
             return self
         fixed_shape = self.fixed_shape or other.fixed_shape
-        common = _common_type(self._typed_like(other), other._typed_like(self), fixed_shape)
+        common = _common_type(self._feature_given(other), other._feature_given(self), fixed_shape=fixed_shape)
         return InferredType(
-            common.feature,
-            self.has_gaps or other.has_gaps,
-            fixed_shape,
-            self.unnamed or other.unnamed,
-            common.feature is not None and all(one.untyped or not one.feature for one in (self, other)),
-            self.refusal or other.refusal or common.refusal,
-            self.needs_cast or other.needs_cast or common.needs_cast,
-            self.note or other.note,
-            self.evidence.merge(other.evidence)
-            if self.evidence and other.evidence
-            else self.evidence or other.evidence,
-            self.is_category or other.is_category,
-            self.has_fractions or other.has_fractions,
+            feature=common.feature,
+            has_gaps=self.has_gaps or other.has_gaps,
+            fixed_shape=fixed_shape,
+            unnamed=self.unnamed or other.unnamed,
+            untyped=common.feature is not None and not self._has_typed_values and not other._has_typed_values,
+            refusal=self.refusal or other.refusal or common.refusal,
+            needs_cast=self.needs_cast or other.needs_cast or common.needs_cast,
+            note=self.note or other.note,
+            evidence=_merge_evidence(self.evidence, other.evidence),
+            is_category=self.is_category or other.is_category,
+            has_fractions=self.has_fractions or other.has_fractions,
         )
 
-    def _typed_like(self, other: "InferredType") -> Feature | None:
+    @property
+    def _has_typed_values(self) -> bool:
+        return self.feature is not None and not self.untyped
+
+    def _feature_given(self, other: "InferredType") -> Feature | None:
+        """Return this feature. If its lists have no type, they take that of the other's values."""
         if self.untyped and self.feature and other.feature:
             return replace(other.feature, shape=self.feature.shape)
         return self.feature
 
 
-#: By the column's name, in the order of the columns.
+#: The type of each column by its name, in the order of the columns.
 Types = dict[str, InferredType]
 
 
 def merge_types(types: Types, more: Types) -> Types:
-    return types | {name: types[name].merge(one) if name in types else one for name, one in more.items()}
+    """Return what two ranges of rows show together. Columns that only `more` has come last."""
+    merged = dict(types)
+    for name, inferred in more.items():
+        merged[name] = types[name].merge(inferred) if name in types else inferred
+    return merged
 
 
 def decide_parsings(types: Types, overrides: Mapping[str, Feature]) -> dict[str, Parsing]:
-    """For the columns that come from a text format."""
+    """Let each text format decide how to parse the columns that come from it."""
+    columns_by_format: dict[type[Evidence], Types] = {}
+    for name, inferred in types.items():
+        if inferred.evidence:
+            columns_by_format.setdefault(type(inferred.evidence), {})[name] = inferred
     parsings: dict[str, Parsing] = {}
-    for kind in {type(one.evidence) for one in types.values() if one.evidence}:
-        parsings |= kind.decide({name: one for name, one in types.items() if type(one.evidence) is kind}, overrides)
+    for evidence_class, columns in columns_by_format.items():
+        parsings |= evidence_class.decide(columns, overrides)
     return parsings
 
 
 def shape_text(shape: Shape) -> str:
-    return f"({', '.join('?' if size in (None, UNSEEN) else str(size) for size in shape)})"
+    """Return a shape as a message shows it, such as "(?, 3)"."""
+    sizes = ["?" if size in (None, UNSEEN) else str(size) for size in shape]
+    return f"({', '.join(sizes)})"
 
 
 def promote(first: Feature, second: Feature) -> Feature | None:
-    """`first` in a type that holds the values of both, if there is one."""
-    if (first.time, first.zone, first.is_text) != (second.time, second.zone, second.is_text):
+    """Return `first` with a type that holds the values of both features, or None if there is no such type."""
+    if first.time != second.time or first.zone != second.zone or first.is_text != second.is_text:
         return None
     if first.unit != second.unit:
-        if {first.unit, second.unit} & {"Y", "M"}:  # Their lengths vary, so no other unit counts them.
+        if first.unit in _CALENDAR_UNITS or second.unit in _CALENDAR_UNITS:
             return None
-        return replace(first, unit=np.datetime_data(np.promote_types(f"m8[{first.unit}]", f"m8[{second.unit}]"))[0])
+        finer_dtype = np.promote_types(f"timedelta64[{first.unit}]", f"timedelta64[{second.unit}]")
+        finer_unit, _ = np.datetime_data(finer_dtype)
+        return replace(first, unit=finer_unit)
     if first.dtype == second.dtype:
         return first
-    return replace(first, dtype="binary" if first.is_text else np.promote_types(first.dtype, second.dtype).name)
+    if first.is_text:
+        return replace(first, dtype="binary")
+    return replace(first, dtype=np.promote_types(first.dtype, second.dtype).name)
 
 
-def _common_type(first: Feature | None, second: Feature | None, fixed_shape: bool) -> InferredType:
+def _merge_evidence(first: Evidence | None, second: Evidence | None) -> Evidence | None:
+    if first and second:
+        return first.merge(second)
+    return first or second
+
+
+def _common_type(first: Feature | None, second: Feature | None, *, fixed_shape: bool) -> InferredType:
+    """Return the type that holds the values of both features, or the reason why there is none."""
     if first is None or second is None or first == second:
         return InferredType(first or second)
     if len(first.shape) != len(second.shape) or (fixed_shape and first.shape != second.shape):
         shapes = f"{shape_text(first.shape)} in one file and {shape_text(second.shape)} in another"
         return InferredType(first, refusal=f"its rows have the shape {shapes}")
-    if (
-        (first.members and second.members and first.members != second.members)
-        or (first.classes and second.classes and first.classes != second.classes)
-        or first.numbers_differ_from(second)
-    ):
+    if _meanings_differ(first, second):
         return InferredType(first, refusal="it holds other columns or classes in one dataset than in another")
+
+    common = promote(first, second)
     if "bool" in (first.dtype, second.dtype) and (first.is_float or second.is_float):
-        return InferredType(promote(first, second), needs_cast=("it has true or false among its numbers", "float64"))
-    if (common := promote(first, second)) is None:
+        return InferredType(common, needs_cast=("it has true or false among its numbers", "float64"))
+    if common is None:
         clash = f"it is {first.type_name} in one file and {second.type_name} in another"
         return InferredType(first, needs_cast=(clash, "string"))
     if first.is_text and second.is_text and second.value_names:
-        common = replace(common, value_names=tuple(sorted({*(first.value_names or ()), *second.value_names})))
-    pairs = zip(first.shape, second.shape, strict=True)
-    shape = tuple(b if a == UNSEEN else a if b in (a, UNSEEN) else None for a, b in pairs)
+        all_names = set(first.value_names or ()) | set(second.value_names)
+        common = replace(common, value_names=tuple(sorted(all_names)))
+    shape = tuple(map(_common_size, first.shape, second.shape))
     return InferredType(replace(common, shape=shape))
+
+
+def _meanings_differ(first: Feature, second: Feature) -> bool:
+    """Return whether the same position or number stands for different things in the two features."""
+    if first.members and second.members and first.members != second.members:
+        return True
+    if first.classes and second.classes and first.classes != second.classes:
+        return True
+    return first.numbers_differ_from(second)
+
+
+def _common_size(first: int | None, second: int | None) -> int | None:
+    """Return the size of an axis in two ranges of rows together. None means that it is ragged."""
+    if first == UNSEEN:
+        return second
+    if second in (first, UNSEEN):
+        return first
+    return None

@@ -1,4 +1,4 @@
-"""NumPy arrays as Arrow arrays over the same memory."""
+"""Wraps NumPy arrays as Arrow arrays over the same memory."""
 
 import json
 import math
@@ -7,20 +7,24 @@ import numpy as np
 import pyarrow as pa
 
 from .buffers import as_bytes, bitmap_of, to_arrow
-
-_NOT_A_TIME = np.iinfo(np.int64).min
+from .times import NOT_A_TIME
 
 
 class NumpyType(pa.ExtensionType):
-    """Rows that Arrow has no type for, as their bytes: complex numbers, NumPy's times, bools of a byte each."""
+    """An Arrow type that holds each row of a NumPy array as its bytes.
+
+    It serves for what Arrow has no type for: complex numbers, NumPy's times, and bools of a byte each.
+    """
 
     def __init__(self, dtype: str, shape: tuple[int, ...]) -> None:
-        self.dtype, self.shape = np.dtype(dtype), tuple(shape)
-        super().__init__(pa.binary(self.dtype.itemsize * math.prod(shape)), "npy2tfrec.numpy")
+        self.dtype = np.dtype(dtype)
+        self.shape = tuple(shape)
+        row_bytes = self.dtype.itemsize * math.prod(shape)
+        super().__init__(pa.binary(row_bytes), "npy2tfrec.numpy")
 
     def __eq__(self, other: object) -> bool:
-        """Arrow's own test goes by the size of a row alone."""
-        return isinstance(other, NumpyType) and (self.dtype, self.shape) == (other.dtype, other.shape)
+        # Arrow's own comparison goes by the size of a row alone.
+        return isinstance(other, NumpyType) and self.dtype == other.dtype and self.shape == other.shape
 
     def __hash__(self) -> int:
         return hash((self.dtype, self.shape))
@@ -30,24 +34,34 @@ class NumpyType(pa.ExtensionType):
 
     @classmethod
     def __arrow_ext_deserialize__(cls, storage_type: pa.DataType, serialized: bytes) -> "NumpyType":
-        return cls(*json.loads(serialized))
+        dtype, shape = json.loads(serialized)
+        return cls(dtype, shape)
 
 
 def tensors_of(values: pa.Array, rows: int, shape: tuple[int, ...]) -> pa.Array:
-    """Flat values as so many rows of one shape."""
+    """Group flat values into `rows` tensors of one shape. With the shape (), they stay as they are."""
     if not shape:
         return values
-    kind = pa.fixed_shape_tensor(values.type, shape)
-    return kind.wrap_array(pa.Array.from_buffers(kind.storage_type, rows, [None], children=[values]))
+    tensor_type = pa.fixed_shape_tensor(values.type, shape)
+    storage = pa.Array.from_buffers(tensor_type.storage_type, rows, [None], children=[values])
+    return tensor_type.wrap_array(storage)
 
 
 def from_numpy(values: np.ndarray) -> pa.Array:
-    """Numbers or times, with the rows on the first axis. They are copied only if not native and contiguous."""
+    """Return numbers or times, whose rows are on the first axis, as an Arrow array.
+
+    They are copied only if they are not contiguous or not in the machine's byte order. A row that is one NaT is null.
+    """
     values = values.astype(values.dtype.newbyteorder("="), copy=False)
-    if values.dtype.kind in "iuf" and values.dtype.itemsize <= 8 and math.prod(values.shape[1:]):
-        return tensors_of(to_arrow(values.reshape(-1)), len(values), values.shape[1:])
-    kind, valid = NumpyType(values.dtype.str, values.shape[1:]), None
+    row_shape = values.shape[1:]
+    arrow_has_dtype = values.dtype.kind in "iuf" and values.dtype.itemsize <= 8
+    if arrow_has_dtype and math.prod(row_shape):
+        return tensors_of(to_arrow(values.reshape(-1)), len(values), row_shape)
+
+    valid = None
     if values.dtype.kind in "Mm" and values.ndim == 1:
-        valid = values.view(np.int64) != _NOT_A_TIME
+        valid = values.view(np.int64) != NOT_A_TIME
+    numpy_type = NumpyType(values.dtype.str, row_shape)
     buffers = [bitmap_of(valid), pa.py_buffer(as_bytes(values))]
-    return kind.wrap_array(pa.Array.from_buffers(kind.storage_type, len(values), buffers))
+    storage = pa.Array.from_buffers(numpy_type.storage_type, len(values), buffers)
+    return numpy_type.wrap_array(storage)

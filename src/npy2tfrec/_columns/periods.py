@@ -1,23 +1,41 @@
-"""pandas's periods. Arrow holds one as a count from 1970, and says of what only in the type's metadata."""
+"""Recognises pandas's periods. Arrow holds a period as a count from 1970, with its unit in the type's metadata."""
 
 import json
+import string
 from contextlib import suppress
 
 import pyarrow as pa
 
-_NAME = "pandas.period"
-# By pandas's names, old and new. Its quarters, weeks, business days and fiscal years have no unit in NumPy.
+_PANDAS_EXTENSION = "pandas.period"
+# These are NumPy's units by pandas's names, old and new. NumPy has none for pandas's quarters, weeks, business days
+# and fiscal years.
 _UNITS = {
-    **{unit: unit for unit in ("M", "D", "h", "s", "ms", "us", "ns")},
-    **{"Y-DEC": "Y", "A-DEC": "Y", "H": "h", "min": "m", "T": "m", "S": "s", "L": "ms", "U": "us", "N": "ns"},
+    "Y-DEC": "Y",
+    "A-DEC": "Y",
+    "M": "M",
+    "D": "D",
+    "h": "h",
+    "H": "h",
+    "min": "m",
+    "T": "m",
+    "s": "s",
+    "S": "s",
+    "ms": "ms",
+    "L": "ms",
+    "us": "us",
+    "U": "us",
+    "ns": "ns",
+    "N": "ns",
 }
 
 
 class PeriodType(pa.ExtensionType):
-    """Ours, since pandas's own exists only where pandas has been imported."""
+    """An Arrow type for periods. pandas has one too, but that exists only where pandas has been imported."""
 
     def __init__(self, frequency: str) -> None:
-        self.frequency, self.unit = frequency, _UNITS.get(frequency.lstrip("0123456789"))
+        self.frequency = frequency
+        #: NumPy's unit for the counts, if it has one. Periods of "5min" are counted in minutes.
+        self.unit = _UNITS.get(frequency.lstrip(string.digits))
         super().__init__(pa.int64(), "npy2tfrec.period")
 
     def __eq__(self, other: object) -> bool:
@@ -35,11 +53,13 @@ class PeriodType(pa.ExtensionType):
 
 
 def marked_periods(field: pa.Field, array: pa.Array) -> pa.Array:
-    """The array as it is, unless its field says that it holds periods."""
-    metadata = field.metadata or {}
-    if getattr(array.type, "extension_name", None) == _NAME:
+    """Return the array with a `PeriodType` if it holds pandas's periods, and otherwise as it is."""
+    if getattr(array.type, "extension_name", None) == _PANDAS_EXTENSION:
         return PeriodType(array.type.freq).wrap_array(array.storage)
-    if metadata.get(b"ARROW:extension:name") == _NAME.encode() and array.type == pa.int64():
+    # Where pandas has not been imported, Arrow leaves the description of the type in the field's metadata.
+    metadata = field.metadata or {}
+    if metadata.get(b"ARROW:extension:name") == _PANDAS_EXTENSION.encode() and array.type == pa.int64():
         with suppress(ValueError, LookupError, TypeError):
-            return PeriodType(str(json.loads(metadata[b"ARROW:extension:metadata"])["freq"])).wrap_array(array)
+            frequency = json.loads(metadata[b"ARROW:extension:metadata"])["freq"]
+            return PeriodType(str(frequency)).wrap_array(array)
     return array
