@@ -1,1 +1,1 @@
-"""Rows to TFRecord bytes and back, a block at a time. Nothing here touches a file."""
+"""Converts rows to TFRecord bytes and back, a block at a time. Nothing here touches a file."""

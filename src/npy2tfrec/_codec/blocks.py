@@ -1,4 +1,4 @@
-"""Cutting records into blocks, the unit that the loader reads, checks and shuffles."""
+"""Cuts records into blocks, the unit that the loader reads, checks and shuffles."""
 
 import itertools
 from dataclasses import dataclass
@@ -10,57 +10,79 @@ from .._format.index import MAX_SHARED_BLOCK_BYTES
 from .._integers import arange
 from .framing import Records
 
-# Small enough that a shuffle buffer holds a thousand, large enough that a read is not all overhead.
+# This is small enough that a shuffle buffer holds a thousand blocks, and large enough that a read is not all overhead.
 BLOCK_BYTES = 64 << 10
 _DEFLATE_LEVEL = 1
+# A negative window size asks for a bare deflate stream, without a header or a trailer.
+_RAW_DEFLATE = -isal_zlib.MAX_WBITS
 
 
 @dataclass(frozen=True)
 class Blocks:
-    """Consecutive blocks as they will be stored. The arrays have an item for each block."""
+    """Consecutive blocks as they will be stored. Apart from `data`, each field has an item for each block."""
 
     data: np.ndarray
     stored_bytes: np.ndarray
+    #: The size of each block's records before compression.
     record_bytes: np.ndarray
     rows: np.ndarray
-    #: For gzip's trailer: the CRC-32 of each block's records.
+    #: The CRC-32 of each block's records, which gzip's trailer needs. It is None without compression.
     gzip_crcs: list[int] | None
 
 
+def make_blocks(records: Records, shard_bytes: int, compression: str) -> Blocks:
+    """Cut records into blocks that suit shards of the given size, and compress each block if that is asked for."""
+    row_bounds = np.append(_block_starts(records, shard_bytes), len(records))
+    byte_bounds = records.offsets[row_bounds]
+    rows = np.diff(row_bounds)
+    record_bytes = np.diff(byte_bounds)
+    if compression == "none":
+        return Blocks(records.data, stored_bytes=record_bytes, record_bytes=record_bytes, rows=rows, gzip_crcs=None)
+
+    blocks = np.split(records.data, byte_bounds[1:-1])
+    deflated = [_deflate(block) for block in blocks]
+    return Blocks(
+        data=np.frombuffer(b"".join(deflated), np.uint8),
+        stored_bytes=np.fromiter(map(len, deflated), np.int64),
+        record_bytes=record_bytes,
+        rows=rows,
+        gzip_crcs=[isal_zlib.crc32(block.data) for block in blocks],
+    )
+
+
 def _block_starts(records: Records, shard_bytes: int) -> np.ndarray:
-    """The first row of each block. Long runs of blocks have equal rows, which keeps the manifest short."""
+    """Return the first row of each block. Long runs of blocks have equally many rows, to keep the manifest short."""
     # A shard is cut between blocks, so small shards need small blocks to come out nearly full.
-    target = min(BLOCK_BYTES, shard_bytes // 32)
-    cap = min(MAX_SHARED_BLOCK_BYTES, shard_bytes // 8)
-    offsets = records.offsets
-    is_large = records.sizes > cap // 2
-    edges = [0, *(np.flatnonzero(np.diff(is_large)) + 1).tolist(), len(records)]
+    target_bytes = min(BLOCK_BYTES, shard_bytes // 32)
+    limit_bytes = min(MAX_SHARED_BLOCK_BYTES, shard_bytes // 8)
+
+    # Runs of large records are cut apart from the rest, where they would force all blocks down to one row.
+    is_large = records.sizes > limit_bytes // 2
+    run_starts = np.flatnonzero(np.diff(is_large)) + 1
     starts = []
-    for first, stop in itertools.pairwise(edges):
-        rows = max(1, target * (stop - first) // int(offsets[stop] - offsets[first]))
-        while rows > 1 and np.diff(offsets[np.append(arange(first, stop, rows), stop)]).max() > cap:
-            rows //= 2
-        starts.append(arange(first, stop, rows))
+    for start, stop in itertools.pairwise([0, *run_starts.tolist(), len(records)]):
+        rows = _rows_per_block(records.offsets[start : stop + 1], target_bytes, limit_bytes)
+        starts.append(arange(start, stop, rows))
     return np.concatenate(starts)
 
 
-def make_blocks(records: Records, shard_bytes: int, compression: str) -> Blocks:
-    edges = np.append(_block_starts(records, shard_bytes), len(records))
-    bounds = records.offsets[edges]
-    record_bytes = np.diff(bounds)
-    if compression == "none":
-        return Blocks(records.data, record_bytes, record_bytes, np.diff(edges), None)
-    plain = np.split(records.data, bounds[1:-1])
-    deflated = list(map(_deflate, plain))
-    stored_bytes = np.fromiter(map(len, deflated), np.int64)
-    crcs = [isal_zlib.crc32(block.data) for block in plain]
-    return Blocks(np.frombuffer(b"".join(deflated), np.uint8), stored_bytes, record_bytes, np.diff(edges), crcs)
+def _rows_per_block(offsets: np.ndarray, target_bytes: int, limit_bytes: int) -> int:
+    """Return a number of rows that makes blocks of about the target size. Only a single row may pass the limit."""
+    total_rows = len(offsets) - 1
+    total_bytes = int(offsets[-1] - offsets[0])
+    rows = max(1, target_bytes * total_rows // total_bytes)
+    while rows > 1:
+        row_bounds = np.append(arange(0, total_rows, rows), total_rows)
+        if np.diff(offsets[row_bounds]).max() <= limit_bytes:
+            break
+        rows //= 2
+    return rows
 
 
 def _deflate(block: np.ndarray) -> bytes:
-    # A fresh, fully flushed stream: the blocks form one gzip member together, yet each inflates alone.
+    # Each block is a fresh, fully flushed stream. The blocks form one gzip member together, yet each inflates alone.
     # Several members would be simpler, but TensorFlow can lose records at their joints without an error.
-    compressor = isal_zlib.compressobj(_DEFLATE_LEVEL, isal_zlib.DEFLATED, -isal_zlib.MAX_WBITS)
+    compressor = isal_zlib.compressobj(_DEFLATE_LEVEL, isal_zlib.DEFLATED, _RAW_DEFLATE)
     # ISA-L's fast loop hashes its own memory address if it begins a stream, so its output would vary between runs.
     # A first byte that is flushed alone keeps that loop away from the beginning.
     first_byte = compressor.compress(block.data[:1]) + compressor.flush(isal_zlib.Z_SYNC_FLUSH)
@@ -69,9 +91,10 @@ def _deflate(block: np.ndarray) -> bytes:
 
 
 def inflate(stored: np.ndarray, record_bytes: int) -> np.ndarray:
-    """Raises ValueError unless the block holds exactly `record_bytes`."""
+    """Decompress a block. Raise ValueError unless it holds exactly `record_bytes`."""
     try:
-        data = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS).decompress(stored.data, record_bytes + 1)
+        # Allowing one byte more is enough to notice a block that is too long.
+        data = isal_zlib.decompressobj(_RAW_DEFLATE).decompress(stored.data, record_bytes + 1)
     except isal_zlib.error as error:  # type: ignore[misc]
         raise ValueError(str(error)) from None
     if len(data) != record_bytes:

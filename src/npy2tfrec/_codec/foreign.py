@@ -1,51 +1,96 @@
-"""The features of other tools' records. Their lists' own lengths give the shapes."""
+"""Decodes the features of other tools' records, whose shapes follow from the lengths of their lists."""
 
 import numpy as np
 
 from .._columns.buffers import make_strings
 from .._columns.column import Column
 from .._errors import quoted
-from .._format.schema import Feature
+from .._format.schema import Feature, Shape
 from .._native import BYTES_LIST, FLOAT_LIST, INT64_LIST
 from . import embedded
 from .parsing import Key, Lists
 
-KINDS = {"int64": INT64_LIST, "float": FLOAT_LIST, "bytes": BYTES_LIST, "raw": BYTES_LIST, "tensor": BYTES_LIST}
+_KINDS_BY_ENCODING = {
+    "int64": INT64_LIST,
+    "float": FLOAT_LIST,
+    "bytes": BYTES_LIST,
+    "raw": BYTES_LIST,
+    "tensor": BYTES_LIST,
+}
 
 
 def key_of(feature: Feature) -> Key:
+    """Describe to the parser the key that holds a foreign feature."""
     stored = feature.stored_as
     assert stored
+    # The parser can copy a row straight to its place only from one list of numbers, or from one string of raw bytes.
     is_one_piece = stored.encoding in ("int64", "float") or (stored.encoding == "raw" and not stored.listed)
-    fixed_bytes = feature.row_bytes if is_one_piece and not stored.steps else None
-    return Key(stored.key, KINDS[stored.encoding], fixed_bytes, feature.is_optional, is_feature_list=stored.steps)
+    return Key(
+        stored.key,
+        _KINDS_BY_ENCODING[stored.encoding],
+        fixed_bytes=feature.row_bytes if is_one_piece and not stored.steps else None,
+        is_optional=feature.is_optional,
+        is_feature_list=stored.steps,
+    )
 
 
 def column_of(feature: Feature, lists: Lists) -> Column:
-    """Raises ValueError if the lists do not have the feature's shape."""
-    stored, present = feature.stored_as, slice(None) if lists.valid is None else lists.valid
+    """Return what a key holds as a column. Raise ValueError if it does not have the feature's type and shape.
+
+    The feature's axes are the steps of a feature list, the values of each list, and the axes of an array inside each
+    value, in that order. Any of the three may be absent.
+    """
+    stored = feature.stored_as
     assert stored
-    levels, counts = ([lists.steps[present]], lists.counts) if stored.steps else ([], lists.counts[present])
-    rows, inner = len((levels or [counts])[0]), feature.shape[stored.steps + stored.listed :]
-    is_sound, data, shapes = stored.listed or (counts == 1).all(), lists.data, np.zeros((0, len(inner)), np.int64)
-    levels += [counts] * stored.listed
-    try:
-        if stored.encoding == "raw":
-            shapes = embedded.raw_shapes(np.diff(lists.offsets), feature.dtype, inner)
-        elif stored.encoding == "tensor" and len(lists.offsets) > 1:
-            dtype, shapes, data = embedded.tensors(data, lists.offsets)
-            is_sound &= dtype == feature.dtype and shapes.shape[1] == len(inner)
-    except ValueError as error:
-        raise ValueError(f"{quoted(feature.name)} {error}") from None
-    if not is_sound or any(
-        size is not None and (found != size).any()
-        for size, found in zip(feature.shape, [*levels, *shapes.T], strict=True)
-    ):
-        raise ValueError(f"{quoted(feature.name)} has another type or shape than was found before")
+    present = slice(None) if lists.valid is None else lists.valid
+    levels = []  # For each axis so far, these are the lengths of all lists on it.
+    if stored.steps:
+        levels.append(lists.steps[present])
+        counts = lists.counts
+        rows = len(levels[0])
+    else:
+        counts = lists.counts[present]
+        rows = len(counts)
+    if stored.listed:
+        levels.append(counts)
+
+    data, shapes = _embedded_arrays(feature, lists, feature.shape[len(levels) :])
+    if not stored.listed and (counts != 1).any():
+        raise _mismatch(feature)
+    for expected_size, sizes in zip(feature.shape, [*levels, *shapes.T], strict=True):
+        if expected_size is not None and (sizes != expected_size).any():
+            raise _mismatch(feature)
+
+    # The ragged axes may reach into the embedded arrays. An array has a list on an axis for each position before it.
     for axis in range(feature.ragged_rank - len(levels)):
         levels.append(np.repeat(shapes[:, axis], shapes[:, :axis].prod(axis=1)))
     lengths = tuple(levels[: feature.ragged_rank])
+
     if feature.is_text:
-        return Column(make_strings(data, lists.offsets), lengths, text_shape=feature.item_shape).spread(lists.valid)
-    items = int(lengths[-1].sum()) if lengths else rows
-    return Column(data.view(feature.dtype).reshape(items, *feature.item_shape), lengths).spread(lists.valid)
+        column = Column(make_strings(data, lists.offsets), lengths, text_shape=feature.item_shape)
+    else:
+        item_count = int(lengths[-1].sum()) if lengths else rows
+        column = Column(data.view(feature.dtype).reshape(item_count, *feature.item_shape), lengths)
+    return column.spread(lists.valid)
+
+
+def _embedded_arrays(feature: Feature, lists: Lists, shape: Shape) -> tuple[np.ndarray, np.ndarray]:
+    """Return the bytes of all elements, and the shape of the array in each string, if the strings hold arrays."""
+    assert feature.stored_as
+    encoding = feature.stored_as.encoding
+    has_strings = len(lists.offsets) > 1
+    try:
+        if encoding == "raw":
+            return lists.data, embedded.raw_shapes(np.diff(lists.offsets), feature.dtype, shape)
+        if encoding != "tensor" or not has_strings:
+            return lists.data, np.zeros((0, len(shape)), np.int64)
+        dtype, shapes, data = embedded.tensors(lists.data, lists.offsets)
+    except ValueError as error:
+        raise ValueError(f"{quoted(feature.name)} {error}") from None
+    if dtype != feature.dtype or shapes.shape[1] != len(shape):
+        raise _mismatch(feature)
+    return data, shapes
+
+
+def _mismatch(feature: Feature) -> ValueError:
+    return ValueError(f"{quoted(feature.name)} has another type or shape than was found before")

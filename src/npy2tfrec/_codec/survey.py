@@ -1,4 +1,4 @@
-"""Which keys some Examples have, and what each holds."""
+"""Finds which keys some Examples have, and what each of them holds."""
 
 import ctypes
 from dataclasses import dataclass
@@ -13,66 +13,104 @@ from .._native import address
 from .framing import Records
 from .parsing import BadRecord
 
+#: The value of a first row, or of a minimum, that was never set.
 NEVER = np.iinfo(np.int64).max
+_FIRST_ROWS = ("first_bytes", "first_float", "first_int64")
+_MINIMUMS = (*_FIRST_ROWS, "fewest_values", "fewest_steps", "shortest_bytes")
+# The library allocates nothing, so a survey starts again with more room if it meets too many keys.
+_KEY_CAPACITIES = (256, 4096, MAX_COLUMNS)
 
 
 class KeyFacts(NamedTuple):
-    """The `Facts` of survey.c. A first or least that was never set is NEVER. Item k is the first row of kind k."""
+    """What one key holds in some records. The fields are those of `Facts` in survey.c, in the same order."""
 
+    #: The number of rows that have a value.
     rows: int
+    #: The first row that has values of each kind. Their positions in this tuple are the numbers of the kinds.
     first_bytes: int
     first_float: int
     first_int64: int
+    #: The kind of an empty list, which counts only if there are no values.
     empty_kind: int
+    #: The range of the number of values in a list.
     fewest_values: int
     most_values: int
+    #: The range of the number of steps in a feature list.
     fewest_steps: int
     most_steps: int
+    #: The range of the size of a string.
     shortest_bytes: int
     longest_bytes: int
+    #: Whether any string is not UTF-8.
     is_binary: int
 
     def merge(self, other: "KeyFacts") -> "KeyFacts":
-        joined = (
-            min(a, b) if name in _LEAST else max(a, b) for name, a, b in zip(self._fields, self, other, strict=True)
-        )
-        return KeyFacts(*joined)._replace(rows=self.rows + other.rows)
+        """Return what the key holds in both sets of records together."""
+        merged = {}
+        for name, first, second in zip(self._fields, self, other, strict=True):
+            if name == "rows":
+                merged[name] = first + second
+            elif name in _MINIMUMS:
+                merged[name] = min(first, second)
+            else:
+                merged[name] = max(first, second)
+        return KeyFacts(**merged)
 
 
-_FACTS = np.dtype([(name, np.int64) for name in KeyFacts._fields])
-_LEAST = [name for name in KeyFacts._fields if name.startswith(("first", "fewest", "shortest"))]
+_FACTS_STRUCT = np.dtype([(name, np.int64) for name in KeyFacts._fields])
 
 
 @dataclass(frozen=True)
 class Surveyed:
-    #: By each key's name, and whether it is among the feature lists.
+    """The result of a survey of some records."""
+
+    #: What each key holds, by its name and whether it is among the feature lists.
     keys: dict[tuple[str, bool], KeyFacts]
     #: How many protobuf fields were skipped as no part of an Example.
     unknown_fields: int
 
 
 def survey(records: Records, first_row: int) -> Surveyed:
-    """Raises BadRecord. `first_row` is the number of the first of the records."""
+    """Return what the records hold, or raise BadRecord. In the result, their rows are numbered from `first_row`."""
     starts = int64s(records.offsets[:-1])
-    for room in (256, 4096, MAX_COLUMNS):
-        keys, facts, slots = np.zeros(room, native.KEY), np.zeros(room, _FACTS), native.empty_slots(room)
-        for name in _LEAST:
-            facts[name] = NEVER
+    for capacity in _KEY_CAPACITIES:
+        keys = np.zeros(capacity, native.KEY)
+        facts = _initial_facts(capacity)
+        slots = native.empty_slots(capacity)
         table = native.key_table(keys, 0, slots)
         status = native.survey_records(
             address(records.data), len(records.data), address(starts), len(starts), address(table), address(facts)
         )
         if status != native.TOO_MANY_KEYS:
             break
+    if status == native.MALFORMED:
+        raise BadRecord(int(table["row"][0]), "is not an Example")
     if status:
-        too_many = f"brings the keys past their limit of {MAX_COLUMNS:,}"
-        raise BadRecord(int(table["row"][0]), "is not an Example" if status == native.MALFORMED else too_many)
-    for name in _LEAST[:3]:
-        facts[name][facts[name] != NEVER] += first_row
-    found, count = {}, int(table["count"][0])
-    for (name_at, size, is_list, seen, *_), own in zip(keys[:count].tolist(), facts[:count].tolist(), strict=True):
+        raise BadRecord(int(table["row"][0]), f"brings the keys past their limit of {MAX_COLUMNS:,}")
+
+    for name in _FIRST_ROWS:
+        rows = facts[name]
+        rows[rows != NEVER] += first_row
+    key_count = int(table["count"][0])
+    return Surveyed(_facts_by_key(keys[:key_count], facts[:key_count]), int(table["unknown_fields"][0]))
+
+
+def _initial_facts(key_count: int) -> np.ndarray:
+    facts = np.zeros(key_count, _FACTS_STRUCT)
+    for name in _MINIMUMS:
+        facts[name] = NEVER
+    return facts
+
+
+def _facts_by_key(keys: np.ndarray, facts: np.ndarray) -> dict[tuple[str, bool], KeyFacts]:
+    """Convert the library's structs to Python's values. The keys' names point into the records."""
+    facts_by_key = {}
+    key_members = keys[["name", "name_bytes", "is_feature_list", "seen"]].tolist()
+    for (name_address, name_bytes, is_feature_list, seen), key_facts in zip(key_members, facts.tolist(), strict=True):
         try:
-            found[ctypes.string_at(name_at, size).decode(), bool(is_list)] = KeyFacts(*own)
+            name = ctypes.string_at(name_address, name_bytes).decode()
         except UnicodeDecodeError:
-            raise BadRecord(seen - 1, "is not an Example") from None
-    return Surveyed(found, int(table["unknown_fields"][0]))
+            last_row = seen - 1  # The library counts these from 1.
+            raise BadRecord(last_row, "is not an Example") from None
+        facts_by_key[name, bool(is_feature_list)] = KeyFacts(*key_facts)
+    return facts_by_key
