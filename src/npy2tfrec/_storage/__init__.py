@@ -4,33 +4,44 @@ import os
 import re
 
 from .._errors import UsageError, quoted
-from .location import Entry, Location, Reader, Writer
+from .location import Entry, FileWriter, Location, Reader
 from .system import tidy_path
 
-__all__ = ["Entry", "Location", "Reader", "Writer", "locate"]
+__all__ = ["Entry", "FileWriter", "Location", "Reader", "locate"]
+
+# A scheme has at least two characters, so that a Windows drive is not taken for one.
+_URL = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+]+)://(?P<rest>.*)", re.DOTALL)
+_URL_PARAMETER = re.compile(r"\?[\w-]+=")
 
 
 def locate(path: str | os.PathLike[str] | Location) -> Location:
+    """Return the location that a local path, an s3:// URL or a gs:// URL names. Nothing need exist there."""
     if isinstance(path, Location):
         return path
     if not isinstance(path, str | os.PathLike):
         raise UsageError(f"Expected a path, not {type(path).__name__}.")
     text = os.fsdecode(path)
-    scheme = re.match(r"([A-Za-z][A-Za-z0-9+]+)://", text)
-    if not scheme:
-        from .local import LocalPath
+    url = _URL.match(text)
+    if url:
+        return _locate_in_bucket(url["scheme"], url["rest"])
+    from .local import LocalPath
 
-        return LocalPath(tidy_path(text))
-    if scheme[1] not in ("s3", "gs"):
-        raise UsageError(f"{quoted(scheme[0])} paths are not supported.", "Use a local path, s3:// or gs://.")
-    bucket = text[scheme.end() :].partition("/")[0]
-    if "@" in bucket or ":" in bucket or re.search(r"\?[\w-]+=", text):
+    return LocalPath(tidy_path(text))
+
+
+def _locate_in_bucket(scheme: str, bucket_and_key: str) -> Location:
+    prefix = f"{scheme}://"
+    if scheme not in ("s3", "gs"):
+        raise UsageError(f"{quoted(prefix)} paths are not supported.", "Use a local path, s3:// or gs://.")
+    bucket = bucket_and_key.partition("/")[0]
+    if "@" in bucket or ":" in bucket or _URL_PARAMETER.search(bucket_and_key):
         raise UsageError(
-            f"A {scheme[0]} path must hold only a bucket and a key: no credentials, port or parameters.",
+            f"A {prefix} path must hold only a bucket and a key: no credentials, port or parameters.",
             "Set them in the environment, such as AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL.",
         )
     if not bucket:
-        raise UsageError(f"{quoted(text)} names no bucket.")
+        raise UsageError(f"{quoted(prefix + bucket_and_key)} names no bucket.")
     from .bucket import BucketPath
 
-    return BucketPath(scheme[0] + re.sub("/+", "/", text[scheme.end() :]).rstrip("/"))
+    with_single_slashes = re.sub("/+", "/", bucket_and_key)
+    return BucketPath(prefix + with_single_slashes.rstrip("/"))

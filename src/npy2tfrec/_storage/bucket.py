@@ -1,10 +1,10 @@
 """Objects in S3 or Google Cloud Storage, through Arrow's file systems."""
 
+import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -12,26 +12,14 @@ from pyarrow import fs
 
 from .._errors import StorageError
 from .._threads import Pool, pause
-from .clients import (
-    BUSY,
-    CONNECTIONS,
-    DENIED,
-    NO_BUCKET,
-    REASON_LOST,
-    UNREACHABLE,
-    connect,
-    says,
-    settings,
-    without_secrets,
-)
+from .bucket_errors import DENIED, REASON_LOST, as_os_errors, cause_and_hint, has_cause, patience_s
+from .clients import CONNECTIONS, ClientSettings, client_settings, connect
 from .lease import lease
-from .location import Entry, Location, Reader, Writer
-from .retries import VARIABLE, briefly, deadline_s, retrying
+from .location import Entry, FileWriter, Location, Reader
+from .retries import briefly, deadline_s, retry
 
 Result = TypeVar("Result")
 
-# A store that has never answered is more often misnamed than down, and an unknown error is seldom a passing one.
-_FIRST_CONTACT_S, _UNKNOWN_ERROR_S = 10, 2
 # Ctrl-C cannot cut short the client's own retries.
 _LONGEST_UPLOAD_RETRY_S = 90
 # Uploads run in the background and queue without limit unless we wait for them.
@@ -40,91 +28,102 @@ _FLUSH_EVERY_BYTES = 32 << 20
 _LARGEST_COPY_BYTES = 5 * 10**9
 # Up to this size Arrow sends an object in one piece.
 _SINGLE_PUT_BYTES = 4 << 20
+# A read of this size has room for any error that the store sends in place of the data.
 _LONGEST_ERROR_BYTES = 16 << 10
-_TRIES_FOR_A_REASON, _PAUSE_FOR_A_REASON_S = 12, 0.2
-
-_answered: set[tuple[str, str, Any]] = set()
-
-
-@contextmanager
-def _as_os_errors() -> Iterator[None]:
-    try:
-        yield
-    except MemoryError:
-        raise
-    except pa.ArrowException as error:
-        raise OSError(str(error)) from error
+# A read whose error was lost is repeated this often, and with this pause, to learn its reason.
+_TRIES_FOR_A_REASON = 12
+_PAUSE_FOR_A_REASON_S = 0.2
 
 
-def _unpickled(path: str, has_answered: bool) -> "BucketPath":
-    """So that a worker that starts during an outage waits as long as its parent would."""
+class _Route(NamedTuple):
+    """A bucket, and the settings by which it is reached."""
+
+    scheme: str
+    bucket: str
+    settings: ClientSettings
+
+
+# These have answered at least once, so a failure to reach one is an outage and not a wrong address.
+_working_routes: set[_Route] = set()
+
+
+def _unpickle(path: str, has_answered: bool) -> "BucketPath":
+    """Restore a location, such that a worker that starts during an outage waits as long as its parent would."""
     location = BucketPath(path)
     if has_answered:
-        _answered.add(location._route)
+        _working_routes.add(location._route)
     return location
 
 
 class BucketPath(Location):
+    """An object in a bucket, or a prefix that serves as a folder. Its path is an s3:// or gs:// URL."""
+
     parallel_reads = CONNECTIONS
     is_local = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (self.path, self._route in _answered)
+        return _unpickle, (self.path, self._has_answered)
 
     @property
     def key(self) -> str:
+        """The path without its scheme, as Arrow takes it. It starts with the bucket."""
         return self.path.partition("://")[2]
 
     @property
-    def is_google(self) -> bool:
-        return self.path.startswith("gs:")
+    def _scheme(self) -> str:
+        return self.path[:2]
 
     @property
-    def _route(self) -> tuple[str, str, Any]:
-        return self.path[:2], self.key.partition("/")[0], settings()
+    def _bucket(self) -> str:
+        return self.key.partition("/")[0]
+
+    @property
+    def _route(self) -> _Route:
+        return _Route(self._scheme, self._bucket, client_settings())
+
+    @property
+    def _has_answered(self) -> bool:
+        return self._route in _working_routes
 
     def client(self, retry_s: float = 0) -> fs.FileSystem:
-        return connect(self.path[:2], self.key.partition("/")[0], retry_s)
+        """Return a client for this bucket, which itself retries a failed request for `retry_s`."""
+        return connect(self._scheme, self._bucket, retry_s)
 
     def attempt(self, action: str, operation: Callable[[], Result]) -> Result:
+        """Call `operation`, and retry it while that may help. `action` is the verb for the message if it fails."""
         deadline_s()  # A bad setting is reported now, and not in the middle of an outage.
+
+        def call() -> Result:
+            with as_os_errors():
+                return operation()
+
         with self.reporting(action):
-            describe = partial(self.failure, action)
-            return retrying(_as_os_errors()(operation), self._patience_s, lambda error: describe(error).problem)
+            return retry(
+                call,
+                patience_s=lambda error: patience_s(error, store_has_answered=self._has_answered),
+                describe=lambda error: self.failure(action, error).problem,
+            )
 
     def _request(self, action: str, operation: Callable[[fs.FileSystem], Result]) -> Result:
+        """Attempt an operation on the client, and remember that the store has answered."""
         result = self.attempt(action, lambda: operation(self.client()))
-        _answered.add(self._route)
+        _working_routes.add(self._route)
         return result
-
-    def _patience_s(self, error: OSError) -> float:
-        if isinstance(error, FileNotFoundError) or says(error, DENIED, NO_BUCKET):
-            return 0
-        if says(error, UNREACHABLE):
-            return deadline_s() if self._route in _answered else deadline_s(_FIRST_CONTACT_S)
-        return deadline_s() if says(error, BUSY) else min(deadline_s(), _UNKNOWN_ERROR_S)
 
     @contextmanager
     def reporting(self, action: str) -> Iterator[None]:
-        with super().reporting(action), _as_os_errors():
+        with super().reporting(action), as_os_errors():
             yield
 
     def explain(self, error: OSError) -> tuple[str, str]:
-        if says(error, DENIED):
-            return "access denied", "Check the credentials, and that they have rights to this bucket."
-        if says(error, NO_BUCKET):
-            return "the bucket does not exist", "Check its name and the endpoint, or create it."
-        if isinstance(error, FileNotFoundError):
-            return "no such object", ""
-        longer = f" To wait longer, set {VARIABLE}." if says(error, UNREACHABLE, BUSY) else ""
-        return without_secrets(str(error)), f"Check the network, the endpoint and the region.{longer}"
+        return cause_and_hint(error)
 
     def absolute(self) -> Location:
         return self
 
     def _entry_of(self, info: fs.FileInfo) -> Entry:
-        location = type(self)(f"{self.path[:2]}://{info.path}")
-        return Entry(location, info.size or 0, info.mtime_ns or 0, info.type == fs.FileType.Directory)
+        location = type(self)(f"{self._scheme}://{info.path}")
+        return Entry(location, info.size or 0, info.mtime_ns or 0, is_folder=info.type == fs.FileType.Directory)
 
     def entry(self) -> Entry | None:
         info = self._request("read", lambda store: store.get_file_info(self.key))
@@ -136,22 +135,28 @@ class BucketPath(Location):
 
     def _has_bucket(self, store: fs.FileSystem) -> bool:
         try:
-            return store.get_file_info(self.key.partition("/")[0]).type != fs.FileType.NotFound
+            return store.get_file_info(self._bucket).type != fs.FileType.NotFound
         except OSError as error:
-            if says(error, DENIED):  # Rights are often given to one prefix only.
+            if has_cause(error, DENIED):  # Rights are often given to one prefix only.
                 return True
             raise
 
     def entries(self, recursive: bool = False) -> list[Entry]:
         # On Google's store, only a recursive listing shows the folders that have no marker object.
-        selector = fs.FileSelector(self.key, allow_not_found=True, recursive=recursive or self.is_google)
-        found = {}
-        for entry in map(self._entry_of, self._request("list", lambda store: store.get_file_info(selector))):
-            name, _, below = entry.location.path[len(self.path) + 1 :].partition("/")
-            own = Entry(self / name, 0, 0, True) if below and not recursive else entry
-            if name and not (recursive and own.is_folder):
-                found[own.location, own.is_folder] = own
-        return list(found.values())
+        lists_recursively = recursive or self._scheme == "gs"
+        selector = fs.FileSelector(self.key, allow_not_found=True, recursive=lists_recursively)
+        infos = self._request("list", lambda store: store.get_file_info(selector))
+        distinct_entries = {}
+        for entry in map(self._entry_of, infos):
+            relative_path = entry.location.path[len(self.path) + 1 :]
+            name, _, path_below = relative_path.partition("/")
+            if not name or (recursive and entry.is_folder):
+                continue
+            if path_below and not recursive:
+                # What lies deeper only shows that this folder exists.
+                entry = Entry(self / name, size_bytes=0, modified_ns=0, is_folder=True)
+            distinct_entries[entry.location, entry.is_folder] = entry  # A file and a folder may share a name.
+        return list(distinct_entries.values())
 
     def reader(self) -> Reader:
         return _BucketReader(self)
@@ -164,14 +169,17 @@ class BucketPath(Location):
         return self._request("read", read)
 
     def read_range(self, file: pa.NativeFile, offset: int, size_bytes: int) -> bytes:
-        """Read from the open object, so that a failure shows the store's own reason."""
-        start, stop = offset, offset + size_bytes
+        """Read a range of the open object, in such a way that a failure shows the store's own reason."""
+        start = offset
+        stop = offset + size_bytes
         for _ in range(_TRIES_FOR_A_REASON):
+            skipped_bytes = offset - start
             try:
-                return file.read_at(stop - start, start)[offset - start : offset - start + size_bytes]
+                return file.read_at(stop - start, start)[skipped_bytes : skipped_bytes + size_bytes]
             except OSError as error:
-                if not says(error, REASON_LOST):
+                if not has_cause(error, REASON_LOST):
                     raise
+            # A wider range gives Arrow a buffer that the error fits into.
             start = max(0, offset - _LONGEST_ERROR_BYTES)
             stop = min(file.size(), offset + size_bytes + _LONGEST_ERROR_BYTES)
             # The whole object may be shorter than the error. A store that is busy refuses this request too.
@@ -179,43 +187,48 @@ class BucketPath(Location):
             pause(_PAUSE_FOR_A_REASON_S)
         raise OSError("ACCESS_DENIED: the store describes the object, and will not give its content")
 
-    def writer(self, scratch: Location | None = None, durable: bool = True) -> Writer:
+    def writer(self, scratch: Location | None = None, durable: bool = True) -> FileWriter:
         return _BucketWriter(self)
 
     def write_bytes(self, data: Any, scratch: Location | None = None, durable: bool = True) -> None:
         # Arrow cannot abort an upload: one that fails or is interrupted is closed as a short object. So a
         # large one is copied into place once it is whole, and none runs on the thread that Ctrl-C stops.
-        staged = None
-        if scratch and len(data) > _SINGLE_PUT_BYTES:
-            staged = BucketPath(scratch.unfinished_file().path)
+        if not scratch or len(data) <= _SINGLE_PUT_BYTES:
+            self._upload(data, self.key)
+            return
+        staged = BucketPath(scratch.unfinished_file().path)
+        try:
+            self._upload(data, staged.key)
+            self._request("write", lambda store: store.copy_file(staged.key, self.key))
+        finally:
+            with suppress(StorageError), briefly():
+                staged.remove()
+
+    def _upload(self, data: Any, key: str) -> None:
+        """Write data to a key on another thread. A failure is reported under this location's name."""
 
         def put() -> None:
-            with self.client(min(1, deadline_s())).open_output_stream((staged or self).key, compression=None) as stream:
+            client = self.client(retry_s=min(1, deadline_s()))
+            with client.open_output_stream(key, compression=None) as stream:
                 stream.write(data)
 
-        try:
-            with Pool(1) as pool:
-                self.attempt("write", lambda: pool.submit(put).result())
-            if staged:
-                self._request("write", lambda store: store.copy_file(staged.key, self.key))
-        finally:
-            if staged:
-                with suppress(StorageError), briefly():
-                    staged.remove()
+        with Pool(1) as pool:
+            self.attempt("write", lambda: pool.submit(put).result())
 
     def move_to(self, target: Location) -> None:
         entry = self.entry()
-        if not isinstance(target, BucketPath) or (entry and entry.size_bytes > _LARGEST_COPY_BYTES):
+        is_too_large_to_copy = entry is not None and entry.size_bytes > _LARGEST_COPY_BYTES
+        if not isinstance(target, BucketPath) or is_too_large_to_copy:
             super().move_to(target)
             return
         self._request("write", lambda store: store.copy_file(self.key, target.key))
         self.remove()
 
     def make_folder(self) -> None:
-        """Folders are only prefixes."""
+        """Do nothing, since folders are only prefixes."""
 
     def sync_folder(self) -> None:
-        """An object is durable once it is written."""
+        """Do nothing, since an object is durable once it is written."""
 
     def remove(self) -> None:
         def delete(store: fs.FileSystem) -> None:
@@ -226,28 +239,33 @@ class BucketPath(Location):
 
     def remove_folder(self) -> None:
         # Arrow leaves a marker object where it removed a folder's last file.
-        if "/" in self.key and not self.entries(recursive=True):
-            with suppress(OSError), _as_os_errors():
+        is_whole_bucket = "/" not in self.key
+        if not is_whole_bucket and not self.entries(recursive=True):
+            with suppress(OSError), as_os_errors():
                 self.client().delete_dir(self.key)
 
     def free_bytes(self) -> float:
-        return float("inf")
+        return math.inf
 
     def lock(self) -> AbstractContextManager[Callable[[], None]]:
         return lease(self)
 
 
 class _BucketReader(Reader):
+    """A reader that makes a request for each read."""
+
     def __init__(self, location: BucketPath) -> None:
-        self._location, self._files = location, dict[int, pa.NativeFile]()
+        self._location = location
+        self._files_by_process: dict[int, pa.NativeFile] = {}
         self.size_bytes = location.attempt("read", lambda: self._file.size())
 
     @property
     def _file(self) -> pa.NativeFile:
-        """A forked process opens it again, with its own client."""
-        if (process := os.getpid()) not in self._files:
-            self._files[process] = self._location.client().open_input_file(self._location.key)
-        return self._files[process]
+        """The open object. A forked process opens it again, with its own client."""
+        process_id = os.getpid()
+        if process_id not in self._files_by_process:
+            self._files_by_process[process_id] = self._location.client().open_input_file(self._location.key)
+        return self._files_by_process[process_id]
 
     def read_into(self, offset: int, out: np.ndarray) -> int:
         data = self.view(offset, len(out))
@@ -268,13 +286,17 @@ class _BucketReader(Reader):
         return np.frombuffer(self._location.attempt("read", read), np.uint8)
 
     def close(self) -> None:
-        if file := self._files.pop(os.getpid(), None):
+        file = self._files_by_process.pop(os.getpid(), None)
+        if file:
             file.close()
 
 
-class _BucketWriter(Writer):
+class _BucketWriter(FileWriter):
+    """An upload to an object's final name. The store shows the object only once the upload is closed."""
+
     def __init__(self, location: BucketPath) -> None:
-        self._location, self._unflushed_bytes = location, 0
+        self._location = location
+        self._unflushed_bytes = 0
         retry_s = min(deadline_s(), _LONGEST_UPLOAD_RETRY_S)
         self._stream = location.attempt(
             "write", lambda: location.client(retry_s).open_output_stream(location.key, compression=None)

@@ -10,6 +10,7 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from .._errors import StorageError
 from .location import Entry, Location
@@ -18,48 +19,17 @@ from .system import is_running
 
 _RENEW_S = 15
 _EXPIRY_S = 60
-_CLAIM = re.compile(r"\.npy2tfrec-lock-([0-9a-f]{8})-(\d{1,9})-[0-9a-f]{8}")
-
-
-def _host() -> str:
-    identity = socket.gethostname()
-    with suppress(OSError):  # Containers can share a host name but not their process ids.
-        identity += os.readlink("/proc/self/ns/pid")
-    return hashlib.sha256(identity.encode()).hexdigest()[:8]
-
-
-def _is_alive(claim: Entry, now_ns: int) -> bool:
-    host, process = claim.location.name.split("-")[2:4]
-    if host == _host() and not is_running(int(process)):
-        return False
-    return now_ns - claim.modified_ns < _EXPIRY_S * 10**9
+_CLAIM_NAME = re.compile(r"\.npy2tfrec-lock-(?P<host>[0-9a-f]{8})-(?P<process>\d{1,9})-[0-9a-f]{8}")
+_CLAIM_CONTENT = b"held"
 
 
 @contextmanager
 def lease(folder: Location) -> Iterator[Callable[[], None]]:
-    own = folder / f".npy2tfrec-lock-{_host()}-{os.getpid()}-{os.urandom(4).hex()}"
+    """Keep other writers out of a folder. Yield a check that fails if one has come in after all."""
+    claim = folder / f".npy2tfrec-lock-{_host_id()}-{os.getpid()}-{os.urandom(4).hex()}"
+    check = partial(_claim_folder, folder, claim)
     released = threading.Event()
-
-    def check() -> None:
-        try:
-            own.write_bytes(b"held")
-        except StorageError as error:
-            raise StorageError(f"Cannot write to {folder}: {error._cause}.", error._message[1]) from error
-        claims = {e.location.name: e for e in folder.entries() if _CLAIM.fullmatch(e.location.name)}
-        # Ages are taken by the store's clock, not ours.
-        now_ns = max((claim.modified_ns for claim in claims.values()), default=0)
-        claims.pop(own.name, None)
-        for claim in claims.values():
-            if _is_alive(claim, now_ns):
-                raise folder.busy(f" (a dead one's lock expires after {_EXPIRY_S} seconds)")
-            claim.location.remove()
-
-    def renew() -> None:
-        while not released.wait(_RENEW_S):
-            with suppress(StorageError), briefly():
-                own.write_bytes(b"held")
-
-    renewer = threading.Thread(target=renew, name="npy2tfrec-lease", daemon=True)
+    renewer = threading.Thread(target=_keep_renewing, args=(claim, released), name="npy2tfrec-lease", daemon=True)
     renewer.start()
     try:
         check()
@@ -68,4 +38,46 @@ def lease(folder: Location) -> Iterator[Callable[[], None]]:
         released.set()
         renewer.join()
         with suppress(StorageError), briefly():
-            own.remove()
+            claim.remove()
+
+
+def _claim_folder(folder: Location, claim: Location) -> None:
+    """Post our claim, and remove those of dead writers. Raise StorageError if a live writer has one."""
+    try:
+        claim.write_bytes(_CLAIM_CONTENT)
+    except StorageError as error:
+        _, hint = error._message
+        raise StorageError(f"Cannot write to {folder}: {error._cause}.", hint) from error
+
+    claims = {entry.location.name: entry for entry in folder.entries() if _CLAIM_NAME.fullmatch(entry.location.name)}
+    # Ages are taken by the store's clock, not ours. Our own claim has just been written, so it tells the time.
+    now_ns = max((entry.modified_ns for entry in claims.values()), default=0)
+    claims.pop(claim.name, None)
+    for other_claim in claims.values():
+        if _is_alive(other_claim, now_ns):
+            raise folder.busy(f" (a dead one's lock expires after {_EXPIRY_S} seconds)")
+        other_claim.location.remove()
+
+
+def _keep_renewing(claim: Location, released: threading.Event) -> None:
+    while not released.wait(_RENEW_S):
+        with suppress(StorageError), briefly():
+            claim.write_bytes(_CLAIM_CONTENT)
+
+
+def _is_alive(claim: Entry, now_ns: int) -> bool:
+    """Return whether the writer that posted a claim may still be running."""
+    writer = _CLAIM_NAME.fullmatch(claim.location.name)
+    assert writer
+    if writer["host"] == _host_id() and not is_running(int(writer["process"])):
+        return False
+    age_ns = now_ns - claim.modified_ns
+    return age_ns < _EXPIRY_S * 10**9
+
+
+def _host_id() -> str:
+    """Return a name that is shared by the processes that can see each other's ids."""
+    identity = socket.gethostname()
+    with suppress(OSError):  # Containers can share a host name but not their process ids.
+        identity += os.readlink("/proc/self/ns/pid")
+    return hashlib.sha256(identity.encode()).hexdigest()[:8]

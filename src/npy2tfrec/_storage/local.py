@@ -1,5 +1,6 @@
 """Files on a local or mounted disk."""
 
+import math
 import os
 import shutil
 import stat
@@ -10,18 +11,24 @@ from fnmatch import fnmatch
 from typing import TYPE_CHECKING, Any
 
 from . import system
-from .location import Entry, Location, Reader, Writer
+from .location import Entry, FileWriter, Location, Reader
 
 if TYPE_CHECKING:
     import numpy as np
 
+# Some systems refuse a single read of 2 GiB or more.
 _LARGEST_READ_BYTES = 1 << 30
+# A file of this size is dropped from the page cache once it is written, so that the next files reuse its pages
+# instead of evicting the source.
 _UNCACHED_FROM_BYTES = 64 << 20
 # The disk starts on a file in steps of this size, so that little is left for the sync at its end.
-_SEND_BYTES = 16 << 20
+_WRITEBACK_STEP_BYTES = 16 << 20
+_COPY_STEP_BYTES = 16 << 20
+_CLOSED = -1
 
 
 def _sync(descriptor: int) -> None:
+    """Wait until a file or a folder has reached the disk, if its mount can do that."""
     try:
         os.fsync(descriptor)
     except OSError as error:
@@ -31,6 +38,7 @@ def _sync(descriptor: int) -> None:
 
 
 def _move(source: str, target: str) -> None:
+    """Rename a file, replacing any at the target."""
     try:
         system.once_closed(os.replace, source, target)
     except OSError as error:
@@ -40,15 +48,20 @@ def _move(source: str, target: str) -> None:
 
 
 def _copy_into_place(source: str, target: str) -> None:
-    """For a mount without rename. Those of buckets show a file only once it is closed, so it still comes whole."""
+    """Move a file on a mount that cannot rename.
+
+    A mounted bucket shows a file only once it is closed, so the file still appears whole.
+    """
     with open(source, "rb") as source_file, open(target, "wb") as target_file:
-        shutil.copyfileobj(source_file, target_file, _SEND_BYTES)
+        shutil.copyfileobj(source_file, target_file, _COPY_STEP_BYTES)
         target_file.flush()
         _sync(target_file.fileno())
     os.unlink(source)
 
 
 class LocalPath(Location):
+    """A file or a folder in the file system. Its path has forward slashes, on Windows too."""
+
     parallel_reads = 1
     is_local = True
 
@@ -61,7 +74,7 @@ class LocalPath(Location):
         return LocalPath(os.path.dirname(self.path) or ".")
 
     def matches(self, pattern: str) -> bool:
-        return fnmatch(self.name, pattern)
+        return fnmatch(self.name, pattern)  # This ignores case on Windows.
 
     def absolute(self) -> Location:
         return LocalPath(system.tidy_path(os.path.abspath(self.path)))
@@ -69,12 +82,12 @@ class LocalPath(Location):
     def entry(self) -> Entry | None:
         with self.reporting("read"):
             try:
-                found = os.stat(self.path)
+                status = os.stat(self.path)
             except OSError as error:
                 if system.names_nothing(error):
                     return None
                 raise
-        return Entry(self, found.st_size, found.st_mtime_ns, stat.S_ISDIR(found.st_mode))
+        return Entry(self, status.st_size, status.st_mtime_ns, is_folder=stat.S_ISDIR(status.st_mode))
 
     def entries(self, recursive: bool = False) -> list[Entry]:
         with self.reporting("list"):
@@ -84,12 +97,16 @@ class LocalPath(Location):
                 if system.names_nothing(error):
                     return []
                 raise
-        found = []
+        entries = []
         for name in names:
+            child = self / name
             # A broken link is listed, so that reading it fails instead of its rows going missing.
-            entry = (self / name).entry() or Entry(self / name, 0, 0)
-            found += entry.location.entries(True) if entry.is_folder and recursive else [entry]
-        return found
+            entry = child.entry() or Entry(child, size_bytes=0, modified_ns=0)
+            if recursive and entry.is_folder:
+                entries.extend(child.entries(recursive=True))
+            else:
+                entries.append(entry)
+        return entries
 
     def reader(self) -> Reader:
         return _LocalReader(self)
@@ -98,8 +115,8 @@ class LocalPath(Location):
         with self.reporting("read"), open(self.path, "rb") as file:
             return file.read()
 
-    def writer(self, scratch: Location | None = None, durable: bool = True) -> Writer:
-        return _LocalWriter(self, scratch or self.parent, durable)
+    def writer(self, scratch: Location | None = None, durable: bool = True) -> FileWriter:
+        return _LocalWriter(self, scratch or self.parent, durable=durable)
 
     def move_to(self, target: Location) -> None:
         with target.reporting("write"):
@@ -130,7 +147,7 @@ class LocalPath(Location):
     def free_bytes(self) -> float:
         with self.reporting("measure"):
             usage = shutil.disk_usage(self.path)
-        return usage.free if usage.total else float("inf")
+        return usage.free if usage.total else math.inf  # Some mounts report a size of 0.
 
     def lock(self) -> AbstractContextManager[Callable[[], None]]:
         from .lock import folder_lock
@@ -139,26 +156,29 @@ class LocalPath(Location):
 
 
 class _LocalReader(Reader):
+    """A reader that holds one unbuffered file open."""
+
     def __init__(self, location: LocalPath) -> None:
-        self._location, self._seeking = location, threading.Lock()
+        self._location = location
+        self._seek_lock = threading.Lock()
         with location.reporting("read"):
             self._file = open(location.path, "rb", buffering=0)  # noqa: SIM115
             self.size_bytes = os.fstat(self._file.fileno()).st_size
 
     def read_into(self, offset: int, out: "np.ndarray") -> int:
-        memory, done = out.data, 0
+        memory = out.data
+        done_bytes = 0
         with self._location.reporting("read"):
-            while done < len(memory):
-                got = system.read_at(
-                    self._file, self._seeking, offset + done, memory[done : done + _LARGEST_READ_BYTES]
-                )
-                if not got:
+            while done_bytes < len(memory):
+                target = memory[done_bytes : done_bytes + _LARGEST_READ_BYTES]
+                read_bytes = system.read_at(self._file, self._seek_lock, offset + done_bytes, target)
+                if not read_bytes:
                     break
-                done += got
-        return done
+                done_bytes += read_bytes
+        return done_bytes
 
     def view(self, offset: int, size_bytes: int) -> "np.ndarray":
-        """A copy, since a process that touches a memory map after its file has shrunk is killed."""
+        """Return a copy, since a process that touches a memory map after its file has shrunk is killed."""
         import numpy as np
         import pyarrow as pa
 
@@ -170,46 +190,54 @@ class _LocalReader(Reader):
         self._file.close()
 
 
-class _LocalWriter(Writer):
-    def __init__(self, location: LocalPath, scratch: Location, durable: bool) -> None:
-        self._location, self._durable = location, durable
-        self._size_bytes = self._sent_bytes = 0
-        self._unfinished = scratch.unfinished_file().path
+class _LocalWriter(FileWriter):
+    """A writer that fills a file in a scratch folder, and renames it when it is finished."""
+
+    def __init__(self, location: LocalPath, scratch: Location, *, durable: bool) -> None:
+        self._location = location
+        self._is_durable = durable
+        self._size_bytes = 0
+        #: How much of the file the system has been told to write to the disk.
+        self._released_bytes = 0
+        self._unfinished_path = scratch.unfinished_file().path
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | system.BINARY
         with location.reporting("write"):
-            self._descriptor = os.open(self._unfinished, os.O_WRONLY | os.O_CREAT | os.O_EXCL | system.BINARY, 0o666)
+            self._descriptor = os.open(self._unfinished_path, flags, 0o666)
 
     def write(self, data: Any) -> None:
         rest = memoryview(data)
         self._size_bytes += len(rest)
         with self._location.reporting("write"):
             while len(rest):
-                rest = rest[os.write(self._descriptor, rest) :]
-            if self._durable and self._size_bytes - self._sent_bytes >= _SEND_BYTES:
-                self._let_go(self._sent_bytes)
+                written_bytes = os.write(self._descriptor, rest)
+                rest = rest[written_bytes:]
+            if self._is_durable and self._size_bytes - self._released_bytes >= _WRITEBACK_STEP_BYTES:
+                self._release_pages(start=self._released_bytes)
 
-    def _let_go(self, start: int) -> None:
-        """Linux starts writing out the pages that are still dirty, without waiting, and drops the others."""
-        self._sent_bytes = self._size_bytes
+    def _release_pages(self, start: int) -> None:
+        """Have Linux start to write the dirty pages from `start` on, without waiting, and drop the others."""
+        self._released_bytes = self._size_bytes
         if hasattr(os, "posix_fadvise"):
             os.posix_fadvise(self._descriptor, start, 0, os.POSIX_FADV_DONTNEED)
 
     def finish(self) -> None:
         with self._location.reporting("write"):
-            if self._durable:
+            if self._is_durable:
                 _sync(self._descriptor)
-                # Large files are let go of, so that the next ones reuse their pages instead of evicting the source.
                 if self._size_bytes >= _UNCACHED_FROM_BYTES:
-                    self._let_go(0)
+                    self._release_pages(start=0)
             self._close()
-            _move(self._unfinished, self._location.path)
+            _move(self._unfinished_path, self._location.path)
 
     def abandon(self) -> None:
         with suppress(OSError):
             self._close()
         with suppress(OSError):
-            os.unlink(self._unfinished)
+            os.unlink(self._unfinished_path)
 
     def _close(self) -> None:
-        descriptor, self._descriptor = self._descriptor, -1
-        if descriptor >= 0:
+        # Even a close that fails frees the number for another file, so it must never be closed twice.
+        descriptor = self._descriptor
+        self._descriptor = _CLOSED
+        if descriptor != _CLOSED:
             os.close(descriptor)

@@ -1,4 +1,4 @@
-"""What the rest of the package may ask of a file or folder."""
+"""The interface of a file or a folder, which is the same on a disk and in a bucket."""
 
 import errno
 import os
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+#: When calls run in parallel to hide latency, this many for each thread may be queued behind the oldest.
+CALLS_AHEAD_PER_THREAD = 8
 _COPY_STEP_BYTES = 8 << 20
 _UNFINISHED_NAME = re.compile(r"\.[0-9a-f]{16}\.part")
 _HINTS = {
@@ -32,6 +34,8 @@ _HINTS = {
 
 @dataclass(frozen=True)
 class Entry:
+    """A file or a folder, as a listing shows it."""
+
     location: "Location"
     size_bytes: int
     modified_ns: int
@@ -39,16 +43,17 @@ class Entry:
 
 
 class Reader(ABC):
-    """Random access to one file, from any thread. A read past the end comes back short."""
+    """An open file that any thread can read at any offset. A read past the end comes back short."""
 
     size_bytes: int
 
     @abstractmethod
-    def read_into(self, offset: int, out: "np.ndarray") -> int: ...
+    def read_into(self, offset: int, out: "np.ndarray") -> int:
+        """Fill `out` with the bytes from an offset, and return how many were read."""
 
     @abstractmethod
     def view(self, offset: int, size_bytes: int) -> "np.ndarray":
-        """Read-only bytes that count as memory only while the array lives."""
+        """Return read-only bytes, which count as memory only while the array lives."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -60,21 +65,29 @@ class Reader(ABC):
         self.close()
 
 
-class Writer(ABC):
-    """A file that appears under its name when it is finished."""
+class FileWriter(ABC):
+    """A file that is being written, and appears under its name when it is finished."""
 
     @abstractmethod
-    def write(self, data: Any) -> None: ...
+    def write(self, data: Any) -> None:
+        """Append a buffer of bytes."""
 
     @abstractmethod
-    def finish(self) -> None: ...
+    def finish(self) -> None:
+        """Close the file, and make it appear under its name."""
 
     @abstractmethod
-    def abandon(self) -> None: ...
+    def abandon(self) -> None:
+        """Discard what was written, as far as the store allows."""
 
 
 @dataclass(frozen=True)
 class Location(ABC):
+    """The path of a file or a folder, with the operations of the store that it is in.
+
+    Nothing need exist at the path. An operation that the store refuses raises StorageError.
+    """
+
     path: str
     #: How many reads should be in flight to hide this store's latency.
     parallel_reads: ClassVar[int]
@@ -84,7 +97,9 @@ class Location(ABC):
         return self.path
 
     def __truediv__(self, name: str) -> "Location":
-        return type(self)(name if self.path == "." else posixpath.join(self.path, name))
+        if self.path == ".":
+            return type(self)(name)
+        return type(self)(posixpath.join(self.path, name))
 
     @property
     def name(self) -> str:
@@ -95,32 +110,42 @@ class Location(ABC):
         return type(self)(posixpath.dirname(self.path) or ".")
 
     def matches(self, pattern: str) -> bool:
-        """Whether its name fits a glob."""
+        """Return whether the last part of the path fits a glob."""
         return fnmatchcase(self.name, pattern)
 
     @abstractmethod
-    def absolute(self) -> "Location": ...
+    def absolute(self) -> "Location":
+        """Return this location with a path that does not depend on the working folder."""
 
     @abstractmethod
     def entry(self) -> Entry | None:
-        """None if nothing is there."""
+        """Describe what is at this path, or return None if nothing is there."""
 
     @abstractmethod
     def entries(self, recursive: bool = False) -> list[Entry]:
-        """The files in this folder, and its folders unless `recursive`. Empty if it does not exist."""
+        """List the files and folders in this folder, or if `recursive`, the files at any depth.
+
+        The list is empty if the folder does not exist.
+        """
 
     @abstractmethod
-    def reader(self) -> Reader: ...
+    def reader(self) -> Reader:
+        """Open this file for reading."""
 
     @abstractmethod
-    def read_bytes(self) -> bytes: ...
+    def read_bytes(self) -> bytes:
+        """Return the whole content of this file."""
 
     @abstractmethod
-    def writer(self, scratch: "Location | None" = None, durable: bool = True) -> Writer:
-        """`scratch` is a folder for the unfinished file. A `durable` file survives a power cut."""
+    def writer(self, scratch: "Location | None" = None, durable: bool = True) -> FileWriter:
+        """Start to write this file. `scratch` is a folder to keep it in meanwhile.
+
+        A `durable` file survives a power cut once it is finished.
+        """
 
     @abstractmethod
-    def make_folder(self) -> None: ...
+    def make_folder(self) -> None:
+        """Create this folder and its parents, unless they exist."""
 
     @abstractmethod
     def sync_folder(self) -> None:
@@ -135,16 +160,19 @@ class Location(ABC):
         """Remove this folder, if it exists and is empty."""
 
     @abstractmethod
-    def free_bytes(self) -> float: ...
+    def free_bytes(self) -> float:
+        """Return the free space in this folder, which is infinite if the store states no limit."""
 
     @abstractmethod
     def lock(self) -> AbstractContextManager[Callable[[], None]]:
-        """Keep other writers out of this folder. Yields a check that fails if the lock was lost."""
+        """Keep other writers out of this folder. Yield a check that fails if the lock was lost."""
 
     def each(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        """`map`, with as many calls in flight as it takes to hide this store's latency."""
+        """Return `function(item)` for each item, with enough calls in flight to hide this store's latency."""
         threads = self.parallel_reads
-        return list(map(function, items) if threads == 1 else ordered_map(function, items, threads, ahead=8 * threads))
+        if threads == 1:
+            return list(map(function, items))
+        return list(ordered_map(function, items, threads, ahead=CALLS_AHEAD_PER_THREAD * threads))
 
     def unfinished_file(self) -> "Location":
         """Return a new name in this folder, for a file that is moved into place when it is whole."""
@@ -162,20 +190,22 @@ class Location(ABC):
         self.remove()
 
     def write_bytes(self, data: Any, scratch: "Location | None" = None, durable: bool = True) -> None:
-        with self.writing(scratch, durable) as writer:
+        """Write this file whole. The other arguments are those of `writer`."""
+        with self.writing(scratch, durable=durable) as writer:
             writer.write(data)
 
     def write_from(self, sources: "Iterable[Location]", scratch: "Location | None" = None) -> None:
         """Make this file a copy of others, end to end."""
-        with self.writing(scratch, True) as writer:
+        with self.writing(scratch) as writer:
             for source in sources:
                 with source.reader() as reader:
                     for offset in range(0, reader.size_bytes, _COPY_STEP_BYTES):
                         writer.write(reader.view(offset, _COPY_STEP_BYTES))
 
     @contextmanager
-    def writing(self, scratch: "Location | None" = None, durable: bool = True) -> Iterator[Writer]:
-        writer = self.writer(scratch, durable)
+    def writing(self, scratch: "Location | None" = None, durable: bool = True) -> Iterator[FileWriter]:
+        """Yield a `writer`, and finish it at the end, or abandon it if anything fails."""
+        writer = self.writer(scratch, durable=durable)
         try:
             yield writer
             writer.finish()
@@ -184,24 +214,29 @@ class Location(ABC):
             raise
 
     def explain(self, error: OSError) -> tuple[str, str]:
-        """The cause of a failure, and what to do about it."""
-        return error.strerror or str(error), _HINTS.get(error.errno or 0, "")
+        """Return the cause of a failure, and what to do about it."""
+        cause = error.strerror or str(error)
+        return cause, _HINTS.get(error.errno or 0, "")
 
     def failure(self, action: str, error: OSError) -> StorageError:
+        """Return the error to raise when an action, such as "read", has failed here."""
         cause, hint = self.explain(error)
-        failure = StorageError(f"Cannot {action} {self}: {cause.rstrip('.')}.", hint)
-        failure._cause = cause.rstrip(".")
+        cause = cause.rstrip(".")
+        failure = StorageError(f"Cannot {action} {self}: {cause}.", hint)
+        failure._cause = cause
         return failure
 
     @contextmanager
     def reporting(self, action: str) -> Iterator[None]:
+        """Raise any OSError as a StorageError that names the action and this location."""
         try:
             yield
         except OSError as error:
             raise self.failure(action, error) from error
 
-    def busy(self, who: str = "") -> StorageError:
+    def busy(self, detail: str = "") -> StorageError:
+        """Return the error to raise when another writer holds this folder's lock."""
         return StorageError(
-            f"{self} is being written by another npy2tfrec process{who}.",
+            f"{self} is being written by another npy2tfrec process{detail}.",
             f"Wait for it to finish, or choose another folder with {option('output')}.",
         )

@@ -1,4 +1,4 @@
-"""Locks on local disks. They are on files, since one on a folder does not reach other NFS clients."""
+"""Locks on local disks. They are on files, since a lock on a folder does not reach other NFS clients."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -11,29 +11,28 @@ from .lease import lease
 from .location import Location
 from .system import check_has_locks
 
-_NAME = ".npy2tfrec-lock"
+_LOCK_NAME = ".npy2tfrec-lock"
+_POLL_S = 0.02
 
 
 @contextmanager
 def folder_lock(folder: Location) -> Iterator[Callable[[], None]]:
-    """One writer at a time."""
-    path, process = (folder.absolute() / _NAME).path, os.getpid()
+    """Keep other writers out of a folder, with a lease if its mount has no locks.
+
+    Yield a check that fails if the lock was lost, which can happen only to a lease.
+    """
+    path = (folder.absolute() / _LOCK_NAME).path
+    process_id = os.getpid()
     lock = FileLock(path, timeout=0, thread_local=False)
     try:
-        with suppress(FileExistsError):
-            open(path, "xb").close()
-        before = os.stat(path)
-        check_has_locks(path)
-        lock.acquire()
-        # A writer removes the file as it ends. If it did so just now, what we hold would keep nobody out.
-        if not os.path.samestat(before, os.stat(path)):
-            raise FileNotFoundError
+        _acquire(lock, path)
     except (Timeout, FileNotFoundError):
         lock.release()
         raise folder.busy() from None
     except (OSError, NotImplementedError):  # This mount has no locks.
         lock.release()
-        _remove(path)
+        _try_to_remove(path)
+
     if not lock.is_locked:
         with lease(folder) as check:
             yield check
@@ -41,33 +40,51 @@ def folder_lock(folder: Location) -> Iterator[Callable[[], None]]:
     try:
         yield lambda: None
     finally:
-        if os.getpid() == process:  # A forked process shares the lock, and must leave it alone.
-            is_removed = _remove(path)
-            lock.release()
-            if not is_removed:  # Windows removes only a file that nobody has open.
-                _remove(path)
+        if os.getpid() == process_id:  # A forked process shares the lock, and must leave it alone.
+            _remove_and_release(lock, path)
+
+
+def _acquire(lock: FileLock, path: str) -> None:
+    """Create and lock a file. Raise Timeout if another writer holds it, or FileNotFoundError if one just removed it."""
+    with suppress(FileExistsError):
+        open(path, "xb").close()
+    file_before = os.stat(path)
+    check_has_locks(path)
+    lock.acquire()
+    # A writer removes the file as it ends. If it did so just now, what we hold would keep nobody out.
+    if not os.path.samestat(file_before, os.stat(path)):
+        raise FileNotFoundError
+
+
+def _remove_and_release(lock: FileLock, path: str) -> None:
+    is_removed = _try_to_remove(path)
+    lock.release()
+    if not is_removed:  # Windows removes only a file that nobody has open.
+        _try_to_remove(path)
+
+
+def _try_to_remove(path: str) -> bool:
+    """Remove a file, and return whether that worked."""
+    try:
+        os.unlink(path)
+    except OSError:
+        return False
+    return True
 
 
 @contextmanager
 def waiting_lock(file: Location) -> Iterator[None]:
-    """Against other threads and processes. Raises OSError where there are no locks."""
+    """Lock a file against other threads and processes, and wait if it is taken. Raise OSError if there are no locks."""
     check_has_locks(file.path)
     lock = FileLock(file.path, timeout=0)
     while not lock.is_locked:
         try:
             lock.acquire()
         except Timeout:
-            pause(0.02)
+            pause(_POLL_S)  # Unlike filelock's own wait, this one can be cancelled.
         except NotImplementedError as error:
             raise OSError from error
     try:
         yield
     finally:
         lock.release()
-
-
-def _remove(path: str) -> bool:
-    with suppress(OSError):
-        os.unlink(path)
-        return True
-    return False

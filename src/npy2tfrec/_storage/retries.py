@@ -1,4 +1,4 @@
-"""Waiting out a store that is throttled or down."""
+"""Waits out a store that is throttled or down."""
 
 import logging
 import math
@@ -16,55 +16,79 @@ from .._threads import pause
 
 Result = TypeVar("Result")
 
-VARIABLE = "NPY2TFREC_RETRY_SECONDS"
-_DEFAULT_S = 600.0
-_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.05, 5.0
-_QUIET_S, _LOG_EVERY_S = 2.0, 30.0
+#: This environment variable sets how many seconds a request may keep failing.
+RETRY_VARIABLE = "NPY2TFREC_RETRY_SECONDS"
+_DEFAULT_DEADLINE_S = 600.0
+_BRIEF_DEADLINE_S = 1.0
+_FIRST_PAUSE_S = 0.05
+_LONGEST_PAUSE_S = 5.0
+# The user is told of a wait once it has lasted this long, and then at intervals.
+_LOG_AFTER_S = 2.0
+_LOG_EVERY_S = 30.0
 
-# The system's randomness, so that forked workers do not all retry together and the user's seed is left alone.
+# This uses the system's randomness, so that forked workers do not all retry together and the user's seed is left alone.
 _jitter = random.SystemRandom()
-_thread = threading.local()
-_logged_s = -math.inf
+_this_thread = threading.local()
+_last_logged_s = -math.inf
 
 
-def deadline_s(default_s: float = _DEFAULT_S) -> float:
-    """How long one request may keep failing."""
+def deadline_s(default_s: float = _DEFAULT_DEADLINE_S) -> float:
+    """Return how long one request may keep failing. `default_s` applies unless the environment sets that."""
+    setting = os.environ.get(RETRY_VARIABLE)
+    seconds = _parse_seconds(setting) if setting else default_s
+    return min(seconds, getattr(_this_thread, "longest_deadline_s", math.inf))
+
+
+def _parse_seconds(setting: str) -> float:
     try:
-        seconds = float(text) if (text := os.environ.get(VARIABLE)) else default_s
+        seconds = float(setting)
     except ValueError:
         seconds = math.nan
-    if not seconds >= 0:
-        raise UsageError(f"{VARIABLE} is {quoted(text)}.", "Set it to a number of seconds, 0 or more.")
-    return min(seconds, getattr(_thread, "most_s", math.inf))
+    if math.isnan(seconds) or seconds < 0:
+        raise UsageError(f"{RETRY_VARIABLE} is {quoted(setting)}.", "Set it to a number of seconds, 0 or more.")
+    return seconds
 
 
 @contextmanager
 def briefly() -> Iterator[None]:
-    """For work that may be left undone, such as clearing up after a failure."""
-    _thread.most_s = 1.0
+    """Shorten this thread's retries, for work that may be left undone, such as clearing up after a failure."""
+    _this_thread.longest_deadline_s = _BRIEF_DEADLINE_S
     try:
         yield
     finally:
-        _thread.most_s = math.inf
+        _this_thread.longest_deadline_s = math.inf
 
 
-def retrying(
+def retry(
     operation: Callable[[], Result], patience_s: Callable[[OSError], float], describe: Callable[[OSError], str]
 ) -> Result:
-    """With capped, jittered backoff. `patience_s` says how long after the first failure an error is given up on."""
-    global _logged_s
-    first_s, longest_s = None, _FIRST_PAUSE_S
+    """Call `operation` until it does not raise OSError, with pauses that grow and are jittered.
+
+    `patience_s` says how long after the first failure an error is given up on. `describe` puts it into a sentence.
+    """
+    first_failure_s = None
+    backoff_s = _FIRST_PAUSE_S
     while True:
         try:
             return operation()
         except OSError as error:
             now_s = time.monotonic()
-            first_s = first_s or now_s
-            if (left_s := first_s + patience_s(error) - now_s) <= 0:
+            if first_failure_s is None:
+                first_failure_s = now_s
+            waited_s = now_s - first_failure_s
+            left_s = patience_s(error) - waited_s
+            if left_s <= 0:
                 raise
-            if now_s - first_s > _QUIET_S and now_s - _logged_s > _LOG_EVERY_S:
-                _logged_s = now_s
-                note = Note(f"{describe(error)} Waiting, for up to {left_s:.0f} more seconds ({VARIABLE}).")
-                note.log(logging.WARNING)
-        pause(min(left_s, longest_s * _jitter.uniform(0.5, 1)))
-        longest_s = min(2 * longest_s, _LONGEST_PAUSE_S)
+            if waited_s > _LOG_AFTER_S:
+                _log_wait(describe(error), left_s)
+        pause(min(left_s, backoff_s * _jitter.uniform(0.5, 1)))
+        backoff_s = min(2 * backoff_s, _LONGEST_PAUSE_S)
+
+
+def _log_wait(problem: str, left_s: float) -> None:
+    """Tell the user why we are waiting, unless any thread has done so recently."""
+    global _last_logged_s
+    now_s = time.monotonic()
+    if now_s - _last_logged_s > _LOG_EVERY_S:
+        _last_logged_s = now_s
+        Note(f"{problem} Waiting, for up to {left_s:.0f} more seconds ({RETRY_VARIABLE}).").log(logging.WARNING)

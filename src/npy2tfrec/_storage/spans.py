@@ -1,93 +1,162 @@
-"""Many spans of many files at once, with as many reads in flight as the storage needs."""
+"""Reads many spans of many files at once, with as many reads in flight as the storage needs."""
 
 import ctypes
 import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from functools import cache, cached_property
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from itertools import groupby, pairwise
 
 import numpy as np
 
 from .. import _native as native
-from .._integers import int64s
+from .._integers import ceil_div, int64s
 from .._native import address
 from .._threads import ordered_map
-from .location import Location, Reader
+from .location import CALLS_AHEAD_PER_THREAD, Location, Reader
 from .system import posix_reading
 
+# In a bucket, neighbouring spans are joined only up to about this size, so that the requests run in parallel.
 _REQUEST_BYTES = 2 << 20
 # A path that looks local may be a network mount. It gets one more thread for each such wait that a read costs.
 _WAIT_PER_THREAD_S = 250e-6
+# The time that it takes to copy the bytes at this rate does not count as waiting.
 _SLOWEST_CACHE_BYTES_PER_S = 200e6
-_MOST_THREADS = 32
+_MAX_THREADS = 32
 
 
-@cache
-def _system() -> np.ndarray | None:
-    return None if (found := posix_reading()) is None else int64s(found)
+@dataclass(frozen=True)
+class _SpanRequest:
+    """The arguments of one call of `SpanReader.read`, as the C library takes them."""
+
+    files: np.ndarray
+    offsets: np.ndarray
+    places: np.ndarray
+    out: np.ndarray
 
 
-def _edges(files: np.ndarray, offsets: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Whether each span but the first needs another read than the one before it."""
-    shifts = offsets - places[:-1]
-    return (files[1:] != files[:-1]) | (shifts[1:] != shifts[:-1])
+@dataclass(frozen=True)
+class _JobOutcome:
+    """The result of some consecutive reads that one thread made."""
+
+    #: The first span of the first read that came back short, or None if all were whole.
+    short_span: int | None
+    wait_per_read_s: float
 
 
 class SpanReader:
-    """`opened` gives a file by its number, and raises if that is missing or has another size."""
+    """A reader of spans from a fixed list of files, whose sizes are known.
+
+    `opened` opens a file by its number, and raises if that is missing or has another size.
+    """
 
     def __init__(
         self, files: Sequence[Location], sizes: Sequence[int], opened: Callable[[int], AbstractContextManager[Reader]]
     ) -> None:
-        self._files, self._sizes, self._opened = files, np.array(sizes, np.int64), opened
+        self._files = files
+        self._sizes = np.array(sizes, np.int64)
+        self._open_file = opened
+        self._is_local = files[0].is_local
         self._threads = files[0].parallel_reads
 
     @cached_property
-    def _paths(self) -> ctypes.Array:
-        return (ctypes.c_char_p * len(self._files))(*(os.fsencode(file.path) for file in self._files))
+    def _c_paths(self) -> ctypes.Array:
+        paths = [os.fsencode(file.path) for file in self._files]
+        return (ctypes.c_char_p * len(paths))(*paths)
 
     def read(self, files: np.ndarray, offsets: np.ndarray, places: np.ndarray, out: np.ndarray) -> int | None:
-        """Span i goes from `places[i]` to `places[i + 1]` of `out`. Returns the first that was cut short, if any."""
-        files, offsets, places = map(int64s, (files, offsets, places))
-        assert len(files) == len(offsets) == len(places) - 1 and 0 <= places[0] <= places[-1] <= out.nbytes
-        is_local, new_read = self._files[0].is_local, _edges(files, offsets, places)
-        if not is_local:
-            new_read |= np.diff(offsets // _REQUEST_BYTES) != 0
-        reads, threads = np.flatnonzero(np.concatenate([[True], new_read, [True]])), self._threads
-        waits: list[float] = []
+        """Read spans into `out`. Return the number of the first that was cut short, or None if all were whole.
 
-        def job(own: np.ndarray) -> int | None:
-            first, stop, start_s = int(own[0]), int(own[-1]), time.perf_counter()
-            done = first + (self._natively(files[first:stop], offsets[first:], places[first:], out) if is_local else 0)
+        Span i starts at `offsets[i]` in the file numbered `files[i]`, and fills `out[places[i] : places[i + 1]]`.
+        """
+        assert len(files) == len(offsets) == len(places) - 1
+        assert 0 <= places[0] <= places[-1] <= out.nbytes
+        request = _SpanRequest(int64s(files), int64s(offsets), int64s(places), out)
+        threads = self._threads
+
+        # A job is some consecutive reads, given by their bounds among the spans.
+        read_bounds = self._join_into_reads(request)
+        read_count = len(read_bounds) - 1
+        reads_per_job = ceil_div(read_count, threads) if self._is_local else 1
+        jobs = [read_bounds[first : first + reads_per_job + 1] for first in range(0, read_count, reads_per_job)]
+
+        run_job = partial(self._run_job, request)
+        if len(jobs) == 1:
+            outcomes = [run_job(jobs[0])]
+        else:
+            outcomes = list(ordered_map(run_job, jobs, threads, ahead=CALLS_AHEAD_PER_THREAD * threads))
+        if self._is_local:
+            self._threads = _threads_to_hide([outcome.wait_per_read_s for outcome in outcomes])
+        for outcome in outcomes:
+            if outcome.short_span is not None:
+                return outcome.short_span
+        return None
+
+    def _join_into_reads(self, request: _SpanRequest) -> np.ndarray:
+        """Return the first span of each read, and then the number of spans. Adjoining spans share a read."""
+        shifts = request.offsets - request.places[:-1]
+        starts_new_read = (request.files[1:] != request.files[:-1]) | (shifts[1:] != shifts[:-1])
+        if not self._is_local:
+            starts_new_read |= np.diff(request.offsets // _REQUEST_BYTES) != 0
+        return np.flatnonzero(np.concatenate([[True], starts_new_read, [True]]))
+
+    def _run_job(self, request: _SpanRequest, read_bounds: np.ndarray) -> _JobOutcome:
+        start_s = time.perf_counter()
+        first = int(read_bounds[0])
+        stop = int(read_bounds[-1])
+        first_unread = first + self._read_natively(request, first, stop)
+        short_span = None
+        if first_unread < stop:
             # Whatever is left is read the slow way, which also says what went wrong.
-            short = self._in_python(files, offsets, places, out, own[own >= done].tolist()) if done < stop else None
-            copying_s = int(places[stop] - places[first]) / _SLOWEST_CACHE_BYTES_PER_S
-            waits.append((time.perf_counter() - start_s - copying_s) / (len(own) - 1))
-            return short
+            short_span = self._read_in_python(request, read_bounds[read_bounds >= first_unread].tolist())
 
-        step = -(-(len(reads) - 1) // threads) if is_local else 1
-        jobs = [reads[at : at + step + 1] for at in range(0, len(reads) - 1, step)]
-        results = [job(jobs[0])] if len(jobs) == 1 else list(ordered_map(job, jobs, threads, ahead=8 * threads))
-        if is_local:
-            self._threads = int(min(_MOST_THREADS, 1 + max(0, sorted(waits)[len(waits) // 2]) / _WAIT_PER_THREAD_S))
-        return next((short for short in results if short is not None), None)
+        copying_s = int(request.places[stop] - request.places[first]) / _SLOWEST_CACHE_BYTES_PER_S
+        waiting_s = time.perf_counter() - start_s - copying_s
+        return _JobOutcome(short_span, waiting_s / (len(read_bounds) - 1))
 
-    def _natively(self, files: np.ndarray, offsets: np.ndarray, places: np.ndarray, out: np.ndarray) -> int:
-        if (system := _system()) is None:
+    def _read_natively(self, request: _SpanRequest, first: int, stop: int) -> int:
+        """Read a range of the spans with the C library, if it can. Return how many were read before it gave up."""
+        system = _system() if self._is_local else None
+        if system is None:
             return 0
-        paths = self._paths
-        arrays = map(address, (self._sizes, files, offsets, places))
-        return native.read_spans(address(system), ctypes.addressof(paths), *arrays, len(files), address(out))
+        paths = self._c_paths  # Another thread may replace the cached array, so this name keeps it alive.
+        return native.read_spans(
+            address(system),
+            ctypes.addressof(paths),
+            address(self._sizes),
+            address(request.files[first:]),
+            address(request.offsets[first:]),
+            address(request.places[first:]),
+            stop - first,
+            address(request.out),
+        )
 
-    def _in_python(
-        self, files: np.ndarray, offsets: np.ndarray, places: np.ndarray, out: np.ndarray, reads: list[int]
-    ) -> int | None:
-        for file, own in groupby(pairwise(reads), lambda read: int(files[read[0]])):
-            with self._opened(file) as reader:
-                for first, stop in own:
-                    part = out[places[first] : places[stop]]
-                    if reader.read_into(int(offsets[first]), part) < len(part):
+    def _read_in_python(self, request: _SpanRequest, read_bounds: list[int]) -> int | None:
+        """Make the reads one by one. Return the first span of the first that comes back short, if any does."""
+
+        def file_of(read: tuple[int, int]) -> int:
+            first_span, _ = read
+            return int(request.files[first_span])
+
+        for file, reads in groupby(pairwise(read_bounds), file_of):
+            with self._open_file(file) as reader:
+                for first, stop in reads:
+                    target = request.out[request.places[first] : request.places[stop]]
+                    if reader.read_into(int(request.offsets[first]), target) < len(target):
                         return first
         return None
+
+
+@cache
+def _system() -> np.ndarray | None:
+    """Return the `System` struct of spans.c, or None where the C library cannot read files."""
+    members = posix_reading()
+    return None if members is None else int64s(members)
+
+
+def _threads_to_hide(waits_s: list[float]) -> int:
+    """Return how many threads it takes to hide the latency of reads that have waited this long."""
+    median_wait_s = max(0, sorted(waits_s)[len(waits_s) // 2])
+    return int(min(_MAX_THREADS, 1 + median_wait_s / _WAIT_PER_THREAD_S))

@@ -1,4 +1,4 @@
-"""What differs between Linux, macOS and Windows."""
+"""The operations that differ between Linux, macOS and Windows."""
 
 import ctypes
 import errno
@@ -12,74 +12,98 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+#: Without this flag for `os.open`, Windows would change the line endings.
 BINARY = getattr(os, "O_BINARY", 0)
-#: Besides Ctrl-C: `kill`, and Ctrl-Break on Windows.
+#: Besides Ctrl-C, these signals ask a process to stop: that of `kill`, and Ctrl-Break on Windows.
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGBREAK") if hasattr(signal, name)]
 CANNOT_OPEN_FOLDERS = sys.platform == "win32"
 
 _IN_USE_PAUSES_S = (0.01, 0.05, 0.2, 0.5, 1, 1, 2)
-_INVALID_NAME, _ACCESS_DENIED, _STILL_ACTIVE, _QUERY_PROCESS = 123, 5, 259, 0x1000
+_UNSUPPORTED_ERRNOS = (errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.EPERM, errno.EXDEV)
+
+# These constants are from the Windows API.
+_ERROR_ACCESS_DENIED = 5
+_ERROR_INVALID_NAME = 123
+_STILL_ACTIVE = 259
+_PROCESS_QUERY_LIMITED_INFORMATION = 0x1000
 
 
 def forward_slashes(path: str) -> str:
-    """Windows takes either kind. Elsewhere a backslash is part of a name."""
+    """Return a path with forward slashes, which Windows takes too. Elsewhere a backslash is part of a name."""
     return path.replace(os.sep, "/")
 
 
 def tidy_path(path: str) -> str:
-    """With forward slashes, and none at the end unless it is a root."""
+    """Return a path with `~` expanded and with forward slashes, of which none is at the end unless it is a root."""
     drive, rest = os.path.splitdrive(forward_slashes(os.path.expanduser(path)))
     if drive and not rest.startswith("/"):  # As in D:x.npy, which starts from that drive's working folder.
         drive, rest = os.path.splitdrive(forward_slashes(os.path.abspath(drive + rest)))
-    return drive + (rest.rstrip("/") or rest[:1]) or "."
+    trimmed = rest.rstrip("/")
+    if rest and not trimmed:
+        trimmed = "/"
+    return (drive + trimmed) or "."
 
 
 def names_nothing(error: OSError) -> bool:
-    """To Windows a path with a wildcard is invalid, and not merely absent."""
-    return isinstance(error, FileNotFoundError | NotADirectoryError) or getattr(error, "winerror", 0) == _INVALID_NAME
+    """Return whether an error means that nothing exists at the path."""
+    if isinstance(error, FileNotFoundError | NotADirectoryError):
+        return True
+    # To Windows a path with a wildcard is invalid, and not merely absent.
+    return getattr(error, "winerror", 0) == _ERROR_INVALID_NAME
 
 
 def once_closed(change: Callable[..., None], *paths: str) -> None:
-    """Replace or remove a file. Windows refuses while it is open, as in a reader or a virus scanner."""
-    for pause_s in _IN_USE_PAUSES_S if sys.platform == "win32" else ():
-        with suppress(PermissionError):
-            return change(*paths)
-        time.sleep(pause_s)
+    """Call `change` to replace or remove a file.
+
+    Windows refuses while the file is open, as in a reader or a virus scanner, so there it is tried for some seconds.
+    """
+    if sys.platform == "win32":
+        for pause_s in _IN_USE_PAUSES_S:
+            with suppress(PermissionError):
+                change(*paths)
+                return
+            time.sleep(pause_s)
     change(*paths)
 
 
-def read_at(file: Any, seeking: threading.Lock, offset: int, out: memoryview) -> int:
-    """One read of an unbuffered file, from any thread."""
+def read_at(file: Any, seek_lock: threading.Lock, offset: int, out: memoryview) -> int:
+    """Make one read of an unbuffered file, from any thread. Return how many bytes it gave."""
     if hasattr(os, "preadv"):
         return os.preadv(file.fileno(), [out], offset)
-    with seeking:
+    with seek_lock:
         file.seek(offset)
         return file.readinto(out)
 
 
 def map_file(descriptor: int, offset: int, size_bytes: int) -> memoryview | None:
-    """None on Windows, or if the file's mount has no memory maps."""
+    """Map a range of a file for reading. An offset and a size of 0 mean the whole file.
+
+    Return None on Windows, or if the file's mount has no memory maps.
+    """
     # Windows cannot replace or remove a file that is mapped, and a mapping lives as long as any array that views it.
     if sys.platform == "win32":
         return None
-    lead = offset % mmap.ALLOCATIONGRANULARITY
+    extra_bytes = offset % mmap.ALLOCATIONGRANULARITY  # A mapping must start at a multiple of this.
     try:
-        mapped = mmap.mmap(descriptor, lead + size_bytes, offset=offset - lead, access=mmap.ACCESS_READ)
-        return memoryview(mapped)[lead:]
+        mapped = mmap.mmap(descriptor, extra_bytes + size_bytes, offset=offset - extra_bytes, access=mmap.ACCESS_READ)
     except OSError:
         return None
+    return memoryview(mapped)[extra_bytes:]
 
 
 def release_pages(mapping: Any, start: int, stop: int) -> None:
-    """They stop counting as our memory, and come back if touched. macOS and Windows drop them when they see fit."""
+    """Make a range of a memory map stop counting as our memory. Its pages come back if they are touched.
+
+    macOS and Windows drop them only when they see fit.
+    """
     if hasattr(mapping, "madvise"):
         start -= start % mmap.PAGESIZE
         mapping.madvise(mmap.MADV_DONTNEED, start, stop - start)
 
 
 def is_unsupported(error: OSError) -> bool:
-    """Whether a mount says that it lacks an operation, in any of the ways that they do."""
-    return error.errno in (errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.EPERM, errno.EXDEV)
+    """Return whether an error is one of the many ways in which a mount says that it lacks an operation."""
+    return error.errno in _UNSUPPORTED_ERRNOS
 
 
 def check_has_locks(path: str) -> None:
@@ -93,7 +117,7 @@ def check_has_locks(path: str) -> None:
 
 
 def flush_drive(descriptor: int) -> None:
-    """On macOS, fsync leaves the data in the drive's own cache."""
+    """Empty the drive's own cache on macOS, where fsync leaves the data in it."""
     if sys.platform == "darwin":
         import fcntl
 
@@ -101,27 +125,32 @@ def flush_drive(descriptor: int) -> None:
             fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
 
 
-def is_running(process: int) -> bool:
+def is_running(process_id: int) -> bool:
+    """Return whether a process with this id exists on this machine."""
     if sys.platform == "win32":  # There, signal 0 is Ctrl-C.
-        kernel, status = ctypes.WinDLL("kernel32", use_last_error=True), ctypes.c_ulong()
-        if not (handle := kernel.OpenProcess(_QUERY_PROCESS, False, process)):
-            return ctypes.get_last_error() == _ACCESS_DENIED
-        kernel.GetExitCodeProcess(handle, ctypes.byref(status))
+        kernel = ctypes.WinDLL("kernel32", use_last_error=True)
+        inherit_handle = False
+        handle = kernel.OpenProcess(_PROCESS_QUERY_LIMITED_INFORMATION, inherit_handle, process_id)
+        if not handle:
+            return ctypes.get_last_error() == _ERROR_ACCESS_DENIED
+        exit_code = ctypes.c_ulong()
+        kernel.GetExitCodeProcess(handle, ctypes.byref(exit_code))
         kernel.CloseHandle(handle)
-        return status.value == _STILL_ACTIVE
+        return exit_code.value == _STILL_ACTIVE
     try:
-        os.kill(process, 0)
+        os.kill(process_id, 0)  # Signal 0 is never delivered.
     except ProcessLookupError:
         return False
     except PermissionError:
-        pass
+        pass  # The process belongs to another user.
     return True
 
 
 def posix_reading() -> list[int] | None:
-    """The C library's functions and constants, as spans.c takes them."""
+    """Return the addresses of libc's functions and the constants that spans.c needs, or None on Windows."""
     if sys.platform == "win32":
         return None
-    functions = (getattr(ctypes.CDLL(None), name) for name in ("open", "lseek", "pread", "close"))
+    libc = ctypes.CDLL(None)
+    functions = (libc.open, libc.lseek, libc.pread, libc.close)
     addresses = [ctypes.cast(function, ctypes.c_void_p).value or 0 for function in functions]
     return [*addresses, os.O_RDONLY | os.O_CLOEXEC, os.SEEK_END]
