@@ -1,4 +1,4 @@
-"""Notes: all that the library tells a user, apart from its results and its errors."""
+"""Notes are all that the library tells a user, apart from its results and its errors."""
 
 import logging
 import warnings
@@ -20,27 +20,30 @@ class Note:
 
     @property
     def with_flags(self) -> str:
+        """The text as the command line shows it."""
         return as_flags(self.text)
 
     @property
     def with_keywords(self) -> str:
+        """The text as Python shows it."""
         return as_keywords(self.text)
 
     def log(self, level: int = logging.INFO) -> None:
-        """Send it to the library's logger, which the command line prints."""
+        """Send the note to the library's logger, which the command line prints."""
         logger = logging.getLogger("npy2tfrec")
         logger.log(level, self.with_keywords, extra={"with_flags": self.with_flags}, stacklevel=2)
 
     def warn(self, stacklevel: int) -> None:
-        """Issue it as a Python warning. `stacklevel` counts from the caller."""
+        """Issue the note as a Python warning. `stacklevel` counts from the caller."""
         warning = UserWarning(self.with_keywords)
         vars(warning)["with_flags"] = self.with_flags
         warnings.warn(warning, stacklevel=stacklevel + 1)
 
     def to_json(self) -> list[str]:
-        """Both spellings, since a run that the command line began may be resumed from Python."""
+        """Return both spellings, since a run that the command line began may be resumed from Python."""
         return [self.with_flags, self.with_keywords]
 
     @classmethod
     def from_json(cls, spellings: list[str]) -> "Note":
-        return cls(either(*spellings))
+        with_flags, with_keywords = spellings
+        return cls(either(with_flags, with_keywords))

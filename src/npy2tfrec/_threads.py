@@ -1,6 +1,7 @@
-"""Parallel work whose results come back in order, with a bound on what is in flight."""
+"""Runs work on threads so that the results come back in order, with a bound on what is in flight."""
 
 import atexit
+import math
 import os
 import sys
 import threading
@@ -11,7 +12,7 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import CancelledError, Executor, Future
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -19,34 +20,38 @@ Result = TypeVar("Result")
 Tasks = SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None]
 
 _POLL_S = 0.1
-_thread = threading.local()
+# On a pool's thread, `interrupts` holds the `impatient` event of that pool and of each pool that it was started from.
+_this_thread = threading.local()
 _pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
 
 
 class Pool(Executor):
-    """Threads that take tasks in order.
+    """A pool of threads that take tasks in order.
 
-    ThreadPoolExecutor refuses work once the main thread has ended, which would kill a training thread that outlives it.
-    Here, cancelling the futures also ends any `pause` in those that are running, and in the pools that they started.
+    It differs from ThreadPoolExecutor in two ways. That refuses work once the main thread has ended, which would kill
+    a training thread that outlives it. And here, cancelling the futures also ends any `pause` in the tasks that are
+    running, and in the pools that they started.
     """
 
     def __init__(self, threads: int) -> None:
-        #: Set it to end those pauses alone.
+        #: Setting this ends those pauses, without shutting the pool down.
         self.impatient = threading.Event()
-        self._events = (*getattr(_thread, "events", ()), self.impatient)
-        self._most_threads = threads
+        self._interrupts = (*_current_interrupts(), self.impatient)
+        self._max_threads = threads
         self._threads: list[threading.Thread] = []
         self._tasks = Tasks()
         self._futures: weakref.WeakSet[Future[Any]] = weakref.WeakSet()
         self._is_shut_down = False
-        self._process = os.getpid()
-        weakref.finalize(self, self._tasks.put, None).atexit = False
+        self._process_id = os.getpid()
+        # The threads end when the pool is collected. At exit, `stop_pools` ends them instead.
+        finalizer = weakref.finalize(self, self._tasks.put, None)
+        finalizer.atexit = False
         _pools.add(self)
 
     @property
     def was_forked(self) -> bool:
         """Whether this is a copy in a forked process, which has none of the threads."""
-        return os.getpid() != self._process
+        return os.getpid() != self._process_id
 
     def submit(self, function: Callable[..., Result], /, *arguments: Any, **keywords: Any) -> Future[Result]:
         if self._is_shut_down:
@@ -54,8 +59,8 @@ class Pool(Executor):
         future: Future[Result] = Future()
         self._futures.add(future)
         self._tasks.put((future, partial(function, *arguments, **keywords)))
-        if len(self._threads) < self._most_threads:
-            thread = threading.Thread(target=_work, name="npy2tfrec", args=(self._tasks, self._events), daemon=True)
+        if len(self._threads) < self._max_threads:
+            thread = threading.Thread(target=_work, name="npy2tfrec", args=(self._tasks, self._interrupts), daemon=True)
             thread.start()
             self._threads.append(thread)
         return future
@@ -77,20 +82,28 @@ class Pool(Executor):
                 thread.join()
 
 
-def _work(tasks: Tasks, events: tuple[threading.Event, ...]) -> None:
-    _thread.events = events
-    for task in iter(tasks.get, None):
+def _current_interrupts() -> tuple[threading.Event, ...]:
+    """Return the events that end a `pause` on this thread."""
+    return getattr(_this_thread, "interrupts", ())
+
+
+def _work(tasks: Tasks, interrupts: tuple[threading.Event, ...]) -> None:
+    """Run tasks on this thread until the queue gives None."""
+    _this_thread.interrupts = interrupts
+    while task := tasks.get():
         _run(*task)
         del task  # An idle thread must not keep the last result alive.
     tasks.put(None)  # The pool's other threads wait for it too.
 
 
 def _run(future: Future[Result], call: Callable[[], Result]) -> None:
-    if future.set_running_or_notify_cancel():
-        try:
-            future.set_result(call())
-        except BaseException as error:
-            future.set_exception(error)
+    """Put the outcome of a call into its future, unless that has been cancelled."""
+    if not future.set_running_or_notify_cancel():
+        return
+    try:
+        future.set_result(call())
+    except BaseException as error:
+        future.set_exception(error)
 
 
 @atexit.register
@@ -102,17 +115,26 @@ def stop_pools() -> None:
 
 def pause(seconds: float) -> None:
     """Sleep, but raise CancelledError once nobody waits for this thread's result, as when Python exits."""
-    end_s, events = time.monotonic() + seconds, getattr(_thread, "events", ())
+    end_s = time.monotonic() + seconds
+    interrupts = _current_interrupts()
     while (left_s := end_s - time.monotonic()) > 0:
-        if any(event.is_set() for event in events):
+        if any(event.is_set() for event in interrupts):
             raise CancelledError
         time.sleep(min(left_s, _POLL_S))
 
 
 def usable_cores() -> int:
+    """Return how many cores this process may run on."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+class _PendingResult(NamedTuple):
+    """A result that `ordered_map` has not yielded yet, and the memory that its item takes."""
+
+    future: Future[Any]
+    cost_bytes: float
 
 
 def ordered_map(
@@ -121,25 +143,32 @@ def ordered_map(
     threads: int,
     *,
     ahead: int | None = None,
-    budget_bytes: float = float("inf"),
+    budget_bytes: float = math.inf,
     cost_bytes: Callable[[Item], float] = lambda item: 0,
 ) -> Generator[Result, None, None]:
-    """Like `map`, on threads that live as long as the generator does.
+    """Yield `function(item)` for each item in order, computed on threads that live as long as the generator does.
 
     At most `ahead` items, costing `budget_bytes` together, wait behind the result being consumed.
     An item that exceeds the budget runs alone. A failure of `items` is raised in its turn too.
     """
-    ahead = threads if ahead is None else ahead
-    pending: deque[tuple[Future[Result], float]] = deque()
+    if ahead is None:
+        ahead = threads
+    pending: deque[_PendingResult] = deque()
     pool = Pool(threads)
     remaining = iter(items)
+    # This is decided early, since the clean-up may run so late that this module's globals are gone.
     is_generator = isinstance(remaining, Generator)
-    failure = None
+    items_error = None
 
-    def oldest() -> Result:
+    def has_room_for(cost: float) -> bool:
+        if len(pending) > ahead:
+            return False
+        return not pending or cost + sum(result.cost_bytes for result in pending) <= budget_bytes
+
+    def take_oldest_result() -> Result:
         if pool.was_forked:  # The wait would never end.
             raise RuntimeError("This iterator was started before a fork. Call iter() again in the new process.")
-        return pending.popleft()[0].result()
+        return pending.popleft().future.result()
 
     try:
         while True:
@@ -148,18 +177,18 @@ def ordered_map(
             except StopIteration:
                 break
             except Exception as error:
-                failure = error
+                items_error = error
                 break
             cost = cost_bytes(item)
-            pending.append((pool.submit(function, item), cost))
-            del item
+            pending.append(_PendingResult(pool.submit(function, item), cost))
+            del item  # It must not stay alive after its task has finished with it.
             # The next item is taken to cost what this one does, so that it is not made too early.
-            while len(pending) > ahead or (pending and cost + sum(c for _, c in pending) > budget_bytes):
-                yield oldest()
+            while not has_room_for(cost):
+                yield take_oldest_result()
         while pending:
-            yield oldest()
-        if failure:
-            raise failure
+            yield take_oldest_result()
+        if items_error:
+            raise items_error
     finally:
         pool.shutdown(cancel_futures=True)
         if is_generator:
