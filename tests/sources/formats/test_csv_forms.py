@@ -198,7 +198,7 @@ def test_skipped_rows_are_kept_with_their_lines(size):
 
 @pytest.mark.parametrize("head", ["", "a,b\n" + "1,2\n" * 30])
 def test_the_limit_on_a_row(head):
-    limit = mock.patch("npy2tfrec._sources.formats.csv.source.MAX_ROW_BYTES", 1 << 17)
+    limit = mock.patch("npy2tfrec._sources.formats.csv.syntax.row_limit.MAX_ROW_BYTES", 1 << 17)
     with limit, part_size(1000), pytest.raises(SourceError, match="does not end within the limit"):
         converted(head + '1,"' + "x" * (1 << 20))
 

@@ -1,10 +1,9 @@
 """Which encoding a file has, and its text as UTF-8."""
 
 import codecs
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -15,16 +14,19 @@ from .. import base
 from .streams import ENCODING_HINT, SeekableFile, Stream, decompressed
 
 MAX_LINE_BYTES = 256 << 20
-#: Rewrites a stream block by block. An empty block ends it.
+#: A function that rewrites a stream block by block. It is given an empty block at the end.
 Transform = Callable[[pa.Buffer], bytes]
 
-_MARKS = (
+# The mark of UTF-32 LE begins with that of UTF-16 LE, so it must come first.
+_BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF8, "utf-8"),
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_HEAD_BYTES = 4096
+#: An error shows so many bytes on either side of one that is not UTF-8.
 _SHOWN_BYTES = 30
 
 
@@ -34,13 +36,15 @@ def detect_encoding(location: Location, assumed: str | None = None) -> str:
     `assumed` is the encoding of a dataset's earlier files. It is taken if this one is not UTF-8.
     """
     with closing(open_text(location, "utf-8")) as stream:
-        head = stream.read(0, 4096).tobytes()
-    for mark, encoding in _MARKS:
+        head = stream.read(0, _HEAD_BYTES).tobytes()
+    for mark, encoding in _BYTE_ORDER_MARKS:
         if head.startswith(mark):
             return encoding
-    has_nul = b"\0" in head.partition(b"\n")[0]
-    # The ISO 2022 encodings are ASCII with escapes.
-    if assumed and assumed != "utf-8" and (has_nul or b"\x1b" in head or not _is_utf8(location)):
+
+    first_line = head.partition(b"\n")[0]
+    has_nul = b"\0" in first_line
+    has_escape = b"\x1b" in head  # The ISO 2022 encodings are ASCII with escapes, and so would pass for UTF-8.
+    if assumed and assumed != "utf-8" and (has_nul or has_escape or not _is_utf8(location)):
         return assumed
     if has_nul:
         raise SourceError(
@@ -53,62 +57,102 @@ def detect_encoding(location: Location, assumed: str | None = None) -> str:
 
 
 def _is_utf8(location: Location) -> bool:
+    """Read a whole file to tell whether it is UTF-8."""
+    decoder = codecs.getincrementaldecoder("utf-8")()
     with closing(open_text(location, "utf-8")) as stream:
-        blocks = iter(lambda: stream.read(stream.position, base.PART_BYTES).tobytes(), b"")
         try:
-            deque(codecs.iterdecode(blocks, "utf-8"), maxlen=0)
+            while block := stream.read(stream.position, base.PART_BYTES).tobytes():
+                decoder.decode(block)
+            decoder.decode(b"", final=True)
         except UnicodeDecodeError:
             return False
     return True
 
 
-def open_text(location: Location, encoding: str, transform: Callable[[], Transform | None] | None = None) -> Stream:
-    """The file's bytes, decompressed and as UTF-8 that is not yet checked. `transform` may rewrite them."""
+def open_text(
+    location: Location, encoding: str, make_transform: Callable[[], Transform | None] | None = None
+) -> Stream:
+    """Open a file as a stream of UTF-8, decompressed but not yet checked.
+
+    `make_transform` may return a function that rewrites the text. It is called each time that the stream starts anew.
+    """
 
     def wrap(raw: SeekableFile, closers: ExitStack) -> Any:
         file = decompressed(location, raw, closers)
         if encoding != "utf-8":
             file = pa.transcoding_input_stream(pa.input_stream(file), encoding, "utf-8")
-        if transform and (rewrite := transform()):
-            file = pa.TransformInputStream(pa.input_stream(file, compression=None), rewrite)
+        transform = make_transform() if make_transform else None
+        if transform:
+            file = pa.TransformInputStream(pa.input_stream(file, compression=None), transform)
         return file
 
     return Stream(location, wrap)
 
 
-def line_blocks(location: Location, encoding: str) -> Iterator[dict[str, Any]]:
-    """A file in blocks of whole lines, each with its place, as arguments for a part. Blank ones are left out."""
+class LineBlock(TypedDict):
+    """Some whole lines of a file and their place in it, as keyword arguments for a part."""
+
+    data: bytes
+    #: Where the lines lie in the stream that `open_text` returns.
+    offset: int
+    size_bytes: int
+    first_line: int
+    #: Their share of the file as that is stored, which may be compressed.
+    source_bytes: int
+    #: Whether reaching them means decoding the lines before them too.
+    follows: bool
+
+
+def line_blocks(location: Location, encoding: str) -> Iterator[LineBlock]:
+    """Yield a file in blocks of whole lines. A block of nothing but whitespace is left out."""
     with closing(open_text(location, encoding)) as stream:
-        data, offset, line, position = stream.read(0, 3).tobytes(), 0, 1, 0
-        if data == codecs.BOM_UTF8:
-            data, offset = b"", 3
-        while (more := stream.read(stream.position, max(len(data), base.PART_BYTES // 2)).tobytes()) or data:
-            data += more
-            size = data.rfind(b"\n") + 1 if more else len(data)
-            if not size and len(data) > MAX_LINE_BYTES:
+        pending = stream.read(0, len(codecs.BOM_UTF8)).tobytes()
+        offset = 0
+        if pending == codecs.BOM_UTF8:
+            offset = len(pending)
+            pending = b""
+        line = 1
+        file_position = 0
+        while True:
+            # What is pending doubles at each read, so that a very long line is not copied again and again.
+            more = stream.read(stream.position, max(len(pending), base.PART_BYTES // 2)).tobytes()
+            pending += more
+            if not pending:
+                return
+            size_bytes = pending.rfind(b"\n") + 1 if more else len(pending)
+            if not size_bytes and len(pending) > MAX_LINE_BYTES:
                 raise SourceError(f"{location}, line {line:,} does not end within {MAX_LINE_BYTES >> 20} MiB.")
-            block, data = data[:size], data[size:]
+
+            block = pending[:size_bytes]
+            pending = pending[size_bytes:]
             if block and not block.isspace():
-                place = {"offset": offset, "size_bytes": size, "first_line": line, "data": block}
-                yield place | {
-                    "source_bytes": stream.file_position - position,
-                    "follows": not stream.can_seek and line > 1,
-                }
-                position = stream.file_position
-            offset, line = offset + size, line + block.count(b"\n")
+                yield LineBlock(
+                    data=block,
+                    offset=offset,
+                    size_bytes=size_bytes,
+                    first_line=line,
+                    source_bytes=stream.file_position - file_position,
+                    follows=not stream.can_seek and line > 1,
+                )
+                file_position = stream.file_position
+            offset += size_bytes
+            line += block.count(b"\n")
 
 
 def check_utf8(content: bytes | memoryview, label: object, first_line: int, newline: int = ord("\n")) -> None:
     """Refuse bytes from `open_text` that are not UTF-8. The error shows their line."""
-    if np.frombuffer(content, np.uint8).max(initial=0) < 0x80:
+    is_ascii = np.frombuffer(content, np.uint8).max(initial=0) < 0x80
+    if is_ascii:
         return
     try:
         str(content, "utf-8")
     except UnicodeDecodeError as error:
-        text, bad = error.object, error.start
-        line = first_line + text.count(newline, 0, bad)
-        start = max(bad - _SHOWN_BYTES, text.rfind(newline, 0, bad) + 1)
-        shown = text[start : bad + _SHOWN_BYTES].splitlines()[0]
+        text = error.object
+        position = error.start
+        line = first_line + text.count(newline, 0, position)
+        line_start = text.rfind(newline, 0, position) + 1
+        shown_start = max(position - _SHOWN_BYTES, line_start)
+        shown = text[shown_start : position + _SHOWN_BYTES].splitlines()[0]
         raise SourceError(
-            f"{label}, line {line:,}: the byte 0x{text[bad]:02x} in {quoted(shown)} is not UTF-8.", ENCODING_HINT
+            f"{label}, line {line:,}: the byte 0x{text[position]:02x} in {quoted(shown)} is not UTF-8.", ENCODING_HINT
         ) from None

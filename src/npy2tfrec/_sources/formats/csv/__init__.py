@@ -1,4 +1,14 @@
-"""Delimited text. Detection goes in phases, a file each: encoding, dialect, header, then the cells' types.
+"""Delimited text: CSV, TSV and their relatives.
 
-`misreads.py` and `totals.py` refuse a result that looks wrong, and `notes.py` says what is only doubtful.
+A file's layout is detected from a sample, and checked. Its rows are then cut into segments, which any thread can parse.
+Each package imports only those that are listed below it.
+
+- `checks` refuses a file that looks misread, and notes what is only doubtful.
+- `detection` finds the encoding, the dialect and the header, and describes them as a `CsvTable`.
+- `reading` cuts the rows of a `CsvTable` into segments, and parses a segment into columns.
+- `cells` chooses one format for a column of cells, and reads the column in it.
+- `values` knows the ways in which numbers and dates are written.
+- `syntax` finds the quotes, rows and fields in some bytes.
+
+`options.py` has what the user said, and `source.py` and `part.py` present the file as a source.
 """

@@ -7,35 +7,43 @@ from ...._permutation import derive_key
 from ...._storage import Location
 from ..streams import Stream
 from ..text import open_text
-from .escapes import Escapes
-from .inference import CellOptions
-from .rows import Dialect
+from .cells import CellOptions
+from .syntax.dialect import Dialect
+from .syntax.escapes import Escapes
 
 
 @dataclass(frozen=True)
-class Table:
-    """All that a part needs to read its rows."""
+class CsvTable:
+    """The layout of the table in a CSV file: all that is needed to cut its rows and to parse them."""
 
     location: Location
+    file_bytes: int
     encoding: str
     escapes: Escapes
     dialect: Dialect
     names: tuple[str, ...]
-    #: The header's rows, where a row of data that equals one is a mistake.
-    header: tuple[tuple[str, ...], ...]
+    #: The header's rows, which no row of data may equal. It is empty if a row could equal them by chance.
+    unrepeatable_header: tuple[tuple[str, ...], ...]
     #: The columns whose cells hold arrays.
-    arrays: frozenset[str]
+    array_columns: frozenset[str]
     #: How many of the last fields a row may omit.
-    spare: int
-    cell_options: CellOptions
-    skip_bad_rows: bool
+    optional_fields: int
+    #: Where the first row of data starts in the stream that `open` returns.
+    data_offset: int
+    first_data_line: int
+    #: How many rows to leave out at the end. It is None if the user has not said.
+    footer_rows: int | None
     #: The mean size of the first rows.
     row_bytes: int
+    cell_options: CellOptions
+    skip_bad_rows: bool
 
     @cached_property
     def family(self) -> str:
-        """The same for files with one delimiter and one set of columns, which probably come from one program."""
-        return f"{derive_key(*sorted(self.names)):x} {self.escapes.delimiter or self.dialect.delimiter}"
+        """A key that files share if they have one delimiter and one set of columns, and so probably one origin."""
+        delimiter = self.escapes.delimiter or self.dialect.delimiter
+        return f"{derive_key(*sorted(self.names)):x} {delimiter}"
 
     def open(self) -> Stream:
-        return open_text(self.location, self.encoding, self.escapes.transform)
+        """Open the file as plain CSV in UTF-8."""
+        return open_text(self.location, self.encoding, self.escapes.make_transform)

@@ -1,0 +1,46 @@
+"""All the cell formats that a column can have, and their order of preference."""
+
+from collections.abc import Iterable
+
+from ....._format.schema import Feature
+from ..values import dates, numbers
+from ..values.date_patterns import GIVEN, SHORT
+
+PLAIN_TEXT = "text"
+BOOL = "bool"
+#: The format of a column that has had nothing but markers of missing values so far.
+ONLY_MISSING = "gaps"
+#: The format of a column that has had neither a name nor anything in its cells so far.
+BLANK = "blank"
+TYPED_FORMATS = frozenset((BOOL, *numbers.FORMATS, *dates.FORMATS))
+
+#: The cell formats that fit every cell so far, or None before the first cell.
+FittingFormats = frozenset[str] | None
+
+_GIVEN_DATES = [cell_format for cell_format in dates.FORMATS if dates.layout_of(cell_format) == GIVEN]
+_USUAL_DATES = [cell_format for cell_format in dates.FORMATS if dates.layout_of(cell_format) not in (GIVEN, SHORT)]
+_DTYPES = {PLAIN_TEXT: "string", BOOL: "bool", **numbers.DTYPES}
+
+
+def common_formats(groups: Iterable[FittingFormats]) -> FittingFormats:
+    """Return the formats that fit each of several groups of cells."""
+    seen = [formats for formats in groups if formats is not None]
+    return frozenset.intersection(*seen) if seen else None
+
+
+def candidate_formats(override: Feature | None, date_format: str | None) -> list[str]:
+    """Return the formats that a column may have, best first."""
+    given_dates = _GIVEN_DATES if date_format else []
+    if override is None:
+        return [*given_dates, *numbers.FORMATS, BOOL, *_USUAL_DATES]
+    if override.time:
+        return [*given_dates, *_USUAL_DATES]
+    return [*numbers.FORMATS, BOOL]
+
+
+def feature_of_format(name: str, cell_format: str, date_format: str | None) -> Feature:
+    """Return the type of a column that is read in a format."""
+    if cell_format in dates.FORMATS:
+        return dates.feature_of(name, cell_format, date_format)
+    kind = cell_format.partition(":")[0]
+    return Feature(name, _DTYPES[kind])

@@ -1,0 +1,27 @@
+"""The options that concern single cells."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class CellOptions:
+    """What the user said, or an earlier run found, about how cells are written."""
+
+    null_tokens: tuple[str, ...] = ()
+    date_format: str | None = None
+    decimal: str | None = None
+    #: The decimal mark of a dataset's earlier files, and their delimiter unless the mark holds for any.
+    assumed_decimal: str | None = None
+    assumed_delimiter: str | None = None
+
+    def decimal_for(self, family: str, proven: str | None) -> str | None:
+        """Return the mark that settles numbers such as 1.500 in a family of files.
+
+        The user's mark comes first, then the one that other cells have `proven`, and then that of earlier files.
+        """
+        if self.decimal or proven:
+            return self.decimal or proven
+        delimiter = family.partition(" ")[2]
+        if self.assumed_delimiter in (None, delimiter):
+            return self.assumed_decimal
+        return None

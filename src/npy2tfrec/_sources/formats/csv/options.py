@@ -1,0 +1,97 @@
+"""The options that decide how a CSV file is read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...._options.convert import Options, picks
+from .cells import CellOptions
+from .syntax.dialect import delimiter_from_name
+
+
+@dataclass(frozen=True)
+class CsvAssumptions:
+    """How a dataset's earlier files were read. It is assumed of a file that does not tell for itself."""
+
+    encoding: str | None = None
+    decimal: str | None = None
+    #: The name of the delimiter that the decimal mark goes with. None means that the mark goes with any.
+    delimiter: str | None = None
+
+
+@dataclass(frozen=True)
+class CsvOptions:
+    """What the user said about their CSV files. A value of None is left to detection."""
+
+    delimiter: str | None
+    quoting: bool | None
+    escape: str | None
+    encoding: str | None
+    header: bool | None
+    header_rows: int | None
+    skip_rows: int | None
+    skip_footer: int | None
+    decimal: str | None
+    date_format: str | None
+    null_tokens: tuple[str, ...]
+    #: Names and globs of the columns whose cells hold arrays.
+    array_patterns: tuple[str, ...]
+    skip_bad_rows: bool
+    #: Whether the user said that the file is CSV, whatever it looks like.
+    is_format_given: bool
+    #: Whether `header_rows` comes from an earlier run, and not from the user.
+    is_header_rows_inherited: bool
+    assumed: CsvAssumptions
+
+    @classmethod
+    def from_options(cls, options: Options) -> "CsvOptions":
+        """Take what concerns CSV files from the options of a conversion."""
+        return cls(
+            delimiter=options.delimiter,
+            quoting=options.quoting,
+            escape=options.escape,
+            encoding=options.encoding,
+            header=options.header,
+            header_rows=options.header_rows,
+            skip_rows=options.skip_rows,
+            skip_footer=options.skip_footer,
+            decimal=options.decimal,
+            date_format=options.date_format,
+            null_tokens=options.null,
+            array_patterns=options.array,
+            skip_bad_rows=options.on_error == "skip",
+            is_format_given=options.format is not None,
+            is_header_rows_inherited="header_rows" in options.assumed.get("inherited", ()),
+            assumed=CsvAssumptions(
+                encoding=options.assumed.get("encoding"),
+                decimal=options.assumed.get("decimal"),
+                delimiter=options.assumed.get("delimiter"),
+            ),
+        )
+
+    @property
+    def has_header(self) -> bool | None:
+        """Whether the user said that there is a header. Giving its number of rows says so too."""
+        if self.header is None and self.header_rows:
+            return True
+        return self.header
+
+    @property
+    def may_skip_titles(self) -> bool:
+        """Whether the table may start below the first row, since the user has not said where it starts."""
+        return self.skip_rows is None
+
+    @property
+    def cell_options(self) -> CellOptions:
+        """The options that concern single cells."""
+        delimiter_name = self.assumed.delimiter
+        return CellOptions(
+            null_tokens=self.null_tokens,
+            date_format=self.date_format,
+            decimal=self.decimal,
+            assumed_decimal=self.assumed.decimal,
+            assumed_delimiter=None if delimiter_name is None else delimiter_from_name(delimiter_name),
+        )
+
+    def array_columns(self, names: Sequence[str]) -> frozenset[str]:
+        """Return those of a file's columns whose cells hold arrays."""
+        return frozenset(name for name in names if picks(self.array_patterns, name, names))
