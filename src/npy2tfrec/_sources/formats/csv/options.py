@@ -83,13 +83,15 @@ class CsvOptions:
     @property
     def cell_options(self) -> CellOptions:
         """The options that concern single cells."""
-        delimiter_name = self.assumed.delimiter
+        assumed_delimiter = None
+        if self.assumed.delimiter is not None:
+            assumed_delimiter = delimiter_from_name(self.assumed.delimiter)
         return CellOptions(
             null_tokens=self.null_tokens,
             date_format=self.date_format,
             decimal=self.decimal,
             assumed_decimal=self.assumed.decimal,
-            assumed_delimiter=None if delimiter_name is None else delimiter_from_name(delimiter_name),
+            assumed_delimiter=assumed_delimiter,
         )
 
     def array_columns(self, names: Sequence[str]) -> frozenset[str]:

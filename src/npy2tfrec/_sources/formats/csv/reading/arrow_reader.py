@@ -51,9 +51,12 @@ def narrowed_format(cell_format: str | None, target: Feature | None) -> str | No
 
 def parse_columns(text: SegmentText, formats: ColumnFormats) -> dict[str, pa.Array]:
     """Parse each column as numbers, if its format says so and Arrow reads them faithfully, and else as text."""
-    decimal = "," if "float:comma" in formats.values() and text.table.dialect.delimiter != "," else "."
+    reads_decimal_commas = "float:comma" in formats.values() and text.table.dialect.delimiter != ","
+    decimal = "," if reads_decimal_commas else "."
     number_formats = _formats_left_to_arrow(text, formats, decimal)
-    types = {name: _ARROW_TYPES[number_formats[name]] if name in number_formats else TEXT for name in formats}
+    types = dict.fromkeys(formats, TEXT)
+    for name, cell_format in number_formats.items():
+        types[name] = _ARROW_TYPES[cell_format]
 
     arrays = _parse_with_types(text, types, decimal, has_numbers=bool(number_formats))
     if arrays is None:

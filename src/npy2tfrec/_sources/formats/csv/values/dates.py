@@ -39,7 +39,8 @@ def feature_of(name: str, cell_format: str, date_format: str | None) -> Feature:
     has_year = re.search("<[Yy]>", layout_pattern(layout, date_format))
     if not has_year:
         return Feature(name, "int64", time="time", unit=unit)
-    return Feature(name, "int64", time="date" if unit == "D" else "datetime", unit=unit, zone="UTC" if zone else None)
+    time = "date" if unit == "D" else "datetime"
+    return Feature(name, "int64", time=time, unit=unit, zone="UTC" if zone else None)
 
 
 def arrow_type(cell_format: str, date_format: str | None) -> pa.DataType:
