@@ -46,6 +46,7 @@ class _StartFinder:
 
     def __init__(self, label: str, sample: CsvSample, options: CsvOptions) -> None:
         self._label = label
+        self._sample = sample
         self._dialect = sample.dialect
         self._options = options
         self._body = without_top_comments(sample.rows)
@@ -139,7 +140,8 @@ class _StartFinder:
         if titles != 1 or self._options.has_header is not None or not _is_one_cell_right_above(title, rows[0]):
             return
         if self._dialect.is_spaced or all(looks_typed(row.text) for row in rows):
-            hint = f"Use {option('skip_rows', 1)} for a title. For one column, use {option('delimiter', 'tab')}."
+            skip_title = self._option_to_start_at(rows[0])
+            hint = f"Use {skip_title} for a title. For one column, use {option('delimiter', 'tab')}."
             raise self._cannot_tell(title, "is a title or the name of the only column", hint)
 
     def _refuse_title_that_may_be_a_short_row(self, titles: int) -> None:
@@ -149,7 +151,7 @@ class _StartFinder:
             return
         absent_delimiter = "comma" if self._dialect.delimiter == "\t" else "tab"
         as_lines = several_options(delimiter=absent_delimiter, header=False, quoting=False)
-        hint = f"Use {option('skip_rows', rows[0].line)} for a title. To keep each line as one text, use {as_lines}."
+        hint = f"Use {self._option_to_start_at(rows[0])} for a title. To keep each line as one text, use {as_lines}."
         raise self._cannot_tell(title, "is a title or the rows are lists of differing length", hint)
 
     def _start_at_first_comment(self) -> _JudgedRow:
@@ -179,8 +181,8 @@ class _StartFinder:
         may_be_header = self._width > 1 and self._options.has_header is None
         if may_be_data or may_be_header:
             hint = (
-                f"Use {option('skip_rows', comment.line + 1)} for a comment, "
-                f"or {option('skip_rows', self._comments[0].line)} to keep it."
+                f"Use {option('skip_rows', self._sample.line_of(comment))} for a comment, "
+                f"or {self._option_to_start_at(self._comments[0])} to keep it."
             )
             raise self._cannot_tell(comment, "is a comment or part of the table", hint)
         return None
@@ -209,9 +211,12 @@ class _StartFinder:
     def _judge(self, cells: list[str], below: list[SampleRow]) -> RowVerdict:
         return judge_first_row(cells, below, self._options.null_tokens)
 
+    def _option_to_start_at(self, row: SampleRow) -> str:
+        return option("skip_rows", self._sample.line_of(row) - 1)
+
     def _cannot_tell(self, row: SampleRow, question: str, hint: str) -> SourceError:
-        problem = f"{self._label}, line {row.line + 1:,}: cannot tell whether {row.quoted_text} {question}."
-        return SourceError(problem, hint)
+        place = f"{self._label}, line {self._sample.line_of(row):,}"
+        return SourceError(f"{place}: cannot tell whether {row.quoted_text} {question}.", hint)
 
 
 def _is_lone_text(row: SampleRow) -> bool:
