@@ -50,13 +50,15 @@ FIRST_RELEASE = "4d74fe1"
 PLAN = """
 import pathlib, re, resource, sys
 import npy2tfrec
-from npy2tfrec._sampling.block_order import BlockTable, Windows, block_draws
+from npy2tfrec._sampling.block_order import block_draws
+from npy2tfrec._sampling.items import Items
+from npy2tfrec._store.block_table import BlockTable
 
 share = {"seed": 0, "rank": int(sys.argv[2]), "world_size": int(sys.argv[3])}
 manifest = npy2tfrec.read_manifest(sys.argv[1])
 batches = npy2tfrec.batches(manifest, shuffle=True, drop_remainder=True, **share)
 table = BlockTable([shard.blocks for shard in manifest.splits["train"].shards])
-assert len(next(block_draws(table, Windows(table.rows), 256 << 20, **share)).items()[1])
+assert len(next(block_draws(table, Items(table.rows), 256 << 20, **share)).items()[1])
 if sys.platform == "linux":  # There ru_maxrss starts from the parent's peak.
     print(int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]) / 2**10)
 else:

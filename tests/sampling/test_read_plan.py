@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 
 from npy2tfrec._permutation import permute, shuffled_range
 from npy2tfrec._sampling import block_order as plan
-from npy2tfrec._sampling.block_order import BlockTable, Windows, block_draws
+from npy2tfrec._sampling.block_order import block_draws
+from npy2tfrec._sampling.items import Items
+from npy2tfrec._store.block_table import BlockTable
 
 runs = st.tuples(st.integers(1, 300), st.integers(1, 20), st.integers(20, 5000))
 tables = st.lists(st.lists(runs, min_size=1, max_size=3), min_size=1, max_size=4)
@@ -18,7 +20,7 @@ def table_of(shards):
 
 
 def order(table, sampling, *arguments, **keywords):
-    draws = block_draws(table, Windows(table.rows, *sampling), *arguments, **keywords)
+    draws = block_draws(table, Items(table.rows, *sampling), *arguments, **keywords)
     return [item for draw in draws for item in np.take(*draw.items()).tolist()]
 
 
@@ -34,7 +36,7 @@ def test_shares_are_disjoint_complete_and_even(shards, memory, seed, world_size,
     table, sampling = table_of(shards), (span, stride)
     shares = [order(table, sampling, memory, seed, 0, rank, world_size) for rank in range(world_size)]
     everything = [item for share in shares for item in share]
-    assert (everything if seed is None else sorted(everything)) == list(range(Windows(table.rows, *sampling).items))
+    assert (everything if seed is None else sorted(everything)) == list(range(Items(table.rows, *sampling).count))
     assert max(map(len, shares)) - min(map(len, shares)) <= 1
 
 
@@ -53,7 +55,7 @@ def test_the_order_does_not_depend_on_how_many_blocks_are_planned_at_once(monkey
 
 def test_windows_are_bounded_in_bytes_whatever_the_rows():
     table = table_of([[(3_000_000, 3000, 20), (30, 1, 70 << 20), (5000, 1, 120_000)]])
-    for draw in block_draws(table, Windows(table.rows), 256 << 20, seed=0):
+    for draw in block_draws(table, Items(table.rows), 256 << 20, seed=0):
         _, rows, row_bytes = table.describe(np.unique(table.block_of(draw.items()[0])))
         sizes = rows * row_bytes
         assert sizes.sum() - sizes.max() <= 33 << 20

@@ -10,8 +10,8 @@ import numpy as np
 from .._codec.fields import Field
 from .._columns.casting import narrowest_integer
 from .._errors import as_flags, counted, listed, option, quoted
-from .._format.classes import is_dense_range
 from .._format.manifest import Manifest
+from .._format.profile.classes import is_dense_range
 from .._format.schema import Feature
 from .._statistics.moments import Moments, merge_moments
 

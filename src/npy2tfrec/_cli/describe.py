@@ -7,17 +7,17 @@ from dataclasses import replace
 from typing import Any
 
 from .._errors import Npy2TfrecError, counted, quoted, sized
-from .._format.manifest import Manifest
+from .._format.manifest import Manifest, Split
 from .._format.schema import Feature
 from .._format.validation import read_manifest
 from .._loader.duplicates import count_duplicates
 from .._progress import ProgressBar
 from .._sampling.preview import first_rows, random_rows
-from .._store.shards.store import View
+from .._store.shards.store import ShardStore
 from .advice import overall, training_warnings
 from .distributions import distribution, needs_sample, sparkline
 from .duplicates import duplicates_json, say_duplicates
-from .summary import class_counts, image_texts, load_line, main_split, rule_text, say_wrapped, type_text
+from .summary import class_counts, load_line, main_split, rule_text, say_wrapped, type_text
 from .terminal import fits, say, say_json, say_table, shortened
 from .values import NAME_WIDTH, number_text, role_of, rows_json, say_rows, shown_features
 
@@ -50,12 +50,14 @@ def describe_dataset(
     bar: ProgressBar,
 ) -> None:
     manifest = read_manifest(path)
-    view = View(manifest, split := split or main_split(manifest))
-    head = min(head, view.rows)
-    rows = first_rows(view, head) if head else {}
+    store = ShardStore(manifest, split := split or main_split(manifest))
+    head = min(head, store.rows)
+    rows = first_rows(store, head) if head else {}
     # Statistics are kept for whole splits.
-    whole = "+".join(dict.fromkeys(own.split for own in view.slices))
-    merged = replace(manifest, splits=manifest.splits | {whole: view.whole_splits(all_counts=True)})
+    whole = "+".join(store.splits)
+    shards = tuple(shard for name in store.splits for shard in manifest.splits[name].shards)
+    statistics = store.merged_statistics(counted=store.profile.by_name)
+    merged = replace(manifest, splits=manifest.splits | {whole: Split(shards, statistics.documents)})
     warnings = training_warnings(merged, whole)
     memory = batch_size and memory_json(
         manifest.memory_bytes(None, split), manifest.memory_bytes(batch_size, split), batch_size
@@ -63,7 +65,7 @@ def describe_dataset(
     if plot:
         from .plot import draw
 
-        draw(merged, whole, view, plot)
+        draw(merged, whole, store, plot)
     copies = []
     if duplicates:
         bar.total_bytes = sum(own.bytes for own in manifest.splits.values())
@@ -83,7 +85,7 @@ def describe_dataset(
     _say_splits(manifest)
     if rule := rule_text(manifest):
         say(f"Split {rule}.")
-    _say_features(merged, whole, view, warnings)
+    _say_features(merged, whole, store, warnings)
     for label in manifest.labels:
         _say_classes(manifest, label)
     if head:
@@ -117,11 +119,11 @@ def _say_splits(manifest: Manifest) -> None:
     say_table(["split", "rows", "size", "shards"], lines, right="rows size", folded="split shards")
 
 
-def _say_features(manifest: Manifest, split: str, view: View, warnings: list[str]) -> None:
+def _say_features(manifest: Manifest, split: str, store: ShardStore, warnings: list[str]) -> None:
     features = shown_features(manifest.features, manifest.labels + manifest.ids)
     sampled = [feature.name for feature in features if needs_sample(manifest, split, feature) and not feature.is_text]
     try:
-        sample = random_rows(view, sampled) if sampled else {}
+        sample = random_rows(store, sampled) if sampled else {}
     except Npy2TfrecError as error:
         sample = {}
         warnings.append(error._with_flags[0])
@@ -144,13 +146,13 @@ def _say_features(manifest: Manifest, split: str, view: View, warnings: list[str
         _say_fitted(lines)
     if len(features) < len(manifest.features):
         say(f"... and {len(manifest.features) - len(features):,} more features; --json has them all.")
-    if len(manifest.splits) > 1 or split != view.name:
-        say(f"Statistics are of {'' if split == view.name else 'all of '}{split}; --split chooses another.")
+    if len(manifest.splits) > 1 or split != store.name:
+        say(f"Statistics are of {'' if split == store.name else 'all of '}{split}; --split chooses another.")
 
 
 def _measures(feature: Feature, facts: dict[str, Any]) -> dict[str, str]:
-    if feature.image:
-        return image_texts(facts["images"])
+    if feature.media_type:
+        return feature.media_type.read_statistics(facts[feature.media_type.plural]).describe()
     if feature.is_text:
         if counts := facts.get("counts"):
             return {"distinct": f"{len(counts):,}", "commonest": quoted(max(counts, key=lambda pair: pair[1])[0], 18)}

@@ -6,8 +6,7 @@ from .._errors import listed
 from .._format.manifest import Manifest
 from .._integers import int64s
 from .._loader.duplicates import Duplicates, compared_features
-from .._store.shards.fetch import RowReader
-from .._store.shards.store import View
+from .._store.shards.store import ShardStore
 from .terminal import say, say_table, shortened
 from .values import NAME_WIDTH, cell_text
 
@@ -54,7 +53,7 @@ def _say_examples(manifest: Manifest, pairs: list[Duplicates]) -> None:
     names = list(dict.fromkeys(names))[:_SHOWN_FEATURES]
 
     def line(split: str, row: int, prefix: str) -> list[str]:
-        columns = RowReader(View(manifest, split), names).read(int64s([row]))
+        columns = ShardStore(manifest, split).reader(names).read(int64s([row]))
         return [f"{prefix}{split}[{row}]", *(cell_text(manifest.feature(name), columns[name]) for name in names)]
 
     lines = []

@@ -15,7 +15,7 @@ from .._format.schema import Feature
 from .._integers import arange
 from .._sampling.preview import random_rows
 from .._storage import locate
-from .._store.shards.store import View
+from .._store.shards.store import ShardStore
 from .distributions import Distribution, distribution
 from .summary import class_counts
 from .terminal import shortened
@@ -108,17 +108,17 @@ def _panels(
     return balances + [partial(_draw_gaps, shares=shares)] * bool(shares) + others
 
 
-def draw(manifest: Manifest, split: str, view: View, path: str) -> None:
+def draw(manifest: Manifest, split: str, store: ShardStore, path: str) -> None:
     matplotlib = require("matplotlib", "plot", "--plot")
     kind = path.rpartition(".")[2].lower()
     if kind not in ("png", "svg", "pdf"):
         raise UsageError(f"--plot: {path} should end in .png, .svg or .pdf.")
     features = shown_features(manifest.features, manifest.labels, _PANELS)
-    sample = random_rows(view, {*(feature.name for feature in features), *manifest.labels})
+    sample = random_rows(store, {*(feature.name for feature in features), *manifest.labels})
     panels = _panels(manifest, split, features, sample)
     # A mask is drawn over its image.
-    has_photo = any(feature.image and feature.name not in manifest.labels for feature in features)
-    images = [f for f in features if is_picture(f) and not (has_photo and f.image and f.name in manifest.labels)]
+    has_photo = any(feature.media and feature.name not in manifest.labels for feature in features)
+    images = [f for f in features if is_picture(f) and not (has_photo and f.media and f.name in manifest.labels)]
     images = images[:_IMAGE_FEATURES]
     columns = max(1, min(_COLUMNS, len(panels)))
     rows = max(1, -(-len(panels) // columns))

@@ -8,13 +8,14 @@ from functools import reduce
 from typing import Any
 
 from .._errors import Npy2TfrecError, UsageError, as_flags, counted, option, quoted, safe, sized
-from .._format.classes import are_classes
 from .._format.manifest import Manifest
+from .._format.profile.classes import are_classes, holds_classes, ignored_id
 from .._format.schema import Feature
-from .._media.image.statistics import ImageFacts, merge_images
+from .._media.media_type import MediaStatistics
 from .._options.load import ReadOptions
-from .._preprocess.preprocessor import lay_out
-from .._store.shards.store import View
+from .._preprocess.preprocessor import Preprocessor
+from .._preprocess.value_checks import ValueChecks
+from .._store.shards.store import ShardStore
 from .advice import missing_cells, size_advice
 from .terminal import say, screen_width, shortened
 from .values import NAME_WIDTH, number_text, shape_text
@@ -69,11 +70,14 @@ def type_text(feature: Feature) -> str:
     )
 
 
-def image_texts(facts: ImageFacts) -> dict[str, str]:
-    sides = [" to ".join(f"{size:,}" for size in dict.fromkeys(facts[side])) for side in ("height", "width")]
-    common = {key: sorted(facts[key].items(), key=lambda pair: -pair[1]) for key in ("formats", "modes")}
-    kinds = {key: ", ".join(f"{name} ({count:,})" for name, count in pairs) for key, pairs in common.items()}
-    return {"size": f"{sides[0]} high, {sides[1]} wide", **kinds}
+def _media_statistics(manifest: Manifest) -> dict[Feature, MediaStatistics]:
+    """Return the statistics of each feature that holds media, over all the splits."""
+    merged = {}
+    for feature in manifest.features:
+        if feature.media:
+            by_split = filter(None, (split.media for split in manifest._profile.statistics_in_each_split(feature)))
+            merged[feature] = reduce(lambda first, second: first.merge(second), by_split)
+    return merged
 
 
 def class_counts(manifest: Manifest, label: str, split: str) -> list[tuple[str, int]]:
@@ -113,7 +117,7 @@ def _load_choices(manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:
     pad = {"pad": True} if any(feature.ragged_rank for feature in manifest.features) else {}
     # A padded class id must be one that a loss can ignore.
     ragged_labels = [label for label in map(manifest.feature, manifest.labels) if label.ragged_rank]
-    fills = {label.name: manifest._ignored_id(label) for label in ragged_labels if manifest._holds_classes(label)}
+    fills = {label.name: ignored_id(label) for label in ragged_labels if holds_classes(manifest._profile, label)}
     ids = {} if inputs or manifest.labels else {"features": list(manifest.ids)}
     # With label=False alone, the label would be one of the inputs.
     only_inputs: dict[str, Any] = {"features": manifest.inputs[0] if len(inputs) == 1 else list(manifest.inputs)}
@@ -134,13 +138,14 @@ def _load_choices(manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:
 
 def load_line(manifest: Manifest) -> str:
     """The loader itself judges the options, so the line works as it is pasted."""
-    has_folds = bool(manifest._folds) and manifest._folds[0] in manifest.splits
+    has_folds = bool(manifest._profile.folds) and manifest._profile.folds[0] in manifest.splits
     split, fold = "train" if has_folds else main_split(manifest), {"fold": 0} if has_folds else {}
-    view = View(manifest, split, fold.get("fold"))
+    store = ShardStore(manifest, split, fold.get("fold"))
 
     def is_accepted(options: dict[str, Any]) -> bool:
         try:
-            lay_out(view, ReadOptions(**options))
+            preprocessor = Preprocessor(store.profile, store.statistics, ReadOptions(**options))
+            ValueChecks(preprocessor, store.name, store.splits).run()
         except Npy2TfrecError:
             return False
         return True
@@ -154,16 +159,16 @@ def load_line(manifest: Manifest) -> str:
     if has_folds or (split != "train" and len(manifest.splits) > 1):
         arguments.append(literal(split))
     options: dict[str, Any] = fold | {"batch_size": 32} | ({"shuffle": True} if split == "train" else {})
-    sizes = [own.statistics[f.name]["images"] for f in manifest.features if f.image for own in manifest.splits.values()]
-    if any(len({size for own in sizes for size in own[side]}) > 1 for side in ("width", "height")):
-        options["image_size"] = (224, 224)
+    media = _media_statistics(manifest)
+    for_media = {name: value for statistics in media.values() for name, value in statistics.suggested_options().items()}
+    options |= for_media
     if manifest.series and is_accepted(options | {"window": 2}):
         options["window"] = 2
     options |= next(
         (choice for choice in _load_choices(manifest, main_split(manifest)) if is_accepted(options | choice)), {}
     )
-    if sizes and not is_accepted(options):
-        options = {name: value for name, value in options.items() if name != "image_size"} | {"decode": False}
+    if media and not is_accepted(options):
+        options = {name: value for name, value in options.items() if name not in for_media} | {"decode": False}
     arguments += [f"{name}={literal(value)}" for name, value in options.items()]
     advice = _class_id_advice(manifest) if options.get("label", True) else ""
     return f"npy2tfrec.load({', '.join(arguments)}){advice}"
@@ -172,7 +177,7 @@ def load_line(manifest: Manifest) -> str:
 def _class_id_advice(manifest: Manifest) -> str:
     """Return a comment for the load line, if a label names classes by numbers that a loss cannot take as ids."""
     for label in map(manifest.feature, manifest.labels):
-        if "vocabulary" in manifest.training.get(label.name, {}) and manifest._holds_classes(label):
+        if "vocabulary" in manifest.training.get(label.name, {}) and holds_classes(manifest._profile, label):
             try:
                 manifest.class_names(label.name)
             except UsageError:
@@ -192,9 +197,10 @@ def say_summary(manifest: Manifest) -> None:
     for heading, names in (("features", manifest.inputs), ("label", manifest.labels), ("id", manifest.ids)):
         say_wrapped(heading, _some(f"{shortened(name, NAME_WIDTH)} ({types[name]})" for name in names))
     say_wrapped("series", f"one for each value of {manifest.series}; choose the window" if manifest.series else "")
-    for feature in (feature for feature in manifest.features if feature.image):
-        facts = reduce(merge_images, (split.statistics[feature.name]["images"] for split in splits.values()))
-        say_wrapped("images", f"{shortened(feature.name, NAME_WIDTH)}: {'; '.join(image_texts(facts).values())}")
+    for feature, statistics in _media_statistics(manifest).items():
+        assert feature.media_type
+        texts = "; ".join(statistics.describe().values())
+        say_wrapped(feature.media_type.plural, f"{shortened(feature.name, NAME_WIDTH)}: {texts}")
     if missing := {name: cells for name in types if (cells := missing_cells(manifest, name))}:
         where = _some(f"{shortened(name, NAME_WIDTH)} {cells:,}" for name, cells in missing.items())
         say_wrapped("missing", f"{counted(sum(missing.values()), 'cell')}: {where}")

@@ -7,19 +7,17 @@ import numpy as np
 from .._columns.column import Column
 from .._format.manifest import Manifest
 from .._format.schema import Feature
-from .._media.image import pixels as images
 from .terminal import shortened
 from .values import cell_text
 
 _THUMBNAILS = 8
 _SMALLEST_IMAGE = 8
-_LONGEST_SIDE = 256
 _MOST_BOXES = 50
 
 
 def is_picture(feature: Feature) -> bool:
     if feature.is_text or feature.classes or "complex" in feature.dtype or not 2 <= len(feature.shape) <= 4:
-        return feature.image
+        return bool(feature.media)
     return sum(size is None or size >= _SMALLEST_IMAGE for size in feature.shape) >= 2
 
 
@@ -40,12 +38,11 @@ def _picture(column: Column) -> np.ndarray | None:
     return (values - values.min()) / (np.ptp(values) or 1)
 
 
-def _decoded(column: Column, is_mask: bool) -> tuple[np.ndarray, tuple[int, int, int, int]]:
+def _decoded(feature: Feature, row: Column, is_target: bool) -> tuple[np.ndarray, tuple[int, int, int, int]]:
     """A small copy, and its extent in the pixels of the whole."""
-    header = images.describe(data := column.values[0].as_py())
-    scale = min(1, _LONGEST_SIDE / max(header.width, header.height))
-    size = max(1, round(header.width * scale)), max(1, round(header.height * scale))
-    return images.decode(data, size, 3, is_mask), (0, header.width, header.height, 0)
+    assert feature.media_type
+    preview = feature.media_type.preview(row.values[0].as_py(), is_target=is_target)
+    return preview.pixels, (0, preview.width, preview.height, 0)
 
 
 def _draw_boxes(axes: Any, boxes: np.ndarray, classes: list[bytes], known: dict[bytes, int]) -> None:
@@ -60,13 +57,13 @@ def _draw_boxes(axes: Any, boxes: np.ndarray, classes: list[bytes], known: dict[
 
 
 def _draw_image(axes: Any, manifest: Manifest, name: str, row: dict[str, Column], known: dict[bytes, int]) -> None:
-    pixels, extent = _decoded(row[name], name in manifest.labels)
+    pixels, extent = _decoded(manifest.feature(name), row[name], name in manifest.labels)
     is_plain = pixels.dtype == np.uint8 and pixels.shape[-1] == 3
     axes.imshow(pixels if is_plain else pixels[..., 0], cmap="gray", extent=extent)
     axes.autoscale(False)
     for label in (manifest.feature(label) for label in manifest.labels if label != name):
-        if label.image:
-            mask = _decoded(row[label.name], True)[0].sum(axis=-1)
+        if label.media:
+            mask = _decoded(label, row[label.name], True)[0].sum(axis=-1)
             axes.imshow(np.ma.masked_equal(mask, 0) % 10, cmap="tab10", vmin=0, vmax=9, alpha=0.5, extent=extent)
         elif label.boxes_of == name:
             classes = row["classes"].values if "classes" in row and row["classes"].is_text else None
@@ -76,7 +73,7 @@ def _draw_image(axes: Any, manifest: Manifest, name: str, row: dict[str, Column]
 def draw_thumbnails(strip: Any, manifest: Manifest, feature: Feature, sample: dict[str, Column]) -> None:
     """`sample` has the labels too."""
     strip.suptitle(shortened(feature.name, 60), x=0.005, ha="left")
-    titles = [own for own in map(manifest.feature, manifest.labels) if not own.shape and not own.image]
+    titles = [own for own in map(manifest.feature, manifest.labels) if not own.shape and not own.media]
     names, known = (feature.name, *manifest.labels), dict[bytes, int]()
     for number, axes in enumerate(strip.subplots(1, _THUMBNAILS)):
         axes.set_axis_off()
@@ -85,7 +82,7 @@ def draw_thumbnails(strip: Any, manifest: Manifest, feature: Feature, sample: di
             continue
         row = {name: sample[name].slice(number, number + 1) for name in names}
         axes.set_title(shortened(", ".join(cell_text(own, row[own.name]).strip('"') for own in titles), 22), fontsize=7)
-        if feature.image:
+        if feature.media:
             _draw_image(axes, manifest, feature.name, row, known)
         elif (picture := _picture(row[feature.name])) is not None:
             axes.imshow(picture, cmap="gray", vmin=0, vmax=1)

@@ -12,7 +12,6 @@ import numpy as np
 from .._columns.column import Column
 from .._errors import quoted
 from .._format.schema import Feature
-from .._media.image.pixels import describe
 from .terminal import fits, say, say_table, shortened
 
 NAME_WIDTH = 26
@@ -61,9 +60,8 @@ def cell_text(feature: Feature, row: Column) -> str:
         return "-"
     flat = row.values if row.is_text else row.values.reshape(-1)
     first = flat[:_SHOWN_ELEMENTS]
-    if feature.image:
-        header = describe(first[0].as_py())
-        return f"<{header.format}, {header.height} high, {header.width} wide>"
+    if feature.media_type:
+        return f"<{feature.media_type.describe(first[0].as_py())}>"
     if row.is_text:
         shown = [quoted(text, 40) if feature.dtype == "string" else repr(text[:20]) for text in first.to_pylist()]
     elif feature.value_names and not feature.shape and 0 <= first[0] < len(feature.value_names):

@@ -140,9 +140,9 @@ def check_local(options: Options) -> None:
 
 
 def _schema_digest(like: Manifest) -> str:
-    """Part of a run's id, which a later release compares on resuming, so the text must stay that of these tuples."""
-    features = ", ".join(feature._in_full() for feature in like.features) + "," * (len(like.features) == 1)
-    return digest(f"(({features}), {like.labels!r}, {like.ids!r}, {like.training!r})".encode())
+    """Return a digest of all that a run takes from the dataset that it is like."""
+    document = like.to_json()
+    return digest(json.dumps([document[key] for key in ("features", "labels", "ids", "training")]).encode())
 
 
 def _check_rows(
@@ -167,7 +167,7 @@ def _check_rows(
             fix += f", or another {option('seed')}"
         if splitter.method == "ordered" and encoder.schema.time:
             cause += ", once equal times are kept together"
-        elif splitter.planned_splits and any(feature.image for feature in encoder.schema.features):
+        elif splitter.planned_splits and any(feature.media for feature in encoder.schema.features):
             cause += ", once identical images are kept together"
             fix += f", or let copies part with {Check.DUPLICATES.override}"
         raise SourceError(f"The split {quoted(name)} would be empty: {cause}.", f"{fix}.")

@@ -38,7 +38,7 @@ def resolve(selection: Selection, types: Types, parsings: dict[str, Parsing], op
         columns = [name for name in selection.columns if name not in blank]
         features = with_channel_axes(_features(columns, packs, selection, plans, types, options), options)
     _check_keys(features)
-    images = {feature.name for feature in features if feature.image}
+    images = {feature.name for feature in features if feature.media}
     features = [f if f.boxes_of in (None, *images) else replace(f, boxes_of=None) for f in features]
     if selection.series and next((f.shape for f in features if f.name == selection.series), True):
         raise UsageError(f"{option('series')}: {quoted(selection.series)} does not have one value in each row.")
@@ -94,9 +94,9 @@ def _plan(
         if found.numbers_differ_from(override):
             raise SourceError(f"The numbers in {quoted(name)} stand for other classes than in the dataset.")
         target = override
-    elif override and (found.image or found.boxes_of) and not (found.boxes_of and override.is_float):
+    elif override and (found.media or found.boxes_of) and not (found.boxes_of and override.is_float):
         raise UsageError(
-            f"{option('dtype')}: {quoted(name)} holds {'images' if found.image else 'boxes'}.", "Leave it out."
+            f"{option('dtype')}: {quoted(name)} holds {'images' if found.media else 'boxes'}.", "Leave it out."
         )
     elif override and found.classes:
         target = replace(found, one_hot_dtype=override.dtype)

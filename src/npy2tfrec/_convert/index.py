@@ -15,7 +15,7 @@ from .._errors import DatasetError, SourceError, UsageError, either, listed, opt
 from .._format.manifest import Manifest, Shard, serialise
 from .._format.names import INDEX_FOLDER, MANIFEST, SPLIT_COLUMN, WORK_FOLDER
 from .._format.validation import is_inside_folder, parse_manifest, read_manifest
-from .._media.image import pixels as images
+from .._media.media_type import BadMedia
 from .._notes import Note
 from .._options.checks import progress_bar
 from .._options.convert import Options, picks
@@ -34,7 +34,7 @@ from .._sources.formats.tfrecord.source import TFRecordFile, bytes_of_gaps, tfre
 from .._storage import Entry, Location, locate
 from .._threads import ordered_map, usable_cores
 from .._writer.column_plan import Schema
-from .._writer.encoder import ChunkEncoder, likely_images
+from .._writer.encoder import ChunkEncoder, likely_media
 from .._writer.manifest import Lineage, assemble, describe_run, notes_of
 from .._writer.output import digest, remove_exports
 from .._writer.shards import ShardIndex
@@ -121,7 +121,7 @@ def _with_earlier_options(options: Options, earlier: Manifest) -> Options:
         label=options.label or tuple(name for name in earlier.labels if not picks(options.id, name)),
         id=options.id or tuple(name for name in earlier.ids if not picks(options.label, name)),
         raw=options.raw or Options.parse(raw=earlier_options.get("raw")).raw,
-        image=options.image or tuple(feature.name for feature in earlier.features if feature.image),
+        image=options.image or tuple(feature.name for feature in earlier.features if feature.media),
         channel_axis=options.channel_axis
         or Options.parse(channel_axis=earlier_options.get("channel_axis")).channel_axis,
     )
@@ -161,8 +161,8 @@ def _schema(source: Source, options: Options) -> Schema:
             f"The key {quoted(key[0])} has no one type: {shared.clash(key)}.",
             f"Use {_CONVERT} with {option('drop', key[0])}.",
         )
-    decoded = [name for name, own in source.types.items() if own.feature and own.feature.image]
-    features = {key: replace(feature, image=feature.name in decoded) for key, feature in features.items()}
+    decoded = {name: own.feature.media for name, own in source.types.items() if own.feature}
+    features = {key: replace(feature, media=decoded.get(feature.name)) for key, feature in features.items()}
     features = dict(zip(features, with_channel_axes(features.values(), options), strict=True))
     stored = {feature.name for feature in features.values()}
     if "" in stored:
@@ -183,11 +183,11 @@ def _schema(source: Source, options: Options) -> Schema:
 
 
 def _check_images(schema: Schema, columns: dict[str, Column], file: Location, first: int) -> None:
-    for name in (feature.name for feature in schema.features if feature.image):
+    for name, media_type in ((f.name, f.media_type) for f in schema.features if f.media_type):
         for record, value in enumerate(columns[name].values, first):
             try:
-                images.check(value.as_py())
-            except images.BadImage as error:
+                media_type.check(value.as_py())
+            except BadMedia as error:
                 raise SourceError(
                     f"{file}, record {record:,}: the {quoted(name)} {error}.",
                     f"Use {_CONVERT} with {option('on_error', 'skip')} to leave it out.",
@@ -210,7 +210,7 @@ def _index_file(
             except ValueError as error:
                 raise unreadable(file.location, chunk.first + start, error) from None
             _check_images(schema, columns, file.location, chunk.first + start)
-            totals.remarks.update(likely_images(schema.features, columns))
+            totals.remarks.update(likely_media(schema.features, columns))
             record_bytes = int(records.sizes[start : start + step].sum())
             own = SplitTotals.of_rows(0, schema, columns, record_bytes, measured=True)
             totals.merge(Totals(0, {split: own}, int(records.sizes.max()), stretches=[(split, len(starts))]), schema)

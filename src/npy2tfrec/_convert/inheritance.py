@@ -11,7 +11,6 @@ from .._format.names import SPLIT_COLUMN
 from .._format.split_rule import SplitRule
 from .._notes import Note
 from .._options.convert import Options, picks
-from .._sampling.timeline import dropped_times
 from .._sources.adapted import AdaptedSource
 from .._sources.base import Source
 from .._sources.discovery.discover import Given, Inputs, open_sources
@@ -74,8 +73,8 @@ def carry_over(run: dict[str, Any], dataset: Manifest, schema: Schema, totals: T
     run["left_out"] = list(dict.fromkeys([*left_out, *run["left_out"]]))
     if reading_options(dataset):
         run["earlier_options"] = reading_options(dataset)
-    if schema.time == dataset.time and dropped_times(dataset):
-        run["dropped_times"] = sorted({*dropped_times(dataset), *run.get("dropped_times", ())})
+    if schema.time == dataset.time and dataset._dropped_times:
+        run["dropped_times"] = sorted({*dataset._dropped_times, *run.get("dropped_times", ())})
     if rule and rule.method == "ordered" and run["split_by"] == "column" and totals.stretches and "sorted" not in run:
         run["stretches"] = totals.stretches
 
@@ -104,7 +103,7 @@ def _inherit(options: Options, base: Manifest | None, names: tuple[str, ...]) ->
         assumed["packed_hdf5"] = True
     unset = [name for name in names if getattr(options, name) in (None, ())]
     assumed["inherited"] = unset
-    if images := [feature.name for feature in base.features if feature.image]:
+    if images := [feature.name for feature in base.features if feature.media]:
         assumed |= {"images": images, "labels": base.labels, "features": [feature.name for feature in base.features]}
     return replace(options, assumed=assumed, **{name: getattr(stored, name) for name in unset})
 

@@ -313,7 +313,7 @@ def _check_repeated_options(options: Options, base: Manifest) -> None:
         "channel_axis": lambda: with_channel_axes(base.features, options) == list(base.features),
         "series": lambda: options.series == base.series,
         "time": lambda: base.time in (None, options.time),
-        "folds": lambda: options.folds == len(base._folds),
+        "folds": lambda: options.folds == len(base._profile.folds),
         "float32": lambda: all(dtype != "float64" or name == base.time for name, dtype in dtypes.items()),
         "one_hot": lambda: all(features[name].classes for name in match_columns(options.one_hot, features, "one_hot")),
     }

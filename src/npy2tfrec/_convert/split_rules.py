@@ -8,7 +8,7 @@ from .._format.split_rule import SplitRule
 from .._options.allow import Check
 from .._options.convert import Options
 from .._sources.base import Source
-from .._store.adjacency import how_scattered
+from .._store.shards.adjacency import how_scattered
 from .selection import redrawn_splits
 
 _IGNORE_THE_RULE = f"To ignore how it was split, use {Check.SPLIT_RULE.override}."
@@ -66,7 +66,7 @@ def follow_rule_of_base(options: Options, base: Manifest) -> Options:
     if options.append and options.seed not in (None, rule.seed):
         raise _in_another_way(base, rule, option("seed"))
     if options.append and list(options.split or ()) != list(rule.shares.items()):
-        shares = option("folds", len(base._folds)) if base._has_folds else option("split", rule.shares)
+        shares = option("folds", len(base._profile.folds)) if base._profile.has_folds else option("split", rule.shares)
         raise UsageError(
             f"{_was_split_with(base, rule)}, and other shares could leak groups.",
             f"Repeat its {shares}, or name one split. {_IGNORE_THE_RULE}",

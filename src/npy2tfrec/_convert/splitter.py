@@ -70,13 +70,13 @@ def _default_split(source: Source, options: Options, base: Manifest | None, nami
 
 def _check_no_train_beside_folds(splitter: Splitter, source: Source, options: Options, base: Manifest | None) -> None:
     """With folds, "train" stands for them, so rows in a split of that name would never be trained on."""
-    if not (options.append and base and base._has_folds):
+    if not (options.append and base and base._profile.has_folds):
         return
     declared = set(source.splits) - splitter.redrawn if splitter.naming_column else set()
     if "train" in declared.union(splitter.own_splits):
         raise UsageError(
             f'{base._folder} has folds, and "train" stands for all of them.',
-            f"Divide the new rows among them with {option('folds', len(base._folds))}.",
+            f"Divide the new rows among them with {option('folds', len(base._profile.folds))}.",
         )
 
 
@@ -116,7 +116,7 @@ def check_group_unit_is_known(
     rule = binding_rule(base, options)
     if not (base and rule and rule.method == "group" and key_type and key_type.time):
         return
-    if rule.key_type or rule.key in base._by_name:
+    if rule.key_type or rule.key in base._profile.by_name:
         return
     earlier_formats = {facts.get("format") for facts in base.runs[0]["sources"]}
     if {facts["format"] for facts in source.report({}, Remarks()).detected} != earlier_formats:

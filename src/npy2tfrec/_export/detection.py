@@ -17,7 +17,7 @@ from .._native import BYTES_LIST, FLOAT_LIST, INT64_LIST
 from .._notes import Note
 from .._storage import Location
 from .._store.scan import scan
-from .._store.shards.store import View
+from .._store.shards.store import ShardStore
 
 _LABEL_MAP = "label_map.pbtxt"
 _FLAGS = {"crowd": "image/object/is_crowd", "difficult": "image/object/difficult"}
@@ -57,17 +57,22 @@ def _label_map(ids: dict[bytes, int]) -> bytes:
 class _Examples:
     def __init__(self, manifest: Manifest) -> None:
         boxes = [feature for feature in manifest.features if feature.boxes_of]
-        classes = manifest._by_name.get("classes")
+        classes = manifest._profile.by_name.get("classes")
         if len(boxes) != 1 or not classes or (classes.dtype, classes.shape) != ("string", (None,)):
             raise UsageError(
                 f"{manifest._folder} has no boxes with classes.", "Convert COCO or Pascal VOC annotations."
             )
         self._image, self._boxes = boxes[0].boxes_of or "", boxes[0].name
-        self.names = [self._image, self._boxes, "classes", *(n for n in ("id", *_FLAGS) if n in manifest._by_name)]
+        self.names = [
+            self._image,
+            self._boxes,
+            "classes",
+            *(n for n in ("id", *_FLAGS) if n in manifest._profile.by_name),
+        ]
         found = {
             name
             for split in manifest.splits
-            for piece in scan(View(manifest, split), ["classes"])
+            for piece in scan(ShardStore(manifest, split), ["classes"])
             for name in piece["classes"].factorize()[0]
         }
         # The API's ids are ours plus one, since 0 is its background.
@@ -106,12 +111,12 @@ def export_detection(manifest: Manifest, folder: Location, progress: Callable[[f
     examples = _Examples(manifest)
     folder.make_folder()
     for split, location in zip(manifest.splits, detection_files(manifest, folder), strict=False):
-        view, done = View(manifest, split), 0
-        with location.writing() as file, closing(scan(view, examples.names)) as pieces:
+        store, done = ShardStore(manifest, split), 0
+        with location.writing() as file, closing(scan(store, examples.names)) as pieces:
             for columns in pieces:
                 file.write(b"".join(examples.records(columns, done)))
                 done += len(columns["classes"])
-                progress(manifest.splits[split].bytes * len(columns["classes"]) / view.rows)
+                progress(manifest.splits[split].bytes * len(columns["classes"]) / store.rows)
     (folder / _LABEL_MAP).write_bytes(_label_map(examples.ids))
     if examples.clipped:
         Note(f"Boxes that were clipped to their image, as the API needs: {examples.clipped:,}.").log()

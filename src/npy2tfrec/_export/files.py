@@ -19,7 +19,7 @@ from .._notes import Note
 from .._preprocess.fills import filled
 from .._storage import Location
 from .._store.scan import scan
-from .._store.shards.store import View
+from .._store.shards.store import ShardStore
 from .._store.tables import as_given, given_columns, record_batches
 
 Progress = Callable[[float], None]
@@ -79,12 +79,12 @@ def export_parquet(manifest: Manifest, folder: Location, progress: Progress) -> 
 
     folder.make_folder()
     for split, location in zip(manifest.splits, files_of(manifest, "parquet", folder), strict=True):
-        view, writer = View(manifest, split), None
+        store, writer = ShardStore(manifest, split), None
         with location.writing() as file, ExitStack() as closers:
-            for batch in record_batches(view, manifest.features):
+            for batch in record_batches(store, manifest.features):
                 writer = writer or closers.enter_context(pq.ParquetWriter(_Sink(file.write), batch.schema))
                 writer.write_batch(batch)
-                progress(manifest.splits[split].bytes * batch.num_rows / view.rows)
+                progress(manifest.splits[split].bytes * batch.num_rows / store.rows)
             assert writer
             writer.add_key_value_metadata({"npy2tfrec": _parquet_mark(location)})
 
@@ -100,7 +100,7 @@ def _text_dtype(feature: Feature, column: Column) -> np.dtype:
     return np.dtype(f"U{to_numpy(pc.utf8_length(column.values.view(TEXT)), np.int64).max(initial=1)}")
 
 
-def _dtypes(view: View, features: Sequence[Feature]) -> dict[str, np.dtype]:
+def _dtypes(store: ShardStore, features: Sequence[Feature]) -> dict[str, np.dtype]:
     """Text is read once beforehand, for its longest value."""
     dtypes = {
         f.name: numpy_time(f) if f.time else np.dtype("float64" if f.widens_for_gaps else f.dtype)
@@ -108,7 +108,7 @@ def _dtypes(view: View, features: Sequence[Feature]) -> dict[str, np.dtype]:
         if not f.is_text
     }
     texts = [feature for feature in features if feature.is_text]
-    for columns in scan(view, [feature.name for feature in texts]) if texts else ():
+    for columns in scan(store, [feature.name for feature in texts]) if texts else ():
         for feature in texts:
             own = _text_dtype(feature, columns[feature.name])
             dtypes[feature.name] = np.promote_types(own, dtypes.get(feature.name, own))
@@ -142,19 +142,19 @@ def export_npy(manifest: Manifest, folder: Location, progress: Progress) -> None
     for feature in (feature for feature in manifest.features if feature.ragged_rank):
         raise UsageError(f"{quoted(feature.name)} is ragged, and an NPY file holds rows of one shape.", _USE_PARQUET)
     for split in manifest.splits:
-        view = View(manifest, split)
+        store = ShardStore(manifest, split)
         (folder / split).make_folder()
         for first in range(0, len(manifest.features), _OPEN_FILES):
             stored = manifest.features[first : first + _OPEN_FILES]
             features = list(map(as_given, stored))
-            dtypes, share = _dtypes(view, features), len(stored) / len(manifest.features) / view.rows
+            dtypes, share = _dtypes(store, features), len(stored) / len(manifest.features) / store.rows
             with ExitStack() as closers:
                 files = [
-                    _npy_file(folder / split / _file_name(f.name), dtypes[f.name], (view.rows, *f.item_shape))
+                    _npy_file(folder / split / _file_name(f.name), dtypes[f.name], (store.rows, *f.item_shape))
                     for f in features
                 ]
                 writes = list(map(closers.enter_context, files))
-                for columns in given_columns(view, stored):
+                for columns in given_columns(store, stored):
                     for feature, write in zip(features, writes, strict=True):
                         for data in _npy_data(feature, columns[feature.name], dtypes[feature.name]):
                             write(as_bytes(data).data)

@@ -7,6 +7,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from .._errors import listed, quoted, safe
+from .._media.media_type import MediaType
+from .._media.registry import MEDIA_TYPES, media_type_named
 
 ITEM_BYTES = {
     "bool": 1,
@@ -65,8 +67,8 @@ class Feature:
     cast: bool = False
     #: Whether its values are categories, even if they are numbers, with a vocabulary that may be large.
     categorical: bool = False
-    #: Whether its bytes are an image file's, which loading decodes.
-    image: bool = False
+    #: If each row is a file that loading decodes: the name of its media type, such as "image".
+    media: str | None = None
     #: For boxes: the image in whose upright pixels they are xmin, ymin, xmax and ymax.
     boxes_of: str | None = None
     #: For integers: the name that the source gave to each from 0. For text: the classes that the source declares.
@@ -81,10 +83,10 @@ class Feature:
         members = f", of {listed(self.members, 3)}" if self.members else ""
         return f"<Feature {quoted(self.name)}: {self._kind}{shape}{', with gaps' * self.gaps}{members}>"
 
-    def _in_full(self) -> str:
-        """The fields of the first release. Datasets hold digests of this text, so it must not change."""
-        values = ", ".join(f"{field.name}={getattr(self, field.name)!r}" for field in fields(self)[:11])
-        return f"Feature({values})"
+    @property
+    def media_type(self) -> MediaType | None:
+        """What knows how to check, measure and decode its files, if it holds any."""
+        return media_type_named(self.media) if self.media else None
 
     @property
     def _kind(self) -> str:
@@ -106,13 +108,17 @@ class Feature:
         return self.dtype.startswith("float")
 
     @property
+    def is_complex(self) -> bool:
+        return self.dtype.startswith("complex")
+
+    @property
     def can_order_rows(self) -> bool:
         """Whether it is one time or one real number."""
         return not (self.shape or self.classes) and (self.is_float or "int" in self.dtype)
 
     @property
     def is_category(self) -> bool:
-        return (self.is_text and not self.image) or self.categorical
+        return (self.is_text and not self.media) or self.categorical
 
     @property
     def has_one_value(self) -> bool:
@@ -190,14 +196,26 @@ class Feature:
         """The dtype as people should read it."""
         if self.time:
             return safe(f"{self.time}[{self.unit}{f', {self.zone}' if self.zone else ''}]")
-        return "image" if self.image else self.dtype
+        return self.media or self.dtype
 
     def to_json(self) -> dict[str, Any]:
-        document = {"name": self.name, "dtype": self.dtype, "shape": list(self.shape), "encoding": self.encoding}
-        for field in fields(self)[3:-1]:
-            if (value := getattr(self, field.name)) is not field.default:
+        document: dict[str, Any] = {
+            "name": self.name,
+            "dtype": self.dtype,
+            "shape": list(self.shape),
+            "encoding": self.encoding,
+        }
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if field.name in document or value is field.default:
+                continue
+            if field.name == "media":
+                document[value] = True
+            elif field.name == "stored_as":
+                document[field.name] = value._asdict()
+            else:
                 document[field.name] = list(value) if isinstance(value, tuple) else value
-        return document | ({"stored_as": self.stored_as._asdict()} if self.stored_as else {})
+        return document
 
     def numbers_differ_from(self, other: "Feature") -> bool:
         """Whether a number stands for one class here and for another there."""
@@ -206,10 +224,12 @@ class Feature:
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> "Feature":
-        given = {field.name: document[field.name] for field in fields(cls)[:-1] if field.name in document}
-        values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in given.items()}
-        stored = document.get("stored_as")
-        return cls(**values, stored_as=stored and StoredAs(*map(stored.get, StoredAs._fields)))
+        values = {field.name: document[field.name] for field in fields(cls) if field.name in document}
+        values = {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
+        values["media"] = next((name for name in MEDIA_TYPES if document.get(name)), None)
+        if values.get("stored_as"):
+            values["stored_as"] = StoredAs(*map(values["stored_as"].get, StoredAs._fields))
+        return cls(**values)
 
 
 def time_columns(features: Sequence[Feature], chosen: str | None) -> list[Feature]:

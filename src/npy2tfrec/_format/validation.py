@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from .._errors import DatasetError, either, option, quoted
+from .._media.registry import MEDIA_TYPES
 from .._storage import Location, locate
 from .manifest import FORMAT_VERSION, Manifest, Shard, Split
 from .names import MANIFEST, MAX_SPLITS, SPLIT_NAME, WORK_FOLDER
@@ -134,7 +135,7 @@ def _manifest(document: dict[str, Any], version: int, folder: Location) -> Manif
     _expect(len(set(keys)) == len(keys), "two features have one name")
     for role in ("labels", "ids"):
         _expect(_all_of(top(role, list), str) and set(document[role]) <= set(by_name), f'"{role}" names no feature')
-    images = {None, *(feature.name for feature in features if feature.image)}
+    images = {None, *(feature.name for feature in features if feature.media)}
     _expect(all(feature.boxes_of in images for feature in features), '"boxes_of" names no image')
     largest = top("largest_record_bytes", int)
     _expect(largest <= MAX_RECORD_BYTES + 16, '"largest_record_bytes" is out of range')
@@ -163,7 +164,7 @@ def _manifest(document: dict[str, Any], version: int, folder: Location) -> Manif
     manifest = Manifest(features, labels, ids, splits, largest, training, runs, folder, version, series, time, rule)
     for name, constants in manifest.training.items():
         by_fold = _get(constants, "folds", list, "training", optional=True)
-        _expect(by_fold is None or len(by_fold) == len(manifest._folds), f"{quoted(name)} has wrong folds")
+        _expect(by_fold is None or len(by_fold) == len(manifest._profile.folds), f"{quoted(name)} has wrong folds")
         for own in by_fold or ():
             _per_feature({name: own}, by_name, "training")
     return manifest
@@ -185,7 +186,7 @@ def _check_run(run: Any) -> None:
         _get(run, key, kind, "a run")
     for key, kind in _OPTIONAL_RUN_KEYS.items():
         _get(run, key, kind, "a run", optional=True)
-    texts = run["notes"] + run["splits"] + run["left_out"]
+    texts = run["notes"] + run["splits"] + run["left_out"] + run.get("inherited_nan", [])
     _expect(_all_of(run["sources"], dict) and _all_of(texts, str), "a run is malformed")
     folds = [_get(own, "folds", int, "a run", optional=True) or 0 for own in (run, run["options"])]
     _expect(max(folds) <= MAX_SPLITS, "a run has too many folds")
@@ -223,7 +224,7 @@ def _feature(document: Any) -> Feature:
     _expect(len(shape) <= MAX_RANK and _all_of(shape, int, type(None)), f"{where} has an impossible shape")
     _expect(all(size is None or size >= 0 for size in shape), f"{where} has a negative size")
     optional = {"gaps": bool, "cast": bool, "categorical": bool, "stored_as": dict, "members": list, "classes": int}
-    optional |= {"image": bool, "boxes_of": str, "value_names": list}
+    optional |= dict.fromkeys(MEDIA_TYPES, bool) | {"boxes_of": str, "value_names": list}
     for key in (*optional, "one_hot_dtype", "time", "unit", "zone"):
         _get(document, key, optional.get(key, str), where, optional=True)
     feature = Feature.from_json(document)
@@ -234,7 +235,8 @@ def _feature(document: Any) -> Feature:
         _check_stored_as(feature, where)
     _expect(feature.time in (None, *TIME_KINDS), f"{where} has an unknown kind of time")
     _expect(not feature.time or (feature.dtype == "int64" and feature.unit), f"{where} has no unit of time")
-    _expect(not feature.image or (feature.dtype, shape) == ("binary", []), f"{where} cannot be an image")
+    if feature.media_type:
+        _expect((feature.dtype, shape) == ("binary", []), f"{where} cannot be {feature.media_type.noun}")
     _expect(not feature.boxes_of or (feature.is_float and shape == [None, 4]), f"{where} cannot be boxes")
     _expect(_all_of(feature.value_names or (), str), f"{where} has wrong names of values")
     axis = feature.channel_axis
@@ -281,18 +283,10 @@ def _split(name: str, document: Any, features: dict[str, Feature], smallest: int
     _expect(0 < _get(document, "rows", int, where) == split.rows, f"the rows of {where} are not those of its shards")
     _expect(sum(run[2] for shard in shards for run in shard.blocks) <= _MAX_SPLIT_BYTES, f"{where} is too large")
     _per_feature(split.statistics, features, f"the statistics of {where}")
-    for feature in (feature for feature in features.values() if feature.image):
-        _check_images(_get(split.statistics.get(feature.name), "images", dict, f"{quoted(feature.name)} in {where}"))
+    for feature in features.values():
+        if feature.media_type:
+            feature.media_type.read_statistics(split.statistics.get(feature.name, {}).get(feature.media_type.plural))
     return split
-
-
-def _check_images(facts: dict[str, Any]) -> None:
-    for key in ("width", "height"):
-        sizes = _get(facts, key, list, "an image")
-        _expect(len(sizes) == 2 and _all_of(sizes, int) and 0 < sizes[0] <= sizes[1] < 2**31, "a size is impossible")
-    for key in ("formats", "modes"):
-        counts = _get(facts, key, dict, "an image")
-        _expect(counts and _all_of(counts.values(), int), f'"{key}" of an image are malformed')
 
 
 def is_inside_folder(path: str) -> bool:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._errors import UsageError, quoted, require
 from .._loader.cursor import Cursor
-from .._loader.epochs import Epochs
+from .._loader.loader import Loader, open_store
 from .._loader.state import position_of, state_of
 from .._options.checks import checked, switch, whole_number
 from .._options.keywords import Dataset, with_options
@@ -34,33 +34,33 @@ def _dataloader_workers() -> int:
 class Batches:
     """The batches of a split. It has a `len()`, and each `iter()` is the next epoch."""
 
-    def __init__(self, epochs: Epochs) -> None:
-        self._epochs = epochs
-        self._cursor = Cursor(epochs)
+    def __init__(self, loader: Loader) -> None:
+        self._loader = loader
+        self._cursor = Cursor(loader)
         self._torch_dataset: Any = None
         self._was_opened_in_worker = _dataloader_workers() > 0
 
     def __repr__(self) -> str:
-        options = self._epochs.options
-        view = self._epochs.view
+        options = self._loader.options
+        store = self._loader.store
         size = f"{len(self):,} of size {options.batch_size:,}{', shuffled' * bool(options.shuffle)}"
-        return f"<Batches: {size}, from {quoted(view.name)} of {quoted(view.manifest._folder, 200)}>"
+        return f"<Batches: {size}, from {quoted(store.name)} of {quoted(store.profile.name, 200)}>"
 
     def __len__(self) -> int:
         latest = self._cursor.latest
         if latest is not None and not latest.is_closed:
-            return self._epochs.batches(latest.start)
-        return self._epochs.batches(self._cursor.next)
+            return self._loader.batches_from(latest.start)
+        return self._loader.batches_from(self._cursor.next)
 
     def __iter__(self) -> Iterator[Any]:
         self._check_not_in_a_worker()
         current = self._cursor.begin()
-        return current.counting(self._epochs.arrays(current.start))
+        return current.counting(self._loader.arrays(current.start))
 
     def _check_not_in_a_worker(self) -> None:
         """A worker may only read batches that it has opened itself, with a rank of its own."""
         workers = _dataloader_workers()
-        if not workers or (self._was_opened_in_worker and self._epochs.options.world_size % workers == 0):
+        if not workers or (self._was_opened_in_worker and self._loader.options.world_size % workers == 0):
             return
         harm = f"give every row {workers} times" if workers > 1 else "give the same epoch at every pass"
         raise UsageError(
@@ -81,7 +81,7 @@ class Batches:
         """
         if self._torch_dataset is not None:
             return self._torch_dataset.state_dict(taken)
-        return state_of(self._epochs, self._cursor.reached(taken))
+        return state_of(self._loader, self._cursor.reached(taken))
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """The next pass goes on from a position that `state_dict` gave, and later ones are whole epochs.
@@ -92,7 +92,7 @@ class Batches:
         """
         if is_called_by(*LIGHTNING):
             raise not_for_lightning()
-        self._cursor.go_to(position_of(self._epochs, state))
+        self._cursor.go_to(position_of(self._loader, state))
 
     def to_keras(self) -> Any:
         """A `keras.utils.PyDataset` for `fit`, `evaluate` and `predict`, on any back end and without TensorFlow."""
@@ -152,4 +152,5 @@ def batches(path: Dataset, split: str | None = None, **options: "Unpack[ReadKeyw
         for x, y in npy2tfrec.batches("data", batch_size=32, shuffle=True):
             step(x, y)
     """
-    return Batches(Epochs(path, split, ReadOptions.parse(**options)))
+    read_options = ReadOptions.parse(**options)
+    return Batches(Loader(open_store(path, split, read_options), read_options))

@@ -6,7 +6,7 @@ from typing import Any
 
 from .._errors import UsageError, require
 from .._loader.cursor import Cursor, Pass
-from .._loader.epochs import Position
+from .._loader.loader import Position
 from .._loader.lookup import BatchLookup
 from .callers import calling_loop, is_called_by
 
@@ -95,8 +95,8 @@ class IndexedBatches:
     def __init__(self, cursor: Cursor, description: str) -> None:
         self._cursor = cursor
         self._description = description
-        self._epochs = cursor.epochs
-        self._lookup = BatchLookup(self._epochs)
+        self._loader = cursor.loader
+        self._lookup = BatchLookup(self._loader)
         #: The positions that each loop of Keras has yet to get.
         self._loops: dict[FrameType, Iterator[Position]] = {}
         self._loops_begun = 0
@@ -108,7 +108,7 @@ class IndexedBatches:
         return f"{self._description}.to_keras()"
 
     def __len__(self) -> int:
-        return self._epochs.batches_per_pass
+        return self._loader.batches_per_pass
 
     def __getitem__(self, index: int) -> Any:
         if not 0 <= index < len(self):
@@ -122,7 +122,7 @@ class IndexedBatches:
             position = self._cursor.next.after(index)
         batch = self._lookup.get(position)
         # Keras would take the items of a bare tuple for x and y.
-        return batch if self._epochs.layout.has_labels else (batch,)
+        return batch if self._loader.preprocessor.roles.labels else (batch,)
 
     def _next_position(self, loop: FrameType) -> Position:
         if loop not in self._loops:
@@ -134,8 +134,8 @@ class IndexedBatches:
     def _begin_pass(self) -> Pass:
         self._loops_begun += 1
         latest = self._cursor.latest
-        if self._loops_begun == 2 and latest and not latest.is_finished and latest.given <= _PEEKED_BATCHES:
-            latest.given = 0
+        if self._loops_begun == 2 and latest and not latest.is_finished and latest.batches_given <= _PEEKED_BATCHES:
+            latest.batches_given = 0
             return latest
         return self._cursor.begin()
 
@@ -144,11 +144,11 @@ class IndexedBatches:
         first = current.start.batch + self._batches_to_skip
         self._batches_to_skip = 0
         for number in range(first, first + len(self)):
-            current.given += 1
-            if current.given == len(self):
+            current.batches_given += 1
+            if current.batches_given == len(self):
                 current.is_finished = current.is_closed = True
                 self._loops.pop(loop, None)
-            epochs_on, batch = divmod(number, self._epochs.whole_batches)
+            epochs_on, batch = divmod(number, self._loader.batches_per_epoch)
             yield Position(current.start.seed, current.start.epoch + epochs_on, batch)
 
     def set_epoch(self, epoch: int) -> None:
@@ -171,7 +171,7 @@ class IndexedBatches:
 
     def _check_position(self) -> None:
         start = self._cursor.next
-        if start.offset or start.batch != self._epochs.options.start_batch:
+        if start.offset or start.batch != self._loader.options.start_batch:
             raise UsageError(
                 "to_keras() cannot go on from a state inside an epoch: Keras needs one length for all epochs.",
                 "Use initial_epoch= with npy2tfrec.keras_callback.",
@@ -212,7 +212,7 @@ def as_py_dataset(cursor: Cursor, description: str) -> Any:
     keras = require("keras", "", "to_keras()")
     if not hasattr(keras.utils, "PyDataset"):
         raise UsageError("to_keras() needs Keras 3.", "With Keras 2, use npy2tfrec.load().")
-    if any(tensor.ragged_rank and not tensor.padding for tensor in cursor.epochs.tensors):
+    if any(tensor.ragged_rank and not tensor.padding for tensor in cursor.loader.preprocessor.tensors):
         raise UsageError("to_keras() needs dense arrays, and some features are ragged.", "Pass pad=True.")
 
     class BatchesDataset(IndexedBatches, keras.utils.PyDataset):  # type: ignore[name-defined]

@@ -15,27 +15,34 @@ import numpy as np
 from .._errors import UsageError
 from .._options.checks import checked, whole_number
 from .._permutation import derive_key
-from .epochs import Epochs, Position
+from .loader import Loader, Position
 
 Batch = TypeVar("Batch")
 
 MAX_WORKERS = 1024
-# The integers start with the origin, from which passes are counted. The mark has that count in its low bits, and above
-# them a token of the workers that began the latest pass. Last comes the mark that each worker saw when it last began.
-_SEED, _EPOCH, _BATCH, _OFFSET, _IS_PINNED, _IS_PLACED, _MARK, _WORKER_MARKS = range(8)
+# These are the places of the shared integers. The first four are the *origin*: the position that the cursor was last
+# moved to, from which passes are counted.
+_SEED, _EPOCH, _BATCH, _OFFSET = range(4)
+_IS_PINNED = 4
+_IS_PLACED = 5
+# The low bits of the *mark* count the passes since the origin. The high bits are a token of the workers that began the
+# latest pass.
+_MARK = 6
+# From here on is the mark that each worker saw when it last began a pass.
+_WORKER_MARKS = 7
 _COUNT_BITS = 32
 
 
 @dataclass
 class Pass:
-    """A run from `start` to the end of its epoch."""
+    """One iteration over the batches, from `start` to the end of its epoch."""
 
     start: Position
     #: Which pass since the origin this is, from 1.
     number: int
     #: A DataLoader's worker gives only every n-th batch.
     every: int = 1
-    given: int = 0
+    batches_given: int = 0
     is_finished: bool = False
     #: Whether it was finished or abandoned.
     is_closed: bool = False
@@ -43,13 +50,13 @@ class Pass:
     @property
     def position(self) -> Position:
         """The position of the next batch that it gives."""
-        return self.start.after(self.given * self.every)
+        return self.start.after(self.batches_given * self.every)
 
     def counting(self, batches: Iterable[Batch]) -> Generator[Batch, None, None]:
         """Yield the batches of this pass, and count them."""
         try:
             for batch in batches:
-                self.given += 1
+                self.batches_given += 1
                 yield batch
             self.is_finished = True
         finally:
@@ -57,16 +64,19 @@ class Pass:
 
 
 class Cursor:
-    """Each pass is the next epoch, until `set_epoch` pins one. With `start_batch`, each is the rest of one epoch."""
+    """The position of a loader's next pass, and the progress of its latest one.
 
-    def __init__(self, epochs: Epochs) -> None:
-        self.epochs = epochs
+    Each pass is the next epoch, until `set_epoch` pins one. With `start_batch`, each is the rest of one epoch.
+    """
+
+    def __init__(self, loader: Loader) -> None:
+        self.loader = loader
         #: The integers: a NumPy array, or whatever `share` was given.
         self.memory: Any = np.zeros(_WORKER_MARKS + MAX_WORKERS, np.int64)
         self._sharing_process: int | None = None
         self._pass: Pass | None = None
         self._passes_joined = 0
-        options = epochs.options
+        options = loader.options
         self._move(Position(secrets.randbits(64), options.epoch, options.start_batch))
         self._integers[_IS_PLACED] = options.epoch > 0
 
@@ -90,8 +100,8 @@ class Cursor:
         return int(self._integers[_MARK]) % 2**_COUNT_BITS
 
     def _start_after(self, passes: int) -> Position:
-        """Return where the pass starts that follows so many passes from the origin."""
-        options = self.epochs.options
+        """Return the position at which iteration starts once `passes` passes have been made from the origin."""
+        options = self.loader.options
         seed, epoch, batch, offset, is_pinned = self._integers[:_IS_PLACED].tolist()
         if not options.shuffle:
             seed = None
@@ -116,20 +126,21 @@ class Cursor:
         return None
 
     def _move(self, origin: Position, passes: int = 0) -> None:
+        """Set a new origin, and forget all passes but the given number."""
         self._integers[:_IS_PINNED] = [(origin.seed or 0) % 2**64, origin.epoch, origin.batch, origin.offset]
         self._integers[_WORKER_MARKS:] = 0
         self._integers[_MARK] = passes
         self._pass = None
 
     def go_to(self, position: Position) -> None:
-        """Start the next pass there."""
+        """Make the next pass start at this position."""
         self._move(position)
         self._integers[_IS_PLACED] = True
 
     def set_epoch(self, epoch: int) -> None:
         """Every pass is this epoch, until this is called again. A loaded position in that epoch is kept."""
         epoch = checked("epoch", epoch, whole_number(0))
-        options = self.epochs.options
+        options = self.loader.options
         if options.start_batch and epoch != options.epoch:  # It holds for every pass, so that epoch would lose batches.
             raise UsageError(
                 f"Cannot go to epoch {epoch!r}: start_batch={options.start_batch} gives only the rest of "
@@ -137,7 +148,9 @@ class Cursor:
                 "Open the data again without start_batch for the other epochs, or resume with load_state_dict().",
             )
         start = self.next
-        self.go_to(start if start.epoch == epoch else Position(start.seed, epoch, options.start_batch))
+        if start.epoch != epoch:
+            start = Position(start.seed, epoch, options.start_batch)
+        self.go_to(start)
         self._integers[_IS_PINNED] = True
 
     def unpin(self) -> None:
@@ -165,7 +178,9 @@ class Cursor:
         self._passes_joined += 1
         token = derive_key(base_seed, self._passes_joined) % 2**31 + 1
         mark = int(self._integers[_MARK])
-        if mark >> _COUNT_BITS != token or mark == int(self._integers[_WORKER_MARKS + worker]):
+        is_of_other_workers = mark >> _COUNT_BITS != token
+        was_seen_before = mark == int(self._integers[_WORKER_MARKS + worker])
+        if is_of_other_workers or was_seen_before:
             mark = (token << _COUNT_BITS) + mark % 2**_COUNT_BITS + 1
             self._integers[_MARK] = mark
         self._integers[_WORKER_MARKS + worker] = mark
@@ -186,9 +201,9 @@ class Cursor:
         if taken is not None:
             taken = checked("taken", taken, whole_number(0))
             start = self.latest_start
-            if taken > self.epochs.batches(start):
+            if taken > self.loader.batches_from(start):
                 raise UsageError(
-                    f"taken is {taken:,}, but this pass has {self.epochs.batches(start):,} batches.",
+                    f"taken is {taken:,}, but this pass has {self.loader.batches_from(start):,} batches.",
                     "Count from the start of each pass, also of one that was resumed.",
                 )
             return start.after(taken)

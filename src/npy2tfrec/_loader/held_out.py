@@ -4,25 +4,37 @@ from .._errors import UsageError, listed, quoted
 from .._format.split_expressions import split_names
 from .._options.allow import Check
 from .._options.load import ReadOptions
-from .._store.shards.store import View
+from .._store.row_store import RowStore
 
 
-def check_held_out_rows(view: View, options: ReadOptions) -> None:
-    manifest = view.manifest
-    if not manifest._has_folds or Check.HELD_OUT in options.allow:
-        return
-    names = split_names(view.name)
-    folds = set(manifest._folds)
-    held_out = [split for split in manifest.splits if split not in folds and split != "train"]
-    if "all" in names - manifest.splits.keys() and held_out and (options.shuffle or options.balance):
+def check_held_out_rows(store: RowStore, options: ReadOptions) -> None:
+    if store.profile.has_folds and Check.HELD_OUT not in options.allow:
+        _check_all_is_not_trained_on(store, options)
+        _check_scaling_leaves_out_other_folds(store, options)
+
+
+def _check_all_is_not_trained_on(store: RowStore, options: ReadOptions) -> None:
+    """Refuse to shuffle or balance "all" if it includes a split such as test, since that is done only to train."""
+    profile = store.profile
+    names_all = "all" in split_names(store.name) and "all" not in profile.splits
+    held_out = [split for split in profile.splits if split not in (*profile.folds, "train")]
+    if names_all and held_out and (options.shuffle or options.balance):
         raise UsageError(
             f'"all" includes {listed(held_out)}, which is held out from the folds.',
             f'To train on every fold, load "train" without fold=. For every row, pass {Check.HELD_OUT.override}.',
         )
-    is_scaled = options.uses_scaling and any("folds" in constants for constants in manifest.training.values())
-    if is_scaled and options.fold is None and names & folds and not names >= folds:
+
+
+def _check_scaling_leaves_out_other_folds(store: RowStore, options: ReadOptions) -> None:
+    """Refuse to scale some folds by the statistics of all, which would leak the others into training."""
+    profile = store.profile
+    if not options.uses_scaling or options.fold is not None:
+        return
+    named_folds = split_names(store.name).intersection(profile.folds)
+    is_only_some_folds = 0 < len(named_folds) < len(profile.folds)
+    if is_only_some_folds and any(profile.constants(feature).differ_by_fold for feature in profile.features):
         raise UsageError(
-            f"{quoted(view.name)} is only some of the folds, and would be scaled with the rows of all of them.",
+            f"{quoted(store.name)} is only some of the folds, and would be scaled with the rows of all of them.",
             'Pass fold=K, and load "train" or "val": the scaling then leaves out fold K. '
             f"To scale with every fold, pass {Check.HELD_OUT.override}.",
         )

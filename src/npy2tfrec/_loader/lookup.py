@@ -5,14 +5,17 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from .epochs import Epochs, Position
+from .loader import Loader, Position
 
 
 class BatchLookup:
-    """Batches that are asked for in order come from one stream, which reads ahead. Any other starts a new stream."""
+    """Random access to a loader's batches.
 
-    def __init__(self, epochs: Epochs) -> None:
-        self._epochs = epochs
+    Batches that are asked for in order come from one stream, which reads ahead. Any other starts a new stream.
+    """
+
+    def __init__(self, loader: Loader) -> None:
+        self._loader = loader
         self._lock = threading.Lock()
         self._stream: Iterator[Any] = iter(())
         #: The process that the stream runs in, and the position of its next batch.
@@ -21,10 +24,10 @@ class BatchLookup:
     def get(self, position: Position) -> Any:
         with self._lock:
             if self._expected != (os.getpid(), position):
-                self._stream = self._epochs.arrays(position)
+                self._stream = self._loader.arrays(position)
             self._expected = None  # A stream that has raised gives no more.
             batch = next(self._stream)
-            if self._epochs.batches(position) > 1:
+            if self._loader.batches_from(position) > 1:
                 self._expected = (os.getpid(), position.after(1))
             else:
                 self._stream = iter(())  # This frees its threads and buffers.

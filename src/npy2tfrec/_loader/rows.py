@@ -9,92 +9,112 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 import pyarrow as pa
 
-from .._columns.column import Column
+from .._columns.items import BatchGroup, ColumnSelection
 from .._errors import UsageError, counted, listed, quoted, require
-from .._format.validation import read_manifest
 from .._integers import arange
 from .._options.keywords import Dataset
 from .._options.load import ReadOptions
-from .._preprocess.images import ImageDecoder
-from .._preprocess.preprocessor import check_image_options, feature_names
-from .._preprocess.tensor_builder import Transforms
+from .._preprocess.boxes import box_transforms
+from .._preprocess.media import ColumnDecoder, check_decode_options_are_used
+from .._preprocess.roles import feature_names
+from .._preprocess.tensor_builder import TensorBuilder
 from .._preprocess.tensors import Tensor, as_array, as_objects
+from .._preprocess.transform import Context
+from .._store.row_store import Columns, RowStore
 from .._store.scan import scan
-from .._store.shards.fetch import RowReader
-from .._store.shards.store import View
 from .._store.tables import record_batches
-from .stream import BatchGroup, Pick
+from .loader import open_store
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_NULLABLE_INTEGERS = [f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
 
 
 class Rows:
     """The rows of a split, read and checked as they are asked for. A DataLoader or Grain can take it as it is."""
 
-    def __init__(self, view: View, names: list[str], options: ReadOptions) -> None:
-        self._view, self._features, self._options = view, [view.manifest.feature(name) for name in names], options
-        check_image_options(self._features, options)
-        self._read = {*names, *(f.boxes_of for f in self._features if f.boxes_of and options.image_size)}
-        self._reader = RowReader(view, self._read)
+    def __init__(self, store: RowStore, names: list[str], options: ReadOptions) -> None:
+        self._store = store
+        self._names = names
+        self._options = options
+        self._features = [store.profile.feature(name) for name in names]
+        check_decode_options_are_used(self._features, options)
+        self._transforms = box_transforms(self._features, options)
+        extra_columns = (selection for transform in self._transforms for selection in transform.extra_columns)
+        self._names_to_read = {*names, *(selection.name for selection in extra_columns)}
+        self._reader = store.reader(self._names_to_read)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Rows, (self._view, [feature.name for feature in self._features], self._options)
+        return Rows, (self._store, self._names, self._options)
 
     def __repr__(self) -> str:
-        where = f"{quoted(self._view.name)} of {quoted(self._view.manifest._folder, 200)}"
-        return f"<Rows: {len(self):,} from {where}, with {listed((feature.name for feature in self._features), 5)}>"
+        where = f"{quoted(self._store.name)} of {quoted(self._store.profile.name, 200)}"
+        return f"<Rows: {len(self):,} from {where}, with {listed(self._names, 5)}>"
 
     def __len__(self) -> int:
-        return self._view.rows
+        return self._store.rows
 
     @cached_property
-    def _makers(self) -> dict[str, Tensor | ImageDecoder]:
-        """Images need no one size here, since a single row may be asked for."""
-        manifest, options = self._view.manifest, self._options
-        transforms = Transforms(manifest, self._view.whole_splits(), options)
+    def _makers(self) -> dict[str, Tensor | ColumnDecoder]:
+        """What makes each feature's values. Media is no tensor here, since a single file may have any shape."""
+        store = self._store
+        builder = TensorBuilder(store.profile, store.statistics, self._options)
+        makers: dict[str, Tensor | ColumnDecoder] = {}
         try:
-            return {
-                f.name: ImageDecoder(f, f.name in manifest.labels, options)
-                if f.image and options.decode
-                else transforms.input(f, Pick(f.name))
-                for f in self._features
-            }
+            for feature in self._features:
+                if feature.media and self._options.decode:
+                    is_target = feature.name in store.profile.labels
+                    makers[feature.name] = ColumnDecoder(feature, store.statistics, self._options, is_target=is_target)
+                else:
+                    makers[feature.name] = builder.input(feature)
         except UsageError as error:
             raise UsageError(error.problem, "Use to_arrow() or to_pandas(), or leave it out of features=.") from None
+        return makers
 
-    def _values(self, columns: dict[str, Column], stacks_images: bool) -> dict[str, Any]:
-        group = BatchGroup(len(next(iter(columns.values()))), {Pick(name): own for name, own in columns.items()})
-        statistics = self._view.manifest.splits[self._view.slices[0].split].statistics
-
-        def made(name: str, maker: Tensor | ImageDecoder) -> Any:
+    def _values(self, columns: Columns, row_numbers: np.ndarray, *, stacks_media: bool) -> dict[str, Any]:
+        """Return each feature's values in some rows, as an array or, for media that is not stacked, an iterator."""
+        group = BatchGroup(len(row_numbers), {ColumnSelection(name): column for name, column in columns.items()})
+        for transform in self._transforms:
+            group = transform(group, Context(seed=None, epoch=0, positions=row_numbers))
+        values: dict[str, Any] = {}
+        for name, maker in self._makers.items():
             if isinstance(maker, Tensor):
-                return as_array(as_objects(maker.make(group)))
-            if stacks_images:
-                return maker.stacked_as_they_are(columns[name], statistics[name]["images"]).values
-            return maker.each(columns[name])
+                values[name] = as_array(as_objects(maker.make(group)))
+            elif stacks_media:
+                values[name] = maker.stack_if_alike(columns[name])
+            else:
+                values[name] = maker.each(columns[name])
+        return values
 
-        return {name: made(name, maker) for name, maker in self._makers.items()}
+    def _read(self, key: Any, *, stacks_media: bool) -> dict[str, Any]:
+        row_numbers = self._row_numbers(key)
+        return self._values(self._reader.read(row_numbers), row_numbers, stacks_media=stacks_media)
 
-    def _numbers(self, key: Any) -> np.ndarray:
+    def _row_numbers(self, key: Any) -> np.ndarray:
+        """Return the rows that a slice, a mask or a list of numbers stands for, counted from 0."""
         if isinstance(key, slice):
             return arange(*key.indices(len(self)))
-        found = np.asarray(key)
-        if found.dtype == bool and found.shape == (len(self),):
-            return np.flatnonzero(found)
-        if found.ndim != 1 or (found.size and found.dtype.kind not in "iu"):
-            if found.ndim == 1 and all(type(number) is int for number in found):
-                raise IndexError(f"There are {counted(len(self), 'row')}.")
-            if found.dtype == bool and found.ndim == 1 and len(found) > 1:
-                raise TypeError(f"A mask needs a value for each of the {len(self):,} rows, not {len(found):,}.")
-            raise TypeError(
-                f"Rows are chosen by a number, a slice, a list of numbers or a mask, not by {quoted(repr(key))}."
-                + " To choose features, pass features= to rows()." * isinstance(key, str)
-            )
-        if found.size and not -len(self) <= int(found.min()) <= int(found.max()) < len(self):
-            outside = int(found.max()) if int(found.max()) >= len(self) else int(found.min())
-            raise IndexError(f"There is no row {outside:,}: {self._view.name} has {counted(len(self), 'row')}.")
-        return found.astype(np.int64) % len(self)
+        chosen = np.asarray(key)
+        if chosen.dtype == bool and chosen.shape == (len(self),):
+            return np.flatnonzero(chosen)
+        if chosen.ndim != 1 or (chosen.size and chosen.dtype.kind not in "iu"):
+            raise self._bad_key_error(key, chosen)
+        if chosen.size:
+            for number in (int(chosen.max()), int(chosen.min())):
+                if not -len(self) <= number < len(self):
+                    raise IndexError(f"There is no row {number:,}: {self._store.name} has {counted(len(self), 'row')}.")
+        return chosen.astype(np.int64) % len(self)
+
+    def _bad_key_error(self, key: Any, chosen: np.ndarray) -> Exception:
+        if chosen.ndim == 1 and all(type(number) is int for number in chosen):  # They are too large for int64.
+            return IndexError(f"There are {counted(len(self), 'row')}.")
+        if chosen.ndim == 1 and chosen.dtype == bool and len(chosen) > 1:
+            return TypeError(f"A mask needs a value for each of the {len(self):,} rows, not {len(chosen):,}.")
+        problem = f"Rows are chosen by a number, a slice, a list of numbers or a mask, not by {quoted(repr(key))}."
+        if isinstance(key, str):
+            problem += " To choose features, pass features= to rows()."
+        return TypeError(problem)
 
     @overload
     def __getitem__(self, key: int | np.integer) -> dict[str, Any]: ...
@@ -103,40 +123,47 @@ class Rows:
     def __getitem__(self, key: slice | Sequence[int] | np.ndarray) -> dict[str, np.ndarray]: ...
 
     def __getitem__(self, key: Any) -> dict[str, Any]:
-        """A dict of one row's values; or, for several rows, of arrays as in a batch."""
+        """Return a dict of one row's values; or, for several rows, of arrays as in a batch."""
         if isinstance(key, numbers.Integral) or getattr(key, "ndim", None) == 0:  # A bool fails as a mask.
-            return self.__getitems__([key.item() if hasattr(key, "item") else key])[0]
-        return self._values(self._reader.read(self._numbers(key)), True)
+            number = key.item() if hasattr(key, "item") else key
+            return self.__getitems__([number])[0]
+        return self._read(key, stacks_media=True)
 
     def __getitems__(self, keys: Sequence[int]) -> list[dict[str, Any]]:
-        """A dict for each row, from one read. A DataLoader calls this for a batch."""
-        return list(_apart(self._values(self._reader.read(self._numbers(keys)), False)))
+        """Return a dict for each row, from one read. A DataLoader calls this for a batch."""
+        return list(_each_row(self._read(keys, stacks_media=False)))
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        for columns in scan(self._view, self._read):
-            yield from _apart(self._values(columns, False))
+        start = 0
+        for columns in scan(self._store, self._names_to_read):
+            stop = start + len(columns[self._names[0]])
+            yield from _each_row(self._values(columns, arange(start, stop), stacks_media=False))
+            start = stop
 
     def to_arrow(self) -> pa.Table:
-        """All the rows, in memory: text as strings, times as times, each axis as a list, and gaps as nulls.
+        """Return all the rows in memory: text as strings, times as times, each axis as a list, and gaps as nulls.
 
         Images are their files' bytes, and boxes are as they are stored.
         """
-        return pa.Table.from_batches(list(record_batches(self._view, self._features)))
+        return pa.Table.from_batches(list(record_batches(self._store, self._features)))
 
     def to_pandas(self) -> "pd.DataFrame":
-        """As `to_arrow`. Integers and bools with gaps get pandas's nullable dtypes, so they stay exact."""
-        pd, table = require("pandas", "", "to_pandas()"), self.to_arrow()
-        nullable = {pa.from_numpy_dtype(name.lower()): pd.api.types.pandas_dtype(name) for name in _NULLABLE}
-        nullable[pa.bool_()] = pd.BooleanDtype()
-        columns = zip(table.column_names, table.columns, strict=True)
-        return pd.DataFrame({n: c.to_pandas(types_mapper=nullable.get if c.null_count else None) for n, c in columns})
+        """Return the table of `to_arrow` as a DataFrame. Integers and bools with gaps get nullable dtypes."""
+        pd = require("pandas", "", "to_pandas()")
+        nullable_dtypes = {pa.bool_(): pd.BooleanDtype()}
+        for name in _NULLABLE_INTEGERS:
+            nullable_dtypes[pa.from_numpy_dtype(name.lower())] = pd.api.types.pandas_dtype(name)
+        table = self.to_arrow()
+        series = {}
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            # Without such a dtype, pandas would round integers with gaps to float64.
+            series[name] = column.to_pandas(types_mapper=nullable_dtypes.get if column.null_count else None)
+        return pd.DataFrame(series)
 
 
-_NULLABLE = [f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
-
-
-def _apart(arrays: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    return (dict(zip(arrays, values, strict=True)) for values in zip(*arrays.values(), strict=True))
+def _each_row(values_by_name: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for row in zip(*values_by_name.values(), strict=True):
+        yield dict(zip(values_by_name, row, strict=True))
 
 
 def rows(
@@ -173,9 +200,9 @@ def rows(
         rows = npy2tfrec.rows("data", "val")
         rows[17], rows[10:20], rows[[5, 3, 5]]
     """
-    manifest = read_manifest(path)
-    names = list(manifest._by_name) if features is None else feature_names("features", features)
     options = ReadOptions.parse(
         image_size=image_size, channels=channels, decode=decode, cache_dir=cache_dir, cache_mb=cache_mb
     )
-    return Rows(View(manifest, split, None, options.cache), list(dict.fromkeys(names)), options)
+    store = open_store(path, split, options)
+    names = store.profile.by_name if features is None else feature_names("features", features)
+    return Rows(store, list(dict.fromkeys(names)), options)

@@ -5,70 +5,86 @@ from typing import Any
 
 from .._errors import UsageError
 from .._permutation import derive_key
-from .epochs import Epochs, Position
+from .loader import Loader, Position
 
 _START_AGAIN = "start its epoch again with set_epoch()"
 
 
-def _order(epochs: Epochs) -> dict[str, Any]:
-    options, view = epochs.options, epochs.view
-    shares = sorted(map(repr, options.balance.items())) if isinstance(options.balance, Mapping) else options.balance
-    windows = epochs.sampler.windows
+def _order(loader: Loader) -> dict[str, Any]:
+    """Return all that the order of the batches depends on, apart from the seed. States of every release hold this."""
+    options = loader.options
+    items = loader.sampler.items
     order: dict[str, Any] = {
-        "data": f"{derive_key(view.slices, [shard.crc32c for shard in view.files.shards]):016x}",
+        "data": f"{loader.store.fingerprint():016x}",
         "shuffle": options.shuffle,
-        "balance": shares and f"{derive_key(shares, epochs.layout.classes):016x}",
+        "balance": _balance_key(loader),
         "bucket_by": options.bucket_by,
-        "window": options.window and f"{windows.span} rows, every {windows.stride}",
+        "window": None,
     }
     if options.window:
-        order["windows"] = windows.items
-    if not _counts_items(epochs):
-        order |= _step_shape(epochs)
-    if options.bucket_by is not None or (options.shuffle is True and not options.balance):
+        order["window"] = f"{items.span} rows, every {items.stride}"
+        order["windows"] = items.count
+    if not _counts_items(loader):
+        order |= _step_shape(loader)
+    shuffles_blocks = options.shuffle is True and not options.balance
+    if options.bucket_by is not None or shuffles_blocks:
         order["memory_mb"] = options.memory_mb
-    if epochs.sampler.table is not view.table:
-        order["pieces"] = epochs.sampler.table.blocks
+    if loader.spreads_rare_classes:
+        order["pieces"] = loader.sampler.blocks.count
     if options.bucket_by is not None:
         order["drop_remainder"] = options.drop_remainder
     return order
 
 
-def _step_shape(epochs: Epochs) -> dict[str, int]:
-    return {"batch_size": epochs.options.batch_size, "world_size": epochs.options.world_size}
+def _balance_key(loader: Loader) -> str | bool:
+    """Return a digest of the balanced label and its shares, or False. The text that is digested must not change."""
+    label = loader.balanced_label
+    balance = loader.options.balance
+    if label is None:
+        return False
+    shares = sorted(map(repr, balance.items())) if isinstance(balance, Mapping) else balance
+    key = derive_key(shares, f"Pick(name={label.name!r}, offsets={label.offsets!r})")
+    return f"{key:016x}"
 
 
-def _counts_items(epochs: Epochs) -> bool:
+def _step_shape(loader: Loader) -> dict[str, int]:
+    return {"batch_size": loader.options.batch_size, "world_size": loader.options.world_size}
+
+
+def _counts_items(loader: Loader) -> bool:
     """Whether all ranks together have taken the first so many items, whatever their number and batches."""
-    return epochs.options.shuffle == "rows" and epochs.options.bucket_by is None
+    return loader.options.shuffle == "rows" and loader.options.bucket_by is None
 
 
-def state_of(epochs: Epochs, position: Position) -> dict[str, Any]:
-    state = {"epoch": position.epoch, "batches": position.batch, "seed": position.seed, "order": _order(epochs)}
-    if _counts_items(epochs):
+def state_of(loader: Loader, position: Position) -> dict[str, Any]:
+    """Return a position as `state_dict` gives it."""
+    state = {"epoch": position.epoch, "batches": position.batch, "seed": position.seed, "order": _order(loader)}
+    if _counts_items(loader):
         # The batches resume each rank exactly. The rows serve where the steps have another shape.
         state["offset"] = position.offset
-        state["steps"] = _step_shape(epochs) | {"drop_remainder": epochs.options.drop_remainder}
-        state["rows"] = position.offset + epochs.shares(position.offset).items_taken(position.batch)
+        state["steps"] = _step_shape(loader) | {"drop_remainder": loader.options.drop_remainder}
+        state["rows"] = position.offset + loader.shares(position.offset).items_taken(position.batch)
     return state
 
 
-def position_of(epochs: Epochs, state: Mapping[str, Any]) -> Position:
-    """Return the position that `state_of` saved, once it is known to be one in these epochs."""
-    options = epochs.options
+def position_of(loader: Loader, state: Mapping[str, Any]) -> Position:
+    """Return the position that `state_of` saved, once it is known to be one of this loader."""
+    options = loader.options
     if not isinstance(state, Mapping) or not isinstance(state.get("order"), Mapping):
         raise _not_a_state()
     if options.start_batch:
         raise UsageError("load_state_dict() cannot be used with start_batch.", "Choose one.")
-    _check_order(epochs, state)
+    _check_order(loader, state)
     seed = _count(state, "seed") if options.shuffle else None
     epoch = _count(state, "epoch")
-    if not _counts_items(epochs):
+    if not _counts_items(loader):
         return Position(seed, epoch, _count(state, "batches"))
-    has_same_steps = state.get("steps") == _step_shape(epochs) | {"drop_remainder": options.drop_remainder}
-    offset = min(_count(state, "offset" if has_same_steps else "rows"), epochs.sampler.windows.items)
-    epochs.shares(offset).check_steps_are_equal()
-    return Position(seed, epoch, _count(state, "batches") if has_same_steps else 0, offset)
+    has_same_steps = state.get("steps") == _step_shape(loader) | {"drop_remainder": options.drop_remainder}
+    saved_offset = _count(state, "offset" if has_same_steps else "rows")
+    offset = min(saved_offset, loader.sampler.items.count)
+    loader.shares(offset).check_steps_are_equal()
+    batch = _count(state, "batches") if has_same_steps else 0
+    return Position(seed, epoch, batch, offset)
 
 
 def _not_a_state() -> UsageError:
@@ -76,27 +92,30 @@ def _not_a_state() -> UsageError:
 
 
 def _count(state: Mapping[str, Any], key: str) -> int:
+    """Return one of the state's whole numbers. It comes from a file, so it is checked."""
     number = state.get(key)
     if type(number) is not int or number < 0:
         raise _not_a_state()
     return number
 
 
-def _check_order(epochs: Epochs, state: Mapping[str, Any]) -> None:
-    ours = _order(epochs)
-    if epochs.options.seed is not None and epochs.options.shuffle:
-        ours["seed"] = epochs.options.seed
+def _check_order(loader: Loader, state: Mapping[str, Any]) -> None:
+    """Refuse a state that was saved with another order than the loader's."""
+    current = _order(loader)
+    if loader.options.seed is not None and loader.options.shuffle:
+        current["seed"] = loader.options.seed
     saved = {**state["order"], "seed": state.get("seed")}
-    saved.setdefault("windows", ours.get("windows"))  # States of 1.1.0 do not count their windows.
-    for name, value in ours.items():
+    saved.setdefault("windows", current.get("windows"))  # States of 1.1.0 do not count their windows.
+    for name, value in current.items():
         if saved.get(name) != value:
             raise _another_order(name, saved.get(name), value)
 
 
-def _another_order(name: str, saved: Any, ours: Any) -> UsageError:
+def _another_order(name: str, saved: Any, current: Any) -> UsageError:
+    """Return the error for one key of `_order` that differs."""
     if name == "windows":
         return UsageError(
-            f"The state was saved with {saved!r} windows, and these batches have {ours:,}.",
+            f"The state was saved with {saved!r} windows, and these batches have {current:,}.",
             f"Resume with the same max_gap, features and missing, or {_START_AGAIN}.",
         )
     if name == "pieces":
@@ -111,4 +130,4 @@ def _another_order(name: str, saved: Any, ours: Any) -> UsageError:
         return UsageError(f"The state was saved with another {name}.", hint)
     if name in ("batch_size", "world_size"):
         hint += ' With shuffle="rows", and no bucket_by, it may change.'
-    return UsageError(f"The state was saved with {name}={saved!r}, and these batches have {ours!r}.", hint)
+    return UsageError(f"The state was saved with {name}={saved!r}, and these batches have {current!r}.", hint)

@@ -1,8 +1,8 @@
-"""From an epoch's draws to decoded columns, in groups of whole batches. One pool of threads reads, and one decodes."""
+"""From an epoch's draws to decoded groups of batches. One pool of threads fetches the draws, and another decodes."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -10,11 +10,13 @@ import numpy as np
 
 from .._columns.buffers import BufferPool, ranges
 from .._columns.column import Column, concatenate_each
+from .._columns.items import BatchGroup, ColumnSelection, RowSpan
 from .._errors import DatasetError
 from .._integers import arange
-from .._sampling.block_order import BUFFERS_PER_MEMORY, Draw, Windows
-from .._store.shards.fetch import RowFetch, RowReader
-from .._store.shards.store import View
+from .._sampling.draws import DRAWS_PER_MEMORY, Draw
+from .._sampling.items import Items
+from .._sampling.schedule import Schedule
+from .._store.row_store import Columns, RowStore
 from .._threads import ordered_map, usable_cores
 
 Result = TypeVar("Result")
@@ -22,162 +24,179 @@ Result = TypeVar("Result")
 # Groups are large enough to spread Python's cost, and a small share of the memory.
 _GROUP_BYTES = 16 << 20
 _GROUPS_PER_MEMORY = 16
+# The draws that are being fetched, and the groups that are being decoded, may take the memory of this many draws.
+_DRAWS_IN_FETCHING = 5
+_DRAWS_IN_DECODING = 2
 _MAX_THREADS = 3
-# Copying values straight to their shuffled places saves a pass over the records, but misses the cache for each value.
-_SCATTERED_KEYS = 4
+_SPARE_BUFFERS = 2
 
 
 @dataclass(frozen=True)
-class Pick:
-    """Of one feature, the row at an offset in each item, or the rows at several."""
+class _FetchedItems:
+    """Consecutive items of an epoch that are in memory, and may still have to be decoded."""
 
-    name: str
-    offsets: int | range | tuple[int, ...] = 0
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return () if isinstance(self.offsets, int) else (len(self.offsets),)
-
-    @property
-    def spans(self) -> list[tuple[int, int]]:
-        """The first offset and the length of each run of rows."""
-        if isinstance(self.offsets, range):
-            return [(self.offsets.start, len(self.offsets))]
-        return [(offset, 1) for offset in np.ravel(self.offsets).tolist()]
-
-
-@dataclass(frozen=True)
-class BatchGroup:
-    """A whole number of batches, or the short last one."""
-
-    items: int
-    columns: dict[Pick, Column]
-
-
-@dataclass(frozen=True)
-class _Fetched:
-    #: For each item in turn, what `decode` finds it by.
+    #: A handle for each item.
     handles: np.ndarray | range
-    decode: Callable[[Any], dict[Pick, Column]]
+    #: Gives the columns of any slice of the handles.
+    decode: Callable[[Any], dict[ColumnSelection, Column]]
+    #: The mean memory that an item takes.
     item_bytes: int
 
+    def __len__(self) -> int:
+        return len(self.handles)
+
+    def __getitem__(self, items: slice) -> "_FetchedItems":
+        return replace(self, handles=self.handles[items])
+
+    def decoded(self) -> "_FetchedItems":
+        """Return the same items decoded, so that they no longer keep the memory of their whole draw alive."""
+        columns = self.decode(self.handles)
+        return _FetchedItems(range(len(self)), lambda _: columns, self.item_bytes)
+
 
 @dataclass(frozen=True)
-class _Job:
+class _GroupToDecode:
     """The items of one group, which may come from several draws."""
 
-    number: int
-    pieces: list[tuple[_Fetched, np.ndarray | range]]
-    items: int
-    item_bytes: int
+    #: Where they stand among all the items that the pass reads.
+    places: range
+    pieces: list[_FetchedItems]
+    #: The memory that they will take.
+    size_bytes: int
 
 
-class ColumnStream:
-    def __init__(self, view: View, picks: Iterable[Pick], windows: Windows, memory_bytes: int) -> None:
-        self._picks, self._windows, self._memory_bytes = list(dict.fromkeys(picks)), windows, memory_bytes
-        self._reader, self._pool = RowReader(view, {pick.name for pick in self._picks}), BufferPool(2)
-        self._spans = sorted({span for pick in self._picks for span in pick.spans})
+class GroupStream:
+    """Reads the `selections` of a store's items in any order, ahead of the caller and within `memory_bytes`.
+
+    `output_bytes` is the memory that one item takes once it is preprocessed.
+    """
+
+    def __init__(
+        self, store: RowStore, items: Items, selections: Iterable[ColumnSelection], output_bytes: int, memory_bytes: int
+    ) -> None:
+        self._dataset_name = store.profile.name
+        self._items = items
+        self._selections = list(dict.fromkeys(selections))
+        self._output_bytes = output_bytes
+        self._memory_bytes = memory_bytes
+        self._reader = store.reader({selection.name for selection in self._selections})
+        self._buffers = BufferPool(_SPARE_BUFFERS)
+        self._spans = sorted({span for selection in self._selections for span in selection.spans})
         #: How many rows are read for an item that shares none with others.
-        self.rows_per_item = min(windows.span, sum(length for _, length in self._spans))
-        keys = self._reader.decoder.parser.keys
-        is_worth_it = len(keys) <= _SCATTERED_KEYS + sum(key.fixed_bytes or 0 for key in keys) // 64
-        self._scatters = is_worth_it and self._reader.decoder.is_fixed and not view.is_reordered
-
-    def _fetch(self, draw: Draw) -> _Fetched:
-        items, order = draw.items()
-        firsts, reader = self._windows.first_rows(items), self._reader
-        if self._windows.span == 1 and self._scatters:
-            columns = self._scattered(reader.view.stored(firsts), order)
-            return _Fetched(range(len(order)), partial(self._slice, columns), draw.cost // draw.size)
-        if self._windows.span == 1:
-            data, starts = reader.records(firsts, self._pool.allocate)
-            return _Fetched(starts[order], partial(self._decode, data), len(data) // len(starts))
-        # Windows overlap, so each row is decoded once and then copied. Rows that no pick needs are never read.
-        gaps = np.append(np.diff(firsts), self._windows.span)
-        needed = [ranges(firsts + offset, np.minimum(gaps, length)) for offset, length in self._spans]
-        rows = needed[0] if len(needed) == 1 else np.unique(np.concatenate(needed))
-        data, starts = reader.records(rows, self._pool.allocate)
-        take = partial(self._take, reader.decode(data, starts), rows)
-        return _Fetched(firsts[order], take, len(data) * self.rows_per_item // len(rows))
-
-    def _scattered(self, rows: np.ndarray, order: np.ndarray) -> dict[str, Column]:
-        places, files, decoder = np.empty(len(rows), np.int64), self._reader.view.files, self._reader.decoder
-        places[order] = arange(len(rows))
-        memory = self._pool.allocate(decoder.parser.memory_bytes(len(rows)))
-        with files.decoding():
-            for records, wanted in RowFetch(files, rows, decoder.record_bytes).chunks():
-                starts = records.offsets[wanted]
-                decoder.parser.scatter(records.data, starts, places[: len(starts)], memory, len(rows))
-                places = places[len(starts) :]
-        return decoder.fixed_columns(memory, len(rows))
-
-    def _slice(self, columns: dict[str, Column], rows: range) -> dict[Pick, Column]:
-        return {pick: columns[pick.name].slice(rows.start, rows.stop) for pick in self._picks}
-
-    def _decode(self, data: np.ndarray, starts: np.ndarray) -> dict[Pick, Column]:
-        columns = self._reader.decode(data, starts)
-        return {pick: columns[pick.name] for pick in self._picks}
-
-    def _take(self, columns: dict[str, Column], rows: np.ndarray, firsts: np.ndarray) -> dict[Pick, Column]:
-        def places(spans: list[tuple[int, int]]) -> np.ndarray:
-            return np.hstack([np.searchsorted(rows, firsts + at)[:, None] + arange(n) for at, n in spans]).ravel()
-
-        taken = {offsets: places(Pick("", offsets).spans) for offsets in {pick.offsets for pick in self._picks}}
-        return {pick: columns[pick.name].take(taken[pick.offsets]) for pick in self._picks}
-
-    def _jobs(self, draws: Iterable[Draw], size: int, items: int, item_bytes: int, exact: bool) -> Iterator[_Job]:
-        """Each has a multiple of `size` items, or just `size` if `exact`, and the last has the rest."""
-        group_bytes = min(_GROUP_BYTES, self._memory_bytes // _GROUPS_PER_MEMORY)
-        threads, budget_bytes = min(_MAX_THREADS, usable_cores()), self._memory_bytes * 5 // 8
-        pieces: list[tuple[_Fetched, np.ndarray | range]] = []
-        done = given = number = 0
-        results = ordered_map(self._fetch, draws, threads, budget_bytes=budget_bytes, cost_bytes=lambda draw: draw.cost)
-        with closing(results):
-            for fetched in results if items else ():
-                handles, cost = fetched.handles[: items - done], max(1, item_bytes, fetched.item_bytes)
-                step = size if exact else max(1, group_bytes // cost // size) * size
-                while len(handles):
-                    count = -done % size or min(step, len(handles) // size * size) or size
-                    pieces.append((fetched, handles[:count]))
-                    done, handles = done + len(handles[:count]), handles[count:]
-                    if done % size == 0 or done == items:
-                        yield _Job(number, pieces, done - given, cost)
-                        pieces, given, number = [], done, number + 1
-                if pieces:  # Decoded now, the rest of this draw does not keep all of its memory alive.
-                    pieces[-1] = _decoded(*pieces[-1])
-                del fetched
-                if done == items:
-                    break
-        self._pool.clear()
-        if done != items:
-            folder = self._reader.view.files.folder
-            raise DatasetError(f"{folder} gave {done:,} rows where its manifest promises {items:,}.")
+        self.rows_per_item = min(items.span, sum(span.length for span in self._spans))
 
     def groups(
-        self,
-        draws: Iterable[Draw],
-        size: int,
-        items: int,
-        item_bytes: int,
-        finish: Callable[[int, BatchGroup], Result],
-        exact: bool = False,
+        self, draws: Iterable[Draw], schedule: Schedule, finish: Callable[[range, BatchGroup], Result]
     ) -> Generator[Result, None, None]:
-        """`finish` of each group of the first `items`, and its number. One takes `item_bytes` when it is finished."""
+        """Yield what `finish` returns for each group and its places. It runs on the thread that decoded the group.
 
-        def decode(job: _Job) -> Result:
-            columns = concatenate_each([fetched.decode(handles) for fetched, handles in job.pieces])
-            job.pieces.clear()
-            return finish(job.number, BatchGroup(job.items, columns))
+        A group is whole pools of the schedule, and only one if each pool is dealt out again.
+        """
+
+        def decode(group: _GroupToDecode) -> Result:
+            columns = concatenate_each([piece.decode(piece.handles) for piece in group.pieces])
+            group.pieces.clear()  # The records are freed before the tensors are made.
+            return finish(group.places, BatchGroup(len(group.places), columns))
 
         return ordered_map(
             decode,
-            self._jobs(draws, size, items, item_bytes, exact),
+            self._cut_into_groups(draws, schedule),
             min(_MAX_THREADS, usable_cores()),
-            budget_bytes=2 * self._memory_bytes // BUFFERS_PER_MEMORY,
-            cost_bytes=lambda job: job.items * job.item_bytes,
+            budget_bytes=self._memory_bytes * _DRAWS_IN_DECODING // DRAWS_PER_MEMORY,
+            cost_bytes=lambda group: group.size_bytes,
         )
 
+    def _cut_into_groups(self, draws: Iterable[Draw], schedule: Schedule) -> Iterator[_GroupToDecode]:
+        all_items = schedule.items_to_read
+        pool_size = schedule.items_per_pool
+        pieces: list[_FetchedItems] = []
+        group_start = items_done = 0
+        with closing(self._fetch_ahead(draws)) as fetched_draws:
+            for fetched in fetched_draws:
+                fetched = fetched[: all_items - items_done]
+                item_bytes = max(1, self._output_bytes, fetched.item_bytes)
+                group_size = self._group_size(schedule, item_bytes)
+                while len(fetched):
+                    count = _items_to_take(items_done, len(fetched), pool_size, group_size)
+                    pieces.append(fetched[:count])
+                    fetched = fetched[count:]
+                    items_done += len(pieces[-1])
+                    if items_done % pool_size == 0 or items_done == all_items:
+                        places = range(group_start, items_done)
+                        yield _GroupToDecode(places, pieces, len(places) * item_bytes)
+                        pieces = []
+                        group_start = items_done
+                if pieces:
+                    pieces[-1] = pieces[-1].decoded()
+                del fetched  # Or it would stay alive while the next draw is awaited.
+                if items_done == all_items:
+                    break
+        self._buffers.clear()
+        if items_done != all_items:
+            raise DatasetError(
+                f"{self._dataset_name} gave {items_done:,} rows where its manifest promises {all_items:,}."
+            )
 
-def _decoded(fetched: _Fetched, handles: np.ndarray | range) -> tuple[_Fetched, np.ndarray | range]:
-    columns = fetched.decode(handles)
-    return _Fetched(handles, lambda _: columns, fetched.item_bytes), handles
+    def _group_size(self, schedule: Schedule, item_bytes: int) -> int:
+        """Return the most items that a group should have."""
+        if schedule.is_dealt_again:
+            return schedule.items_per_pool
+        group_bytes = min(_GROUP_BYTES, self._memory_bytes // _GROUPS_PER_MEMORY)
+        return max(1, group_bytes // item_bytes // schedule.items_per_pool) * schedule.items_per_pool
+
+    def _fetch_ahead(self, draws: Iterable[Draw]) -> Generator[_FetchedItems, None, None]:
+        return ordered_map(
+            self._fetch_rows if self._items.span == 1 else self._fetch_windows,
+            draws,
+            min(_MAX_THREADS, usable_cores()),
+            budget_bytes=self._memory_bytes * _DRAWS_IN_FETCHING // DRAWS_PER_MEMORY,
+            cost_bytes=lambda draw: draw.memory_bytes,
+        )
+
+    def _fetch_rows(self, draw: Draw) -> _FetchedItems:
+        """Fetch items that are one row each."""
+        ascending, order = draw.items()
+        fetched = self._reader.fetch(self._items.first_rows(ascending), order, self._buffers.allocate)
+        decode_rows = fetched.decode
+
+        def decode(handles: Any) -> dict[ColumnSelection, Column]:
+            columns = decode_rows(handles)
+            return {selection: columns[selection.name] for selection in self._selections}
+
+        return _FetchedItems(fetched.handles, decode, fetched.row_bytes)
+
+    def _fetch_windows(self, draw: Draw) -> _FetchedItems:
+        """Fetch items of several rows. They overlap, so each row is decoded once, and copied to its windows later."""
+        ascending, order = draw.items()
+        first_rows = self._items.first_rows(ascending)
+        # A span needs only the rows up to where the same span of the next window starts.
+        distances = np.append(np.diff(first_rows), self._items.span)
+        needed = [ranges(first_rows + span.offset, np.minimum(distances, span.length)) for span in self._spans]
+        rows = needed[0] if len(needed) == 1 else np.unique(np.concatenate(needed))
+        fetched = self._reader.fetch(rows, None, self._buffers.allocate)
+        take_windows = partial(self._take_windows, fetched.decode(fetched.handles), rows)
+        return _FetchedItems(first_rows[order], take_windows, fetched.row_bytes * self.rows_per_item)
+
+    def _take_windows(
+        self, columns: Columns, rows: np.ndarray, first_rows: np.ndarray
+    ) -> dict[ColumnSelection, Column]:
+        """Return the windows that start at `first_rows`, out of `columns` that hold the ascending `rows`."""
+        spans_by_offsets = {selection.offsets: selection.spans for selection in self._selections}
+        positions = {offsets: _positions_of(spans, rows, first_rows) for offsets, spans in spans_by_offsets.items()}
+        return {selection: columns[selection.name].take(positions[selection.offsets]) for selection in self._selections}
+
+
+def _positions_of(spans: list[RowSpan], rows: np.ndarray, first_rows: np.ndarray) -> np.ndarray:
+    """Return where in the ascending `rows` the spans of each window lie, window after window."""
+    of_each_span = [np.searchsorted(rows, first_rows + span.offset)[:, None] + arange(span.length) for span in spans]
+    return np.hstack(of_each_span).ravel()
+
+
+def _items_to_take(done: int, available: int, pool_size: int, group_size: int) -> int:
+    """Return how many items go into the next piece of a group, so that groups end between pools."""
+    left_in_pool = -done % pool_size
+    if left_in_pool:
+        return left_in_pool
+    if available < pool_size:
+        return pool_size
+    return min(group_size, available // pool_size * pool_size)

@@ -1,7 +1,7 @@
 """`verify`: a dataset against its manifest, or any TFRecord files against their own checksums."""
 
 from collections.abc import Callable, Iterable
-from contextlib import closing, nullcontext, suppress
+from contextlib import closing, suppress
 from functools import partial
 from glob import has_magic
 
@@ -12,6 +12,7 @@ from .._format.validation import is_dataset, read_manifest
 from .._notes import Note
 from .._options.checks import checked, progress_bar, whole_number
 from .._options.keywords import Dataset
+from .._progress import ProgressBar
 from .._sources.discovery.completeness import missing_shards
 from .._sources.discovery.paths import find_files
 from .._sources.formats.tfrecord.files import are_tfrecords, compression_of
@@ -37,58 +38,82 @@ def verify(path: Dataset, workers: int | None = None, *, progress: bool = False)
     """
     threads = usable_cores() if workers is None else checked("workers", workers, whole_number(1))
     with closing(progress_bar(progress)) as bar:
-        if entries := _loose_files(path):
-            bar.total_bytes = sum(entry.size_bytes for entry in entries)
-            found = list(ordered_map(partial(_check_file, partial(bar, "Verifying")), entries, threads))
-            damage = tuple(own for _, own in found if own)
-            # One file that is named alone stands for itself.
-            if not isinstance(path, Manifest) and entries[0].location != locate(path):
-                damage += missing_files(entry.location for entry in entries)
-            return Verification(len(entries), sum(rows for rows, _ in found), bar.total_bytes, damage)
+        entries = _loose_files(path)
+        if entries:
+            return _verify_loose_files(path, entries, threads, bar)
         manifest = read_manifest(path)
         bar.total_bytes = sum(split.bytes for split in manifest.splits.values())
         bar("Verifying", 0)
         return verify_dataset(manifest, threads, partial(bar, "Verifying"))
 
 
+def _verify_loose_files(path: Dataset, entries: list[Entry], threads: int, bar: ProgressBar) -> Verification:
+    bar.total_bytes = sum(entry.size_bytes for entry in entries)
+    results = list(ordered_map(partial(_check_file, partial(bar, "Verifying")), entries, threads))
+    damage = tuple(file_damage for _, file_damage in results if file_damage)
+    # One file that is named alone stands for itself, and not for the set that its name belongs to.
+    if not isinstance(path, Manifest) and entries[0].location != locate(path):
+        damage += missing_files(entry.location for entry in entries)
+    return Verification(len(entries), sum(rows for rows, _ in results), bar.total_bytes, damage)
+
+
 def missing_files(files: Iterable[Location]) -> tuple[Damage, ...]:
     """Return the damage of numbered files, such as train-00003-of-00012, of which some are not there."""
-    lacking = missing_shards(files).items()
-    return tuple(Damage("", glob, range(0), f"going by their names, lack {counted(n, 'file')}") for glob, n in lacking)
-
-
-def _describes_shards(name: str) -> bool:
-    return name == MANIFEST or bool(tag_of(name) and name.endswith(".index"))
+    return tuple(
+        Damage("", pattern, range(0), f"going by their names, lack {counted(count, 'file')}")
+        for pattern, count in missing_shards(files).items()
+    )
 
 
 def _loose_files(path: Dataset) -> list[Entry]:
-    """Empty unless the path names TFRecord files that are no dataset, and no dataset that has lost its manifest."""
-    if isinstance(path, Manifest) or is_dataset(str(location := locate(path))):
+    """Return the TFRecord files that a path names, unless they are a dataset or have merely lost their manifest."""
+    if isinstance(path, Manifest):
         return []
-    is_glob = has_magic(location.path) and not location.entry()
-    with nullcontext() if is_glob else suppress(SourceError):
-        root, entries, notes = find_files(location, None, "tfrecord")
-        entries = [entry for entry in entries if not _describes_shards(entry.location.name)]
-        first = entries[0].location if entries else root
-        has_indexes = root == location and (
-            (root / INDEX_FOLDER).entry() or (tag_of(first.name) and (first.parent / index_name(first.name)).entry())
-        )
-        is_one_file = bool(entries) and first == location and not location.name.endswith(".json")
-        if not has_indexes and (is_one_file or are_tfrecords(entries)):
-            if empty := [entry.location for entry in entries if not entry.size_bytes]:
-                notes.append(
-                    Note(f"Found {counted(len(empty), 'empty file')}, which may be cut short: {listed(empty, 3)}.")
-                )
-            for note in notes:
-                note.log()
-            return entries
-        if is_glob:
+    location = locate(path)
+    if is_dataset(str(location)):
+        return []
+    if has_magic(location.path) and not location.entry():
+        entries = _find_loose_files(location)
+        if not entries:
             raise SourceError(f"{location} matches no TFRecord files.", "For a dataset, give its folder.")
+        return entries
+    with suppress(SourceError):  # The caller then says that there is no dataset.
+        return _find_loose_files(location)
     return []
 
 
+def _find_loose_files(location: Location) -> list[Entry]:
+    root, entries, notes = find_files(location, None, "tfrecord")
+    entries = [entry for entry in entries if not _describes_shards(entry.location.name)]
+    first = entries[0].location if entries else root
+    if root == location and _has_our_indexes(root, first):
+        return []
+    is_one_file = bool(entries) and first == location and not location.name.endswith(".json")
+    if not is_one_file and not are_tfrecords(entries):
+        return []
+    empty = [entry.location for entry in entries if not entry.size_bytes]
+    if empty:
+        notes.append(Note(f"Found {counted(len(empty), 'empty file')}, which may be cut short: {listed(empty, 3)}."))
+    for note in notes:
+        note.log()
+    return entries
+
+
+def _describes_shards(name: str) -> bool:
+    """Whether a file is a manifest or one of our block indexes."""
+    return name == MANIFEST or bool(tag_of(name) and name.endswith(".index"))
+
+
+def _has_our_indexes(folder: Location, first_file: Location) -> bool:
+    if (folder / INDEX_FOLDER).entry():
+        return True
+    return bool(tag_of(first_file.name) and (first_file.parent / index_name(first_file.name)).entry())
+
+
 def _check_file(progress: Callable[[int], object], entry: Entry) -> tuple[int, Damage | None]:
-    rows, compression = 0, compression_of(entry.location)
+    """Return how many sound records a file starts with, and its first damage if it has any."""
+    compression = compression_of(entry.location)
+    rows = 0
     try:
         for chunk in chunks(entry.location, compression, entry.size_bytes):
             rows += len(chunk.records)

@@ -1,4 +1,4 @@
-"""Transforms that fill gaps and scale numbers. They belong together, since a fill is scaled too."""
+"""Filling missing values, as `missing=` asks."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,151 +7,155 @@ from typing import Any
 
 import numpy as np
 
-from .._columns.buffers import allocate, strings_from, to_arrow
+from .._columns.buffers import strings_from, to_arrow
 from .._columns.column import Column
 from .._errors import UsageError, quoted
-from .._format.manifest import Manifest
+from .._format.profile.data_profile import DataProfile
+from .._format.profile.scaling import scaling_of
 from .._format.schema import Feature
+from .._format.statistics import SplitStatistics
 from .._options.load import ReadOptions
-from .tensors import Transform
+from .scaling import broadcastable, standardising
+from .tensors import ColumnStep
 
-_EXACT_IN_FLOAT = 2**53
-# While the mean is within this many deviations of 0, float32 arithmetic is as good as its result.
-_FLOAT32_OFFSET = 4
+_EXACT_IN_FLOAT64 = 2**53
 
 
-def filled(column: Column, fill: Any, dtype: str, nans_too: bool = False) -> Column:
-    """A ragged row that is missing stays empty."""
+def filled(column: Column, fill: Any, dtype: str, *, nans_too: bool = False) -> Column:
+    """Return numbers as `dtype`, with `fill` in each missing row. A ragged row that is missing stays empty."""
     values = column.values.astype(dtype, copy=False)
-    holes: Any = False
+    is_missing: Any = False
     if column.valid is not None and not column.lengths:
-        holes = ~column.valid.reshape(-1, *[1] * (values.ndim - 1))
+        is_missing = ~column.valid.reshape(-1, *[1] * (values.ndim - 1))
     if nans_too:
-        holes = holes | np.isnan(values)
-    return replace(column, values=np.where(holes, np.asarray(fill, dtype), values) if np.any(holes) else values)
+        is_missing = is_missing | np.isnan(values)
+    if np.any(is_missing):
+        values = np.where(is_missing, np.asarray(fill, dtype), values)
+    return replace(column, values=values)
 
 
 def filled_text(column: Column, fill: bytes | None) -> Column:
+    """Return text with `fill` in each missing row. Without a fill, or if the text is ragged, such a row is empty."""
     if not fill or column.valid is None or column.lengths:
         return column
     import pyarrow.compute as pc
 
-    present = to_arrow(np.repeat(column.valid, len(column.values) // len(column)))
-    return replace(column, values=pc.if_else(present, column.values, strings_from([fill])[0]))
-
-
-def _for_each_value(by_channel: np.ndarray, feature: Feature, column: Column) -> np.ndarray:
-    """Return numbers that broadcast against a row in a shape that broadcasts against the column's values."""
-    axis = feature.scaled_axis
-    if axis is None or axis >= feature.ragged_rank or not by_channel.ndim:
-        return by_channel
-    return by_channel.ravel()[column.positions_on(axis)].reshape(-1, *[1] * len(feature.item_shape))
-
-
-def standardising(feature: Feature, mean: np.ndarray, std: np.ndarray) -> Transform:
-    """To float32 with the train mean at 0 and the train deviation at 1."""
-    is_tame = (np.abs(mean) <= _FLOAT32_OFFSET * std).all() and 1e-30 < std.min() <= std.max() < 1e30
-    working = np.float32 if is_tame else np.float64
-    mean, std = mean.astype(working), std.astype(working)
-
-    def scale(column: Column) -> Column:
-        centred = np.subtract(column.values, _for_each_value(mean, feature, column), dtype=working)
-        scaled = np.divide(centred, _for_each_value(std, feature, column), out=allocate(centred.shape, np.float32))
-        return replace(column, values=scaled)
-
-    return scale
+    is_present = to_arrow(np.repeat(column.valid, len(column.values) // len(column)))
+    return replace(column, values=pc.if_else(is_present, column.values, strings_from([fill])[0]))
 
 
 class Fills:
-    def __init__(self, manifest: Manifest, statistics: dict[str, dict[str, Any]], options: ReadOptions) -> None:
-        self._manifest, self._statistics = manifest, statistics
+    """Chooses what each feature's missing values become, and gives the steps that fill them."""
+
+    def __init__(self, profile: DataProfile, statistics: SplitStatistics, options: ReadOptions) -> None:
+        self._profile = profile
+        self._statistics = statistics
         self._policy = "mean" if options.encode in (True, "ids") else options.missing
-        self._given = options.missing if isinstance(options.missing, Mapping) else {}
-        for name in self._given:
-            manifest.feature(name)
+        #: The fill values that the user gave, by feature name. They come before the policy.
+        self._named = options.missing if isinstance(options.missing, Mapping) else {}
+        for name in self._named:
+            profile.feature(name)  # It refuses an unknown name.
 
     def covers(self, feature: Feature) -> bool:
-        """Whether its gaps come out as something that a model can take."""
-        return feature.name in self._given or self._policy == "mask" or (self._policy == "mean" and not feature.is_text)
+        """Whether the feature's missing values come out as something that a model can take."""
+        if feature.name in self._named or self._policy == "mask":
+            return True
+        return self._policy == "mean" and not feature.is_text
 
-    def text(self, feature: Feature) -> bytes | None:
-        if feature.name not in self._given:
+    def named_text(self, feature: Feature) -> bytes | None:
+        """Return the text that the user gave for a feature's missing values, if any."""
+        if feature.name not in self._named:
             return None
-        if not isinstance(fill := self._given[feature.name], str | bytes):
+        fill = self._named[feature.name]
+        if not isinstance(fill, str | bytes):
             raise UsageError(f"missing: {fill!r} cannot fill the text of {quoted(feature.name)}.")
         return fill.encode() if isinstance(fill, str) else fill
 
-    def scaled(self, feature: Feature, purpose: str) -> list[Transform]:
-        """Standardised, with a missing value as its fill would be."""
-        scale = standardising(feature, *self._manifest._scaling(feature, purpose))
-        if feature.name in self._given and self._has_missing_values(feature):
-            return [self._filling(feature, self._number(feature), "float64"), scale]
-        if feature.name in self._given:
-            self._number(feature)
-        return [scale, self._filling(feature, 0 if self.covers(feature) else np.nan, "float32")]
+    def named_category(self, feature: Feature) -> Any:
+        """Return the category that the user gave for a feature's missing values, if any."""
+        if feature.is_text or feature.name not in self._named:
+            return self.named_text(feature)
+        return self._named_number(feature).item()
 
-    def _has_missing_values(self, feature: Feature) -> bool:
-        return feature.gaps or self._manifest._holds_nan(feature.name)
+    def _named_number(self, feature: Feature) -> np.ndarray:
+        """Return the number that the user gave for a feature, or one for each position of its last axis."""
+        fill = np.asarray(self._named[feature.name])
+        fits = fill.dtype.kind in ("biufc" if feature.is_complex else "biuf")
+        if fits and feature.is_float:
+            finite = fill[np.isfinite(fill)]
+            fits = bool((np.abs(finite) <= float(np.finfo(feature.dtype).max)).all())
+        if not fits or fill.shape not in ((), feature.item_shape[-1:]):
+            raise UsageError(
+                f"missing: {self._named[feature.name]!r} cannot fill the numbers of {quoted(feature.name)}."
+            )
+        return fill
 
-    def category(self, feature: Feature) -> Any:
-        """The value that a gap in a category counts as, if one was given."""
-        if feature.is_text or feature.name not in self._given:
-            return self.text(feature)
-        return self._number(feature).item()
+    def _may_lack_values(self, feature: Feature) -> bool:
+        return feature.gaps or self._profile.holds_nan(feature)
 
-    def unscaled(self, feature: Feature) -> tuple[str, list[Transform]]:
-        """The dtype that it comes out in, and the transforms. Integers become float64 if they cannot hold the fill."""
+    def scaled_steps(self, feature: Feature, purpose: str) -> list[ColumnStep]:
+        """Return the steps that fill and standardise a feature. A fill value is scaled like any other."""
+        standardise = standardising(self._profile, feature, purpose)
+        if feature.name in self._named:
+            fill = self._named_number(feature)
+            if self._may_lack_values(feature):
+                return [self._filling(feature, fill, "float64"), standardise]
+        # The mean is 0 once it is scaled.
+        scaled_fill = 0 if self.covers(feature) else np.nan
+        return [standardise, self._filling(feature, scaled_fill, "float32")]
+
+    def unscaled_steps(self, feature: Feature) -> tuple[str, list[ColumnStep]]:
+        """Return the dtype of a feature once it is filled, and the steps.
+
+        Integers become float64 if their dtype cannot hold the fill.
+        """
         dtype = feature.dtype
-        if not feature.is_float and (not feature.gaps or feature.ragged_rank):
+        has_nothing_to_fill = not feature.is_float and (not feature.gaps or feature.ragged_rank)
+        if has_nothing_to_fill:
             return dtype, []
         if self._policy == "mask":
             return dtype, [self._filling(feature, 0, dtype)]
         fill: Any = np.nan
         keeps_dtype = not feature.widens_for_gaps
-        if feature.name in self._given:
-            fill = self._number(feature)
+        if feature.name in self._named:
+            fill = self._named_number(feature)
             with np.errstate(all="ignore"):
                 keeps_dtype = keeps_dtype or np.array_equal(fill.astype(dtype), fill)
-        elif self._policy == "mean" and self._has_missing_values(feature):
-            mean = self._manifest._scaling(feature, 'missing="mean"')[0]
-            fill = partial(_for_each_value, mean, feature)
+        elif self._policy == "mean" and self._may_lack_values(feature):
+            mean, _ = scaling_of(self._profile, feature, 'missing="mean"')
+            fill = partial(broadcastable, mean, feature)
         if keeps_dtype:
             return dtype, [self._filling(feature, fill, dtype)]
-        return "float64", [self._exact_in_float64(feature), self._filling(feature, fill, "float64")]
+        return "float64", [self._checking_exact_in_float64(feature), self._filling(feature, fill, "float64")]
 
-    def _filling(self, feature: Feature, fill: Any, dtype: str) -> Transform:
-        """`fill` is a value, or a function that gives one for a column."""
-        # Only a NaN that has a mask may become 0.
-        has_mask = feature.members or self._manifest._holds_nan(feature.name)
-        nans_too = feature.is_float and self.covers(feature) and (self._policy != "mask" or bool(has_mask))
-        return lambda column: filled(column, fill(column) if callable(fill) else fill, dtype, nans_too)
+    def _filling(self, feature: Feature, fill: Any, dtype: str) -> ColumnStep:
+        """Return a step that fills with a value, or with what a function `fill` gives for the column."""
+        nans_too = feature.is_float and self.covers(feature)
+        if self._policy == "mask":  # Only a NaN that a mask marks may become 0.
+            nans_too = nans_too and bool(feature.members or self._profile.holds_nan(feature))
 
-    def _number(self, feature: Feature) -> np.ndarray:
-        fill = np.asarray(self._given[feature.name])
-        fits = fill.dtype.kind in ("biufc" if "complex" in feature.dtype else "biuf")
-        if fits and feature.is_float:
-            fits = bool((np.abs(fill[np.isfinite(fill)]) <= float(np.finfo(feature.dtype).max)).all())
-        if not fits or fill.shape not in ((), feature.item_shape[-1:]):
-            raise UsageError(
-                f"missing: {self._given[feature.name]!r} cannot fill the numbers of {quoted(feature.name)}."
-            )
-        return fill
+        def fill_column(column: Column) -> Column:
+            value = fill(column) if callable(fill) else fill
+            return filled(column, value, dtype, nans_too=nans_too)
 
-    def _exact_in_float64(self, feature: Feature) -> Transform:
-        """Refuses at once if the statistics show a value that would be rounded, or else when one comes."""
+        return fill_column
 
-        def check(*extremes: int | None) -> None:
-            if any(abs(value or 0) > _EXACT_IN_FLOAT for value in extremes):
+    def _checking_exact_in_float64(self, feature: Feature) -> ColumnStep:
+        """Return a step that refuses integers that float64 would round. If the statistics show one, refuse now."""
+
+        def check(extremes: list[int | None]) -> None:
+            if any(abs(value or 0) > _EXACT_IN_FLOAT64 for value in extremes):
                 raise UsageError(
                     f"{quoted(feature.name)} has gaps, and integers past 2**53 that float64 would round.",
                     f'Use missing="mask", or missing={{{quoted(feature.name)}: 0}}.',
                 )
 
-        def transform(column: Column) -> Column:
+        def check_column(column: Column) -> Column:
             if column.values.itemsize == 8:
-                check(int(column.values.min(initial=0)), int(column.values.max(initial=0)))
+                check([int(column.values.min(initial=0)), int(column.values.max(initial=0))])
             return column
 
-        for key in ("min", "max"):
-            check(*np.ravel(self._statistics.get(feature.name, {}).get(key, 0)).tolist())
-        return transform
+        statistics = self._statistics.of(feature)
+        check(np.ravel(statistics.min).tolist())
+        check(np.ravel(statistics.max).tolist())
+        return check_column

@@ -1,149 +1,159 @@
-"""Which features go where in a batch."""
+"""`Preprocessor`: all that happens to stored columns on their way to a model."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from .._errors import UsageError, listed, option, quoted
-from .._format.manifest import Manifest
+from .._columns.items import BatchGroup, ColumnSelection
+from .._errors import UsageError, listed, quoted
+from .._format.profile.data_profile import DataProfile
 from .._format.schema import Feature
-from .._loader.stream import Pick
-from .._notes import Note
+from .._format.statistics import SplitStatistics
 from .._options.load import ReadOptions
-from .._store.shards.store import View
-from .tensor_builder import Transforms, is_amount
-from .tensors import Tensor, leaves
-from .value_checks import ValueChecks
-
-_FOR_IMAGES = f"Bytes are decoded only if they were converted with {option('image')}. Arrays are never resized."
-
-
-@dataclass(frozen=True)
-class Layout:
-    #: Tensors, nested as a batch is.
-    nest: Any
-    has_labels: bool
-    #: All that is read of an item, and the rows from its first to its last.
-    picks: list[Pick]
-    span: int
-    #: What `balance` and `bucket_by` look at.
-    classes: Pick | None
-    lengths: Pick | None
-    #: Of labels with missing values: the rows of a window that must have one.
-    needed_labels: list[Pick]
-    warnings: list[Note]
+from .boxes import box_transforms
+from .media import ColumnDecoder, DecodeMedia, check_decode_options_are_used
+from .roles import choose_roles
+from .scaling import is_amount
+from .tensor_builder import TensorBuilder
+from .tensors import Tensor, as_array, flatten, rebuild
+from .transform import Context, Transform
 
 
-def feature_names(option: str, value: Any) -> list[str]:
-    names = [value] if isinstance(value, str) else list(value) if isinstance(value, Iterable) else [value]
-    if not names or isinstance(value, set | frozenset) or not all(isinstance(name, str) for name in names):
-        raise UsageError(f"{option} must be a name or a sequence of names, not {value!r}.")
-    return names
+class Preprocessor:
+    """Turns groups of columns into a model's batches. It is made from statistics alone, and never reads a dataset.
+
+    First its transforms run, on all the columns together. Then each tensor is filled, scaled, encoded and padded.
+
+    Args:
+        profile: The features, and the constants by which they are scaled and encoded.
+        statistics: Those of the rows that will come. They tell the shape of images, for example.
+    """
+
+    def __init__(self, profile: DataProfile, statistics: SplitStatistics, options: ReadOptions) -> None:
+        self.profile = profile
+        self.statistics = statistics
+        self.options = options
+        self.roles = choose_roles(profile, options)
+        self._input_builder = TensorBuilder(profile, statistics, options, self.roles.input_offsets)
+        self.transforms = self._choose_transforms()
+        #: A `Tensor` in the place of each array of a batch: x, (x, y) or (x, y, weight), where each may be nested.
+        self.nest = self._build_nest()
+        self.tensors = flatten(self.nest)
+        self._check_options_are_used()
+
+    @property
+    def selections(self) -> list[ColumnSelection]:
+        """The columns that a group must have."""
+        for_transforms = [selection for transform in self.transforms for selection in transform.extra_columns]
+        return self.roles.selections + for_transforms
+
+    def transform(self, group: BatchGroup, context: Context) -> BatchGroup:
+        for transform in self.transforms:
+            group = transform(group, context)
+        return group
+
+    def arrays(self, group: BatchGroup) -> list[Any]:
+        """Return each batch of a transformed group as NumPy arrays, nested as `nest` is."""
+        by_tensor = [map(as_array, tensor.split(group, self.options.batch_size)) for tensor in self.tensors]
+        return [rebuild(self.nest, iter(batch)) for batch in zip(*by_tensor, strict=True)]
+
+    def unfilled_labels(self) -> list[ColumnSelection]:
+        """Return the places in a window at which a label's missing value would reach the model."""
+        roles = self.roles
+        incomplete = [label for label in roles.labels if self.statistics.of(label).has_missing_values]
+        as_inputs = [
+            ColumnSelection(label.name, roles.input_offsets)
+            for label in incomplete
+            if label.name in roles.input_names and self._input_builder.passes_missing_values(label)
+        ]
+        return as_inputs + [ColumnSelection(label.name, roles.label_offsets) for label in incomplete]
+
+    def _choose_transforms(self) -> list[Transform]:
+        roles = self.roles
+        features = {feature.name: feature for feature in roles.inputs + roles.labels}
+        transforms = box_transforms(features.values(), self.options)
+        if not self.options.decode:
+            return transforms
+        # With encode=True, media among the inputs is refused, which says more than that its files differ in shape.
+        refused = roles.input_names if self.options.encodes_inputs else set()
+        for feature in features.values():
+            if feature.media and feature.name not in refused:
+                # A feature that is both an input and a label, as for an autoencoder, decodes as an input.
+                is_target = feature.name in self.profile.labels or feature.name not in roles.input_names
+                decoder = ColumnDecoder(feature, self.statistics, self.options, is_target=is_target)
+                transforms.append(DecodeMedia(decoder))
+        return transforms
+
+    def _transformed(self, feature: Feature) -> Feature:
+        for transform in self.transforms:
+            feature = transform.output_feature(feature)
+        return feature
+
+    def _build_nest(self) -> Any:
+        roles = self.roles
+        x = self._build_inputs()
+        if not roles.labels:
+            return x
+        builder = TensorBuilder(self.profile, self.statistics, self.options, roles.label_offsets)
+        labels = [
+            (label.name, builder.label(self._transformed(label), is_input_too=label.name in roles.input_names))
+            for label in roles.labels
+        ]
+        y = _nested(labels, self.options.label, as_dict=False)
+        if roles.weight:
+            return x, y, builder.weight(roles.weight)
+        return x, y
+
+    def _build_inputs(self) -> Any:
+        options = self.options
+        features = [self._transformed(feature) for feature in self.roles.inputs]
+        if options.encodes_inputs:
+            return self._input_builder.matrix(features)
+        masks = self._build_masks(features)
+        clashes = masks.keys() & {feature.name for feature in features}
+        if clashes:
+            raise UsageError(
+                f"{quoted(min(clashes))} is both a feature and the name of a mask.", "Leave it out with features=[...]."
+            )
+        inputs = [(feature.name, self._input_builder.input(feature)) for feature in features]
+        as_dict = options.as_dict or bool(masks) or options.encode == "ids"
+        return _nested([*inputs, *masks.items()], options.features, as_dict=as_dict)
+
+    def _build_masks(self, features: list[Feature]) -> dict[str, Tensor]:
+        masks = {}
+        if self.options.missing == "mask":
+            for feature in features:
+                if feature.gaps or self.profile.holds_nan(feature):
+                    masks[f"{feature.name}_missing"] = self._input_builder.missing_mask(feature)
+        if self.options.mask:
+            for feature in features:
+                if feature.ragged_rank:
+                    masks[f"{feature.name}_mask"] = self._input_builder.padding_mask(feature)
+        return masks
+
+    def _check_options_are_used(self) -> None:
+        """Refuse an option that would do nothing, since it is most likely a mistake."""
+        options = self.options
+        if isinstance(options.pad_value, Mapping):
+            for name in options.pad_value:
+                if not self.profile.feature(name).ragged_rank:
+                    raise UsageError(f"pad_value: {quoted(name)} is not ragged, so it is never padded.")
+        pads_to_a_length = not isinstance(options.pad, bool)
+        if (options.mask or pads_to_a_length) and not any(tensor.padding for tensor in self.tensors):
+            unused = "mask=True" if options.mask else f"pad={options.pad}"
+            raise UsageError(
+                f"{unused} is for ragged features, and none is loaded.",
+                "Rows that all have one length are stored with a fixed shape.",
+            )
+        labels = [label.name for label in self.roles.labels]
+        candidates = map(self.profile.feature, labels or self.profile.labels)
+        if options.normalize_label and not any(map(is_amount, candidates)):
+            raise UsageError(f"normalize_label=True needs a label of numbers, and there is {listed(labels) or 'none'}.")
+        check_decode_options_are_used(self.roles.inputs + self.roles.labels, options)
 
 
-def _nested(chosen: Any, names: list[str], tensors: list[Any], as_dict: bool) -> Any:
-    """A name gives a tensor and a sequence a tuple. By default one is a tensor and several are a dict."""
-    if as_dict or (chosen is None and len(names) > 1):
-        return dict(zip(names, tensors, strict=True))
-    return tensors[0] if chosen is None or isinstance(chosen, str) else tuple(tensors)
-
-
-def _label_offsets(options: ReadOptions) -> int | tuple[int, ...]:
-    if not options.window:
-        return 0
-    last, horizon = options.window - 1, options.horizon
-    return tuple(last + steps for steps in horizon) if isinstance(horizon, tuple) else last + horizon
-
-
-def _inputs(manifest: Manifest, xs: list[tuple[Feature, Pick]], transforms: Transforms, options: ReadOptions) -> Any:
-    if options.encodes_inputs:
-        return transforms.matrix(xs)
-    masked = [(f, pick) for f, pick in xs if options.missing == "mask" and (f.gaps or manifest._holds_nan(f.name))]
-    masks: dict[str, Tensor] = {f"{f.name}_missing": transforms.mask(f, pick) for f, pick in masked}
-    masks |= {f"{f.name}_mask": transforms.padding_mask(f, pick) for f, pick in xs if options.mask and f.ragged_rank}
-    names = [feature.name for feature, _ in xs]
-    if clash := masks.keys() & set(names):
-        raise UsageError(
-            f"{quoted(min(clash))} is both a feature and the name of a mask.", "Leave it out with features=[...]."
-        )
-    tensors = [*(transforms.input(*pair) for pair in xs), *masks.values()]
-    return _nested(
-        options.features, [*names, *masks], tensors, options.as_dict or bool(masks) or options.encode == "ids"
-    )
-
-
-def _balanced_label(manifest: Manifest, labels: list[str], options: ReadOptions) -> Pick:
-    if len(names := labels or manifest.labels) != 1:
-        raise UsageError(f"balance needs one label, and there are {len(names)}.", "Name it with label=.")
-    if isinstance(offsets := _label_offsets(options), tuple):
-        raise UsageError("balance cannot be used with several steps of horizon: a window would have several classes.")
-    return Pick(names[0], offsets)
-
-
-def _check_used(manifest: Manifest, nest: Any, labels: list[str], options: ReadOptions) -> None:
-    """An option that would do nothing is most likely a mistake."""
-    padded = {tensor.padding.name for tensor in leaves(nest) if tensor.padding}
-    if isinstance(options.pad_value, Mapping):
-        for name in options.pad_value:
-            if not manifest.feature(name).ragged_rank:
-                raise UsageError(f"pad_value: {quoted(name)} is not ragged, so it is never padded.")
-    if not padded and (options.mask or not isinstance(options.pad, bool)):
-        raise UsageError(
-            f"{'mask=True' if options.mask else f'pad={options.pad}'} is for ragged features, and none is loaded.",
-            "Rows that all have one length are stored with a fixed shape.",
-        )
-    if options.normalize_label and not any(is_amount(manifest.feature(name)) for name in labels or manifest.labels):
-        raise UsageError(f"normalize_label=True needs a label of numbers, and there is {listed(labels) or 'none'}.")
-    if options.bucket_by is not None and manifest.feature(options.bucket_by).row_bytes is not None:
-        raise UsageError(f"bucket_by: {quoted(options.bucket_by)} has one length in every row.")
-
-
-def check_image_options(features: list[Feature], options: ReadOptions) -> None:
-    has_images = any(feature.image for feature in features)
-    if options.image_size and not (has_images or any(feature.boxes_of for feature in features)):
-        raise UsageError("image_size is for images, and none is loaded.", _FOR_IMAGES)
-    if options.channels != 3 and not has_images:
-        raise UsageError("channels is for images, and none is loaded.", _FOR_IMAGES)
-
-
-def lay_out(view: View, options: ReadOptions) -> Layout:
-    manifest, weights = view.manifest, [] if options.sample_weight is None else [options.sample_weight]
-    labels = [name for name in manifest.labels if name not in weights]
-    if options.label is not None:
-        labels = [] if options.label is False else feature_names("label", options.label)
-    if options.features is not None:
-        inputs = feature_names("features", options.features)
-    else:
-        inputs = [name for name in manifest._default_inputs(labels, options.window is not None) if name not in weights]
-    if not inputs:
-        raise UsageError(
-            f"{manifest._folder} has no feature beside its labels and ids.",
-            "Name one with features=, or use label=False.",
-        )
-    if options.normalize and all(manifest.feature(name).image for name in inputs):
-        raise UsageError("normalize=True does not scale images.", "Scale them in the model, as Rescaling does.")
-    if weights and not labels:
-        raise UsageError("sample_weight needs a label to weigh.", "Name one with label=.")
-    offsets = _label_offsets(options)
-    if options.window and options.features is None and labels and options.window - 1 in np.ravel(offsets):
-        raise UsageError(
-            "With horizon=0 the label would be among its own inputs.", "Name the inputs with features=[...]."
-        )
-    xs = [(manifest.feature(name), Pick(name, range(options.window) if options.window else 0)) for name in inputs]
-    ys, ws = ([(manifest.feature(name), Pick(name, offsets)) for name in names] for names in (labels, weights))
-    transforms = Transforms(manifest, view.whole_splits(), options, labels)
-    nest = _inputs(manifest, xs, transforms, options)
-    if labels:
-        y = _nested(options.label, labels, [transforms.target(f, pick, f.name in inputs) for f, pick in ys], False)
-        nest = (nest, y, *(transforms.weight(*pair) for pair in ws))
-    _check_used(manifest, nest, labels, options)
-    check_image_options([feature for feature, _ in xs + ys], options)
-    classes = _balanced_label(manifest, labels, options) if options.balance else None
-    lengths = None if options.bucket_by is None else Pick(options.bucket_by)
-    picks = [*(pick for _, pick in xs + ys + ws), *transforms.other_picks, *filter(None, [lengths])]
-    span = max(options.window or 1, int(np.max(offsets)) + 1 if labels or classes else 1)
-    roles = ([feature for feature, _ in pairs] for pairs in (xs, ys, ws))
-    warnings = ValueChecks(view, options).check(*roles)
-    return Layout(nest, bool(labels), picks, span, classes, lengths, transforms.needed_labels, warnings)
+def _nested(named_tensors: list[tuple[str, Tensor]], requested: Any, *, as_dict: bool) -> Any:
+    """Nest tensors as the user `requested` them. A name gives one, a sequence a tuple, and None one or else a dict."""
+    if as_dict or (requested is None and len(named_tensors) > 1):
+        return dict(named_tensors)
+    tensors = tuple(tensor for _, tensor in named_tensors)
+    return tensors[0] if requested is None or isinstance(requested, str) else tensors

@@ -1,190 +1,221 @@
-"""Which transforms make each stored feature a tensor that is ready for a model."""
+"""Choosing the steps that make each feature a tensor that is ready for a model."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from .._columns.buffers import allocate
 from .._columns.column import Column
+from .._columns.items import BatchGroup, ColumnSelection
+from .._columns.one_hot import to_one_hot
 from .._errors import UsageError, quoted
-from .._format.manifest import Manifest, Split
+from .._format.profile.categories import values_to_encode
+from .._format.profile.classes import class_names
+from .._format.profile.data_profile import DataProfile
+from .._format.profile.encoded_names import encoded_names
 from .._format.schema import Feature, Shape
-from .._loader.stream import BatchGroup, Pick
+from .._format.statistics import SplitStatistics
 from .._options.load import ReadOptions
-from .categories import Vocabulary, expanded, label_ids, stored_ids
-from .fills import Fills, filled, filled_text, standardising
-from .images import ImageDecoder, resized_boxes
-from .padding import Padding, pad_value
-from .tensors import Tensor, Transform
+from .categories import Vocabulary, looking_up_classes, stored_class_ids
+from .fills import Fills, filled, filled_text
+from .padding import Padding, pad_value_for
+from .scaling import is_amount, standardising
+from .tensors import ColumnStep, Tensor
 
 
-def is_amount(feature: Feature) -> bool:
-    """Whether it holds real numbers that may be scaled."""
-    is_special = feature.is_text or feature.boxes_of
-    return not (is_special or feature.is_category or feature.classes or feature.dtype.startswith("complex"))
+class TensorBuilder:
+    """Builds tensors of the features at some `offsets` in each item. There is a method for each part in a batch.
 
+    The features that it is given are as the transforms leave them, so a decoded image has its pixels' dtype and shape.
+    """
 
-class Transforms:
-    def __init__(self, manifest: Manifest, split: Split, options: ReadOptions, labels: Sequence[str] = ()) -> None:
-        self._manifest, self._options, self._statistics, self._rows = manifest, options, split.statistics, split.rows
-        self._fills = Fills(manifest, split.statistics, options)
-        #: What the tensors so far need beside their own features.
-        self.other_picks: list[Pick] = []
-        #: A window that would get a missing label, which nothing fills, is left out. These are the picks to look at.
-        self.needed_labels: list[Pick] = []
-        self._window_labels = set(labels if options.window else ())
-
-    def _count(self, feature: Feature, what: str) -> int:
-        return self._statistics.get(feature.name, {}).get(what, 0)
-
-    def _note_needed_label(self, feature: Feature, pick: Pick) -> None:
-        if feature.name in self._window_labels and (self._count(feature, "missing") or self._count(feature, "nan")):
-            self.needed_labels.append(pick)
-
-    def _tensor(
+    def __init__(
         self,
-        feature: Feature,
-        pick: Pick,
-        dtype: str,
-        *transforms: Transform,
-        own_shape: Shape | None = None,
-        pads_with_0: bool = False,
-    ) -> Tensor:
-        shape: Shape = feature.shape if own_shape is None else own_shape
-        lead = pick.shape
-        if lead and None in shape:
-            raise UsageError(
-                f"{quoted(feature.name)} is ragged, so it cannot be cut into windows.",
-                "Leave it out with features=[...].",
-            )
+        profile: DataProfile,
+        statistics: SplitStatistics,
+        options: ReadOptions,
+        offsets: int | range | tuple[int, ...] = 0,
+    ) -> None:
+        self._profile = profile
+        self._statistics = statistics
+        self._options = options
+        self._offsets = offsets
+        #: The axis of steps that each item has in a window, if any.
+        self._steps_shape = ColumnSelection("", offsets).shape
+        self._fills = Fills(profile, statistics, options)
 
-        image = Pick(feature.boxes_of) if feature.boxes_of and self._options.image_size else None
-        self.other_picks += [image] if image else []
-
-        def make(group: BatchGroup) -> Column:
-            column = group.columns[pick]
-            if image and self._options.image_size:
-                column = resized_boxes(column, group.columns[image], self._options.image_size)
-            for transform in transforms:
-                column = transform(column)
-            if lead and column.is_text:
-                return Column(column.values, text_shape=(*lead, *feature.item_shape))
-            return Column(column.values.reshape(group.items, *lead, *shape)) if lead else column
-
-        ragged_rank = feature.ragged_rank if None in shape else 0
-        text_bytes = self._statistics.get(feature.name, {}).get("bytes", 0) / self._rows if dtype == "string" else 0
-        pad, given, padding = self._options.pad, 0 if pads_with_0 else self._options.pad_value or 0, None
-        if pad and ragged_rank:
-            is_named = isinstance(given, Mapping) and feature.name in given
-            value = given.get(feature.name, 0) if isinstance(given, Mapping) else given
-            padding = Padding(feature.name, pad_value(feature.name, dtype, value, is_named), self._options.truncate)
-            axis = shape.index(None)
-            shape = tuple(pad if at == axis and pad is not True else size for at, size in enumerate(shape))
-        return Tensor(dtype, (*lead, *shape), make, ragged_rank, padding, text_bytes)
-
-    def _as_one_hot(self, feature: Feature, pick: Pick, dtype: str) -> Tensor:
-        classes = feature.classes or 0
-        transforms = [stored_ids, lambda column: Column(expanded(column.values, classes, dtype))]
-        return self._tensor(feature, pick, dtype, *transforms, own_shape=(*feature.shape, classes))
-
-    def _one_hot(self, feature: Feature, pick: Pick) -> Tensor:
-        if self._options.one_hot:
-            return self._as_one_hot(feature, pick, feature.one_hot_dtype or "")
-        return self._tensor(feature, pick, "int32", stored_ids)
-
-    def _image(self, feature: Feature, pick: Pick, is_mask: bool) -> Tensor:
-        decoder = ImageDecoder(feature, is_mask, self._options)
-        dtype, shape = form = decoder.form(self._statistics[feature.name]["images"])
-        return self._tensor(feature, pick, dtype, partial(decoder.stacked, form=form), own_shape=shape)
-
-    def target(self, feature: Feature, pick: Pick, is_input: bool = False) -> Tensor:
-        """An image is a mask, unless it `is_input` too, as for an autoencoder."""
-        if feature.image and self._options.decode:
-            return self._image(feature, pick, feature.name in self._manifest.labels or not is_input)
-        self._note_needed_label(feature, pick)
+    def input(self, feature: Feature) -> Tensor:
+        """Return an input, filled, scaled or encoded as the options ask."""
+        if _is_decoded(feature):
+            return self._tensor(feature, feature.dtype)
         if feature.classes:
-            return self._one_hot(feature, pick)
-        if self._options.normalize_label and is_amount(feature):
-            scale = standardising(feature, *self._manifest._scaling(feature, "normalize_label=True"))
-            return self._tensor(feature, pick, "float32", scale)
-        if not (feature.is_category and self._options.encode):
-            return self._tensor(feature, pick, "string" if feature.is_text else feature.dtype)
-        counts = self._statistics.get(feature.name, {}).get("counts", ())
-        class_ids = label_ids(feature, self._manifest.class_names(feature.name), [value for value, _ in counts])
-        return self._tensor(feature, pick, "int64", class_ids)
+            return self._stored_one_hot(feature)
+        as_ids = self._options.encode == "ids"
+        if as_ids and feature.is_category:
+            return self._tensor(feature, "int32", [self._vocabulary(feature, one_hot=False).ids])
+        if feature.is_text:
+            return self._tensor(feature, "string", [partial(filled_text, fill=self._fills.named_text(feature))])
+        is_scaled = (self._options.normalize or as_ids) and is_amount(feature) and feature.name not in self._profile.ids
+        if is_scaled:
+            purpose = 'encode="ids"' if as_ids else "normalize=True"
+            return self._tensor(feature, "float32", self._fills.scaled_steps(feature, purpose))
+        dtype, steps = self._fills.unscaled_steps(feature)
+        return self._tensor(feature, dtype, steps)
 
-    def weight(self, feature: Feature, pick: Pick) -> Tensor:
-        if not is_amount(feature) or any(self._count(feature, what) for what in ("missing", "nan", "infinite")):
+    def passes_missing_values(self, feature: Feature) -> bool:
+        """Whether `input` leaves the feature's missing values as NaN or empty text."""
+        gets_ids = feature.classes or (feature.is_category and self._options.encode == "ids")
+        return not (self._options.encodes_inputs or gets_ids or self._fills.covers(feature))
+
+    def label(self, feature: Feature, *, is_input_too: bool) -> Tensor:
+        """Return a label, scaled or as class ids if the options ask for that. It is never filled."""
+        if _is_decoded(feature):
+            # An autoencoder's input may be changed in place, as by adding noise, and its label must not change too.
+            return self._tensor(feature, feature.dtype, [_copied] if is_input_too else [])
+        if feature.classes:
+            return self._stored_one_hot(feature)
+        if self._options.normalize_label and is_amount(feature):
+            return self._tensor(feature, "float32", [standardising(self._profile, feature, "normalize_label=True")])
+        if feature.is_category and self._options.encode:
+            classes = class_names(self._profile, feature)
+            counted_values = self._statistics.of(feature).value_counts
+            return self._tensor(feature, "int64", [looking_up_classes(feature, classes, counted_values)])
+        return self._tensor(feature, "string" if feature.is_text else feature.dtype)
+
+    def weight(self, feature: Feature) -> Tensor:
+        """Return the sample weights, as floats."""
+        statistics = self._statistics.of(feature)
+        if not is_amount(feature) or statistics.has_missing_values or statistics.infinite:
             raise UsageError(
                 f"sample_weight: {quoted(feature.name)} must hold finite numbers, with no gaps.",
                 "Mend those rows in the source; a weight of 0 takes a row out of the loss.",
             )
         dtype = feature.dtype if feature.is_float else "float32"
-        return self._tensor(feature, pick, dtype, partial(filled, fill=0, dtype=dtype), pads_with_0=True)
+        return self._tensor(feature, dtype, [partial(filled, fill=0, dtype=dtype)], pads_with_zero=True)
 
-    def padding_mask(self, feature: Feature, pick: Pick) -> Tensor:
-        def ones(column: Column) -> Column:
+    def padding_mask(self, feature: Feature) -> Tensor:
+        """Return a mask of a ragged feature that is false where it is padded."""
+
+        def all_true(column: Column) -> Column:
             return Column(np.ones(column.lengths[-1].sum(), bool), column.lengths)
 
-        return self._tensor(
-            feature, pick, "bool", ones, own_shape=feature.shape[: feature.ragged_rank], pads_with_0=True
-        )
+        ragged_axes = feature.shape[: feature.ragged_rank]
+        return self._tensor(feature, "bool", [all_true], shape=ragged_axes, pads_with_zero=True)
 
-    def input(self, feature: Feature, pick: Pick) -> Tensor:
-        if feature.image and self._options.decode:
-            return self._image(feature, pick, feature.name in self._manifest.labels)
-        if feature.classes:
-            return self._one_hot(feature, pick)
-        as_ids = self._options.encode == "ids"
-        if as_ids and feature.is_category:
-            values = self._manifest._vocabulary(feature, one_hot=False)
-            return self._tensor(feature, pick, "int32", Vocabulary(feature, values, self._fills.category(feature)).ids)
-        if not self._fills.covers(feature):
-            self._note_needed_label(feature, pick)
-        if feature.is_text:
-            return self._tensor(feature, pick, "string", partial(filled_text, fill=self._fills.text(feature)))
-        if (self._options.normalize or as_ids) and is_amount(feature) and feature.name not in self._manifest.ids:
-            scaled = self._fills.scaled(feature, 'encode="ids"' if as_ids else "normalize=True")
-            return self._tensor(feature, pick, "float32", *scaled)
-        dtype, transforms = self._fills.unscaled(feature)
-        return self._tensor(feature, pick, dtype, *transforms)
+    def missing_mask(self, feature: Feature) -> Tensor:
+        """Return a mask that is true where values are missing. It has an item for each element if any may be NaN."""
 
-    def mask(self, feature: Feature, pick: Pick) -> Tensor:
-        """True for each element that is NaN or in a missing row; if the feature holds no NaN, for each missing row."""
-        if (feature.members and not feature.classes) or self._manifest._holds_nan(feature.name):
-            with_nan = partial(filled, fill=np.nan, dtype=feature.dtype)
-            return self._tensor(
-                feature, pick, "bool", with_nan, lambda c: Column(np.isnan(c.values), c.lengths), pads_with_0=True
-            )
-        return self._tensor(
-            feature,
-            pick,
-            "bool",
-            lambda c: Column(np.zeros(len(c), bool) if c.valid is None else ~c.valid),
-            own_shape=(),
-        )
+        def for_each_element(column: Column) -> Column:
+            return Column(np.isnan(filled(column, np.nan, feature.dtype).values), column.lengths)
 
-    def matrix(self, inputs: Sequence[tuple[Feature, Pick]]) -> Tensor:
-        """All inputs side by side, as `Manifest.encoded_names` lists them."""
-        self._manifest._check_has_training("encode=True")
-        width = len(self._manifest.encoded_names([feature.name for feature, _ in inputs]))
-        parts = [self._encoded(feature, pick) for feature, pick in inputs]
-        lead = inputs[0][1].shape
+        def for_each_row(column: Column) -> Column:
+            return Column(np.zeros(len(column), bool) if column.valid is None else ~column.valid)
+
+        is_pack = feature.members and not feature.classes
+        if is_pack or self._profile.holds_nan(feature):
+            return self._tensor(feature, "bool", [for_each_element], pads_with_zero=True)
+        return self._tensor(feature, "bool", [for_each_row], shape=())
+
+    def matrix(self, features: Sequence[Feature]) -> Tensor:
+        """Return all the inputs side by side as float32, in the columns that `Manifest.encoded_names` lists."""
+        self._profile.check_has_constants("encode=True")
+        width = len(encoded_names(self._profile, features))
+        parts = [self._columns_of_matrix(feature) for feature in features]
+        steps_shape = self._steps_shape
 
         def make(group: BatchGroup) -> Column:
-            rows = group.items * math.prod(lead)
-            out = allocate((rows, width), np.float32)
-            np.concatenate([part.make(group).values.reshape(rows, -1) for part in parts], axis=1, out=out)
-            return Column(out.reshape(group.items, *lead, width))
+            rows = group.items * math.prod(steps_shape)
+            matrix = allocate((rows, width), np.float32)
+            np.concatenate([part.make(group).values.reshape(rows, -1) for part in parts], axis=1, out=matrix)
+            return Column(matrix.reshape(group.items, *steps_shape, width))
 
-        return Tensor("float32", (*lead, width), make)
+        return Tensor("float32", (*steps_shape, width), make)
 
-    def _encoded(self, feature: Feature, pick: Pick) -> Tensor:
+    def _columns_of_matrix(self, feature: Feature) -> Tensor:
         if feature.is_category:
-            vocabulary = Vocabulary(feature, self._manifest._vocabulary(feature), self._fills.category(feature))
-            return self._tensor(feature, pick, "float32", vocabulary.one_hot, own_shape=(len(vocabulary) + 1,))
+            vocabulary = self._vocabulary(feature, one_hot=True)
+            return self._tensor(feature, "float32", [vocabulary.one_hot], shape=(len(vocabulary) + 1,))
         if feature.classes:
-            return self._as_one_hot(feature, pick, "float32")
-        return self._tensor(feature, pick, "float32", *self._fills.scaled(feature, "encode=True"))
+            return self._one_hot_vectors(feature, "float32")
+        return self._tensor(feature, "float32", self._fills.scaled_steps(feature, "encode=True"))
+
+    def _vocabulary(self, feature: Feature, *, one_hot: bool) -> Vocabulary:
+        values = values_to_encode(self._profile, feature, one_hot=one_hot)
+        return Vocabulary(feature, values, self._fills.named_category(feature))
+
+    def _stored_one_hot(self, feature: Feature) -> Tensor:
+        """Return a feature that was converted with `one_hot=`: as it was given, or as class ids."""
+        if self._options.one_hot:
+            return self._one_hot_vectors(feature, feature.one_hot_dtype or "")
+        return self._tensor(feature, "int32", [stored_class_ids])
+
+    def _one_hot_vectors(self, feature: Feature, dtype: str) -> Tensor:
+        classes = feature.classes or 0
+
+        def as_vectors(column: Column) -> Column:
+            return Column(to_one_hot(column.values, classes, dtype))
+
+        return self._tensor(feature, dtype, [stored_class_ids, as_vectors], shape=(*feature.shape, classes))
+
+    def _tensor(
+        self,
+        feature: Feature,
+        dtype: str,
+        steps: Sequence[ColumnStep] = (),
+        *,
+        shape: Shape | None = None,
+        pads_with_zero: bool = False,
+    ) -> Tensor:
+        """Return the tensor that some steps make of a feature. Its rows keep their shape unless one is given."""
+        row_shape = feature.shape if shape is None else shape
+        selection = ColumnSelection(feature.name, self._offsets)
+        steps_shape = self._steps_shape
+        is_ragged = None in row_shape
+        if steps_shape and is_ragged:
+            raise UsageError(
+                f"{quoted(feature.name)} is ragged, so it cannot be cut into windows.",
+                "Leave it out with features=[...].",
+            )
+
+        def make(group: BatchGroup) -> Column:
+            column = group.columns[selection]
+            for step in steps:
+                column = step(column)
+            if not steps_shape:
+                return column
+            if column.is_text:
+                return Column(column.values, text_shape=(*steps_shape, *feature.item_shape))
+            return Column(column.values.reshape(group.items, *steps_shape, *row_shape))
+
+        text_bytes = self._statistics.of(feature).size_bytes / self._statistics.rows if dtype == "string" else 0
+        tensor = Tensor(dtype, (*steps_shape, *row_shape), make, text_bytes=text_bytes)
+        if is_ragged:
+            return self._ragged(tensor, feature, pads_with_zero=pads_with_zero)
+        return tensor
+
+    def _ragged(self, tensor: Tensor, feature: Feature, *, pads_with_zero: bool) -> Tensor:
+        """Return a ragged feature's tensor, padded if the options ask for that."""
+        options = self._options
+        tensor = replace(tensor, ragged_rank=feature.ragged_rank)
+        if not options.pad:
+            return tensor
+        requested = 0 if pads_with_zero else options.pad_value
+        padding = Padding(feature.name, pad_value_for(feature.name, tensor.dtype, requested or 0), options.truncate)
+        shape = list(tensor.shape)
+        if options.pad is not True:  # It is the length of the first ragged axis.
+            shape[shape.index(None)] = options.pad
+        return replace(tensor, shape=tuple(shape), padding=padding)
+
+
+def _is_decoded(feature: Feature) -> bool:
+    """Whether it holds media that a transform has turned from bytes into numbers."""
+    return bool(feature.media) and not feature.is_text
+
+
+def _copied(column: Column) -> Column:
+    copy = allocate(column.values.shape, column.values.dtype)
+    copy[...] = column.values
+    return Column(copy)

@@ -1,70 +1,105 @@
 """`balance=`: which items each class has, and how many of them an epoch draws."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
+from .._columns.items import ColumnSelection
 from .._errors import UsageError, listed, quoted
 from .._format.schema import Feature
-from .._integers import arange
+from .._integers import arange, int64s
 from .._statistics.features import MAX_DISTINCT_LABELS
-from .._store.scan import codes_of, grouped
-from .._store.shards.store import View
-from .block_order import Windows
-from .row_order import Classes
+from .._store.row_store import RowStore
+from .balanced_order import BalancedOrder
+from .distinct_values import Factorization, factorize, group_by_code
+from .items import Items
 
-_STEP = 1 << 20
+_ITEMS_PER_STEP = 1 << 20
+_USE_ANOTHER_LABEL = "Choose another label with label=, or weigh the rows with sample_weight=."
 
 
-def _shares(given: Mapping[Any, float], values: list[Any], label: Feature, view: View) -> list[Fraction]:
-    if label.members:  # The columns of a one-hot pack name its classes.
-        given = {label.members.index(name) if name in label.members else name: own for name, own in given.items()}
-    shares = {name.encode() if isinstance(name, str) else name: share for name, share in given.items()}
-    known = set(values)
-    if absent := [name for name, share in shares.items() if share and name not in known]:
+def label_to_balance(labels: Sequence[str], offsets: int | tuple[int, ...]) -> ColumnSelection:
+    """Return where an item's class is, given the labels and the rows of an item that they are taken from."""
+    if len(labels) != 1:
+        raise UsageError(f"balance needs one label, and there are {len(labels)}.", "Name it with label=.")
+    if isinstance(offsets, tuple):
+        raise UsageError("balance cannot be used with several steps of horizon: a window would have several classes.")
+    return ColumnSelection(labels[0], offsets)
+
+
+def balanced_order(
+    store: RowStore, items: Items, selection: ColumnSelection, balance: bool | Mapping[Any, float]
+) -> BalancedOrder:
+    """Read the label of every row, and share an epoch out among its classes: equally, or as a dict says."""
+    label = store.profile.feature(selection.name)
+    values, codes = _read_classes(store, label)
+    if not items.are_rows:
+        codes = _code_of_each_item(codes, items, selection.spans[0].offset)
+    grouped_items, sizes = group_by_code(codes, len(values))
+    classes = [value for value, size in zip(values, sizes, strict=True) if size]
+    shares = [Fraction(1)] * len(classes)
+    if isinstance(balance, Mapping):
+        shares = _requested_shares(balance, classes, label, store.name)
+    return BalancedOrder(grouped_items, sizes[sizes > 0], _quotas(shares, items.count))
+
+
+def _read_classes(store: RowStore, label: Feature) -> Factorization:
+    if not label.has_one_value or label.time or store.statistics.of(label).has_missing_values:
         raise UsageError(
-            f"balance: {view.name} has no class {quoted(absent[0])}.",
-            f"Its classes are {listed(values)}, as {'text' if label.is_text else 'numbers'}.",
+            f"balance needs one class in each row, which {quoted(label.name)} does not have.", _USE_ANOTHER_LABEL
         )
-    if unnamed := [value for value in values if value not in shares]:
-        raise UsageError(f"balance gives no share to {listed(unnamed)}.", "Give every class one; 0 leaves a class out.")
-    return [Fraction(shares[value]) for value in values]
-
-
-def _quotas(shares: list[Fraction], total: int) -> np.ndarray:
-    """The largest remainders are rounded up."""
-    whole = sum(shares)
-    exact = [share * total / whole for share in shares]
-    quotas = np.array(list(map(int, exact)), np.int64)
-    quotas[sorted(range(len(exact)), key=lambda at: -(exact[at] % 1))[: total - quotas.sum()]] += 1
-    return quotas
-
-
-def find_classes(
-    view: View, windows: Windows, label: Feature, offset: int, balance: bool | Mapping[Any, float]
-) -> Classes:
-    """Reads the label of every row. `offset` is its row in a window."""
-    facts = view.whole_splits().statistics.get(label.name, {})
-    if label.shape not in ((), (1,)) or label.time or facts.get("missing") or facts.get("nan"):
-        raise UsageError(
-            f"balance needs one class in each row, which {quoted(label.name)} does not have.",
-            "Choose another label with label=, or weigh the rows with sample_weight=.",
-        )
-    found = codes_of(view, label.name, MAX_DISTINCT_LABELS)
-    if not found or any(
-        isinstance(value, complex | float) and not (value.real % 1 == 0 == value.imag) for value in found[0]
-    ):
+    classes = factorize(store, label.name, MAX_DISTINCT_LABELS)
+    if classes is None or any(map(_is_fraction, classes.values)):
         raise UsageError(
             f"balance needs classes, and {quoted(label.name)} has fractions or over {MAX_DISTINCT_LABELS:,} values.",
-            "Choose another label with label=, or weigh the rows with sample_weight=.",
+            _USE_ANOTHER_LABEL,
         )
-    values, codes = found
-    if not windows.are_rows:
-        steps = (arange(at, min(at + _STEP, windows.items)) for at in range(0, windows.items, _STEP))
-        codes = np.concatenate([codes[windows.first_rows(items) + offset] for items in steps])
-    items, sizes = grouped(codes, len(values))
-    values, sizes = [value for value, size in zip(values, sizes, strict=True) if size], sizes[sizes > 0]
-    shares = _shares(balance, values, label, view) if isinstance(balance, Mapping) else [Fraction(1)] * len(values)
-    return Classes(items, sizes, _quotas(shares, windows.items))
+    return classes
+
+
+def _is_fraction(value: Any) -> bool:
+    return isinstance(value, complex | float) and (value.real % 1 != 0 or value.imag != 0)
+
+
+def _code_of_each_item(row_codes: np.ndarray, items: Items, offset: int) -> np.ndarray:
+    """Return the code of the row at `offset` in each window."""
+    pieces = []
+    for start in range(0, items.count, _ITEMS_PER_STEP):
+        numbers = arange(start, min(start + _ITEMS_PER_STEP, items.count))
+        pieces.append(row_codes[items.first_rows(numbers) + offset])
+    return np.concatenate(pieces)
+
+
+def _requested_shares(balance: Mapping[Any, float], classes: list[Any], label: Feature, split: str) -> list[Fraction]:
+    """Return the share of each class, once the user's dict is known to name them all and no others."""
+    shares = {_stored_value(name, label): share for name, share in balance.items()}
+    known = set(classes)
+    unknown = [value for value, share in shares.items() if share and value not in known]
+    if unknown:
+        raise UsageError(
+            f"balance: {split} has no class {quoted(unknown[0])}.",
+            f"Its classes are {listed(classes)}, as {'text' if label.is_text else 'numbers'}.",
+        )
+    unnamed = [value for value in classes if value not in shares]
+    if unnamed:
+        raise UsageError(f"balance gives no share to {listed(unnamed)}.", "Give every class one; 0 leaves a class out.")
+    return [Fraction(shares[value]) for value in classes]
+
+
+def _stored_value(name: Any, label: Feature) -> Any:
+    """Return a class as it is read from the rows, given what the user calls it."""
+    if label.members and name in label.members:  # The columns of a one-hot pack name its classes.
+        return label.members.index(name)
+    return name.encode() if isinstance(name, str) else name
+
+
+def _quotas(shares: list[Fraction], items: int) -> np.ndarray:
+    """Divide `items` in these proportions. The quotas with the largest remainders are rounded up."""
+    all_shares = sum(shares)
+    exact = [share * items / all_shares for share in shares]
+    quotas = int64s([int(quota) for quota in exact])
+    by_remainder = sorted(range(len(exact)), key=lambda number: -(exact[number] % 1))
+    quotas[by_remainder[: items - quotas.sum()]] += 1
+    return quotas

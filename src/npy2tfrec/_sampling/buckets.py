@@ -1,41 +1,49 @@
-"""`bucket_by=`: consecutive batches of an epoch form a pool, whose rows are dealt out again by their lengths."""
+"""`bucket_by=`: consecutive batches of an epoch form a pool, whose items are dealt out again by their lengths."""
 
 import numpy as np
 
 from .._columns.buffers import offsets_of, string_parts
 from .._columns.column import Column
-from .._loader.stream import BatchGroup, Pick
+from .._columns.items import BatchGroup, ColumnSelection
+from .._errors import UsageError, quoted
+from .._format.schema import Feature
+from .._integers import ceil_div
 from .._permutation import shuffled_range
 
 # With more batches in a pool there is hardly less padding.
 _MOST_BATCHES = 1024
 
 
-def pool_batches(batches: int, batch_bytes: int, pool_bytes: int) -> int:
-    """How many batches a pool has. Pools are equal, since a small last one would be poorly sorted."""
-    pools = -(-batches // max(1, min(_MOST_BATCHES, pool_bytes // batch_bytes)))
-    return -(-batches // pools) if pools else 1
+class Buckets:
+    """Arranges a pool so that the items of each batch are about equally long in one feature."""
+
+    def __init__(self, feature: Feature, batch_size: int, row_bytes: int, pool_bytes: int) -> None:
+        if feature.row_bytes is not None:
+            raise UsageError(f"bucket_by: {quoted(feature.name)} has one length in every row.")
+        self.selection = ColumnSelection(feature.name)
+        self._batch_size = batch_size
+        self._most_batches = max(1, min(_MOST_BATCHES, pool_bytes // (batch_size * row_bytes)))
+
+    def batches_per_pool(self, items: int) -> int:
+        """Return the size of a rank's pools. They are equal, since a small last one would be poorly sorted."""
+        batches = ceil_div(items, self._batch_size)
+        pools = ceil_div(batches, self._most_batches)
+        return ceil_div(batches, pools)
+
+    def order(self, pool: BatchGroup, key: int) -> np.ndarray:
+        """Return the pool's items batch by batch. The batches are in the order of `key`, and a short one is last."""
+        by_length = np.argsort(_lengths(pool.columns[self.selection]), kind="stable")
+        whole_batches = pool.items // self._batch_size
+        # The short batch takes the longest items, whose lengths differ most.
+        in_whole_batches, in_short_batch = np.split(by_length, [whole_batches * self._batch_size])
+        batches = in_whole_batches.reshape(whole_batches, self._batch_size)[shuffled_range(whole_batches, key)]
+        return np.concatenate([batches.ravel(), in_short_batch])
 
 
 def _lengths(column: Column) -> np.ndarray:
-    """The items in each row, or the bytes of text that is not ragged."""
+    """Return how many values each row has. For text that is not ragged, return how many bytes."""
+    row_bounds = column.bounds()
     if column.lengths:
-        return np.diff(offsets_of(column.lengths[-1])[column.bounds()[-2]])
-    return np.diff(string_parts(column.values)[1][column.bounds()[-1]])
-
-
-def bucketed(pool: BatchGroup, by: Pick, batch_size: int, key: int) -> list[np.ndarray]:
-    """The rows of each batch, with the batches in a random order. A short one comes last."""
-    rows, whole = np.argsort(_lengths(pool.columns[by]), kind="stable"), pool.items // batch_size
-    # The short batch takes the longest rows, whose lengths differ most.
-    batches = rows[: whole * batch_size].reshape(whole, batch_size)[shuffled_range(whole, key)]
-    return [*batches, *([rows[whole * batch_size :]] if pool.items % batch_size else [])]
-
-
-def as_groups(pool: BatchGroup, batches: list[np.ndarray], batch_size: int) -> list[BatchGroup]:
-    """Take some batches out of a pool: the whole ones as one group, and then each short one as a group of its own."""
-    whole = [rows for rows in batches if len(rows) == batch_size]
-    groups = [rows for rows in batches if len(rows) < batch_size]
-    if whole:
-        groups.insert(0, np.concatenate(whole))
-    return [BatchGroup(len(rows), {pick: own.take(rows) for pick, own in pool.columns.items()}) for rows in groups]
+        return np.diff(offsets_of(column.lengths[-1])[row_bounds[-2]])
+    _, byte_offsets = string_parts(column.values)
+    return np.diff(byte_offsets[row_bounds[-1]])

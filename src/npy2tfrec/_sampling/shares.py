@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from .._errors import UsageError, counted
+from .._integers import ceil_div
 from .._options.allow import Check
 from .._options.load import ReadOptions
 
@@ -44,7 +45,8 @@ class Shares:
 
     def batches(self, share: int) -> int:
         """Return how many batches the rank has that has `share` items."""
-        return -(-self.kept(share) // self.options.batch_size) + self.is_divided(share)
+        batches = ceil_div(self.kept(share), self.options.batch_size)
+        return batches + 1 if self.is_divided(share) else batches
 
     def items_taken(self, steps: int) -> int:
         """Return how many items all the ranks together have had after so many steps."""
@@ -54,6 +56,7 @@ class Shares:
         return min(self.items, steps * options.batch_size * options.world_size)
 
     def check_has_a_batch(self) -> None:
+        """Refuse shares that are smaller than one batch, if short batches are dropped."""
         size = self.options.batch_size
         if self.options.drop_remainder and self._smallest < size:
             raise UsageError(

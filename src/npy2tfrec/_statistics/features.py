@@ -10,9 +10,9 @@ import numpy as np
 
 from .._columns.buffers import to_arrow
 from .._columns.column import Column
-from .._format.manifest import MAX_DISTINCT
 from .._format.schema import Feature
-from .._media.image.statistics import ImageFacts, measure_images, merge_images
+from .._format.statistics import MAX_DISTINCT, Statistics
+from .._media.media_type import MediaStatistics
 from .counts import Counts, count_numbers, count_text
 from .moments import Moments, apart, measure, measure_groups, merge_each, merge_moments
 
@@ -43,14 +43,14 @@ class FeatureStatistics:
     moments: Moments | None = None
     #: None once there are too many distinct values.
     counts: Counts | None = None
-    images: ImageFacts | None = None
+    media: MediaStatistics | None = None
 
     def to_json(self, feature: Feature, limit: int) -> dict[str, Any]:
         document: dict[str, Any] = {"missing": self.missing}
         if feature.row_bytes is None:
             document["bytes"] = self.size_bytes
-        if self.images:
-            document["images"] = self.images
+        if self.media and feature.media_type:
+            document[feature.media_type.plural] = self.media.to_json()
         if not self.measured:
             return document | ({"nan": self.nan} if self.nan else {})
         document["measured"] = True
@@ -67,13 +67,9 @@ class FeatureStatistics:
 
     @classmethod
     def from_json(cls, feature: Feature, document: dict[str, Any]) -> "FeatureStatistics":
+        stored = Statistics.from_json(feature, document)
         restored = cls(
-            missing=document.get("missing", 0),
-            size_bytes=document.get("bytes", 0),
-            nan=document.get("nan", 0),
-            infinite=document.get("infinite", 0),
-            measured=bool(document.get("measured")),
-            images=document.get("images"),
+            stored.missing, stored.size_bytes, stored.nan, stored.infinite, stored.measured, media=stored.media
         )
         if all(key in document for key in ("count", "min", "max", "mean", "std")):
             restored.moments = Moments.from_json(document, _measured_dtype(feature))
@@ -123,7 +119,7 @@ def merge_statistics(pairs: Iterable[tuple[FeatureStatistics, FeatureStatistics,
         ours.infinite += theirs.infinite
         ours.measured &= theirs.measured
         ours.counts = ours.counts and theirs.counts and ours.counts.add(theirs.counts, limit)
-        ours.images = ours.images and theirs.images and merge_images(ours.images, theirs.images)
+        ours.media = ours.media.merge(theirs.media) if ours.media and theirs.media else None
         if ours.moments and theirs.moments:
             pair = [ours.moments, theirs.moments]
             if len(ours.moments.count) != len(theirs.moments.count):  # Releases before 2.0 pooled wide arrays.
@@ -189,8 +185,8 @@ def _measure_together(features: list[Feature], lines: np.ndarray, limit: int) ->
 
 def _measure_one(feature: Feature, column: Column, limit: int, measured: bool) -> FeatureStatistics:
     result = FeatureStatistics(column.missing, column.size_bytes if feature.row_bytes is None else 0, measured=measured)
-    if feature.image:
-        result.images = measure_images(column)
+    if feature.media_type:
+        result.media = feature.media_type.measure(value.as_py() for value in column.values)
     is_complex = feature.dtype.startswith("complex")
     if is_complex or (feature.is_float and not measured):  # The loader must know of NaN in any case.
         result.nan = int(np.count_nonzero(np.isnan(column.values)))

@@ -1,170 +1,43 @@
-"""What the manifest tells of which rows were neighbours in the sources, and so may share a sliding window."""
+"""Which of a store's rows were neighbours in the sources. Only those may share a sliding window."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Sequence
 from typing import Any
 
-from .._format.manifest import Manifest
-from .._format.split_expressions import SplitSlice
+import numpy as np
 
-Run = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Breaks:
-    """The rows of a split that did not follow the row before them in the sources."""
-
-    #: Those that are the first of a run, and those inside one.
-    between_runs: list[int]
-    inside_runs: list[int]
-    #: Whether there were others, which the manifest does not record.
-    are_incomplete: bool
+from .._format.schema import Feature
+from .._integers import int64s
 
 
-def breaks_of(manifest: Manifest, split: str, by_turns: bool) -> Breaks:
-    """Return a split's breaks.
+class Adjacency:
+    """Says that every row followed the one before it. A store that knows better has a subclass.
 
-    `by_turns` says that the order of the sources is the only sign of other splits' rows. Otherwise the caller finds
-    those by their times, or knows that they belong to other series.
+    A *break* is a row that did not follow the row before it.
     """
-    between_runs: list[int] = []
-    inside_runs: list[int] = []
-    are_incomplete = False
-    first_row = 0
-    follows = False
-    for run, rows in zip(manifest.runs, manifest._rows_by_run(split), strict=True):
-        if manifest.series and run["split_by"] == "group" and not rows:
-            continue
-        breaks = _breaks_in_run(manifest, run, split, rows, by_turns)
-        if rows and first_row and (not follows or 0 in breaks):
-            between_runs.append(first_row)
-        inside_runs += [first_row + row for row in breaks if 0 < row < rows]
-        if rows and _has_unrecorded_breaks(manifest, run, by_turns):
-            are_incomplete = True
-        first_row += rows
-        follows = rows > 0 and rows not in breaks
-    return Breaks(between_runs, inside_runs, are_incomplete)
 
+    #: How the rows lost all their neighbours, such as "shuffled". It is empty if they did not.
+    how_scattered = ""
+    #: A column of dates that ran backwards in a source, and that is not stored as dates.
+    newest_first: str | None = None
+    #: Whether the sources named each row's split, and the splits alternated.
+    splits_took_turns = False
+    #: The ascending times just before which rows were dropped, from sources that were then sorted.
+    dropped_times: Sequence[Any] = ()
 
-def _breaks_in_run(manifest: Manifest, run: Run, split: str, rows: int, by_turns: bool) -> list[int]:
-    """Return the numbers of the split's rows in this run before which other rows lay. The last may be its end."""
-    dropped = run.get("dropped", {}).get(split, [])
-    if manifest.series and run["split_by"] == "group":  # A series that is a group never leaves its split.
-        return dropped
-    counts_turns = not manifest.series or (by_turns and run["split_by"] == "column")
-    if counts_turns and "breaks" in run:
-        return run["breaks"].get(split, [])
-    # Each split's rows came together, in the order in which the run lists the splits.
-    ends = []
-    if run["splits"][:1] != [split]:
-        ends.append(0)
-    if run["splits"][-1:] != [split]:
-        ends.append(rows)
-    return sorted([*ends, *dropped])
+    def run_starts(self) -> np.ndarray:
+        """Return the rows at which a separately written stretch begins. Time may go back there."""
+        return int64s([0])
 
+    def breaks(self, *, counts_turns: bool, jumps_over_rows: bool) -> np.ndarray:
+        """Return the ascending breaks.
 
-def _has_unrecorded_breaks(manifest: Manifest, run: Run, by_turns: bool) -> bool:
-    if run.get("too_many_dropped") or _source_says(run, "interleaved"):
-        return True
-    records_rejects = "dropped" in run or ("breaks" in run and not manifest.series)
-    if run["rejected_rows"] and not records_rejects:
-        return True
-    return by_turns and took_turns(run) and "breaks" not in run
+        Args:
+            counts_turns: Whether another split's rows make a break even in a series. Otherwise the caller finds those
+                rows by their times, or knows that they belong to other series.
+            jumps_over_rows: Whether the user lets windows span the places where rows are absent.
+        """
+        return int64s([])
 
-
-def took_turns(run: Run) -> bool:
-    """Whether the splits that the sources named alternated."""
-    return run["split_by"] == "column" and bool(run.get("interleaved"))
-
-
-def _source_says(run: Run, fact: str) -> bool:
-    """A source that was a dataset says what befell its own rows. Sorting by time undoes that."""
-    return not run.get("sorted") and any(facts.get(fact) for facts in run["sources"])
-
-
-def how_scattered(manifest: Manifest, split: str) -> str:
-    """Return how the split's rows lost their neighbours, or "" if they did not."""
-    for run in manifest.runs:
-        if split not in run["splits"]:
-            continue
-        if run["shuffled"]:
-            return "shuffled"
-        keeps_series = manifest.series is not None and run["options"].get("group") == manifest.series
-        if run["split_by"] in ("random", "stratified", "group") and not keeps_series:
-            return "split at random"
-        if _source_says(run, "shuffled"):
-            return "made from a dataset that was shuffled or split at random"
-    return ""
-
-
-def run_starts(manifest: Manifest, split: str) -> Iterator[int]:
-    """Yield the split's first row from each run."""
-    first_row = 0
-    for rows in filter(None, manifest._rows_by_run(split)):
-        yield first_row
-        first_row += rows
-
-
-def follows(manifest: Manifest, before: SplitSlice, after: SplitSlice) -> bool:
-    """Whether two slices meet in one split, or at a cut between splits in row order."""
-    if before.split == after.split:
-        return before.stop == after.start
-    if len(manifest.runs) != 1 or before.stop < manifest.splits[before.split].rows or after.start:
-        return False
-    return any(
-        (first.rows, second.rows) == (SplitSlice(before.split, 0, before.stop), _whole(manifest, after.split))
-        and second.follows
-        for first, second in pairwise(in_source_order(manifest))
-    )
-
-
-def _whole(manifest: Manifest, split: str) -> SplitSlice:
-    return SplitSlice(split, 0, manifest.splits[split].rows)
-
-
-@dataclass(frozen=True)
-class Stretch:
-    """Rows of one split that came together in the sources."""
-
-    rows: SplitSlice
-    #: Whether it came right after the stretch of another split that is listed before it.
-    follows: bool = False
-
-
-def split_by_split(manifest: Manifest) -> list[Stretch]:
-    return [Stretch(_whole(manifest, split)) for split in manifest.splits]
-
-
-def in_source_order(manifest: Manifest) -> list[Stretch]:
-    """Return all rows of a dataset that was cut in row order, in that order: each run's splits in turn."""
-    rule = manifest._split_rule
-    if rule is None or rule.method != "ordered":
-        return split_by_split(manifest)
-    rows_by_run = {split: manifest._rows_by_run(split) for split in manifest.splits}
-    done = dict.fromkeys(manifest.splits, 0)
-    stretches = []
-    was_whole = False
-    for number, run in enumerate(manifest.runs):
-        rows = {split: rows_by_run[split][number] for split in run["splits"] if split in done}
-        recorded = run.get("stretches")
-        is_recorded = recorded is not None and _rows_of_each(recorded) == rows
-        is_in_order = (
-            is_recorded or len(rows) == 1 or (run["split_by"] == "ordered" and rows.keys() <= set(rule.shares))
-        )
-        is_whole = is_in_order and not run["rejected_rows"] and "dropped" not in run
-        for position, (split, count) in enumerate(recorded if recorded and is_recorded else rows.items()):
-            own = SplitSlice(split, done[split], done[split] + count)
-            stretches.append(Stretch(own, is_whole and (was_whole or position > 0)))
-            done[split] += count
-        was_whole = is_whole
-    if done != {name: split.rows for name, split in manifest.splits.items()}:
-        return split_by_split(manifest)
-    return stretches
-
-
-def _rows_of_each(stretches: list[Any]) -> dict[str, int]:
-    rows: dict[str, int] = {}
-    for split, count in stretches:
-        rows[split] = rows.get(split, 0) + count
-    return rows
+    def overlapping_splits(self, time: Feature) -> list[str]:
+        """Return the splits that may have rows whose time lies between those of two neighbouring rows."""
+        return []

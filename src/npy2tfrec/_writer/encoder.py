@@ -15,7 +15,8 @@ from .._columns.column import Column, concatenate_each
 from .._columns.times import times_of
 from .._errors import SourceError, option, quoted
 from .._format.schema import Feature
-from .._media.image.pixels import EXTENSIONS, looks_like_image
+from .._media.media_type import MediaType
+from .._media.registry import all_media_types
 from .column_plan import ColumnPlan, Schema
 from .column_steps import key_column, stored_columns
 from .neighbours import holes_of, stretches_of
@@ -24,7 +25,7 @@ from .totals import SplitTotals, Totals
 
 # After these a split's neighbouring rows were no neighbours in the sources.
 _SCATTERING = ("random", "stratified", "group")
-IMAGE_BYTES, IMAGE_PATHS = "image files", "the paths of images"
+_LONGEST_EXTENSION = 5
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class ChunkEncoder:
         for batch in batches:
             totals.remarks.update(batch.remarks)
         columns = self.columns(batches)
-        totals.remarks.update(likely_images(self.schema.features, columns))
+        totals.remarks.update(likely_media(self.schema.features, columns))
         splits, places = self._assign(batches, placement)
         self._record_neighbours(totals, given, splits, places)
         encoded = Encoded(totals, {}, {}, rejects)
@@ -162,12 +163,21 @@ def explaining_split_names(splitter: Splitter, batches: Sequence[Batch]) -> Iter
         ) from None
 
 
-def likely_images(features: Sequence[Feature], columns: dict[str, Column]) -> Iterator[tuple[str, str]]:
-    """Remarks on features that are not decoded, by their first value. Beside an image, a file's name is its id."""
-    has_images = any(feature.image for feature in features)
-    for feature in (f for f in features if f.is_text and not f.shape and not f.image and columns):
+def media_hints(media: MediaType) -> tuple[str, str]:
+    """Return the words for a column that holds such files, and for one that holds their paths."""
+    return f"{media.name} files", f"the paths of {media.plural}"
+
+
+def likely_media(features: Sequence[Feature], columns: dict[str, Column]) -> Iterator[tuple[str, str]]:
+    """Yield the features that are not decoded though their first value looks like media, and what they seem to hold."""
+    has_media = any(feature.media for feature in features)
+    for feature in features:
+        if not feature.is_text or feature.shape or feature.media or not columns:
+            continue
         value = columns[feature.name].values[0].as_py()
-        if feature.dtype == "binary" and looks_like_image(value):
-            yield feature.name, IMAGE_BYTES
-        elif not has_images and value[-5:].decode("latin-1").lower().endswith(EXTENSIONS):
-            yield feature.name, IMAGE_PATHS
+        ending = value[-_LONGEST_EXTENSION:].decode("latin-1").lower()
+        for media in all_media_types():
+            if feature.dtype == "binary" and media.recognises(value):
+                yield feature.name, media_hints(media)[0]
+            elif not has_media and ending.endswith(media.extensions):  # Beside media, a file's name is its id.
+                yield feature.name, media_hints(media)[1]

@@ -8,18 +8,19 @@ from typing import Any
 
 from .._columns.batch import EMPTY_ROWS
 from .._errors import SourceError, counted, option, quoted
-from .._format.classes import new_categories
 from .._format.manifest import Manifest, Split
 from .._format.names import REJECTS, fold_name
-from .._format.scaling import is_pooled
+from .._format.profile.categories import new_categories, owns_vocabulary
+from .._format.profile.scaling import is_pooled
 from .._format.schema import Feature
 from .._format.split_rule import SplitRule
+from .._media.registry import all_media_types
 from .._notes import Note
 from .._options.convert import Options
 from .._statistics.features import merge_splits, training_constants
 from .._storage import Location
 from .column_plan import Schema
-from .encoder import IMAGE_BYTES, IMAGE_PATHS, ChunkEncoder
+from .encoder import ChunkEncoder, media_hints
 from .neighbours import describe_neighbours
 from .totals import SplitTotals, Totals
 from .writer import Written
@@ -29,8 +30,10 @@ def notes_of(schema: Schema, totals: Totals) -> list[Note]:
     notes = list(schema.notes)
     if empty := totals.remarks[EMPTY_ROWS]:
         notes.append(Note(f"Left out {counted(empty, 'empty row')}."))
-    for name, kind in sorted(key for key in totals.remarks if key[1] in (IMAGE_BYTES, IMAGE_PATHS)):
-        notes.append(Note(f"{quoted(name)} seems to hold {kind}. To load them as pixels, add {option('image', name)}."))
+    for media in all_media_types():
+        for name, kind in sorted(key for key in totals.remarks if key[1] in media_hints(media)):
+            advice = f"To load them as {media.decoded_noun}, add {option(media.name, name)}."
+            notes.append(Note(f"{quoted(name)} seems to hold {kind}. {advice}"))
     if totals.rejected_rows:
         notes.append(Note(f"Set aside {counted(totals.rejected_rows, 'unreadable row')} in {REJECTS}."))
     return notes
@@ -110,11 +113,11 @@ def _constants_by_fold(features: Sequence[Feature], folds: list[Statistics], lab
 
 def _means_the_same(feature: Feature, labels: tuple[str, ...], dataset: Manifest) -> bool:
     """Whether a dataset's class ids and scaling hold for a feature that was made from it."""
-    earlier = dataset._by_name.get(feature.name)
+    earlier = dataset._profile.by_name.get(feature.name)
     if earlier is None or (feature.name in labels) != (feature.name in dataset.labels):
         return False
     aspects = attrgetter("is_text", "is_category", "is_integer", "shape", "members", "classes", "unit", "scaled_axis")
-    return aspects(feature) == aspects(earlier) and not is_pooled(earlier, dataset.training.get(feature.name, {}))
+    return aspects(feature) == aspects(earlier) and not is_pooled(earlier, dataset._profile.constants(earlier))
 
 
 def _training(
@@ -126,19 +129,19 @@ def _training(
     training = {name: constants for name, constants in base.training.items() if name in names} if base else {}
     folds = list(takewhile(splits.__contains__, map(fold_name, count())))
     fold_count = 0
-    if base and base._folds:
-        fold_count = len(base._folds)
-    elif not training and options.like is None and "train" in splits and not (copied and copied._has_folds):
+    if base and base._profile.folds:
+        fold_count = len(base._profile.folds)
+    elif not training and options.like is None and "train" in splits and not (copied and copied._profile.has_folds):
         training = _constants(features, splits["train"].statistics, labels)
     elif base is None and len(folds) > 1:
         fold_count = len(folds)
         training = _constants_by_fold(features, [splits[name].statistics for name in folds], labels)
-    if copied and options.stats and fold_count in (0, len(copied._folds)):
+    if copied and options.stats and fold_count in (0, len(copied._profile.folds)):
         unchanged = [feature.name for feature in features if _means_the_same(feature, labels, copied)]
         if training or len(unchanged) == len(features):
             for name in filter(copied.training.__contains__, unchanged):
                 training[name] = training.get(name, {}) | copied.training[name]
-            fold_count = len(copied._folds)
+            fold_count = len(copied._profile.folds)
     return training, fold_count
 
 
@@ -162,10 +165,10 @@ def _with_new_categories(manifest: Manifest) -> Manifest:
             feature.is_category
             and "vocabulary" in constants
             and not is_free_text
-            and manifest._owns_vocabulary(feature)
+            and owns_vocabulary(manifest._profile, feature)
         ):
             vocabulary = constants["vocabulary"]
-            added = new_categories(sorted(manifest._training_counts(feature).items()), vocabulary)
+            added = new_categories(sorted(manifest._profile.training_counts(feature).items()), vocabulary)
             training[feature.name] = constants | {"vocabulary": [*vocabulary, *added]}
     return replace(manifest, training=training)
 
@@ -180,7 +183,7 @@ def _format_version(manifest: Manifest) -> int:
     if any(vocabulary != sorted(vocabulary) for vocabulary in vocabularies):
         return 3
     # A reader of format 1 would mix series, scale categories, give images as bytes, and misread another tool's records.
-    if manifest.series or numeric_categories or any(f.stored_as or f.image for f in manifest.features):
+    if manifest.series or numeric_categories or any(f.stored_as or f.media for f in manifest.features):
         return 2
     return 1
 
@@ -223,7 +226,9 @@ def assemble(
             "Give each a value.",
         )
     model = None if old else base or copied
-    if model and (inherited := [f.name for f in features if f.is_float and model._holds_nan(f.name)]):
+    if model and (
+        inherited := [f.name for f in features if f.is_float and model._profile.holds_nan(replace(f, media=None))]
+    ):
         run["inherited_nan"] = inherited
     if (base and not old) or (copied and any(earlier.get("like") for earlier in copied.runs)):
         run["like"] = True

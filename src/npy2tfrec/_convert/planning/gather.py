@@ -13,7 +13,7 @@ from ..._errors import SourceError, option, quoted
 from ..._format.manifest import Manifest
 from ..._sources.base import Columns
 from ..._store.scan import scan
-from ..._store.shards.store import View
+from ..._store.shards.store import ShardStore
 from ..._writer.column_steps import key_column
 from ..._writer.encoder import ChunkEncoder, explaining_split_names
 from ..._writer.splits import classes_of
@@ -26,7 +26,7 @@ def existing_keys(dataset: Manifest, needs: Needs, series: str | None) -> Iterat
     """Yield the keys of a dataset's rows, each piece with its share of the dataset."""
     all_rows = sum(split.rows for split in dataset.splits.values())
     for split in dataset.splits:
-        with closing(scan(View(dataset, split), columns_needed(needs, series))) as pieces:
+        with closing(scan(ShardStore(dataset, split), columns_needed(needs, series))) as pieces:
             for columns in pieces:
                 rows = len(next(iter(columns.values())))
                 yield rows / all_rows, keys_of_columns(([split], np.zeros(rows, np.int8)), columns, needs, series)

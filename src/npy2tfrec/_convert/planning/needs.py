@@ -60,7 +60,7 @@ def find_needs(
     whole_row = names if existing and seeks_copies and not is_placed_by_group else []
     images = []
     if seeks_copies and (splitter.rule or existing):
-        images = [feature.name for feature in schema.features if feature.image and feature.name in inputs]
+        images = [feature.name for feature in schema.features if feature.media and feature.name in inputs]
 
     group = None
     if rule and not has_one_split and must_compare_groups(rule, splitter.rule is not None, source, options):

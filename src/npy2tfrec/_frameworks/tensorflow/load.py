@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._errors import require
 from ..._loader.cursor import Cursor
-from ..._loader.epochs import Epochs
+from ..._loader.loader import Loader, open_store
 from ..._options.keywords import Dataset, with_options
 from ..._options.load import ReadOptions
 from ..._preprocess.tensors import rebuild
@@ -44,14 +44,14 @@ def load(path: Dataset, split: str | None = None, **options: "Unpack[ReadKeyword
         model.fit(npy2tfrec.load("data", batch_size=32, shuffle=True), epochs=10)
     """
     tf = require("tensorflow", "tf", "load()")
-    epochs = Epochs(path, split, ReadOptions.parse(**options))
-    cursor = Cursor(epochs)
-    stacker = Stacker(tf, epochs.tensors, epochs.options.batch_size, epochs.options.drop_remainder)
+    read_options = ReadOptions.parse(**options)
+    loader = Loader(open_store(path, split, read_options), read_options)
+    cursor = Cursor(loader)
+    stacker = Stacker(tf, loader.preprocessor.tensors, loader.options.batch_size, loader.options.drop_remainder)
 
     def stacks() -> Iterator[list[np.ndarray]]:
-        with closing(epochs.read(cursor.begin().start, stacker.stacks)) as results:
-            for groups in results:
-                yield from itertools.chain.from_iterable(groups)
+        with closing(loader.read(cursor.begin().start, stacker.stacks)) as groups:
+            yield from itertools.chain.from_iterable(groups)
 
     @tf.autograph.experimental.do_not_convert
     def epoch(_: Any) -> Any:
@@ -61,9 +61,9 @@ def load(path: Dataset, split: str | None = None, **options: "Unpack[ReadKeyword
     @tf.autograph.experimental.do_not_convert
     def next_stack(handle: Any) -> Any:
         stack = tf.numpy_function(iterators.advance, [handle], stacker.dtypes)
-        return tf.data.Dataset.from_tensor_slices(rebuild(epochs.nest, stacker.received(stack)))
+        return tf.data.Dataset.from_tensor_slices(rebuild(loader.preprocessor.nest, stacker.received(stack)))
 
-    count = epochs.batches(cursor.next)
+    count = loader.batches_from(cursor.next)
     with tf.device("/CPU:0"):
         dataset = tf.data.Dataset.range(1).flat_map(epoch).flat_map(next_stack).take(count)
         dataset = dataset.apply(tf.data.experimental.assert_cardinality(count)).prefetch(2)

@@ -43,7 +43,7 @@ def parser(
         for feature in features if missing == "mask" else ():
             name = feature.name
             mask = ~parsed[name].present if feature.is_optional else None
-            if (feature.gaps and feature.members) or manifest._holds_nan(name):
+            if (feature.gaps and feature.members) or manifest._profile.holds_nan(feature):
                 holes = tf.ragged.map_flat_values(tf.math.is_nan, tensors[name])
                 tensors[name] = tf.ragged.map_flat_values(
                     lambda v: tf.where(v != v, tf.zeros_like(v), v), tensors[name]
@@ -71,7 +71,7 @@ def _check_no_nan(manifest: Manifest) -> None:
     fed = [manifest.feature(name) for name in (*manifest.inputs, *manifest.labels)]
     numbers = [feature for feature in fed if not feature.is_text and not feature.classes]
     # A missing row of a ragged feature is only empty.
-    with_nan = [f.name for f in numbers if (f.gaps and not f.ragged_rank) or manifest._holds_nan(f.name)]
+    with_nan = [f.name for f in numbers if (f.gaps and not f.ragged_rank) or manifest._profile.holds_nan(f)]
     if with_nan:
         raise UsageError(
             f"{listed(with_nan)} would be parsed with NaN for missing values, and one NaN stops a model learning.",

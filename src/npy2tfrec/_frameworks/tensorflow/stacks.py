@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._columns.buffers import string_parts
 from ..._columns.column import Column
-from ..._loader.stream import BatchGroup
+from ..._columns.items import BatchGroup
 from ..._preprocess.tensors import Tensor, as_objects
 
 # Short text goes as one string that TensorFlow cuts up. For longer text that extra copy costs more than objects do.

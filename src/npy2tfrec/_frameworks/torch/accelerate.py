@@ -34,7 +34,7 @@ def check_loader(cursor: Cursor) -> int:
     from accelerate.state import GradientState, PartialState
 
     processes = PartialState().num_processes
-    if processes > 1 and cursor.epochs.options.world_size > 1:
+    if processes > 1 and cursor.loader.options.world_size > 1:
         raise UsageError(
             "Accelerate divides the batches among its processes, and so do rank and world_size: rows would be lost.",
             "Do not pass this loader to accelerator.prepare(), or leave out rank and world_size.",
@@ -52,9 +52,9 @@ def check_skipping_is_placed(dataset: Any, cursor: Cursor) -> None:
     loader = _running_loader(dataset)
     if loader is None or not loader.skip_batches or loader.end_of_dataloader:
         return
-    if cursor.next.batch > cursor.epochs.options.start_batch or cursor.next.offset:
+    if cursor.next.batch > cursor.loader.options.start_batch or cursor.next.offset:
         raise UsageError("skip_first_batches() and the loaded state would both skip batches.", "Choose one.")
-    if cursor.epochs.options.shuffle and not cursor.is_placed:
+    if cursor.loader.options.shuffle and not cursor.is_placed:
         raise UsageError(
             "skip_first_batches() does not say which epoch it resumes, and another would lose and repeat rows.",
             "Call set_epoch() first. In Trainer.get_train_dataloader, return self.accelerator.prepare(loader).",
@@ -74,5 +74,5 @@ def batches_used(dataset: Any, cursor: Cursor) -> int | None:
     from accelerate.state import PartialState
 
     batches_per_step = PartialState().num_processes
-    steps_read = -(-cursor.latest.given // batches_per_step)
+    steps_read = -(-cursor.latest.batches_given // batches_per_step)
     return max(0, steps_read - 1) * batches_per_step

@@ -51,12 +51,12 @@ class BatchesLoader(DataLoader):
 
     def __len__(self) -> int:
         """The batches of a whole epoch, also after a state was loaded: trainers plan all their epochs by it."""
-        return self.dataset.cursor.epochs.batches_per_pass
+        return self.dataset.cursor.loader.batches_per_pass
 
     def __iter__(self) -> Iterator[Any]:
         """As a generator, it starts the workers at the first batch: after Lightning has set the epoch."""
         cursor = self.dataset.cursor
-        _check_rows_are_shared_out(cursor.epochs.options)
+        _check_rows_are_shared_out(cursor.loader.options)
         if self.num_workers:
             expected = cursor.expect()
             yield from expected.counting(super().__iter__())

@@ -45,7 +45,7 @@ class BatchesDataset(IterableDataset):
         return f"{self._description}.to_torch()"
 
     def __len__(self) -> int:
-        return self.cursor.epochs.batches(self.cursor.next)
+        return self.cursor.loader.batches_from(self.cursor.next)
 
     def __iter__(self) -> Iterator[Any]:
         accelerate.check_skipping_is_placed(self, self.cursor)
@@ -74,15 +74,15 @@ class BatchesDataset(IterableDataset):
         if taken is None:
             taken = accelerate.batches_used(self, cursor)
         elif self._batches_per_step > 1:
-            taken = min(taken * self._batches_per_step, cursor.epochs.batches(cursor.latest_start))
-        return state_of(cursor.epochs, cursor.reached(taken))
+            taken = min(taken * self._batches_per_step, cursor.loader.batches_from(cursor.latest_start))
+        return state_of(cursor.loader, cursor.reached(taken))
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """The next pass goes on from a position that `state_dict` gave."""
         if is_called_by(*LIGHTNING):
             raise not_for_lightning()
         if get_worker_info() is None:
-            self.cursor.go_to(position_of(self.cursor.epochs, state))
+            self.cursor.go_to(position_of(self.cursor.loader, state))
 
 
 class _Iterator:
@@ -101,7 +101,7 @@ class _Iterator:
 
     def _follow(self, current: Pass) -> None:
         self._pass = current
-        self._batches = current.counting(self._cursor.epochs.arrays(current.start, current.every))
+        self._batches = current.counting(self._cursor.loader.arrays(current.start, current.every))
 
     def __iter__(self) -> "_Iterator":
         return self
@@ -113,11 +113,11 @@ class _Iterator:
 
     def state_dict(self) -> dict[str, Any]:
         if self._pass is None:
-            return state_of(self._cursor.epochs, self._cursor.next)
-        return state_of(self._cursor.epochs, self._pass.position)
+            return state_of(self._cursor.loader, self._cursor.next)
+        return state_of(self._cursor.loader, self._pass.position)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        start = position_of(self._cursor.epochs, state)
+        start = position_of(self._cursor.loader, state)
         # A worker has joined its pass already, and keeps taking every n-th batch.
         every = self._pass.every if self._pass else 1
         self._follow(self._cursor.resume(start, every))

@@ -19,9 +19,9 @@ def not_for_lightning() -> UsageError:
 def epoch_to_resume(cursor: Cursor, callers: list[FrameType]) -> int | None:
     """Return the epoch that Lightning is about to read, if it has just loaded a position past an epoch's start."""
     start = cursor.next
-    if cursor.epochs.options.start_batch or not (start.batch or start.offset):
+    if cursor.loader.options.start_batch or not (start.batch or start.offset):
         return None
-    if cursor.epochs.batches(start) or _is_finishing_the_saved_epoch(callers):
+    if cursor.loader.batches_from(start) or _is_finishing_the_saved_epoch(callers):
         return start.epoch
     return start.epoch + 1
 

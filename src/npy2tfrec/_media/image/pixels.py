@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._errors import require
+from ..media_type import BadMedia
 from .jpeg import Jpeg, open_jpeg
 from .resizing import can_resize, resize
 
@@ -29,10 +30,6 @@ _ORIENTATION_TAG, _BITS_TAG, _SAMPLE_FORMAT_TAG = 274, 258, 339
 _TURNS = {2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 4: "FLIP_TOP_BOTTOM"}
 _TURNS |= {5: "TRANSPOSE", 6: "ROTATE_270", 7: "TRANSVERSE", 8: "ROTATE_90"}
 _JPEG_QUALITY = 90
-
-
-class BadImage(ValueError):
-    """Says why, in words that follow the image's name."""
 
 
 class Header(NamedTuple):
@@ -113,32 +110,32 @@ def _orientation(image: Any) -> int:
 
 @contextmanager
 def _opened(data: bytes) -> Iterator[tuple[Any, Header]]:
-    """Whatever Pillow raises inside is a BadImage."""
+    """Whatever Pillow raises inside is a BadMedia."""
     library, too_large = pillow(), f"has more than the limit of {MAX_PIXELS:,} pixels"
     if not data:
-        raise BadImage("is missing or empty")
+        raise BadMedia("is missing or empty")
     try:
         jpeg = open_jpeg(data)
         with nullcontext(jpeg) if jpeg else library.open(io.BytesIO(data), formats=_FORMATS) as image:
             if image.size[0] * image.size[1] > MAX_PIXELS:
-                raise BadImage(too_large)
+                raise BadMedia(too_large)
             bits = _bits(image, data)
             if bits > 16 or (bits > 8 and not image.mode.startswith("I")):
                 kind = "signed, float or 32-bit pixels" if bits > 16 else f"several channels of {bits} bits"
-                raise BadImage(f"has {kind}, which Pillow would cut; such data belongs in NPY files")
+                raise BadMedia(f"has {kind}, which Pillow would cut; such data belongs in NPY files")
             stretched_from = _stretched_from(image, bits)
             orientation = _orientation(image)
             width, height = image.size[:: -1 if orientation > 4 else 1]
             format = "JPEG" if image.format == "MPO" else image.format
             yield image, Header(format, DEEP if bits > 8 else image.mode, width, height, orientation, stretched_from)
-    except (BadImage, MemoryError):
+    except (BadMedia, MemoryError):
         raise
     except (library.DecompressionBombError, library.DecompressionBombWarning):
-        raise BadImage(too_large) from None
+        raise BadMedia(too_large) from None
     except library.UnidentifiedImageError:
-        raise BadImage(f"is damaged, or is none of {', '.join(_FORMATS)}") from None
+        raise BadMedia(f"is damaged, or is none of {', '.join(_FORMATS)}") from None
     except Exception as error:
-        raise BadImage(f"is cut short or damaged ({str(error).rstrip('.')})") from None
+        raise BadMedia(f"is cut short or damaged ({str(error).rstrip('.')})") from None
 
 
 def _loaded(image: Any, least: tuple[int, int]) -> tuple[Any, tuple[float, float]]:

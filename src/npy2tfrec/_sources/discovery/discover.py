@@ -175,7 +175,7 @@ def _with_images_checked(
     """Finish opening a source. Relative paths of images start at `root`."""
     check_width(source.label, len(source.types))
     source = with_image_columns(source, root, options, entries)
-    if any(own.feature and own.feature.image for own in source.types.values()):
+    if any(own.feature and own.feature.media for own in source.types.values()):
         source = CheckedImages(source, options)
     elif unused := [name for name in ("resize", "image_dir") if getattr(options, name)]:
         raise UsageError(

@@ -8,17 +8,18 @@ import numpy as np
 from ..._columns.batch import Batch, Remarks
 from ..._columns.column import Column
 from ..._columns.evidence import InferredType
+from ..._columns.one_hot import to_one_hot
 from ..._columns.to_arrow import as_arrow
 from ..._format.manifest import Manifest, Split
 from ..._format.names import MANIFEST
 from ..._format.schema import time_columns
 from ..._format.split_expressions import SplitSlice
 from ..._integers import arange, int64s
-from ..._preprocess.categories import expanded
 from ..._storage import Entry, Location
-from ..._store.adjacency import breaks_of, how_scattered, in_source_order, split_by_split
-from ..._store.shards.fetch import RowReader
-from ..._store.shards.store import View
+from ..._store.row_store import RowReader
+from ..._store.shards.adjacency import breaks_of, how_scattered
+from ..._store.shards.source_order import in_source_order, split_by_split
+from ..._store.shards.store import ShardStore
 from ..adapted import SplitsSource
 from ..base import Columns, Part, Report, Scan, Source
 from ..record_batches import BatchSizes
@@ -31,7 +32,7 @@ class _StretchPart(Part):
     manifest: Manifest
     reader: RowReader
     label: str
-    #: The number of its first row in the reader's view, and in the split.
+    #: The number of its first row in the reader's store, and in the split.
     start: int
     start_in_split: int
     rows: int
@@ -44,7 +45,7 @@ class _StretchPart(Part):
             feature, target = self.manifest.feature(name), columns[name].target if name in columns else None
             if feature.classes and target and len(target.shape) > len(feature.shape):
                 # A dataset that is appended to takes one-hot rows, as it first did.
-                ones = expanded(column.values, feature.classes, feature.one_hot_dtype or "")
+                ones = to_one_hot(column.values, feature.classes, feature.one_hot_dtype or "")
                 feature, column = replace(feature, shape=ones.shape[1:]), Column(ones, valid=column.valid)
             arrays[name] = as_arrow(feature, column)
         batch = Batch(arrays, self.rows, lambda column, row: f"{self.label}, row {self.start_in_split + row:,}")
@@ -71,11 +72,11 @@ class _Stretch(Source):
 
     def parts(self, scan: Scan) -> Iterator[Part]:
         split, first, last = self._rows
-        view = View(self._manifest, f"{split}[{first}:{last}]")
+        store = ShardStore(self._manifest, f"{split}[{first}:{last}]")
         sizes = BatchSizes()
         for rows, record_bytes in _block_runs(self._manifest.splits[split], first, last):
             sizes.add(rows, record_bytes)
-        reader = RowReader(view, scan.columns)
+        reader = store.reader(scan.columns)
         for start, stop, record_bytes in sizes.cut(replace(scan, row_overhead_bytes=0)):
             yield _StretchPart(
                 manifest=self._manifest,
@@ -86,7 +87,7 @@ class _Stretch(Source):
                 rows=stop - start,
                 breaks=self._breaks[(start <= self._breaks) & (self._breaks < stop)] - start,
                 record_bytes=record_bytes,
-                source_bytes=self.size_bytes * (stop - start) / view.rows,
+                source_bytes=self.size_bytes * (stop - start) / store.rows,
             )
 
     def report(self, columns: Columns, remarks: Remarks) -> Report:
@@ -120,7 +121,7 @@ def open_dataset(manifest: Manifest, is_only_source: bool) -> Source:
     """Beside other sources, whose rows pair up by position, the rows come split by split."""
     stretches = in_source_order(manifest) if is_only_source else split_by_split(manifest)
     by_turns = not time_columns(manifest.features, manifest.time)
-    breaks = {split: breaks_of(manifest, split, by_turns) for split in manifest.splits}
+    breaks = {split: breaks_of(manifest, split, counts_turns=by_turns) for split in manifest.splits}
     members = []
     previous = None
     for stretch in stretches:

@@ -10,37 +10,61 @@ import math
 import os
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import partial
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from ..._codec.framing import crc32c
 from ..._errors import StorageError, UsageError, sized
 from ..._format.manifest import Manifest, Shard
+from ..._integers import ceil_div
 from ..._notes import Note
 from ..._storage import Location, Reader, locate
 from ..._storage.lock import waiting_lock
 from ..._storage.spans import SpanReader
 from ..._storage.system import once_closed
 from ..._threads import ordered_map
+from .index_pages import PAGE_BYTES
 
 _SPARE_DISK_BYTES = 1 << 30
-_REQUEST_BYTES, _SHARDS_AT_ONCE, _REQUESTS_PER_SHARD = 4 << 20, 2, 4
-# So that a failing disk, or two jobs that evict each other's shards, cannot keep downloading.
+_REQUEST_BYTES = 4 << 20
+_SHARDS_AT_ONCE = 2
+_REQUESTS_PER_SHARD = 4
+# This limit keeps a failing disk, or two jobs that evict each other's shards, from downloading for ever.
 _MOST_DOWNLOADS = 2
-_ENDING, _UNFINISHED = ".npy2tfrec-shard", ".npy2tfrec-part"
+_CHECKSUM_BYTES = 4
+_FINISHED = ".npy2tfrec-shard"
+_UNFINISHED = ".npy2tfrec-part"
 
 
-def _name(folder: Location, shard: Shard) -> str:
+class _OtherCopy(NamedTuple):
+    """A copy of another dataset's shard. They sort with the longest unused first."""
+
+    used_ns: int
+    size_bytes: int
+    path: str
+
+
+def _copy_name(folder: Location, shard: Shard) -> str:
     identity = repr((folder.path, shard.path, shard.bytes, shard.crc32c, shard.blocks))
     return hashlib.sha256(identity.encode()).hexdigest()[:32]
 
 
+def _checksum(data: np.ndarray) -> bytes:
+    return crc32c(data).to_bytes(_CHECKSUM_BYTES, "little")
+
+
 class ShardCache:
-    """`opened(shard, index)` gives the original of a shard or of its index, which is read in pages of `page_bytes`."""
+    """The local copies of some shards of one dataset. They are made when they are first needed.
+
+    Args:
+        place: The cache's folder, and its limit in MiB if it has one.
+        index_bytes: The size of each shard's index.
+        open_original: Opens a shard by its number, or its index if the second argument is true.
+    """
 
     def __init__(
         self,
@@ -48,85 +72,110 @@ class ShardCache:
         manifest: Manifest,
         shards: Sequence[Shard],
         index_bytes: Sequence[int],
-        page_bytes: int,
-        opened: Callable[[int, bool], AbstractContextManager[Reader]],
+        open_original: Callable[[int, bool], AbstractContextManager[Reader]],
     ) -> None:
-        self._folder, self._limit_bytes = locate(place[0]).absolute(), (place[1] or math.inf) * 2**20
+        folder, limit_mb = place
+        self._folder = locate(folder).absolute()
         if not self._folder.is_local:
             raise UsageError(f"cache_dir is {self._folder}, which is not on this machine.", "Name a local folder.")
-        self._shards, self._index_bytes, self._page_bytes, self._opened = shards, index_bytes, page_bytes, opened
+        self._limit_bytes = (limit_mb or math.inf) * 2**20
+        self._shards = shards
+        self._index_bytes = index_bytes
+        self._open_original = open_original
+
         origin = manifest._folder.absolute()
-        self._own_names = {_name(origin, shard) for split in manifest.splits.values() for shard in split.shards}
-        self._copies = [self._folder / f"{_name(origin, shard)}{_ENDING}" for shard in shards]
-        self._sizes = [s.bytes + n + 4 * -(-n // page_bytes) for s, n in zip(shards, index_bytes, strict=True)]
-        self._spans = SpanReader(self._copies, self._sizes, lambda number: self._copies[number].reader())
-        #: Which shards are known to have a copy, and which are no longer looked for.
-        self.held, self._is_settled = np.zeros(len(shards), bool), np.zeros(len(shards), bool)
-        self._downloads, self._is_full = Counter[int](), False
-        self._has_warned = threading.Lock()
+        all_shards = (shard for split in manifest.splits.values() for shard in split.shards)
+        self._names_never_evicted = {_copy_name(origin, shard) for shard in all_shards}
+        self._copies = [self._folder / f"{_copy_name(origin, shard)}{_FINISHED}" for shard in shards]
+        self._copy_bytes = [
+            shard.bytes + size_bytes + _CHECKSUM_BYTES * ceil_div(size_bytes, PAGE_BYTES)
+            for shard, size_bytes in zip(shards, index_bytes, strict=True)
+        ]
+        self._spans = SpanReader(self._copies, self._copy_bytes, lambda shard: self._copies[shard].reader())
+
+        #: Which shards are known to have a copy.
+        self.has_copy = np.zeros(len(shards), bool)
+        #: Which shards are not looked for again, since they have a copy or cannot get one.
+        self._is_settled = np.zeros(len(shards), bool)
+        self._attempts = Counter[int]()
+        self._is_full = False
+        self._first_warning = threading.Lock()
 
     def fetch(self, shards: np.ndarray) -> None:
         """Find or make the copies of some shards, as far as there is room."""
-        if len(wanted := np.unique(shards[~self._is_settled[shards]])):
-            list(ordered_map(self._fetch, wanted.tolist(), _SHARDS_AT_ONCE, ahead=len(wanted)))
+        wanted = np.unique(shards[~self._is_settled[shards]]).tolist()
+        if wanted:
+            list(ordered_map(self._find_or_download, wanted, _SHARDS_AT_ONCE, ahead=len(wanted)))
 
-    def read(self, shards: np.ndarray, offsets: np.ndarray, places: np.ndarray, out: np.ndarray) -> bool:
-        """As `SpanReader.read`. Says whether all came."""
+    def read(self, shards: np.ndarray, offsets: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> bool:
+        """Read spans of the copies, as `SpanReader.read` does, and return whether all arrived."""
         with suppress(StorageError):
-            return self._spans.read(shards, offsets, places, out) is None
+            if self._spans.read(shards, offsets, bounds, out) is None:
+                return True
+        for shard in set(shards.tolist()):
+            if not self._is_whole(shard):
+                self.discard(shard)
         return False
 
     def index_page(self, shard: int, page: int) -> np.ndarray | None:
-        """None if there is no sound copy."""
-        if not self.held[shard]:
+        """Return a page of a shard's index, or None if there is no sound copy of it."""
+        if not self.has_copy[shard]:
             return None
-        start, size_bytes, at = self._shards[shard].bytes, self._index_bytes[shard], page * self._page_bytes
+        index_start = self._shards[shard].bytes
+        checksums_start = index_start + self._index_bytes[shard]
+        page_start = index_start + page * PAGE_BYTES
         with suppress(StorageError), self._copies[shard].reader() as reader:
-            data = reader.view(start + at, min(self._page_bytes, size_bytes - at))
-            if reader.view(start + size_bytes + 4 * page, 4).tobytes() == _checksum(data):
+            data = reader.view(page_start, min(PAGE_BYTES, checksums_start - page_start))
+            checksum = reader.view(checksums_start + page * _CHECKSUM_BYTES, _CHECKSUM_BYTES).tobytes()
+            if checksum == _checksum(data):
                 return data
         self.discard(shard)
         return None
 
     def discard(self, shard: int) -> None:
+        """Remove a damaged copy. The shard is downloaded again, unless that has been done too often."""
         with suppress(StorageError):
             self._copies[shard].remove()
-        self.held[shard], self._is_settled[shard] = False, self._downloads[shard] >= _MOST_DOWNLOADS
+        self.has_copy[shard] = False
+        self._is_settled[shard] = self._attempts[shard] >= _MOST_DOWNLOADS
 
-    def is_whole(self, shard: int) -> bool:
+    def _is_whole(self, shard: int) -> bool:
         with suppress(OSError):
-            return os.path.getsize(self._copies[shard].path) == self._sizes[shard]
+            return os.path.getsize(self._copies[shard].path) == self._copy_bytes[shard]
         return False
 
-    def _fetch(self, shard: int) -> None:
+    def _find_or_download(self, shard: int) -> None:
         copy = self._copies[shard]
         try:
-            if not self.is_whole(shard) and not self._is_full:
+            if not self._is_whole(shard) and not self._is_full:
                 os.makedirs(self._folder.path, exist_ok=True)
                 # Shards share a few lock files, so that these never need removing.
                 with waiting_lock(self._folder / f".npy2tfrec-lock-{copy.name[0]}"):
-                    if not self.is_whole(shard) and not self._is_settled[shard]:
+                    if not self._is_whole(shard) and not self._is_settled[shard]:
                         self._download(shard)
         except OSError as error:
-            self._give_up(error.strerror or "it has no file locks")
+            self._stop_filling(error.strerror or "it has no file locks")
         with suppress(OSError):
             os.utime(copy.path)  # Eviction goes by this time.
-        self._downloads[shard] += 1
-        self.held[shard], self._is_settled[shard] = self.is_whole(shard), True
+        self._attempts[shard] += 1
+        self.has_copy[shard] = self._is_whole(shard)
+        self._is_settled[shard] = True
 
     def _download(self, shard: int) -> None:
         with self._reserved(shard) as file:
             if file is None:
                 return
-            if not self._downloads:
-                Note(f"Copying shards into {self._folder} as they are needed: up to {sized(sum(self._sizes))}.").log()
+            if not self._attempts:
+                most = sized(sum(self._copy_bytes))
+                Note(f"Copying shards into {self._folder} as they are needed: up to {most}.").log()
             crc = 0
-            for data in self._contents(shard, False, _REQUEST_BYTES):
+            for data in self._pieces_of_original(shard, _REQUEST_BYTES, index=False):
                 crc = crc32c(data, crc)
                 file.write(data.data)
             checksums = []
-            for data in self._contents(shard, True, _REQUEST_BYTES // self._page_bytes * self._page_bytes):
-                checksums += [_checksum(data[at:][: self._page_bytes]) for at in range(0, len(data), self._page_bytes)]
+            whole_pages_bytes = _REQUEST_BYTES // PAGE_BYTES * PAGE_BYTES
+            for data in self._pieces_of_original(shard, whole_pages_bytes, index=True):
+                checksums += [_checksum(data[start : start + PAGE_BYTES]) for start in range(0, len(data), PAGE_BYTES)]
                 file.write(data.data)
             file.write(b"".join(checksums))
             file.close()
@@ -134,23 +183,25 @@ class ShardCache:
             if crc == self._shards[shard].crc32c:
                 once_closed(os.replace, file.name, self._copies[shard].path)
 
-    def _contents(self, shard: int, index: bool, step: int) -> Iterable[np.ndarray]:
-        with self._opened(shard, index) as reader:
-            starts = range(0, reader.size_bytes, step)
-            with closing(ordered_map(partial(reader.view, size_bytes=step), starts, _REQUESTS_PER_SHARD)) as pieces:
+    def _pieces_of_original(self, shard: int, piece_bytes: int, *, index: bool) -> Iterator[np.ndarray]:
+        with self._open_original(shard, index) as reader:
+            starts = range(0, reader.size_bytes, piece_bytes)
+            read_piece = partial(reader.view, size_bytes=piece_bytes)
+            with closing(ordered_map(read_piece, starts, _REQUESTS_PER_SHARD)) as pieces:
                 yield from pieces
 
     @contextmanager
     def _reserved(self, shard: int) -> Iterator[BinaryIO | None]:
-        """An unfinished copy that has its full size at once, so that other processes count it. None if none fits."""
-        path = self._copies[shard].path.removesuffix(_ENDING) + _UNFINISHED
+        """Open an unfinished copy, or give None if none fits. It has its full size at once, so others count it."""
+        path = self._copies[shard].path.removesuffix(_FINISHED) + _UNFINISHED
         try:
             with waiting_lock(self._folder / ".npy2tfrec-lock-size"):
-                if fits := self._make_room(shard):
+                fits = self._make_room(shard)
+                if fits:
                     with open(path, "wb") as file:
-                        file.truncate(self._sizes[shard])
+                        file.truncate(self._copy_bytes[shard])
             if not fits:
-                self._give_up("it is full")
+                self._stop_filling("it is full")
                 yield None
                 return
             with open(path, "r+b") as file:
@@ -160,31 +211,38 @@ class ShardCache:
                 os.unlink(path)
 
     def _make_room(self, shard: int) -> bool:
-        """Evicts the copies of other datasets, the longest unused first."""
-        name, used_bytes, others = self._copies[shard].name.removesuffix(_ENDING), 0, []
-        for entry in os.scandir(self._folder.path):
-            stem, ending = os.path.splitext(entry.name)
-            with suppress(FileNotFoundError):
-                if ending in (_ENDING, _UNFINISHED) and stem != name:
-                    used_bytes += (found := entry.stat()).st_size
-                    others += [] if stem in self._own_names else [(found.st_mtime_ns, found.st_size, entry.path)]
+        """Evict copies of other datasets until this shard fits, and return whether it does."""
+        needed_bytes = self._copy_bytes[shard]
+        used_bytes, evictable = self._survey_folder(ignored_name=self._copies[shard].name.removesuffix(_FINISHED))
         room_bytes = min(self._limit_bytes - used_bytes, self._folder.free_bytes() - _SPARE_DISK_BYTES)
-        if room_bytes + sum(size_bytes for _, size_bytes, _ in others) < self._sizes[shard]:
+        if room_bytes + sum(copy.size_bytes for copy in evictable) < needed_bytes:
             return False
-        for _, size_bytes, path in sorted(others):
-            if room_bytes >= self._sizes[shard]:
+        for copy in sorted(evictable):
+            if room_bytes >= needed_bytes:
                 break
             with suppress(FileNotFoundError):
-                once_closed(os.unlink, path)
-            room_bytes += size_bytes
+                once_closed(os.unlink, copy.path)
+            room_bytes += copy.size_bytes
         return True
 
-    def _give_up(self, why: str) -> None:
+    def _survey_folder(self, ignored_name: str) -> tuple[int, list[_OtherCopy]]:
+        """Return the size of all the copies in the folder, and those that belong to other datasets."""
+        used_bytes = 0
+        evictable = []
+        for entry in os.scandir(self._folder.path):
+            name, ending = os.path.splitext(entry.name)
+            if ending not in (_FINISHED, _UNFINISHED) or name == ignored_name:
+                continue
+            with suppress(FileNotFoundError):
+                status = entry.stat()
+                used_bytes += status.st_size
+                if name not in self._names_never_evicted:
+                    evictable.append(_OtherCopy(status.st_mtime_ns, status.st_size, entry.path))
+        return used_bytes, evictable
+
+    def _stop_filling(self, reason: str) -> None:
         self._is_full = True
-        if self._has_warned.acquire(blocking=False):
-            text = f"No more shards go into the cache {self._folder}: {why}. The others are read from where they are."
-            Note(text).log(logging.WARNING)
-
-
-def _checksum(data: np.ndarray) -> bytes:
-    return crc32c(data).to_bytes(4, "little")
+        if self._first_warning.acquire(blocking=False):  # It is never released, so only one thread warns.
+            Note(
+                f"No more shards go into the cache {self._folder}: {reason}. The others are read from where they are."
+            ).log(logging.WARNING)

@@ -1,129 +1,131 @@
-"""The records of any rows, checked. Rows come with their blocks, or alone where that is possible and saves much."""
+"""Fetching the records of any rows, and checking them."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
-from ..._codec.decoding import Decoder
 from ..._codec.framing import Records, find_records
 from ..._columns.buffers import allocate, offsets_of, ranges
-from ..._columns.column import Column
 from ..._integers import arange
+from ..row_store import Allocator
 from .blocks import CHUNK_BYTES, BlockFetch
-from .files import ShardFiles, edges_of
-from .store import View
+from .files import ShardFiles
+from .index_pages import stretch_bounds
 
 # One more read costs about as much as copying and checking this many bytes.
 _READ_COST_BYTES = 4 << 10
 
-Allocate = Callable[[int], np.ndarray]
 
+class RecordFetch:
+    """One fetch of the records of some rows, which ascend and may repeat.
 
-class RowFetch:
-    """`rows` ascend, and may repeat. `record_bytes` is the size of every record, if they have one."""
+    Records come with their whole blocks. They are read alone only if few of a block's rows are wanted, and if they can
+    be found without the block: on a local disk, uncompressed, and all of the one size `record_bytes`.
+    """
 
     def __init__(self, files: ShardFiles, rows: np.ndarray, record_bytes: int | None) -> None:
-        self._files, self._rows, self._record_bytes, table = files, rows, record_bytes, files.table
-        edges = np.flatnonzero(np.concatenate([[True], rows[1:] != rows[:-1] + 1, [True]]))
-        firsts, lasts = table.block_of(rows[edges[:-1]]), table.block_of(rows[edges[1:] - 1])
-        firsts[1:] = np.maximum(firsts[1:], lasts[:-1] + 1)
-        self._blocks = ranges(firsts, np.maximum(0, lasts + 1 - firsts))
-        self._first_rows, self._counts, _ = table.describe(self._blocks)
-        fetched_rows = int(self._counts.sum())
-        self._is_dense = 2 * len(rows) > fetched_rows
-        self._is_all = len(rows) == fetched_rows and (rows[edges[1:-1]] != rows[edges[1:-1] - 1]).all()
-        can_read_alone = record_bytes and files.is_local and files.is_plain.all()
-        unwanted_bytes = (fetched_rows - len(rows)) * (record_bytes or 0)
-        self._reads_alone = can_read_alone and not self._is_dense and unwanted_bytes > len(edges) * _READ_COST_BYTES
+        self._files = files
+        self._rows = rows
+        self._record_bytes = record_bytes
 
-    def _positions(self) -> np.ndarray:
-        """Of the wanted rows among all rows of the blocks."""
-        homes = np.searchsorted(self._first_rows, self._rows, side="right") - 1
-        return self._rows + (offsets_of(self._counts)[:-1] - self._first_rows)[homes]
+        # Shuffled blocks are long stretches of consecutive rows, so only the ends of each stretch are looked up.
+        bounds = np.flatnonzero(np.concatenate([[True], rows[1:] != rows[:-1] + 1, [True]]))
+        first_blocks = files.blocks.block_of(rows[bounds[:-1]])
+        last_blocks = files.blocks.block_of(rows[bounds[1:] - 1])
+        first_blocks[1:] = np.maximum(first_blocks[1:], last_blocks[:-1] + 1)  # Two stretches may share a block.
+        self._block_numbers = ranges(first_blocks, np.maximum(0, last_blocks + 1 - first_blocks))
+        self._blocks = files.blocks.describe(self._block_numbers)
 
-    def chunks(self, whole: np.ndarray | None = None) -> Iterator[tuple[Records, np.ndarray | slice]]:
-        """Some records, and which of them are wanted. They last until the next come, unless they lie in `whole`."""
+        rows_in_blocks = int(self._blocks.rows.sum())
+        has_repeats = (rows[bounds[1:-1]] == rows[bounds[1:-1] - 1]).any()
+        self._wants_all_rows = len(rows) == rows_in_blocks and not has_repeats
+        self._wants_most_rows = 2 * len(rows) > rows_in_blocks
+        can_read_alone = bool(record_bytes) and files.is_local and files.is_uncompressed.all()
+        unwanted_bytes = (rows_in_blocks - len(rows)) * (record_bytes or 0)
+        is_cheaper_alone = not self._wants_most_rows and unwanted_bytes > len(bounds) * _READ_COST_BYTES
+        self._reads_alone = can_read_alone and is_cheaper_alone
+
+    def chunks(self, memory: np.ndarray | None = None) -> Iterator[tuple[Records, np.ndarray | slice]]:
+        """Yield a few MiB of records at a time, and which of them are wanted.
+
+        The chunks lie end to end in `memory`. Without it, each overwrites the one before.
+        """
         if self._reads_alone:
-            yield from ((records, slice(len(records))) for records in self._alone(whole))
+            for records in self._read_alone(memory):
+                yield records, slice(len(records))
             return
-        positions, done = None if self._is_all else self._positions(), 0
-        for fetched in BlockFetch(self._files, self._blocks).chunks(whole):
-            records = fetched.records(self._record_bytes)
+        positions = None if self._wants_all_rows else self._positions_in_blocks()
+        records_before = 0
+        for blocks in BlockFetch(self._files, self._block_numbers).chunks(memory):
+            records = blocks.records(self._record_bytes)
             if positions is None:
                 yield records, slice(len(records))
             else:
-                first, stop = np.searchsorted(positions, [done, done + len(records)])
-                yield records, positions[first:stop] - done
-            done += len(records)
+                first, stop = np.searchsorted(positions, [records_before, records_before + len(records)])
+                yield records, positions[first:stop] - records_before
+            records_before += len(records)
 
-    def whole(self, allocator: Allocate) -> tuple[np.ndarray, np.ndarray]:
-        """Memory that holds the records, and where each starts in it."""
-        if not self._is_dense and not self._reads_alone:
-            records = Records.join([own.take(arange(len(own))[wanted]) for own, wanted in self.chunks()])
-            return records.data, records.offsets[:-1]
+    def all_at_once(self, allocator: Allocator) -> tuple[np.ndarray, np.ndarray]:
+        """Return memory that holds the wanted records, and where each starts in it."""
         if self._reads_alone:
-            data = allocator(len(self._rows) * (self._record_bytes or 0))
-        else:
-            data = allocator(int(self._files.entries(self._blocks)[1]["record_bytes"].sum(dtype=np.int64)))
-        starts, done = [], 0
-        for records, wanted in self.chunks(data):
-            starts.append(records.offsets[wanted] + done)
-            done += len(records.data)
-        return data, np.concatenate(starts)
+            memory = allocator(len(self._rows) * (self._record_bytes or 0))
+        elif self._wants_most_rows:
+            _, entries = self._files.entries(self._block_numbers)
+            memory = allocator(int(entries["record_bytes"].sum(dtype=np.int64)))
+        else:  # Keeping the whole blocks would waste most of the memory, so the wanted records are copied out.
+            kept = Records.join([records.take(arange(len(records))[wanted]) for records, wanted in self.chunks()])
+            return kept.data, kept.offsets[:-1]
+        starts = []
+        bytes_before = 0
+        for records, wanted in self.chunks(memory):
+            starts.append(records.offsets[wanted] + bytes_before)
+            bytes_before += len(records.data)
+        return memory, np.concatenate(starts)
 
-    def _alone(self, whole: np.ndarray | None) -> Iterator[Records]:
-        """Each record is checked by its own checksums, and its file by one block against the index."""
-        files, size_bytes = self._files, self._record_bytes or 0
+    def _positions_in_blocks(self) -> np.ndarray:
+        """Return the position of each wanted row among all the rows of the fetched blocks."""
+        block_of_row = np.searchsorted(self._blocks.first_rows, self._rows, side="right") - 1
+        shifts = offsets_of(self._blocks.rows)[:-1] - self._blocks.first_rows
+        return self._rows + shifts[block_of_row]
+
+    def _read_alone(self, memory: np.ndarray | None) -> Iterator[Records]:
+        """Yield just the wanted records. Each is checked by its own checksums, since no block is at hand."""
+        files = self._files
+        record_bytes = self._record_bytes or 0
         shards = np.searchsorted(files.first_rows, self._rows, side="right") - 1
-        offsets, step = (self._rows - files.first_rows[shards]) * size_bytes, max(1, CHUNK_BYTES // size_bytes)
-        data = allocate((min(step, len(offsets)) * size_bytes,)) if whole is None else whole
-        if strangers := set(shards[edges_of(np.diff(shards) != 0)[:-1]].tolist()) - files.identified:
-            for fetched in BlockFetch(files, files.table.shard_starts[sorted(strangers)]).chunks():
-                fetched.records(size_bytes)
-            files.identified |= strangers
-        for start in range(0, len(offsets), step):
-            places = arange(min(step, len(offsets) - start) + 1) * size_bytes
-            out = data[0 if whole is None else start * size_bytes :][: places[-1]]
-            own = slice(start, start + step)
-            if bad := files.read(shards[own], offsets[own], places, out, partial(_first_wrong, out, places)):
-                shard, row = int(shards[own][bad[0]]), int(self._rows[own][bad[0]])
-                if bad[1]:
+        self._check_files_match_index(shards)
+        offsets = (self._rows - files.first_rows[shards]) * record_bytes
+        rows_per_chunk = max(1, CHUNK_BYTES // record_bytes)
+        buffer = allocate((min(rows_per_chunk, len(offsets)) * record_bytes,)) if memory is None else memory
+        for start in range(0, len(offsets), rows_per_chunk):
+            chunk = slice(start, start + rows_per_chunk)
+            bounds = arange(len(offsets[chunk]) + 1) * record_bytes
+            first_byte = 0 if memory is None else start * record_bytes
+            out = buffer[first_byte : first_byte + bounds[-1]]
+            bad = files.read(shards[chunk], offsets[chunk], bounds, out, partial(_first_bad_record, out, bounds))
+            if bad:
+                shard = int(shards[start + bad.span])
+                row = int(self._rows[start + bad.span])
+                if bad.is_cut_short:
                     raise files.damage(shard, "is cut short")
                 raise files.damage(shard, "does not match its checksum", rows=range(row, row + 1))
-            yield Records(out, places)
+            yield Records(out, bounds)
+
+    def _check_files_match_index(self, shards: np.ndarray) -> None:
+        """Check one block of each shard, once. A record's own checksums would also pass in another dataset's file."""
+        files = self._files
+        first_of_each = stretch_bounds(np.diff(shards) != 0)[:-1]
+        unchecked = set(shards[first_of_each].tolist()) - files.checked_shards
+        if unchecked:
+            for blocks in BlockFetch(files, files.blocks.shard_starts[sorted(unchecked)]).chunks():
+                blocks.records(self._record_bytes)
+            files.checked_shards |= unchecked
 
 
-def _first_wrong(data: np.ndarray, places: np.ndarray) -> int | None:
-    found, _ = find_records(data, len(places) - 1, check=True)
-    return None if np.array_equal(found, places) else int(np.count_nonzero(found == places[: len(found)])) - 1
-
-
-def _allocate(size_bytes: int) -> np.ndarray:
-    return allocate((size_bytes,))
-
-
-class RowReader:
-    """Some features of any rows of a view."""
-
-    def __init__(self, view: View, names: Collection[str]) -> None:
-        self.view, self.decoder = view, Decoder(view.manifest.features, names)
-
-    def records(self, rows: np.ndarray, allocator: Allocate = _allocate) -> tuple[np.ndarray, np.ndarray]:
-        """As `RowFetch.whole`, for rows in any order."""
-        stored, files = self.view.stored(rows), self.view.files
-        if not len(stored):
-            return _allocate(0), stored
-        with files.decoding():
-            if (stored[1:] >= stored[:-1]).all():
-                return RowFetch(files, stored, self.decoder.record_bytes).whole(allocator)
-            distinct, places = np.unique(stored, return_inverse=True)
-            data, starts = RowFetch(files, distinct, self.decoder.record_bytes).whole(allocator)
-        return data, starts[places]
-
-    def decode(self, data: np.ndarray, starts: np.ndarray) -> dict[str, Column]:
-        with self.view.files.decoding():
-            return self.decoder.decode(data, starts)
-
-    def read(self, rows: np.ndarray) -> dict[str, Column]:
-        return self.decode(*self.records(rows))
+def _first_bad_record(data: np.ndarray, bounds: np.ndarray) -> int | None:
+    """Return the number of the first record that fails its checksums or does not lie between its bounds."""
+    offsets, _ = find_records(data, len(bounds) - 1, check=True)
+    if np.array_equal(offsets, bounds):
+        return None
+    return int(np.count_nonzero(offsets == bounds[: len(offsets)])) - 1

@@ -1,15 +1,34 @@
-"""The rows that a split's name stands for: slices of splits, end to end, and where each row is stored."""
+"""The rows of a dataset that a split's name stands for."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ..._columns.buffers import offsets_of
-from ..._format.manifest import Manifest, Split
-from ..._sampling.block_order import BlockTable
+from ..._format.manifest import Manifest
+from ..._format.schema import Feature
+from ..._format.statistics import SplitStatistics
+from ..._integers import int64s
+from ..._permutation import derive_key
+from ..._statistics.clusters import Clusters, add_clusters
 from ..._statistics.features import merge_splits
+from ..adjacency import Adjacency
+from ..block_table import BlockTable
+from ..row_store import RowReader, RowStore
+from .adjacency import RecordedAdjacency
+from .clusters import clusters_of_split
 from .files import ShardFiles
+from .reader import ShardReader
 
 
-class View:
+class ShardStore(RowStore):
+    """Slices of a dataset's splits, end to end, as an expression such as "train[:10%]+val" names them.
+
+    `fold` is the fold that is held out. With `cache`, a folder and its limit in MiB, shards are read from local copies.
+    """
+
     def __init__(
         self,
         manifest: Manifest,
@@ -17,53 +36,78 @@ class View:
         fold: int | None = None,
         cache: tuple[str, float | None] | None = None,
     ) -> None:
-        self.manifest, self.name = manifest._for_fold(fold), manifest._split_name(split)
-        self.slices = manifest._slices(split, fold)
-        self.files = ShardFiles(manifest, [own.split for own in self.slices], cache)
-        self._arguments = manifest, split, fold, cache
-        split_starts = offsets_of(np.array([manifest.splits[own.split].rows for own in self.slices]))[:-1]
-        firsts = split_starts + [own.start for own in self.slices]
-        #: The first row of each slice, and the number of rows last.
-        self.bounds = offsets_of(np.array([own.rows for own in self.slices]))
-        self.rows, self._shifts = int(self.bounds[-1]), firsts - self.bounds[:-1]
-        #: Its blocks, for a sampler to draw.
-        self.table = self.files.table
-        if self.rows < self.table.rows:
-            spans = zip(firsts.tolist(), self.slices, strict=True)
-            self.table = BlockTable([list(self.table.runs(first, first + own.rows)) for first, own in spans])
-        self._order: np.ndarray | None = None
+        self.manifest = manifest
+        self._split = split
+        self._fold = fold
+        self._cache = cache
+        self.profile = manifest._profile.for_fold(fold)
+        self.name = manifest._split_name(split)
+        self._slices = manifest._slices(split, fold)
+        split_of_each_slice = [split_slice.split for split_slice in self._slices]
+        self.splits = list(dict.fromkeys(split_of_each_slice))
 
-    def __reduce__(self) -> tuple[type, tuple]:
-        return View, self._arguments
+        # The files hold the whole split of each slice, end to end, so a row has one number here and another there.
+        self._files = ShardFiles(manifest, split_of_each_slice, cache)
+        split_rows = int64s([manifest.splits[name].rows for name in split_of_each_slice])
+        starts_in_files = offsets_of(split_rows)[:-1] + [split_slice.start for split_slice in self._slices]
+        self._slice_starts = offsets_of(int64s([split_slice.rows for split_slice in self._slices]))[:-1]
+        self._shifts = starts_in_files - self._slice_starts
+        self.blocks = self._blocks_of_slices(starts_in_files.tolist())
 
-    def stored(self, rows: np.ndarray) -> np.ndarray:
-        """The numbers that some of its rows have in `files`. They keep their order, unless it was `reordered`."""
-        rows = rows if self._order is None else self._order[rows].astype(np.int64)
-        if not self._shifts.any():
-            return rows
-        return rows + self._shifts[np.searchsorted(self.bounds[1:-1], rows, side="right")]
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens the files again."""
+        return ShardStore, (self.manifest, self._split, self._fold, self._cache)
 
-    @property
-    def is_reordered(self) -> bool:
-        return self._order is not None
+    def _blocks_of_slices(self, starts_in_files: list[int]) -> BlockTable:
+        all_blocks = self._files.blocks
+        if sum(split_slice.rows for split_slice in self._slices) == all_blocks.rows:
+            return all_blocks
+        slices = zip(starts_in_files, self._slices, strict=True)
+        return BlockTable([list(all_blocks.runs(start, start + split_slice.rows)) for start, split_slice in slices])
 
-    def reordered(self, order: np.ndarray) -> "View":
-        other = object.__new__(View)
-        vars(other).update(vars(self), _order=order)
-        other.table = BlockTable([[(self.rows, -(-self.rows // self.table.blocks), self.rows * self.table.row_bytes)]])
-        return other
+    @cached_property
+    def statistics(self) -> SplitStatistics:  # type: ignore[override]
+        return self.merged_statistics(counted=self.profile.labels)
 
-    def of_splits(self, splits: list[str]) -> "View":
-        """Return a view of other splits of its dataset, through the same cache."""
-        manifest, _, _, cache = self._arguments
-        return View(manifest, "+".join(splits), None, cache)
-
-    def whole_splits(self, all_counts: bool = False) -> Split:
-        """The splits that it has rows of, as one. Of several, only the labels' values are counted unless asked."""
-        manifest = self.manifest
-        splits = [manifest.splits[name] for name in dict.fromkeys(own.split for own in self.slices)]
+    def merged_statistics(self, counted: Collection[str]) -> SplitStatistics:
+        """Return the statistics of its splits as one. Merging counts is slow, so only `counted` features keep them."""
+        splits = [self.profile.splits[name] for name in self.splits]
         if len(splits) == 1:
             return splits[0]
-        counted = manifest._by_name if all_counts else manifest.labels
-        statistics = merge_splits(manifest.features, [split.statistics for split in splits], manifest.labels, counted)
-        return Split(tuple(shard for split in splits for shard in split.shards), statistics)
+        documents = [split.documents for split in splits]
+        merged = merge_splits(self.profile.features, documents, self.profile.labels, counted)
+        return SplitStatistics(sum(split.rows for split in splits), merged)
+
+    def _rows_in_files(self, rows: np.ndarray) -> np.ndarray:
+        if not self._shifts.any():
+            return rows
+        slice_numbers = np.searchsorted(self._slice_starts[1:], rows, side="right")
+        return rows + self._shifts[slice_numbers]
+
+    def reader(self, names: Collection[str]) -> RowReader:
+        return ShardReader(self._files, self.profile.features, names, self._rows_in_files)
+
+    def of_splits(self, splits: Sequence[str]) -> "ShardStore":
+        return ShardStore(self.manifest, "+".join(splits), cache=self._cache)
+
+    def fingerprint(self) -> int:
+        # The key is made from the repr of SplitSlice, which therefore must not change.
+        return derive_key(self._slices, [shard.crc32c for shard in self._files.shards])
+
+    def adjacency(self) -> Adjacency:
+        return RecordedAdjacency(self.manifest, self._slices)
+
+    def clusters(self, label: Feature) -> Clusters:
+        clusters: Clusters = {}
+        for split_slice, first_row in zip(self._slices, self._slice_starts.tolist(), strict=True):
+            in_split = clusters_of_split(self.manifest, split_slice.split, label, self.of_splits)
+            for cluster in in_split.values():
+                cluster.spans = _clipped(cluster.spans, split_slice.start, split_slice.stop)
+            add_clusters(clusters, in_split, first_row - split_slice.start)
+        return clusters
+
+
+def _clipped(spans: list[list[int]], first_row: int, stop_row: int) -> list[list[int]]:
+    """Return the parts of some spans of rows that lie between two rows."""
+    clipped = ([max(start, first_row), min(stop, stop_row)] for start, stop in spans)
+    return [[start, stop] for start, stop in clipped if start < stop]

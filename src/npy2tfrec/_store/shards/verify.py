@@ -1,4 +1,4 @@
-"""Every byte of every shard and index, checked against the manifest."""
+"""Checking every byte of every shard and index against the manifest."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,11 +10,14 @@ from ..._codec.fields import record_bytes_of
 from ..._codec.framing import crc32c
 from ..._errors import counted, listed, quoted, sized
 from ..._format import index
-from ..._format.manifest import Manifest
+from ..._format.manifest import Manifest, Shard
 from ..._integers import arange
 from ..._threads import ordered_map
 from .blocks import shard_contents
 from .files import ShardDamage, ShardFiles
+
+#: It is called with the number of bytes that were just checked.
+ReportBytes = Callable[[int], object]
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,10 @@ class Damage:
     problem: str
 
     def __repr__(self) -> str:
-        rows = f", rows {self.rows.start:,} to {self.rows.stop - 1:,} of {quoted(self.split)}" * bool(self.split)
-        return f"<Damage to {quoted(self.path, 120)}{rows}: {quoted(self.problem, 120)}>"
+        where = quoted(self.path, 120)
+        if self.split:
+            where += f", rows {self.rows.start:,} to {self.rows.stop - 1:,} of {quoted(self.split)}"
+        return f"<Damage to {where}: {quoted(self.problem, 120)}>"
 
 
 @dataclass(frozen=True)
@@ -44,9 +49,11 @@ class Verification:
     damage: tuple[Damage, ...]
 
     def __repr__(self) -> str:
-        verdict = "ok" if self.ok else f"{len(self.damage):,} damaged: {listed((one.path for one in self.damage), 3)}"
-        whole = f"{counted(self.rows, 'row')} in {counted(self.shards, 'shard')}, {sized(self.bytes)}"
-        return f"<Verification of {whole}: {verdict}>"
+        verdict = "ok"
+        if self.damage:
+            verdict = f"{len(self.damage):,} damaged: {listed((damage.path for damage in self.damage), 3)}"
+        contents = f"{counted(self.rows, 'row')} in {counted(self.shards, 'shard')}, {sized(self.bytes)}"
+        return f"<Verification of {contents}: {verdict}>"
 
     @property
     def ok(self) -> bool:
@@ -56,49 +63,77 @@ class Verification:
         return self.ok
 
 
-def verify_dataset(manifest: Manifest, threads: int, progress: Callable[[int], object]) -> Verification:
+def verify_dataset(manifest: Manifest, threads: int, progress: ReportBytes) -> Verification:
+    """Check all the shards of a dataset, and return the first damage in each."""
     record_bytes = record_bytes_of(manifest.features)
-    split_files = [ShardFiles(manifest, [split]) for split in manifest.splits]
-    jobs = [(files, number) for files in split_files for number in range(len(files.shards))]
+    files_by_split = [ShardFiles(manifest, [split]) for split in manifest.splits]
+    shards = [(files, number) for files in files_by_split for number in range(len(files.shards))]
 
-    def check(job: tuple[ShardFiles, int]) -> Damage | None:
-        files, number = job
+    def find_damage(shard: tuple[ShardFiles, int]) -> Damage | None:
+        files, number = shard
         try:
             _check_shard(files, number, record_bytes, progress)
-        except ShardDamage as damage:
-            split, rows = files.homes[number]
-            where = "" if damage.rows == rows else f", first at rows {damage.rows.start:,} to {damage.rows.stop - 1:,}"
-            return Damage(split, files.shards[number].path, rows, damage.cause + where)
+        except ShardDamage as error:
+            return _as_damage(error, files, number)
         return None
 
-    damage = tuple(filter(None, ordered_map(check, jobs, threads, ahead=4 * threads)))
+    damage = tuple(filter(None, ordered_map(find_damage, shards, threads, ahead=4 * threads)))
     splits = manifest.splits.values()
-    return Verification(len(jobs), sum(split.rows for split in splits), sum(split.bytes for split in splits), damage)
+    return Verification(len(shards), sum(split.rows for split in splits), sum(split.bytes for split in splits), damage)
 
 
-def _check_shard(files: ShardFiles, number: int, record_bytes: int | None, progress: Callable[[int], object]) -> None:
-    shard, is_gzip = files.shards[number], files.shards[number].compression == "gzip"
-    contents, blocks = shard_contents(files, number), files.blocks_of(number)
-    table, gzip_crc, done = files.entries(arange(blocks.start, blocks.stop))[1], 0, 0
-    for fetched in contents:
+def _as_damage(error: ShardDamage, files: ShardFiles, number: int) -> Damage:
+    split, first_row, stop_row = files.rows_in_split[number]
+    rows = range(first_row, stop_row)
+    problem = error.cause
+    if error.rows != rows:
+        problem += f", first at rows {error.rows.start:,} to {error.rows.stop - 1:,}"
+    return Damage(split, files.shards[number].path, rows, problem)
+
+
+def _check_shard(files: ShardFiles, number: int, record_bytes: int | None, progress: ReportBytes) -> None:
+    """Raise ShardDamage for the first fault in one shard or its index."""
+    shard = files.shards[number]
+    is_gzip = shard.compression == "gzip"
+    contents = shard_contents(files, number)
+    blocks = files.blocks_of(number)
+    _, entries = files.entries(arange(blocks.start, blocks.stop))
+    gzip_crc = 0
+    blocks_done = 0
+    for chunk in contents:
         try:
-            fetched.records(record_bytes, check=True)
+            chunk.records(record_bytes, check=True)
         except ValueError as error:
-            raise files.block_damage(blocks[done], f"is badly framed ({error})") from None
+            raise files.block_damage(blocks[blocks_done], f"is badly framed ({error})") from None
         if is_gzip:
-            gzip_crc = isal_zlib.crc32(fetched.data.data, gzip_crc)
-        progress(int(table["stored_bytes"][done : done + len(fetched.rows)].sum()))
-        done += len(fetched.rows)
-    total_bytes = int(table["record_bytes"].sum(dtype=np.int64))
-    head, tail = (index.GZIP_HEADER, index.gzip_trailer(gzip_crc, total_bytes)) if is_gzip else (b"", b"")
-    # Each block has matched its own entry. If the entries also join up, the whole file matches the manifest.
-    ends, crcs = table["offset"] + table["stored_bytes"], table["crc_after"] ^ np.uint32(shard.crc32c)
-    joined = np.array_equal(table["offset"][1:], ends[:-1]) and np.array_equal(table["crc_before"][1:], crcs[:-1])
-    joined &= table["offset"][0] == len(head) and table["crc_before"][0] == crc32c(head)
-    joined &= ends[-1] == shard.bytes - len(tail)
-    if not joined or total_bytes != sum(run[2] for run in shard.blocks):
+            gzip_crc = isal_zlib.crc32(chunk.data.data, gzip_crc)
+        progress(int(entries["stored_bytes"][blocks_done : blocks_done + len(chunk.rows)].sum()))
+        blocks_done += len(chunk.rows)
+
+    # Each block has matched its own entry. If the entries also join up, only the file's two ends are left to check.
+    header = trailer = b""
+    if is_gzip:
+        header = index.GZIP_HEADER
+        trailer = index.gzip_trailer(gzip_crc, int(entries["record_bytes"].sum(dtype=np.int64)))
+    if not _entries_cover_shard(entries, shard, header, trailer):
         raise files.damage(number, "is damaged", in_index=True)
     with files.opened(number) as reader:
-        found = reader.view(0, len(head)).tobytes(), reader.view(shard.bytes - len(tail), len(tail)).tobytes()
-    if found != (head, tail) or crc32c(tail, int(crcs[-1])) != shard.crc32c:
+        has_header = reader.view(0, len(header)).tobytes() == header
+        has_trailer = reader.view(shard.bytes - len(trailer), len(trailer)).tobytes() == trailer
+    crc_before_trailer = int(entries["crc_after"][-1]) ^ shard.crc32c
+    if not (has_header and has_trailer) or crc32c(trailer, crc_before_trailer) != shard.crc32c:
         raise files.damage(number, "does not match its checksum")
+
+
+def _entries_cover_shard(entries: np.ndarray, shard: Shard, header: bytes, trailer: bytes) -> bool:
+    """Whether the blocks, and their checksums, follow each other from the file's header to its trailer."""
+    ends = entries["offset"] + entries["stored_bytes"]
+    crcs_after = entries["crc_after"] ^ np.uint32(shard.crc32c)
+    return (
+        entries["offset"][0] == len(header)
+        and entries["crc_before"][0] == crc32c(header)
+        and np.array_equal(entries["offset"][1:], ends[:-1])
+        and np.array_equal(entries["crc_before"][1:], crcs_after[:-1])
+        and ends[-1] == shard.bytes - len(trailer)
+        and int(entries["record_bytes"].sum(dtype=np.int64)) == sum(run_bytes for _, _, run_bytes in shard.blocks)
+    )

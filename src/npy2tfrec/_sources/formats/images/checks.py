@@ -15,7 +15,8 @@ from ...._columns.from_numpy import from_numpy
 from ...._columns.nesting import lists_of
 from ...._errors import SourceError, quoted
 from ...._media.image import pixels as images
-from ...._media.image.pixels import BadImage, Header
+from ...._media.image.pixels import Header
+from ...._media.media_type import BadMedia
 from ...._notes import Note
 from ...._options.allow import Check
 from ...._options.convert import Options, picks
@@ -92,7 +93,7 @@ class _Check:
                 self._refuse(Check.FIRST_PAGE, name, row, problem, "Save it as NPY. If the first page is enough")
             if shrinks and (size := self._plan.size_of(header)) != header.size:
                 data = images.encode_anew(data, size, self._plan.images[name])
-        except BadImage as error:
+        except BadMedia as error:
             where = self._batch.locate(name, row)
             if not self._plan.skips:
                 raise SourceError(f"{where}: the {quoted(name)} {error}.", f"Replace it, or {SKIP_HINT}") from None
@@ -229,7 +230,7 @@ class CheckedImages(CompositeSource):
     def parts(self, scan: Scan) -> Iterator[Part]:
         options, features = self._options, {n: t.feature for n, t in self.types.items() if n in scan.columns}
         labels = options.assumed.get("labels") or options.label or self.labels
-        masks = {name: picks(labels, name) for name, feature in features.items() if feature and feature.image}
+        masks = {name: picks(labels, name) for name, feature in features.items() if feature and feature.media}
         boxes = {name: f.boxes_of for name, f in features.items() if f and f.boxes_of and f.boxes_of in masks}
         plan = _Plan(masks, boxes, options.resize, options.on_error == "skip", options.allow)
         for part in self.members[0].parts(scan):

@@ -78,7 +78,7 @@ def with_image_columns(source: Source, table_folder: Location, options: Options,
                 f"An array of pixels needs no {option('image')}.",
             )
         if feature.dtype == "binary":
-            source.types = source.types | {name: replace(source.types[name], feature=replace(feature, image=True))}
+            source.types = source.types | {name: replace(source.types[name], feature=replace(feature, media="image"))}
             continue
         files = _files(source, name, pattern or "{}", table_folder, options)
         seen += filter(None, files.entries)

@@ -67,7 +67,7 @@ class ImageTable(Source):
         if SPLIT_COLUMN in self._others:
             self.splits = self._others[SPLIT_COLUMN].unique().to_pylist()
         stored = pa.schema([(key, array.type) for key, array in self._others.items() if key != ANNOTATED_SIZE])
-        self.types = {name: InferredType(Feature(name, "binary", image=True))} | infer_schema(stored)
+        self.types = {name: InferredType(Feature(name, "binary", media="image"))} | infer_schema(stored)
 
     def parts(self, scan: Scan) -> Iterator[Part]:
         start, source_bytes, is_whole = 0, 0, None not in self.entries

@@ -1,20 +1,25 @@
 """The means and deviations by which a feature is scaled: one of each for every channel."""
 
-from typing import Any
+from typing import Any, Literal
 
-from .._errors import UsageError, option, quoted
-from .schema import MAX_CHANNELS, NO_CHANNELS, Feature
+from ..._errors import UsageError, option, quoted
+from ..schema import MAX_CHANNELS, NO_CHANNELS, Feature
+from ..statistics import TrainingConstants
+from .data_profile import DataProfile
 
 
-def scaling_of(feature: Feature, constants: dict[str, Any], purpose: str) -> tuple[Any, Any]:
-    """Return the mean and the deviation, shaped to broadcast against a row. Unknown ones are 0 and 1.
+def scaling_of(profile: DataProfile, feature: Feature, purpose: str) -> tuple[Any, Any]:
+    """Return the train mean and deviation as arrays that broadcast against a row. Unknown ones are 0 and 1.
 
-    `constants` are the feature's training constants, and `purpose` is the option that needs them.
+    Errors name `purpose`, which is the option that needs the scaling.
     """
     import numpy as np
 
+    profile.check_has_constants(purpose)
+    constants = profile.constants(feature)
     _check_channels_are_known(feature, constants, purpose)
-    mean, std = (np.array(constants.get(key), np.float64) for key in ("mean", "std"))
+    mean = np.array(constants.mean, np.float64)
+    std = np.array(constants.std, np.float64)
     if (np.isnan(std) & ~np.isnan(mean)).any():
         raise UsageError(f"{purpose} cannot use {quoted(feature.name)}: its variance overflows float64.")
     mean = np.nan_to_num(mean)
@@ -26,12 +31,31 @@ def scaling_of(feature: Feature, constants: dict[str, Any], purpose: str) -> tup
     return mean.reshape(shape), std.reshape(shape)
 
 
-def is_pooled(feature: Feature, constants: dict[str, Any]) -> bool:
+def unscale(profile: DataProfile, label: Feature, values: Any, fold: int | Literal["all"] | None) -> Any:
+    """Return scaled values of a label in its own units, as a float64 array."""
+    import numpy as np
+
+    if label.is_category or label.classes:
+        raise UsageError(f"The label {quoted(label.name)} holds classes, which are never scaled.")
+    if fold is None and profile.constants(label).differ_by_fold:
+        raise UsageError(
+            f"{profile.name} has folds, and each scales {quoted(label.name)} in its own way.",
+            'Give unscale() the fold= that the model was trained with, or fold="all" if it had none.',
+        )
+    if fold != "all":
+        profile = profile.for_fold(fold)
+    mean, std = scaling_of(profile, label, "unscale()")
+    if hasattr(values, "detach"):  # A PyTorch tensor may need gradients, or lie on a GPU.
+        values = values.detach().cpu()
+    return np.asarray(values, np.float64) * std + mean
+
+
+def is_pooled(feature: Feature, constants: TrainingConstants) -> bool:
     """Whether a feature with channels has one mean for all, as wide ones got before release 2.0."""
-    return (feature.channels or 0) > 1 and "mean" in constants and not isinstance(constants["mean"], list)
+    return (feature.channels or 0) > 1 and constants.has_scaling and not isinstance(constants.mean, list)
 
 
-def _check_channels_are_known(feature: Feature, constants: dict[str, Any], purpose: str) -> None:
+def _check_channels_are_known(feature: Feature, constants: TrainingConstants, purpose: str) -> None:
     if feature.channel_axis == NO_CHANNELS or not feature.shape:
         return
     name = feature.name

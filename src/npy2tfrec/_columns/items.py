@@ -1,0 +1,67 @@
+"""What a loader's batches are made of.
+
+An *item* is what a batch has `batch_size` of. Usually it is one row. With `window=`, it is several consecutive rows.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._integers import arange
+from .column import Column
+
+
+class RowSpan(NamedTuple):
+    """Some consecutive rows of an item, counted from its first row."""
+
+    offset: int
+    length: int
+
+
+@dataclass(frozen=True)
+class ColumnSelection:
+    """A feature, and which of an item's rows it is taken from."""
+
+    name: str
+    #: One offset gives a value for each item. Several give each item one more axis, as the steps of a window do.
+    offsets: int | range | tuple[int, ...] = 0
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The axis that the offsets add, if any."""
+        return () if isinstance(self.offsets, int) else (len(self.offsets),)
+
+    @property
+    def spans(self) -> list[RowSpan]:
+        if isinstance(self.offsets, int):
+            return [RowSpan(self.offsets, 1)]
+        if isinstance(self.offsets, range):
+            return [RowSpan(self.offsets.start, len(self.offsets))]
+        return [RowSpan(offset, 1) for offset in self.offsets]
+
+
+@dataclass(frozen=True)
+class BatchGroup:
+    """The columns of several whole batches end to end, or of one short batch.
+
+    A loader works on groups and not on single batches, so that Python's cost is spread over many rows.
+    """
+
+    items: int
+    columns: dict[ColumnSelection, Column]
+
+    def take(self, items: np.ndarray) -> "BatchGroup":
+        """Return a group of the items that have these numbers, in this order."""
+        columns = {}
+        for selection, column in self.columns.items():
+            rows = items
+            if selection.shape:
+                steps = selection.shape[0]
+                rows = (items[:, None] * steps + arange(steps)).ravel()
+            columns[selection] = column.take(rows)
+        return BatchGroup(len(items), columns)
+
+    def replacing(self, columns: dict[ColumnSelection, Column]) -> "BatchGroup":
+        """Return the same items with some of their columns replaced."""
+        return BatchGroup(self.items, self.columns | columns)

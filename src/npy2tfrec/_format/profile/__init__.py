@@ -1,0 +1,1 @@
+"""What a model needs to know of a dataset: its classes, categories and scaling. Nothing here needs its files."""

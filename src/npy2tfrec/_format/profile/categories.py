@@ -1,0 +1,79 @@
+"""The vocabulary of a categorical input: which values have an id, and how an append adds more."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ..._errors import UsageError, option, quoted
+from ..schema import Feature
+from ..statistics import MAX_DISTINCT, ValueCounts
+from .classes import class_names
+from .data_profile import DataProfile
+
+_TOO_MANY_VALUES = "it has too many or too long values"
+
+
+def vocabulary_of(profile: DataProfile, feature: Feature) -> list[Any]:
+    """Return the values of any feature that has ids, in the order of those ids."""
+    if feature.value_names and not feature.is_category:
+        return list(feature.value_names)
+    if feature.name in profile.labels or feature.classes:
+        return class_names(profile, feature)
+    if not feature.is_category:
+        contents = feature.media_type.plural if feature.media_type else "numbers"
+        raise UsageError(
+            f"{quoted(feature.name)} holds {contents}, not categories.",
+            f"Convert with {option('categorical', feature.name)}.",
+        )
+    return list(_stored_vocabulary(profile, feature))
+
+
+def values_to_encode(profile: DataProfile, feature: Feature, *, one_hot: bool) -> list[Any]:
+    """Return the values that get a column each if `one_hot`, or else an id each. Free text is refused."""
+    was_asked_for = feature.categorical and not one_hot
+    if profile.constants(feature).near_unique and not was_asked_for:
+        raise _cannot_encode(feature, "nearly every value differs")
+    vocabulary = _stored_vocabulary(profile, feature)
+    if one_hot and len(vocabulary) > MAX_DISTINCT:
+        raise _cannot_encode(feature, _TOO_MANY_VALUES)
+    return vocabulary
+
+
+def _stored_vocabulary(profile: DataProfile, feature: Feature) -> list[Any]:
+    constants = profile.constants(feature)
+    if constants.vocabulary is None:
+        raise _cannot_encode(feature, _TOO_MANY_VALUES if constants.are_known else "it has no vocabulary")
+    return constants.vocabulary
+
+
+def _cannot_encode(feature: Feature, cause: str) -> UsageError:
+    kind = "text feature" if feature.is_text else "feature"
+    first_step = "" if feature.categorical else f"convert with {option('categorical', feature.name)} and "
+    return UsageError(
+        f"Cannot encode the {kind} {quoted(feature.name)}: {cause}.",
+        f"Leave it out with features=[...], or mark it with {option('id')} when converting. "
+        f'For an embedding, {first_step}load with encode="ids".',
+    )
+
+
+def owns_vocabulary(profile: DataProfile, feature: Feature) -> bool:
+    """Whether a feature's ids come from the dataset's own train split, and not from a dataset that it is like."""
+    if profile.is_like_another:
+        return False
+    # Releases before 2.0 did not record that, but a dataset's own vocabulary has only values of its rows.
+    counts = profile.training_counts(feature)
+    known_values = {*counts, *(feature.value_names or ())}
+    return not counts or known_values.issuperset(profile.constants(feature).vocabulary or ())
+
+
+def respellings(values: Iterable[Any], vocabulary: Sequence[Any]) -> set[Any]:
+    """Return the values that a vocabulary lacks, but has with other spaces around them."""
+    known = set(vocabulary)
+    trimmed = {value.strip() for value in vocabulary if isinstance(value, str)}
+    return {value for value in values if value not in known and isinstance(value, str) and value.strip() in trimmed}
+
+
+def new_categories(counts: ValueCounts, vocabulary: Sequence[Any]) -> list[Any]:
+    """Return the counted values that should get ids after a vocabulary's own, in order."""
+    values = [value for value, _ in counts]
+    taken = respellings(values, vocabulary).union(vocabulary)
+    return [value for value in values if value not in taken]

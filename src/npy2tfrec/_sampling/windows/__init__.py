@@ -1,0 +1,1 @@
+"""`window=`: finding the stretches of consecutive rows that a model may see together."""
