@@ -11,7 +11,7 @@ from typing import TypeVar
 from .._columns.batch import Batch
 from .._sources.base import Columns, Cursors, Part, Scan, Source
 from .._threads import ordered_map
-from .._writer.splits import Placement
+from .._writer.splitting.splitter import Placement
 
 Result = TypeVar("Result")
 

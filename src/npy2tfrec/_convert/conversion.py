@@ -20,8 +20,10 @@ from .._sources.discovery.discover import Given
 from .._sources.memory.collector import Collector
 from .._sources.memory.spool import Spool
 from .._storage import Location, locate
-from .._writer.encoder import ChunkEncoder
-from .._writer.manifest import Lineage, assemble, describe_run, describe_sorting, notes_of
+from .._writer.encoding.encoder import ChunkEncoder
+from .._writer.manifest.assemble import assemble
+from .._writer.manifest.lineage import Lineage
+from .._writer.manifest.run_record import describe_run, describe_sorting, notes_of
 from .._writer.output import Output, claim, digest
 from .._writer.writer import Written
 from .cluster import cluster_runner
@@ -104,7 +106,7 @@ class Conversion:
         notes = report.notes + outcome.plan.notes + notes_of(encoder.schema, written.totals)
         run = describe_run(run_id, report.detected, notes, encoder, written.totals, options)
         if outcome.newest_first:
-            run["newest_first"] = outcome.newest_first
+            run.newest_first = outcome.newest_first
         if outcome.plan.time_range is not None:
             describe_sorting(run, outcome.plan.dropped_times)
         copied = source.datasets[0] if is_only_source and source.datasets and base is None else None

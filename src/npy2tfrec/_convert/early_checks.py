@@ -11,7 +11,7 @@ from .._notes import Note
 from .._options.convert import Options
 from .._sources.base import Source
 from .._sources.text_times import holds_text
-from .._writer.column_steps import stored_columns
+from .._writer.encoding.column_steps import stored_columns
 from .features import resolve
 from .selection import match_columns, select, split_columns
 from .split_rules import follow_rule_of_base, follow_rules_of_sources

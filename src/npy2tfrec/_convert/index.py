@@ -1,8 +1,8 @@
 """`index`: a manifest and indexes for another tool's TFRecord files, which stay as they are."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,9 +12,9 @@ from .._columns.batch import Remarks
 from .._columns.buffers import offsets_of
 from .._columns.column import Column
 from .._errors import DatasetError, SourceError, UsageError, either, listed, option, quoted
-from .._format.manifest import Manifest, Shard, serialise
+from .._format.manifest import Manifest, Shard
 from .._format.names import INDEX_FOLDER, MANIFEST, SPLIT_COLUMN, WORK_FOLDER
-from .._format.validation import is_inside_folder, parse_manifest, read_manifest
+from .._format.validation import is_inside_folder, read_manifest
 from .._media.media_type import BadMedia
 from .._notes import Note
 from .._options.checks import progress_bar
@@ -34,11 +34,15 @@ from .._sources.formats.tfrecord.source import TFRecordFile, bytes_of_gaps, tfre
 from .._storage import Entry, Location, locate
 from .._threads import ordered_map, usable_cores
 from .._writer.column_plan import Schema
-from .._writer.encoder import ChunkEncoder, likely_media
-from .._writer.manifest import Lineage, assemble, describe_run, notes_of
-from .._writer.output import digest, remove_exports
-from .._writer.shards import ShardIndex
-from .._writer.splits import Splitter
+from .._writer.commit import commit
+from .._writer.encoding.encoder import ChunkEncoder
+from .._writer.encoding.media_hints import likely_media
+from .._writer.manifest.assemble import assemble
+from .._writer.manifest.lineage import Lineage
+from .._writer.manifest.run_record import describe_run, notes_of
+from .._writer.output import digest
+from .._writer.shard_index import ShardIndex
+from .._writer.splitting.splitter import Splitter
 from .._writer.totals import SplitTotals, Totals
 from .._writer.writer import Written
 from .selection import select, with_channel_axes
@@ -223,6 +227,26 @@ def _index_file(
     return shard, totals
 
 
+@dataclass(frozen=True)
+class _StagedIndexes:
+    """The indexes that a run has written, as the `StagedFiles` of its commit."""
+
+    folder: Location
+    check_lock: Callable[[], None]
+
+    def sync(self) -> None:
+        (self.folder / INDEX_FOLDER).sync_folder()
+
+    def check(self, manifest: Manifest) -> None:
+        self.check_lock()
+
+    def remove_replaced(self, manifest: Manifest) -> None:
+        in_use = {self.folder / shard.index_path for split in manifest.splits.values() for shard in split.shards}
+        for entry in (self.folder / INDEX_FOLDER).entries():
+            if entry.location not in in_use and entry.location.name.endswith(".index"):
+                entry.location.remove()
+
+
 def run_index(given: Location, options: Options, bar: ProgressBar) -> Manifest:
     folder, entries, notes = find_files(given, None, "tfrecord")
     with folder.lock() as check_lock, closing(bar):
@@ -253,17 +277,8 @@ def run_index(given: Location, options: Options, bar: ProgressBar) -> Manifest:
             run_id, report.detected, notes, ChunkEncoder(schema, splitter, True), written.totals, options
         )
         manifest = assemble(folder, Lineage(), schema, written, run, options)
-        manifest = parse_manifest(data := serialise(manifest), folder / MANIFEST)
-        (folder / INDEX_FOLDER).sync_folder()
-        check_lock()
-        if (folder / MANIFEST).entry():
-            remove_exports(folder)
-        (folder / MANIFEST).write_bytes(data)
-        folder.sync_folder()
-        kept = {folder / shard.index_path for own in written.shards.values() for shard in own}
-        for entry in (folder / INDEX_FOLDER).entries():
-            if entry.location not in kept and entry.location.name.endswith(".index"):
-                entry.location.remove()
+        is_replacing = (folder / MANIFEST).entry() is not None
+        manifest = commit(folder, manifest, _StagedIndexes(folder, check_lock), is_replacing=is_replacing)
     for note in notes:
         note.log()
     return manifest

@@ -21,9 +21,10 @@ from .._options.convert import Options
 from .._progress import Progress
 from .._sources.base import Columns, ReadAs, Scan, Source
 from .._writer.column_plan import ColumnPlan, Schema
-from .._writer.column_steps import key_column
+from .._writer.encoding.column_steps import key_column
 from .._writer.journal import Journal
-from .._writer.splits import NO_CLASS, Placement, Splitter
+from .._writer.splitting.classes import NO_CLASS
+from .._writer.splitting.splitter import Placement, Splitter
 from .chunks import Chunk, Resources, chunks_of, map_chunks
 from .class_counts import rows_before_each_chunk, save_class_counts
 from .features import needs_survey, resolve

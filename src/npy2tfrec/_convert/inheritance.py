@@ -8,6 +8,7 @@ from .._columns.evidence import InferredType
 from .._errors import SourceError, UsageError, option
 from .._format.manifest import Manifest
 from .._format.names import SPLIT_COLUMN
+from .._format.run import Run
 from .._format.split_rule import SplitRule
 from .._notes import Note
 from .._options.convert import Options, picks
@@ -67,16 +68,16 @@ def reading_options(dataset: Manifest) -> dict[str, Any]:
     return {name: given[name] for name in (*_OF_CELLS, *_OF_LAYOUT, *_ASSUMED) if name in given}
 
 
-def carry_over(run: dict[str, Any], dataset: Manifest, schema: Schema, totals: Totals, rule: SplitRule | None) -> None:
+def carry_over(run: Run, dataset: Manifest, schema: Schema, totals: Totals, rule: SplitRule | None) -> None:
     """Add to a run that converts a dataset again what later appends and windows must know of its first sources."""
-    left_out = [name for earlier in dataset.runs for name in earlier["left_out"]]
-    run["left_out"] = list(dict.fromkeys([*left_out, *run["left_out"]]))
+    left_out = [name for earlier in dataset._runs for name in earlier.left_out]
+    run.left_out = list(dict.fromkeys([*left_out, *run.left_out]))
     if reading_options(dataset):
-        run["earlier_options"] = reading_options(dataset)
+        run.earlier_options = reading_options(dataset)
     if schema.time == dataset.time and dataset._dropped_times:
-        run["dropped_times"] = sorted({*dataset._dropped_times, *run.get("dropped_times", ())})
-    if rule and rule.method == "ordered" and run["split_by"] == "column" and totals.stretches and "sorted" not in run:
-        run["stretches"] = totals.stretches
+        run.dropped_times = sorted({*dataset._dropped_times, *run.dropped_times})
+    if rule and rule.method == "ordered" and run.split_by == "column" and totals.stretches and not run.sorted:
+        run.stretches = totals.stretches
 
 
 def _inherit(options: Options, base: Manifest | None, names: tuple[str, ...]) -> Options:

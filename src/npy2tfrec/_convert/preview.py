@@ -14,9 +14,9 @@ from .._sources.base import PartTooLarge
 from .._sources.discovery.discover import parse_sources
 from .._sources.formats.tfrecord.description import feature_description
 from .._sources.formats.tfrecord.source import tfrecord_files
-from .._writer.encoder import ChunkEncoder, Encoded
-from .._writer.manifest import notes_of
-from .._writer.splits import Placement, Splitter
+from .._writer.encoding.encoder import ChunkEncoder, Encoded
+from .._writer.manifest.run_record import notes_of
+from .._writer.splitting.splitter import Placement, Splitter
 from .chunks import Chunk, Resources, map_chunks
 from .inference import Inference
 from .inheritance import open_selected

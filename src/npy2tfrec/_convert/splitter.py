@@ -12,7 +12,8 @@ from .._options.allow import Check
 from .._options.convert import Options
 from .._sources.base import Source
 from .._sources.discovery.split_names import split_in
-from .._writer.splits import NO_CLASS, SplitHistory, Splitter, class_name
+from .._writer.splitting.classes import NO_CLASS, class_name
+from .._writer.splitting.splitter import SplitHistory, Splitter
 from .selection import SplitColumns, redrawn_splits
 from .split_rules import binding_rule
 

@@ -16,7 +16,7 @@ from .._sources.base import Columns, PartTooLarge, Source
 from .._sources.text_times import may_hold_dates, newest_first_column
 from .._storage import Location
 from .._writer.column_plan import Schema
-from .._writer.encoder import ChunkEncoder
+from .._writer.encoding.encoder import ChunkEncoder
 from .._writer.journal import Journal
 from .._writer.output import Output
 from .._writer.writer import Job, Written

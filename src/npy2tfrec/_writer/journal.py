@@ -10,7 +10,7 @@ from typing import Any
 from .._format.manifest import Shard
 from .._format.names import WORK_FOLDER
 from .._storage import Location
-from .shards import Position
+from .shards import BlockPosition
 
 
 @dataclass(frozen=True)
@@ -34,16 +34,16 @@ class Journal:
             return None
         return content if stamp == self.stamp else None
 
-    def note_shard(self, split: str, number: int, shard: Shard, end: Position) -> None:
+    def note_shard(self, split: str, number: int, shard: Shard, end: BlockPosition) -> None:
         self.write(f"shard-{split}-{number}", [shard.to_json(), end.chunk, end.blocks])
 
-    def finished_shards(self, split: str) -> tuple[list[Shard], Position]:
+    def finished_shards(self, split: str) -> tuple[list[Shard], BlockPosition]:
         """The split's shards that are whole, up to the first that is not, and where they end."""
         shards: list[Shard] = []
-        end = Position()
+        end = BlockPosition()
         while (note := self.read(f"shard-{split}-{len(shards)}")) and self.is_whole(shard := Shard.from_json(note[0])):
             shards.append(shard)
-            end = Position(*note[1:])
+            end = BlockPosition(*note[1:])
         return shards, end
 
     def is_whole(self, shard: Shard) -> bool:

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
-from .splits import LEFT_OUT
+from .._format.run import Run
+from .splitting.splitter import LEFT_OUT
 
 _MOST_RECORDED = 10_000
 
@@ -54,22 +54,25 @@ def joined_holes(first: list[Hole] | None, second: list[Hole] | None, first_rows
     return first + [dict(Counter(first_rows) + Counter(hole)) for hole in second]
 
 
-def describe_neighbours(
-    stretches: list[Stretch] | None, holes: list[Hole] | None, rows: dict[str, int], has_rejects: bool
-) -> dict[str, Any]:
-    """Return the keys of a run that say which rows were neighbours. `rows` has the run's splits, in its order."""
+def describe_neighbours(run: Run, stretches: list[Stretch] | None, holes: list[Hole] | None) -> None:
+    """Record in a run which of its rows were neighbours."""
     if holes is None:
-        return {"interleaved": True, "too_many_dropped": True}
-    if not has_rejects:  # Empty rows at the ends of a file are litter, and not missing steps.
-        holes = [hole for hole in holes if 0 < sum(hole.values()) < sum(rows.values())]
-    dropped = {split: sorted({hole.get(split, 0) for hole in holes}) for split in rows}
-    keys: dict[str, Any] = {"interleaved": stretches is None or len(stretches) > len(rows)}
+        run.interleaved = True
+        run.too_many_dropped = True
+        return
+    if not run.rejected_rows:  # Empty rows at the ends of a file are not missing steps.
+        holes = [hole for hole in holes if 0 < sum(hole.values()) < run.rows]
+    dropped = {split: sorted({hole.get(split, 0) for hole in holes}) for split in run.splits}
     if holes:
-        keys["dropped"] = dropped
-    if stretches is not None and (holes or [split for split, _ in stretches] != list(rows)):
+        run.dropped = dropped
+    if stretches is None:
+        run.interleaved = True
+        return
+    run.interleaved = len(stretches) > len(run.splits)
+    splits_follow_in_order = [split for split, _ in stretches] == run.splits
+    if holes or not splits_follow_in_order:
         turns = _turns(stretches)
-        keys["breaks"] = {split: sorted(turns.get(split, set()).union(dropped[split])) for split in rows}
-    return keys
+        run.breaks = {split: sorted(turns.get(split, set()).union(dropped[split])) for split in run.splits}
 
 
 def _turns(stretches: list[Stretch]) -> dict[str, set[int]]:

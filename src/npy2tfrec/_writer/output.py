@@ -14,14 +14,15 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from .._errors import DatasetError, SourceError, StorageError, UsageError, either, listed, option
-from .._format.manifest import Manifest, serialise
-from .._format.names import EXPORTS, MANIFEST, REJECTS, tag_of
+from .._format.manifest import Manifest
+from .._format.names import MANIFEST, REJECTS, tag_of
 from .._format.validation import parse_manifest
 from .._notes import Note
 from .._options.convert import Options
 from .._storage import Location
 from .._storage.retries import briefly
 from .._version import VERSION
+from .commit import commit
 from .journal import Journal
 
 _COMMAND = either("command", "call")
@@ -44,20 +45,7 @@ def _tags(manifest: bytes) -> set[str]:
 
 
 def _has_rejects(dataset: Manifest | None) -> bool:
-    return dataset is not None and any(run["rejected_rows"] for run in dataset.runs)
-
-
-def remove_exports(folder: Location) -> None:
-    """Before a commit, so that an export never describes another dataset than the one beside it."""
-    for name, ours in EXPORTS.items():
-        (folder / name).remove_unfinished_files()
-        files = [entry.location for entry in (folder / name).entries() if ours.fullmatch(entry.location.name)]
-        for own in ([file for file in files if file.name.endswith(".json")], files):
-            folder.each(lambda file: file.remove(), own)
-        if files:
-            (folder / name).remove_folder()
-            command = either(f"npy2tfrec export --to {name}", f'npy2tfrec.export(path, to="{name}")')
-            Note(f"Removed the {name} export, which is out of date. Run `{command}` again.").log()
+    return dataset is not None and any(run.rejected_rows for run in dataset._runs)
 
 
 class Output:
@@ -91,7 +79,7 @@ class Output:
         if options.resume and earlier and earlier["tag"] == tag:
             self._is_ours = True
             return tag
-        run_ids = [run["id"] for run in dataset.runs] if dataset else []
+        run_ids = [run.id for run in dataset._runs] if dataset else []
         # Rows that were appended since are not what --overwrite asks for.
         if options.resume and (run_ids == [run_id] if options.overwrite else run_id in run_ids):
             return None
@@ -152,24 +140,26 @@ class Output:
 
     def commit(self, manifest: Manifest, rejects: list[Location]) -> Manifest:
         assert self._run
-        data = serialise(manifest)
-        committed = parse_manifest(data, self.folder / MANIFEST)
         # The clean-up keeps the files that it finds named, so it must find them all.
-        assert {shard.path for split in committed.splits.values() for shard in split.shards} <= _shard_names(data)
-        self._gather_rejects(rejects)
+        paths = [shard.path for split in manifest.splits.values() for shard in split.shards]
+        assert set(paths) <= _shard_names(json.dumps(paths).encode())
+        self._rejects = rejects
+        return commit(self.folder, manifest, self, is_replacing=bool(self._replaced), scratch=self.journal.work)
+
+    def sync(self) -> None:
+        self._gather_rejects(self._rejects)
         self.folder.sync_folder()
+
+    def check(self, manifest: Manifest) -> None:
         self._check_lock()
-        self._check_shards(committed)
+        self._check_shards(manifest)
         if self._manifest_bytes() != self._replaced:
             raise StorageError(
                 f"Another writer changed {self.folder / MANIFEST} during this run.", f"Run the {_COMMAND} again."
             )
-        if self._replaced:
-            remove_exports(self.folder)
-        (self.folder / MANIFEST).write_bytes(data, self.journal.work)
-        self.folder.sync_folder()
+
+    def remove_replaced(self, manifest: Manifest) -> None:
         self._clear_up()
-        return committed
 
     def _check_shards(self, manifest: Manifest) -> None:
         sizes = {entry.location.name: entry.size_bytes for entry in self.folder.entries()}

@@ -9,18 +9,18 @@ import numpy as np
 from isal import isal_zlib
 
 from .._codec.blocks import Blocks
-from .._codec.framing import crc32c, running_crcs
 from .._columns.buffers import offsets_of
 from .._format import index
-from .._format.manifest import BlockRun, Shard
+from .._format.manifest import Shard
 from .._storage import Location
 from .._threads import Pool
+from .shard_index import ShardIndex
 
 _UNSYNCED_SHARDS = 2
 
 
 @dataclass(frozen=True, order=True)
-class Position:
+class BlockPosition:
     """A place in a split's blocks: so many blocks into a chunk."""
 
     chunk: int = 0
@@ -46,49 +46,6 @@ class Finisher:
     def close(self) -> None:
         self._pool.impatient.set()
         self._pool.shutdown()
-
-
-def _runs(rows: list[int], sizes: list[int]) -> tuple[BlockRun, ...]:
-    """Blocks of equal rows, and one shorter after them, make a run. Huge blocks keep to their own size."""
-    runs: list[list[int]] = []
-    last_scale = 0
-    for block_rows, size_bytes in zip(rows, sizes, strict=True):
-        scale = (size_bytes >> 20).bit_length()
-        if runs and scale == last_scale and block_rows <= runs[-1][1] and runs[-1][0] % runs[-1][1] == 0:
-            runs[-1][0] += block_rows
-            runs[-1][2] += size_bytes
-        else:
-            runs.append([block_rows, block_rows, size_bytes])
-        last_scale = scale
-    return tuple((total, each, size_bytes) for total, each, size_bytes in runs)
-
-
-class ShardIndex:
-    """The index of a file, as its bytes go by."""
-
-    def __init__(self) -> None:
-        self.size_bytes = self._crc = 0
-        self._entries: list[np.ndarray] = []
-
-    def skip(self, data: bytes) -> None:
-        """Bytes that belong to no block."""
-        self.size_bytes, self._crc = self.size_bytes + len(data), crc32c(data, self._crc)
-
-    def add(self, blocks: Blocks, bounds: np.ndarray, first: int, stop: int) -> None:
-        entries = np.empty(stop - first, index.ENTRY)
-        entries["offset"] = bounds[first:stop] - bounds[first] + self.size_bytes
-        for name in ("stored_bytes", "record_bytes", "rows"):
-            entries[name] = getattr(blocks, name)[first:stop]
-        crcs = running_crcs(blocks.data, bounds[first : stop + 1], self._crc)
-        entries["crc_before"], entries["crc_after"], self._crc = crcs[:-1], crcs[1:], int(crcs[-1])
-        self.size_bytes += int(bounds[stop] - bounds[first])
-        self._entries.append(entries)
-
-    def finish(self, path: str, compression: str) -> tuple[Shard, bytes]:
-        entries = np.concatenate(self._entries)
-        sizes, rows = entries["record_bytes"].tolist(), entries["rows"].tolist()
-        entries["crc_after"] ^= self._crc
-        return Shard(path, sum(rows), self.size_bytes, self._crc, compression, _runs(rows, sizes)), entries.tobytes()
 
 
 class _OpenShard:
@@ -132,10 +89,10 @@ class ShardWriter:
     compression: str
     finisher: Finisher
     #: Told of each finished shard, with its number and the position after its last block.
-    on_finished: Callable[[int, Shard, Position], None]
+    on_finished: Callable[[int, Shard, BlockPosition], None]
     #: The shards that an interrupted run finished, and where they end.
     shards: list[Shard]
-    resume_at: Position
+    resume_at: BlockPosition
 
     def __post_init__(self) -> None:
         self.started = len(self.shards)
@@ -158,9 +115,9 @@ class ShardWriter:
                 self._open.add(blocks, bounds, first, stop)
                 first = stop
             if first < len(blocks.rows):
-                self.cut(Position(chunk, first))
+                self.cut(BlockPosition(chunk, first))
 
-    def cut(self, position: Position) -> None:
+    def cut(self, position: BlockPosition) -> None:
         shard, number, self._open = self._open, self.started - 1, None
 
         def finish() -> None:

@@ -21,14 +21,14 @@ from .._integers import arange
 from .._permutation import derive_key, scramble
 from .._storage import locate
 from .._threads import ordered_map
-from .encoder import ChunkEncoder, Encoded
+from .encoding.encoder import ChunkEncoder, Encoded
 from .journal import Journal
-from .shards import Finisher, Position, ShardWriter
+from .shards import BlockPosition, Finisher, ShardWriter
 from .shuffle import Spill
-from .splits import Placement, check_split_count
+from .splitting.splitter import Placement, check_split_count
 from .totals import Totals
 
-_END = Position(chunk=2**62)
+_END = BlockPosition(chunk=2**62)
 # Saving the statistics may take this share of the time.
 _SNAPSHOT_SHARE = 0.02
 
@@ -84,7 +84,7 @@ class ChunkWriter:
             job.compression,
             self._finisher,
             (lambda *_: None) if task else partial(job.journal.note_shard, split),
-            *(([], Position()) if task else job.journal.finished_shards(split)),
+            *(([], BlockPosition()) if task else job.journal.finished_shards(split)),
         )
 
     def _shards_of(self, split: str) -> ShardWriter:

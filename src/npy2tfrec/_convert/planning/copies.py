@@ -11,7 +11,7 @@ from ..._errors import SourceError, counted, option, quoted
 from ..._format.names import is_fold
 from ..._integers import arange, int64s
 from ..._options.allow import Check
-from ..._writer.splits import LEFT_OUT, UNDRAWN
+from ..._writer.splitting.splitter import LEFT_OUT, UNDRAWN
 from .row_keys import GROUP, IDENTITY, RowKeys
 
 # Rows may be equal by chance. More copies than this many standard deviations above that chance are no accident.

@@ -9,7 +9,7 @@ from ..._options.allow import Check
 from ..._options.convert import Options
 from ..._sources.base import Source
 from ..._writer.column_plan import Schema
-from ..._writer.splits import Splitter
+from ..._writer.splitting.splitter import Splitter
 from ..split_rules import binding_rule, groups_cannot_be_compared, must_compare_groups
 
 

@@ -14,7 +14,7 @@ from ..._options.allow import Check
 from ..._options.convert import Options
 from ..._progress import Progress
 from ..._storage import Location
-from ..._writer.splits import LEFT_OUT, UNDRAWN, Placement, source_changed
+from ..._writer.splitting.splitter import LEFT_OUT, UNDRAWN, Placement, source_changed
 from ..chunks import Chunk
 from ..runners import LocalRunner
 from . import copies, time_order

@@ -12,7 +12,8 @@ from ..._integers import arange
 from ..._statistics.equal_rows import EqualRows, EqualSets
 from ..._storage import Location
 from ..._storage.mapped import ScratchFile
-from ..._writer.splits import check_split_count, classes_of
+from ..._writer.splitting.classes import classes_of
+from ..._writer.splitting.splitter import check_split_count
 from .needs import Needs
 
 _PIECE_ROWS = 1 << 18

@@ -9,7 +9,7 @@ from ..._columns.times import are_known, series_sort_keys, time_dtype, time_text
 from ..._errors import SourceError, option, quoted
 from ..._format.schema import Feature
 from ..._options.allow import Check
-from ..._writer.splits import LEFT_OUT, UNDRAWN, Splitter
+from ..._writer.splitting.splitter import LEFT_OUT, UNDRAWN, Splitter
 from .copies import is_for_training
 from .row_keys import CLASS, SERIES, RowKeys, time_key
 

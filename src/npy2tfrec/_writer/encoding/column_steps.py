@@ -7,15 +7,15 @@ from functools import lru_cache
 
 import numpy as np
 
-from .._columns.batch import Batch
-from .._columns.buffers import allocate
-from .._columns.casting import BadValue, cast
-from .._columns.column import Column, absent, concatenate
-from .._columns.evidence import TypeMismatch, promote, shape_text
-from .._errors import SourceError, UsageError, option, quoted
-from .._format.schema import Feature
-from .._integers import arange
-from .column_plan import ColumnPlan, Schema
+from ..._columns.batch import Batch
+from ..._columns.buffers import allocate
+from ..._columns.casting import BadValue, cast
+from ..._columns.column import Column, absent, concatenate
+from ..._columns.evidence import TypeMismatch, promote, shape_text
+from ..._errors import SourceError, UsageError, option, quoted
+from ..._format.schema import Feature
+from ..._integers import arange
+from ..column_plan import ColumnPlan, Schema
 
 _TILE_VALUES = 1 << 17
 

@@ -8,24 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from .._codec.encoding import Encoder, RecordTooLarge
-from .._codec.framing import Records
-from .._columns.batch import Batch, break_positions, locate_row
-from .._columns.column import Column, concatenate_each
-from .._columns.times import times_of
-from .._errors import SourceError, option, quoted
-from .._format.schema import Feature
-from .._media.media_type import MediaType
-from .._media.registry import all_media_types
-from .column_plan import ColumnPlan, Schema
+from ..._codec.encoding import Encoder, RecordTooLarge
+from ..._codec.framing import Records
+from ..._columns.batch import Batch, break_positions, locate_row
+from ..._columns.column import Column, concatenate_each
+from ..._columns.times import times_of
+from ..._errors import SourceError, option, quoted
+from ..._format.schema import Feature
+from ..column_plan import ColumnPlan, Schema
+from ..neighbours import holes_of, stretches_of
+from ..splitting.splitter import LEFT_OUT, Placement, Splitter, WrongSplitName, source_changed
+from ..totals import SplitTotals, Totals
 from .column_steps import key_column, stored_columns
-from .neighbours import holes_of, stretches_of
-from .splits import LEFT_OUT, Placement, Splitter, WrongSplitName, source_changed
-from .totals import SplitTotals, Totals
+from .media_hints import likely_media
 
 # After these a split's neighbouring rows were no neighbours in the sources.
 _SCATTERING = ("random", "stratified", "group")
-_LONGEST_EXTENSION = 5
 
 
 @dataclass(frozen=True)
@@ -161,23 +159,3 @@ def explaining_split_names(splitter: Splitter, batches: Sequence[Batch]) -> Iter
             f"{locate_row(batches, column, error.row)}, column {quoted(column)}: {value} cannot name a split.",
             "Give every row a name made of letters, digits, '_', '-' and '.'.",
         ) from None
-
-
-def media_hints(media: MediaType) -> tuple[str, str]:
-    """Return the words for a column that holds such files, and for one that holds their paths."""
-    return f"{media.name} files", f"the paths of {media.plural}"
-
-
-def likely_media(features: Sequence[Feature], columns: dict[str, Column]) -> Iterator[tuple[str, str]]:
-    """Yield the features that are not decoded though their first value looks like media, and what they seem to hold."""
-    has_media = any(feature.media for feature in features)
-    for feature in features:
-        if not feature.is_text or feature.shape or feature.media or not columns:
-            continue
-        value = columns[feature.name].values[0].as_py()
-        ending = value[-_LONGEST_EXTENSION:].decode("latin-1").lower()
-        for media in all_media_types():
-            if feature.dtype == "binary" and media.recognises(value):
-                yield feature.name, media_hints(media)[0]
-            elif not has_media and ending.endswith(media.extensions):  # Beside media, a file's name is its id.
-                yield feature.name, media_hints(media)[1]

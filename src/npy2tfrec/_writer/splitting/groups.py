@@ -8,10 +8,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from .._codec.framing import crc32c
-from .._columns.column import Column
-from .._errors import SourceError, option, quoted
-from .._format.schema import Feature
+from ..._codec.framing import crc32c
+from ..._columns.column import Column
+from ..._errors import SourceError, option, quoted
+from ..._format.schema import Feature
 
 _SHORT_INTEGER = re.compile(rb"-?\d{1,18}")
 _BOOLS = {b"false": 0, b"true": 1}

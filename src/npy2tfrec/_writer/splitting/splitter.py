@@ -7,41 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from .._columns.buffers import ranges
-from .._columns.column import Column
-from .._errors import SourceError, UsageError, option, quoted
-from .._format.names import MAX_SPLITS, SPLIT_COLUMN, SPLIT_NAME
-from .._format.schema import Feature
-from .._format.split_rule import SplitRule
-from .._integers import int64s
-from .._permutation import derive_key, permute, scramble
+from ..._columns.buffers import ranges
+from ..._columns.column import Column
+from ..._errors import SourceError, UsageError, option, quoted
+from ..._format.names import MAX_SPLITS, SPLIT_COLUMN, SPLIT_NAME
+from ..._format.schema import Feature
+from ..._format.split_rule import SplitRule
+from ..._integers import int64s
+from ..._permutation import derive_key, permute, scramble
+from .classes import MAX_CLASSES, NO_CLASS, classes_of, count_classes
 from .groups import group_numbers
 
-MAX_CLASSES = 100_000
-#: The class of every row when nothing is stratified, and of a missing value when something is.
-NO_CLASS = ""
 #: In place of a row's split: the rule is yet to draw it, or the row is left out.
 UNDRAWN, LEFT_OUT = -1, -2
-
-
-def class_name(value: Any) -> str:
-    """Text is given as bytes. Adding 0 makes one class of 0.0 and -0.0."""
-    return repr(value + 0 if isinstance(value, float) else value)
-
-
-def classes_of(column: Column | None, rows: int) -> tuple[list[str], np.ndarray]:
-    """Return the names of the classes, and each row's position among them."""
-    if column is None:
-        return [NO_CLASS], np.zeros(rows, np.int64)
-    values, positions = column.factorize()
-    if column.valid is not None:
-        positions = np.where(column.valid, positions, len(values))
-    return [*map(class_name, values), NO_CLASS], positions
-
-
-def count_classes(column: Column | None, rows: int) -> dict[str, int]:
-    names, positions = classes_of(column, rows)
-    return {name: count for name, count in zip(names, np.bincount(positions).tolist(), strict=False) if count}
 
 
 @dataclass(frozen=True)

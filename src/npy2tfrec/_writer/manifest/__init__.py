@@ -1,0 +1,1 @@
+"""Making the manifest of a finished run."""

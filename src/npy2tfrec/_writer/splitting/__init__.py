@@ -1,0 +1,1 @@
+"""Choosing the split of each row."""
