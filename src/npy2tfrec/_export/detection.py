@@ -12,7 +12,8 @@ from .._codec.framing import masked_crc
 from .._columns.column import Column
 from .._errors import UsageError
 from .._format.manifest import Manifest
-from .._media.image import pixels as images
+from .._media.image.opening import describe
+from .._media.image.reencoding import encode_anew
 from .._native import BYTES_LIST, FLOAT_LIST, INT64_LIST
 from .._notes import Note
 from .._storage import Location
@@ -83,10 +84,10 @@ class _Examples:
     def records(self, columns: dict[str, Column], first_row: int) -> Iterator[bytes]:
         for row in range(len(columns[self._image])):
             own = {name: column.slice(row, row + 1).values for name, column in columns.items()}
-            header = images.describe(data := own[self._image][0].as_py())
+            header = describe(data := own[self._image][0].as_py())
             # Its decoder knows neither other formats nor EXIF.
             if header.format not in ("JPEG", "PNG") or header.orientation > 1 or header.mode == "CMYK":
-                header = images.describe(data := images.encode_anew(data, None, False))
+                header = describe(data := encode_anew(data, None, False))
                 self.encoded_anew += 1
             boxes = own[self._boxes] / np.array([header.width, header.height] * 2)
             self.clipped += int(((boxes < 0) | (boxes > 1)).any(axis=1).sum())

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._columns.items import BatchGroup, ColumnSelection
 from .._format.schema import Feature
-from .._media.image.pixels import describe
+from .._media.image.opening import describe
 from .._options.load import ReadOptions
 from .transform import Context, Transform
 

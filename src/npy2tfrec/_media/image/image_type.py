@@ -7,7 +7,8 @@ import numpy as np
 
 from ..._errors import DatasetError, UsageError, counted, option, quoted
 from ..media_type import ArrayType, BadMedia, DecodeOptions, MediaDecoder, MediaType, Preview
-from . import pixels
+from . import opening, pixels
+from .header import DEEP, mask_channels
 from .statistics import ImageStatistics
 
 _PREVIEW_SIDE = 256
@@ -17,7 +18,7 @@ class ImageDecoder(MediaDecoder):
     """Decodes one feature's images to height, width and channels. A mask keeps its class numbers."""
 
     def __init__(self, feature_name: str, options: DecodeOptions, *, is_mask: bool) -> None:
-        pixels.pillow()  # Without Pillow, this fails at the call and not in the middle of an epoch.
+        opening.pillow()  # Without Pillow, this fails at the call and not in the middle of an epoch.
         self._name = quoted(feature_name)
         self._is_mask = is_mask
         self._channels = options.channels
@@ -25,9 +26,9 @@ class ImageDecoder(MediaDecoder):
         self._size: tuple[int, int] | None = None
         if options.image_size:
             height, width = options.image_size
-            if height * width > pixels.MAX_PIXELS:
+            if height * width > opening.MAX_PIXELS:
                 raise UsageError(
-                    f"image_size={options.image_size} is more than the limit of {pixels.MAX_PIXELS:,} pixels."
+                    f"image_size={options.image_size} is more than the limit of {opening.MAX_PIXELS:,} pixels."
                 )
             self._size = (width, height)
 
@@ -48,7 +49,7 @@ class ImageDecoder(MediaDecoder):
         return width.greatest, height.greatest
 
     def _mask_channels(self, statistics: ImageStatistics) -> int:
-        channels = set(map(pixels.mask_channels, statistics.modes))
+        channels = set(map(mask_channels, statistics.modes))
         if len(channels) > 1:
             raise UsageError(
                 f"Some masks of {self._name} hold class numbers, and others colours.",
@@ -58,11 +59,11 @@ class ImageDecoder(MediaDecoder):
 
     def _dtype(self, statistics: ImageStatistics) -> str:
         modes = statistics.modes
-        if pixels.DEEP not in modes:
+        if DEEP not in modes:
             return "uint8"
         if len(modes) > 1 and not self._is_mask:
             raise UsageError(
-                f"{self._name} has {counted(modes[pixels.DEEP], 'image')} of 16 bits among others of 8, "
+                f"{self._name} has {counted(modes[DEEP], 'image')} of 16 bits among others of 8, "
                 "so their values are not on one scale.",
                 "Convert each kind by itself, or pass decode=False for their bytes. The notes of the run name one.",
             )
@@ -70,7 +71,7 @@ class ImageDecoder(MediaDecoder):
 
     def decode(self, data: bytes) -> np.ndarray:
         try:
-            return pixels.decode(data, self._size, self._channels, self._is_mask)
+            return pixels.decode(data, self._size, self._channels, is_mask=self._is_mask)
         except BadMedia as error:
             raise DatasetError(f"An image of {self._name} {error}.", "Convert it again with this Pillow.") from None
 
@@ -82,17 +83,17 @@ class ImageType(MediaType):
     noun = "an image"
     plural = "images"
     decoded_noun = "pixels"
-    extensions = pixels.EXTENSIONS
+    extensions = opening.EXTENSIONS
     decode_options = ("image_size", "channels")
     unused_options_hint = (
         f"Bytes are decoded only if they were converted with {option('image')}. Arrays are never resized."
     )
 
     def recognises(self, data: bytes) -> bool:
-        return pixels.looks_like_image(data)
+        return opening.looks_like_image(data)
 
     def check(self, data: bytes) -> None:
-        pixels.check(data)
+        opening.check_image(data)
 
     def measure(self, files: Iterable[bytes]) -> ImageStatistics:
         return ImageStatistics.measure(files)
@@ -104,12 +105,12 @@ class ImageType(MediaType):
         return ImageDecoder(feature_name, options, is_mask=is_target)
 
     def describe(self, data: bytes) -> str:
-        header = pixels.describe(data)
+        header = opening.describe(data)
         return f"{header.format}, {header.height} high, {header.width} wide"
 
     def preview(self, data: bytes, *, is_target: bool) -> Preview:
-        header = pixels.describe(data)
+        header = opening.describe(data)
         scale = min(1, _PREVIEW_SIDE / max(header.size))
         width = max(1, round(header.width * scale))
         height = max(1, round(header.height * scale))
-        return Preview(pixels.decode(data, (width, height), 3, is_target), header.width, header.height)
+        return Preview(pixels.decode(data, (width, height), 3, is_mask=is_target), header.width, header.height)

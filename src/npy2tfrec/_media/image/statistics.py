@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ..media_type import MediaStatistics
-from .pixels import describe
+from .opening import describe
 
 _SUGGESTED_SIZE = (224, 224)
 _RGB_BYTES = 3

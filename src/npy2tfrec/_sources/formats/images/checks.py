@@ -14,8 +14,9 @@ from ...._columns.from_arrow import to_column
 from ...._columns.from_numpy import from_numpy
 from ...._columns.nesting import lists_of
 from ...._errors import SourceError, quoted
-from ...._media.image import pixels as images
-from ...._media.image.pixels import Header
+from ...._media.image.header import DEEP, ImageHeader, upright_boxes
+from ...._media.image.opening import check_image, is_stack, pillow
+from ...._media.image.reencoding import encode_anew
 from ...._media.media_type import BadMedia
 from ...._notes import Note
 from ...._options.allow import Check
@@ -49,7 +50,7 @@ class _Plan:
     #: The checks that are turned off.
     allow: tuple[str, ...]
 
-    def size_of(self, header: Header) -> tuple[int, int]:
+    def size_of(self, header: ImageHeader) -> tuple[int, int]:
         """As it will be stored."""
         scale = min(1, (self.shorter_side or np.inf) / min(header.width, header.height))
         return round(header.width * scale), round(header.height * scale)
@@ -71,7 +72,7 @@ class _Check:
     def __init__(self, batch: Batch, plan: _Plan) -> None:
         self._batch, self._plan, self._arrays = batch, plan, dict(batch.columns)
         self._rejects: dict[int, dict[str, str]] = {}
-        self._headers: dict[str, list[Header | None]] = {}
+        self._headers: dict[str, list[ImageHeader | None]] = {}
         #: For each kind of note: a count and the place, for each row.
         self._remarks: dict[str, dict[int, tuple[int, str]]] = {}
 
@@ -85,14 +86,14 @@ class _Check:
                 f"{self._batch.locate(name, row)}: the {quoted(name)} {problem}.", f"{if_right}, use {check.override}."
             )
 
-    def _image(self, name: str, row: int, data: bytes, shrinks: bool) -> tuple[Header | None, bytes]:
+    def _image(self, name: str, row: int, data: bytes, shrinks: bool) -> tuple[ImageHeader | None, bytes]:
         try:
-            header, has_frames = images.check(data)
-            if has_frames and images.is_stack(data):
+            header, has_frames = check_image(data)
+            if has_frames and is_stack(data):
                 problem = "is a stack of pages, of which only the first would load"
                 self._refuse(Check.FIRST_PAGE, name, row, problem, "Save it as NPY. If the first page is enough")
             if shrinks and (size := self._plan.size_of(header)) != header.size:
-                data = images.encode_anew(data, size, self._plan.images[name])
+                data = encode_anew(data, size, self._plan.images[name])
         except BadMedia as error:
             where = self._batch.locate(name, row)
             if not self._plan.skips:
@@ -100,8 +101,8 @@ class _Check:
             self._rejects.setdefault(row, {"file": where, "reason": f"the {quoted(name)} {error}"})
             return None, b""
         self._remark("frames", name, row, has_frames)
-        self._remark("16 bits", name, row, header.mode == images.DEEP)
-        if header.mode == images.DEEP and not self._plan.images[name]:
+        self._remark("16 bits", name, row, header.mode == DEEP)
+        if header.mode == DEEP and not self._plan.images[name]:
             self._remark("stretched", name, row, bool(header.stretched_from))
         return header, data
 
@@ -122,7 +123,7 @@ class _Check:
                     continue
                 lacks_turn = mask.orientation == 1 and photo.orientation > 1
                 if lacks_turn and photo.fits_only_as_stored(mask.size):
-                    turned[row] = images.encode_anew(self._arrays[name][row].as_py(), None, True, photo.orientation)
+                    turned[row] = encode_anew(self._arrays[name][row].as_py(), None, True, photo.orientation)
                     self._remark("turned masks", name, row, 1)
                 else:
                     self._check_mask_fits(name, row, mask, photo)
@@ -130,7 +131,7 @@ class _Check:
                 files = enumerate(self._arrays[name].to_pylist())
                 self._arrays[name] = strings_from(turned.get(row, data) for row, data in files)
 
-    def _check_mask_fits(self, name: str, row: int, mask: Header, photo: Header) -> None:
+    def _check_mask_fits(self, name: str, row: int, mask: ImageHeader, photo: ImageHeader) -> None:
         """A mask at another scale fits, since `image_size` brings both to one size."""
         if not _have_one_shape(mask.size, photo.size):
             problem = f"is {_size_text(mask.size)}, and its image {_size_text(photo.size)}"
@@ -149,7 +150,7 @@ class _Check:
             own, size = values[bounds[row] : bounds[row + 1]], header.size
             annotated = tuple(sizes[row]) if sizes is not None and sizes[row].all() else size
             if header.fits_only_as_stored(annotated):
-                own[:] = images.upright_boxes(own, header)
+                own[:] = upright_boxes(own, header)
                 self._remark("turned boxes", image, row, 1)
             elif annotated != size and len(own):
                 problem = f"is {_size_text(size)}, and its boxes were drawn on one of {_size_text(annotated)}"
@@ -224,7 +225,7 @@ class _CheckedPart(Part):
 class CheckedImages(CompositeSource):
     def __init__(self, source: Source, options: Options) -> None:
         super().__init__([source])
-        images.pillow()
+        pillow()
         self.types, self.is_array, self._options = source.types, source.is_array, options
 
     def parts(self, scan: Scan) -> Iterator[Part]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from ...._errors import SourceError, option, quoted
-from ...._media.image.pixels import EXTENSIONS
+from ...._media.image.opening import EXTENSIONS
 from ...._options.convert import Options
 from ...._storage import Entry, Location
 
