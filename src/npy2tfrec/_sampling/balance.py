@@ -10,7 +10,7 @@ from .._columns.items import ColumnSelection
 from .._errors import UsageError, listed, quoted
 from .._format.schema import Feature
 from .._integers import arange, int64s
-from .._statistics.features import MAX_DISTINCT_LABELS
+from .._statistics.count_limits import MAX_DISTINCT_LABELS
 from .._store.row_store import RowStore
 from .balanced_order import BalancedOrder
 from .distinct_values import Factorization, factorize, group_by_code

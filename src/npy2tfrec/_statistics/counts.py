@@ -9,107 +9,166 @@ import pyarrow as pa
 
 from .._columns.buffers import offsets_of, string_parts, strings_from, to_numpy
 from .._format.schema import Feature
+from .._format.statistics import ValueCounts
 
 _MAX_TEXT_BYTES = 1000
-# Chunks are added up only now and then, since that costs far more than keeping them.
-_UNMERGED_PARTS = 16
+# The counts of chunks are added up only now and then, since that costs far more than keeping them.
+_MAX_UNMERGED_PARTS = 16
+#: So many values go into a histogram at a time, and no column gets more bins.
 _STEP_VALUES = 1 << 18
-_FEWEST_BINS = 256
+#: Even a short column may get this many bins.
+_BINS_ALWAYS_ALLOWED = 256
+#: Below this, float64 holds every whole number.
+_EXACT_FLOAT_LIMIT = 2**53
 
 
 class Counts:
     """Distinct values, as a NumPy or an Arrow binary array, and the count of each."""
 
     def __init__(self, values: Any, counts: np.ndarray) -> None:
+        #: Each part has distinct values, but parts may have values in common.
         self._parts = [(values, counts)]
 
     @classmethod
-    def from_json(cls, feature: Feature, pairs: list[list[Any]]) -> "Counts":
-        values = [value for value, _ in pairs]
-        distinct = strings_from(map(str.encode, values)) if feature.is_text else np.array(values, feature.dtype)
-        return cls(distinct, np.array([count for _, count in pairs], np.int64))
+    def empty(cls, dtype: np.dtype) -> "Counts":
+        """Return the counts of no numbers."""
+        return cls(np.zeros(0, dtype), np.zeros(0, np.int64))
 
-    def add(self, other: "Counts", limit: int) -> "Counts | None":
+    def add(self, other: "Counts") -> None:
         self._parts += other._parts
-        return self if len(self._parts) < _UNMERGED_PARTS or len(self._merged()[1]) <= limit else None
 
-    def distinct(self, exactly: bool) -> int:
-        """How many values there are, or else a lower bound that costs nothing."""
-        return len(self._merged()[1]) if exactly else max(len(counts) for _, counts in self._parts)
+    def distinct_count(self) -> int:
+        _, counts = self._merge()
+        return len(counts)
 
-    @property
-    def values(self) -> Any:
-        return self._merged()[0]
+    def least_distinct_count(self) -> int:
+        """Return a lower bound of the number of distinct values, which costs nothing."""
+        return max(len(counts) for _, counts in self._parts)
 
-    def _merged(self) -> tuple[Any, np.ndarray]:
+    def is_known_to_exceed(self, limit: int) -> bool:
+        """Whether more than `limit` values are distinct. It is False until enough parts have gathered for a merge."""
+        return len(self._parts) >= _MAX_UNMERGED_PARTS and self.distinct_count() > limit
+
+    def to_json(self) -> list[list[Any]]:
+        """Return pairs of a value and its count, sorted by value. Text is sorted by its UTF-8 bytes."""
+        values, counts = self._merge()
+        if isinstance(values, np.ndarray):
+            return list(map(list, zip(values.tolist(), counts.tolist(), strict=True)))
+        pairs = sorted(zip(values.to_pylist(), counts.tolist(), strict=True))
+        return [[text.decode(), count] for text, count in pairs]
+
+    @classmethod
+    def from_json(cls, feature: Feature, pairs: ValueCounts) -> "Counts":
+        values = [value for value, _ in pairs]
+        counts = np.array([count for _, count in pairs], np.int64)
+        if feature.is_text:
+            return cls(strings_from(map(str.encode, values)), counts)
+        return cls(np.array(values, feature.dtype), counts)
+
+    def _merge(self) -> tuple[Any, np.ndarray]:
+        """Add the parts up into one, and return its values and counts."""
         if len(self._parts) > 1:
-            values, counts = zip(*self._parts, strict=True)
-            if isinstance(values[0], np.ndarray):
-                distinct, places = np.unique(np.concatenate(values), return_inverse=True)
+            part_values, part_counts = zip(*self._parts, strict=True)
+            if isinstance(part_values[0], np.ndarray):
+                distinct, indices = np.unique(np.concatenate(part_values), return_inverse=True)
             else:
-                encoded = pa.concat_arrays(values).dictionary_encode()
-                distinct, places = encoded.dictionary, to_numpy(encoded.indices, np.int32)
+                encoded = pa.concat_arrays(part_values).dictionary_encode()
+                distinct = encoded.dictionary
+                indices = to_numpy(encoded.indices, np.int32)
             totals = np.zeros(len(distinct), np.int64)
-            np.add.at(totals, places, np.concatenate(counts))
+            np.add.at(totals, indices, np.concatenate(part_counts))
             self._parts = [(distinct, totals)]
         return self._parts[0]
 
-    def to_json(self, limit: int) -> list[list[Any]] | None:
-        """Pairs of value and count, sorted: text by its UTF-8 bytes."""
-        values, counts = self._merged()
-        if len(counts) > limit:
-            return None
-        if isinstance(values, np.ndarray):
-            return list(map(list, zip(values.tolist(), counts.tolist(), strict=True)))
-        return [[text.decode(), count] for text, count in sorted(zip(values.to_pylist(), counts.tolist(), strict=True))]
-
 
 def count_text(strings: pa.Array, limit: int) -> Counts | None:
-    if not limit or np.diff(string_parts(strings)[1]).max(initial=0) > _MAX_TEXT_BYTES:
+    """Count strings, or return None if one is long or more than `limit` are distinct."""
+    if not limit or _longest_string_bytes(strings) > _MAX_TEXT_BYTES:
         return None
-    if len(strings) > 4 * limit and len(strings[: 2 * limit].unique()) > limit:
+    sample_size = _sample_size(len(strings), limit)
+    if sample_size and len(strings[:sample_size].unique()) > limit:
         return None
     values, counts = strings.value_counts().flatten()
-    return Counts(values, to_numpy(counts, np.int64)) if len(values) <= limit else None
-
-
-def count_numbers(lines: np.ndarray, low: np.ndarray, high: np.ndarray, limit: int) -> list[Counts | None]:
-    """Of each line of finite values, given its range. Floats count only while whole, when they may be classes."""
-    if not limit or not lines.size:
-        return [Counts(line, np.zeros(0, np.int64)) if limit else None for line in lines]
-    low, high = low.astype(np.float64), high.astype(np.float64)
-    whole = (low % 1 == 0) & (high % 1 == 0)
-    if lines.dtype.kind == "f":
-        whole[whole] = (lines[whole] == np.trunc(lines[whole])).all(axis=1)
-    # A histogram pays while it is no longer than the line.
-    bins = min(max(lines.shape[1], _FEWEST_BINS), _STEP_VALUES)
-    narrow = whole & (np.maximum(-low, high) < 2**53) & (high < low + bins)
-    binned = _count_in_bins(lines[narrow], low[narrow].astype(np.int64), high[narrow].astype(np.int64))
-    found: list[Counts | None] = [None] * len(lines)
-    for number in np.flatnonzero(whole).tolist():
-        pairs = next(binned) if narrow[number] else _count_by_sorting(lines[number], limit)
-        if pairs and len(pairs[0]) <= limit:
-            found[number] = Counts(*pairs)
-    return found
-
-
-def _count_in_bins(lines: np.ndarray, low: np.ndarray, high: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The lines share one histogram, in which each has its own stretch of bins."""
-    starts = offsets_of(high + 1 - low)
-    shifts, counts = starts[:-1] - low, np.zeros(starts[-1], np.int64)
-    step = max(1, _STEP_VALUES // len(lines))
-    for first in range(0, lines.shape[1], step):
-        bins = np.add(lines[:, first : first + step], shifts[:, None], dtype=np.int64, casting="unsafe")
-        counts += np.bincount(bins.ravel(), minlength=len(counts))
-    filled = np.flatnonzero(counts)
-    edges = np.searchsorted(filled, starts)
-    values, counts = (filled - np.repeat(shifts, np.diff(edges))).astype(lines.dtype), counts[filled]
-    for start, stop in pairwise(edges.tolist()):
-        yield values[start:stop], counts[start:stop]
-
-
-def _count_by_sorting(values: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray] | None:
-    """None if the first values show already that there are too many."""
-    if len(values) > 4 * limit and np.count_nonzero(np.diff(np.sort(values[: 2 * limit]))) >= limit:
+    if len(values) > limit:
         return None
-    return np.unique(values, return_counts=True)
+    return Counts(values, to_numpy(counts, np.int64))
+
+
+def _longest_string_bytes(strings: pa.Array) -> int:
+    offsets = string_parts(strings)[1]
+    return np.diff(offsets).max(initial=0)
+
+
+def _sample_size(length: int, limit: int) -> int:
+    """Return how many first values to look at for a sign of too many distinct ones, or 0 if that would not pay."""
+    sample_size = 2 * limit
+    return sample_size if length > 2 * sample_size else 0
+
+
+def count_numbers(columns: np.ndarray, minima: np.ndarray, maxima: np.ndarray, limit: int) -> list[Counts | None]:
+    """Count the values of some columns of finite numbers, which are stacked on the first axis, given their ranges.
+
+    A column gets None if more than `limit` values are distinct, or if it has fractions, which cannot be classes.
+    """
+    all_counts: list[Counts | None] = [None] * len(columns)
+    if not limit:
+        return all_counts
+    if not columns.size:
+        return [Counts.empty(columns.dtype) for _ in columns]
+
+    minima = minima.astype(np.float64)
+    maxima = maxima.astype(np.float64)
+    is_whole = _are_whole(columns, minima, maxima)
+    # A histogram pays while it is no longer than the column.
+    most_bins = min(max(columns.shape[1], _BINS_ALWAYS_ALLOWED), _STEP_VALUES)
+    is_exact = np.maximum(-minima, maxima) < _EXACT_FLOAT_LIMIT
+    is_narrow = is_whole & is_exact & (maxima < minima + most_bins)
+
+    histograms = _count_in_bins(columns[is_narrow], minima[is_narrow], maxima[is_narrow])
+    for position in np.flatnonzero(is_whole).tolist():
+        counts = next(histograms) if is_narrow[position] else _count_by_sorting(columns[position], limit)
+        if counts and counts.distinct_count() <= limit:
+            all_counts[position] = counts
+    return all_counts
+
+
+def _are_whole(columns: np.ndarray, minima: np.ndarray, maxima: np.ndarray) -> np.ndarray:
+    """Return whether each column has only whole numbers. Its range rules out most others without a pass."""
+    is_whole = (minima % 1 == 0) & (maxima % 1 == 0)
+    if columns.dtype.kind == "f":
+        candidates = columns[is_whole]
+        is_whole[is_whole] = (candidates == np.trunc(candidates)).all(axis=1)
+    return is_whole
+
+
+def _count_in_bins(columns: np.ndarray, minima: np.ndarray, maxima: np.ndarray) -> Iterator[Counts]:
+    """Yield the counts of each column. The columns share one histogram, in which each has its own range of bins."""
+    minima = minima.astype(np.int64)
+    maxima = maxima.astype(np.int64)
+    bin_offsets = offsets_of(maxima + 1 - minima)
+    # A value's bin is the value plus the shift of its column.
+    shifts = bin_offsets[:-1] - minima
+
+    histogram = np.zeros(bin_offsets[-1], np.int64)
+    step_rows = max(1, _STEP_VALUES // len(columns))
+    for start in range(0, columns.shape[1], step_rows):
+        bins = np.add(columns[:, start : start + step_rows], shifts[:, None], dtype=np.int64, casting="unsafe")
+        histogram += np.bincount(bins.ravel(), minlength=len(histogram))
+
+    filled_bins = np.flatnonzero(histogram)
+    column_offsets = np.searchsorted(filled_bins, bin_offsets)
+    values = (filled_bins - np.repeat(shifts, np.diff(column_offsets))).astype(columns.dtype)
+    counts = histogram[filled_bins]
+    del histogram
+    for start, stop in pairwise(column_offsets.tolist()):
+        yield Counts(values[start:stop], counts[start:stop])
+
+
+def _count_by_sorting(values: np.ndarray, limit: int) -> Counts | None:
+    """Count any numbers, or return None if the first ones show already that more than `limit` are distinct."""
+    sample_size = _sample_size(len(values), limit)
+    if sample_size:
+        distinct_in_sample = 1 + np.count_nonzero(np.diff(np.sort(values[:sample_size])))
+        if distinct_in_sample > limit:
+            return None
+    return Counts(*np.unique(values, return_counts=True))

@@ -8,14 +8,10 @@ from .._columns.batch import Remarks
 from .._columns.column import Column
 from .._errors import SourceError, option, quoted
 from .._statistics.clusters import Clusters, add_clusters, clusters_from_json, clusters_to_json, find_clusters
-from .._statistics.features import (
-    MAX_CATEGORIES,
-    FeatureStatistics,
-    distinct_limit,
-    keep_counts_in_budget,
-    measure_features,
-    merge_statistics,
-)
+from .._statistics.count_limits import MAX_CATEGORIES, distinct_limit, keep_counts_in_budget
+from .._statistics.features import FeatureStatistics
+from .._statistics.measuring import measure_features
+from .._statistics.merging import merge_statistics
 from .column_plan import Schema
 from .neighbours import Hole, Stretch, joined_holes, joined_stretches
 

@@ -13,7 +13,7 @@ from ..._format.statistics import SplitStatistics
 from ..._integers import int64s
 from ..._permutation import derive_key
 from ..._statistics.clusters import Clusters, add_clusters
-from ..._statistics.features import merge_splits
+from ..._statistics.merging import merge_splits
 from ..adjacency import Adjacency
 from ..block_table import BlockTable
 from ..row_store import RowReader, RowStore

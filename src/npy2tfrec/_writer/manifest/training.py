@@ -13,7 +13,8 @@ from ..._format.profile.scaling import is_pooled
 from ..._format.schema import Feature
 from ..._format.statistics import TrainingConstants
 from ..._options.convert import Options
-from ..._statistics.features import merge_splits, training_constants
+from ..._statistics.merging import merge_splits
+from ..._statistics.training import training_constants
 from .lineage import Lineage
 
 #: Statistics or training constants as a manifest holds them: a JSON object for each feature's name.

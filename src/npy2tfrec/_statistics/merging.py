@@ -1,0 +1,77 @@
+"""Merging the statistics of some rows with those of others."""
+
+from collections.abc import Container, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._format.schema import Feature
+from .count_limits import distinct_limit
+from .features import FeatureStatistics
+from .moments import Moments, merge_moments, merge_pairs
+
+
+def merge_statistics(pairs: Iterable[tuple[FeatureStatistics, FeatureStatistics, int]]) -> None:
+    """Add the second item of each pair to the first. With each pair comes its limit of distinct values."""
+    # A NumPy call costs more than one feature's moments do, so all those of one dtype are merged at once.
+    totals_by_dtype: dict[np.dtype, list[FeatureStatistics]] = {}
+    moments_by_dtype: dict[np.dtype, list[tuple[Moments, Moments]]] = {}
+    for total, later, limit in pairs:
+        _add_all_but_moments(total, later, limit)
+        if total.moments is None:
+            total.moments = later.moments
+        elif later.moments is not None:
+            dtype = total.moments.min.dtype
+            totals_by_dtype.setdefault(dtype, []).append(total)
+            moments_by_dtype.setdefault(dtype, []).append(_with_equal_channels(total.moments, later.moments))
+    for dtype, totals in totals_by_dtype.items():
+        for total, moments in zip(totals, merge_pairs(moments_by_dtype[dtype]), strict=True):
+            total.moments = moments
+
+
+def merge_splits(
+    features: Sequence[Feature],
+    splits: Sequence[dict[str, dict[str, Any]]],
+    labels: tuple[str, ...],
+    counted: Container[str],
+) -> dict[str, dict[str, Any]]:
+    """Return the stored statistics of several splits as those of one. Only the `counted` features keep their counts."""
+
+    def restore(feature: Feature, split: dict[str, dict[str, Any]]) -> FeatureStatistics:
+        document = split.get(feature.name, {})
+        return FeatureStatistics.from_json(feature, document, with_counts=feature.name in counted)
+
+    limits = [distinct_limit(feature, labels) for feature in features]
+    totals = [restore(feature, splits[0]) for feature in features]
+    for split in splits[1:]:
+        later = (restore(feature, split) for feature in features)
+        merge_statistics(zip(totals, later, limits, strict=True))
+    return {
+        feature.name: total.to_json(feature, limit)
+        for feature, total, limit in zip(features, totals, limits, strict=True)
+    }
+
+
+def _add_all_but_moments(total: FeatureStatistics, later: FeatureStatistics, limit: int) -> None:
+    total.missing += later.missing
+    total.size_bytes += later.size_bytes
+    total.nan += later.nan
+    total.infinite += later.infinite
+    total.measured = total.measured and later.measured
+    if total.counts and later.counts:
+        total.counts.add(later.counts)
+        if total.counts.is_known_to_exceed(limit):
+            total.counts = None
+    else:
+        total.counts = None
+    if total.media and later.media:
+        total.media = total.media.merge(later.media)
+    else:
+        total.media = None
+
+
+def _with_equal_channels(first: Moments, second: Moments) -> tuple[Moments, Moments]:
+    """Pool the channels of both if only one has them apart. Releases before 2.0 pooled those of wide arrays."""
+    if first.channels == second.channels:
+        return first, second
+    return merge_moments([first], 1), merge_moments([second], 1)
