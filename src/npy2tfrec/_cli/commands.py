@@ -83,7 +83,7 @@ def convert(sources: tuple[str, ...], output: str | None, as_json: bool, quiet: 
     try:
         from .._convert.convert import run_conversion
 
-        with notes_shown(quiet):
+        with notes_shown(quiet=quiet):
             manifest = run_conversion(list(sources), output, options, ProgressBar(_shows_progress(quiet)))
     except KeyboardInterrupt:
         arguments = sys.argv[1:] if options.resume else _with_resume(sys.argv[1:])
@@ -100,10 +100,11 @@ def _with_resume(arguments: list[str]) -> list[str]:
 
 def _say_written(manifest: "Manifest", *, as_json: bool, quiet: bool) -> None:
     """Print what was detected in the sources, and then the dataset that was written."""
-    from .summary import say_detected, say_summary
+    from .summary import say_summary
+    from .text.detected import say_detected
 
     if not quiet:
-        say_detected(manifest.runs[-1]["sources"], err=True)
+        say_detected(manifest._runs[-1].sources, err=True)
     if as_json:
         say_json({"path": manifest.path, **manifest.to_json()})
     elif not quiet:
@@ -163,7 +164,8 @@ def inspect(
             raise UsageError(f"{misplaced[0]} is for a dataset, and {paths[0]} is not one.", "Convert it first.")
         from .dry_run import describe_sources
 
-        describe_sources(paths, flags, options, _DRY_RUN_ROWS if head is None else head, batch_size, as_json)
+        head = _DRY_RUN_ROWS if head is None else head
+        describe_sources(paths, flags, options, head=head, batch_size=batch_size, as_json=as_json)
 
 
 @cli.command(cls=SectionedCommand, short_help="Check every byte of a dataset, or of any TFRecord files.")
@@ -196,7 +198,7 @@ def _verify_paths(paths: tuple[str, ...], workers: int | None, *, quiet: bool) -
     from .._storage import locate
     from .._store.shards.verify import Verification
 
-    with notes_shown(quiet):
+    with notes_shown(quiet=quiet):
         results = [verify_path(path, workers, progress=_shows_progress(quiet)) for path in paths]
     all_damage = tuple(damage for result in results for damage in result.damage)
     if len(paths) > 1:
@@ -244,7 +246,7 @@ def index(folder: str, as_json: bool, quiet: bool, **flags: Any) -> None:
     from .._storage import locate
 
     quiet = _is_quiet(quiet)
-    with notes_shown(quiet):
+    with notes_shown(quiet=quiet):
         manifest = run_index(locate(folder), Options.parse(**flags), ProgressBar(_shows_progress(quiet)))
     _say_written(manifest, as_json=as_json, quiet=quiet)
 
@@ -268,7 +270,7 @@ def export(dataset: str, to: Any, output: str | None, overwrite: bool, quiet: bo
     from .._export.export import export as write_export
 
     quiet = _is_quiet(quiet)
-    with notes_shown(quiet):
+    with notes_shown(quiet=quiet):
         folder = write_export(dataset, to, output, overwrite=overwrite, progress=_shows_progress(quiet))
     if quiet:
         return

@@ -17,26 +17,17 @@ from .._store.shards.store import ShardStore
 from .advice import overall, training_warnings
 from .distributions import distribution, needs_sample, sparkline
 from .duplicates import duplicates_json, say_duplicates
-from .summary import class_counts, load_line, main_split, rule_text, say_wrapped, type_text
-from .terminal import fits, say, say_json, say_table, shortened
-from .values import NAME_WIDTH, number_text, role_of, rows_json, say_rows, shown_features
+from .summary import class_counts, load_line, main_split, rule_text
+from .terminal import fits, say, say_json, say_table, say_wrapped
+from .text.memory import TensorMemory, say_memory
+from .text.names import role_suffix, short_name, shown_features, type_text
+from .text.rows import rows_json, say_rows
+from .text.values import number_text
 
 _SHOWN_SHARDS = 6
 _SHOWN_CLASSES = 10
 _BINS = 8
 _FRACTION = re.compile(r"\.\d+")
-
-
-def memory_json(whole_bytes: int, batch_bytes: int, batch_size: int) -> dict[str, int]:
-    return {"batch_size": batch_size, "batch_bytes": batch_bytes, "whole_bytes": whole_bytes}
-
-
-def say_memory(what: str, memory: dict[str, int]) -> None:
-    say()
-    whole, batch = sized(memory["whole_bytes"]), sized(memory["batch_bytes"])
-    say(f"As tensors, {what} takes {whole}; a batch of {memory['batch_size']:,} takes {batch}.")
-    say("Passing arrays to fit() copies the whole to the device; load() sends batches.")
-    say("The model's own memory (weights, activations, optimizer) comes on top.")
 
 
 def describe_dataset(
@@ -59,9 +50,9 @@ def describe_dataset(
     statistics = store.merged_statistics(counted=store.profile.by_name)
     merged = replace(manifest, splits=manifest.splits | {whole: Split(shards, statistics.documents)})
     warnings = training_warnings(merged, whole)
-    memory = batch_size and memory_json(
-        manifest.memory_bytes(None, split), manifest.memory_bytes(batch_size, split), batch_size
-    )
+    memory = None
+    if batch_size:
+        memory = TensorMemory(batch_size, manifest.memory_bytes(batch_size, split), manifest.memory_bytes(None, split))
     if plot:
         from .plot import draw
 
@@ -76,7 +67,7 @@ def describe_dataset(
         if head:
             document["head"] = rows_json(manifest.features, rows, head)
         if memory:
-            document["memory"] = memory
+            document["memory"] = memory.to_json()
         if duplicates:
             document["duplicates"] = duplicates_json(copies)
         say_json(document)
@@ -116,7 +107,7 @@ def _say_splits(manifest: Manifest) -> None:
         else:
             lines += [(name, f"{split.rows:,}", sized(split.bytes), counted(len(split.shards), "shard")), *shards]
     say()
-    say_table(["split", "rows", "size", "shards"], lines, right="rows size", folded="split shards")
+    say_table(["split", "rows", "size", "shards"], lines, right=["rows", "size"], folded=["split", "shards"])
 
 
 def _say_features(manifest: Manifest, split: str, store: ShardStore, warnings: list[str]) -> None:
@@ -132,9 +123,9 @@ def _say_features(manifest: Manifest, split: str, store: ShardStore, warnings: l
     tables: dict[tuple[str, ...], list[dict[str, str]]] = {}
     for feature in features:
         facts = manifest.splits[split].statistics.get(feature.name, {})
-        name, measures = shortened(feature.name, NAME_WIDTH), _measures(feature, facts)
+        name, measures = short_name(feature.name), _measures(feature, facts)
         line = {
-            "feature": name + role_of(feature.name, manifest.labels, manifest.ids).removeprefix(feature.name),
+            "feature": name + role_suffix(feature.name, manifest.labels, manifest.ids),
             "type": type_text(feature),
             "missing": f"{facts['missing']:,}" if facts.get("missing") else "",
             **measures,
@@ -175,7 +166,12 @@ def _say_fitted(lines: list[dict[str, str]]) -> None:
         # Names and types can fold, so only a part of a long one has to fit.
         if heading in header and not fits([header, *([row[0][:22], row[1][:18], *row[2:]] for row in cells())]):
             header.remove(heading)
-    say_table(header, cells(), "missing min max mean std distinct", "feature type size formats modes")
+    say_table(
+        header,
+        cells(),
+        right=["missing", "min", "max", "mean", "std", "distinct"],
+        folded=["feature", "type", "size", "formats", "modes"],
+    )
 
 
 def _say_classes(manifest: Manifest, label: str) -> None:
@@ -184,11 +180,10 @@ def _say_classes(manifest: Manifest, label: str) -> None:
     if not classes:
         return
     lines = [
-        [shortened(name, NAME_WIDTH), *(f"{own.get(name, 0):,}" for own in counts.values())]
-        for name in classes[:_SHOWN_CLASSES]
+        [short_name(name), *(f"{own.get(name, 0):,}" for own in counts.values())] for name in classes[:_SHOWN_CLASSES]
     ]
     say()
-    heading = "class" if len(manifest.labels) == 1 else shortened(label, NAME_WIDTH)
-    say_table([heading, *counts], lines, right=" ".join(counts))
+    heading = "class" if len(manifest.labels) == 1 else short_name(label)
+    say_table([heading, *counts], lines, right=list(counts))
     if len(classes) > _SHOWN_CLASSES:
         say(f"... and {len(classes) - _SHOWN_CLASSES:,} more classes.")

@@ -1,85 +1,135 @@
-"""`inspect` on sources."""
+"""`inspect` on sources: what converting them would detect and store, and the command that does so."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from .._convert.preview import Preview, preview
 from .._errors import counted, flag_of, sized
 from .._options.convert import Options
-from .describe import memory_json, say_memory
-from .summary import say_detected, say_wrapped, type_text
-from .terminal import command_line, say, say_json, say_table
-from .values import role_of, rows_json, say_rows, shown_features
+from .terminal import command_line, say, say_json, say_table, say_wrapped
+from .text.detected import say_detected
+from .text.memory import TensorMemory, say_memory
+from .text.names import role_suffix, say_features_left_out, shown_features, type_text
+from .text.rows import rows_json, say_rows
 
-
-def _command(paths: tuple[str, ...], given: dict[str, Any], found: Preview) -> str:
-    """With the flags that were given, and those that fix what was detected where all sources agree."""
-    flags = {name: value for name, value in given.items() if value is not None and value != ()}
-    flags |= {name: value for name, value in found.options.items() if name not in flags}
-    words = []
-    for name, value in flags.items():
-        if isinstance(value, bool):
-            words.append(flag_of(name if value else f"no_{name}"))
-        else:
-            words += [
-                word for item in (value if isinstance(value, tuple) else [value]) for word in (flag_of(name), str(item))
-            ]
-    if any(path.startswith("-") for path in paths):  # Only after "--" is such a name not a flag.
-        return command_line(["convert", *words, "--", *paths])
-    return command_line(["convert", *paths, *words])
-
-
-def _can_be_indexed(paths: tuple[str, ...], options: Options, found: Preview) -> bool:
-    of_index = ("label", "id", "raw", "image", "channel_axis", "allow")
-    are_plain = all((facts["format"], facts.get("compression")) == ("tfrecord", "none") for facts in found.sources)
-    return are_plain and len(paths) == 1 and options == Options(**{name: getattr(options, name) for name in of_index})
+#: The options of a conversion that `index` takes too.
+_INDEX_OPTIONS = ("label", "id", "raw", "image", "channel_axis", "allow")
 
 
 def describe_sources(
-    paths: tuple[str, ...], given: dict[str, Any], options: Options, head: int, batch_size: int | None, as_json: bool
+    paths: Sequence[str], flags: dict[str, Any], options: Options, *, head: int, batch_size: int | None, as_json: bool
 ) -> None:
-    found = preview(list(paths), options)
-    head, command = min(head, found.rows_read), _command(paths, given, found)
-    row_bytes = sum(column.size_bytes for name, column in found.head.items() if name not in found.ids) / found.rows_read
-    memory = batch_size and memory_json(
-        round(row_bytes * found.rows), round(row_bytes * min(batch_size, found.rows)), batch_size
-    )
+    """Print a dry run of a conversion, with its first `head` rows. `options` are the parsed form of `flags`."""
+    dry_run = preview(list(paths), options)
+    head = min(head, dry_run.rows_read)
+    arguments = _arguments(paths, flags, dry_run.options)
+    convert_command = command_line(["convert", *arguments])
+    memory = _estimate_memory(dry_run, batch_size) if batch_size else None
     if as_json:
-        described = [feature.to_json() for feature in found.features]
-        rows = rows_json(found.features, found.head, head)
-        facts = {
-            key: value
-            for key, value in vars(found).items()
-            if key not in ("rows_read", "options") and value is not None
-        }
-        say_json(
-            facts | {"features": described, "head": rows, "command": command} | ({"memory": memory} if memory else {})
-        )
+        say_json(_dry_run_json(dry_run, head, convert_command, memory))
         return
-    say(f"A dry run: nothing is written. {'' if found.rows_are_exact else 'About '}{counted(found.rows, 'row')}, "
-        f"about {sized(found.output_bytes)} as TFRecords.")  # fmt: skip
-    say_detected(found.sources)
-    say()
-    features = shown_features(found.features, found.labels + found.ids)
-    say_table(
-        ["feature", "type"],
-        ([role_of(f.name, found.labels, found.ids), type_text(f)] for f in features),
-        folded="feature",
+    _say_dry_run(dry_run, head, memory)
+    if _can_be_indexed(paths, options, dry_run):
+        say(f"Load it in place after: {command_line(['index', *arguments])}")
+    say(f"Convert it with: {convert_command}")
+
+
+def _arguments(paths: Sequence[str], flags: dict[str, Any], detected_options: dict[str, Any]) -> list[str]:
+    """Return the paths, the flags that the user gave, and the flags that pin down what was detected."""
+    values = {name: value for name, value in flags.items() if value is not None and value != ()}
+    for name, value in detected_options.items():
+        values.setdefault(name, value)
+    words = [word for name, value in values.items() for word in _flag_words(name, value)]
+    if any(path.startswith("-") for path in paths):  # Only after "--" is such a name not a flag.
+        return [*words, "--", *paths]
+    return [*paths, *words]
+
+
+def _flag_words(name: str, value: Any) -> list[str]:
+    """Return the words of a command line that give an option this value. A tuple repeats the flag."""
+    if isinstance(value, bool):
+        return [flag_of(name if value else f"no_{name}")]
+    items = value if isinstance(value, tuple) else (value,)
+    words = []
+    for item in items:
+        words += [flag_of(name), str(item)]
+    return words
+
+
+def _estimate_memory(dry_run: Preview, batch_size: int) -> TensorMemory:
+    """Estimate the memory of all the rows, and of a batch, from the rows that were read."""
+    bytes_read = sum(column.size_bytes for name, column in dry_run.head.items() if name not in dry_run.ids)
+    row_bytes = bytes_read / dry_run.rows_read
+    batch_rows = min(batch_size, dry_run.rows)
+    return TensorMemory(
+        batch_size, batch_bytes=round(row_bytes * batch_rows), whole_bytes=round(row_bytes * dry_run.rows)
     )
-    if len(features) < len(found.features):
-        say(f"... and {len(found.features) - len(features):,} more features; --json has them all.")
-    if found.rows_read < found.rows:
-        say(f"Types are judged from the first {counted(found.rows_read, 'row')}; convert judges all.")
+
+
+def _can_be_indexed(paths: Sequence[str], options: Options, dry_run: Preview) -> bool:
+    """Return whether `index` would take the same arguments, so that the files need no conversion."""
+    are_plain_tfrecords = all(
+        source["format"] == "tfrecord" and source.get("compression") == "none" for source in dry_run.sources
+    )
+    if len(paths) != 1 or not are_plain_tfrecords:
+        return False
+    return options == Options(**{name: getattr(options, name) for name in _INDEX_OPTIONS})
+
+
+def _dry_run_json(dry_run: Preview, head: int, command: str, memory: TensorMemory | None) -> dict[str, Any]:
+    document: dict[str, Any] = {
+        "sources": dry_run.sources,
+        "features": [feature.to_json() for feature in dry_run.features],
+        "labels": dry_run.labels,
+        "ids": dry_run.ids,
+        "notes": dry_run.notes,
+        "head": rows_json(dry_run.features, dry_run.head, head),
+        "rows": dry_run.rows,
+        "rows_are_exact": dry_run.rows_are_exact,
+        "output_bytes": dry_run.output_bytes,
+    }
+    if dry_run.feature_description is not None:
+        document["feature_description"] = dry_run.feature_description
+    document["command"] = command
+    if memory:
+        document["memory"] = memory.to_json()
+    return document
+
+
+def _say_dry_run(dry_run: Preview, head: int, memory: TensorMemory | None) -> None:
+    rows = counted(dry_run.rows, "row")
+    if not dry_run.rows_are_exact:
+        rows = f"About {rows}"
+    say(f"A dry run: nothing is written. {rows}, about {sized(dry_run.output_bytes)} as TFRecords.")
+    say_detected(dry_run.sources)
+    say()
+    _say_types(dry_run)
     if head:
         say()
-        say_rows(found.features, found.head, head)
+        say_rows(dry_run.features, dry_run.head, head)
     if memory:
         say_memory("the whole", memory)
-    if found.feature_description:
-        for line in ["", "In stock TensorFlow:", "", *found.feature_description.split("\n")]:
-            say(line)
+    if dry_run.feature_description:
+        _say_feature_description(dry_run.feature_description)
     say()
-    for note in found.notes:
+    for note in dry_run.notes:
         say_wrapped("Note:", note)
-    if _can_be_indexed(paths, options, found):
-        say(f"Load it in place after: {command.replace('convert', 'index', 1)}")
-    say(f"Convert it with: {command}")
+
+
+def _say_types(dry_run: Preview) -> None:
+    shown = shown_features(dry_run.features, dry_run.labels + dry_run.ids)
+    lines = [
+        (feature.name + role_suffix(feature.name, dry_run.labels, dry_run.ids), type_text(feature)) for feature in shown
+    ]
+    say_table(["feature", "type"], lines, folded=["feature"])
+    say_features_left_out(dry_run.features, shown)
+    if dry_run.rows_read < dry_run.rows:
+        say(f"Types are judged from the first {counted(dry_run.rows_read, 'row')}; convert judges all.")
+
+
+def _say_feature_description(code: str) -> None:
+    say()
+    say("In stock TensorFlow:")
+    say()
+    for line in code.split("\n"):
+        say(line)

@@ -7,8 +7,9 @@ from .._format.manifest import Manifest
 from .._integers import int64s
 from .._loader.duplicates import Duplicates, compared_features
 from .._store.shards.store import ShardStore
-from .terminal import say, say_table, shortened
-from .values import NAME_WIDTH, cell_text
+from .terminal import say, say_table
+from .text.names import short_name
+from .text.values import cell_text
 
 _PAIRS_WITH_EXAMPLES = 3
 _SHOWN_FEATURES = 4
@@ -42,7 +43,7 @@ def say_duplicates(manifest: Manifest, counts: list[Duplicates]) -> None:
         )
         for pair in found
     ]
-    say_table(["split", "also in", "rows", "share", "labels differ"], lines, right="rows share")
+    say_table(["split", "also in", "rows", "share", "labels differ"], lines, right=["rows", "share"])
     say()
     _say_examples(manifest, found[:_PAIRS_WITH_EXAMPLES])
     say("To keep one of each, convert the dataset again with --drop-duplicates.")
@@ -60,5 +61,5 @@ def _say_examples(manifest: Manifest, pairs: list[Duplicates]) -> None:
     for pair in pairs:
         for row, original, _ in pair.examples:
             lines += [line(pair.split, row, ""), line(pair.also_in, original, "= ")]
-    header = ["example", *(shortened(name, NAME_WIDTH) for name in names)]
-    say_table(header, lines, folded=" ".join(header[1:]))
+    header = ["example", *(short_name(name) for name in names)]
+    say_table(header, lines, folded=[heading for heading in header[1:] if " " not in heading])

@@ -19,8 +19,9 @@ from .._store.shards.store import ShardStore
 from .distributions import Distribution, distribution
 from .summary import class_counts
 from .terminal import shortened
+from .text.names import role_suffix, shown_features
+from .text.values import number_text
 from .thumbnails import draw_thumbnails, is_picture
-from .values import number_text, role_of, shown_features
 
 _COLUMNS = 4
 _PANELS = 24
@@ -94,7 +95,7 @@ def _panels(
         if name in manifest.labels and any(counts.values()):
             balances.append(partial(_draw_balance, label=name, counts=counts))
         elif not feature.boxes_of and (found := distribution(feature, facts, sample[name], _BINS)):
-            title = shortened(role_of(name, manifest.labels, manifest.ids), 28)
+            title = shortened(name + role_suffix(name, manifest.labels, manifest.ids), 28)
             others.append(partial(_draw_distribution, title=title, feature=feature, found=found))
         if feature.ragged_rank and (found := distribution(_LENGTHS, {}, Column(sample[name].lengths[0]), _BINS)):
             others.append(

@@ -2,12 +2,11 @@
 
 import itertools
 import json
-import textwrap
 from collections.abc import Iterable, Iterator
 from functools import reduce
 from typing import Any
 
-from .._errors import Npy2TfrecError, UsageError, as_flags, counted, option, quoted, safe, sized
+from .._errors import Npy2TfrecError, UsageError, as_flags, counted, option, sized
 from .._format.manifest import Manifest
 from .._format.profile.classes import are_classes, holds_classes, ignored_id
 from .._format.schema import Feature
@@ -17,57 +16,17 @@ from .._preprocess.preprocessor import Preprocessor
 from .._preprocess.value_checks import ValueChecks
 from .._store.shards.store import ShardStore
 from .advice import missing_cells, size_advice
-from .terminal import say, screen_width, shortened
-from .values import NAME_WIDTH, number_text, shape_text
+from .terminal import say, say_wrapped, unbreakable
+from .text.names import short_name, type_text
+from .text.values import number_text
 
 _SHOWN = 8
-_GLUE = "\N{NO-BREAK SPACE}"
 
 
 def _some(items: Iterable[str]) -> str:
     """A list in which lines break between the items, not inside them."""
-    items = [item.replace(" ", _GLUE) for item in items]
+    items = [unbreakable(item) for item in items]
     return ", ".join(items[:_SHOWN]) + (f" and {len(items) - _SHOWN:,} more" if len(items) > _SHOWN else "")
-
-
-def say_wrapped(heading: str, text: str) -> None:
-    lines = textwrap.wrap(safe(text), max(40, screen_width() - 1) - 12, break_on_hyphens=False)
-    for number, line in enumerate(lines):
-        say(f"  {heading if number == 0 else '':<10}{line.replace(_GLUE, ' ')}")
-
-
-def say_detected(sources: list[dict[str, Any]], err: bool = False) -> None:
-    for facts in sources:
-        if facts.get("format") == "csv":
-            details = [f"delimiter {quoted(facts['delimiter'])}", "a header" if facts["header"] else "no header"]
-            details.append(facts["encoding"])
-            if facts["skip_rows"]:
-                details.append(f"{counted(facts['skip_rows'], 'line')} skipped")
-            if facts.get("header_rows", 1) > 1:
-                details[1] = f"a header of {facts['header_rows']} rows"
-            if facts.get("skip_footer"):
-                details.append(f"{counted(facts['skip_footer'], 'row')} left out at the end")
-            if facts.get("escape"):
-                details.append(f"quotes escaped by {facts['escape']}")
-            if facts["decimal"] == ",":
-                details.append("decimal comma")
-            if not facts["quoting"]:
-                details.append("quotes as text")
-            say(f"Detected in {facts['path']}: {', '.join(details)}.", err=err)
-        elif facts.get("format") == "tfrecord":
-            files = counted(facts.get("files", 1), "TFRecord file")
-            compression = facts["compression"].replace("none", "uncompressed")
-            say(
-                f"Detected in {facts['path']}: {counted(facts['records'], facts['kind'])} in {files}, {compression}.",
-                err=err,
-            )
-
-
-def type_text(feature: Feature) -> str:
-    text = f"{feature.type_name} {shape_text(feature)}".strip()
-    return (
-        f"{text}, one-hot of {feature.classes:,}" if feature.classes else text + ", categorical" * feature.categorical
-    )
 
 
 def _media_statistics(manifest: Manifest) -> dict[Feature, MediaStatistics]:
@@ -97,8 +56,8 @@ def rule_text(manifest: Manifest) -> str:
     if rule is None or not rule.is_binding:
         return ""
     if rule.method == "ordered":
-        return f"in the order of {shortened(manifest.time, NAME_WIDTH)}" if manifest.time else "in row order"
-    key = shortened(rule.key, NAME_WIDTH)
+        return f"in the order of {short_name(manifest.time)}" if manifest.time else "in row order"
+    key = short_name(rule.key)
     return f"by groups of {key}" if rule.method == "group" else f"with the classes of {key} in proportion"
 
 
@@ -195,19 +154,19 @@ def say_summary(manifest: Manifest) -> None:
     say_wrapped("", rule_text(manifest))
     types = {feature.name: type_text(feature) for feature in manifest.features}
     for heading, names in (("features", manifest.inputs), ("label", manifest.labels), ("id", manifest.ids)):
-        say_wrapped(heading, _some(f"{shortened(name, NAME_WIDTH)} ({types[name]})" for name in names))
+        say_wrapped(heading, _some(f"{short_name(name)} ({types[name]})" for name in names))
     say_wrapped("series", f"one for each value of {manifest.series}; choose the window" if manifest.series else "")
     for feature, statistics in _media_statistics(manifest).items():
         assert feature.media_type
         texts = "; ".join(statistics.describe().values())
-        say_wrapped(feature.media_type.plural, f"{shortened(feature.name, NAME_WIDTH)}: {texts}")
+        say_wrapped(feature.media_type.plural, f"{short_name(feature.name)}: {texts}")
     if missing := {name: cells for name in types if (cells := missing_cells(manifest, name))}:
-        where = _some(f"{shortened(name, NAME_WIDTH)} {cells:,}" for name, cells in missing.items())
+        where = _some(f"{short_name(name)} {cells:,}" for name, cells in missing.items())
         say_wrapped("missing", f"{counted(sum(missing.values()), 'cell')}: {where}")
     for label, split in itertools.product(manifest.labels[:_SHOWN], list(splits)[:_SHOWN]):
         if counts := class_counts(manifest, label, split):
             where = " of ".join(name for name, among in ((label, manifest.labels), (split, splits)) if len(among) > 1)
-            classes = _some(f"{shortened(value, NAME_WIDTH)} ({count:,})" for value, count in counts)
+            classes = _some(f"{short_name(value)} ({count:,})" for value, count in counts)
             say_wrapped("classes", f"{where}: {classes}" if where else classes)
     if not manifest._is_indexed and (advice := size_advice(manifest)):
         say_wrapped("smaller", advice)

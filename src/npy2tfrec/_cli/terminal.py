@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import shutil
+import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +18,10 @@ from .._storage.system import forward_slashes
 
 _ELLIPSIS = "..."
 _COLUMN_GAP = 2
+_INDENT = "  "
+_HEADING_WIDTH = 10
+_NARROWEST_PARAGRAPH = 40
+_NO_BREAK_SPACE = "\N{NO-BREAK SPACE}"
 # Shells disagree on a backslash that is doubled or last, as in the path of a Windows share.
 _AMBIGUOUS_BACKSLASH = re.compile(r"\\\\|.\\\Z")
 
@@ -51,7 +56,7 @@ def fits(lines: Iterable[Sequence[str]]) -> bool:
     return sum(widths) + _COLUMN_GAP * (len(widths) - 1) <= screen_width()
 
 
-def say(text: str = "", err: bool = False) -> None:
+def say(text: str = "", *, err: bool = False) -> None:
     """Print one line, to stderr if `err` is set."""
     click.echo(safe(text), err=err)
 
@@ -68,11 +73,31 @@ def say_error(error: Npy2TfrecError) -> None:
         say(f"  {hint}", err=True)
 
 
-def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: str = "", folded: str = "") -> None:
+def unbreakable(text: str) -> str:
+    """Return text that `say_wrapped` does not break at its spaces."""
+    return text.replace(" ", _NO_BREAK_SPACE)
+
+
+def say_wrapped(heading: str, text: str) -> None:
+    """Print a paragraph as wide as the screen, with a heading to the left of its first line."""
+    paragraph_width = max(_NARROWEST_PARAGRAPH, screen_width() - 1)
+    text_width = paragraph_width - len(_INDENT) - _HEADING_WIDTH
+    for line in textwrap.wrap(safe(text), text_width, break_on_hyphens=False):
+        say(_INDENT + heading.ljust(_HEADING_WIDTH) + line.replace(_NO_BREAK_SPACE, " "))
+        heading = ""
+
+
+def say_table(
+    header: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    *,
+    right: Sequence[str] = (),
+    folded: Sequence[str] = (),
+) -> None:
     """Print a table.
 
-    `right` and `folded` are headings separated by spaces. The columns in `right` are aligned right, as for numbers,
-    and those in `folded` wrap if the screen is too narrow.
+    The columns whose headings are in `right` are aligned right, as for numbers. Those in `folded` wrap if the screen
+    is too narrow.
     """
     from rich.console import Console
     from rich.table import Table
@@ -83,8 +108,8 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: st
     for heading in header:
         table.add_column(
             Text(safe(heading)),
-            justify="right" if heading in right.split() else "left",
-            no_wrap=heading not in folded.split(),
+            justify="right" if heading in right else "left",
+            no_wrap=heading not in folded,
             overflow="fold",
         )
     for row in rows:
@@ -112,7 +137,7 @@ def _show_warning(message: Warning | str, *_arguments: Any, **_keywords: Any) ->
 
 
 @contextmanager
-def notes_shown(quiet: bool) -> Iterator[None]:
+def notes_shown(*, quiet: bool) -> Iterator[None]:
     """Print the library's warnings to stderr while the block runs, and its notes too unless `quiet` is set."""
     logger = logging.getLogger("npy2tfrec")
     handler = _NoteHandler()

@@ -8,7 +8,7 @@ from .._columns.column import Column
 from .._format.manifest import Manifest
 from .._format.schema import Feature
 from .terminal import shortened
-from .values import cell_text
+from .text.values import cell_text
 
 _THUMBNAILS = 8
 _SMALLEST_IMAGE = 8

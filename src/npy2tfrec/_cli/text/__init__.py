@@ -1,0 +1,1 @@
+"""The pieces of output that several commands share."""
