@@ -29,7 +29,7 @@ _folders = itertools.count()
 PROCESSES = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
 _PRELOADED = [
     "npy2tfrec._cli.main",
-    "npy2tfrec._cli.describe",
+    "npy2tfrec._cli.describe.dataset",
     "npy2tfrec._cli.dry_run",
     "npy2tfrec._cli.summary",
     "npy2tfrec._convert.convert",

@@ -153,10 +153,19 @@ def inspect(
                 f"{paths[0]} is a dataset, and the Columns and Reading CSV flags are for sources.",
                 "To try them on the files of an indexed folder, name those with a glob.",
             )
-        from .describe import describe_dataset
+        from .describe.dataset import describe_dataset
 
         bar = ProgressBar(_shows_progress(_is_quiet(quiet)))
-        describe_dataset(paths[0], split, head or 0, batch_size, plot, duplicates, as_json, bar)
+        describe_dataset(
+            paths[0],
+            split,
+            head=head or 0,
+            batch_size=batch_size,
+            plot=plot,
+            duplicates=duplicates,
+            as_json=as_json,
+            bar=bar,
+        )
     else:
         dataset_flags = {"--plot": plot, "--duplicates": duplicates, "--split": split}
         misplaced = [flag for flag, value in dataset_flags.items() if value]

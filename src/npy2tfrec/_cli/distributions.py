@@ -1,67 +1,102 @@
-"""The shape of each feature's values: from exact counts where the manifest has them, else from a sample."""
+"""How a feature's values are distributed: from exact counts where the manifest has them, and else from a sample."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from .._columns.buffers import string_parts
 from .._columns.column import Column
-from .._format.manifest import Manifest
 from .._format.schema import Feature
+from .._format.statistics import Statistics, ValueCounts
 from .._integers import arange
 
 _SAMPLED_VALUES = 200_000
+# The width of a range of larger values could overflow.
+_LARGEST_VALUE = 1e300
+# A range that is narrower than this, relative to its values, is too narrow to cut into bins.
+_NARROWEST_RANGE = 1e-9
+_SMALLEST_SCALE = 1e-290
+# Over a wider range, it does not show that some bins cover one whole number more than others.
+_WIDEST_INTEGER_RANGE = 1e6
 
 
 @dataclass(frozen=True)
-class Distribution:
+class Histogram:
+    """How many values lie in each of some bins. For text, the values are its lengths in bytes."""
+
     heights: np.ndarray
-    #: The bins' edges, or for text its commonest values.
-    edges: np.ndarray | None = None
-    names: list[str] | None = None
-    of_lengths: bool = False
-    whole: bool = False
+    edges: np.ndarray
+    #: Whether each bin is a run of whole numbers.
+    is_of_integers: bool = False
 
 
-def needs_sample(manifest: Manifest, split: str, feature: Feature) -> bool:
-    return "counts" not in manifest.splits[split].statistics.get(feature.name, {})
+@dataclass(frozen=True)
+class CommonestTexts:
+    """The commonest values of a text feature, and how often each occurs."""
+
+    heights: np.ndarray
+    texts: list[str]
 
 
-def distribution(feature: Feature, facts: dict[str, Any], sample: Column | None, bins: int) -> Distribution | None:
-    weights = None
-    if facts.get("counts"):
-        if feature.is_text:
-            common = sorted(facts["counts"], key=lambda pair: -pair[1])[:bins]
-            return Distribution(np.array([count for _, count in common]), names=[value for value, _ in common])
-        values, weights = np.array(facts["counts"], np.float64).T
-    elif sample is None:
+Distribution = Histogram | CommonestTexts
+
+
+def distribution_of(feature: Feature, statistics: Statistics, sample: Column | None, bins: int) -> Distribution | None:
+    """Return a feature's distribution in at most `bins` bars, or None if none of its values is known."""
+    if statistics.counts and feature.is_text:
+        return _commonest_texts(statistics.counts, bins)
+    if statistics.counts:
+        values, counts = np.array(statistics.counts, np.float64).T
+        return _histogram(values, bins, weights=counts)
+    if sample is None:
         return None
+    return sample_histogram(sample, bins)
+
+
+def _commonest_texts(counts: ValueCounts, limit: int) -> CommonestTexts:
+    commonest = sorted(counts, key=lambda pair: -pair[1])[:limit]
+    return CommonestTexts(np.array([count for _, count in commonest]), [text for text, _ in commonest])
+
+
+def sample_histogram(sample: Column, bins: int) -> Histogram | None:
+    """Return the histogram of a column's finite values, or None if it has none."""
+    values = _finite_values(sample)
+    return _histogram(values, bins) if len(values) else None
+
+
+def _finite_values(sample: Column) -> np.ndarray:
+    """Return some of a column's values as float64. Text gives its lengths, and complex numbers their magnitudes."""
+    present = sample if sample.valid is None else sample.take(np.flatnonzero(sample.valid))
+    if present.is_text:
+        offsets = string_parts(present.values)[1]
+        values = np.diff(offsets)
     else:
-        present = sample if sample.valid is None else sample.take(np.flatnonzero(sample.valid))
-        values = np.diff(string_parts(present.values)[1]) if present.is_text else present.values.reshape(-1)
-        values = values[:: (len(values) // _SAMPLED_VALUES) | 1]
-        with np.errstate(all="ignore"):
-            values = (np.abs(values) if values.dtype.kind == "c" else values).astype(np.float64)
-        values = values[np.abs(values) < 1e300]
-    if not len(values):
-        return None
-    low, high = values.min(), values.max()
-    if high - low <= 1e-9 * max(abs(low), 1e-290):
+        values = present.values.reshape(-1)
+    # An even step could meet only some of an array's channels.
+    odd_step = (len(values) // _SAMPLED_VALUES) | 1
+    values = values[::odd_step]
+    with np.errstate(all="ignore"):
+        if values.dtype.kind == "c":
+            values = np.abs(values)
+        values = values.astype(np.float64)
+    return values[np.abs(values) < _LARGEST_VALUE]
+
+
+def _histogram(values: np.ndarray, bins: int, weights: np.ndarray | None = None) -> Histogram:
+    low = values.min()
+    high = values.max()
+    if high - low <= _NARROWEST_RANGE * max(abs(low), _SMALLEST_SCALE):
         height = len(values) if weights is None else weights.sum()
-        return Distribution(np.array([height]), np.array([low - 0.5, low + 0.5]), of_lengths=feature.is_text)
-    whole = bool((values == np.floor(values)).all() and high - low < 1e6)
-    if whole:  # Equal runs of whole numbers, or bars would alternate.
-        step = np.ceil((high - low + 1) / bins)
-        edges = low - 0.5 + step * arange(int(np.ceil((high - low + 1) / step)) + 1).astype(float)
-    else:
-        edges = np.linspace(low, high, bins + 1)
-    return Distribution(np.histogram(values, edges, weights=weights)[0], edges, of_lengths=feature.is_text, whole=whole)
+        return Histogram(np.array([height]), np.array([low - 0.5, low + 0.5]))
+    is_of_integers = bool((values == np.floor(values)).all() and high - low < _WIDEST_INTEGER_RANGE)
+    edges = _integer_edges(low, high, bins) if is_of_integers else np.linspace(low, high, bins + 1)
+    heights, _ = np.histogram(values, edges, weights=weights)
+    return Histogram(heights, edges, is_of_integers=is_of_integers)
 
 
-def sparkline(found: Distribution | None, levels: str) -> str:
-    """Any bin that is not empty shows."""
-    if found is None:
-        return ""
-    steps = np.ceil(found.heights / found.heights.max() * (len(levels) - 1))
-    return "".join(levels[int(step)] for step in steps)
+def _integer_edges(low: float, high: float, most_bins: int) -> np.ndarray:
+    """Return the edges of bins that each cover equally many whole numbers. Otherwise the bars' heights alternate."""
+    numbers = high - low + 1
+    width = np.ceil(numbers / most_bins)
+    bins = int(np.ceil(numbers / width))
+    return low - 0.5 + width * arange(bins + 1).astype(float)

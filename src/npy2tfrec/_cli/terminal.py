@@ -79,7 +79,7 @@ def unbreakable(text: str) -> str:
 
 
 def say_wrapped(heading: str, text: str) -> None:
-    """Print a paragraph as wide as the screen, with a heading to the left of its first line."""
+    """Print a paragraph with a heading to the left of its first line. An empty text prints nothing at all."""
     paragraph_width = max(_NARROWEST_PARAGRAPH, screen_width() - 1)
     text_width = paragraph_width - len(_INDENT) - _HEADING_WIDTH
     for line in textwrap.wrap(safe(text), text_width, break_on_hyphens=False):

@@ -1,0 +1,157 @@
+"""The call of `load` that is suggested for a dataset. The loader judges its options, so it works as it is pasted."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from ..._errors import Npy2TfrecError, UsageError, as_flags, option
+from ..._format.manifest import Manifest
+from ..._format.profile.classes import class_names, holds_classes, ignored_id
+from ..._format.profile.data_profile import DataProfile
+from ..._format.schema import Feature
+from ..._format.statistics import SplitStatistics
+from ..._options.load import ReadOptions
+from ..._preprocess.preprocessor import Preprocessor
+from ..._preprocess.value_checks import ValueChecks
+from ..._store.row_store import RowStore
+from ..._store.shards.store import ShardStore
+from ..text.splits import main_split
+from ..totals import media_statistics
+
+_BATCH_SIZE = 32
+_SHORTEST_WINDOW = 2
+_MOST_LISTED_INPUTS = 8
+
+#: Options of `load` by name, in the order in which they are printed.
+Keywords = dict[str, Any]
+
+
+def load_line(manifest: Manifest) -> str:
+    """Return a line of Python that loads a dataset in the form that is readiest for a model."""
+    profile = manifest._profile
+    has_first_fold = bool(profile.folds) and profile.folds[0] in manifest.splits
+    split = "train" if has_first_fold else main_split(manifest)
+    fold = 0 if has_first_fold else None
+    options = _suggest_options(ShardStore(manifest, split, fold), profile.splits[main_split(manifest)])
+
+    arguments = [_literal(profile.name)]
+    if has_first_fold or (split != "train" and len(manifest.splits) > 1):
+        arguments.append(_literal(split))
+    arguments += [f"{name}={_option_code(profile, value)}" for name, value in options.items()]
+    line = f"npy2tfrec.load({', '.join(arguments)})"
+    if options.get("label", True):
+        line += _class_id_comment(profile)
+    return line
+
+
+def _suggest_options(store: RowStore, statistics: SplitStatistics) -> Keywords:
+    """Return the options to load a store with. `statistics` tell whether its inputs have NaN."""
+    profile = store.profile
+    options: Keywords = {}
+    if profile.held_out_fold is not None:
+        options["fold"] = profile.held_out_fold
+    options["batch_size"] = _BATCH_SIZE
+    if store.name == "train":
+        options["shuffle"] = True
+    media = media_statistics(profile)
+    decode_options: Keywords = {}
+    for files in media.values():
+        decode_options |= files.suggested_options()
+    options |= decode_options
+    if profile.series and _is_accepted(store, options | {"window": _SHORTEST_WINDOW}):
+        options["window"] = _SHORTEST_WINDOW
+    for candidate in _candidates(profile, statistics):
+        if _is_accepted(store, options | candidate):
+            return options | candidate
+    if media and not _is_accepted(store, options):
+        options = {name: value for name, value in options.items() if name not in decode_options}
+        options["decode"] = False
+    return options
+
+
+def _is_accepted(store: RowStore, options: Keywords) -> bool:
+    """Return whether the loader would take these options."""
+    try:
+        preprocessor = Preprocessor(store.profile, store.statistics, ReadOptions(**options))
+        ValueChecks(preprocessor, store.name, store.splits).run()
+    except Npy2TfrecError:
+        return False
+    return True
+
+
+def _candidates(profile: DataProfile, statistics: SplitStatistics) -> Iterator[Keywords]:
+    """Yield ways to preprocess the rows, those readiest for a model first. The last ones leave the labels out."""
+    inputs = [profile.feature(name) for name in profile.inputs]
+    is_ragged = any(feature.ragged_rank for feature in profile.features)
+    has_missing_numbers = any(feature.gaps or statistics.of(feature).nan for feature in inputs if not feature.is_text)
+    padding: Keywords = {"pad": True} if is_ragged else {}
+    filling: Keywords = {"missing": "mean"} if has_missing_numbers else {}
+    # Ids are loaded only if there is nothing else.
+    ids: Keywords = {} if inputs or profile.labels else {"features": list(profile.ids)}
+
+    def ways_to_load(selection: Keywords, label_encoding: Keywords, label_padding: Keywords) -> Iterator[Keywords]:
+        if _is_table_to_encode(profile, inputs):
+            yield selection | {"encode": True}
+        if any(feature.categorical for feature in inputs):
+            yield selection | padding | {"encode": "ids"} | label_padding
+        inputs_as_stored = selection | padding | label_encoding | label_padding
+        if filling:
+            yield inputs_as_stored | filling
+        yield inputs_as_stored | ids
+        yield inputs_as_stored | ids | {"missing": "mask"}
+
+    has_text_label = any(profile.feature(name).is_category for name in profile.labels)
+    label_encoding: Keywords = {"encode": "labels"} if has_text_label else {}
+    label_padding = _label_padding(profile)
+    yield from ways_to_load({}, label_encoding, label_padding)
+    if label_encoding or label_padding:  # Free text has no class ids, so it can only be loaded as it is.
+        yield padding | filling
+    yield from ways_to_load(_without_labels(profile), label_encoding={}, label_padding={})
+
+
+def _is_table_to_encode(profile: DataProfile, inputs: list[Feature]) -> bool:
+    """Return whether the inputs can be one matrix, and `encode=True` has columns to join or text to encode."""
+    if not inputs or any(len(feature.shape) > 1 or feature.classes for feature in inputs):
+        return False
+    has_text = any(feature.is_category for feature in profile.features if feature.name not in profile.ids)
+    return len(inputs) > 1 or has_text
+
+
+def _label_padding(profile: DataProfile) -> Keywords:
+    """Return the option that pads ragged labels of class ids with an id that a loss can ignore, if there are any."""
+    labels = [profile.feature(name) for name in profile.labels]
+    ids = {label.name: ignored_id(label) for label in labels if label.ragged_rank and holds_classes(profile, label)}
+    return {"pad_value": ids} if ids else {}
+
+
+def _without_labels(profile: DataProfile) -> Keywords:
+    """Return the options that load only the inputs. With label=False alone, the label would be one of them."""
+    inputs = list(profile.inputs)
+    if not inputs:
+        return {"label": False}
+    return {"features": inputs[0] if len(inputs) == 1 else inputs, "label": False}
+
+
+def _option_code(profile: DataProfile, value: Any) -> str:
+    """Return Python for the value of an option. A long list of all the inputs is read from the manifest."""
+    if value == list(profile.inputs) and len(value) > _MOST_LISTED_INPUTS:
+        return f"npy2tfrec.read_manifest({_literal(profile.name)}).inputs"
+    return _literal(value)
+
+
+def _literal(value: Any) -> str:
+    """Return a value as Python, with its strings in double quotes."""
+    if isinstance(value, int | tuple):
+        return repr(value)
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _class_id_comment(profile: DataProfile) -> str:
+    """Return a comment for the load line, if a label names classes by numbers that a loss cannot take as ids."""
+    for label in map(profile.feature, profile.labels):
+        if profile.constants(label).vocabulary is not None and holds_classes(profile, label):
+            try:
+                class_names(profile, label)
+            except UsageError:
+                return f"  # For class ids from 0, convert with {as_flags(option('categorical', label.name))}"
+    return ""

@@ -1,0 +1,1 @@
+"""What `inspect --plot` draws."""
