@@ -4,10 +4,13 @@ import struct
 
 import numpy as np
 
+#: An index file is an array of these, with no header.
 ENTRY = np.dtype(
     [
+        # Where the block starts in the shard, and its size there.
         ("offset", "<u8"),
         ("stored_bytes", "<u4"),
+        # The size of its records once they are inflated, and their number.
         ("record_bytes", "<u4"),
         ("rows", "<u4"),
         # The CRC32C of the file up to the block, and up to its end. The second is XORed with the CRC32C of
@@ -20,9 +23,11 @@ ENTRY = np.dtype(
 #: A block of more than one record is never larger.
 MAX_SHARED_BLOCK_BYTES = 1 << 20
 
+#: It says that the data is deflated, and gives no file name, time or operating system.
 GZIP_HEADER = bytes.fromhex("1f8b08000000000000ff")
+_EMPTY_FINAL_DEFLATE_BLOCK = b"\x03\x00"
 
 
 def gzip_trailer(crc32: int, record_bytes: int) -> bytes:
-    """An empty final deflate block, and gzip's own checksum and length."""
-    return b"\x03\x00" + struct.pack("<II", crc32, record_bytes % 2**32)
+    """Return the bytes that follow the last block of a gzip shard, which end with gzip's own checksum and length."""
+    return _EMPTY_FINAL_DEFLATE_BLOCK + struct.pack("<II", crc32, record_bytes % 2**32)

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from .._errors import UsageError, counted, listed, quoted, sized
 from .._storage import Location
 from .names import INDEX_FOLDER, MANIFEST, fold_name, index_name, tag_of
-from .notebook import manifest_html
+from .notebook import SplitSize, manifest_html
 from .profile.categories import vocabulary_of
 from .profile.classes import class_names, class_weights
 from .profile.data_profile import DataProfile
@@ -135,7 +135,7 @@ class Manifest:
         return "\n  ".join([f"<Manifest of {quoted(self._folder, 200)}", *lines]) + ">"
 
     def _repr_html_(self) -> str:
-        splits = {name: (split.rows, len(split.shards), split.bytes) for name, split in self.splits.items()}
+        splits = {name: SplitSize(split.rows, len(split.shards), split.bytes) for name, split in self.splits.items()}
         roles = dict.fromkeys(self.ids, "id") | dict.fromkeys(self.labels, "label")
         return manifest_html(str(self._folder), splits, self.features, roles)
 

@@ -1,34 +1,52 @@
-"""The names of the files in a dataset folder."""
+"""The names of a dataset's splits, and of the files in its folder."""
 
 import re
 
 MANIFEST = "manifest.json"
 REJECTS = "rejects.jsonl"
 WORK_FOLDER = ".npy2tfrec-work"
-#: The indexes of another tool's files. Directly beside them, they would match that tool's globs.
+#: The indexes of another tool's files go here. Directly beside those files, they would match that tool's globs.
 INDEX_FOLDER = ".npy2tfrec-index"
-#: The hidden column through which a source says which split a row belongs to.
-SPLIT_COLUMN = "\0split"
-MAX_SPLITS = 100
-SPLIT_NAME = re.compile(r"[^\W_][\w.-]{0,63}")
-
-_DATA_FILE = re.compile(r"[\w.-]+-([0-9a-f]{8})-(?:task\d+_[0-9a-f]{6}-)?\d{5,}\.tfrecord(?:\.gz)?(?:\.index)?")
-
 #: The folder of each export, and the files that we put there.
 EXPORTS = {
     "tfds": re.compile(r"dataset_info\.json|features\.json|\w+-\d{5,}\.tfrecord"),
     "dali": re.compile(r"[\w.-]+\.tfrecord\.idx"),
 }
 
+#: The hidden column through which a source says which split a row belongs to.
+SPLIT_COLUMN = "\0split"
+MAX_SPLITS = 100
+#: A split's name is part of its files' names. It starts with a letter or a digit, and has at most 64 characters.
+SPLIT_NAME = re.compile(r"[^\W_][\w.-]{0,63}")
+
+_SHARD_OR_INDEX = re.compile(
+    r"""
+    [\w.-]+ -                       # The split.
+    (?P<tag> [0-9a-f]{8} ) -
+    (?: task\d+ _ [0-9a-f]{6} - )?  # A cluster's task, and the attempt at it.
+    \d{5,}                          # The shard's number.
+    \.tfrecord (?: \.gz )? (?: \.index )?
+    """,
+    re.VERBOSE,
+)
+
 
 def shard_name(split: str, tag: str, number: int, compression: str, task: str = "") -> str:
-    """`task` sets apart the shards that one attempt at one cluster task writes."""
-    stem = "-".join(filter(None, (split, tag, task, f"{number:05d}")))
-    return f"{stem}.tfrecord{'.gz' if compression == 'gzip' else ''}"
+    """Return a shard's file name. `tag` names its run, and `task` one attempt at one task of a cluster."""
+    parts = (split, tag, task, f"{number:05d}")
+    stem = "-".join(part for part in parts if part)
+    extension = ".tfrecord.gz" if compression == "gzip" else ".tfrecord"
+    return stem + extension
 
 
 def index_name(shard: str) -> str:
     return f"{shard}.index"
+
+
+def tag_of(file_name: str) -> str | None:
+    """Return the tag of the run that wrote a shard or an index, or None for any other file."""
+    match = _SHARD_OR_INDEX.fullmatch(file_name)
+    return match["tag"] if match else None
 
 
 def fold_name(number: int) -> str:
@@ -37,9 +55,3 @@ def fold_name(number: int) -> str:
 
 def is_fold(split: str) -> bool:
     return bool(re.fullmatch(r"fold\d+", split))
-
-
-def tag_of(file_name: str) -> str | None:
-    """The tag of the run that wrote a shard or index; None for any other file."""
-    match = _DATA_FILE.fullmatch(file_name)
-    return match[1] if match else None

@@ -10,16 +10,28 @@ from .._errors import listed, quoted, safe
 from .._media.media_type import MediaType
 from .._media.registry import MEDIA_TYPES, media_type_named
 
+#: The size of one element of each numeric dtype.
 ITEM_BYTES = {
     "bool": 1,
-    **{f"{sign}int{bits}": bits // 8 for sign in ("", "u") for bits in (8, 16, 32, 64)},
-    **{f"float{bits}": bits // 8 for bits in (16, 32, 64)},
-    **{f"complex{bits}": bits // 8 for bits in (64, 128)},
+    "int8": 1,
+    "int16": 2,
+    "int32": 4,
+    "int64": 8,
+    "uint8": 1,
+    "uint16": 2,
+    "uint32": 4,
+    "uint64": 8,
+    "float16": 2,
+    "float32": 4,
+    "float64": 8,
+    "complex64": 8,
+    "complex128": 16,
 }
 DTYPES = (*ITEM_BYTES, "string", "binary")
 TIME_KINDS = ("date", "datetime", "time", "duration")
 
-MAX_RECORD_BYTES = 2**31 - 1  # Protobuf's bound on a message.
+#: Protobuf allows no larger message.
+MAX_RECORD_BYTES = 2**31 - 1
 MAX_COLUMNS = 100_000
 MAX_RANK = 16
 #: The most channels that get statistics each. A pack has no limit.
@@ -28,6 +40,9 @@ MAX_CHANNELS = 1 << 20
 NO_CHANNELS = "none"
 # An array that cannot be scaled as it is keeps statistics for at most so many positions of its last axis.
 _MAX_DOUBTFUL_CHANNELS = 16_384
+# A short first axis may hold the channels, unless the last axis is short enough to hold them too.
+_MOST_LIKELY_CHANNELS_FIRST = 4
+_MOST_LIKELY_CHANNELS_LAST = 16
 
 Shape = tuple[int | None, ...]
 
@@ -42,6 +57,11 @@ class StoredAs(NamedTuple):
     steps: bool
     #: Whether the next axis is the values of the list. Otherwise the list has one value.
     listed: bool
+
+    @classmethod
+    def from_json(cls, document: dict[str, Any]) -> "StoredAs":
+        """Read the keys that it knows. One that is absent becomes None, which the manifest's checks refuse."""
+        return cls._make(document.get(name) for name in cls._fields)
 
 
 @dataclass(frozen=True)
@@ -79,28 +99,46 @@ class Feature:
     stored_as: StoredAs | None = None
 
     def __repr__(self) -> str:
-        shape = f", shape {self.shape}" if self.shape else ""
-        members = f", of {listed(self.members, 3)}" if self.members else ""
-        return f"<Feature {quoted(self.name)}: {self._kind}{shape}{', with gaps' * self.gaps}{members}>"
+        details = [self._type_description]
+        if self.shape:
+            details.append(f"shape {self.shape}")
+        if self.gaps:
+            details.append("with gaps")
+        if self.members:
+            details.append(f"of {listed(self.members, 3)}")
+        return f"<Feature {quoted(self.name)}: {', '.join(details)}>"
+
+    @property
+    def _type_description(self) -> str:
+        """The name of its type, and whether it is one-hot or categorical."""
+        details = [self.type_name]
+        if self.classes:
+            details.append(f"one-hot of {self.classes:,}")
+        if self.categorical:
+            details.append("categorical")
+        return ", ".join(details)
+
+    @property
+    def type_name(self) -> str:
+        """The dtype as people should read it."""
+        if self.time:
+            zone = f", {self.zone}" if self.zone else ""
+            return safe(f"{self.time}[{self.unit}{zone}]")
+        return self.media or self.dtype
 
     @property
     def media_type(self) -> MediaType | None:
-        """What knows how to check, measure and decode its files, if it holds any."""
+        """The object that checks, measures and decodes its files, if it holds any."""
         return media_type_named(self.media) if self.media else None
 
     @property
-    def _kind(self) -> str:
-        one_hot = f", one-hot of {self.classes:,}" if self.classes else ""
-        return f"{self.type_name}{one_hot}{', categorical' * self.categorical}"
-
-    @property
     def is_text(self) -> bool:
-        """Strings and binary alike."""
+        """Whether it holds strings or binary."""
         return self.dtype not in ITEM_BYTES
 
     @property
     def is_integer(self) -> bool:
-        """Bool included."""
+        """Whether it holds integers or bools."""
         return "int" in self.dtype or self.dtype == "bool"
 
     @property
@@ -114,10 +152,13 @@ class Feature:
     @property
     def can_order_rows(self) -> bool:
         """Whether it is one time or one real number."""
-        return not (self.shape or self.classes) and (self.is_float or "int" in self.dtype)
+        if self.shape or self.classes or self.dtype == "bool":
+            return False
+        return self.is_float or self.is_integer
 
     @property
     def is_category(self) -> bool:
+        """Whether its values are names and not amounts: text other than media, or anything marked categorical."""
         return (self.is_text and not self.media) or self.categorical
 
     @property
@@ -129,10 +170,12 @@ class Feature:
         """Whether its shape may be that of a grey image, a volume, or signals with their channels first."""
         if len(self.shape) < 2:
             return False
-        first, last = self.shape[0], self.shape[-1]
+        first = self.shape[0]
+        last = self.shape[-1]
         is_square = last is not None and last == self.shape[-2]
-        may_be_channels_first = first is not None and first <= 4 and (last is None or last > 16)
-        return is_square or may_be_channels_first
+        first_is_short = first is not None and first <= _MOST_LIKELY_CHANNELS_FIRST
+        last_is_long = last is None or last > _MOST_LIKELY_CHANNELS_LAST
+        return is_square or (first_is_short and last_is_long)
 
     @cached_property
     def scaled_axis(self) -> int | None:
@@ -141,9 +184,13 @@ class Feature:
             return None
         if isinstance(self.channel_axis, int):
             return self.channel_axis
+        last_size = self.shape[-1]
+        if not last_size:
+            return None
         limit = _MAX_DOUBTFUL_CHANNELS if self.has_doubtful_channels else MAX_CHANNELS
-        last = self.shape[-1]
-        return len(self.shape) - 1 if last and (last <= limit or self.members) else None
+        if last_size > limit and not self.members:
+            return None
+        return len(self.shape) - 1
 
     @property
     def channels(self) -> int | None:
@@ -152,12 +199,12 @@ class Feature:
 
     @property
     def is_optional(self) -> bool:
-        """Whether a record may lack its key. A pack is always there, with NaN in its gaps."""
+        """Whether a record may lack its key. A pack is always there, with NaN for its missing values."""
         return self.gaps and not self.members
 
     @property
     def widens_for_gaps(self) -> bool:
-        """Whether it loads as float64 where its gaps are to be NaN. A missing ragged row is only empty."""
+        """Whether it loads as float64 where missing values are to be NaN. A missing ragged row is only empty."""
         return self.is_integer and self.gaps and not self.ragged_rank and not self.classes
 
     @cached_property
@@ -172,17 +219,23 @@ class Feature:
 
     @property
     def length_keys(self) -> list[str]:
-        return [f"{self.name}/lengths{level}" for level in range(0 if self.stored_as else self.ragged_rank)]
+        """The keys of an Example that hold the lengths of its ragged axes. Another tool's records have none."""
+        if self.stored_as:
+            return []
+        return [f"{self.name}/lengths{level}" for level in range(self.ragged_rank)]
 
     @cached_property
     def encoding(self) -> str:
+        """How an Example holds it: as an "int64", "float" or "bytes" list, or as an array's "raw" bytes."""
         if self.stored_as:
             return self.stored_as.encoding
         if self.is_text:
             return "bytes"
         if self.shape == () and self.is_integer:
             return "int64"
-        return "float" if self.shape == () and self.dtype == "float32" else "raw"
+        if self.shape == () and self.dtype == "float32":
+            return "float"
+        return "raw"
 
     @property
     def row_bytes(self) -> int | None:
@@ -191,14 +244,14 @@ class Feature:
             return None
         return ITEM_BYTES[self.dtype] * math.prod(self.item_shape)
 
-    @property
-    def type_name(self) -> str:
-        """The dtype as people should read it."""
-        if self.time:
-            return safe(f"{self.time}[{self.unit}{f', {self.zone}' if self.zone else ''}]")
-        return self.media or self.dtype
+    def numbers_differ_from(self, other: "Feature") -> bool:
+        """Whether a number stands for one class here and for another there."""
+        if self.is_text or not self.value_names or not other.value_names:
+            return False
+        return self.value_names != other.value_names
 
     def to_json(self) -> dict[str, Any]:
+        """Return the feature as a manifest has it, without the optional fields that have their defaults."""
         document: dict[str, Any] = {
             "name": self.name,
             "dtype": self.dtype,
@@ -210,6 +263,7 @@ class Feature:
             if field.name in document or value is field.default:
                 continue
             if field.name == "media":
+                # A media type is a key of its own, as in "image": true.
                 document[value] = True
             elif field.name == "stored_as":
                 document[field.name] = value._asdict()
@@ -217,18 +271,16 @@ class Feature:
                 document[field.name] = list(value) if isinstance(value, tuple) else value
         return document
 
-    def numbers_differ_from(self, other: "Feature") -> bool:
-        """Whether a number stands for one class here and for another there."""
-        own, others = self.value_names, other.value_names
-        return bool(not self.is_text and own and others and own != others)
-
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> "Feature":
-        values = {field.name: document[field.name] for field in fields(cls) if field.name in document}
-        values = {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
+        values: dict[str, Any] = {}
+        for field in fields(cls):
+            if field.name in document:
+                value = document[field.name]
+                values[field.name] = tuple(value) if isinstance(value, list) else value
         values["media"] = next((name for name in MEDIA_TYPES if document.get(name)), None)
         if values.get("stored_as"):
-            values["stored_as"] = StoredAs(*map(values["stored_as"].get, StoredAs._fields))
+            values["stored_as"] = StoredAs.from_json(values["stored_as"])
         return cls(**values)
 
 
@@ -246,4 +298,6 @@ def identifying_features(inputs: Sequence[str], others: Sequence[str], *position
 
     Rows without inputs are told apart by the `others`.
     """
-    return list(dict.fromkeys([*(inputs or others), *filter(None, position)]))
+    names = list(inputs or others)
+    names += [name for name in position if name]
+    return list(dict.fromkeys(names))

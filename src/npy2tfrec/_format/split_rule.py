@@ -6,7 +6,7 @@ from typing import Any
 
 from .schema import Feature
 
-#: From the method that binds later writes most to the one that does not bind them.
+#: The methods are in order, from the one that binds later writes most to the one that does not bind them.
 METHODS = ("group", "ordered", "stratified", "random")
 
 
@@ -51,13 +51,13 @@ class SplitRule:
     def from_json(cls, document: dict[str, Any]) -> "SplitRule":
         key_type = Feature.from_json(document["key_type"]) if "key_type" in document else None
         return cls(
-            document["method"],
-            dict(document["shares"]),
-            document.get("key"),
-            document["seed"],
-            key_type,
-            tuple(document["left_alone"]),
-            document["placed_every_row"],
+            method=document["method"],
+            shares=dict(document["shares"]),
+            key=document.get("key"),
+            seed=document["seed"],
+            key_type=key_type,
+            left_alone=tuple(document["left_alone"]),
+            placed_every_row=document["placed_every_row"],
         )
 
 
@@ -66,18 +66,20 @@ def rule_in_runs(runs: Sequence[dict[str, Any]], series: str | None) -> dict[str
     drawing_runs = [run for run in runs if run["split_by"] in METHODS]
     if not drawing_runs:
         return None
-    run = min(drawing_runs, key=lambda run: METHODS.index(run["split_by"]))
-    method, options = run["split_by"], run["options"]
+    strictest_run = min(drawing_runs, key=lambda run: METHODS.index(run["split_by"]))
+    method = strictest_run["split_by"]
+    options = strictest_run["options"]
     document = {
         "method": method,
         "shares": options.get("split"),
         "seed": options.get("seed", 0),
         "left_alone": [],
-        "placed_every_row": all(other["split_by"] == method for other in runs),
+        "placed_every_row": all(run["split_by"] == method for run in runs),
     }
-    key = {"group": options.get("group"), "stratified": options.get("stratify"), "ordered": series}.get(method)
+    key_by_method = {"group": options.get("group"), "stratified": options.get("stratify"), "ordered": series}
+    key = key_by_method.get(method)
     if key is not None:
         document["key"] = key
-    if "group_key" in run:
-        document["key_type"] = run["group_key"]
+    if "group_key" in strictest_run:
+        document["key_type"] = strictest_run["group_key"]
     return document

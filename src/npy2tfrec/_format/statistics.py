@@ -18,7 +18,10 @@ PerChannel = Any
 
 @dataclass(frozen=True)
 class Statistics:
-    """The statistics of one feature in one split, as they are stored."""
+    """The statistics of one feature in one split, as they are stored.
+
+    `FeatureStatistics` is the form that is being accumulated, which writes them.
+    """
 
     #: How many rows have no value. In a pack, how many elements are NaN.
     missing: int = 0

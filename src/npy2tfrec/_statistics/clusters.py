@@ -7,7 +7,7 @@ import numpy as np
 
 from .._codec.blocks import BLOCK_BYTES
 from .._columns.column import Column
-from .._integers import arange
+from .._integers import arange, ceil_div
 
 #: A class lies together where each block that it is in has this many of its rows, on average.
 TOGETHER_ROWS = 4
@@ -24,49 +24,61 @@ class Cluster:
     spans: list[list[int]] = field(default_factory=list)
 
     def add(self, later: "Cluster", offset: int) -> None:
-        """Add rows that are numbered from `offset`."""
+        """Add a cluster of later rows, whose spans count from row `offset`."""
         self.rows += later.rows
         self.blocks += later.blocks
         for start, stop in later.spans:
-            is_near = bool(self.spans) and offset + start - self.spans[-1][1] <= stop - start
-            if is_near or len(self.spans) == _MOST_SPANS:
-                self.spans[-1][1] = offset + stop
-            else:
-                self.spans.append([offset + start, offset + stop])
+            self._add_span(offset + start, offset + stop)
+
+    def _add_span(self, start: int, stop: int) -> None:
+        """Add a span, or extend the last one if the spans are many or the distance is no more than the new length."""
+        if self.spans:
+            _, last_stop = self.spans[-1]
+            if start - last_stop <= stop - start or len(self.spans) == _MOST_SPANS:
+                self.spans[-1][1] = stop
+                return
+        self.spans.append([start, stop])
 
 
-#: By the class's value, as a manifest has it.
+#: The cluster of each class, by the class's value as a manifest has it.
 Clusters = dict[Any, Cluster]
 
 
 def find_clusters(label: Column, record_bytes: int) -> Clusters:
     """Return the clusters among some consecutive rows, which take `record_bytes` as records."""
     rows = len(label)
-    values, classes = label.factorize()
+    values, class_ids = label.factorize()
     if len(values) > rows // TOGETHER_ROWS + 1:
         return {}
     block_rows = max(1, BLOCK_BYTES * rows // record_bytes)
-    is_in_block = np.zeros((len(values), -(-rows // block_rows)), bool)
-    is_in_block[classes, arange(rows) // block_rows] = True
-    class_rows = np.bincount(classes, minlength=len(values))
+    blocks = ceil_div(rows, block_rows)
+    is_in_block = np.zeros((len(values), blocks), bool)
+    is_in_block[class_ids, arange(rows) // block_rows] = True
+
+    class_rows = np.bincount(class_ids, minlength=len(values))
     class_blocks = np.count_nonzero(is_in_block, axis=1)
-    together = np.flatnonzero(class_rows >= TOGETHER_ROWS * class_blocks)
-    starts = is_in_block[together].argmax(axis=1) * block_rows
-    stops = (is_in_block.shape[1] - is_in_block[together, ::-1].argmax(axis=1)) * block_rows
+    clustered_ids = np.flatnonzero(class_rows >= TOGETHER_ROWS * class_blocks)
+    blocks_before = is_in_block[clustered_ids].argmax(axis=1)
+    blocks_after = is_in_block[clustered_ids, ::-1].argmax(axis=1)
+    starts = blocks_before * block_rows
+    stops = (blocks - blocks_after) * block_rows
+
     clusters = {}
-    for number, start, stop in zip(together.tolist(), starts.tolist(), stops.tolist(), strict=True):
-        value = values[number].decode() if label.is_text else values[number]
-        clusters[value] = Cluster(int(class_rows[number]), int(class_blocks[number]), [[start, min(stop, rows)]])
+    for class_id, start, stop in zip(clustered_ids.tolist(), starts.tolist(), stops.tolist(), strict=True):
+        value = values[class_id].decode() if label.is_text else values[class_id]
+        span = [start, min(stop, rows)]
+        clusters[value] = Cluster(int(class_rows[class_id]), int(class_blocks[class_id]), [span])
     return clusters
 
 
 def add_clusters(clusters: Clusters, later: Clusters, offset: int) -> None:
+    """Add the clusters of later rows, whose spans count from row `offset`."""
     for value, cluster in later.items():
         clusters.setdefault(value, Cluster()).add(cluster, offset)
 
 
 def clusters_to_json(clusters: Clusters) -> list[list[Any]]:
-    return [[value, own.rows, own.blocks, own.spans] for value, own in sorted(clusters.items())]
+    return [[value, cluster.rows, cluster.blocks, cluster.spans] for value, cluster in sorted(clusters.items())]
 
 
 def clusters_from_json(entries: list[list[Any]]) -> Clusters:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._integers import arange
 
+#: About so many rows are compared at a time, which bounds the temporary arrays.
 _PIECE_ROWS = 1 << 18
 _TAG_BITS = np.uint64(24)
 _TAG_MASK = np.uint64((1 << 24) - 1)
@@ -20,6 +21,7 @@ class EqualSets:
     rows: np.ndarray
     #: Where each set starts in `rows`.
     starts: np.ndarray
+    #: The tag that each of `rows` was added with.
     tags: np.ndarray
 
     @cached_property
@@ -32,15 +34,18 @@ class EqualSets:
 
 
 class EqualRows:
-    """Takes the fingerprints of some of `rows` rows, and then lists the equal ones.
+    """A table that takes the fingerprints of some of `rows` rows, and then lists the equal ones.
 
-    One word for each row holds the row's number, below the first bits of its fingerprint. Sorting those words brings
-    likely copies together. A second word, with 40 more bits of the fingerprint and a tag of 24, tells the true ones.
+    Each row has two words. The first holds the row's number, below the first bits of its fingerprint, so sorting the
+    first words brings likely copies together. The second holds 40 more bits of the fingerprint, which tell the true
+    copies, above a tag of 24 bits.
     """
 
     def __init__(self, rows: int) -> None:
         self._row_mask = np.uint64((1 << rows.bit_length()) - 1)
-        self._sorted_words = np.empty(rows, np.uint64)
+        #: These are in the order in which rows were added, until `sets` sorts them.
+        self._first_words = np.empty(rows, np.uint64)
+        #: These are indexed by row number.
         self._second_words = np.empty(rows, np.uint64)
         self._count = 0
 
@@ -48,7 +53,7 @@ class EqualRows:
         """Add rows by their numbers. The low bits of each of `tags` come back with its row."""
         first_words = fingerprints[:, 0] & ~self._row_mask
         first_words |= rows.astype(np.uint64)
-        self._sorted_words[self._count : self._count + len(rows)] = first_words
+        self._first_words[self._count : self._count + len(rows)] = first_words
         self._count += len(rows)
         second_words = fingerprints[:, 1] & ~_TAG_MASK
         if tags is not None:
@@ -56,40 +61,52 @@ class EqualRows:
         self._second_words[rows] = second_words
 
     def sets(self) -> Iterator[EqualSets]:
-        words = self._sorted_words[: self._count]
-        words.sort()
+        """Yield all the sets of equal rows, some at a time."""
+        first_words = self._first_words[: self._count]
+        first_words.sort()
         start = 0
-        while start < len(words):
-            last_word = words[min(start + _PIECE_ROWS, len(words)) - 1]
-            stop = int(np.searchsorted(words, last_word | self._row_mask, side="right"))
-            sets = self._sets_among(words[start:stop])
+        while start < len(first_words):
+            stop = self._end_of_piece(first_words, start)
+            sets = self._sets_among(first_words[start:stop])
             if len(sets.rows):
                 yield sets
             start = stop
 
-    def _sets_among(self, words: np.ndarray) -> EqualSets:
-        words = words[_has_equal_neighbour(_differs_from_previous(words & ~self._row_mask))]
-        rows = (words & self._row_mask).astype(np.int64)
-        first_bits = words & ~self._row_mask
+    def _end_of_piece(self, first_words: np.ndarray, start: int) -> int:
+        """Return where the piece from `start` ends, so that no likely copies are parted."""
+        last_word = first_words[min(start + _PIECE_ROWS, len(first_words)) - 1]
+        return int(np.searchsorted(first_words, last_word | self._row_mask, side="right"))
+
+    def _sets_among(self, first_words: np.ndarray) -> EqualSets:
+        """Return the sets of equal rows among some sorted first words."""
+        is_candidate = _is_in_longer_run(_starts_run(first_words & ~self._row_mask))
+        first_words = first_words[is_candidate]
+        rows = (first_words & self._row_mask).astype(np.int64)
+        first_bits = first_words & ~self._row_mask
         second_words = self._second_words[rows]
-        is_first = _differs_from_previous(first_bits)
-        if (_differs_from_previous(second_words >> _TAG_BITS) & ~is_first).any():
+
+        starts_set = _starts_run(first_bits)
+        has_false_matches = (_starts_run(second_words >> _TAG_BITS) & ~starts_set).any()
+        if has_false_matches:
             order = np.lexsort((second_words >> _TAG_BITS, first_bits))
             rows = rows[order]
             second_words = second_words[order]
-            is_first |= _differs_from_previous(second_words >> _TAG_BITS)
-        kept = _has_equal_neighbour(is_first)
-        starts = arange(np.count_nonzero(kept))[is_first[kept]]
-        return EqualSets(rows[kept], starts, second_words[kept] & _TAG_MASK)
+            starts_set |= _starts_run(second_words >> _TAG_BITS)
+
+        has_copy = _is_in_longer_run(starts_set)
+        starts = arange(np.count_nonzero(has_copy))[starts_set[has_copy]]
+        return EqualSets(rows[has_copy], starts, second_words[has_copy] & _TAG_MASK)
 
 
-def _differs_from_previous(values: np.ndarray) -> np.ndarray:
-    differs = np.ones(len(values), bool)
-    differs[1:] = values[1:] != values[:-1]
-    return differs
+def _starts_run(values: np.ndarray) -> np.ndarray:
+    """Return whether each value starts a run of equal values."""
+    starts_run = np.ones(len(values), bool)
+    starts_run[1:] = values[1:] != values[:-1]
+    return starts_run
 
 
-def _has_equal_neighbour(is_first: np.ndarray) -> np.ndarray:
-    has_neighbour = ~is_first
-    has_neighbour[:-1] |= ~is_first[1:]
-    return has_neighbour
+def _is_in_longer_run(starts_run: np.ndarray) -> np.ndarray:
+    """Return whether each value is in a run of two or more, given where the runs start."""
+    is_in_run = ~starts_run
+    is_in_run[:-1] |= ~starts_run[1:]
+    return is_in_run
