@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ._format.schema import Feature
     from ._format.validation import read_manifest
     from ._frameworks.batches import Batches, batches
-    from ._frameworks.keras import keras_callback
+    from ._frameworks.keras.callback import keras_callback
     from ._frameworks.tensorflow.load import load
     from ._frameworks.tensorflow.parser import parser
     from ._loader.rows import Rows, rows
@@ -41,7 +41,7 @@ _MODULE_BY_NAME = {
     "convert": "._convert.convert",
     "export": "._export.export",
     "index": "._convert.index",
-    "keras_callback": "._frameworks.keras",
+    "keras_callback": "._frameworks.keras.callback",
     "load": "._frameworks.tensorflow.load",
     "parser": "._frameworks.tensorflow.parser",
     "read_manifest": "._format.validation",

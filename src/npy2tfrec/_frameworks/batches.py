@@ -11,9 +11,8 @@ from .._loader.state import position_of, state_of
 from .._options.checks import checked, switch, whole_number
 from .._options.keywords import Dataset, with_options
 from .._options.load import ReadOptions
-from .callers import is_called_by
-from .keras import as_py_dataset
-from .torch.lightning import LIGHTNING, not_for_lightning
+from .keras.dataset import as_py_dataset
+from .torch.lightning import refused_to_lightning
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -43,10 +42,13 @@ class Batches:
     def __repr__(self) -> str:
         options = self._loader.options
         store = self._loader.store
-        size = f"{len(self):,} of size {options.batch_size:,}{', shuffled' * bool(options.shuffle)}"
-        return f"<Batches: {size}, from {quoted(store.name)} of {quoted(store.profile.name, 200)}>"
+        summary = f"{len(self):,} of size {options.batch_size:,}"
+        if options.shuffle:
+            summary += ", shuffled"
+        return f"<Batches: {summary}, from {quoted(store.name)} of {quoted(store.profile.name, 200)}>"
 
     def __len__(self) -> int:
+        """Return the length of the pass that is under way, or else of the next one."""
         latest = self._cursor.latest
         if latest is not None and not latest.is_closed:
             return self._loader.batches_from(latest.start)
@@ -54,13 +56,16 @@ class Batches:
 
     def __iter__(self) -> Iterator[Any]:
         self._check_not_in_a_worker()
-        current = self._cursor.begin()
-        return current.counting(self._loader.arrays(current.start))
+        new_pass = self._cursor.begin()
+        return new_pass.counting(self._loader.arrays(new_pass.start))
 
     def _check_not_in_a_worker(self) -> None:
-        """A worker may only read batches that it has opened itself, with a rank of its own."""
+        """Refuse a DataLoader's worker, unless it has opened these batches itself and has a rank of its own."""
         workers = _dataloader_workers()
-        if not workers or (self._was_opened_in_worker and self._loader.options.world_size % workers == 0):
+        if not workers:
+            return
+        has_rank_per_worker = self._loader.options.world_size % workers == 0
+        if self._was_opened_in_worker and has_rank_per_worker:
             return
         harm = f"give every row {workers} times" if workers > 1 else "give the same epoch at every pass"
         raise UsageError(
@@ -69,11 +74,13 @@ class Batches:
         )
 
     def set_epoch(self, epoch: int) -> None:
-        """Every pass is this epoch, until this is called again. A state that was loaded for that epoch still holds."""
+        """Make every pass this epoch, until this is called again. A state loaded for that epoch still holds."""
         self._cursor.set_epoch(epoch)
 
     def state_dict(self, taken: int | None = None) -> dict[str, Any]:
-        """The position after the last batch that was handed out, as JSON values. Its "epoch" is the one to go on with.
+        """Return the position after the last batch that was handed out, as JSON values.
+
+        Its "epoch" is the one to go on with.
 
         Args:
             taken: How many batches your loop has had from the latest pass. It is needed where something reads ahead
@@ -83,23 +90,22 @@ class Batches:
             return self._torch_dataset.state_dict(taken)
         return state_of(self._loader, self._cursor.reached(taken))
 
+    @refused_to_lightning
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """The next pass goes on from a position that `state_dict` gave, and later ones are whole epochs.
+        """Make the next pass go on from a position that `state_dict` gave. Later ones are whole epochs.
 
         Raises:
             UsageError: The state is of other rows or another order. With `shuffle="rows"`, `world_size` and
                 `batch_size` may differ.
         """
-        if is_called_by(*LIGHTNING):
-            raise not_for_lightning()
         self._cursor.go_to(position_of(self._loader, state))
 
     def to_keras(self) -> Any:
-        """A `keras.utils.PyDataset` for `fit`, `evaluate` and `predict`, on any back end and without TensorFlow."""
+        """Return a `keras.utils.PyDataset` for `fit`, `evaluate` and `predict`, on any back end, without TensorFlow."""
         return as_py_dataset(self._cursor, repr(self))
 
     def to_torch(self) -> Any:
-        """An `IterableDataset` for `DataLoader(..., batch_size=None, num_workers=n)` or `StatefulDataLoader`.
+        """Return an `IterableDataset` for `DataLoader(..., batch_size=None, num_workers=n)` or `StatefulDataLoader`.
 
         It has `len()`, `set_epoch`, `state_dict` and `load_state_dict`. The workers take the batches in turn, so the
         order does not depend on their number.
@@ -112,7 +118,7 @@ class Batches:
         return self._torch_dataset
 
     def to_dataloader(self, num_workers: int = 0, pin_memory: bool = False) -> Any:
-        """A ready PyTorch `DataLoader`, with `set_epoch`, `state_dict` and `load_state_dict`.
+        """Return a ready PyTorch `DataLoader`, with `set_epoch`, `state_dict` and `load_state_dict`.
 
         Args:
             num_workers: How many processes read. With 0, threads read ahead, which is usually fastest.
@@ -131,7 +137,7 @@ class Batches:
 
 @with_options(ReadOptions)
 def batches(path: Dataset, split: str | None = None, **options: "Unpack[ReadKeywords]") -> Batches:
-    """The batches that `load` would give, as NumPy arrays and without TensorFlow.
+    """Return the batches that `load` would give, as NumPy arrays and without TensorFlow.
 
     Text comes as object arrays of bytes. A ragged feature comes as an object array with an array for each
     row, unless it is padded.
@@ -153,4 +159,5 @@ def batches(path: Dataset, split: str | None = None, **options: "Unpack[ReadKeyw
             step(x, y)
     """
     read_options = ReadOptions.parse(**options)
-    return Batches(Loader(open_store(path, split, read_options), read_options))
+    store = open_store(path, split, read_options)
+    return Batches(Loader(store, read_options))

@@ -1,17 +1,30 @@
-"""Telling a framework's own calls from a user's, where both use the same method and mean different things."""
+"""Telling a framework's own calls from a user's, where both use the same method and mean different things.
+
+The *current method* is whichever function calls into this module. So a method must ask for itself: a helper that asked
+on its behalf would learn only that the method had called it.
+"""
 
 import inspect
 from types import FrameType
 
 
-def callers_in(*packages: str) -> list[FrameType]:
-    """Return the frames that led to the current method, innermost first, for as long as they belong to `packages`."""
+def _caller_of_current_method() -> FrameType | None:
     frame = inspect.currentframe()
     while frame and frame.f_globals["__name__"] == __name__:
         frame = frame.f_back
-    frame = frame and frame.f_back  # That was the method which asks.
+    return frame.f_back if frame else None
+
+
+def _package_of(frame: FrameType) -> str:
+    module = frame.f_globals.get("__name__", "")
+    return module.partition(".")[0]
+
+
+def callers_in(*packages: str) -> list[FrameType]:
+    """Return the frames that led to the current method, innermost first, for as long as they belong to `packages`."""
     callers = []
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in packages:
+    frame = _caller_of_current_method()
+    while frame and _package_of(frame) in packages:
         callers.append(frame)
         frame = frame.f_back
     return callers

@@ -18,10 +18,11 @@ class BatchLookup:
         self._loader = loader
         self._lock = threading.Lock()
         self._stream: Iterator[Any] = iter(())
-        #: The process that the stream runs in, and the position of its next batch.
+        #: The process that the stream runs in, and the position of its next batch. A fork lacks the stream's threads.
         self._expected: tuple[int, Position] | None = None
 
     def get(self, position: Position) -> Any:
+        """Return the batch at a position. Several threads may call this at once."""
         with self._lock:
             if self._expected != (os.getpid(), position):
                 self._stream = self._loader.arrays(position)

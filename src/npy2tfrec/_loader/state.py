@@ -10,60 +10,20 @@ from .loader import Loader, Position
 _START_AGAIN = "start its epoch again with set_epoch()"
 
 
-def _order(loader: Loader) -> dict[str, Any]:
-    """Return all that the order of the batches depends on, apart from the seed. States of every release hold this."""
-    options = loader.options
-    items = loader.sampler.items
-    order: dict[str, Any] = {
-        "data": f"{loader.store.fingerprint():016x}",
-        "shuffle": options.shuffle,
-        "balance": _balance_key(loader),
-        "bucket_by": options.bucket_by,
-        "window": None,
-    }
-    if options.window:
-        order["window"] = f"{items.span} rows, every {items.stride}"
-        order["windows"] = items.count
-    if not _counts_items(loader):
-        order |= _step_shape(loader)
-    shuffles_blocks = options.shuffle is True and not options.balance
-    if options.bucket_by is not None or shuffles_blocks:
-        order["memory_mb"] = options.memory_mb
-    if loader.spreads_rare_classes:
-        order["pieces"] = loader.sampler.blocks.count
-    if options.bucket_by is not None:
-        order["drop_remainder"] = options.drop_remainder
-    return order
-
-
-def _balance_key(loader: Loader) -> str | bool:
-    """Return a digest of the balanced label and its shares, or False. The text that is digested must not change."""
-    label = loader.balanced_label
-    balance = loader.options.balance
-    if label is None:
-        return False
-    shares = sorted(map(repr, balance.items())) if isinstance(balance, Mapping) else balance
-    key = derive_key(shares, f"Pick(name={label.name!r}, offsets={label.offsets!r})")
-    return f"{key:016x}"
-
-
-def _step_shape(loader: Loader) -> dict[str, int]:
-    return {"batch_size": loader.options.batch_size, "world_size": loader.options.world_size}
-
-
-def _counts_items(loader: Loader) -> bool:
-    """Whether all ranks together have taken the first so many items, whatever their number and batches."""
-    return loader.options.shuffle == "rows" and loader.options.bucket_by is None
-
-
 def state_of(loader: Loader, position: Position) -> dict[str, Any]:
     """Return a position as `state_dict` gives it."""
-    state = {"epoch": position.epoch, "batches": position.batch, "seed": position.seed, "order": _order(loader)}
-    if _counts_items(loader):
+    state = {
+        "epoch": position.epoch,
+        "batches": position.batch,
+        "seed": position.seed,
+        "order": _describe_order(loader),
+    }
+    if _can_change_steps(loader):
         # The batches resume each rank exactly. The rows serve where the steps have another shape.
+        items_taken = loader.shares(position.offset).items_taken(position.batch)
         state["offset"] = position.offset
-        state["steps"] = _step_shape(loader) | {"drop_remainder": loader.options.drop_remainder}
-        state["rows"] = position.offset + loader.shares(position.offset).items_taken(position.batch)
+        state["steps"] = _describe_steps(loader)
+        state["rows"] = position.offset + items_taken
     return state
 
 
@@ -75,23 +35,80 @@ def position_of(loader: Loader, state: Mapping[str, Any]) -> Position:
     if options.start_batch:
         raise UsageError("load_state_dict() cannot be used with start_batch.", "Choose one.")
     _check_order(loader, state)
-    seed = _count(state, "seed") if options.shuffle else None
-    epoch = _count(state, "epoch")
-    if not _counts_items(loader):
-        return Position(seed, epoch, _count(state, "batches"))
-    has_same_steps = state.get("steps") == _step_shape(loader) | {"drop_remainder": options.drop_remainder}
-    saved_offset = _count(state, "offset" if has_same_steps else "rows")
-    offset = min(saved_offset, loader.sampler.items.count)
-    loader.shares(offset).check_steps_are_equal()
-    batch = _count(state, "batches") if has_same_steps else 0
-    return Position(seed, epoch, batch, offset)
+    seed = _read_count(state, "seed") if options.shuffle else None
+    epoch = _read_count(state, "epoch")
+    if not _can_change_steps(loader):
+        return Position(seed, epoch, _read_count(state, "batches"))
+    if state.get("steps") == _describe_steps(loader):
+        offset = _read_offset(loader, state, "offset")
+        return Position(seed, epoch, _read_count(state, "batches"), offset)
+    # Batches of another shape are counted from the first row that no rank had taken.
+    return Position(seed, epoch, batch=0, offset=_read_offset(loader, state, "rows"))
+
+
+def _can_change_steps(loader: Loader) -> bool:
+    """Whether a state resumes with another `batch_size` or `world_size`.
+
+    It does if all ranks together have taken the first so many items of an order that depends on neither.
+    """
+    return loader.options.shuffle == "rows" and loader.options.bucket_by is None
+
+
+def _describe_steps(loader: Loader) -> dict[str, Any]:
+    """Return the options by which an order is dealt into the ranks' batches."""
+    options = loader.options
+    return {
+        "batch_size": options.batch_size,
+        "world_size": options.world_size,
+        "drop_remainder": options.drop_remainder,
+    }
+
+
+def _describe_order(loader: Loader) -> dict[str, Any]:
+    """Return all that the order of the batches depends on, apart from the seed. States of every release hold this."""
+    options = loader.options
+    items = loader.sampler.items
+    order: dict[str, Any] = {
+        "data": f"{loader.store.fingerprint():016x}",
+        "shuffle": options.shuffle,
+        "balance": _balance_digest(loader),
+        "bucket_by": options.bucket_by,
+        "window": None,
+    }
+    if options.window:
+        order["window"] = f"{items.span} rows, every {items.stride}"
+        order["windows"] = items.count
+    if not _can_change_steps(loader):
+        order["batch_size"] = options.batch_size
+        order["world_size"] = options.world_size
+    shuffles_blocks = options.shuffle is True and not options.balance
+    if options.bucket_by is not None or shuffles_blocks:
+        order["memory_mb"] = options.memory_mb
+    if loader.spreads_rare_classes:
+        order["pieces"] = loader.sampler.blocks.count
+    if options.bucket_by is not None:
+        order["drop_remainder"] = options.drop_remainder
+    return order
+
+
+def _balance_digest(loader: Loader) -> str | bool:
+    """Return a digest of the balanced label and its shares, or False if classes are not balanced."""
+    label = loader.balanced_label
+    if label is None:
+        return False
+    shares: Any = loader.options.balance
+    if isinstance(shares, Mapping):
+        shares = sorted(map(repr, shares.items()))
+    # Saved states hold the digest of this very text, so it must not change.
+    key = derive_key(shares, f"Pick(name={label.name!r}, offsets={label.offsets!r})")
+    return f"{key:016x}"
 
 
 def _not_a_state() -> UsageError:
     return UsageError("This is not what state_dict() returned.")
 
 
-def _count(state: Mapping[str, Any], key: str) -> int:
+def _read_count(state: Mapping[str, Any], key: str) -> int:
     """Return one of the state's whole numbers. It comes from a file, so it is checked."""
     number = state.get(key)
     if type(number) is not int or number < 0:
@@ -99,9 +116,16 @@ def _count(state: Mapping[str, Any], key: str) -> int:
     return number
 
 
+def _read_offset(loader: Loader, state: Mapping[str, Any], key: str) -> int:
+    """Return how many items were taken before, and check that the ranks can share the rest."""
+    offset = min(_read_count(state, key), loader.sampler.items.count)
+    loader.shares(offset).check_steps_are_equal()
+    return offset
+
+
 def _check_order(loader: Loader, state: Mapping[str, Any]) -> None:
     """Refuse a state that was saved with another order than the loader's."""
-    current = _order(loader)
+    current = _describe_order(loader)
     if loader.options.seed is not None and loader.options.shuffle:
         current["seed"] = loader.options.seed
     saved = {**state["order"], "seed": state.get("seed")}
@@ -112,7 +136,7 @@ def _check_order(loader: Loader, state: Mapping[str, Any]) -> None:
 
 
 def _another_order(name: str, saved: Any, current: Any) -> UsageError:
-    """Return the error for one key of `_order` that differs."""
+    """Return the error for one key of `_describe_order` that differs."""
     if name == "windows":
         return UsageError(
             f"The state was saved with {saved!r} windows, and these batches have {current:,}.",

@@ -8,6 +8,7 @@ import sys
 from typing import Any
 
 from ..._errors import UsageError
+from ..._integers import ceil_div
 from ..._loader.cursor import Cursor
 
 
@@ -29,32 +30,42 @@ def _running_loader(dataset: Any) -> Any:
     return None
 
 
-def check_loader(cursor: Cursor) -> int:
-    """Refuse a pass that the loader which is just starting would get wrong. Return the batches that a step takes."""
+def batches_per_step() -> int:
+    """Return how many batches Accelerate takes at every step, which is one for each of its processes."""
+    from accelerate.state import PartialState
+
+    return PartialState().num_processes
+
+
+def check_starting_loader(cursor: Cursor) -> None:
+    """Refuse a pass that the loader which is just starting would get wrong with several processes."""
     from accelerate.state import GradientState, PartialState
 
-    processes = PartialState().num_processes
-    if processes > 1 and cursor.loader.options.world_size > 1:
+    if PartialState().num_processes == 1:
+        return
+    if cursor.loader.options.world_size > 1:
         raise UsageError(
             "Accelerate divides the batches among its processes, and so do rank and world_size: rows would be lost.",
             "Do not pass this loader to accelerator.prepare(), or leave out rank and world_size.",
         )
-    if processes > 1 and GradientState().active_dataloader.use_stateful_dataloader:
+    if GradientState().active_dataloader.use_stateful_dataloader:
         raise UsageError(
             "With several processes, use_stateful_dataloader saves a position that the loop has not reached.",
             "Turn it off, and pass what to_dataloader() returned to accelerator.register_for_checkpointing().",
         )
-    return processes
 
 
-def check_skipping_is_placed(dataset: Any, cursor: Cursor) -> None:
-    """`skip_first_batches` resumes inside whatever epoch comes next, so that must be the start of the right one."""
+def check_skipped_batches(dataset: Any, cursor: Cursor) -> None:
+    """Refuse `skip_first_batches` unless the cursor is at the start of the right epoch.
+
+    That function resumes inside whatever epoch comes next.
+    """
     loader = _running_loader(dataset)
     if loader is None or not loader.skip_batches or loader.end_of_dataloader:
         return
-    if cursor.next.batch > cursor.loader.options.start_batch or cursor.next.offset:
+    if cursor.resumes_inside_epoch:
         raise UsageError("skip_first_batches() and the loaded state would both skip batches.", "Choose one.")
-    if cursor.loader.options.shuffle and not cursor.is_placed:
+    if cursor.loader.options.shuffle and not cursor.is_epoch_given:
         raise UsageError(
             "skip_first_batches() does not say which epoch it resumes, and another would lose and repeat rows.",
             "Call set_epoch() first. In Trainer.get_train_dataloader, return self.accelerator.prepare(loader).",
@@ -64,15 +75,16 @@ def check_skipping_is_placed(dataset: Any, cursor: Cursor) -> None:
 def batches_used(dataset: Any, cursor: Cursor) -> int | None:
     """Return how many batches of the latest pass have reached the loop, or None if Accelerate holds none back."""
     loader = _running_loader(dataset)
-    if loader is not None and loader.num_workers:
+    if loader is None:
+        return None
+    if loader.num_workers:
         raise UsageError(
             "The workers of a loader that Accelerate has prepared read ahead, so its position is not known here.",
             "Use num_workers=0, or do not pass the loader to accelerator.prepare().",
         )
-    if loader is None or loader.end_of_dataloader or cursor.latest is None:
+    if loader.end_of_dataloader or cursor.latest is None:
         return None
-    from accelerate.state import PartialState
-
-    batches_per_step = PartialState().num_processes
-    steps_read = -(-cursor.latest.batches_given // batches_per_step)
-    return max(0, steps_read - 1) * batches_per_step
+    step_size = batches_per_step()
+    steps_read = ceil_div(cursor.latest.batches_given, step_size)
+    steps_used = max(0, steps_read - 1)
+    return steps_used * step_size

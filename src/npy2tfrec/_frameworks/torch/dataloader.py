@@ -16,7 +16,7 @@ from .lightning import LIGHTNING, epoch_to_resume
 
 
 class EpochSampler:
-    """Lightning sets the epoch on a loader's sampler. For an IterableDataset, a sampler only has to never end."""
+    """A sampler that passes the epoch on to the dataset, since a loader's sampler is where Lightning sets it."""
 
     def __init__(self, dataset: BatchesDataset) -> None:
         self._dataset = dataset
@@ -24,7 +24,8 @@ class EpochSampler:
         self._lead = 0
 
     def set_epoch(self, epoch: int) -> None:
-        # The counts of Keras and of Lightning Fabric start at 0 again in each run. The cursor knows better.
+        """Move the data to the epoch that a trainer's count stands for."""
+        # The counts of Keras and of Lightning Fabric start at 0 again in each run, so the cursor's own count holds.
         if is_called_by("keras") or calling_loop(*LIGHTNING):
             return
         cursor = self._dataset.cursor
@@ -36,11 +37,15 @@ class EpochSampler:
         cursor.set_epoch(max(0, epoch - self._lead))
 
     def __iter__(self) -> Iterator[None]:
+        """Never end, which is all that the sampler of an IterableDataset has to do."""
         return itertools.repeat(None)
 
 
 class BatchesLoader(DataLoader):
-    """It has the arguments of DataLoader, since trainers make loaders anew from their attributes."""
+    """A DataLoader whose position can be saved and loaded, with any number of workers.
+
+    It has the arguments of DataLoader, since trainers make loaders anew from their attributes.
+    """
 
     dataset: BatchesDataset
 
@@ -50,29 +55,32 @@ class BatchesLoader(DataLoader):
         object.__setattr__(self, "sampler", EpochSampler(dataset))
 
     def __len__(self) -> int:
-        """The batches of a whole epoch, also after a state was loaded: trainers plan all their epochs by it."""
+        """Return the length of a whole pass, also after a state was loaded: trainers plan all their epochs by it."""
         return self.dataset.cursor.loader.batches_per_pass
 
     def __iter__(self) -> Iterator[Any]:
-        """As a generator, it starts the workers at the first batch: after Lightning has set the epoch."""
+        """Yield the batches of the next pass.
+
+        This is a generator, so that the workers start only at the first batch, after Lightning has set the epoch.
+        """
         cursor = self.dataset.cursor
         _check_rows_are_shared_out(cursor.loader.options)
         if self.num_workers:
-            expected = cursor.expect()
-            yield from expected.counting(super().__iter__())
+            workers_pass = cursor.expect()
+            yield from workers_pass.counting(super().__iter__())
         else:
             yield from super().__iter__()
 
     def set_epoch(self, epoch: int) -> None:
-        """Every pass is this epoch, until this is called again. A state that was loaded for that epoch still holds."""
+        """Make every pass this epoch, until this is called again. A state loaded for that epoch still holds."""
         self.dataset.set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
-        """The position after the last batch that this loader handed out, with any number of workers."""
+        """Return the position after the last batch that this loader handed out, with any number of workers."""
         return self.dataset.state_dict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """The next pass goes on from a position that `state_dict` gave, and later ones are whole epochs."""
+        """Make the next pass go on from a position that `state_dict` gave. Later ones are whole epochs."""
         self.dataset.load_state_dict(state)
 
 
@@ -84,6 +92,7 @@ def process_count() -> int:
 
 
 def _check_rows_are_shared_out(options: ReadOptions) -> None:
+    """Refuse to give the same batches to several processes that train together."""
     if process_count() > 1 and options.world_size == 1 and Check.SAME_ROWS not in options.allow:
         raise UsageError(
             f"Each of the {process_count()} processes would get the same batches.",

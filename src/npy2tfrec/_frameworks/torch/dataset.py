@@ -10,9 +10,9 @@ from torch.utils.data import IterableDataset, get_worker_info
 from ..._errors import UsageError
 from ..._loader.cursor import MAX_WORKERS, Cursor, Pass
 from ..._loader.state import position_of, state_of
-from ..callers import calling_loop, is_called_by
+from ..callers import calling_loop
 from . import accelerate
-from .lightning import LIGHTNING, not_for_lightning
+from .lightning import refused_to_lightning
 
 
 def _to_shared_memory(array: np.ndarray) -> Any:
@@ -30,7 +30,7 @@ class BatchesDataset(IterableDataset):
         cursor.share(_to_shared_memory)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A worker's copy is in shared memory already. A copy that `pickle` or `deepcopy` made is not."""
+        """Restore a copy. A worker's is in shared memory already, but one that `pickle` or `deepcopy` made is not."""
         self.__dict__.update(state)
         self._cursor.memory.share_memory_()
 
@@ -48,20 +48,21 @@ class BatchesDataset(IterableDataset):
         return self.cursor.loader.batches_from(self.cursor.next)
 
     def __iter__(self) -> Iterator[Any]:
-        accelerate.check_skipping_is_placed(self, self.cursor)
-        return _Iterator(self.cursor)
+        accelerate.check_skipped_batches(self, self.cursor)
+        return _PassIterator(self.cursor)
 
     def set_epoch(self, epoch: int) -> None:
-        """Every pass is this epoch, until this is called again."""
+        """Make every pass this epoch, until this is called again."""
         if calling_loop("accelerate"):
-            # Accelerate starts each pass with its own count, which is 0 again after a restart. The cursor knows better.
-            self._batches_per_step = accelerate.check_loader(self.cursor)
+            # Accelerate starts each pass with its own count, which is 0 again after a restart. So that is ignored.
+            accelerate.check_starting_loader(self.cursor)
+            self._batches_per_step = accelerate.batches_per_step()
             self.cursor.unpin()
         else:
             self.cursor.set_epoch(epoch)
 
     def state_dict(self, taken: int | None = None) -> dict[str, Any]:
-        """The position after the last batch that was handed out, as `Batches.state_dict` gives it."""
+        """Return the position after the last batch that was handed out, as `Batches.state_dict` gives it."""
         cursor = self.cursor
         worker = get_worker_info()
         if worker and worker.dataset is not self:
@@ -74,18 +75,19 @@ class BatchesDataset(IterableDataset):
         if taken is None:
             taken = accelerate.batches_used(self, cursor)
         elif self._batches_per_step > 1:
-            taken = min(taken * self._batches_per_step, cursor.loader.batches_from(cursor.latest_start))
+            # The loop has counted its steps, and the last of them may have taken fewer batches than the others.
+            batches_in_pass = cursor.loader.batches_from(cursor.latest_start)
+            taken = min(taken * self._batches_per_step, batches_in_pass)
         return state_of(cursor.loader, cursor.reached(taken))
 
+    @refused_to_lightning
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """The next pass goes on from a position that `state_dict` gave."""
-        if is_called_by(*LIGHTNING):
-            raise not_for_lightning()
+        """Make the next pass go on from a position that `state_dict` gave."""
         if get_worker_info() is None:
             self.cursor.go_to(position_of(self.cursor.loader, state))
 
 
-class _Iterator:
+class _PassIterator:
     """A pass, or a worker's part of one. StatefulDataLoader saves and loads its state, in each worker."""
 
     def __init__(self, cursor: Cursor) -> None:
@@ -97,18 +99,20 @@ class _Iterator:
             return  # The pass begins at its first batch, since trainers make an iterator before they set the epoch.
         if worker.num_workers > MAX_WORKERS:
             raise UsageError(f"to_torch() serves up to {MAX_WORKERS:,} workers.")
-        self._follow(cursor.join(worker.id, worker.num_workers, base_seed=worker.seed - worker.id))
+        base_seed = worker.seed - worker.id
+        self._start_reading(cursor.join(worker.id, worker.num_workers, base_seed))
 
-    def _follow(self, current: Pass) -> None:
-        self._pass = current
-        self._batches = current.counting(self._cursor.loader.arrays(current.start, current.every))
+    def _start_reading(self, new_pass: Pass) -> None:
+        self._pass = new_pass
+        batches = self._cursor.loader.arrays(new_pass.start, new_pass.every)
+        self._batches = new_pass.counting(batches)
 
-    def __iter__(self) -> "_Iterator":
+    def __iter__(self) -> "_PassIterator":
         return self
 
     def __next__(self) -> Any:
         if self._pass is None:
-            self._follow(self._cursor.begin())
+            self._start_reading(self._cursor.begin())
         return next(self._batches)
 
     def state_dict(self) -> dict[str, Any]:
@@ -120,4 +124,4 @@ class _Iterator:
         start = position_of(self._cursor.loader, state)
         # A worker has joined its pass already, and keeps taking every n-th batch.
         every = self._pass.every if self._pass else 1
-        self._follow(self._cursor.resume(start, every))
+        self._start_reading(self._cursor.resume(start, every))

@@ -1,34 +1,55 @@
 """How Lightning resumes. Its count of epochs runs ahead of the data's once a run with `max_steps` has resumed."""
 
+import functools
+from collections.abc import Callable
 from types import FrameType
+from typing import ParamSpec
 
 from ..._errors import UsageError
 from ..._loader.cursor import Cursor
+from ..callers import is_called_by
 
+Arguments = ParamSpec("Arguments")
+
+#: The names under which Lightning is imported.
 LIGHTNING = ("lightning", "pytorch_lightning")
 
 
-def not_for_lightning() -> UsageError:
-    """After a state is loaded, the length is that of the rest of the epoch, which Lightning would keep for good."""
-    return UsageError(
-        "Lightning would take the rest of this epoch for the length of every epoch.",
-        "Give it batches(...).to_dataloader(), which resumes from the same checkpoint.",
-    )
+def refused_to_lightning(load_state_dict: Callable[Arguments, None]) -> Callable[Arguments, None]:
+    """Make a `load_state_dict` method refuse a call that comes straight from Lightning.
+
+    It is for data whose length, once a state is loaded, is the rest of the epoch. Lightning would keep that for good.
+    """
+
+    @functools.wraps(load_state_dict)
+    def load_unless_called_by_lightning(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
+        if is_called_by(*LIGHTNING):
+            raise UsageError(
+                "Lightning would take the rest of this epoch for the length of every epoch.",
+                "Give it batches(...).to_dataloader(), which resumes from the same checkpoint.",
+            )
+        load_state_dict(*args, **kwargs)
+
+    return load_unless_called_by_lightning
 
 
 def epoch_to_resume(cursor: Cursor, callers: list[FrameType]) -> int | None:
     """Return the epoch that Lightning is about to read, if it has just loaded a position past an epoch's start."""
-    start = cursor.next
-    if cursor.loader.options.start_batch or not (start.batch or start.offset):
+    if not cursor.resumes_inside_epoch:
         return None
-    if cursor.loader.batches_from(start) or _is_finishing_the_saved_epoch(callers):
+    start = cursor.next
+    has_batches_left = cursor.loader.batches_from(start) > 0
+    if has_batches_left or _is_finishing_the_saved_epoch(callers):
         return start.epoch
     return start.epoch + 1
 
 
 def _is_finishing_the_saved_epoch(callers: list[FrameType]) -> bool:
-    """Lightning then asks for one more batch, although all were used, and drops the pass that gives it."""
-    caller = next(frame for frame in callers if "self" in frame.f_locals)
-    fit_loop = caller.f_locals["self"].trainer.fit_loop
-    batches = fit_loop.epoch_loop.batch_progress.current
-    return fit_loop.restarting and batches.completed == batches.ready
+    """Whether Lightning goes back into the saved epoch, although all its batches were used.
+
+    It then asks for one more batch, and drops the pass that gives it.
+    """
+    method_frame = next(frame for frame in callers if "self" in frame.f_locals)
+    fit_loop = method_frame.f_locals["self"].trainer.fit_loop
+    batch_counts = fit_loop.epoch_loop.batch_progress.current
+    return fit_loop.restarting and batch_counts.completed == batch_counts.ready
