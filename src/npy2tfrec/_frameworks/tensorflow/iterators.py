@@ -16,27 +16,33 @@ import numpy as np
 from ..._columns.buffers import allocate
 from ..._threads import stop_pools
 
+# At exit, prefetching counts as stopped once no iterator has been advanced for this long.
 _QUIET_S = 0.05
 _LONGEST_WAIT_S = 10
 
-_ids = itertools.count()
+_keys = itertools.count()
 _iterators: dict[int, Iterator[Any]] = {}
+#: The keys of the iterators that a TensorFlow thread is in.
 _advancing: set[int] = set()
 
 
 def register(iterator: Iterator[Any]) -> np.ndarray:
-    """The handle of `iterator`, to return from a `tf.numpy_function`."""
-    handle = allocate((), np.int64)
-    handle[...] = key = next(_ids)
+    """Return a handle of `iterator`, which a `tf.numpy_function` can give to the graph."""
+    key = next(_keys)
     _iterators[key] = iterator
+    handle = allocate((), np.int64)
+    handle[...] = key
     # TensorFlow keeps an aligned array, without a copy, for as long as it needs the tensor. So the array
     # dies when the epoch ends or is abandoned, and dropping the iterator then stops its threads.
-    weakref.finalize(handle, _iterators.pop, key).atexit = False
+    finalizer = weakref.finalize(handle, _iterators.pop, key)
+    finalizer.atexit = False
     return handle
 
 
 def advance(handle: np.ndarray) -> Any:
-    _advancing.add(key := int(handle))
+    """Return the next item of the iterator that has this handle."""
+    key = int(handle)
+    _advancing.add(key)
     try:
         return next(_iterators[key])
     finally:
@@ -45,7 +51,10 @@ def advance(handle: np.ndarray) -> Any:
 
 @atexit.register
 def _let_prefetching_stop() -> None:
-    """A TensorFlow thread that asks for the GIL while Python shuts down is killed, and TensorFlow then hangs."""
+    """Wait until TensorFlow's threads have left Python.
+
+    One that asks for the GIL while Python shuts down is killed, and TensorFlow then hangs.
+    """
     stop_pools()
     deadline = time.monotonic() + _LONGEST_WAIT_S
     while _iterators and time.monotonic() < deadline:

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from ..._errors import require
 from ..._loader.cursor import Cursor
 from ..._loader.loader import Loader, open_store
@@ -14,7 +12,7 @@ from ..._options.keywords import Dataset, with_options
 from ..._options.load import ReadOptions
 from ..._preprocess.tensors import rebuild
 from . import iterators
-from .stacks import Stacker
+from .stacks import Stack, Stacker
 
 if TYPE_CHECKING:
     import tensorflow as tf
@@ -22,10 +20,12 @@ if TYPE_CHECKING:
 
     from ..._options.typed_dicts import ReadKeywords
 
+_PREFETCHED_BATCHES = 2
+
 
 @with_options(ReadOptions)
 def load(path: Dataset, split: str | None = None, **options: "Unpack[ReadKeywords]") -> "tf.data.Dataset":
-    """A split as a batched, prefetched tf.data dataset on the CPU.
+    """Return a split as a batched, prefetched tf.data dataset on the CPU.
 
     Args:
         path: The dataset's folder or manifest, on a disk or in a bucket.
@@ -45,33 +45,49 @@ def load(path: Dataset, split: str | None = None, **options: "Unpack[ReadKeyword
     """
     tf = require("tensorflow", "tf", "load()")
     read_options = ReadOptions.parse(**options)
-    loader = Loader(open_store(path, split, read_options), read_options)
-    cursor = Cursor(loader)
-    stacker = Stacker(tf, loader.preprocessor.tensors, loader.options.batch_size, loader.options.drop_remainder)
+    store = open_store(path, split, read_options)
+    cursor = Cursor(Loader(store, read_options))
+    with tf.device("/CPU:0"):
+        dataset = _batches_of_next_pass(tf, cursor)
+        dataset = dataset.prefetch(_PREFETCHED_BATCHES)
+        dataset = dataset.with_options(_dataset_options(tf))
+    dataset.set_epoch = cursor.set_epoch
+    return dataset
 
-    def stacks() -> Iterator[list[np.ndarray]]:
-        with closing(loader.read(cursor.begin().start, stacker.stacks)) as groups:
+
+def _batches_of_next_pass(tf: Any, cursor: Cursor) -> Any:
+    """Return a dataset of known length, each iteration of which is the cursor's next pass."""
+    loader = cursor.loader
+    stacker = Stacker(tf, loader.preprocessor.tensors, loader.options)
+
+    def read_stacks() -> Iterator[Stack]:
+        start = cursor.begin().start
+        with closing(loader.read(start, stacker.stacks)) as groups:
             yield from itertools.chain.from_iterable(groups)
 
     @tf.autograph.experimental.do_not_convert
-    def epoch(_: Any) -> Any:
-        handle = tf.numpy_function(lambda: iterators.register(stacks()), [], tf.int64)
+    def begin_pass(_: Any) -> Any:
+        """Return a dataset that repeats the handle of a new iterator without end."""
+        handle = tf.numpy_function(lambda: iterators.register(read_stacks()), [], tf.int64)
         return tf.data.Dataset.from_tensors(handle).repeat()
 
     @tf.autograph.experimental.do_not_convert
-    def next_stack(handle: Any) -> Any:
+    def next_batches(handle: Any) -> Any:
+        """Return a dataset of the batches in the iterator's next stack."""
         stack = tf.numpy_function(iterators.advance, [handle], stacker.dtypes)
-        return tf.data.Dataset.from_tensor_slices(rebuild(loader.preprocessor.nest, stacker.received(stack)))
+        tensors = rebuild(loader.preprocessor.nest, stacker.receive(stack))
+        return tf.data.Dataset.from_tensor_slices(tensors)
 
-    count = loader.batches_from(cursor.next)
-    with tf.device("/CPU:0"):
-        dataset = tf.data.Dataset.range(1).flat_map(epoch).flat_map(next_stack).take(count)
-        dataset = dataset.apply(tf.data.experimental.assert_cardinality(count)).prefetch(2)
-        settings = tf.data.Options()
-        # Workers' shares are cut by rank and world_size. Sharding them again would lose rows.
-        settings.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
-        # There is nothing to tune, and the tuner's thread can hold up the end of an epoch for seconds.
-        settings.autotune.enabled = False
-        dataset = dataset.with_options(settings)
-    dataset.set_epoch = cursor.set_epoch
-    return dataset
+    batch_count = loader.batches_from(cursor.next)
+    handles = tf.data.Dataset.range(1).flat_map(begin_pass)
+    batches = handles.flat_map(next_batches).take(batch_count)
+    return batches.apply(tf.data.experimental.assert_cardinality(batch_count))
+
+
+def _dataset_options(tf: Any) -> Any:
+    options = tf.data.Options()
+    # Workers' shares are cut by rank and world_size. Sharding them again would lose rows.
+    options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
+    # There is nothing to tune, and the tuner's thread can hold up the end of an epoch for seconds.
+    options.autotune.enabled = False
+    return options

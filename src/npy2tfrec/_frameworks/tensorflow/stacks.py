@@ -1,7 +1,14 @@
-"""Handing a group of batches to TensorFlow: arrays with a first axis of batches, and the ops that receive them."""
+"""Handing several batches to TensorFlow at once: the arrays that Python gives, and the ops that receive them.
+
+A *stack* is a list of arrays that holds some batches of one size. Each tensor has these in it, one after another:
+
+1. If it is ragged, an array of lengths for each ragged axis.
+2. Its values. Short text has three arrays in their place: the start of each string, its size, and all the bytes.
+
+The first array of each tensor has an extra first axis, of batches.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,76 +16,106 @@ import numpy as np
 from ..._columns.buffers import string_parts
 from ..._columns.column import Column
 from ..._columns.items import BatchGroup
+from ..._options.load import ReadOptions
 from ..._preprocess.tensors import Tensor, as_objects
 
+Stack = list[np.ndarray]
+
 # Short text goes as one string that TensorFlow cuts up. For longer text that extra copy costs more than objects do.
-_IN_SPANS_BELOW_BYTES = 256
+_SHORT_TEXT_BYTES = 256
 
 
 class Stacker:
-    def __init__(self, tf: Any, tensors: Sequence[Tensor], batch_size: int, drop_remainder: bool) -> None:
-        self._tf, self._tensors, self._batch_size = tf, tensors, batch_size
-        self._static_size = batch_size if drop_remainder else None
+    """Both ends of the way into the graph. It packs groups of batches into stacks, and unpacks them as tensors."""
+
+    def __init__(self, tf: Any, tensors: Sequence[Tensor], options: ReadOptions) -> None:
+        self._tf = tf
+        self._tensors = tensors
+        self._batch_size = options.batch_size
+        #: The size of every batch, or None if the last may be smaller.
+        self._static_batch_size = options.batch_size if options.drop_remainder else None
         self._is_padded = any(tensor.padding for tensor in tensors)
 
-    def _in_spans(self, tensor: Tensor) -> bool:
-        return tensor.dtype == "string" and tensor.text_bytes < _IN_SPANS_BELOW_BYTES and not self._is_padded
-
-    def stacks(self, group: BatchGroup) -> list[list[np.ndarray]]:
-        """Padded batches differ in shape, so each is a stack by itself."""
-        size = min(self._batch_size, group.items)
-        if self._is_padded:
-            batches = zip(*(tensor.split(group, size) for tensor in self._tensors), strict=True)
-            return [self._stack(columns, size) for columns in batches]
-        return [self._stack((tensor.make(group) for tensor in self._tensors), size)]
-
-    def _stack(self, columns: Iterable[Column], size: int) -> list[np.ndarray]:
-        arrays = []
-        for tensor, column in zip(self._tensors, columns, strict=True):
-            parts = list(column.lengths)
-            if self._in_spans(tensor):
-                data, offsets = string_parts(column.values)
-                parts += [
-                    offsets[:-1].reshape(-1, *column.text_shape),
-                    np.diff(offsets),
-                    np.array(data.tobytes(), object),
-                ]
-            else:
-                parts.append(as_objects(column).values)
-            arrays += [parts[0].reshape(len(parts[0]) // size, size, *parts[0].shape[1:]), *parts[1:]]
-        return arrays
+    def _is_joined_text(self, tensor: Tensor) -> bool:
+        """Whether a tensor's values go as one string, with the start and size of each."""
+        return tensor.dtype == "string" and tensor.text_bytes < _SHORT_TEXT_BYTES and not self._is_padded
 
     @property
     def dtypes(self) -> list[Any]:
-        """Of the arrays in a stack."""
+        """The TensorFlow dtype of each array in a stack."""
         names = []
         for tensor in self._tensors:
-            names += ["int64"] * (_levels(tensor) + (2 if self._in_spans(tensor) else 0)) + [tensor.dtype]
-        return list(map(self._tf.as_dtype, names))
+            names += ["int64" for _ in range(_ragged_axes(tensor))]
+            if self._is_joined_text(tensor):
+                names += ["int64", "int64"]
+            names.append(tensor.dtype)
+        return [self._tf.as_dtype(name) for name in names]
 
-    def received(self, stack: Iterable[Any]) -> Iterator[Any]:
-        """Each tensor, from a stack that has arrived in the graph."""
+    def stacks(self, group: BatchGroup) -> list[Stack]:
+        """Return a group as one stack. Padded batches differ in shape, so each of those is a stack by itself."""
+        batch_size = min(self._batch_size, group.items)
+        if self._is_padded:
+            by_tensor = [tensor.split(group, batch_size) for tensor in self._tensors]
+            return [self._stack(columns, batch_size) for columns in zip(*by_tensor, strict=True)]
+        columns = (tensor.make(group) for tensor in self._tensors)
+        return [self._stack(columns, batch_size)]
+
+    def _stack(self, columns: Iterable[Column], batch_size: int) -> Stack:
+        stack = []
+        for tensor, column in zip(self._tensors, columns, strict=True):
+            arrays = list(column.lengths)
+            if self._is_joined_text(tensor):
+                arrays += _join_text(column)
+            else:
+                arrays.append(as_objects(column).values)
+            by_item = arrays[0]
+            arrays[0] = by_item.reshape(len(by_item) // batch_size, batch_size, *by_item.shape[1:])
+            stack += arrays
+        return stack
+
+    def receive(self, stack: Iterable[Any]) -> Iterator[Any]:
+        """Yield each tensor of a stack that has arrived in the graph, with a first axis of batches."""
         arrays = iter(stack)
-        return (self._received(tensor, arrays) for tensor in self._tensors)
+        for tensor in self._tensors:
+            lengths = [next(arrays) for _ in range(_ragged_axes(tensor))]
+            if self._is_joined_text(tensor):
+                values = self._cut_text(starts=next(arrays), sizes=next(arrays), text=next(arrays))
+            else:
+                values = next(arrays)
+            if lengths:
+                yield self._ragged(tensor, values, lengths)
+            else:
+                values.set_shape((None, self._static_batch_size, *tensor.shape))
+                yield values
 
-    def _received(self, tensor: Tensor, arrays: Iterator[Any]) -> Any:
-        tf, size = self._tf, self._static_size
-        *levels, values = islice(arrays, _levels(tensor) + 1)
-        if self._in_spans(tensor):
-            starts, sizes, text = values, next(arrays), next(arrays)
-            values = tf.reshape(tf.strings.substr(text, tf.reshape(starts, [-1]), sizes), tf.shape(starts))
-        if not levels:
-            values.set_shape((None, size, *tensor.shape))
-            return values
-        outer, *inner = levels
-        outer.set_shape((None, None))
-        for lengths in inner:
-            lengths.set_shape((None,))
+    def _cut_text(self, starts: Any, sizes: Any, text: Any) -> Any:
+        """Return the strings that `_join_text` joined, in the shape of `starts`."""
+        tf = self._tf
+        strings = tf.strings.substr(text, tf.reshape(starts, [-1]), sizes)
+        return tf.reshape(strings, tf.shape(starts))
+
+    def _ragged(self, tensor: Tensor, values: Any, lengths: list[Any]) -> Any:
+        """Return a RaggedTensor whose first two axes are the batches and their items."""
+        tf = self._tf
+        outer_lengths, *inner_lengths = lengths
+        outer_lengths.set_shape((None, None))
+        for axis_lengths in inner_lengths:
+            axis_lengths.set_shape((None,))
         values.set_shape((None, *tensor.shape[tensor.ragged_rank :]))
-        rows = tf.RaggedTensor.from_nested_row_lengths(values, [tf.reshape(outer, [-1]), *inner], validate=False)
-        return tf.RaggedTensor.from_uniform_row_length(rows, size or tf.shape(outer, tf.int64)[1], validate=False)
+        nested_lengths = [tf.reshape(outer_lengths, [-1]), *inner_lengths]
+        items = tf.RaggedTensor.from_nested_row_lengths(values, nested_lengths, validate=False)
+        batch_size = self._static_batch_size or tf.shape(outer_lengths, tf.int64)[1]
+        return tf.RaggedTensor.from_uniform_row_length(items, batch_size, validate=False)
 
 
-def _levels(tensor: Tensor) -> int:
-    """How many arrays of lengths go before its values."""
+def _ragged_axes(tensor: Tensor) -> int:
+    """Return how many arrays of lengths go before a tensor's values."""
     return 0 if tensor.padding else tensor.ragged_rank
+
+
+def _join_text(column: Column) -> list[np.ndarray]:
+    """Return the start of each string, the size of each, and all their bytes as one string."""
+    data, offsets = string_parts(column.values)
+    starts = offsets[:-1].reshape(-1, *column.text_shape)
+    sizes = np.diff(offsets)
+    return [starts, sizes, np.array(data.tobytes(), object)]
