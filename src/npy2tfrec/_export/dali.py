@@ -1,7 +1,6 @@
 """The text indexes that DALI and the `tfrecord` package take: the offset and size of each record."""
 
 import re
-from collections.abc import Callable
 
 import pyarrow as pa
 from pyarrow import csv
@@ -12,14 +11,11 @@ from .._format.manifest import Manifest
 from .._storage import Location
 from .._store.shards.blocks import shard_contents
 from .._store.shards.files import ShardFiles
+from .splits import ReportBytes
 
 
-def _index_name(shard: str) -> str:
-    """Another tool's shard may have any path."""
-    return re.sub(r"[^\w.-]", "_", shard).removesuffix(".tfrecord") + ".tfrecord.idx"
-
-
-def export_dali(manifest: Manifest, target: Location, progress: Callable[[int], None]) -> None:
+def export_dali(manifest: Manifest, target: Location, report_bytes: ReportBytes) -> None:
+    """Write an index for each shard."""
     names = [_index_name(shard.path) for split in manifest.splits.values() for shard in split.shards]
     if len(set(names)) < len(names):
         raise UsageError(f"Two files of {manifest._folder} would have one name for their index.", "Rename one.")
@@ -27,12 +23,25 @@ def export_dali(manifest: Manifest, target: Location, progress: Callable[[int], 
     for split in manifest.splits:
         files = ShardFiles(manifest, [split])
         for number, shard in enumerate(files.shards):
-            text, offset = pa.BufferOutputStream(), 0
-            for fetched in shard_contents(files, number):
-                records = fetched.records()
-                columns = [to_arrow(records.offsets[:-1] + offset), to_arrow(records.sizes)]
-                options = csv.WriteOptions(include_header=False, delimiter=" ")
-                csv.write_csv(pa.Table.from_arrays(columns, ["at", "size"]), text, options)
-                offset += len(records.data)
-            (target / _index_name(shard.path)).write_bytes(text.getvalue())
-            progress(shard.bytes)
+            (target / _index_name(shard.path)).write_bytes(_index_text(files, number))
+            report_bytes(shard.bytes)
+
+
+def _index_name(shard_path: str) -> str:
+    """Return the name of a shard's index. Another tool's shard may have any path, so that is made one safe name."""
+    safe_name = re.sub(r"[^\w.-]", "_", shard_path)
+    return safe_name.removesuffix(".tfrecord") + ".tfrecord.idx"
+
+
+def _index_text(files: ShardFiles, shard_number: int) -> pa.Buffer:
+    """Return a line for each record of a shard, with its offset and size."""
+    text = pa.BufferOutputStream()
+    options = csv.WriteOptions(include_header=False, delimiter=" ")
+    bytes_before = 0
+    for blocks in shard_contents(files, shard_number):
+        records = blocks.records()
+        offsets = records.offsets[:-1] + bytes_before
+        table = pa.Table.from_arrays([to_arrow(offsets), to_arrow(records.sizes)], ["offset", "size"])
+        csv.write_csv(table, text, options)
+        bytes_before += len(records.data)
+    return text.getvalue()

@@ -1,125 +1,170 @@
 """Images and their boxes as the TensorFlow Object Detection API reads them."""
 
 import hashlib
-import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 
 import numpy as np
 
-from .._codec.fields import delimited, varint
-from .._codec.framing import masked_crc
-from .._columns.column import Column
 from .._errors import UsageError
 from .._format.manifest import Manifest
+from .._format.profile.data_profile import DataProfile
+from .._format.schema import Feature
+from .._media.image.header import UPRIGHT, ImageHeader
 from .._media.image.opening import describe
 from .._media.image.reencoding import encode_anew
-from .._native import BYTES_LIST, FLOAT_LIST, INT64_LIST
 from .._notes import Note
 from .._storage import Location
+from .._store.row_store import Columns, RowStore
 from .._store.scan import scan
-from .._store.shards.store import ShardStore
+from .list_records import ValueList, encode_record
+from .splits import ReportBytes, SplitToExport, splits_to_export
 
 _LABEL_MAP = "label_map.pbtxt"
-_FLAGS = {"crowd": "image/object/is_crowd", "difficult": "image/object/difficult"}
+# These are the names that `convert` gives to the features of COCO and Pascal VOC annotations.
+_CLASSES = "classes"
+_ID = "id"
+#: The API's key for each feature that has a flag for every box.
+_FLAG_KEYS = {"crowd": "image/object/is_crowd", "difficult": "image/object/difficult"}
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+# The API keeps 0 for the background.
+_FIRST_CLASS_ID = 1
+# Protobuf's text format needs an escape for control characters, quotes and the backslash.
+_ESCAPED_BYTES = bytes(range(32)) + b"\x7f\"'\\"
 
 
 def detection_files(manifest: Manifest, folder: Location) -> list[Location]:
-    return [*(folder / f"{split}.tfrecord" for split in manifest.splits), folder / _LABEL_MAP]
+    """Return the files that `export_detection` writes."""
+    split_files = [_split_file(folder, split) for split in manifest.splits]
+    return [*split_files, folder / _LABEL_MAP]
 
 
-def _field(number: int, content: bytes) -> bytes:
-    return delimited(number, len(content)) + content
+def _split_file(folder: Location, split: str) -> Location:
+    return folder / f"{split}.tfrecord"
 
 
-def _record(features: dict[str, Sequence[bytes] | np.ndarray]) -> bytes:
-    """The API needs lists where our own records have raw bytes and lengths, so the codec does not write these."""
-
-    def feature(values: Sequence[bytes] | np.ndarray) -> bytes:
-        if not isinstance(values, np.ndarray):
-            return _field(BYTES_LIST, b"".join(_field(1, value) for value in values))
-        if values.dtype.kind == "f":
-            return _field(FLOAT_LIST, _field(1, values.astype("<f4").tobytes()))
-        return _field(INT64_LIST, _field(1, b"".join(map(varint, values.astype(int).tolist()))))
-
-    entries = (_field(1, _field(1, key.encode()) + _field(2, feature(values))) for key, values in features.items())
-    payload = _field(1, b"".join(entries))
-    length = struct.pack("<Q", len(payload))
-    return length + struct.pack("<I", masked_crc(length)) + payload + struct.pack("<I", masked_crc(payload))
-
-
-def _label_map(ids: dict[bytes, int]) -> bytes:
-    def escaped(name: bytes) -> bytes:
-        return b"".join(b"\\%03o" % byte if byte < 32 or byte in b"\"'\\\x7f" else bytes([byte]) for byte in name)
-
-    return b"".join(b"item {\n  id: %d\n  name: '%s'\n}\n" % (number, escaped(name)) for name, number in ids.items())
-
-
-class _Examples:
-    def __init__(self, manifest: Manifest) -> None:
-        boxes = [feature for feature in manifest.features if feature.boxes_of]
-        classes = manifest._profile.by_name.get("classes")
-        if len(boxes) != 1 or not classes or (classes.dtype, classes.shape) != ("string", (None,)):
-            raise UsageError(
-                f"{manifest._folder} has no boxes with classes.", "Convert COCO or Pascal VOC annotations."
-            )
-        self._image, self._boxes = boxes[0].boxes_of or "", boxes[0].name
-        self.names = [
-            self._image,
-            self._boxes,
-            "classes",
-            *(n for n in ("id", *_FLAGS) if n in manifest._profile.by_name),
-        ]
-        found = {
-            name
-            for split in manifest.splits
-            for piece in scan(ShardStore(manifest, split), ["classes"])
-            for name in piece["classes"].factorize()[0]
-        }
-        # The API's ids are ours plus one, since 0 is its background.
-        trained = [name.encode() for name in manifest.training.get("classes", {}).get("vocabulary", ())]
-        self.ids = {name: number for number, name in enumerate([*trained, *sorted(found - set(trained))], 1)}
-        self.clipped = self.encoded_anew = 0
-
-    def records(self, columns: dict[str, Column], first_row: int) -> Iterator[bytes]:
-        for row in range(len(columns[self._image])):
-            own = {name: column.slice(row, row + 1).values for name, column in columns.items()}
-            header = describe(data := own[self._image][0].as_py())
-            # Its decoder knows neither other formats nor EXIF.
-            if header.format not in ("JPEG", "PNG") or header.orientation > 1 or header.mode == "CMYK":
-                header = describe(data := encode_anew(data, None, False))
-                self.encoded_anew += 1
-            boxes = own[self._boxes] / np.array([header.width, header.height] * 2)
-            self.clipped += int(((boxes < 0) | (boxes > 1)).any(axis=1).sum())
-            classes, number = own["classes"].to_pylist(), str(first_row + row).encode()
-            features: dict[str, Sequence[bytes] | np.ndarray] = {
-                "image/encoded": [data],
-                "image/format": [header.format.lower().encode()],
-                "image/height": np.array([header.height]),
-                "image/width": np.array([header.width]),
-                "image/filename": own["id"].to_pylist() if hasattr(own.get("id"), "to_pylist") else [number],
-                "image/source_id": [number],
-                "image/key/sha256": [hashlib.sha256(data).hexdigest().encode()],
-                "image/object/class/text": classes,
-                "image/object/class/label": np.array([self.ids[name] for name in classes], int),
-            }
-            for corner, values in zip(("xmin", "ymin", "xmax", "ymax"), boxes.clip(0, 1).T, strict=True):
-                features[f"image/object/bbox/{corner}"] = values
-            yield _record(features | {key: own.get(name, np.zeros(len(boxes), int)) for name, key in _FLAGS.items()})
-
-
-def export_detection(manifest: Manifest, folder: Location, progress: Callable[[float], None]) -> None:
-    examples = _Examples(manifest)
+def export_detection(manifest: Manifest, folder: Location, report_bytes: ReportBytes) -> None:
+    """Write SPLIT.tfrecord for each split, and the label map."""
+    profile = manifest._profile
+    boxes = _find_boxes(profile)
+    splits = list(splits_to_export(manifest, report_bytes))
+    class_ids = _class_ids(profile, [split.store for split in splits])
+    encoder = _DetectionEncoder(profile, boxes, class_ids)
     folder.make_folder()
-    for split, location in zip(manifest.splits, detection_files(manifest, folder), strict=False):
-        store, done = ShardStore(manifest, split), 0
-        with location.writing() as file, closing(scan(store, examples.names)) as pieces:
-            for columns in pieces:
-                file.write(b"".join(examples.records(columns, done)))
-                done += len(columns["classes"])
-                progress(manifest.splits[split].bytes * len(columns["classes"]) / store.rows)
-    (folder / _LABEL_MAP).write_bytes(_label_map(examples.ids))
-    if examples.clipped:
-        Note(f"Boxes that were clipped to their image, as the API needs: {examples.clipped:,}.").log()
-    if examples.encoded_anew:
-        Note(f"Images that were encoded anew, as upright JPEG or PNG: {examples.encoded_anew:,}.").log()
+    for split in splits:
+        _write_split(split, encoder, _split_file(folder, split.name))
+    (folder / _LABEL_MAP).write_bytes(_label_map(class_ids))
+    if encoder.clipped_boxes:
+        Note(f"Boxes that were clipped to their image, as the API needs: {encoder.clipped_boxes:,}.").log()
+    if encoder.images_encoded_anew:
+        Note(f"Images that were encoded anew, as upright JPEG or PNG: {encoder.images_encoded_anew:,}.").log()
+
+
+def _find_boxes(profile: DataProfile) -> Feature:
+    """Return the one feature of boxes, and check that there is a list of classes beside it."""
+    boxes = [feature for feature in profile.features if feature.boxes_of]
+    classes = profile.by_name.get(_CLASSES)
+    has_classes = classes is not None and classes.dtype == "string" and classes.shape == (None,)
+    if len(boxes) != 1 or not has_classes:
+        raise UsageError(f"{profile.name} has no boxes with classes.", "Convert COCO or Pascal VOC annotations.")
+    return boxes[0]
+
+
+def _class_ids(profile: DataProfile, stores: Iterable[RowStore]) -> dict[bytes, int]:
+    """Return the API's id of each class. The training vocabulary keeps its order, and any other classes follow it."""
+    occurring: set[bytes] = set()
+    for store in stores:
+        for columns in scan(store, [_CLASSES]):
+            occurring.update(columns[_CLASSES].factorize()[0])
+    vocabulary = profile.constants(profile.feature(_CLASSES)).vocabulary or []
+    trained = [name.encode() for name in vocabulary]
+    names = trained + sorted(occurring - set(trained))
+    return {name: class_id for class_id, name in enumerate(names, _FIRST_CLASS_ID)}
+
+
+def _label_map(class_ids: dict[bytes, int]) -> bytes:
+    """Return the file that names each class id, in protobuf's text format."""
+    items = [b"item {\n  id: %d\n  name: '%s'\n}\n" % (class_id, _escape(name)) for name, class_id in class_ids.items()]
+    return b"".join(items)
+
+
+def _escape(name: bytes) -> bytes:
+    escaped = bytearray()
+    for byte in name:
+        if byte in _ESCAPED_BYTES:
+            escaped += b"\\%03o" % byte
+        else:
+            escaped.append(byte)
+    return bytes(escaped)
+
+
+class _DetectionEncoder:
+    """An encoder of rows as the API's records. It counts what it had to change for the API."""
+
+    def __init__(self, profile: DataProfile, boxes: Feature, class_ids: dict[bytes, int]) -> None:
+        assert boxes.boxes_of
+        self._image_name = boxes.boxes_of
+        self._boxes_name = boxes.name
+        self._class_ids = class_ids
+        optional_names = [name for name in (_ID, *_FLAG_KEYS) if name in profile.by_name]
+        #: The features that it needs the columns of.
+        self.feature_names = [self._image_name, self._boxes_name, _CLASSES, *optional_names]
+        self.clipped_boxes = 0
+        self.images_encoded_anew = 0
+
+    def records(self, columns: Columns, first_row: int) -> Iterator[bytes]:
+        """Yield the record of each row. `first_row` is the number of the first in its split."""
+        for index in range(len(columns[self._image_name])):
+            row = {name: column.slice(index, index + 1) for name, column in columns.items()}
+            yield encode_record(self._lists(row, first_row + index))
+
+    def _lists(self, row: Columns, row_number: int) -> dict[str, ValueList]:
+        """Return the lists of one row's record, by the API's keys."""
+        image, header = self._readable_image(row[self._image_name].values[0].as_py())
+        boxes = self._relative_boxes(row[self._boxes_name].values, header)
+        classes = row[_CLASSES].values.to_pylist()
+        source_id = [str(row_number).encode()]
+        has_file_name = _ID in row and row[_ID].is_text
+        lists: dict[str, ValueList] = {
+            "image/encoded": [image],
+            "image/format": [header.format.lower().encode()],
+            "image/height": np.array([header.height]),
+            "image/width": np.array([header.width]),
+            "image/filename": row[_ID].values.to_pylist() if has_file_name else source_id,
+            "image/source_id": source_id,
+            "image/key/sha256": [hashlib.sha256(image).hexdigest().encode()],
+            "image/object/class/text": classes,
+            "image/object/class/label": np.array([self._class_ids[name] for name in classes], int),
+        }
+        for corner, coordinates in zip(_CORNERS, boxes.T, strict=True):
+            lists[f"image/object/bbox/{corner}"] = coordinates
+        for name, key in _FLAG_KEYS.items():
+            lists[key] = row[name].values if name in row else np.zeros(len(boxes), int)
+        return lists
+
+    def _readable_image(self, image: bytes) -> tuple[bytes, ImageHeader]:
+        """Return an image as the API's decoder can read it, and its header. It knows neither other formats nor EXIF."""
+        header = describe(image)
+        is_rotated = header.orientation > UPRIGHT
+        if header.format in ("JPEG", "PNG") and not is_rotated and header.mode != "CMYK":
+            return image, header
+        image = encode_anew(image, size=None, is_mask=False)
+        self.images_encoded_anew += 1
+        return image, describe(image)
+
+    def _relative_boxes(self, boxes: np.ndarray, header: ImageHeader) -> np.ndarray:
+        """Return boxes as fractions of their image's width and height, clipped to the image."""
+        relative = boxes / np.array([header.width, header.height, header.width, header.height])
+        is_outside = (relative < 0) | (relative > 1)
+        self.clipped_boxes += int(is_outside.any(axis=1).sum())
+        return relative.clip(0, 1)
+
+
+def _write_split(split: SplitToExport, encoder: _DetectionEncoder, location: Location) -> None:
+    rows_written = 0
+    with location.writing() as file, closing(scan(split.store, encoder.feature_names)) as pieces:
+        for columns in pieces:
+            file.write(b"".join(encoder.records(columns, first_row=rows_written)))
+            rows = len(columns[_CLASSES])
+            rows_written += rows
+            split.report_rows(rows)

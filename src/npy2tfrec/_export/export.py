@@ -6,6 +6,7 @@ from functools import partial
 from typing import Literal
 
 from .._errors import UsageError, option, quoted, suggestion
+from .._format.manifest import Manifest
 from .._format.names import EXPORTS
 from .._format.validation import read_manifest
 from .._options.checks import checked, progress_bar, switch
@@ -14,16 +15,25 @@ from .._progress import ProgressBar
 from .._storage import Location, locate
 from .dali import export_dali
 from .detection import detection_files, export_detection
-from .files import export_npy, export_parquet, files_of
 from .folder import replacing_export
+from .npy import export_npy, npy_files
+from .parquet import export_parquet, parquet_files
+from .splits import ReportBytes
 from .tfds import export_tfds
 
-_EXPORTERS: dict[str, Callable[..., None]] = {
+#: Each writes a dataset into a folder.
+_EXPORTERS: dict[str, Callable[[Manifest, Location, ReportBytes], None]] = {
     "tfds": export_tfds,
     "dali": export_dali,
     "parquet": export_parquet,
     "npy": export_npy,
     "detection": export_detection,
+}
+#: Each lists the files of an export that has a folder of its own. The other exports go inside the dataset's folder.
+_FILE_LISTERS: dict[str, Callable[[Manifest, Location], list[Location]]] = {
+    "parquet": parquet_files,
+    "npy": npy_files,
+    "detection": detection_files,
 }
 
 
@@ -49,49 +59,73 @@ def export(
     Returns:
         The folder that was written.
     """
-    bar, overwrite = progress_bar(progress), checked("overwrite", overwrite, switch)
+    bar = progress_bar(progress)
+    overwrite = checked("overwrite", overwrite, switch)
     if not isinstance(to, str) or to not in _EXPORTERS:
         raise UsageError(f"Cannot export to {quoted(to)}.", suggestion(to, _EXPORTERS))
-    if to in EXPORTS and output is not None:
-        raise UsageError(f"The {to} export goes inside the dataset's folder.", f"Leave out {option('output')}.")
     if to in EXPORTS:
-        return _add_subfolder(read_manifest(path)._folder, to, bar)
+        if output is not None:
+            raise UsageError(f"The {to} export goes inside the dataset's folder.", f"Leave out {option('output')}.")
+        return str(_add_subfolder(read_manifest(path)._folder, to, bar))
     if output is None:
         raise UsageError(f"The {to} export needs a folder.", f"Name one with {option('output')}.")
-    manifest, target = read_manifest(path), locate(output)
-    files = detection_files(manifest, target) if to == "detection" else files_of(manifest, to, target)
-    for folder in dict.fromkeys([target, *(file.parent for file in files)]):
-        if (entry := folder.entry()) and not entry.is_folder:
+    manifest = read_manifest(path)
+    target = locate(output)
+    files = _FILE_LISTERS[to](manifest, target)
+    _check_files_can_be_made(target, files)
+    with closing(bar), replacing_export(target, files, overwrite=overwrite) as staging:
+        _run_exporter(to, manifest, staging, bar)
+    return str(target)
+
+
+def _run_exporter(to: str, manifest: Manifest, folder: Location, bar: ProgressBar) -> None:
+    bar.total_bytes = sum(split.bytes for split in manifest.splits.values())
+    _EXPORTERS[to](manifest, folder, partial(bar, "Exporting"))
+
+
+def _check_files_can_be_made(target: Location, files: list[Location]) -> None:
+    """Refuse an export if a file stands where it needs a folder, or if two of its files could be one."""
+    folders = dict.fromkeys([target, *(file.parent for file in files)])
+    for folder in folders:
+        entry = folder.entry()
+        if entry and not entry.is_folder:
             raise UsageError(f"{folder} is a file, and the export needs a folder.", f"Change {option('output')}.")
     if len({file.path.casefold() for file in files}) < len(files):
         raise UsageError(
             "Two features or splits differ only in case, which many disks do not tell apart in the names of files.",
             f"Rename one. For features, {option('to', 'parquet')} keeps both.",
         )
-    bar.total_bytes = sum(split.bytes for split in manifest.splits.values())
-    with closing(bar), replacing_export(target, files, overwrite) as folder:
-        _EXPORTERS[to](manifest, folder, partial(bar, "Exporting"))
-    return str(target)
 
 
-def _add_subfolder(folder: Location, to: str, bar: ProgressBar) -> str:
-    with folder.lock(), closing(bar):
-        manifest = read_manifest(folder)
-        for shard in (shard for split in manifest.splits.values() for shard in split.shards):
+def _add_subfolder(dataset_folder: Location, to: str, bar: ProgressBar) -> Location:
+    """Write an export inside the dataset's folder, and return where. If that fails, none of its files is left."""
+    with dataset_folder.lock(), closing(bar):
+        # Another run may have replaced the dataset before the lock was taken.
+        manifest = read_manifest(dataset_folder)
+        _check_uncompressed(manifest, to)
+        target = dataset_folder / to
+        target.remove_unfinished_files()
+        try:
+            _run_exporter(to, manifest, target, bar)
+        except BaseException:
+            _remove_subfolder(target, to)
+            raise
+    return target
+
+
+def _check_uncompressed(manifest: Manifest, to: str) -> None:
+    for split in manifest.splits.values():
+        for shard in split.shards:
             if shard.compression != "none":
                 raise UsageError(
                     f"{to} cannot read {shard.path}, which is gzip-compressed.",
                     f"Convert without {option('compression', 'gzip')}.",
                 )
-        target = folder / to
-        target.remove_unfinished_files()
-        try:
-            bar.total_bytes = sum(split.bytes for split in manifest.splits.values())
-            _EXPORTERS[to](manifest, target, partial(bar, "Exporting"))
-        except BaseException:
-            for entry in target.entries():
-                if EXPORTS[to].fullmatch(entry.location.name):
-                    entry.location.remove()
-            target.remove_folder()
-            raise
-    return str(target)
+
+
+def _remove_subfolder(subfolder: Location, to: str) -> None:
+    """Remove the files of an export, and their folder unless it holds others."""
+    for entry in subfolder.entries():
+        if EXPORTS[to].fullmatch(entry.location.name):
+            entry.location.remove()
+    subfolder.remove_folder()

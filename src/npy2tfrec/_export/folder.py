@@ -14,28 +14,27 @@ from .._format.names import SPLIT_NAME, is_fold
 from .._sources.discovery.paths import names_below
 from .._sources.discovery.split_names import split_in
 from .._storage import Entry, Location
-from .files import is_exported_parquet
+from .parquet import is_exported_parquet
 
 _STAGING_FOLDER = ".npy2tfrec-export"
 _FILE_LIST = ".npy2tfrec-export.json"
+_PARQUET_EXTENSION = ".parquet"
 
 
 @contextmanager
-def replacing_export(target: Location, files: Sequence[Location], overwrite: bool) -> Iterator[Location]:
+def replacing_export(target: Location, files: Sequence[Location], *, overwrite: bool) -> Iterator[Location]:
     """Yield the folder to write in. What is written there becomes `files` in `target`, unless the block fails."""
     is_new = not target.entry()
     staging = target / _STAGING_FOLDER
     target.make_folder()
     try:
         with target.lock() as check_lock:
-            _remove_tree(staging)
-            for folder in [target, *_split_folders(target)]:
-                folder.remove_unfinished_files()
-            replaced = _files_to_replace(target, files, overwrite)
+            _remove_leftovers(target)
+            replaced = _files_to_replace(target, files, overwrite=overwrite)
             try:
                 yield staging
                 check_lock()
-                _swap(target, staging, replaced)
+                _move_into_place(target, staging, replaced)
             finally:
                 with suppress(StorageError):
                     _remove_tree(staging)
@@ -50,12 +49,20 @@ def _relative_path(entry: Entry, folder: Location) -> str:
 
 
 def _split_folders(target: Location) -> list[Location]:
+    """Return the subfolders whose names a split could have."""
     folders = (entry.location for entry in target.entries() if entry.is_folder)
     return [folder for folder in folders if SPLIT_NAME.fullmatch(folder.name)]
 
 
+def _remove_leftovers(target: Location) -> None:
+    """Remove what an export that was killed has left behind."""
+    _remove_tree(target / _STAGING_FOLDER)
+    for folder in [target, *_split_folders(target)]:
+        folder.remove_unfinished_files()
+
+
 def _remove_tree(folder: Location) -> None:
-    """Remove a folder of ours that has at most one level of subfolders."""
+    """Remove a staging folder, which has at most one level of subfolders."""
     for entry in folder.entries():
         if entry.is_folder:
             entry.location.each(lambda file: file.location.remove(), entry.location.entries())
@@ -66,7 +73,7 @@ def _remove_tree(folder: Location) -> None:
 
 
 def _listed_sizes(target: Location) -> dict[str, int]:
-    """Return the size of each file that the list names, by its path in the folder."""
+    """Return the size of each file that the hidden list names, by its path. A damaged list names none."""
     file_list = target / _FILE_LIST
     if not file_list.entry():
         return {}
@@ -77,7 +84,7 @@ def _listed_sizes(target: Location) -> dict[str, int]:
 
 
 def _files_like(target: Location, example: Location) -> list[Entry]:
-    """Return the files that lie where an export of this kind puts its splits."""
+    """Return the files that lie where an export of the same kind as `example` puts its splits."""
     extension = "." + example.name.rpartition(".")[2]
     folders = [target] if example.parent == target else _split_folders(target)
     entries = (entry for folder in folders for entry in folder.entries())
@@ -85,50 +92,71 @@ def _files_like(target: Location, example: Location) -> list[Entry]:
 
 
 def _is_named_for_a_split(path: str) -> bool:
-    name = path.partition("/")[0].partition(".")[0]
-    found = split_in(name)
-    return bool(found and not found[1]) or is_fold(name)
+    """Whether a path starts with nothing but the name of a fold or a usual split, as "val.parquet" does."""
+    stem = path.partition("/")[0].partition(".")[0]
+    if is_fold(stem):
+        return True
+    split_and_rest = split_in(stem)
+    if split_and_rest is None:
+        return False
+    _, rest_of_name = split_and_rest
+    return not rest_of_name
 
 
-def _files_to_replace(target: Location, files: Sequence[Location], overwrite: bool) -> list[Location]:
+def _other_split_files(target: Location, files: Sequence[Location]) -> tuple[list[Location], list[Location]]:
+    """Return the files, apart from `files`, that would pass for splits of the export.
+
+    First come those that an earlier export is known to have written, and then those that may be the user's.
+    """
+    new_files = set(files)
+    listed_sizes = _listed_sizes(target)
+    exported = []
+    unknown = []
+    for entry in _files_like(target, files[0]):
+        file = entry.location
+        if file in new_files:
+            continue
+        path = _relative_path(entry, target)
+        is_listed = listed_sizes.get(path) == entry.size_bytes
+        if is_listed or (path.endswith(_PARQUET_EXTENSION) and is_exported_parquet(file)):
+            exported.append(file)
+        elif _is_named_for_a_split(path):
+            unknown.append(file)
+    return exported, unknown
+
+
+def _files_to_replace(target: Location, files: Sequence[Location], *, overwrite: bool) -> list[Location]:
     """Return the files that have the new ones' names, and the rest of the earlier export."""
     entries = target.each(lambda file: file.entry(), files)
     existing = [entry.location for entry in entries if entry]
-    new_files = set(files)
-    sizes = _listed_sizes(target)
-    stale: list[Location] = []
-    unknown: list[Location] = []
-    for entry in _files_like(target, files[0]):
-        if entry.location in new_files:
-            continue
-        path = _relative_path(entry, target)
-        if sizes.get(path) == entry.size_bytes or (path.endswith(".parquet") and is_exported_parquet(entry.location)):
-            stale.append(entry.location)
-        elif _is_named_for_a_split(path):
-            unknown.append(entry.location)
-    if existing and not overwrite:
-        raise UsageError(
-            f"{existing[0]} exists already.",
-            f"Use {option('overwrite', True)} to replace it, or {option('output')} for another folder.",
-        )
+    exported, unknown = _other_split_files(target, files)
     if not overwrite:
+        if existing:
+            raise UsageError(
+                f"{existing[0]} exists already.",
+                f"Use {option('overwrite', True)} to replace it, or {option('output')} for another folder.",
+            )
         return []
     if existing and unknown:
         raise UsageError(
             f"{listed(unknown)} would pass for a split of this export, and may not be ours to remove.",
             f"Move or delete it, or choose another folder with {option('output')}.",
         )
-    return existing + stale
+    return existing + exported
 
 
-def _swap(target: Location, staging: Location, replaced: list[Location]) -> None:
+def _move_into_place(target: Location, staging: Location, replaced: list[Location]) -> None:
+    """List the staged files, remove those that they replace, and then move them into `target`."""
     staged = {_relative_path(entry, staging): entry for entry in staging.entries(recursive=True)}
-    sizes = {path: entry.size_bytes for path, entry in staged.items() if not path.endswith(".parquet")}
-    if sizes:
-        (target / _FILE_LIST).write_bytes(json.dumps(_listed_sizes(target) | sizes).encode(), staging)
+    new_sizes = {path: entry.size_bytes for path, entry in staged.items() if not path.endswith(_PARQUET_EXTENSION)}
+    if new_sizes:
+        sizes = _listed_sizes(target) | new_sizes
+        (target / _FILE_LIST).write_bytes(json.dumps(sizes).encode(), staging)
     target.each(lambda file: file.remove(), replaced)
-    for folder in {file.parent for file in replaced} - {target}:
+    split_folders = {file.parent for file in replaced} - {target}
+    for folder in split_folders:
         folder.remove_folder()
     for path, entry in staged.items():
-        (target / path).parent.make_folder()
-        entry.location.move_to(target / path)
+        destination = target / path
+        destination.parent.make_folder()
+        entry.location.move_to(destination)

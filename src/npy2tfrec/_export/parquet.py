@@ -1,0 +1,76 @@
+"""A dataset as a Parquet file for each split."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+import pyarrow as pa
+
+from .._format.manifest import Manifest
+from .._format.schema import Feature
+from .._storage import Location
+from .._store.tables import record_batches
+from .sink import Sink
+from .splits import ReportBytes, SplitToExport, splits_to_export
+
+# A Parquet file ends with the size of its footer, and then a magic number.
+_FOOTER_SIZE_BYTES = 4
+_TAIL_BYTES = 8
+# This key of a file's metadata says that it was exported.
+_MARK_KEY = "npy2tfrec"
+
+
+def parquet_files(manifest: Manifest, folder: Location) -> list[Location]:
+    """Return the files that `export_parquet` writes."""
+    return [_split_file(folder, split) for split in manifest.splits]
+
+
+def _split_file(folder: Location, split: str) -> Location:
+    return folder / f"{split}.parquet"
+
+
+def export_parquet(manifest: Manifest, folder: Location, report_bytes: ReportBytes) -> None:
+    """Write SPLIT.parquet for each split."""
+    folder.make_folder()
+    for split in splits_to_export(manifest, report_bytes):
+        _write_split(split, manifest.features, _split_file(folder, split.name))
+
+
+def _write_split(split: SplitToExport, features: Sequence[Feature], location: Location) -> None:
+    import pyarrow.parquet as pq
+
+    writer = None
+    with location.writing() as file, ExitStack() as stack:
+        for batch in record_batches(split.store, features):
+            if writer is None:  # The first batch gives the schema.
+                writer = stack.enter_context(pq.ParquetWriter(Sink(file.write), batch.schema))
+            writer.write_batch(batch)
+            split.report_rows(batch.num_rows)
+        assert writer
+        writer.add_key_value_metadata({_MARK_KEY: _mark(location)})
+
+
+def _mark(file: Location) -> str:
+    """Return the text that marks an exported file. It holds the file's name, so a renamed copy is the user's own."""
+    return f"exported as {file.name}"
+
+
+def is_exported_parquet(file: Location) -> bool:
+    """Whether a file says that `export_parquet` wrote it."""
+    import pyarrow.parquet as pq
+
+    footer = _read_footer(file)
+    try:
+        key_values = pq.read_metadata(pa.BufferReader(footer)).metadata or {}
+    except (OSError, pa.ArrowInvalid):
+        return False
+    return key_values.get(_MARK_KEY.encode()) == _mark(file).encode()
+
+
+def _read_footer(file: Location) -> bytes:
+    """Return the end of a file, from where its footer starts if it is a Parquet file."""
+    with file.reader() as reader:
+        file_bytes = reader.size_bytes
+        tail = reader.view(max(0, file_bytes - _TAIL_BYTES), _TAIL_BYTES).tobytes()
+        footer_bytes = int.from_bytes(tail[:_FOOTER_SIZE_BYTES], "little")
+        end_bytes = min(footer_bytes + _TAIL_BYTES, file_bytes)
+        return reader.view(file_bytes - end_bytes, end_bytes).tobytes()
