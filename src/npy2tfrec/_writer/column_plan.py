@@ -8,19 +8,24 @@ from .._notes import Note
 
 @dataclass(frozen=True)
 class ColumnPlan:
+    """The type of one column of the sources, and what is stored for it."""
+
     #: The type that holds all the values seen so far.
     inferred: Feature
     #: The type that it is cast to.
     target: Feature
     #: Whether the user or an existing dataset fixed `target`, so that it stands whatever values come.
     is_overridden: bool = False
+    #: The feature that it becomes a part of, if it is packed with other columns.
     pack: str | None = None
 
 
 @dataclass(frozen=True)
 class Schema:
+    """The columns that a run reads, the features that it makes of them, and the roles of those features."""
+
     columns: dict[str, ColumnPlan]
-    #: What is stored.
+    #: The features that are stored.
     features: tuple[Feature, ...]
     #: The columns of each pack that has to be put together.
     packs: dict[str, list[str]]
@@ -30,6 +35,8 @@ class Schema:
     is_inherited: bool
     #: The sources' columns that are not stored.
     left_out: list[str]
+    #: What the user is told of the choice of columns and types.
     notes: list[Note] = field(compare=False)
+    #: The feature that says which time series a row belongs to, and the one by which the rows are put in order.
     series: str | None = None
     time: str | None = None

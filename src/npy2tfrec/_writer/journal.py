@@ -1,7 +1,4 @@
-"""The notes that let an interrupted run go on: small JSON files in the dataset's work folder.
-
-None needs to be durable. A note is written after what it vouches for, and one that is torn is ignored.
-"""
+"""The journal, which lets an interrupted run go on."""
 
 import json
 from dataclasses import dataclass
@@ -15,45 +12,78 @@ from .shards import BlockPosition
 
 @dataclass(frozen=True)
 class Journal:
+    """A record of how far a run has got. Each entry is a small JSON file in the dataset's work folder.
+
+    Most entries need not be durable: each is written after what it vouches for, and one that is torn is ignored.
+    """
+
     folder: Location
-    #: Notes made under another stamp, such as another guess at the types, are ignored.
+    #: Entries made under another stamp, such as another guess at the types, are ignored.
     stamp: str = ""
 
     @property
     def work(self) -> Location:
+        """The work folder, which holds the entries and all unfinished files."""
         return self.folder / WORK_FOLDER
 
+    def _file_of(self, name: str) -> Location:
+        return self.work / f"{name}.json"
+
     def write(self, name: str, content: Any, durable: bool = False) -> None:
-        (self.work / f"{name}.json").write_bytes(json.dumps([self.stamp, content]).encode(), durable=durable)
+        self._file_of(name).write_bytes(json.dumps([self.stamp, content]).encode(), durable=durable)
 
     def read(self, name: str) -> Any:
-        location = self.work / f"{name}.json"
+        """Return an entry's content, or None if it is missing, is torn or has another stamp."""
+        file = self._file_of(name)
+        if not file.entry():
+            return None
         try:
-            stamp, content = json.loads(location.read_bytes()) if location.entry() else (None, None)
+            stamp, content = json.loads(file.read_bytes())
         except (ValueError, TypeError):
             return None
         return content if stamp == self.stamp else None
 
-    def note_shard(self, split: str, number: int, shard: Shard, end: BlockPosition) -> None:
-        self.write(f"shard-{split}-{number}", [shard.to_json(), end.chunk, end.blocks])
+    def remove(self, name: str) -> None:
+        self._file_of(name).remove()
+
+    def record_shard(self, split: str, number: int, shard: Shard, end: BlockPosition) -> None:
+        """Record that a shard is finished, and the position after its last block."""
+        self.write(_shard_entry(split, number), [shard.to_json(), end.chunk, end.blocks])
 
     def finished_shards(self, split: str) -> tuple[list[Shard], BlockPosition]:
-        """The split's shards that are whole, up to the first that is not, and where they end."""
+        """Return a split's shards up to the first that is not whole, and the position at which they end."""
         shards: list[Shard] = []
         end = BlockPosition()
-        while (note := self.read(f"shard-{split}-{len(shards)}")) and self.is_whole(shard := Shard.from_json(note[0])):
+        while entry := self.read(_shard_entry(split, len(shards))):
+            document, chunk, blocks = entry
+            shard = Shard.from_json(document)
+            if not self.is_whole(shard):
+                break
             shards.append(shard)
-            end = BlockPosition(*note[1:])
+            end = BlockPosition(chunk, blocks)
         return shards, end
 
     def is_whole(self, shard: Shard) -> bool:
-        entry = (self.folder / shard.path).entry()
-        return bool(entry and entry.size_bytes == shard.bytes and (self.folder / shard.index_path).entry())
+        """Whether a shard's file has the right size, and has its index beside it."""
+        file = (self.folder / shard.path).entry()
+        if file is None or file.size_bytes != shard.bytes:
+            return False
+        return (self.folder / shard.index_path).entry() is not None
 
-    def note_rejects(self, chunk: int, rejects: list[dict[str, Any]]) -> None:
+    @property
+    def _rejects_prefix(self) -> str:
+        return f"rejects-{self.stamp}-"
+
+    def record_rejects(self, chunk: int, rejects: list[dict[str, Any]]) -> None:
+        """Keep the rows of a chunk that could not be read, a line of JSON for each."""
         lines = "".join(json.dumps(reject) + "\n" for reject in rejects)
-        (self.work / f"rejects-{self.stamp}-{chunk:09d}.jsonl").write_bytes(lines.encode())
+        (self.work / f"{self._rejects_prefix}{chunk:09d}.jsonl").write_bytes(lines.encode())
 
     def rejects(self) -> list[Location]:
-        found = (entry.location for entry in self.work.entries())
-        return sorted((one for one in found if one.name.startswith(f"rejects-{self.stamp}-")), key=str)
+        """Return the files of rejected rows, in the order of their chunks."""
+        files = [entry.location for entry in self.work.entries()]
+        return sorted((file for file in files if file.name.startswith(self._rejects_prefix)), key=str)
+
+
+def _shard_entry(split: str, number: int) -> str:
+    return f"shard-{split}-{number}"

@@ -12,25 +12,31 @@ _MOST_RECORDED = 10_000
 
 #: A split, and how many consecutive rows went to it.
 Stretch = tuple[str, int]
-#: A place where rows were dropped, as the number of rows that each split had before it.
+#: A position where rows were dropped, as the number of rows that each split had before it.
 Hole = dict[str, int]
 
 
 def stretches_of(splits: list[str], places: np.ndarray) -> list[Stretch] | None:
     """Return the stretches of rows with these places among `splits`, or None if they are too many to record."""
     places = places[places != LEFT_OUT]
-    starts = np.flatnonzero(np.append(len(places) > 0, places[1:] != places[:-1]))
+    if not len(places):
+        return []
+    starts = np.flatnonzero(np.append(True, places[1:] != places[:-1]))
     if len(starts) > _MOST_RECORDED:
         return None
-    rows = np.diff(starts, append=len(places)).tolist()
-    return [(splits[place], count) for place, count in zip(places[starts].tolist(), rows, strict=True)]
+    lengths = np.diff(starts, append=len(places)).tolist()
+    return [(splits[place], rows) for place, rows in zip(places[starts].tolist(), lengths, strict=True)]
 
 
 def joined_stretches(first: list[Stretch] | None, second: list[Stretch] | None) -> list[Stretch] | None:
+    """Return the stretches of two consecutive sets of rows, or None if they are too many to record."""
     if first is None or second is None or len(first) + len(second) > _MOST_RECORDED:
         return None
-    if first and second and first[-1][0] == second[0][0]:
-        return [*first[:-1], (first[-1][0], first[-1][1] + second[0][1]), *second[1:]]
+    if first and second:
+        last_split, last_rows = first[-1]
+        next_split, next_rows = second[0]
+        if last_split == next_split:
+            return [*first[:-1], (last_split, last_rows + next_rows), *second[1:]]
     return first + second
 
 
@@ -38,20 +44,24 @@ def holes_of(splits: list[str], places: np.ndarray, positions: np.ndarray) -> li
     """Return the holes before some `positions` among rows with these places, or None if they are too many."""
     if not len(positions):
         return []
-    if not splits:
+    if not splits:  # Every row was dropped.
         return [{}]
-    counts = [np.searchsorted(np.flatnonzero(places == place), positions) for place in range(len(splits))]
-    distinct = np.unique(np.stack(counts, axis=1), axis=0)
-    if len(distinct) > _MOST_RECORDED:
+    rows_before = [np.searchsorted(np.flatnonzero(places == place), positions) for place in range(len(splits))]
+    holes = np.unique(np.stack(rows_before, axis=1), axis=0)
+    if len(holes) > _MOST_RECORDED:
         return None
-    return [dict(zip(splits, rows, strict=True)) for rows in distinct.tolist()]
+    return [dict(zip(splits, hole, strict=True)) for hole in holes.tolist()]
 
 
 def joined_holes(first: list[Hole] | None, second: list[Hole] | None, first_rows: dict[str, int]) -> list[Hole] | None:
-    """`first_rows` are the rows that each split has before the second holes begin to count."""
+    """Return the holes of two consecutive sets of rows, or None if they are too many to record.
+
+    The second set's holes are moved on by `first_rows`, the number of rows that each split has in the first set.
+    """
     if first is None or second is None or len(first) + len(second) > _MOST_RECORDED:
         return None
-    return first + [dict(Counter(first_rows) + Counter(hole)) for hole in second]
+    moved = [dict(Counter(first_rows) + Counter(hole)) for hole in second]
+    return first + moved
 
 
 def describe_neighbours(run: Run, stretches: list[Stretch] | None, holes: list[Hole] | None) -> None:
@@ -76,11 +86,11 @@ def describe_neighbours(run: Run, stretches: list[Stretch] | None, holes: list[H
 
 
 def _turns(stretches: list[Stretch]) -> dict[str, set[int]]:
-    """For each split, the numbers of its rows before which other splits' rows lay. The last may be its end."""
+    """Return the numbers of each split's rows before which other splits' rows lay. The last may be its end."""
     turns: dict[str, set[int]] = {}
-    rows = Counter[str]()
-    for (split, own_rows), (following, _) in pairwise(stretches):
-        rows[split] += own_rows
+    rows_so_far = Counter[str]()
+    for (split, stretch_rows), (following, _) in pairwise(stretches):
+        rows_so_far[split] += stretch_rows
         for name in (split, following):
-            turns.setdefault(name, set()).add(rows[name])
+            turns.setdefault(name, set()).add(rows_so_far[name])
     return turns

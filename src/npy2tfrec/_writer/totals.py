@@ -1,7 +1,7 @@
 """What some consecutive chunks add up to. Totals merge in chunk order, wherever the chunks were converted."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from .._columns.batch import Remarks
@@ -16,21 +16,15 @@ from .column_plan import Schema
 from .neighbours import Hole, Stretch, joined_holes, joined_stretches
 
 
-def _check_categories(schema: Schema, uncounted: set[str]) -> None:
-    for name in (feature.name for feature in schema.features if feature.categorical and feature.name in uncounted):
-        raise SourceError(
-            f"{quoted(name)} cannot be a category: it has fractions, text of over 1,000 bytes, "
-            f"or more than {MAX_CATEGORIES:,} values.",
-            f"Leave it out of {option('categorical')}. If its source makes it one, give it a {option('dtype')}.",
-        )
-
-
 @dataclass
 class SplitTotals:
+    """The number and the statistics of some consecutive rows of one split."""
+
+    #: The chunk that holds the first of the rows.
     first_chunk: int
     rows: int
     features: dict[str, FeatureStatistics]
-    #: For each label that is counted: where its classes lie together.
+    #: For each label that is counted, where its classes lie together.
     clusters: dict[str, Clusters]
 
     @classmethod
@@ -39,78 +33,118 @@ class SplitTotals:
     ) -> "SplitTotals":
         """Measure some consecutive rows, which take `record_bytes` as records."""
         features = measure_features(schema.features, columns, schema.labels, measured)
+        labels = [feature for feature in schema.features if feature.name in schema.labels]
         clusters = {}
-        for label in (feature for feature in schema.features if feature.name in schema.labels):
-            own = features[label.name]
-            if label.has_one_value and own.counts and not (own.missing or own.nan or own.infinite):
+        for label in labels:
+            statistics = features[label.name]
+            has_rows_without_class = statistics.missing or statistics.nan or statistics.infinite
+            if label.has_one_value and statistics.counts and not has_rows_without_class:
                 clusters[label.name] = find_clusters(columns[label.name], record_bytes)
-        return cls(chunk, len(columns[schema.features[0].name]), features, clusters)
+        rows = len(columns[schema.features[0].name])
+        return cls(chunk, rows, features, clusters)
 
     @classmethod
     def from_json(
         cls, schema: Schema, first_chunk: int, rows: int, statistics: dict[str, Any], clusters: dict[str, Any] | None
     ) -> "SplitTotals":
-        features = {f.name: FeatureStatistics.from_json(f, statistics.get(f.name, {})) for f in schema.features}
-        return cls(
-            first_chunk, rows, features, {name: clusters_from_json(own) for name, own in (clusters or {}).items()}
-        )
+        """Restore the totals of a split from its statistics and clusters, as a manifest holds them."""
+        features = {
+            feature.name: FeatureStatistics.from_json(feature, statistics.get(feature.name, {}))
+            for feature in schema.features
+        }
+        clusters_by_label = {label: clusters_from_json(document) for label, document in (clusters or {}).items()}
+        return cls(first_chunk, rows, features, clusters_by_label)
 
     def add(self, later: "SplitTotals", schema: Schema) -> None:
+        """Add the rows that come next in the split."""
         merge_statistics(
-            (self.features[f.name], later.features[f.name], distinct_limit(f, schema.labels)) for f in schema.features
+            (self.features[feature.name], later.features[feature.name], distinct_limit(feature, schema.labels))
+            for feature in schema.features
         )
         keep_counts_in_budget(self.features, schema.features, schema.labels, exactly=False)
         for label, clusters in later.clusters.items():
             add_clusters(self.clusters.setdefault(label, {}), clusters, self.rows)
-        self.clusters = {label: own for label, own in self.clusters.items() if self.features[label].counts}
+        # A label that has come to have too many values to count has no classes.
+        self.clusters = {label: clusters for label, clusters in self.clusters.items() if self.features[label].counts}
         self.rows += later.rows
 
     def clusters_to_json(self) -> dict[str, Any]:
-        return {label: clusters_to_json(own) for label, own in self.clusters.items() if own}
+        return {label: clusters_to_json(clusters) for label, clusters in self.clusters.items() if clusters}
 
 
 @dataclass
 class Totals:
+    """All that a manifest needs to know of the rows of some consecutive chunks."""
+
     #: The number of the chunk after the last one counted here.
     next_chunk: int = 0
     splits: dict[str, SplitTotals] = field(default_factory=dict)
     largest_record_bytes: int = 0
     rejected_rows: int = 0
     remarks: Remarks = field(default_factory=Counter)
-    #: Where the rows went, in the order of the sources; None if they were scattered.
+    #: Where the rows went, in the order of the sources. It is None if they were scattered.
     stretches: list[Stretch] | None = field(default_factory=list)
-    #: Where rows were dropped; None if that happened too often to record.
+    #: Where rows were dropped. It is None if that happened too often to record.
     dropped: list[Hole] | None = field(default_factory=list)
 
+    @property
+    def last_chunk(self) -> int:
+        return self.next_chunk - 1
+
     def merge(self, later: "Totals", schema: Schema) -> None:
+        """Add the chunks that come next. Parts of `later` become parts of these totals, and are not copied."""
+        rows_by_split = {name: split.rows for name, split in self.splits.items()}
         self.next_chunk = later.next_chunk
         self.largest_record_bytes = max(self.largest_record_bytes, later.largest_record_bytes)
         self.rejected_rows += later.rejected_rows
         self.remarks.update(later.remarks)
         self.stretches = joined_stretches(self.stretches, later.stretches)
-        self.dropped = joined_holes(self.dropped, later.dropped, {name: own.rows for name, own in self.splits.items()})
-        for name, theirs in later.splits.items():
-            ours = self.splits.setdefault(name, theirs)
-            if ours is not theirs:
-                ours.add(theirs, schema)
-            _check_categories(schema, {name for name, own in ours.features.items() if own.measured and not own.counts})
+        self.dropped = joined_holes(self.dropped, later.dropped, rows_by_split)
+        for split, later_totals in later.splits.items():
+            if split in self.splits:
+                self.splits[split].add(later_totals, schema)
+            else:
+                self.splits[split] = later_totals
+            features = self.splits[split].features
+            uncounted = {name for name, statistics in features.items() if statistics.measured and not statistics.counts}
+            _check_categories_are_counted(schema, uncounted)
 
     def statistics(self, split: str, schema: Schema) -> dict[str, dict[str, Any]]:
+        """Return a split's statistics as a manifest holds them. Counts that would take too much room are dropped."""
         features = self.splits[split].features
         keep_counts_in_budget(features, schema.features, schema.labels, exactly=True)
-        found = {f.name: features[f.name].to_json(f, distinct_limit(f, schema.labels)) for f in schema.features}
-        _check_categories(schema, {name for name, own in found.items() if "measured" in own and "counts" not in own})
-        return found
+        documents = {
+            feature.name: features[feature.name].to_json(feature, distinct_limit(feature, schema.labels))
+            for feature in schema.features
+        }
+        # The limit on distinct values is applied exactly only in the JSON, so it is the JSON that tells.
+        uncounted = {name for name, keys in documents.items() if "measured" in keys and "counts" not in keys}
+        _check_categories_are_counted(schema, uncounted)
+        return documents
 
     def to_json(self, schema: Schema) -> dict[str, Any]:
+        """Return the totals as the journal holds them, and as a cluster's workers send them."""
         splits = {
-            name: [s.first_chunk, s.rows, self.statistics(name, schema), s.clusters_to_json()]
-            for name, s in self.splits.items()
+            name: [split.first_chunk, split.rows, self.statistics(name, schema), split.clusters_to_json()]
+            for name, split in self.splits.items()
         }
-        return vars(self) | {"splits": splits, "remarks": [[*key, count] for key, count in self.remarks.items()]}
+        remarks = [[*key, count] for key, count in self.remarks.items()]
+        return vars(self) | {"splits": splits, "remarks": remarks}
 
     @classmethod
     def from_json(cls, document: dict[str, Any], schema: Schema) -> "Totals":
-        splits = {name: SplitTotals.from_json(schema, *facts) for name, facts in document["splits"].items()}
-        remarks = Counter({(label, kind): count for label, kind, count in document["remarks"]})
-        return replace(cls(**document), splits=splits, remarks=remarks)
+        totals = cls(**document)
+        totals.splits = {name: SplitTotals.from_json(schema, *fields) for name, fields in document["splits"].items()}
+        totals.remarks = Counter({(name, kind): count for name, kind, count in document["remarks"]})
+        return totals
+
+
+def _check_categories_are_counted(schema: Schema, uncounted: set[str]) -> None:
+    """Refuse a categorical feature whose values are not counted, since it could have no vocabulary."""
+    refused = [feature.name for feature in schema.features if feature.categorical and feature.name in uncounted]
+    if refused:
+        raise SourceError(
+            f"{quoted(refused[0])} cannot be a category: it has fractions, text of over 1,000 bytes, "
+            f"or more than {MAX_CATEGORIES:,} values.",
+            f"Leave it out of {option('categorical')}. If its source makes it one, give it a {option('dtype')}.",
+        )

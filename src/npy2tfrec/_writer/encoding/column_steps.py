@@ -1,4 +1,8 @@
-"""The steps from a source's columns to stored features: shape, type, packs and class ids."""
+"""The steps from a source's columns to stored features: shape, type, packs and class ids.
+
+A value that does not fit a type that was only inferred raises `TypeMismatch`, on which the run learns the types from
+all rows and tries again. One that does not fit a type that was chosen raises a plain `SourceError`.
+"""
 
 import math
 from collections.abc import Sequence
@@ -11,153 +15,164 @@ from ..._columns.batch import Batch
 from ..._columns.buffers import allocate
 from ..._columns.casting import BadValue, cast
 from ..._columns.column import Column, absent, concatenate
-from ..._columns.evidence import TypeMismatch, promote, shape_text
+from ..._columns.evidence import InferredType, TypeMismatch, promote
 from ..._errors import SourceError, UsageError, option, quoted
 from ..._format.schema import Feature
-from ..._integers import arange
 from ..column_plan import ColumnPlan, Schema
+from .reshaping import reshaped
 
-_TILE_VALUES = 1 << 17
-
-
-def _reshaped(column: Column, source: Feature, target: Feature) -> Column:
-    """With lengths for the target's ragged axes, and with no others."""
-    if source.shape == target.shape:
-        return column
-    if len(source.shape) != len(target.shape):
-        raise BadValue(0, f"its shape is {shape_text(source.shape)}, not {shape_text(target.shape)}")
-    rows = arange(len(column)) if column.valid is None else np.flatnonzero(column.valid)
-    present = column if column.valid is None else column.take(rows)
-    levels, items = list(present.lengths), len(present)
-    for axis, (own, wanted) in enumerate(zip(source.shape, target.shape, strict=True)):
-        if axis == len(levels):
-            if axis >= target.ragged_rank and own == wanted:
-                items *= own or 0
-                levels.append(np.empty(0, np.int64))
-                continue
-            levels.append(np.full(items, own, np.int64))
-        if wanted is not None and (wrong := levels[axis] != wanted).any():
-            row = int(wrong.argmax())
-            for outer in reversed(levels[:axis]):
-                row = int(np.searchsorted(np.cumsum(outer), row, side="right")) if len(outer) else 0
-            raise BadValue(int(rows[row]), f"axis {axis} has length {levels[axis][wrong.argmax()]}, not {wanted}")
-        items = int(levels[axis].sum())
-    lengths = tuple(levels[: target.ragged_rank])
-    if present.is_text:
-        return Column(present.values, lengths, text_shape=target.item_shape).spread(column.valid)
-    count = int(lengths[-1].sum()) if lengths else len(present)
-    return Column(present.values.reshape(count, *target.item_shape), lengths).spread(column.valid)
+# A pack is transposed in tiles that fit the processor's cache.
+_TILE_BYTES = 1 << 17
+_LEAST_TILE_ROWS = 64
+_NO_CLASS_ID = -1
 
 
-def _as_planned(name: str, plan: ColumnPlan, batch: Batch, is_inherited: bool = False) -> Column:
-    """A column in its target type. `is_inherited` says that the type is an existing dataset's."""
-    own, column = batch.column(name)
-    source, target = own.feature, plan.target
-    if source is None or (column.valid is not None and not column.valid.any()):
-        return absent(target, batch.rows)
-    if own.untyped:
-        source = replace(target if plan.is_overridden else plan.inferred, shape=source.shape)
-        column = replace(column, values=absent(source, 0).values)
-    error_type: type[SourceError] = SourceError if is_inherited else TypeMismatch
-    try:
-        if not plan.is_overridden and own.needs_cast:
-            raise BadValue(0, *own.needs_cast)
-        if not plan.is_overridden and not _holds(plan.inferred, source):
-            raise BadValue(0, f"it is {source.type_name}, not {plan.inferred.type_name}")
-        column = _reshaped(column, source, target)
-        error_type = SourceError
-        return cast(column, source, target, target.cast)
-    except BadValue as bad:
-        raise _explained(bad, error_type, name, plan.pack or name, batch, is_inherited) from None
+def stored_columns(schema: Schema, batch: Batch) -> dict[str, Column]:
+    """Return the values of each stored feature in a batch."""
+    columns = {
+        name: _as_planned(name, plan, batch, is_inherited=schema.is_inherited and plan.is_overridden)
+        for name, plan in schema.columns.items()
+    }
+    return {feature.name: _stored_column(feature, schema, columns, batch) for feature in schema.features}
 
 
 def key_column(name: str, plan: ColumnPlan, batches: Sequence[Batch]) -> Column:
-    """The column that decides the split of each row."""
+    """Return a column that helps to decide the split of each row, with one value for each."""
     if plan.target.shape not in ((), (1,)):
         raise UsageError(f"Cannot split by {quoted(name)}: it has more than one value in a row.")
-    column = concatenate([_as_planned(name, plan, batch) for batch in batches])
-    return Column(column.values if column.is_text else column.values.reshape(-1), valid=column.valid)
+    column = concatenate([_as_planned(name, plan, batch, is_inherited=False) for batch in batches])
+    values = column.values if column.is_text else column.values.reshape(-1)
+    return Column(values, valid=column.valid)
+
+
+def _as_planned(name: str, plan: ColumnPlan, batch: Batch, *, is_inherited: bool) -> Column:
+    """Return a batch's column in its target type. `is_inherited` says that the type is an existing dataset's."""
+    batch_type, column = batch.column(name)
+    source = batch_type.feature
+    target = plan.target
+    has_no_values = column.valid is not None and not column.valid.any()
+    if source is None or has_no_values:
+        return absent(target, batch.rows)
+    if batch_type.untyped:  # Lists that are all empty take the type that was planned.
+        planned = target if plan.is_overridden else plan.inferred
+        source = replace(planned, shape=source.shape)
+        column = replace(column, values=absent(source, 0).values)
+
+    feature_name = plan.pack or name
+    try:
+        if not plan.is_overridden:
+            _check_inferred_type_holds(plan.inferred, batch_type, source)
+        column = reshaped(column, source, target)
+    except BadValue as bad:
+        error_type = SourceError if is_inherited else TypeMismatch
+        raise error_type(*_explain(bad, batch, name, feature_name, is_inherited=is_inherited)) from None
+    try:
+        return cast(column, source, target, target.cast)
+    except BadValue as bad:
+        raise SourceError(*_explain(bad, batch, name, feature_name, is_inherited=is_inherited)) from None
+
+
+def _check_inferred_type_holds(inferred: Feature, batch_type: InferredType, source: Feature) -> None:
+    if batch_type.needs_cast:
+        raise BadValue(0, *batch_type.needs_cast)
+    if not _holds(inferred, source):
+        raise BadValue(0, f"it is {source.type_name}, not {inferred.type_name}")
 
 
 @lru_cache(maxsize=4096)
 def _holds(planned: Feature, source: Feature) -> bool:
+    """Whether the type `planned` can hold all values of the type `source`."""
     return promote(planned, source) == planned
 
 
-def _explained(
-    bad: BadValue, error_type: type[SourceError], name: str, feature: str, batch: Batch, is_inherited: bool
-) -> SourceError:
+def _explain(bad: BadValue, batch: Batch, column: str, feature: str, *, is_inherited: bool) -> tuple[str, str]:
+    """Return the problem and the hint of an error for a bad value in a column that is stored as part of `feature`."""
+    problem = f"{batch.locate(column, bad.row)}, column {quoted(column)}: {bad.problem}."
     fix = option("dtype", {feature: bad.better_dtype})
     if is_inherited:
-        otherwise = f", or convert the dataset again with {fix}" if bad.better_dtype else ""
-        hint = f"Stored types never change. Mend the value{otherwise}."
+        alternative = f", or convert the dataset again with {fix}" if bad.better_dtype else ""
+        return problem, f"Stored types never change. Mend the value{alternative}."
+    hint = f"Use {fix}." if bad.better_dtype else ""
+    return problem, hint
+
+
+def _stored_column(feature: Feature, schema: Schema, columns: dict[str, Column], batch: Batch) -> Column:
+    """Return the values of one feature, from `columns` that have their target types."""
+    if feature.name in schema.packs:
+        column = _packed(feature, schema, columns, batch)
+        if feature.classes:
+            column = _class_ids(feature, column, batch, source_column=schema.packs[feature.name][0])
     else:
-        hint = f"Use {fix}." if bad.better_dtype else ""
-    return error_type(f"{batch.locate(name, bad.row)}, column {quoted(name)}: {bad.problem}.", hint)
+        column = columns[feature.name]
+        # A source that is itself a dataset has the class ids already.
+        if feature.classes and not schema.columns[feature.name].target.classes:
+            column = _class_ids(feature, column, batch, source_column=feature.name)
+    if feature.value_names and not feature.is_text and not feature.shape:
+        column = _with_unlabelled_missing(column)
+    return column
 
 
 def _packed(pack: Feature, schema: Schema, columns: dict[str, Column], batch: Batch) -> Column:
-    is_inherited = schema.is_inherited
-    members, dtype = schema.packs[pack.name], pack.one_hot_dtype or pack.dtype
-    vectors = []
-    for name in members:
-        column, target = columns[name], schema.columns[name].target
+    """Return the columns of a pack side by side, as one vector for each row."""
+    dtype = pack.one_hot_dtype or pack.dtype
+    members = []
+    for name in schema.packs[pack.name]:
         try:
-            if target.dtype != dtype:
-                column = cast(column, target, Feature(name, dtype, cast=True), pack.cast)
-            if column.missing and not dtype.startswith("float"):
-                assert column.valid is not None
-                raise BadValue(
-                    int(column.valid.argmin()), f"a value is missing, and a pack of {dtype} has no NaN", "float32"
-                )
+            members.append(_member_values(name, columns[name], schema.columns[name].target, pack, dtype))
         except BadValue as bad:
-            raise _explained(
-                bad, SourceError if pack.cast or is_inherited else TypeMismatch, name, pack.name, batch, is_inherited
-            ) from None
-        vectors.append(np.where(column.valid, column.values, np.nan) if column.missing else column.values)  # type: ignore[arg-type]
-    by_column, by_row = np.stack(vectors), allocate((batch.rows, len(members)), dtype)
-    step = max(64, _TILE_VALUES // len(members) // by_row.itemsize)
-    for start in range(0, batch.rows, step):
-        by_row[start : start + step] = by_column[:, start : start + step].T
-    return Column(by_row)
+            error_type = SourceError if pack.cast or schema.is_inherited else TypeMismatch
+            raise error_type(*_explain(bad, batch, name, pack.name, is_inherited=schema.is_inherited)) from None
+    return Column(_transposed(np.stack(members), dtype))
 
 
-def _class_ids(feature: Feature, column: Column, batch: Batch, place_of: str) -> Column:
+def _member_values(name: str, column: Column, column_type: Feature, pack: Feature, dtype: str) -> np.ndarray:
+    """Return one column of a pack in the pack's `dtype`, with NaN for its missing values."""
+    if column_type.dtype != dtype:
+        column = cast(column, column_type, Feature(name, dtype, cast=True), pack.cast)
+    if not column.missing:
+        return column.values
+    assert column.valid is not None
+    if not dtype.startswith("float"):
+        first_missing = int(column.valid.argmin())
+        raise BadValue(first_missing, f"a value is missing, and a pack of {dtype} has no NaN", "float32")
+    return np.where(column.valid, column.values, np.nan)
+
+
+def _transposed(by_column: np.ndarray, dtype: str) -> np.ndarray:
+    """Return a copy of a matrix with its axes swapped, in which each row is contiguous."""
+    width, rows = by_column.shape
+    by_row = allocate((rows, width), dtype)
+    tile_rows = max(_LEAST_TILE_ROWS, _TILE_BYTES // width // by_row.itemsize)
+    for start in range(0, rows, tile_rows):
+        by_row[start : start + tile_rows] = by_column[:, start : start + tile_rows].T
+    return by_row
+
+
+def _class_ids(feature: Feature, column: Column, batch: Batch, source_column: str) -> Column:
+    """Return the position of the 1 on the last axis of a one-hot column, or -1 where that axis has only zeros."""
     values = column.values
-    nonzero = values != 0
-    ids = nonzero.argmax(axis=-1)
-    is_one = np.take_along_axis(values, ids[..., None], axis=-1)[..., 0] == 1
-    if np.count_nonzero(nonzero) != np.count_nonzero(is_one):
-        wrong = np.count_nonzero(nonzero, axis=-1) != is_one
-        row = int(wrong.argmax()) // max(1, math.prod(feature.item_shape))
+    is_nonzero = values != 0
+    ids = is_nonzero.argmax(axis=-1)
+    first_nonzero = np.take_along_axis(values, ids[..., None], axis=-1)[..., 0]
+    has_class = first_nonzero == 1
+    # Comparing the two totals is faster than counting in each vector, and they are equal only if all vectors are right.
+    if np.count_nonzero(is_nonzero) != np.count_nonzero(has_class):
+        is_wrong = np.count_nonzero(is_nonzero, axis=-1) != has_class
+        vectors_per_row = max(1, math.prod(feature.item_shape))
+        where = batch.locate(source_column, int(is_wrong.argmax()) // vectors_per_row)
         raise SourceError(
-            f"{batch.locate(place_of, row)}, column {quoted(feature.name)}: the last axis is not one 1 among zeros.",
+            f"{where}, column {quoted(feature.name)}: the last axis is not one 1 among zeros.",
             f"Leave out {option('one_hot')} to store it as it is.",
         )
-    return replace(column, values=np.where(is_one, ids, -1).astype(np.int32))
+    return replace(column, values=np.where(has_class, ids, _NO_CLASS_ID).astype(np.int32))
 
 
-def _without_unlabelled(column: Column) -> Column:
-    """Among classes that Hugging Face has named, -1 stands for no label."""
-    is_unlabelled = column.values == -1
+def _with_unlabelled_missing(column: Column) -> Column:
+    """Return class ids in which -1 is a missing value, as it is among the classes that Hugging Face has named."""
+    is_unlabelled = column.values == _NO_CLASS_ID
     if not is_unlabelled.any():
         return column
-    valid = ~is_unlabelled if column.valid is None else column.valid & ~is_unlabelled
+    valid = ~is_unlabelled
+    if column.valid is not None:
+        valid &= column.valid
     return Column(column.values[valid]).spread(valid)
-
-
-def stored_columns(schema: Schema, batch: Batch) -> dict[str, Column]:
-    columns = {
-        name: _as_planned(name, plan, batch, schema.is_inherited and plan.is_overridden)
-        for name, plan in schema.columns.items()
-    }
-    features = {}
-    for feature in schema.features:
-        packed = feature.name in schema.packs
-        column = _packed(feature, schema, columns, batch) if packed else columns[feature.name]
-        if feature.classes and (packed or not schema.columns[feature.name].target.classes):  # Or it came as ids.
-            column = _class_ids(feature, column, batch, schema.packs[feature.name][0] if packed else feature.name)
-        if feature.value_names and not (feature.is_text or feature.shape):
-            column = _without_unlabelled(column)
-        features[feature.name] = column
-    return features

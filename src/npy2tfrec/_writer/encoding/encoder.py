@@ -22,8 +22,8 @@ from ..totals import SplitTotals, Totals
 from .column_steps import key_column, stored_columns
 from .media_hints import likely_media
 
-# After these a split's neighbouring rows were no neighbours in the sources.
-_SCATTERING = ("random", "stratified", "group")
+# With these methods, rows that are neighbours in a split were not neighbours in the sources.
+_SCATTERING_METHODS = ("random", "stratified", "group")
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,13 @@ class Encoded:
     records: dict[str, Records]
     #: The time of each record, if the dataset has a time column.
     times: dict[str, np.ndarray]
+    #: The rows that could not be read, as they are written to the file of rejects.
     rejects: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
 class ChunkEncoder:
-    """Casts, splits, encodes and measures the rows of a chunk."""
+    """A function that casts, splits, encodes and measures the rows of a chunk."""
 
     schema: Schema
     splitter: Splitter
@@ -47,80 +48,70 @@ class ChunkEncoder:
     measure: bool
 
     @cached_property
-    def _encoder(self) -> Encoder:
+    def _record_encoder(self) -> Encoder:
         return Encoder(self.schema.features)
 
     @cached_property
     def key_plan(self) -> ColumnPlan | None:
-        """Of the column that decides a row's split. Storing a key as float32 must not merge groups."""
+        """The plan for reading the splitter's key column, if it has one."""
         rule = self.splitter.rule
         if rule is None or rule.key is None:
             return None
         plan = self.schema.columns[rule.key]
         is_rounded = plan.target.is_float and plan.target.cast
-        if rule.method == "group" and is_rounded and (rule.key_type or not self.splitter.history.is_grouped):
+        # A dataset that does not record its key's type drew its groups from the rounded values, and must go on so.
+        must_stay_rounded = self.splitter.history.is_grouped and rule.key_type is None
+        if rule.method == "group" and is_rounded and not must_stay_rounded:
+            # Storing a key as float32 must not merge groups.
             return replace(plan, target=replace(plan.target, dtype="float64"))
         return plan
 
     @property
     def key_type(self) -> Feature | None:
+        """The type in which the splitter sees its key column, if it has one."""
         if self.key_plan is None:
             return None
         return replace(self.key_plan.target, name=self.splitter.key or "")
 
     def columns(self, batches: Sequence[Batch]) -> dict[str, Column]:
-        """Each stored feature of batches that have no masked rows."""
+        """Return the values of each stored feature in batches that have no masked rows."""
         tables = [stored_columns(self.schema, batch) for batch in batches if batch.rows]
         return concatenate_each(tables) if tables else {}
 
     def split_columns(self, batches: Sequence[Batch]) -> dict[str, Column]:
-        """The columns that the splitter looks at, of batches that have no masked rows."""
+        """Return the columns that the splitter looks at, from batches that have no masked rows."""
         plans = {name: self.schema.columns[name] for name in self.splitter.columns}
         if self.splitter.key and self.key_plan:
             plans[self.splitter.key] = self.key_plan
         return {name: key_column(name, plan, batches) for name, plan in plans.items()}
 
     def __call__(self, number: int, given: Sequence[Batch], placement: Placement) -> Encoded:
+        """Encode the chunk that has this number, from its batches as the source gave them."""
         batches = [batch.without_masked_rows() for batch in given]
         rejects = [reject for batch in batches for reject in batch.rejects]
-        totals = Totals(number + 1, rejected_rows=len(rejects))
+        totals = Totals(next_chunk=number + 1, rejected_rows=len(rejects))
         for batch in batches:
             totals.remarks.update(batch.remarks)
         columns = self.columns(batches)
         totals.remarks.update(likely_media(self.schema.features, columns))
+
         splits, places = self._assign(batches, placement)
         self._record_neighbours(totals, given, splits, places)
-        encoded = Encoded(totals, {}, {}, rejects)
+
+        encoded = Encoded(totals, records={}, times={}, rejects=rejects)
         for place, split in enumerate(splits):
             rows = np.flatnonzero(places == place)
-            if len(rows) == len(places) > 0:
-                self._add_split(encoded, split, columns, rows, batches)
-            elif len(rows):
-                taken = {name: column.take(rows) for name, column in columns.items()}
-                self._add_split(encoded, split, taken, rows, batches)
+            if not len(rows):
+                continue
+            if len(rows) == len(places):
+                columns_of_split = columns
+            else:
+                columns_of_split = {name: column.take(rows) for name, column in columns.items()}
+            self._add_split(encoded, split, columns_of_split, rows, batches)
         return encoded
 
-    def _add_split(
-        self, encoded: Encoded, split: str, columns: dict[str, Column], rows: np.ndarray, batches: Sequence[Batch]
-    ) -> None:
-        """Encode and measure the `columns` of one split, which hold those `rows` of the batches."""
-        schema, totals = self.schema, encoded.totals
-        try:
-            records = self._encoder.encode(columns, len(rows))
-        except RecordTooLarge as error:
-            place = locate_row(batches, next(iter(schema.columns)), int(rows[error.row]))
-            raise SourceError(
-                f"{place}: the row takes {error.size_bytes:,} bytes, and a record's limit is 2 GiB.",
-                f"Cut it into several rows, or use a narrower {option('dtype')}.",
-            ) from None
-        encoded.records[split] = records
-        if schema.time:
-            encoded.times[split] = times_of(columns[schema.time])
-        totals.largest_record_bytes = max(totals.largest_record_bytes, int(records.sizes.max()))
-        chunk = totals.next_chunk - 1
-        totals.splits[split] = SplitTotals.of_rows(chunk, schema, columns, len(records.data), self.measure)
-
     def _assign(self, batches: Sequence[Batch], placement: Placement) -> tuple[list[str], np.ndarray]:
+        """Return the names of splits, and each row's place among them."""
         rows = sum(batch.rows for batch in batches)
         if placement.places is not None:
             if len(placement.places) != rows:
@@ -131,20 +122,46 @@ class ChunkEncoder:
         with explaining_split_names(self.splitter, batches):
             return self.splitter.assign(self.split_columns(batches), self.key_type, rows, placement.rows_before)
 
-    def _record_neighbours(self, totals: Totals, given: Sequence[Batch], splits: list[str], places: np.ndarray) -> None:
+    def _record_neighbours(
+        self, totals: Totals, source_batches: Sequence[Batch], splits: list[str], places: np.ndarray
+    ) -> None:
         """Record which rows were neighbours in the sources, since only those may share a window."""
         splitter = self.splitter
-        if splitter.method in _SCATTERING:
+        if splitter.method in _SCATTERING_METHODS:
             totals.stretches = None
             keeps_series_whole = splitter.method == "group" and splitter.key == self.schema.series
             if not keeps_series_whole:
                 return
         else:
             totals.stretches = stretches_of(splits, places)
-        positions = break_positions(given)
-        if splitter.planned_splits and not self.schema.time:  # A duplicate with a time of its own leaves no hole.
+        positions = break_positions(source_batches)
+        # A duplicate that is left out leaves a hole too, unless the rows have times to show that no step is missing.
+        if splitter.planned_splits and not self.schema.time:
             positions = np.union1d(positions, np.flatnonzero(places == LEFT_OUT))
         totals.dropped = holes_of(splits, places, positions)
+
+    def _add_split(
+        self, encoded: Encoded, split: str, columns: dict[str, Column], rows: np.ndarray, batches: Sequence[Batch]
+    ) -> None:
+        """Encode and measure the `columns` of one split, which hold those `rows` of the batches."""
+        schema = self.schema
+        totals = encoded.totals
+        try:
+            records = self._record_encoder.encode(columns, len(rows))
+        except RecordTooLarge as error:
+            any_column = next(iter(schema.columns))
+            where = locate_row(batches, any_column, int(rows[error.row]))
+            raise SourceError(
+                f"{where}: the row takes {error.size_bytes:,} bytes, and a record's limit is 2 GiB.",
+                f"Cut it into several rows, or use a narrower {option('dtype')}.",
+            ) from None
+        encoded.records[split] = records
+        if schema.time:
+            encoded.times[split] = times_of(columns[schema.time])
+        totals.largest_record_bytes = max(totals.largest_record_bytes, int(records.sizes.max()))
+        totals.splits[split] = SplitTotals.of_rows(
+            totals.last_chunk, schema, columns, len(records.data), measured=self.measure
+        )
 
 
 @contextmanager

@@ -1,9 +1,9 @@
-"""Which split each row goes to: a function of the row, never of how the input was cut into chunks."""
+"""Which split each row goes to: a function of the row, never of how the input was cut into chunks.
 
-from collections.abc import Sequence
+A row's *place* is the position of its split in a list of split names, or else `UNDRAWN` or `LEFT_OUT`.
+"""
+
 from dataclasses import dataclass, field, replace
-from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
@@ -15,76 +15,56 @@ from ..._format.schema import Feature
 from ..._format.split_rule import SplitRule
 from ..._integers import int64s
 from ..._permutation import derive_key, permute, scramble
-from .classes import MAX_CLASSES, NO_CLASS, classes_of, count_classes
+from .classes import MAX_CLASSES, classes_of, count_classes
 from .groups import group_numbers
+from .quotas import class_quotas
 
-#: In place of a row's split: the rule is yet to draw it, or the row is left out.
-UNDRAWN, LEFT_OUT = -1, -2
+#: The place of a row whose split the rule is yet to draw.
+UNDRAWN = -1
+#: The place of a row that is not written.
+LEFT_OUT = -2
+
+_FLOAT64_PRECISION_BITS = 53
 
 
 @dataclass(frozen=True)
 class SplitHistory:
     """What a dataset's earlier runs did. An append goes on from there, instead of repeating it."""
 
-    #: How many were split at random with this seed.
+    #: How many runs were split at random with this seed.
     draws: int = 0
-    #: The rows that each split got from those with these shares, and of each class if the statistics tell.
+    #: The rows that each split got from the runs with these shares.
     rows: tuple[int, ...] = ()
+    #: The same for each class, if the statistics tell.
     class_rows: dict[str, list[int]] | None = None
     #: Whether the groups have been drawn before, so that the rule has the type that their key had then.
     is_grouped: bool = False
 
 
-def _quotas(totals: dict[str, int], shares: list[Fraction], history: SplitHistory) -> dict[str, list[int]]:
-    """Each class's rows in each split, within one of its share. Odd rows go to the splits that fall shortest."""
-
-    def shortfalls(rows: Sequence[int]) -> list[Any]:
-        return [sum(rows) * share - given for share, given in zip(shares, rows, strict=True)]
-
-    def earlier_shortfalls(name: str) -> list[Any]:
-        if history.class_rows is not None:
-            return shortfalls(history.class_rows.get(name, nothing))
-        if not history.rows or list(totals) == [NO_CLASS]:
-            return nothing
-        # They are not known, so chance keeps a class from being rounded the same way at every append.
-        return [2 * derive_key("round", name, split, history.rows) / 2**64 for split in range(len(shares))]
-
-    nothing = [0] * len(shares)
-    owed, quotas = shortfalls(history.rows or nothing), {}
-    for name, total in sorted(totals.items()):
-        exact = [total * share for share in shares]
-        quota, earlier = list(map(int, exact)), earlier_shortfalls(name)
-        owed = [debt + ideal - given for debt, ideal, given in zip(owed, exact, quota, strict=True)]
-        candidates = (i for i in range(len(shares)) if exact[i] != quota[i])
-        for split in sorted(candidates, key=lambda i: -owed[i] - earlier[i])[: total - sum(quota)]:
-            quota[split] += 1
-            owed[split] -= 1
-        quotas[name] = quota
-    return quotas
-
-
 @dataclass(frozen=True)
 class Placement:
-    """What is known of one chunk's rows beforehand."""
+    """What is known of one chunk's rows before the chunk is read."""
 
     #: How many rows of each class were drawn before it, where splitting needs to know.
     rows_before: dict[str, int] = field(default_factory=dict)
-    #: Each row's place among `Splitter.planned_splits`, or LEFT_OUT, if all rows were placed in advance.
+    #: Each row's place among `Splitter.planned_splits`, if all rows were placed in advance.
     places: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
 class Splitter:
-    """Gives each row the split that its source names, or the one that a rule draws, or else the default."""
+    """The way that a run chooses each row's split: its source names one, or a rule draws one, or it is the default."""
 
     rule: SplitRule | None = None
     default: str = "train"
-    #: The column that names each row's split, and the names whose rows the rule draws anew.
+    #: The column that names each row's split.
     naming_column: str | None = None
+    #: The names in that column whose rows the rule draws anew.
     redrawn: frozenset[str] = frozenset()
     history: SplitHistory = SplitHistory()
-    #: For the methods that count: each class's rows in each split.
+    #: Each class's rows in each split, for the methods that need counts. See `counted`.
     quotas: dict[str, list[int]] | None = None
+    #: The splits that `Placement.places` refers to, if all rows were placed in advance.
     planned_splits: tuple[str, ...] = ()
 
     @property
@@ -96,6 +76,7 @@ class Splitter:
 
     @property
     def key(self) -> str | None:
+        """The column that holds each row's class, group or series, if the rule has one."""
         return self.rule.key if self.rule else None
 
     @property
@@ -112,9 +93,11 @@ class Splitter:
 
     @property
     def needs_counts(self) -> bool:
+        """Whether the rule has to know how many rows each class has before it can draw any."""
         return self.method in ("random", "stratified", "ordered")
 
     def check_class_count(self, count: int) -> None:
+        """Refuse a key that has too many values to give each its own quotas."""
         if count <= MAX_CLASSES:
             return
         too_many = f"{quoted(self.key)} has more than {MAX_CLASSES:,} values."
@@ -125,100 +108,113 @@ class Splitter:
             )
         raise UsageError(f"{option('stratify')}: {too_many}", "Stratify by a column of classes.")
 
+    def count_undrawn(self, columns: dict[str, Column], rows: int) -> dict[str, int]:
+        """Return how many rows of each class the rule has to draw."""
+        _, places = self.named_places(columns, rows)
+        is_undrawn = places == UNDRAWN
+        return count_classes(self._key_of(columns, is_undrawn), int(np.count_nonzero(is_undrawn)))
+
     def counted(self, totals: dict[str, int]) -> "Splitter":
-        """With the quotas for so many rows of each class."""
+        """Return this splitter with the quotas for so many rows of each class."""
         assert self.rule
-        exact = [Fraction(str(share)) for share in self.rule.shares.values()]
-        return replace(self, quotas=_quotas(totals, [share / sum(exact) for share in exact], self.history))
+        quotas = class_quotas(totals, self.rule.shares.values(), self.history.rows, self.history.class_rows)
+        return replace(self, quotas=quotas)
 
     def assign(
         self, columns: dict[str, Column], key_type: Feature | None, rows: int, rows_before: dict[str, int]
     ) -> tuple[list[str], np.ndarray]:
         """Return the names of splits, and each row's place among them."""
         splits, places = self.named_places(columns, rows)
-        undrawn = places == UNDRAWN
-        if not undrawn.any():
+        is_undrawn = places == UNDRAWN
+        if not is_undrawn.any():
             return splits, places
-        key = self._key_of(columns, undrawn)
+        key = self._key_of(columns, is_undrawn)
         if self.needs_counts:
-            names, classes = classes_of(key, int(np.count_nonzero(undrawn)))
-            places[undrawn] = self.draw_counted(names, classes, rows_before)
+            names, classes = classes_of(key, int(np.count_nonzero(is_undrawn)))
+            places[is_undrawn] = self.draw_counted(names, classes, rows_before)
         else:
             assert key is not None and key_type is not None
-            places[undrawn] = self.draw_groups(key, key_type)
+            places[is_undrawn] = self.draw_groups(key, key_type)
         return splits, places
 
-    def count_undrawn(self, columns: dict[str, Column], rows: int) -> dict[str, int]:
-        """Return how many rows of each class the rule has to draw."""
-        undrawn = self.named_places(columns, rows)[1] == UNDRAWN
-        return count_classes(self._key_of(columns, undrawn), int(np.count_nonzero(undrawn)))
-
-    def _key_of(self, columns: dict[str, Column], chosen: np.ndarray) -> Column | None:
+    def _key_of(self, columns: dict[str, Column], is_chosen: np.ndarray) -> Column | None:
+        """Return the chosen rows of the key column, if the rule has one."""
         if self.key is None:
             return None
-        return columns[self.key] if chosen.all() else columns[self.key].take(np.flatnonzero(chosen))
+        if is_chosen.all():
+            return columns[self.key]
+        return columns[self.key].take(np.flatnonzero(is_chosen))
 
     def named_places(self, columns: dict[str, Column], rows: int) -> tuple[list[str], np.ndarray]:
-        """Return the names of splits, starting with its own, and each row's place among them or UNDRAWN."""
-        splits = self.own_splits
+        """Return the names of splits, starting with `own_splits`, and each row's place before the rule has drawn."""
         if self.naming_column is None:
-            return splits, np.full(rows, UNDRAWN if self.rule else 0, np.int8)
-        names, positions = self._names_in(columns[self.naming_column])
-        splits += [name for name in names if name not in self.redrawn]
+            place = UNDRAWN if self.rule else 0
+            return self.own_splits, np.full(rows, place, np.int8)
+        names, positions = _split_names_in(columns[self.naming_column])
+        splits = self.own_splits + [name for name in names if name not in self.redrawn]
         check_split_count(len(splits), self.naming_column)
-        places = [UNDRAWN if name in self.redrawn else splits.index(name) for name in names]
-        return splits, np.array(places, np.int8)[positions]
-
-    def _names_in(self, column: Column) -> tuple[list[str], np.ndarray]:
-        values, positions = column.factorize()
-        names = [value.decode(errors="replace") if isinstance(value, bytes) else str(value) for value in values]
-        wrong = np.array([not SPLIT_NAME.fullmatch(name) for name in names], bool)[positions]
-        if column.valid is not None:
-            wrong |= ~column.valid
-        if wrong.any():
-            row = int(wrong.argmax())
-            is_missing = column.valid is not None and not column.valid[row]
-            raise WrongSplitName(row, None if is_missing else names[positions[row]])
-        return names, positions
-
-    def _quotas_of(self, names: list[str]) -> np.ndarray:
-        assert self.rule and self.quotas is not None
-        nothing = [0] * len(self.rule.shares)
-        return int64s([self.quotas.get(name, nothing) for name in names])
+        place_of_each_name = [UNDRAWN if name in self.redrawn else splits.index(name) for name in names]
+        return splits, np.array(place_of_each_name, np.int8)[positions]
 
     def draw_counted(self, names: list[str], classes: np.ndarray, rows_before: dict[str, int]) -> np.ndarray:
-        """Return the places of consecutive rows, from each one's position among the classes `names`."""
-        assert self.rule
+        """Return the places of consecutive rows, so that all rows together fill the quotas exactly.
+
+        Args:
+            names: The names of classes.
+            classes: Each row's position among those.
+            rows_before: How many rows of each class were drawn before these.
+        """
         counts = np.bincount(classes, minlength=len(names))
-        before = int64s([rows_before.get(name, 0) for name in names])
-        totals = self._quotas_of(names).sum(axis=1)
-        if (before + counts > totals).any():
+        counts_before = int64s([rows_before.get(name, 0) for name in names])
+        class_sizes = self._quotas_of(names).sum(axis=1)
+        if (counts_before + counts > class_sizes).any():
             raise source_changed()
+        # A row's ordinal is how many rows of its class come before it.
         ordinals = np.empty(len(classes), np.int64)
-        ordinals[np.argsort(classes, kind="stable")] = ranges(before, counts)
+        ordinals[np.argsort(classes, kind="stable")] = ranges(counts_before, counts)
         if self.method != "ordered":
-            draw = [self.history.draws] if self.history.draws else []
-            keys = np.array([derive_key("split", self.rule.seed, name, *draw) for name in names], np.uint64)
-            each = classes if len(names) > 1 else 0
-            ordinals = permute(ordinals, totals[each], keys[each])
+            keys = self._permutation_keys(names)
+            if len(names) > 1:
+                ordinals = permute(ordinals, class_sizes[classes], keys[classes])
+            else:
+                ordinals = permute(ordinals, class_sizes[0], keys[0])
         return self.cut(names, classes, ordinals)
 
+    def _permutation_keys(self, names: list[str]) -> np.ndarray:
+        """Return the key that shuffles each class. Every append has other keys than the runs before it."""
+        assert self.rule
+        earlier_draws = [self.history.draws] if self.history.draws else []
+        return np.array([derive_key("split", self.rule.seed, name, *earlier_draws) for name in names], np.uint64)
+
     def cut(self, names: list[str], classes: np.ndarray, ordinals: np.ndarray) -> np.ndarray:
-        """Return the places of rows, from how many rows of its class come before each."""
-        return (ordinals[:, None] >= np.cumsum(self._quotas_of(names), axis=1)[classes]).sum(axis=1)
+        """Return the places of rows from their ordinals in their classes. The first split gets the lowest ordinals."""
+        split_ends = np.cumsum(self._quotas_of(names), axis=1)
+        is_past_split = ordinals[:, None] >= split_ends[classes]
+        return is_past_split.sum(axis=1)
+
+    def _quotas_of(self, names: list[str]) -> np.ndarray:
+        """Return the quotas as a matrix, with a line for each of these classes and a column for each split."""
+        assert self.rule and self.quotas is not None
+        no_rows = [0] * len(self.rule.shares)
+        return int64s([self.quotas.get(name, no_rows) for name in names])
 
     def draw_groups(self, key: Column, key_type: Feature) -> np.ndarray:
         """Return the places of rows, from a hash of each one's group."""
         assert self.rule
-        numbers = group_numbers(key, key_type, self.rule.key_type if self.history.is_grouped else key_type)
-        # The rows that are drawn beside a held-out split may be what this seed left of an earlier draw.
+        first_type = self.rule.key_type if self.history.is_grouped else key_type
+        numbers = group_numbers(key, key_type, first_type)
+        # The rows that are drawn beside a held-out split may be what this seed left of an earlier draw, so the splits
+        # that are left alone change the hash.
         hash_key = derive_key("group", self.rule.seed, *self.rule.left_alone)
-        fractions = (scramble(numbers, hash_key) >> np.uint64(11)) / 2.0**53
-        return np.searchsorted(np.cumsum(list(self.rule.shares.values()))[:-1], fractions, side="right")
+        fractions = _hashed_fractions(numbers, hash_key)
+        split_ends = np.cumsum(list(self.rule.shares.values()))
+        return np.searchsorted(split_ends[:-1], fractions, side="right")
 
 
-def source_changed() -> SourceError:
-    return SourceError("A source has changed since its rows were counted.", "Convert it again.")
+def _hashed_fractions(numbers: np.ndarray, hash_key: int) -> np.ndarray:
+    """Return a pseudo-random fraction from 0 up to 1 for each number."""
+    surplus_bits = np.uint64(64 - _FLOAT64_PRECISION_BITS)
+    return (scramble(numbers, hash_key) >> surplus_bits) / 2.0**_FLOAT64_PRECISION_BITS
 
 
 class WrongSplitName(Exception):
@@ -226,14 +222,36 @@ class WrongSplitName(Exception):
 
     def __init__(self, row: int, name: str | None) -> None:
         super().__init__(row, name)
-        self.row, self.name = row, name
+        self.row = row
+        self.name = name
+
+
+def _split_names_in(column: Column) -> tuple[list[str], np.ndarray]:
+    """Return the distinct values of a column as names of splits, and each row's position among them."""
+    values, positions = column.factorize()
+    names = [value.decode(errors="replace") if isinstance(value, bytes) else str(value) for value in values]
+    is_wrong = np.array([not SPLIT_NAME.fullmatch(name) for name in names], bool)[positions]
+    if column.valid is not None:
+        is_wrong |= ~column.valid
+    if is_wrong.any():
+        row = int(is_wrong.argmax())
+        is_missing = column.valid is not None and not column.valid[row]
+        raise WrongSplitName(row, None if is_missing else names[positions[row]])
+    return names, positions
 
 
 def check_split_count(count: int, key: str | None) -> None:
-    if count > MAX_SPLITS and key in (None, SPLIT_COLUMN):
+    """Refuse more splits than a dataset may have. `key` is the column that names them, if one does."""
+    if count <= MAX_SPLITS:
+        return
+    if key in (None, SPLIT_COLUMN):
         raise UsageError(f"There would be {count} splits, and the limit is {MAX_SPLITS}.", "Ask for fewer.")
-    if count > MAX_SPLITS:
-        raise UsageError(
-            f"{option('split_column')}: {quoted(key)} has more than {MAX_SPLITS} values, too many for splits.",
-            f"Use {option('group')} to keep rows with one value together.",
-        )
+    raise UsageError(
+        f"{option('split_column')}: {quoted(key)} has more than {MAX_SPLITS} values, too many for splits.",
+        f"Use {option('group')} to keep rows with one value together.",
+    )
+
+
+def source_changed() -> SourceError:
+    """Return the error for rows that do not match what an earlier pass counted."""
+    return SourceError("A source has changed since its rows were counted.", "Convert it again.")
