@@ -1,6 +1,6 @@
 """What a run has to learn of all its rows before it can write any. Most runs need nothing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..._format.manifest import Manifest
 from ..._format.schema import Feature, identifying_features, time_columns
@@ -15,14 +15,14 @@ from ..split_rules import binding_rule, groups_cannot_be_compared, must_compare_
 
 @dataclass(frozen=True)
 class Needs:
-    """The columns to read of every row, by what they are for."""
+    """The columns that must be read of every row, by what they are for. It is false if there are none."""
 
-    #: To drop duplicates: the features by which two rows are the same.
+    #: The features by which two rows are the same, if duplicates are dropped.
     identity: tuple[str, ...] = ()
-    #: To find rows that are appended a second time: all features.
+    #: All features, if rows that are appended a second time have to be found.
     whole_row: tuple[str, ...] = ()
-    #: The inputs whose identical files must share a split.
-    images: tuple[str, ...] = ()
+    #: The inputs that hold media, if identical files must share a split.
+    media: tuple[Feature, ...] = ()
     #: The column of groups, if some rows are placed by other means than its hash.
     group: str | None = None
     #: The columns that may be the rows' time.
@@ -35,7 +35,12 @@ class Needs:
     existing: Manifest | None = None
 
     def __bool__(self) -> bool:
-        return bool(self.identity or self.whole_row or self.images or self.group or self.times)
+        return self.compares_rows or bool(self.times)
+
+    @property
+    def compares_rows(self) -> bool:
+        """Whether rows that are equal in some way have to be found."""
+        return bool(self.identity or self.whole_row or self.media or self.group)
 
 
 def find_needs(
@@ -47,51 +52,92 @@ def find_needs(
     base: Manifest | None,
     is_ordered_on_request: bool,
 ) -> Needs:
-    """`rule` is the one that the dataset will have after the run."""
+    """Return what a run has to read of all its rows first.
+
+    Args:
+        schema: What the run stores.
+        splitter: How it chooses each row's split.
+        rule: The rule that the dataset will have after the run.
+        source: Its rows.
+        options: Its options, with those that it inherits.
+        base: The dataset that it appends to, or is to be like.
+        is_ordered_on_request: Whether the user asked for an ordered split, rather than inheriting one.
+    """
     existing = base if options.append else None
-    names = [feature.name for feature in schema.features]
-    inputs = [name for name in names if name not in (*schema.labels, *schema.ids)]
-    has_one_split = splitter.method == "single" and set(existing.splits if existing else ()) <= {splitter.default}
-    seeks_copies = not (has_one_split or options.split_column) and Check.DUPLICATES not in options.allow
+    needs = _needs_for_equal_rows(schema, splitter, rule, source, options, existing)
 
-    identity = identifying_features(inputs, names, schema.series, schema.time) if options.drop_duplicates else []
-    # A copy has the group of its original, and so joins it.
-    is_placed_by_group = bool(rule and rule.method == "group" and rule.placed_every_row)
-    whole_row = names if existing and seeks_copies and not is_placed_by_group else []
-    images = []
-    if seeks_copies and (splitter.rule or existing):
-        images = [feature.name for feature in schema.features if feature.media and feature.name in inputs]
-
-    group = None
-    if rule and not has_one_split and must_compare_groups(rule, splitter.rule is not None, source, options):
-        if rule.key not in (names if existing else schema.columns):
-            raise groups_cannot_be_compared(rule, existing._folder if existing else source.label)
-        group = rule.key
-    elif images and splitter.method == "group" and (splitter.key in names or not existing):
-        group = splitter.key
-
-    times = time_columns(schema.features, schema.time)
-    checks_time = Check.TIME_ORDER not in options.allow
-    was_ordered = _trains_on_the_past(binding_rule(existing, options))
-    checks_appended_times = was_ordered and checks_time and len(times) == 1 and not is_ordered_on_request
+    times = tuple(time_columns(schema.features, schema.time))
+    checks_order = Check.TIME_ORDER not in options.allow
+    cuts_in_order = splitter.method == "ordered"
+    # Times in different splits can be compared only if it is clear which column is the time.
+    can_compare_splits = checks_order and len(times) == 1
+    appends_to_ordered = _trains_on_the_past(binding_rule(existing, options))
     reads_ordered = any(_trains_on_the_past(binding_rule(dataset, options)) for dataset in source.datasets)
-    checks_kept_splits = reads_ordered and checks_time and len(times) == 1 and splitter.method == "ordered"
-    if not (schema.time or checks_appended_times or (splitter.method == "ordered" and checks_time)):
-        times = []
-
-    compares = identity or whole_row or images or group or checks_appended_times
-    existing = existing if compares else None
-    return Needs(
-        identity=tuple(identity),
-        whole_row=tuple(whole_row),
-        images=tuple(images),
-        group=group,
-        times=tuple(times),
+    checks_appended_times = can_compare_splits and appends_to_ordered and not is_ordered_on_request
+    reads_times = schema.time or checks_appended_times or (cuts_in_order and checks_order)
+    reads_existing = needs.compares_rows or checks_appended_times
+    return replace(
+        needs,
+        times=times if reads_times else (),
         checks_appended_times=checks_appended_times,
-        checks_kept_splits=checks_kept_splits,
-        existing=existing,
+        checks_kept_splits=can_compare_splits and reads_ordered and cuts_in_order,
+        existing=existing if reads_existing else None,
     )
 
 
+def _needs_for_equal_rows(
+    schema: Schema,
+    splitter: Splitter,
+    rule: SplitRule | None,
+    source: Source,
+    options: Options,
+    existing: Manifest | None,
+) -> Needs:
+    """Return the columns by which rows are compared, to drop duplicates and to keep copies and groups in one split."""
+    names = [feature.name for feature in schema.features]
+    not_inputs = {*schema.labels, *schema.ids}
+    inputs = [feature for feature in schema.features if feature.name not in not_inputs]
+    has_one_split = _has_one_split(splitter, existing)
+    seeks_copies = not has_one_split and not options.split_column and Check.DUPLICATES not in options.allow
+
+    identity: list[str] = []
+    if options.drop_duplicates:
+        input_names = [feature.name for feature in inputs]
+        identity = identifying_features(input_names, names, schema.series, schema.time)
+
+    # A copy has the group of its original, and so joins it.
+    is_placed_by_group = rule is not None and rule.method == "group" and rule.placed_every_row
+    whole_row = []
+    if seeks_copies and existing and not is_placed_by_group:
+        whole_row = names
+
+    media = []
+    if seeks_copies and (splitter.rule or existing):
+        media = [feature for feature in inputs if feature.media]
+
+    # Existing rows can be compared only by a column that is stored.
+    group = None
+    if rule and not has_one_split and must_compare_groups(rule, splitter.rule is not None, source, options):
+        readable_columns = names if existing else schema.columns
+        if rule.key not in readable_columns:
+            raise groups_cannot_be_compared(rule, existing._folder if existing else source.label)
+        group = rule.key
+    elif media and splitter.method == "group" and (splitter.key in names or not existing):
+        group = splitter.key  # A row that follows a copy of its file takes its whole group along.
+
+    return Needs(identity=tuple(identity), whole_row=tuple(whole_row), media=tuple(media), group=group)
+
+
+def _has_one_split(splitter: Splitter, existing: Manifest | None) -> bool:
+    """Whether the dataset will have only one split, so that nothing can leak between splits."""
+    if splitter.method != "single":
+        return False
+    return existing is None or all(split == splitter.default for split in existing.splits)
+
+
 def _trains_on_the_past(rule: SplitRule | None) -> bool:
-    return rule is not None and rule.method == "ordered" and "train" not in list(rule.shares)[1:]
+    """Whether a rule cuts the rows in order, and puts no split before train."""
+    if rule is None or rule.method != "ordered":
+        return False
+    later_splits = list(rule.shares)[1:]
+    return "train" not in later_splits
