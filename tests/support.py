@@ -74,7 +74,7 @@ def _main(arguments, folder, environment, *streams):
 def part_size(size_bytes):
     """Small parts, so that small inputs have the boundaries that large ones do."""
     with (
-        mock.patch.multiple("npy2tfrec._sources.base", PART_BYTES=size_bytes, _PART_BYTES_PER_COLUMN=0),
+        mock.patch.multiple("npy2tfrec._sources.scan", PIECE_BYTES=size_bytes, _PIECE_BYTES_PER_COLUMN=0),
         mock.patch("npy2tfrec._writer.shuffle._CHUNK_BYTES", size_bytes),
     ):
         yield

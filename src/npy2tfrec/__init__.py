@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ._frameworks.tensorflow.parser import parser
     from ._loader.rows import Rows, rows
     from ._loader.verify import verify
-    from ._sources.public import Source
+    from ._sources.source import Source
     from ._store.shards.verify import Damage, Verification
 
 __version__ = VERSION
@@ -33,7 +33,7 @@ _MODULE_BY_NAME = {
     "Manifest": "._format.manifest",
     "Rows": "._loader.rows",
     "Shard": "._format.manifest",
-    "Source": "._sources.public",
+    "Source": "._sources.source",
     "Split": "._format.manifest",
     "Verification": "._store.shards.verify",
     "Writer": "._convert.streaming",

@@ -37,10 +37,10 @@ def install(tmp_path, monkeypatch):
         for folder in (EXAMPLE, tmp_path / "site"):
             monkeypatch.syspath_prepend(folder)
             monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
-        registry._plugins.cache_clear()
+        registry.plugin_formats.cache_clear()
 
     yield install
-    registry._plugins.cache_clear()
+    registry.plugin_formats.cache_clear()
     sys.modules.pop("npy2tfrec_fasta", None)
 
 

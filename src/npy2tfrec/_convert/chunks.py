@@ -1,4 +1,4 @@
-"""Chunks: the parts that one thread converts together.
+"""Chunks: the pieces that one thread converts together.
 
 Their bounds depend on the input and the options alone, never on threads or memory, so the bytes written do not.
 """
@@ -9,7 +9,9 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from .._columns.batch import Batch
-from .._sources.base import Columns, Cursors, Part, Scan, Source
+from .._sources.partition import Fetcher, pieces_of
+from .._sources.scan import Scan, WantedColumns
+from .._sources.source import Piece, Source
 from .._threads import ordered_map
 from .._writer.splitting.splitter import Placement
 
@@ -22,19 +24,19 @@ _COPIES_IN_FLIGHT = 3
 @dataclass(frozen=True)
 class Chunk:
     number: int
-    parts: list[Part]
+    pieces: list[Piece]
     placement: Placement = field(default_factory=Placement)
 
     @property
     def record_bytes(self) -> int:
-        return sum(part.record_bytes for part in self.parts)
+        return sum(piece.record_bytes for piece in self.pieces)
 
     @property
     def source_bytes(self) -> float:
-        return sum(part.source_bytes for part in self.parts)
+        return sum(piece.source_bytes for piece in self.pieces)
 
-    def read(self, columns: Columns) -> list[Batch]:
-        return [part.read(columns) for part in self.parts]
+    def read(self, columns: WantedColumns) -> list[Batch]:
+        return [piece.read(columns) for piece in self.pieces]
 
 
 @dataclass(frozen=True)
@@ -44,26 +46,26 @@ class Resources:
 
 
 def chunks_of(source: Source, scan: Scan) -> Generator[Chunk, None, None]:
-    """Small parts, such as many short files, are taken together."""
-    number, parts, record_bytes = 0, [], 0
-    for part in source.parts(scan):
-        parts.append(part)
-        record_bytes += part.record_bytes
-        if 2 * record_bytes >= scan.part_bytes:
-            yield Chunk(number, parts)
-            number, parts, record_bytes = number + 1, [], 0
-    if parts:
-        yield Chunk(number, parts)
+    """Small pieces, such as many short files, are taken together."""
+    number, pieces, record_bytes = 0, [], 0
+    for piece in pieces_of(source, scan):
+        pieces.append(piece)
+        record_bytes += piece.record_bytes
+        if 2 * record_bytes >= scan.piece_bytes:
+            yield Chunk(number, pieces)
+            number, pieces, record_bytes = number + 1, [], 0
+    if pieces:
+        yield Chunk(number, pieces)
 
 
 def map_chunks(
     function: Callable[[Chunk], Result], chunks: Iterable[Chunk], resources: Resources
 ) -> Generator[tuple[float, Result], None, None]:
     """Fetches each chunk in order, and applies `function` on threads. Yields its source bytes with each result."""
-    with closing(Cursors(resources.memory_bytes // 4)) as cursors:
+    with closing(Fetcher(resources.memory_bytes // 4)) as fetcher:
         yield from ordered_map(
             lambda chunk: (chunk.source_bytes, function(chunk)),
-            (replace(chunk, parts=[part.fetch(cursors) for part in chunk.parts]) for chunk in chunks),
+            (replace(chunk, pieces=list(map(fetcher.fetch, chunk.pieces))) for chunk in chunks),
             resources.threads,
             ahead=resources.threads + 1,
             budget_bytes=resources.memory_bytes,

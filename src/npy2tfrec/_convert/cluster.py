@@ -12,7 +12,8 @@ from .._errors import Npy2TfrecError, StorageError, UsageError, option, quoted, 
 from .._format.manifest import Shard
 from .._options.convert import Options
 from .._progress import Progress
-from .._sources.base import Columns, Scan, Source
+from .._sources.scan import Scan, WantedColumns
+from .._sources.source import Source
 from .._version import VERSION
 from .._writer.totals import Totals
 from .._writer.writer import Job, TaskWriter, Written
@@ -50,7 +51,9 @@ def _check_versions(client: Any) -> None:
 
 
 def _list_chunks(source: Source, scan: Scan) -> list[Chunk]:
-    return [replace(chunk, parts=[part.without_data() for part in chunk.parts]) for chunk in chunks_of(source, scan)]
+    """Return all the chunks, without any bytes that were read to find them. Each task reads its own again."""
+    chunks = chunks_of(source, replace(scan, is_preliminary=False))
+    return [replace(chunk, pieces=[replace(piece, data=None) for piece in chunk.pieces]) for chunk in chunks]
 
 
 def _map_task(
@@ -59,7 +62,7 @@ def _map_task(
     return list(map_chunks(function, chunks, resources))
 
 
-def _write_task(job: Job, columns: Columns, resources: Resources, chunks: list[Chunk]) -> dict[str, Any]:
+def _write_task(job: Job, columns: WantedColumns, resources: Resources, chunks: list[Chunk]) -> dict[str, Any]:
     journal, name = job.journal, f"task-{chunks[0].number}"
     if not journal.work.entry():
         raise StorageError(
@@ -110,7 +113,7 @@ class ClusterRunner(LocalRunner):
         task: list[Chunk] = []
         record_bytes = 0
         for chunk in chunks:
-            if record_bytes >= self._task_bytes and not chunk.parts[0].follows:
+            if record_bytes >= self._task_bytes and not chunk.pieces[0].follows:
                 yield task
                 task, record_bytes = [], 0
             task.append(chunk)
@@ -142,7 +145,7 @@ class ClusterRunner(LocalRunner):
             yield from results
 
     def write(
-        self, job: Job, chunks: Iterable[Chunk], columns: Columns, source_bytes: int, progress: Progress
+        self, job: Job, chunks: Iterable[Chunk], columns: WantedColumns, source_bytes: int, progress: Progress
     ) -> Written:
         if job.reorders:
             raise UsageError(

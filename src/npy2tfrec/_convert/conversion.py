@@ -15,10 +15,10 @@ from .._notes import Note
 from .._options.allow import Check
 from .._options.convert import Options
 from .._progress import ProgressBar
-from .._sources.base import Report, Source
-from .._sources.discovery.discover import Given
 from .._sources.memory.collector import Collector
 from .._sources.memory.spool import Spool
+from .._sources.opening.named import NamedSource
+from .._sources.source import Report, Source
 from .._storage import Location, locate
 from .._writer.encoding.encoder import ChunkEncoder
 from .._writer.manifest.assemble import assemble
@@ -65,7 +65,7 @@ class Conversion:
         self.closers.callback(spool.close)
         return spool, Collector(spool, self.options)
 
-    def run(self, given: list[Given], stacklevel: int) -> Manifest:
+    def run(self, given: list[NamedSource], stacklevel: int) -> Manifest:
         """`stacklevel` leads from here to the user's call, for warnings."""
         claimed, base, progress = self.output, self.base, self.progress
         folder, like = claimed.folder, None if self.options.append else base

@@ -10,9 +10,9 @@ from .._options.checks import progress_bar
 from .._options.convert import Options
 from .._options.keywords import Path, with_options
 from .._progress import ProgressBar
-from .._sources.discovery.discover import Given, parse_sources
+from .._sources.arrays.tensors import is_mapping
 from .._sources.memory.iterators import as_stream, drain
-from .._sources.memory.tensors import is_mapping
+from .._sources.opening.named import NamedSource, parse_sources
 from .._storage import Location, locate
 from .conversion import Conversion, check_local, conversion
 
@@ -50,8 +50,8 @@ def convert(
     return run_conversion(sources, output, Options.parse(**options), progress_bar(progress))
 
 
-def default_output(given: list[Given]) -> Location:
-    if not isinstance(given[0].what, Location):
+def default_output(given: list[NamedSource]) -> Location:
+    if not isinstance(given[0].value, Location):
         raise UsageError("Data in memory has no name to call the output by.", "Pass a folder as `output`.")
     name = f"{given[0].stem}_tfrecords"
     return locate(f"./{name}" if name.startswith("~") else name)
@@ -60,14 +60,14 @@ def default_output(given: list[Given]) -> Location:
 def run_conversion(sources: Any, output: Any, options: Options, progress: ProgressBar) -> Manifest:
     given = parse_sources(sources)
     folder = default_output(given) if output is None else locate(output)
-    if not all(isinstance(one.what, Location) for one in given):
+    if not all(isinstance(one.value, Location) for one in given):
         check_local(options)
     elif options.scheduler is not None:
-        given, folder = [replace(one, what=one.what.absolute()) for one in given], folder.absolute()
+        given, folder = [replace(one, value=one.value.absolute()) for one in given], folder.absolute()
         options = replace(options, image_dir=options.image_dir and locate(options.image_dir).absolute().path)
     with conversion(folder, options, progress) as held:
         is_only = len(given) == 1 and not given[0].name
-        return held.run([replace(one, what=_spooled(one.what, held, is_only)) for one in given], stacklevel=4)
+        return held.run([replace(one, value=_spooled(one.value, held, is_only)) for one in given], stacklevel=4)
 
 
 def _spooled(value: Any, held: Conversion, is_only_source: bool, split: str = "") -> Any:

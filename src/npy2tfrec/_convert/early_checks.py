@@ -9,11 +9,12 @@ from .._errors import SourceError, UsageError
 from .._format.manifest import Manifest
 from .._notes import Note
 from .._options.convert import Options
-from .._sources.base import Source
-from .._sources.text_times import holds_text
+from .._options.selector import ColumnSelector
+from .._sources.opening.text_times import holds_text
+from .._sources.source import Source
 from .._writer.encoding.column_steps import stored_columns
 from .features import resolve
-from .selection import match_columns, select, split_columns
+from .selection import select, split_columns
 from .split_rules import follow_rule_of_base, follow_rules_of_sources
 from .splitter import make_splitter
 
@@ -46,9 +47,9 @@ class EarlyChecks:
         options = self._options
         names = [*source.types, *(name for name, _ in options.pack)]
         for keyword in ("label", "id"):
-            match_columns(getattr(options, keyword), names, keyword)
+            ColumnSelector(getattr(options, keyword)).require(names, keyword)
         for keyword in ("series", "time"):
-            match_columns(filter(None, [getattr(options, keyword)]), names, keyword)
+            ColumnSelector(list(filter(None, [getattr(options, keyword)]))).require(names, keyword)
         follow_rules_of_sources(options, source, self._base)
         make_splitter(source, split_columns(source, options), options, self._base)
         try:

@@ -18,19 +18,22 @@ from .._format.validation import is_inside_folder, read_manifest
 from .._media.media_type import BadMedia
 from .._notes import Note
 from .._options.checks import progress_bar
-from .._options.convert import Options, picks
+from .._options.convert import Options
 from .._options.keywords import Path
+from .._options.selector import ColumnSelector
 from .._options.values import raw_types
 from .._progress import ProgressBar
-from .._sources.adapted import SplitsSource
-from .._sources.base import Scan, Source
-from .._sources.discovery.discover import open_tfrecord_files
-from .._sources.discovery.paths import find_files, names_below, natural_key
-from .._sources.discovery.split_names import split_in
+from .._sources.combine.adapted import SplitsSource
+from .._sources.discovery.data_files import data_files
+from .._sources.discovery.paths import list_files, names_below, natural_key
+from .._sources.discovery.split_names import innermost_split
+from .._sources.discovery.tfrecords import compression_of, tfrecords_among
 from .._sources.formats.images.checks import CheckedImages
-from .._sources.formats.tfrecord.files import compression_of, tfrecords_among
 from .._sources.formats.tfrecord.scan import chunks
 from .._sources.formats.tfrecord.source import TFRecordFile, bytes_of_gaps, tfrecord_files, unreadable
+from .._sources.opening.open_sources import open_tfrecord_files
+from .._sources.scan import Scan
+from .._sources.source import Source
 from .._storage import Entry, Location, locate
 from .._threads import ordered_map, usable_cores
 from .._writer.column_plan import Schema
@@ -122,8 +125,8 @@ def _with_earlier_options(options: Options, earlier: Manifest) -> Options:
     earlier_options = earlier.runs[-1]["options"] if earlier.runs else {}
     return replace(
         options,
-        label=options.label or tuple(name for name in earlier.labels if not picks(options.id, name)),
-        id=options.id or tuple(name for name in earlier.ids if not picks(options.label, name)),
+        label=options.label or tuple(name for name in earlier.labels if not ColumnSelector(options.id).may_pick(name)),
+        id=options.id or tuple(name for name in earlier.ids if not ColumnSelector(options.label).may_pick(name)),
         raw=options.raw or Options.parse(raw=earlier_options.get("raw")).raw,
         image=options.image or tuple(feature.name for feature in earlier.features if feature.media),
         channel_axis=options.channel_axis
@@ -131,19 +134,13 @@ def _with_earlier_options(options: Options, earlier: Manifest) -> Options:
     )
 
 
-def _named_split(path: str) -> str | None:
-    """Return the split that the innermost such name in a path stands for."""
-    names = filter(None, map(split_in, reversed(path.split("/"))))
-    return next((split for split, _ in names), None)
-
-
 def _files_of_other_splits(folder: Location, chosen: list[Entry], earlier: Manifest) -> list[Entry]:
     """Return the files of an earlier index that stay, since they are named for other splits than the chosen ones."""
-    chosen_splits = {_named_split("/".join(names_below(entry, folder))) for entry in chosen}
+    chosen_splits = {innermost_split("/".join(names_below(entry, folder))) for entry in chosen}
     if None in chosen_splits:
         return []
     paths = [shard.path for split in earlier.splits.values() for shard in split.shards]
-    staying = [folder / path for path in paths if _named_split(path) not in chosen_splits]
+    staying = [folder / path for path in paths if innermost_split(path) not in chosen_splits]
     return list(filter(None, folder.each(lambda file: file.entry(), staying)))
 
 
@@ -151,7 +148,7 @@ def _members_by_split(source: Source, folder: Location, entries: list[Entry], op
     files = source.members[0] if isinstance(source, CheckedImages) else source
     if isinstance(files, SplitsSource):
         return files.by_split
-    splits = {_named_split("/".join(names_below(entry, folder))) for entry in entries}
+    splits = {innermost_split("/".join(names_below(entry, folder))) for entry in entries}
     if len(splits) == 1 and not options.merges_splits:
         return {splits.pop() or "train": [files]}
     return {"train": [files]}
@@ -203,7 +200,7 @@ def _index_file(
 ) -> tuple[Shard, Totals]:
     (split, file), entries, totals = job, ShardIndex(), Totals()
     decoder = Decoder(schema.features, [feature.name for feature in schema.features])
-    step = max(1, 4 * Scan(frozenset()).part_bytes // max(1, bytes_of_gaps(schema.features)))
+    step = max(1, 4 * Scan(frozenset()).piece_bytes // max(1, bytes_of_gaps(schema.features)))
     for chunk in chunks(file.location, "none", file.size_bytes):
         records, blocks = chunk.records, make_blocks(chunk.records, Options().shard_bytes, "none")
         entries.add(blocks, offsets_of(blocks.stored_bytes), 0, len(blocks.rows))
@@ -248,7 +245,8 @@ class _StagedIndexes:
 
 
 def run_index(given: Location, options: Options, bar: ProgressBar) -> Manifest:
-    folder, entries, notes = find_files(given, None, "tfrecord")
+    folder, all_entries = list_files(given, None)
+    entries, notes = data_files(given, folder, all_entries, "tfrecord")
     with folder.lock() as check_lock, closing(bar):
         earlier = _check_folder(folder, tfrecords_among(entries))
         for own in (folder, folder / INDEX_FOLDER):

@@ -19,7 +19,8 @@ from .._format.schema import Feature
 from .._notes import Note
 from .._options.convert import Options
 from .._progress import Progress
-from .._sources.base import Columns, ReadAs, Scan, Source
+from .._sources.scan import ReadAs, Scan, WantedColumns
+from .._sources.source import Source
 from .._writer.column_plan import ColumnPlan, Schema
 from .._writer.encoding.column_steps import key_column
 from .._writer.journal import Journal
@@ -36,13 +37,13 @@ from .selection import Selection
 class _Surveyor:
     """Infers the types of a chunk's columns, and counts the rows of each class that the splitter has to draw."""
 
-    columns: Columns
+    columns: WantedColumns
     splitter: Splitter = Splitter()
     #: How to read the columns that the splitter looks at. None until their types are known.
     split_columns: dict[str, tuple[ColumnPlan, ReadAs]] | None = None
 
     def __call__(self, chunk: Chunk) -> tuple[Types, dict[str, int]]:
-        batches = [part.infer(self.columns).without_masked_rows() for part in chunk.parts]
+        batches = [piece.read(self.columns, types_only=True).without_masked_rows() for piece in chunk.pieces]
         types = reduce(merge_types, ({name: batch.infer(name) for name in self.columns} for batch in batches))
         rows = sum(batch.rows for batch in batches)
         if self.split_columns is None or not rows:
@@ -93,7 +94,7 @@ class Inference:
         self.is_surveyed, self._class_rows = False, None
         if any(self._source.types[name].refusal for name in self.scan.columns):  # What a header refuses is never read.
             resolve(self._selection, self._source.types, {}, self._options)
-        self._types = self._runner.call(_first_types, self._source, self.scan)
+        self._types = self._runner.call(_first_types, self._source, self._preliminary_scan)
         try:
             self._decide()
         except AmbiguousType:
@@ -123,7 +124,9 @@ class Inference:
 
         def class_counts() -> Iterator[dict[str, int]]:
             classes = set[str]()
-            with closing(self._runner.map(surveyor, self._runner.chunks(self._source, self.scan))) as results:
+            with closing(
+                self._runner.map(surveyor, self._runner.chunks(self._source, self._preliminary_scan))
+            ) as results:
                 for source_bytes, (types, counts) in results:
                     self._types = merge_types(self._types, types)
                     classes.update(counts)
@@ -148,7 +151,7 @@ class Inference:
         return {name: (self.schema.columns[name], self.columns[name]) for name in names}
 
     @property
-    def columns(self) -> Columns:
+    def columns(self) -> WantedColumns:
         """What to ask the sources for."""
         formats = {name: parsing.format for name, parsing in self._parsings.items()}
         return {name: ReadAs(plan.target, formats.get(name)) for name, plan in self.schema.columns.items()}
@@ -157,18 +160,22 @@ class Inference:
     def splitter(self) -> Splitter:
         return self._splitter if self._class_rows is None else self._splitter.counted(self._class_rows)
 
-    def chunks(self) -> Iterator[Chunk]:
+    @property
+    def _preliminary_scan(self) -> Scan:
+        return replace(self.scan, is_preliminary=True)
+
+    def chunks(self, *, is_preliminary: bool = False) -> Iterator[Chunk]:
         before = rows_before_each_chunk(self._journal) if self._journal and self._class_rows else iter(())
-        chunks = self._runner.chunks(self._source, self.scan)
+        chunks = self._runner.chunks(self._source, replace(self.scan, is_preliminary=is_preliminary))
         return (replace(chunk, placement=Placement(next(before, {}))) for chunk in chunks)
 
     def chunk_rows(self) -> list[int] | None:
         """The rows of each chunk, if the sources know them without being read."""
         rows = []
         for chunk in self._runner.chunks(self._source, self.scan):
-            if any(part.rows is None for part in chunk.parts):
+            if any(piece.rows is None for piece in chunk.pieces):
                 return None
-            rows.append(sum(part.rows or 0 for part in chunk.parts))
+            rows.append(sum(piece.rows or 0 for piece in chunk.pieces))
         return rows
 
     def least_bytes(self) -> int:

@@ -11,11 +11,13 @@ from .._format.names import SPLIT_COLUMN
 from .._format.run import Run
 from .._format.split_rule import SplitRule
 from .._notes import Note
-from .._options.convert import Options, picks
-from .._sources.adapted import AdaptedSource
-from .._sources.base import Source
-from .._sources.discovery.discover import Given, Inputs, open_sources
-from .._sources.text_times import DatedSource, holds_text
+from .._options.convert import Options
+from .._options.earlier import EarlierDataset
+from .._sources.combine.adapted import AdaptedSource
+from .._sources.opening.named import NamedSource
+from .._sources.opening.open_sources import Inputs, open_sources
+from .._sources.opening.text_times import DatedSource, holds_text
+from .._sources.source import Source
 from .._storage import Location
 from .._writer.column_plan import Schema
 from .._writer.totals import Totals
@@ -32,7 +34,7 @@ _ASSUMED = ("encoding", "decimal")
 
 
 def open_selected(
-    given: list[Given], asked: Options, base: Manifest | None, output: Location | None, runner: LocalRunner
+    given: list[NamedSource], asked: Options, base: Manifest | None, output: Location | None, runner: LocalRunner
 ) -> tuple[Inputs, Selection, Options]:
     """Open the sources with the options that they inherit, and choose their columns."""
 
@@ -42,7 +44,7 @@ def open_selected(
             inputs.source.types = {f.name: InferredType() for f in base.features if f.is_optional} | inputs.source.types
         inputs = replace(inputs, source=_named_as_stored(inputs.source, given, base))
         time = options.time or (base and base.time)
-        if time and holds_text(inputs.source, time) and not picks([spec for spec, _ in options.dtype], time):
+        if time and holds_text(inputs.source, time) and not options.has_dtype_for(time):
             inputs = replace(inputs, source=runner.call(DatedSource, inputs.source, time, options.date_format))
         options = follow_rules_of_sources(options, inputs.source, base)
         selection = select(inputs.source, options, base)
@@ -93,23 +95,38 @@ def _inherit(options: Options, base: Manifest | None, names: tuple[str, ...]) ->
             )
         options = replace(options, compression=compression)
     stored = Options.parse(**{name: earlier[name] for name in (*names, *_ASSUMED) if name in earlier})
-    sources = [facts for run in base.runs for facts in run["sources"]]
-    assumed: dict = next((dict(facts["assumed"]) for facts in sources if "assumed" in facts), {})
-    if stored.decimal:  # One that was given holds for any delimiter.
-        assumed.pop("delimiter", None)
-    elif "decimal" not in assumed and (comma := next((f for f in sources if f.get("decimal") == ","), None)):
-        assumed |= {key: comma[key] for key in ("decimal", "delimiter")}
-    assumed |= {name: value for name in _ASSUMED if (value := getattr(stored, name))}
-    if any(facts.get("format") == "hdf5" and not facts.get("unpacked") for facts in sources):
-        assumed["packed_hdf5"] = True
-    unset = [name for name in names if getattr(options, name) in (None, ())]
-    assumed["inherited"] = unset
-    if images := [feature.name for feature in base.features if feature.media]:
-        assumed |= {"images": images, "labels": base.labels, "features": [feature.name for feature in base.features]}
-    return replace(options, assumed=assumed, **{name: getattr(stored, name) for name in unset})
+    unset = tuple(name for name in names if getattr(options, name) in (None, ()))
+    inherited = {name: getattr(stored, name) for name in unset}
+    return replace(options, earlier=_describe_earlier(base, stored, unset), **inherited)
 
 
-def _named_as_stored(source: Source, given: list[Given], base: Manifest | None) -> Source:
+def _describe_earlier(base: Manifest, stored: Options, inherited_options: tuple[str, ...]) -> EarlierDataset:
+    """Return what readers need to know of `base`. `stored` are the options that were given for its sources."""
+    sources = [source for run in base._runs for source in run.sources]
+    # A dataset that was itself made like another recorded what it assumed.
+    assumed: dict[str, str] = next((source["assumed"] for source in sources if "assumed" in source), {})
+    decimal = assumed.get("decimal")
+    delimiter = assumed.get("delimiter")
+    with_decimal_comma = [source for source in sources if source.get("decimal") == ","]
+    if stored.decimal:  # A mark that the user gave holds for any delimiter.
+        decimal = stored.decimal
+        delimiter = None
+    elif decimal is None and with_decimal_comma:
+        decimal = ","
+        delimiter = with_decimal_comma[0]["delimiter"]
+    return EarlierDataset(
+        encoding=stored.encoding or assumed.get("encoding"),
+        decimal=decimal,
+        delimiter=delimiter,
+        inherited_options=inherited_options,
+        has_packed_hdf5=any(source.get("format") == "hdf5" and not source.get("unpacked") for source in sources),
+        features=tuple(feature.name for feature in base.features),
+        labels=base.labels,
+        media=tuple(feature.name for feature in base.features if feature.media),
+    )
+
+
+def _named_as_stored(source: Source, given: list[NamedSource], base: Manifest | None) -> Source:
     """A lone unnamed array can only be the dataset's lone input: test_x.npy stands for train_x."""
     if base is None or not source.is_array or given[0].name or len(base.inputs) != 1:
         return source

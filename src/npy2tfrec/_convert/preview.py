@@ -10,10 +10,10 @@ from .._errors import SourceError
 from .._format.schema import Feature
 from .._format.validation import read_manifest
 from .._options.convert import Options
-from .._sources.base import PartTooLarge
-from .._sources.discovery.discover import parse_sources
 from .._sources.formats.tfrecord.description import feature_description
 from .._sources.formats.tfrecord.source import tfrecord_files
+from .._sources.opening.named import parse_sources
+from .._sources.scan import PieceTooLarge
 from .._writer.encoding.encoder import ChunkEncoder, Encoded
 from .._writer.manifest.run_record import notes_of
 from .._writer.splitting.splitter import Placement, Splitter
@@ -49,7 +49,7 @@ def preview(sources: Any, options: Options) -> Preview:
     inference = Inference(source, selection, splitter, options, runner, lambda *_: None, None)
     try:
         inference.begin()
-    except PartTooLarge:
+    except PieceTooLarge:
         inference.scan = replace(inference.scan, measure_rows=True)
         inference.begin()
     schema = inference.schema

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 from .._options.convert import Options
 from .._progress import Progress
-from .._sources.base import Columns, Scan, Source
+from .._sources.scan import Scan, WantedColumns
+from .._sources.source import Source
 from .._threads import usable_cores
 from .._writer.writer import ChunkWriter, Job, ReorderingWriter, Written
 from .chunks import Chunk, Resources, chunks_of, map_chunks
@@ -15,7 +16,7 @@ Result = TypeVar("Result")
 
 
 def feed(
-    writer: ChunkWriter, chunks: Iterable[Chunk], columns: Columns, resources: Resources, progress: Progress
+    writer: ChunkWriter, chunks: Iterable[Chunk], columns: WantedColumns, resources: Resources, progress: Progress
 ) -> Written:
     """Chunks are read and encoded on threads, and handed to the writer in order."""
 
@@ -54,7 +55,7 @@ class LocalRunner:
         return map_chunks(function, chunks, self._resources)
 
     def write(
-        self, job: Job, chunks: Iterable[Chunk], columns: Columns, source_bytes: int, progress: Progress
+        self, job: Job, chunks: Iterable[Chunk], columns: WantedColumns, source_bytes: int, progress: Progress
     ) -> Written:
         def reordered(share: float) -> None:
             progress("Shuffling" if job.shuffle else "Sorting", share * source_bytes)

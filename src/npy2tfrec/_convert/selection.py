@@ -1,6 +1,6 @@
 """Which columns a conversion reads and what part each plays. This needs only their names, not their types."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -10,9 +10,11 @@ from .._format.names import SPLIT_COLUMN, is_fold
 from .._format.schema import MAX_CHANNELS, NO_CHANNELS, Feature
 from .._notes import Note
 from .._options.allow import Check
-from .._options.convert import Options, matches
+from .._options.convert import Options
+from .._options.selector import ColumnSelector
 from .._options.values import channel_axes
-from .._sources.base import Scan, Source
+from .._sources.scan import Scan
+from .._sources.source import Source
 
 PACK_FORM = either("NAME=COLS", '{"name": columns}')
 _DRAWN_INTO_FOLDS = ("train", "val", "valid", "validation")
@@ -81,29 +83,12 @@ class Selection:
         return Scan(frozenset(self.columns).union(filter(None, self.split_columns)), overhead, self.type_overrides)
 
 
-def match_columns(specs: Iterable[str], names: Collection[str], keyword: str) -> list[str]:
-    """The names that comma lists of names and globs pick, in the order of `names`."""
-    known, chosen = set(names), set[str]()
-    for spec in specs:
-        for pattern in [spec] if spec in known else spec.split(","):
-            pattern = pattern if pattern in known else pattern.strip()
-            found = [pattern] if pattern in known else [name for name in names if matches(pattern, name)]
-            if not found and pattern.strip("/"):  # An HDF5 path may start at the root, or name a group.
-                found = [name for name in names if f"{name}/".startswith(f"{pattern.strip('/')}/")]
-            if not found:
-                raise UsageError(
-                    f"{option(keyword)}: there is no column {quoted(pattern)}.", suggestion(pattern, names)
-                )
-            chosen.update(found)
-    return [name for name in names if name in chosen]
-
-
 def with_channel_axes(features: Collection[Feature], options: Options) -> list[Feature]:
     """Return the features with the channel axes that the options give them."""
     names = [feature.name for feature in features]
     axes: dict[str, int | str] = {}
     for spec, axis in channel_axes(options.channel_axis).items():
-        axes |= dict.fromkeys(match_columns([spec], names, "channel_axis"), axis)
+        axes |= dict.fromkeys(ColumnSelector([spec]).require(names, "channel_axis"), axis)
     return [replace(f, channel_axis=_checked_axis(f, axes[f.name])) if f.name in axes else f for f in features]
 
 
@@ -195,16 +180,16 @@ def select(source: Source, options: Options, base: Manifest | None) -> Selection
 def _select(source: Source, options: Options, base: Manifest | None) -> Selection:
     names = [name for name in source.types if name != SPLIT_COLUMN]
     deciding = split_columns(source, options)
-    dropped = set(match_columns(options.drop, names, "drop"))
-    wanted = set(match_columns(options.select, names, "select") if options.select else names) - dropped
+    dropped = set(ColumnSelector(options.drop).require(names, "drop"))
+    wanted = set(ColumnSelector(options.select).require(names, "select") if options.select else names) - dropped
     if options.split_column and not options.select:
         wanted.discard(options.split_column)
     if base is not None:
         return _select_stored(source, options, base, names, wanted, deciding)
-    match_columns(options.array, names, "array")  # No one file can tell that a name is wrong.
+    ColumnSelector(options.array).require(names, "array")  # No one file can tell that a name is wrong.
     known = [*names, *(name for name, _ in options.pack if name not in source.types)]
-    labels = [name for spec in options.label for name in match_columns([spec], known, "label")]
-    ids = match_columns(options.id, known, "id")
+    labels = [name for spec in options.label for name in ColumnSelector([spec]).require(known, "label")]
+    ids = ColumnSelector(options.id).require(known, "id")
     if clash := [name for name in labels + ids if name in dropped or (name in labels and name in ids)]:
         raise UsageError(f"{quoted(clash[0])} can be only one of label, id and dropped.")
     position = list(filter(None, [options.series, options.time]))
@@ -214,7 +199,7 @@ def _select(source: Source, options: Options, base: Manifest | None) -> Selectio
     columns = [name for name in names if name in wanted]
     if not columns:
         raise UsageError("No column is left to convert.", f"Check {option('select')} and {option('drop')}.")
-    categorical = match_columns(options.categorical, columns, "categorical")
+    categorical = ColumnSelector(options.categorical).require(columns, "categorical")
     packs, open_pack = _packs(options, columns, [*labels, *ids, *categorical, *position])
     packed = {name for pack, members in packs.items() if pack != open_pack for name in members}
     stored = [*(name for name in columns if name not in packs), *packs]
@@ -224,8 +209,10 @@ def _select(source: Source, options: Options, base: Manifest | None) -> Selectio
         ids,
         packs,
         open_pack,
-        {name: dtype for spec, dtype in options.dtype for name in match_columns([spec], stored, "dtype")},
-        match_columns(options.one_hot, [name for name in stored if name not in packed or name in packs], "one_hot"),
+        {name: dtype for spec, dtype in options.dtype for name in ColumnSelector([spec]).require(stored, "dtype")},
+        ColumnSelector(options.one_hot).require(
+            [name for name in stored if name not in packed or name in packs], "one_hot"
+        ),
         deciding,
         [name for name in names if name not in wanted],
         categorical=categorical,
@@ -236,7 +223,7 @@ def _packs(options: Options, columns: list[str], roles: list[str]) -> tuple[dict
     packs: dict[str, list[str]] = {}
     taken = set(roles)
     for name, specs in sorted(options.pack, key=lambda pack: not pack[1]):
-        members = match_columns(specs, columns, "pack") if specs else columns
+        members = ColumnSelector(specs).require(columns, "pack") if specs else columns
         named = {part.strip() for spec in specs for part in (spec, *spec.split(","))}
         if clash := [member for member in members if member in taken and member in named]:
             raise UsageError(
@@ -301,21 +288,23 @@ def _check_repeated_options(options: Options, base: Manifest) -> None:
     features = {feature.name: feature for feature in base.features}
     dtypes = {n: f.one_hot_dtype or f.dtype for f in base.features for n in (f.name, *(f.members or ()))}
     agrees = {
-        "label": lambda: set(match_columns(options.label, features, "label")) == set(base.labels),
-        "id": lambda: set(match_columns(options.id, features, "id")) <= set(base.ids),
+        "label": lambda: set(ColumnSelector(options.label).require(features, "label")) == set(base.labels),
+        "id": lambda: set(ColumnSelector(options.id).require(features, "id")) <= set(base.ids),
         "pack": lambda: all(name in features and features[name].members for name, _ in options.pack),
         "dtype": lambda: all(
-            dtypes[n] == dtype for spec, dtype in options.dtype for n in match_columns([spec], dtypes, "dtype")
+            dtypes[n] == dtype for spec, dtype in options.dtype for n in ColumnSelector([spec]).require(dtypes, "dtype")
         ),
         "categorical": lambda: all(
-            features[n].categorical for n in match_columns(options.categorical, features, "categorical")
+            features[n].categorical for n in ColumnSelector(options.categorical).require(features, "categorical")
         ),
         "channel_axis": lambda: with_channel_axes(base.features, options) == list(base.features),
         "series": lambda: options.series == base.series,
         "time": lambda: base.time in (None, options.time),
         "folds": lambda: options.folds == len(base._profile.folds),
         "float32": lambda: all(dtype != "float64" or name == base.time for name, dtype in dtypes.items()),
-        "one_hot": lambda: all(features[name].classes for name in match_columns(options.one_hot, features, "one_hot")),
+        "one_hot": lambda: all(
+            features[name].classes for name in ColumnSelector(options.one_hot).require(features, "one_hot")
+        ),
     }
     for name, check in agrees.items():
         if getattr(options, name) and not check():

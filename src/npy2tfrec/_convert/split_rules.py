@@ -7,7 +7,7 @@ from .._format.manifest import Manifest
 from .._format.split_rule import SplitRule
 from .._options.allow import Check
 from .._options.convert import Options
-from .._sources.base import Source
+from .._sources.source import Source
 from .._store.shards.adjacency import how_scattered
 from .selection import redrawn_splits
 

@@ -10,8 +10,8 @@ from .._format.schema import Feature
 from .._format.split_rule import SplitRule
 from .._options.allow import Check
 from .._options.convert import Options
-from .._sources.base import Source
 from .._sources.discovery.split_names import split_in
+from .._sources.source import Source
 from .._writer.splitting.classes import NO_CLASS, class_name
 from .._writer.splitting.splitter import SplitHistory, Splitter
 from .selection import SplitColumns, redrawn_splits

@@ -12,7 +12,7 @@ from .._notes import Note
 from .._options.checks import progress_bar
 from .._options.convert import Options
 from .._options.keywords import Path, with_options
-from .._sources.discovery.discover import Given
+from .._sources.opening.named import NamedSource
 from .._storage import locate
 from .conversion import check_local, conversion
 
@@ -101,7 +101,7 @@ class Writer:
             raise SourceError(
                 f"The Writer of {self._folder} was given no rows.", "Call write() or write_batch() first."
             )
-        self._manifest = self._conversion.run([Given(None, self._spool)], stacklevel=5)
+        self._manifest = self._conversion.run([NamedSource(None, self._spool)], stacklevel=5)
         self._is_open = False
         self._closers.close()
 

@@ -12,8 +12,9 @@ from .._format.split_rule import SplitRule
 from .._options.allow import Check
 from .._options.convert import Options
 from .._progress import Progress
-from .._sources.base import Columns, PartTooLarge, Source
-from .._sources.text_times import may_hold_dates, newest_first_column
+from .._sources.opening.text_times import may_hold_dates, newest_first_column
+from .._sources.scan import PieceTooLarge, WantedColumns
+from .._sources.source import Source
 from .._storage import Location
 from .._writer.column_plan import Schema
 from .._writer.encoding.encoder import ChunkEncoder
@@ -38,7 +39,7 @@ class Outcome:
 
     job: Job
     written: Written
-    columns: Columns
+    columns: WantedColumns
     #: It is empty if the rows were placed as they came.
     plan: Plan
     #: The rule that the dataset has after this run.
@@ -67,6 +68,8 @@ class Writing:
         self._runner = runner
         self._progress = progress
         self._is_ordered_on_request = is_ordered_on_request
+        #: It is checked once for each fresh start, since the shards of an earlier attempt have taken some of it.
+        self._must_check_free_space = False
         self._splitter = make_splitter(source, selection.split_columns, options, base)
         rule = self._splitter.rule
         if rule and rule.key and rule.key_type and rule.key_type.is_text:
@@ -78,7 +81,7 @@ class Writing:
             self._source, self._selection, self._splitter, self._options, self._runner, self._progress, output.journal
         )
         saved = output.journal.read("plan")
-        prepare: Callable[[], None] = partial(self._begin, inference, output)
+        prepare: Callable[[], None] = partial(self._begin, inference)
         if saved:
             prepare = partial(inference.restore, saved)
         while True:
@@ -90,18 +93,21 @@ class Writing:
                 if inference.is_surveyed:
                     raise SourceError(*mismatch._message) from None
                 prepare = inference.survey
-            except PartTooLarge:
+            except PieceTooLarge:
                 inference.scan = replace(inference.scan, measure_rows=True)
-                prepare = partial(self._begin, inference, output)
+                prepare = partial(self._begin, inference)
             output.journal.write("plan", None)  # It must not outlive the counts of classes that go with it.
 
-    def _begin(self, inference: Inference, output: Output) -> None:
+    def _begin(self, inference: Inference) -> None:
         inference.begin(is_planned=lambda schema: bool(self._needs(schema)))
+        self._must_check_free_space = True
+
+    def _check_free_space(self, inference: Inference, folder: Location) -> None:
         needed_bytes = 0 if self._options.drop_duplicates else inference.least_bytes()
-        free_bytes = output.folder.free_bytes()
+        free_bytes = folder.free_bytes()
         if needed_bytes > free_bytes:
             raise StorageError(
-                f"{output.folder} has {sized(free_bytes)} free, and the shards need at least {sized(needed_bytes)}.",
+                f"{folder} has {sized(free_bytes)} free, and the shards need at least {sized(needed_bytes)}.",
                 f"Free some space, choose another disk with {option('output')}, "
                 f"or try {option('compression', 'gzip')}.",
             )
@@ -116,7 +122,6 @@ class Writing:
         encoder = ChunkEncoder(inference.schema, inference.splitter, options.stats)
         check_group_unit_is_known(encoder.key_type, self._source, options, self._base)
         newest_first = self._newest_first_column(inference.schema)
-        chunks = inference.chunks()
         plan = Plan()
         needs = self._needs(inference.schema)
         if needs:
@@ -124,9 +129,13 @@ class Writing:
                 encoder, needs, inference.columns, shrinks_images=bool(needs.existing and options.resize)
             )
             self._progress("", 0)
+            chunks = inference.chunks(is_preliminary=True)
             plan = Planner(reader, options, scratch_folder).plan(self._runner, chunks, source_bytes, self._progress)
             encoder = replace(encoder, splitter=replace(self._splitter, planned_splits=plan.splits))
-            chunks = plan.with_places(inference.chunks())
+        if self._must_check_free_space:
+            self._must_check_free_space = False
+            self._check_free_space(inference, journal.folder)
+        chunks = plan.with_places(inference.chunks()) if needs else inference.chunks()
         compression = options.compression or "none"
         job = Job(
             encoder, journal, tag, options.shard_bytes, compression, options.shuffle, options.seed or 0, plan.time_range

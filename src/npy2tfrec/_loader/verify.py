@@ -14,8 +14,9 @@ from .._options.checks import checked, progress_bar, whole_number
 from .._options.keywords import Dataset
 from .._progress import ProgressBar
 from .._sources.discovery.completeness import missing_shards
-from .._sources.discovery.paths import find_files
-from .._sources.formats.tfrecord.files import are_tfrecords, compression_of
+from .._sources.discovery.data_files import data_files
+from .._sources.discovery.paths import list_files
+from .._sources.discovery.tfrecords import are_tfrecords, compression_of
 from .._sources.formats.tfrecord.scan import FileDamage, chunks, place_in_file
 from .._storage import Entry, Location, locate
 from .._store.shards.verify import Damage, Verification, verify_dataset
@@ -83,7 +84,8 @@ def _loose_files(path: Dataset) -> list[Entry]:
 
 
 def _find_loose_files(location: Location) -> list[Entry]:
-    root, entries, notes = find_files(location, None, "tfrecord")
+    root, all_entries = list_files(location, None)
+    entries, notes = data_files(location, root, all_entries, "tfrecord")
     entries = [entry for entry in entries if not _describes_shards(entry.location.name)]
     first = entries[0].location if entries else root
     if root == location and _has_our_indexes(root, first):

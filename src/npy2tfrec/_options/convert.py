@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any
@@ -13,6 +12,8 @@ from .._format.names import MAX_SPLITS, fold_name
 from .allow import Check, parse_allow
 from .checks import checked, positive_number, switch, unchecked, whole_number
 from .declaration import Declaration, Flag, declarations, declare
+from .earlier import EarlierDataset
+from .selector import ColumnSelector
 from .values import (
     parse_channel_axes,
     parse_delimiter,
@@ -298,8 +299,8 @@ class Options:
         shapes_output=False,
     )
 
-    #: This is not an option. It holds what an earlier run read with, for a reader to assume where a file does not tell.
-    assumed: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    #: This is not an option. It describes the dataset that is appended to, or that this one is to be like.
+    earlier: EarlierDataset | None = field(default=None, compare=False)
 
     @classmethod
     def parse(cls, **keywords: Any) -> Options:
@@ -366,7 +367,7 @@ class Options:
 
     def never_reads(self, column: str) -> bool:
         """Return whether a column is sure to be dropped whole, and no split or order depends on it."""
-        drop_patterns = [pattern for spec in self.drop for pattern in _patterns_in(spec)]
+        drop_patterns = ColumnSelector(self.drop).patterns
         keys = [key for key in (self.stratify, self.group, self.split_column, self.series, self.time) if key]
         if column in keys:
             return False
@@ -379,12 +380,16 @@ class Options:
 
     def stores(self, column: str) -> bool:
         """Return whether a column is sure to be stored, going by its name alone."""
-        is_selected = not self.select or picks((*self.select, *self.label, *self.id), column)
-        return is_selected and not picks(self.drop, column) and self.like is None
+        is_selected = not self.select or ColumnSelector((*self.select, *self.label, *self.id)).may_pick(column)
+        return is_selected and not ColumnSelector(self.drop).may_pick(column) and self.like is None
 
     def casts(self, column: str) -> bool:
         """Return whether a column's stored type may be fixed beforehand, by `dtype` or by the dataset appended to."""
-        return self.append or picks([spec for spec, _ in self.dtype], column)
+        return self.append or self.has_dtype_for(column)
+
+    def has_dtype_for(self, column: str) -> bool:
+        """Return whether `dtype` names a column."""
+        return ColumnSelector([spec for spec, _ in self.dtype]).may_pick(column)
 
     @property
     def has_shares(self) -> bool:
@@ -416,21 +421,3 @@ def _means_default(name: str, value: Any, declaration: Declaration) -> bool:
     if name == "select" and isinstance(value, list):
         return False
     return isinstance(value, tuple | list) and not value
-
-
-def _patterns_in(spec: str) -> list[str]:
-    """Return the items of a comma list, and also the whole of it, since a column's name may hold a comma."""
-    return [spec, *map(str.strip, spec.split(","))]
-
-
-def matches(pattern: str, column: str) -> bool:
-    """Return whether a pattern is a glob for the column, or is the name of its parent."""
-    return fnmatchcase(column, pattern) or column.startswith(f"{pattern}.")
-
-
-def picks(specs: Iterable[str], column: str, columns: Container[str] = ()) -> bool:
-    """Return whether comma lists of names and globs pick a column. The name of one of `columns` picks only that one."""
-    patterns = []
-    for spec in specs:
-        patterns += [spec] if spec in columns else _patterns_in(spec)
-    return any(pattern == column or (pattern not in columns and matches(pattern, column)) for pattern in patterns)

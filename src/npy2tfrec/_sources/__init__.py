@@ -1,1 +1,1 @@
-"""Inputs: one reader for each format, behind the protocol in `protocol.py`."""
+"""What a conversion reads. `source.py` has the contract, and `opening` turns the user's arguments into one source."""

@@ -1,139 +1,105 @@
-"""The file formats that we read. A new one is a module with a Source, and a line in FORMATS."""
+"""The formats that we read. A new one is a module in `formats/` with a `Source`, and a line in FORMATS."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
-from .._errors import SourceError, UsageError, option, quoted, suggestion
+from .._errors import UsageError, option, quoted, suggestion
 from .._notes import Note
-from .._options.convert import Options
-from .._storage import Entry
 
 if TYPE_CHECKING:  # The flags list the formats, and --help should not wait for NumPy.
-    from . import public
-    from .base import Source
-
-_COMPRESSED = (".gz", ".bz2", ".zst", ".xz", ".zip")
-_UNSUPPORTED = (
-    *(".json", ".xml", ".xls", ".xlsx", ".ods", ".mat", ".pkl", ".pickle"),
-    *(".pt", ".orc", ".avro", ".tar", ".tgz"),
-)
+    from .source import Source
 
 
 @dataclass(frozen=True)
 class Format:
-    #: "module:callable", imported on first use. It takes the file's entry, an array's name and the options.
-    opener: str
-    extensions: tuple[str, ...]
+    """How the files of one format are recognised and opened."""
+
+    name: str
+    #: The "module:callable" in `formats/` that opens them, which is imported on first use. See `unit`.
+    opener: str = ""
+    extensions: tuple[str, ...] = ()
+    #: The bytes that its files may start with.
     magic: tuple[bytes, ...] = ()
     #: In a folder of several formats, only those of the lowest rank are data. A notes.txt beside Parquet is no table.
     rank: int = 3
+    #: What the opener takes, before the name to give an array and the options:
+    #: - "file": one `Entry`. It returns a source.
+    #: - "group": the entries of all the files that must get their types together. It returns a source for each.
+    #: - "folder": a whole `FileSet`. It returns one source.
+    unit: Literal["file", "group", "folder"] = "file"
+    #: The class of a format that another package adds. It takes the place of `opener`.
+    plugin: "type[Source] | None" = None
+
+    def load_opener(self) -> Callable[..., Any]:
+        plugin = self.plugin
+        if plugin:
+            from .counted import CountedSource
+
+            return lambda entry, name, options: CountedSource(entry, plugin, self.name)
+        module, _, function = self.opener.partition(":")
+        return getattr(import_module(f".formats.{module}", __package__), function)
 
 
+#: The formats that `format=` can name. Those without extensions are recognised in `discovery/`.
 FORMATS = {
-    "npy": Format("arrays.npy:NpyFile", (".npy",), (b"\x93NUMPY",), 0),
-    "npz": Format("arrays.npz:open_npz", (".npz",), rank=0),
-    "parquet": Format("parquet:ParquetFile", (".parquet", ".pq", ".parq"), (b"PAR1\x15",), 0),
-    "csv": Format("csv.source:CsvFile", (".csv", ".tsv", ".tab", ".psv", ".txt", ".data", ".dat"), rank=1),
-    "jsonl": Format("jsonl:open_jsonl", (".jsonl", ".ndjson"), rank=2),
-    "arrow": Format("arrow_ipc:open_arrow", (".arrow", ".arrows", ".feather", ".ipc"), (b"ARROW1\0", b"\xff" * 4)),
-    "hdf5": Format("arrays.hdf5:open_hdf5", (".h5", ".hdf5", ".hdf", ".he5"), (b"\x89HDF\r\n\x1a\n",)),
-    "tfrecord": Format("tfrecord.source:open_alone", ()),  # Known by their content, before any is opened.
-    "images": Format("images.find:not_an_image", ()),  # So are these, by the folder as a whole.
+    format.name: format
+    for format in (
+        Format("npy", "arrays.npy:NpyFile", (".npy",), (b"\x93NUMPY",), rank=0),
+        Format("npz", "arrays.npz:open_npz", (".npz",), rank=0),
+        Format("parquet", "parquet:ParquetFile", (".parquet", ".pq", ".parq"), (b"PAR1\x15",), rank=0),
+        Format("csv", "csv.source:CsvFile", (".csv", ".tsv", ".tab", ".psv", ".txt", ".data", ".dat"), rank=1),
+        Format("jsonl", "jsonl:JsonLinesFile", (".jsonl", ".ndjson"), rank=2),
+        Format("arrow", "arrow_ipc:open_arrow", (".arrow", ".arrows", ".feather", ".ipc"), (b"ARROW1\0", b"\xff" * 4)),
+        Format("hdf5", "arrays.hdf5:open_hdf5", (".h5", ".hdf5", ".hdf", ".he5"), (b"\x89HDF\r\n\x1a\n",)),
+        Format("tfrecord", "tfrecord.source:open_tfrecords", unit="group"),
+        Format("images", "images.layouts:open_images", unit="folder"),
+    )
 }
+#: A dataset of our own. Only its manifest makes it one.
+DATASET = Format("dataset", "dataset:open_dataset", unit="folder")
 
 
 @cache
-def _plugins() -> "dict[str, type[public.Source]]":
-    """The formats that other packages add. They cannot replace ours, and a broken one does not stop the others."""
+def plugin_formats() -> dict[str, Format]:
+    """Return the formats that other packages add. They cannot replace ours, and a broken one does not stop others."""
     from importlib.metadata import entry_points
 
-    from .public import Source
-
-    found = {}
+    formats = {}
     for point in entry_points(group="npy2tfrec.sources"):
         try:
-            if not issubclass(kind := point.load(), Source):
-                raise TypeError("it is not a subclass of npy2tfrec.Source")
-            if isinstance(kind.extensions, str) or not all(one.startswith(".") for one in kind.extensions):
-                raise TypeError('its extensions are not a tuple such as (".fasta",)')
-            found[point.name.lower()] = kind
+            source_class = _checked_plugin(point.load())
         except Exception as error:
             Note(f"The plug-in {quoted(point.name)} ({point.value}) cannot be loaded: {error}.").warn(stacklevel=2)
-    return {name: kind for name, kind in found.items() if name not in FORMATS}
+            continue
+        name = point.name.lower()
+        if name not in FORMATS:
+            extensions = tuple(extension.lower() for extension in source_class.extensions)
+            formats[name] = Format(name, extensions=extensions, plugin=source_class)
+    return formats
 
 
-def split_name(file_name: str) -> tuple[str, str]:
-    """A file's stem, and its extension in lower case. That of a compressor is passed over."""
-    stem, dot, extension = file_name.rpartition(".")
-    if not stem:
-        return file_name, ""
-    extension = dot + extension.lower()
-    if extension in _COMPRESSED:
-        stem, inner = split_name(stem)
-        return stem, inner or ".csv"
-    return stem, extension
+def _checked_plugin(loaded: Any) -> "type[Source]":
+    from .source import Source
+
+    if not issubclass(loaded, Source):
+        raise TypeError("it is not a subclass of npy2tfrec.Source")
+    if isinstance(loaded.extensions, str) or not all(extension.startswith(".") for extension in loaded.extensions):
+        raise TypeError('its extensions are not a tuple such as (".fasta",)')
+    return loaded
 
 
-def format_by_name(file_name: str) -> str | None:
-    extension = split_name(file_name)[1]
-    if found := next((name for name, known in FORMATS.items() if extension in known.extensions), None):
-        return found
-    return _plugin_for(file_name) or _plugin_for(extension)
+def all_format_names() -> list[str]:
+    return [*FORMATS, *plugin_formats()]
 
 
-def _plugin_for(file_name: str) -> str | None:
-    """An extension may have several parts, as .nii.gz has."""
-    endings = ((name, ending.lower()) for name, kind in _plugins().items() for ending in kind.extensions)
-    return next((name for name, ending in endings if file_name.lower().endswith(ending)), None)
-
-
-def may_be_anything(file_name: str) -> bool:
-    """Whether its name leaves its format open."""
-    stem, extension = split_name(file_name)
-    is_only_compressed = extension == ".csv" and not file_name[len(stem) :].lower().startswith(".csv")
-    return is_only_compressed or extension in (".txt", ".data", ".dat") or not format_by_name(file_name)
-
-
-def rank_of(format: str) -> int:
-    return FORMATS[format].rank if format in FORMATS else Format.rank
-
-
-def _format_of(entry: Entry) -> str:
-    named = format_by_name(entry.location.name)
-    is_raw = named in ("arrow", "hdf5") or (named and named not in FORMATS and not _plugin_for(entry.location.name))
-    if is_raw and entry.location.name.lower().endswith(_COMPRESSED):
-        raise SourceError(
-            f"{entry.location} is compressed, and {named} files are read as they are.", "Unpack it first."
-        )
-    if named not in (None, "csv"):
-        return named
-    with entry.location.reader() as reader:
-        head = reader.view(0, 8).tobytes()
-    for name, known in FORMATS.items():
-        if head.startswith(known.magic):
-            return name
-    if (extension := split_name(entry.location.name)[1]) in _UNSUPPORTED:
-        raise SourceError(
-            f"{entry.location}: {extension} files are not supported.",
-            f"Save it as one of {', '.join([*FORMATS, *_plugins()])}. If it is one of those already, "
-            f"say which with {option('format')}.",
-        )
-    return "csv"
-
-
-def open_file(entry: Entry, name: str, options: Options) -> "Source":
-    if options.format is not None and options.format not in FORMATS and options.format not in _plugins():
+def format_named(name: str) -> Format:
+    """Return the format that `format=` names."""
+    format = FORMATS.get(name) or plugin_formats().get(name)
+    if format is None:
         raise UsageError(
-            f"{option('format')}: there is no format {quoted(options.format)}.",
-            suggestion(options.format, [*FORMATS, *_plugins()]),
+            f"{option('format')}: there is no format {quoted(name)}.", suggestion(name, all_format_names())
         )
-    if not entry.size_bytes and entry.location.entry():
-        raise SourceError(f"{entry.location} is empty: it has no rows.")
-    if (format := options.format or _format_of(entry)) not in FORMATS:
-        from .batched import BatchedFile
-
-        return BatchedFile(entry, _plugins()[format], format)
-    module, _, opener = FORMATS[format].opener.partition(":")
-    return getattr(import_module(f".formats.{module}", __package__), opener)(entry, name, options)
+    return format

@@ -209,7 +209,7 @@ def test_wide_decimals_name_the_cast():
 @pytest.mark.parametrize("distinct", [False, True])
 @pytest.mark.parametrize("options", [{}, {"split": "train=0.5,val=0.5", "ordered": True}])
 def test_parquet_rows_that_are_far_larger_than_the_rest_get_parts_of_their_own(monkeypatch, distinct, options):
-    monkeypatch.setattr("npy2tfrec._sources.formats.parquet.LARGEST_PART_BYTES", 1 << 20)
+    monkeypatch.setattr("npy2tfrec._sources.scan.LARGEST_PIECE_BYTES", 1 << 20)
     texts = ["a"] * 60_000 + [f"{n * distinct:05d}" * 1000 for n in range(3000)]
     pq.write_table(pa.table({"text": texts}), "t.parquet")
     np.save("n.npy", np.arange(len(texts)))

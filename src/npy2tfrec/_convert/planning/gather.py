@@ -11,7 +11,7 @@ from ..._columns.column import Column
 from ..._columns.times import are_known
 from ..._errors import SourceError, option, quoted
 from ..._format.manifest import Manifest
-from ..._sources.base import Columns
+from ..._sources.scan import WantedColumns
 from ..._store.scan import scan
 from ..._store.shards.store import ShardStore
 from ..._writer.encoding.column_steps import key_column
@@ -39,7 +39,7 @@ class KeyReader:
     encoder: ChunkEncoder
     needs: Needs
     #: How to read each column.
-    columns: Columns
+    columns: WantedColumns
     #: Whether images must be shrunk first, to be compared with stored ones.
     shrinks_images: bool
 
@@ -54,7 +54,7 @@ class KeyReader:
     def _reads_whole_rows(self) -> bool:
         return bool(self.needs.identity or self.needs.whole_row)
 
-    def _wanted(self) -> Columns:
+    def _wanted(self) -> WantedColumns:
         names = set(self.columns)
         if not self._reads_whole_rows:
             names = columns_needed(self.needs, self.encoder.schema.series).union(self.encoder.splitter.columns)

@@ -7,7 +7,7 @@ from ..._format.schema import Feature, identifying_features, time_columns
 from ..._format.split_rule import SplitRule
 from ..._options.allow import Check
 from ..._options.convert import Options
-from ..._sources.base import Source
+from ..._sources.source import Source
 from ..._writer.column_plan import Schema
 from ..._writer.splitting.splitter import Splitter
 from ..split_rules import binding_rule, groups_cannot_be_compared, must_compare_groups

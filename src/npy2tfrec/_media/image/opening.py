@@ -55,8 +55,17 @@ def check_image(data: bytes) -> tuple[ImageHeader, bool]:
     with open_image(data) as (image, header):
         # A JPEG is read to its end even at the smallest size.
         load_pixels(image, least_size=(1, 1))
-        has_more_frames = header.format != "JPEG" and getattr(image, "is_animated", False)
-        return header, has_more_frames
+        return header, _has_more_frames(image, header)
+
+
+def describe_frames(data: bytes) -> tuple[ImageHeader, bool]:
+    """Return what `check_image` does, without decoding the image."""
+    with open_image(data) as (image, header):
+        return header, _has_more_frames(image, header)
+
+
+def _has_more_frames(image: Any, header: ImageHeader) -> bool:
+    return header.format != "JPEG" and getattr(image, "is_animated", False)
 
 
 def is_stack(data: bytes) -> bool:

@@ -1,96 +1,99 @@
 """Patterns with {id} in them: each file is one row, and the files of one id are paired."""
 
+import re
 from collections.abc import Sequence
+from glob import escape
+from typing import NamedTuple
 
-import pyarrow as pa
-
-from ..._columns.batch import Remarks
-from ..._errors import SourceError, UsageError, counted, listed, quoted
-from ..._format.names import SPLIT_COLUMN
-from ..._options.allow import Check
+from ..._errors import SourceError, counted, listed
 from ..._options.convert import Options
 from ..._storage import Entry, Location
-from ..base import Columns, Report, Source
-from ..formats.arrays.row_files import RowFiles
-from ..formats.images.paths import is_image
-from ..formats.images.table import ImageTable, text_column
-from ..memory.objects import TableSource
-from ..zip import ZipSource
-from .paths import ID, below_common_folder, find_by_id, natural_key
-from .split_names import declared_splits, splits_note, splits_of
+from .paths import glob, names_below, natural_key, split_at_wildcard
+from .splits import splits_of_paired_files
+
+ID = "{id}"
+_ID_OR_WILDCARD = re.compile(rf"({re.escape(ID)}|\*+|\?)")
 
 
-class _Ids(TableSource):
-    """Each row's id, and perhaps its split. They come from the files' names, and so are no input of their own."""
+class PairedFiles(NamedTuple):
+    """The rows that some patterns give."""
 
-    def __init__(self, ids: list[str], splits: list[str]) -> None:
-        columns = {"id": text_column(ids)}
-        if splits:
-            columns[SPLIT_COLUMN] = text_column(splits)
-        super().__init__(pa.Table.from_arrays(list(columns.values()), list(columns)), "id", ids=("id",))
-        self.size_bytes = 0
-        self.splits = list(dict.fromkeys(splits))
-
-    def report(self, columns: Columns, remarks: Remarks) -> Report:
-        return Report([])
+    ids: list[str]
+    #: For each pattern, its file in each row.
+    files_by_pattern: list[list[Entry]]
+    #: The split of each row, or nothing if the files are not named for splits.
+    splits: list[str]
 
 
-def open_patterns(patterns: Sequence[tuple[str, Location]], options: Options, seen: list[Entry]) -> Source:
-    """Open patterns, each given with its feature's name, side by side. Their files are added to `seen`."""
-    ids, files_of_patterns = _paired_files([pattern for _, pattern in patterns])
-    members: list[Source] = []
-    for (name, pattern), files in zip(patterns, files_of_patterns, strict=True):
-        seen += files
-        if is_image(files[0]):
-            members.append(ImageTable(str(pattern), name, files))
-        else:
-            members.append(RowFiles(str(pattern), files, name))
-    splits = _splits_of_rows(files_of_patterns, options)
-    source = ZipSource([*members, _Ids(ids, splits)])
-    if splits:
-        source.notes = [splits_note(splits, patterns[0][1])]
-    return source
+def is_id_pattern(path: Location) -> bool:
+    return ID in path.path and not path.entry()
 
 
-def _paired_files(patterns: Sequence[Location]) -> tuple[list[str], list[list[Entry]]]:
-    """Return the ids in order, and each pattern's file for each id."""
-    found = [find_by_id(pattern) for pattern in patterns]
-    # Where {id}.npy and {id}_mask.npy share a folder, a file belongs to the pattern that explains more of it.
-    shortest: dict[Location, int] = {}
-    for key, entry in ((key, entry) for files in found for key, entry in files.items()):
-        shortest[entry.location] = min(len(key), shortest.get(entry.location, len(key)))
-    found = [{key: e for key, e in files.items() if len(key) == shortest[e.location]} for files in found]
-    ids = sorted(set().union(*found), key=natural_key)
-    for pattern, files in zip(patterns, found, strict=True):
-        orphans = [key for key in ids if key not in files]
-        if orphans:
-            partner = next(other[orphans[0]] for other in found if orphans[0] in other)
+def pair_files(patterns: Sequence[Location], options: Options) -> PairedFiles:
+    """Find the files of some patterns, in the natural order of their ids. Every id must have a file of each pattern."""
+    by_pattern = _each_file_once([_files_by_id(pattern) for pattern in patterns])
+    ids = sorted(set().union(*by_pattern), key=natural_key)
+    for pattern, files in zip(patterns, by_pattern, strict=True):
+        lacking = [row_id for row_id in ids if row_id not in files]
+        if lacking:
+            partner = next(others[lacking[0]] for others in by_pattern if lacking[0] in others)
             raise SourceError(
-                f"{partner.location} has no partner: {pattern.path.replace(ID, orphans[0])} does not exist.",
-                f"{pattern} lacks {counted(len(orphans), 'id')}: {listed(orphans)}. Add or remove those files.",
+                f"{partner.location} has no partner: {pattern.path.replace(ID, lacking[0])} does not exist.",
+                f"{pattern} lacks {counted(len(lacking), 'id')}: {listed(lacking)}. Add or remove those files.",
             )
-    return ids, [[files[key] for key in ids] for files in found]
+    files_by_pattern = [[files[row_id] for row_id in ids] for files in by_pattern]
+    return PairedFiles(ids, files_by_pattern, splits_of_paired_files(files_by_pattern, options))
 
 
-def _splits_of_files(files: Sequence[Entry], options: Options) -> list[str]:
-    """An id may hold a word such as "test" by chance, so the files' own names count only if all have one."""
-    locations = [file.location for file in files]
-    paths = below_common_folder(locations)
-    if None in splits_of(paths):
-        paths = [path.rpartition("/")[0] for path in paths]
-    return declared_splits(paths, locations, options)
+def _each_file_once(by_pattern: list[dict[str, Entry]]) -> list[dict[str, Entry]]:
+    """Give a file that several patterns match, as {id}.npy and {id}_mask.npy may, to the one with its shortest id."""
+    shortest: dict[Location, int] = {}
+    for files in by_pattern:
+        for row_id, entry in files.items():
+            shortest[entry.location] = min(len(row_id), shortest.get(entry.location, len(row_id)))
+    return [
+        {row_id: entry for row_id, entry in files.items() if len(row_id) == shortest[entry.location]}
+        for files in by_pattern
+    ]
 
 
-def _splits_of_rows(files_of_patterns: list[list[Entry]], options: Options) -> list[str]:
-    """Return each row's split, or nothing if no pattern's files are named for splits."""
-    agreed: list[str] = []
-    for files in files_of_patterns:
-        splits = _splits_of_files(files, options)
-        for file, split, partners_split in zip(files, splits, agreed, strict=False):
-            if split != partners_split:
-                raise UsageError(
-                    f"{file.location} is in the split {quoted(split)}, and its partner in {quoted(partners_split)}.",
-                    f"Move one of them, or ignore the splits with {Check.DECLARED_SPLITS.override}.",
-                )
-        agreed = agreed or splits
-    return agreed
+def _files_by_id(pattern: Location) -> dict[str, Entry]:
+    """Return a pattern's files. Where wildcards let several files have one id, what they matched is a part of it."""
+    root, names = split_at_wildcard(pattern, re.escape(ID))
+    if root.entry() is None:  # Otherwise a * or ? before the id is a part of a folder's name.
+        root, names = split_at_wildcard(pattern, rf"{re.escape(ID)}|[*?]")
+    matcher = _path_matcher(names)
+    matches = []
+    for entry in glob(root, list(map(_as_glob, names))):
+        match = matcher.fullmatch("/".join(names_below(entry, root)) + "/")
+        if match:
+            matches.append((match, entry))
+    if not matches:
+        raise SourceError(f"{pattern} matches no files.", "Check the path, and put it in quotes.")
+    by_id = {match["id"]: entry for match, entry in matches}
+    if len(by_id) == len(matches):
+        return by_id
+    return {"/".join(group.strip("/") for group in match.groups()): entry for match, entry in matches}
+
+
+def _as_glob(name: str) -> str:
+    """Return one name of a pattern as a glob, in which brackets are only text."""
+    pieces = _ID_OR_WILDCARD.split(name)  # Text and wildcards take turns.
+    pieces[::2] = map(escape, pieces[::2])
+    return "".join(pieces).replace(ID, "*")
+
+
+def _path_matcher(names: list[str]) -> re.Pattern[str]:
+    """Return an expression for the paths of a pattern, with a slash after each name and a group for each wildcard."""
+    groups = {ID: ID, "?": "([^/])"}
+    expression = ""
+    for name in names:
+        if name == "**":
+            expression += "((?:[^/]+/)*)"
+            continue
+        pieces = _ID_OR_WILDCARD.split(name)
+        pieces[::2] = map(re.escape, pieces[::2])
+        pieces[1::2] = [groups.get(wildcard, "([^/]*)") for wildcard in pieces[1::2]]
+        expression += "".join(pieces) + "/"
+    # A later {id} must match what the first one did.
+    return re.compile(expression.replace(ID, "(?P<id>[^/]+)", 1).replace(ID, "(?P=id)"), re.DOTALL)

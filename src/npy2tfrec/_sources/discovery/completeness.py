@@ -1,22 +1,18 @@
-"""Refusing a set of files that is only a part of the data: numbered shards with some missing, and files passed over."""
+"""Refusing a set of files that is only a part of the data, since some shards are missing or empty."""
 
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 
-from ..._errors import Npy2TfrecError, SourceError, counted, listed
-from ..._format.names import SPLIT_COLUMN
+from ..._errors import SourceError, counted
 from ..._options.allow import Check
 from ..._options.convert import Options
 from ..._storage import Entry, Location
-from ..base import Source
-from ..registry import format_by_name, open_file, split_name
+from .file_formats import format_by_name
 
 # As in train-00003-of-00012.parquet. Hugging Face adds a hash that differs from file to file.
 _NUMBERED = re.compile(r"(.*?)(\d+)[-_]of[-_](\d+)(?:-[0-9a-f]{8,})?(\D*)", re.DOTALL)
 # A writer of these leaves at least a header, even for no rows.
 _NEVER_EMPTY = ("npy", "npz", "parquet", "arrow", "hdf5")
-_MOST_FILES_TRIED = 20
 
 
 def missing_shards(files: Iterable[Location]) -> dict[str, int]:
@@ -40,51 +36,8 @@ def check_no_shard_is_missing(entries: Sequence[Entry], options: Options) -> Non
         raise SourceError(f"Going by their names, {', '.join(list(lacking)[:3])} lack {files}.", hint)
     for entry in entries:
         file = entry.location
-        is_never_empty = (options.format or format_by_name(file.name)) in _NEVER_EMPTY
-        if is_never_empty and not entry.size_bytes and file.entry():
+        if entry.size_bytes:
+            continue
+        by_name = format_by_name(file.name)
+        if (options.format or (by_name and by_name.name)) in _NEVER_EMPTY and file.entry():
             raise SourceError(f"{file} is empty, as a download that failed would be.", hint)
-
-
-def check_no_rows_are_passed_over(
-    source: Source, read: Sequence[Entry], others: Sequence[Entry], options: Options
-) -> None:
-    """Refuse a folder in which a file of another format has the same columns as those that are read.
-
-    A file with the folder and stem of one that is read is taken for the same rows in another format.
-    """
-    if Check.PASSED_OVER in options.allow or options.format:
-        return
-    stems = set(map(_without_extension, read))
-    tables = [entry for entry in others if format_by_name(entry.location.name)]
-    tables = [entry for entry in tables if _without_extension(entry) not in stems]
-    by_pattern = {re.sub(r"\d+", "0", entry.location.path): entry for entry in reversed(tables)}
-    for entry in list(by_pattern.values())[:_MOST_FILES_TRIED]:
-        if _has_like_columns(entry, source, options):
-            file, first = entry.location, read[0].location
-            globs = [own.parent / f"*{split_name(own.name)[1]}" for own in (first, file)]
-            raise SourceError(
-                f"{file} has the columns of {first} in another format, and only one format of a folder is read.",
-                f"To read both, name them, as in {listed(globs)}. To leave it out, use {Check.PASSED_OVER.override}.",
-            )
-
-
-def _without_extension(entry: Entry) -> Location:
-    return entry.location.parent / split_name(entry.location.name)[0]
-
-
-def _has_like_columns(entry: Entry, source: Source, options: Options) -> bool:
-    with suppress(Npy2TfrecError):  # Notes and other files that are no tables.
-        other = open_file(entry, "x", options)
-        if other.is_array or source.is_array:
-            return other.is_array and source.is_array and _row_shapes(other) == _row_shapes(source)
-        return 2 * len(_fields(other) & _fields(source)) > len(_fields(other) | _fields(source))
-    return False
-
-
-def _fields(source: Source) -> set[str]:
-    return set(source.types) - {SPLIT_COLUMN}
-
-
-def _row_shapes(source: Source) -> list[object]:
-    features = (source.types[name].feature for name in _fields(source))
-    return [feature.shape for feature in features if feature]

@@ -48,17 +48,17 @@ def empty_splits_note(splits: Iterable[object]) -> list[Note]:
     return [Note(f"Left out the split {quoted(split)}, which has no rows.") for split in splits]
 
 
-def saved_splits(root: Location, entries: list[Entry]) -> tuple[list[tuple[str, Entry]], list[Note]]:
+def saved_splits(root: Location, entries: list[Entry]) -> tuple[dict[Entry, str], list[Note]]:
     """Of a saved `DatasetDict`, each file with its split, in the order of the splits; and notes. None for others."""
     if not all(entry.location.name.endswith(".arrow") for entry in entries):
-        return [], []
+        return {}, []
     names = _document((root / _DICT).entry()).get("splits")
-    files, empty = [], []
+    files, empty = dict[Entry, str](), []
     for split in map(str, names if isinstance(names, list) else ()):
         if not SPLIT_NAME.fullmatch(split):
             raise SourceError(f"{root / _DICT}: {quoted(split)} cannot name a split.", "Convert its folder alone.")
         if not (state := (root / split / _STATE).entry()):
             raise SourceError(f"{root / _DICT} lists the split {quoted(split)}, whose folder is missing.", _HINT)
-        files += [(split, entry) for entry in entries if entry.location.parent == root / split]
+        files |= {entry: split for entry in entries if entry.location.parent == root / split}
         empty += [] if _document(state).get("_data_files") else [split]
     return files, empty_splits_note(empty)

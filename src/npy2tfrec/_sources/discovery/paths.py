@@ -1,162 +1,120 @@
-"""From a path, folder, glob or {id} pattern to files, in natural order."""
+"""Listing the files of a path, a folder or a glob, and taking their paths apart."""
 
 import re
 from collections.abc import Iterator, Sequence
-from glob import escape, has_magic
+from glob import has_magic
 from urllib.parse import unquote
 
-from ..._errors import SourceError, UsageError, did_you_mean, listed
-from ..._format.names import MANIFEST
-from ..._notes import Note
+from ..._errors import SourceError, UsageError, did_you_mean
 from ..._storage import Entry, Location
-from ..formats.tfrecord.files import tfrecords_among
-from ..registry import format_by_name, may_be_anything, rank_of, split_name
-from .huggingface import without_caches
 
-ID = "{id}"
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_MOST_NAMES_TO_SUGGEST_FROM = 10_000
 
 
 def natural_key(text: str) -> tuple[list[str | int], str]:
-    """Orders part2 before part10."""
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", text))], text
+    """Return a key that sorts part2 before part10."""
+    pieces: list[str | int] = [*re.split(r"([0-9]+)", text)]  # Text and numbers take turns.
+    pieces[1::2] = map(int, pieces[1::2])
+    return pieces, text
 
 
-def _is_hidden(name: str) -> bool:
-    """Markers and metadata, such as _SUCCESS. A Hive folder may start with an underscore too."""
+def is_hidden(name: str) -> bool:
+    """Whether a name is that of a marker or of metadata, such as _SUCCESS. A Hive folder may start with _ too."""
     return name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 
 def names_below(entry: Entry, folder: Location) -> list[str]:
-    return entry.location.path.removeprefix("" if folder.path == "." else folder.path).strip("/").split("/")
+    """Return the names on the way from a folder down to a file in it."""
+    prefix = "" if folder.path == "." else folder.path
+    return entry.location.path.removeprefix(prefix).strip("/").split("/")
 
 
 def below_common_folder(locations: Sequence[Location]) -> list[str]:
     """Return each path without the folders that all of them lie in."""
     paths = [location.absolute().path.split("/") for location in locations]
-    first, last = min(paths), max(paths)
+    # What the first and the last in sorted order share, all share.
+    first = min(paths)
+    last = max(paths)
     shared = 0
     while shared + 1 < min(len(first), len(last)) and first[shared] == last[shared]:
         shared += 1
     return ["/".join(names[shared:]) for names in paths]
 
 
-def _glob(folder: Location, patterns: list[str]) -> Iterator[Entry]:
-    pattern, rest = patterns[0], patterns[1:]
+def glob(folder: Location, patterns: list[str]) -> Iterator[Entry]:
+    """Yield the files below a folder whose names match the patterns, one for each level. ** is any number of levels."""
+    pattern, *deeper = patterns
     if pattern == "**":
-        yield from _glob(folder, rest or ["*"])
+        yield from glob(folder, deeper or ["*"])
         for entry in folder.entries():
-            if entry.is_folder and not _is_hidden(entry.location.name):
-                yield from _glob(entry.location, patterns)
+            if entry.is_folder and not is_hidden(entry.location.name):
+                yield from glob(entry.location, patterns)
         return
-    if not has_magic(pattern) and rest:
-        yield from _glob(folder / pattern, rest)
+    if deeper and not has_magic(pattern):
+        yield from glob(folder / pattern, deeper)
         return
     for entry in folder.entries():
-        name = entry.location.name
-        wanted = not name.startswith(".") or pattern.startswith(".")
-        if wanted and entry.location.matches(pattern) and entry.is_folder == bool(rest):
-            yield from _glob(entry.location, rest) if rest else [entry]
+        is_visible = not entry.location.name.startswith(".") or pattern.startswith(".")
+        if not is_visible or not entry.location.matches(pattern):
+            continue
+        if deeper and entry.is_folder:
+            yield from glob(entry.location, deeper)
+        elif not deeper and not entry.is_folder:
+            yield entry
 
 
-def _root_of(pattern: Location, is_wild: str) -> tuple[Location, list[str]]:
-    """The deepest folder before any wildcard, and the names below it."""
-    root, names = pattern, list[str]()
-    while re.search(is_wild, root.path) and root.parent != root:
-        root, names = root.parent, [root.name, *names]
+def split_at_wildcard(pattern: Location, wildcard: str) -> tuple[Location, list[str]]:
+    """Return the deepest folder whose path the expression `wildcard` is not found in, and the names below it."""
+    root = pattern
+    names: list[str] = []
+    while re.search(wildcard, root.path) and root.parent != root:
+        names.insert(0, root.name)
+        root = root.parent
     return root, names
 
 
-def list_files(location: Location, output: Location | None) -> tuple[Location, list[Entry]]:
-    """The folder that the files were looked for in, and all that a path names."""
-    entry = location.entry()
-    if entry and not entry.is_folder:
-        return location.parent, [entry]
-    if entry:
-        root, entries = location, location.entries(recursive=True)
-    elif has_magic(location.path):
-        root, patterns = _root_of(location, r"[*?\[]")
-        entries = [e for e in _glob(root, patterns) if e.location.name != "_SUCCESS"]
+def list_files(path: Location, output: Location | None) -> tuple[Location, list[Entry]]:
+    """Return the folder that files were looked for in, and all the files that a path names but those in `output`."""
+    named = path.entry()
+    if named and not named.is_folder:
+        return path.parent, [named]
+    if named:
+        root = path
+        entries = path.entries(recursive=True)
+    elif has_magic(path.path):
+        root, patterns = split_at_wildcard(path, r"[*?\[]")
+        entries = [entry for entry in glob(root, patterns) if entry.location.name != "_SUCCESS"]
     else:
-        siblings = [sibling.location.name for sibling in location.parent.entries()]
-        close = did_you_mean(location.name, siblings) if len(siblings) < 10_000 else ""
-        raise SourceError(f"{location} does not exist.", close or "Check the path.")
+        raise _does_not_exist(path)
     if output and output.absolute() != root.absolute():
-        own = output.absolute()
-        entries = [e for e in entries if e.location.parent.absolute() != own]
+        output = output.absolute()
+        entries = [entry for entry in entries if entry.location.parent.absolute() != output]
     return root, entries
 
 
-def find_files(
-    location: Location, output: Location | None, format: str | None = None
-) -> tuple[Location, list[Entry], list[Note]]:
-    root, entries = list_files(location, output)
-    return root, *data_files(location, root, entries, format)
+def _does_not_exist(path: Location) -> SourceError:
+    siblings = [sibling.location.name for sibling in path.parent.entries()]
+    suggestion = did_you_mean(path.name, siblings) if len(siblings) < _MOST_NAMES_TO_SUGGEST_FROM else ""
+    return SourceError(f"{path} does not exist.", suggestion or "Check the path.")
 
 
-def visible_files(folder: Location, entries: list[Entry]) -> list[Entry]:
-    """Return a folder's files without markers, metadata and caches."""
-    return without_caches([entry for entry in entries if not any(map(_is_hidden, names_below(entry, folder)))])
-
-
-def data_files(
-    location: Location, root: Location, entries: list[Entry], format: str | None
-) -> tuple[list[Entry], list[Note]]:
-    """Those of the listed files that hold data, and notes on any that were passed over."""
-    is_folder, notes = location == root, []
-    if [e.location for e in entries] == [location]:
-        return entries, []
-    entries = visible_files(root, entries) if is_folder else without_caches(entries)
-    may_be_tfrecords = format == "tfrecord" or (not format and all(may_be_anything(e.location.name) for e in entries))
-    if (
-        not (known := tfrecords_among(entries) if may_be_tfrecords else [])
-        and is_folder
-        and (known := [e for e in entries if format_by_name(e.location.name)])
-    ):
-        known = [e for e in known if split_name(e.location.name)[0].lower() not in ("readme", "license")] or known
-        ranks = [rank_of(format_by_name(e.location.name) or "") for e in known]
-        lowest = min(ranks)
-        known = [e for e, rank in zip(known, ranks, strict=True) if rank == lowest]
-    if known:
-        if passed := sorted({e.location.name for e in entries} - {e.location.name for e in known} - {MANIFEST}):
-            notes.append(Note(f"Passed over in {root}: {listed(passed)}."))
-        entries = known
-    if not entries:
-        raise SourceError(f"{location} {'holds' if is_folder else 'matches'} no files.", "Check the path.")
-    return sorted(entries, key=lambda e: natural_key(e.location.path)), notes
-
-
-def find_by_id(pattern: Location) -> dict[str, Entry]:
-    """Each file by its id. Where wildcards let several files have one id, what they matched is part of it."""
-    root, names = _root_of(pattern, re.escape(ID))
-    is_literal = root.entry() is not None
-    root, names = (root, names) if is_literal else _root_of(pattern, rf"{re.escape(ID)}|[*?]")
-    expression, globs = "", []
-    for name in names:
-        pieces = re.split(rf"({re.escape(ID)}|\*+|\?)", name)
-        globs.append(
-            "".join("*" if piece == ID else piece if n % 2 else escape(piece) for n, piece in enumerate(pieces))
-        )
-        wild = {ID: ID, "?": "([^/])"}
-        own = "".join(wild.get(piece, "([^/]*)") if n % 2 else re.escape(piece) for n, piece in enumerate(pieces))
-        expression += "((?:[^/]+/)*)" if name == "**" else f"{own}/"
-    matcher = re.compile(expression.replace(ID, "(?P<id>[^/]+)", 1).replace(ID, "(?P=id)"), re.DOTALL)
-    matches = [(m, e) for e in _glob(root, globs) if (m := matcher.fullmatch("/".join([*names_below(e, root), ""])))]
-    found = {match["id"]: entry for match, entry in matches}
-    if len(found) < len(matches):
-        found = {"/".join(group.strip("/") for group in match.groups()): entry for match, entry in matches}
-    if not found:
-        raise SourceError(f"{pattern} matches no files.", "Check the path, and put it in quotes.")
-    return found
-
-
-def partitions_of(entries: list[Entry], root: Location) -> dict[str, list[str]]:
-    """Each Hive key (year=2024/) with its value for every file. A null is an empty string."""
-    found = [dict(name.split("=", 1) for name in names_below(e, root)[:-1] if "=" in name[1:]) for e in entries]
-    for entry, keys in zip(entries, found, strict=True):
-        if keys.keys() != found[0].keys():
+def partitions_of(entries: list[Entry], root: Location) -> list[dict[str, str]]:
+    """Return each file's Hive keys and their values, as in year=2024/. All files must have the same keys."""
+    partitions = [_partition_of(entry, root) for entry in entries]
+    for entry, partition in zip(entries, partitions, strict=True):
+        if partition.keys() != partitions[0].keys():
             raise UsageError(
                 f"{entries[0].location} and {entry.location} lie in folders with different partition keys.",
                 "Name the files to convert with a glob.",
             )
-    return {unquote(key): ["" if keys[key] == _HIVE_NULL else unquote(keys[key]) for keys in found] for key in found[0]}
+    return partitions
+
+
+def _partition_of(entry: Entry, root: Location) -> dict[str, str]:
+    partition = {}
+    for folder in names_below(entry, root)[:-1]:
+        if "=" in folder[1:]:
+            key, _, value = folder.partition("=")
+            partition[unquote(key)] = "" if value == _HIVE_NULL else unquote(value)
+    return partition

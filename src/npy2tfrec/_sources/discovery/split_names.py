@@ -1,56 +1,54 @@
 """File and folder names that say which split their rows belong to, such as TrainData or test-00000-of-00002."""
 
 import re
-from collections.abc import Iterable, Sequence
-
-from ..._errors import UsageError, listed, option, quoted
-from ..._notes import Note
-from ..._options.allow import Check
-from ..._options.convert import Options
+from collections.abc import Iterable
+from typing import NamedTuple
 
 _SPLITS = "training|train|validation|valid|val|testing|test|dev|eval"
-_WORD = re.compile(rf"(?<![a-z])([xy])?({_SPLITS})(?:set|data|([xy]))?(?![a-z])")
+# The x or y of Xtrain and trainY is a part of the word, and names a feature.
+_SPLIT_WORD = re.compile(rf"(?<![a-z])(?P<before>[xy])?(?P<split>{_SPLITS})(?:set|data|(?P<after>[xy]))?(?![a-z])")
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
-def split_in(name: str) -> tuple[str, str] | None:
-    """The split and the rest of the name, in lower case, if the name has just one such word."""
+class SplitName(NamedTuple):
+    """A name taken apart, in lower case: Test_Images is the split "test" and the rest "images"."""
+
+    split: str
+    rest: str
+
+
+def split_in(name: str) -> SplitName | None:
+    """Return the split in a file's or folder's name, if it has just one such word."""
     name = _CAMEL_CASE.sub("_", name).lower()
-    if len(found := list(_WORD.finditer(name))) != 1:
+    words = list(_SPLIT_WORD.finditer(name))
+    if len(words) != 1:
         return None
-    word = found[0]
-    rest = (name[: word.start()], word[1], word[3], name[word.end() :])
-    return word[2].removesuffix("ing"), "_".join(filter(None, (text and text.strip("_-. ") for text in rest)))
+    word = words[0]
+    others = [name[: word.start()], word["before"], word["after"], name[word.end() :]]
+    stripped = [text.strip("_-. ") for text in others if text]
+    return SplitName(word["split"].removesuffix("ing"), "_".join(filter(None, stripped)))
+
+
+def split_of_name(name: str) -> str | None:
+    named = split_in(name)
+    return named.split if named else None
+
+
+def _splits_in_path(path: str) -> list[str]:
+    """Return the splits that the names in a path are named for, the outermost first."""
+    return list(filter(None, map(split_of_name, path.split("/"))))
+
+
+def innermost_split(path: str) -> str | None:
+    """Return the split that the last such name in a path stands for."""
+    splits = _splits_in_path(path)
+    return splits[-1] if splits else None
 
 
 def splits_of(paths: Iterable[str]) -> list[str | None]:
-    """The split that each path is named for, or None. The outermost name counts."""
-    found = [[split[0] for name in path.split("/") if (split := split_in(name))] for path in paths]
+    """Return the split that each path is named for, or None. The outermost name that tells them apart counts."""
+    splits_by_path = list(map(_splits_in_path, paths))
     # A word that all paths share, as in test_run/train.csv, tells nothing.
-    while all(found) and len({words[0] for words in found}) == 1:
-        found = [words[1:] for words in found]
-    return [words[0] if words else None for words in found]
-
-
-def declared_splits(paths: Sequence[str], files: Sequence[object], options: Options) -> list[str]:
-    """Return the split that each path is named for, or nothing if the paths hold no rows out.
-
-    `files` are what to call the paths in a message.
-    """
-    splits = splits_of(paths)
-    if options.merges_splits or set(splits) <= {None, "train"}:
-        return []
-    unnamed = [file for file, split in zip(files, splits, strict=True) if split is None]
-    if unnamed:
-        held_out = next(number for number, split in enumerate(splits) if split not in (None, "train"))
-        raise UsageError(
-            f"{files[held_out]} is named for the split {quoted(splits[held_out])}, "
-            f"and no split is in the name of {listed(unnamed)}.",
-            f"Rename or leave out some files, or ignore the names with {Check.DECLARED_SPLITS.override}, "
-            f"as `convert` does with {option('split', 'train')}.",
-        )
-    return list(map(str, splits))
-
-
-def splits_note(splits: Iterable[str], where: object) -> Note:
-    return Note(f"Took the splits {listed(dict.fromkeys(splits))} from the names in {where}.")
+    while all(splits_by_path) and len({splits[0] for splits in splits_by_path}) == 1:
+        splits_by_path = [splits[1:] for splits in splits_by_path]
+    return [splits[0] if splits else None for splits in splits_by_path]

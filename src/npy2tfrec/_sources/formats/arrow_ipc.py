@@ -14,13 +14,13 @@ from ..._options.convert import Options
 from ..._storage import Entry, locate
 from ..._storage.mapped import map_whole
 from ..._storage.system import release_pages
-from .. import public
-from ..base import PART_BYTES, Source
-from ..batched import BatchedFile
-from .streams import SeekableFile
+from ..counted import CountedSource
+from ..scan import PIECE_BYTES
+from ..source import Source
+from ..streams import SeekableFile
 
 
-class _ArrowFile(public.Source):
+class _ArrowFile(Source):
     #: Whether it is a stream that stops without its end marker.
     ends_abruptly = False
 
@@ -43,7 +43,7 @@ class _ArrowFile(public.Source):
             (_, batches, is_stream), last_end = _open(file), file.tell()
             for batch in batches:
                 batch.validate(full=True)  # Arrow trusts a file's offsets, and would read out of bounds by them.
-                last_end, step = file.tell(), max(1, batch.num_rows * PART_BYTES // max(1, size_of(batch)))
+                last_end, step = file.tell(), max(1, batch.num_rows * PIECE_BYTES // max(1, size_of(batch)))
                 for start in range(0, batch.num_rows, step):
                     if mapped:
                         # Touching the pages that are gone would kill the process.
@@ -68,9 +68,9 @@ def _open(file: Any) -> tuple[pa.Schema, Iterator[pa.RecordBatch], bool]:
 
 
 def open_arrow(entry: Entry, name: str, options: Options) -> Source:
-    source = BatchedFile(entry, _ArrowFile, "arrow")
-    assert isinstance(source.reader, _ArrowFile)
-    if source.reader.ends_abruptly and Check.END_MARKER not in options.allow:
+    source = CountedSource(entry, _ArrowFile, "arrow")
+    assert isinstance(source.plain_source, _ArrowFile)
+    if source.plain_source.ends_abruptly and Check.END_MARKER not in options.allow:
         raise SourceError(
             f"{source.label} lacks the marker that ends an Arrow stream, so it may be cut short.",
             f"Get a whole copy. If its writer was just never closed, use {Check.END_MARKER.override}.",

@@ -1,147 +1,129 @@
 """A dataset of our own as a source, to split, pack or compress it anew."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from ..._columns.batch import Batch, Remarks
 from ..._columns.column import Column
 from ..._columns.evidence import InferredType
 from ..._columns.one_hot import to_one_hot
 from ..._columns.to_arrow import as_arrow
-from ..._format.manifest import Manifest, Split
-from ..._format.names import MANIFEST
-from ..._format.schema import time_columns
+from ..._format.manifest import Manifest
+from ..._format.schema import Feature, time_columns
 from ..._format.split_expressions import SplitSlice
+from ..._format.validation import read_manifest
 from ..._integers import arange, int64s
-from ..._storage import Entry, Location
-from ..._store.row_store import RowReader
-from ..._store.shards.adjacency import breaks_of, how_scattered
-from ..._store.shards.source_order import in_source_order, split_by_split
+from ..._options.convert import Options
+from ..._store.shards.adjacency import Breaks, breaks_of, how_scattered
+from ..._store.shards.source_order import Stretch, in_source_order, split_by_split
 from ..._store.shards.store import ShardStore
-from ..adapted import SplitsSource
-from ..base import Columns, Part, Report, Scan, Source
+from ..combine.adapted import SplitsSource
+from ..discovery.file_set import FileSet
+from ..partition import cut
 from ..record_batches import BatchSizes
+from ..scan import Scan, WantedColumns
+from ..source import Part, Piece, Report, Request, Source
 
 
-@dataclass(kw_only=True)
-class _StretchPart(Part):
-    """Consecutive rows of one split."""
+class _StretchSource(Source):
+    """Rows of one split that came together in the dataset's own sources.
 
-    manifest: Manifest
-    reader: RowReader
-    label: str
-    #: The number of its first row in the reader's store, and in the split.
-    start: int
-    start_in_split: int
-    rows: int
-    #: Its rows that did not follow the row before them in the first sources.
-    breaks: np.ndarray
-
-    def read(self, columns: Columns) -> Batch:
-        arrays = {}
-        for name, column in self.reader.read(arange(self.start, self.start + self.rows)).items():
-            feature, target = self.manifest.feature(name), columns[name].target if name in columns else None
-            if feature.classes and target and len(target.shape) > len(feature.shape):
-                # A dataset that is appended to takes one-hot rows, as it first did.
-                ones = to_one_hot(column.values, feature.classes, feature.one_hot_dtype or "")
-                feature, column = replace(feature, shape=ones.shape[1:]), Column(ones, valid=column.valid)
-            arrays[name] = as_arrow(feature, column)
-        batch = Batch(arrays, self.rows, lambda column, row: f"{self.label}, row {self.start_in_split + row:,}")
-        if not len(self.breaks):
-            return batch
-        return replace(batch, after_break=np.isin(arange(self.rows), self.breaks))
-
-
-class _Stretch(Source):
-    """Rows of one split that came together in the dataset's own sources."""
+    `breaks` are the split's numbers for those of the rows that did not follow the row before them.
+    """
 
     format = "dataset"
 
     def __init__(self, manifest: Manifest, rows: SplitSlice, breaks: list[int]) -> None:
-        self._manifest, self._rows = manifest, rows
+        self._manifest = manifest
+        self._rows = rows
         self._breaks = int64s(breaks) - rows.start
         split = manifest.splits[rows.split]
         self.label = f"{manifest._folder}[{rows.split}]"
         self.size_bytes = split.bytes * rows.rows // split.rows
-        self.ids, self.labels = manifest.ids, manifest.labels
+        self.ids = manifest.ids
+        self.labels = manifest.labels
         self.types = {
-            f.name: InferredType(replace(f, gaps=False, cast=False, stored_as=None), f.gaps) for f in manifest.features
+            feature.name: InferredType(replace(feature, gaps=False, cast=False, stored_as=None), feature.gaps)
+            for feature in manifest.features
         }
 
-    def parts(self, scan: Scan) -> Iterator[Part]:
-        split, first, last = self._rows
-        store = ShardStore(self._manifest, f"{split}[{first}:{last}]")
-        sizes = BatchSizes()
-        for rows, record_bytes in _block_runs(self._manifest.splits[split], first, last):
-            sizes.add(rows, record_bytes)
-        reader = store.reader(scan.columns)
-        for start, stop, record_bytes in sizes.cut(replace(scan, row_overhead_bytes=0)):
-            yield _StretchPart(
-                manifest=self._manifest,
-                reader=reader,
-                label=self.label,
-                start=start,
-                start_in_split=first + start,
-                rows=stop - start,
-                breaks=self._breaks[(start <= self._breaks) & (self._breaks < stop)] - start,
-                record_bytes=record_bytes,
-                source_bytes=self.size_bytes * (stop - start) / store.rows,
-            )
+    def parts_for(self, scan: Scan) -> Iterator[Piece]:
+        split, start, stop = self._rows
+        reader = ShardStore(self._manifest, f"{split}[{start}:{stop}]").reader(scan.columns)
+        sizes = self._sizes_of_block_runs()
+        part = Part(sizes.all_rows, sizes.mean_row_bytes, reader, self.size_bytes, batch_sizes=sizes)
+        # The sizes are those of records already.
+        return cut(self, part, replace(scan, row_overhead_bytes=0), first_row=start)
 
-    def report(self, columns: Columns, remarks: Remarks) -> Report:
+    def _sizes_of_block_runs(self) -> BatchSizes:
+        sizes = BatchSizes()
+        run_start = 0
+        for shard in self._manifest.splits[self._rows.split].shards:
+            for run_rows, _, run_bytes in shard.blocks:
+                rows_inside = min(run_start + run_rows, self._rows.stop) - max(run_start, self._rows.start)
+                if rows_inside > 0:
+                    sizes.add(rows_inside, run_bytes * rows_inside // run_rows)
+                run_start += run_rows
+        return sizes
+
+    def read(self, request: Request) -> Batch:
+        piece = request.piece
+        reader = piece.key
+        rows = arange(piece.start, piece.stop)
+        arrays = {}
+        for name, column in reader.read(rows).items():
+            target = request.columns[name].target if name in request.columns else None
+            arrays[name] = _as_arrow(self._manifest.feature(name), column, target)
+        batch = Batch(arrays, len(rows), piece.locate)
+        breaks = self._breaks[(piece.start <= self._breaks) & (self._breaks < piece.stop)]
+        if len(breaks):
+            return replace(batch, after_break=np.isin(rows, breaks))
+        return batch
+
+    def report(self, columns: WantedColumns, remarks: Remarks) -> Report:
         return Report([{"path": str(self._manifest._folder), "format": self.format}])
 
 
-def _block_runs(split: Split, first: int, last: int) -> Iterator[tuple[int, int]]:
-    """Yield the rows and the bytes of each run of blocks, as far as it lies between two rows."""
-    start = 0
-    for rows, _, record_bytes in (run for shard in split.shards for run in shard.blocks):
-        inside = min(start + rows, last) - max(start, first)
-        if inside > 0:
-            yield inside, record_bytes * inside // rows
-        start += rows
+def _as_arrow(feature: Feature, column: Column, target: Feature | None) -> pa.Array:
+    """Return a stored column as Arrow. A dataset that is appended to takes one-hot rows, as it first did."""
+    if feature.classes and target and len(target.shape) > len(feature.shape):
+        vectors = to_one_hot(column.values, feature.classes, feature.one_hot_dtype or "")
+        return as_arrow(replace(feature, shape=vectors.shape[1:]), Column(vectors, valid=column.valid))
+    return as_arrow(feature, column)
 
 
-def find_dataset(location: Location) -> Entry | None:
-    """Return the manifest that a path names. A folder with one means the dataset, whatever else it holds."""
-    entry = location.entry()
-    if entry is None:
-        return None
-    if not entry.is_folder:
-        return entry if location.name == MANIFEST else None
-    manifest = (location / MANIFEST).entry()
-    if manifest and b'"format_version"' in manifest.location.read_bytes():
-        return manifest
-    return None
-
-
-def open_dataset(manifest: Manifest, is_only_source: bool) -> Source:
-    """Beside other sources, whose rows pair up by position, the rows come split by split."""
-    stretches = in_source_order(manifest) if is_only_source else split_by_split(manifest)
-    by_turns = not time_columns(manifest.features, manifest.time)
-    breaks = {split: breaks_of(manifest, split, counts_turns=by_turns) for split in manifest.splits}
+def open_dataset(files: FileSet, name: str, options: Options) -> Source:
+    """Open the dataset whose manifest was found. Beside other sources, its rows come split by split, to pair up."""
+    manifest = read_manifest(files.entries[0].location)
+    stretches = in_source_order(manifest) if files.is_only_source else split_by_split(manifest)
+    has_time = bool(time_columns(manifest.features, manifest.time))
+    breaks = {split: breaks_of(manifest, split, counts_turns=not has_time) for split in manifest.splits}
     members = []
-    previous = None
-    for stretch in stretches:
-        rows = stretch.rows
-        recorded = breaks[rows.split].between_runs + breaks[rows.split].inside_runs
-        own_breaks = [row for row in recorded if rows.start < row < rows.stop]
-        if previous and previous.rows.split == rows.split:
-            follows = rows.start not in recorded
-        else:
-            follows = stretch.follows or previous is None
-        if not follows:
-            own_breaks.append(rows.start)
-        members.append((rows.split, _Stretch(manifest, rows, own_breaks)))
-        previous = stretch
+    for previous, stretch in zip([None, *stretches], stretches, strict=False):
+        split = stretch.rows.split
+        members.append((split, _StretchSource(manifest, stretch.rows, _breaks_in(stretch, previous, breaks[split]))))
     source = SplitsSource(members)
-    source.label, source.series, source.datasets = str(manifest._folder), manifest.series, [manifest]
+    source.label = str(manifest._folder)
+    source.series = manifest.series
+    source.datasets = [manifest]
     # Rows that were not neighbours in the first sources must not become a window now.
-    source.facts = {}
+    source.details = {}
     if any(how_scattered(manifest, split) for split in manifest.splits):
-        source.facts["shuffled"] = True
-    elif any(own.are_incomplete for own in breaks.values()):
-        source.facts["interleaved"] = True
+        source.details["shuffled"] = True
+    elif any(split_breaks.are_incomplete for split_breaks in breaks.values()):
+        source.details["interleaved"] = True
     return source
+
+
+def _breaks_in(stretch: Stretch, previous: Stretch | None, breaks: Breaks) -> list[int]:
+    """Return the breaks inside a stretch, and its first row if that does not follow the `previous` stretch."""
+    rows = stretch.rows
+    recorded = breaks.between_runs + breaks.inside_runs
+    inside = [row for row in recorded if rows.start < row < rows.stop]
+    if previous is None:
+        return inside
+    follows = rows.start not in recorded if previous.rows.split == rows.split else stretch.follows
+    return inside if follows else [*inside, rows.start]

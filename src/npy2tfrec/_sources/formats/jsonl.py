@@ -14,15 +14,17 @@ import pyarrow as pa
 from pyarrow import json as arrow_json
 
 from ..._columns.batch import Batch
-from ..._columns.evidence import InferredType
+from ..._columns.evidence import InferredType, Types
+from ..._columns.from_arrow import infer_schema
 from ..._errors import SourceError
 from ..._options.convert import Options
 from ..._storage import Entry, Location
 from ..._threads import ordered_map, usable_cores
-from ..base import Columns, Cursors, Part, Scan, Source, check_width, fields_of
-from ..concat import ConcatSource
-from ..memory.python_values import FAILURES, arrow_array
-from .text import check_utf8, detect_encoding, line_blocks, open_text
+from ..arrays.python_values import FAILURES, arrow_array
+from ..combine.concat import appended_types, without_empty_parents
+from ..scan import Scan, WantedColumns, check_width, fields_of
+from ..source import Cursor, Piece, Request, Source
+from ..text import check_utf8, detect_encoding, line_blocks, open_text
 
 # Arrow rounds such an integer to a float without a word, if it is past 64 bits or beside fractions.
 _LONG_INTEGER = re.compile(rb"[:,\[]\s*-?\d{16,}\s*[,\]}]")
@@ -31,51 +33,38 @@ _NULL_LINE = re.compile(rb"\n[ \t]*null")
 
 
 @dataclass(kw_only=True)
-class _Lines(Part, Source):
-    """Whole lines of a file, with the schema that they alone have. A source that is its own only part."""
+class _Lines:
+    """Whole lines of a file, with the schema that they alone have."""
 
-    format, columns_vary = "jsonl", True
     location: Location
-    encoding: str
     offset: int
     size_bytes: int
     first_line: int
+    source_bytes: int
+    follows: bool
     data: bytes = field(default=b"", repr=False)
+    rows: int = 0
     schema: pa.Schema = None
     #: Whether Arrow cannot read it, or would round an integer. Python's parser is far slower, but says why.
     by_line: bool = False
 
-    @property
-    def label(self) -> str:  # type: ignore[override]
-        return str(self.location)
-
-    def parts(self, scan: Scan) -> Iterator[Part]:
-        yield replace(self, record_bytes=self.size_bytes + (self.rows or 0) * scan.row_overhead_bytes)
-
-    def fetch(self, cursors: Cursors) -> Part:
-        stream = cursors.get(_Lines, lambda: open_text(self.location, self.encoding))
-        if stream.location != self.location:
-            cursors.release(_Lines)
-            return self.fetch(cursors)
-        return replace(self, data=stream.read(self.offset, self.size_bytes).tobytes())
-
     def _numbered(self) -> list[tuple[int, bytes]]:
         return [(number, line) for number, line in enumerate(self.data.split(b"\n"), self.first_line) if line.strip()]
 
-    def read(self, columns: Columns) -> Batch:
+    def read(self, columns: WantedColumns) -> Batch:
         wanted = [self.schema.field(name) for name in fields_of(columns, self.schema.names)]
         if self.by_line:
             rows = self._rows()
             table = pa.table({one.name: pa.array([row.get(one.name) for row in rows], one.type) for one in wanted})
         else:
             table = _parse(self.data, pa.schema(wanted)) if wanted else pa.table({})
-        return replace(Batch.from_arrow(table, self._locate), rows=self.rows or 0)
+        return replace(Batch.from_arrow(table, self._locate), rows=self.rows)
 
     def _locate(self, column: str, row: int) -> str:
         return f"{self.location}, line {self._numbered()[: row + 1][-1][0]:,}"
 
-    def surveyed(self) -> "_Lines":
-        """With its schema and its number of rows, and without its bytes."""
+    def surveyed(self) -> tuple["_Lines", Types]:
+        """With its schema and its number of rows, and without its bytes; and the types of its columns."""
         refusals: dict[str, InferredType] = {}
         with suppress(pa.ArrowException):
             table = _parse(self.data, None)
@@ -85,8 +74,8 @@ class _Lines(Part, Source):
         if self.schema is None or is_rounded or _NULL_LINE.search(b"\n" + self.data):
             self.schema, refusals = self._schema_by_line()
         check_width(self.location, len(self.schema))
-        self.types, self.data = self.types | refusals, b""
-        return self
+        self.data = b""
+        return self, infer_schema(self.schema) | refusals
 
     def _schema_by_line(self) -> tuple[pa.Schema, dict[str, InferredType]]:
         rows, fields, refusals = self._rows(), [], {}
@@ -170,13 +159,52 @@ def _dates_as_text(field: pa.Field) -> pa.Field:
     return field.with_type(pa.string()) if pa.types.is_timestamp(kind) else field
 
 
-def open_jsonl(entry: Entry, name: str, options: Options) -> Source:
-    location, encoding = entry.location, options.encoding or detect_encoding(entry.location)
-    blocks = line_blocks(location, encoding)
-    unread = (_Lines(location=location, encoding=encoding, record_bytes=0, rows=None, **block) for block in blocks)
-    members = list(ordered_map(_Lines.surveyed, unread, usable_cores()))
-    if not members:
-        raise SourceError(f"{entry.location} has no rows.")
-    source = ConcatSource(members)
-    source.label, source.facts, source.size_bytes = str(entry.location), {}, entry.size_bytes
-    return source
+class JsonLinesFile(Source):
+    """A file with a JSON object on each line. The blocks of lines in which it was surveyed are its pieces."""
+
+    format = "jsonl"
+    columns_vary = True
+
+    def __init__(self, entry: Entry, name: str, options: Options) -> None:
+        self.label = str(entry.location)
+        self.size_bytes = entry.size_bytes
+        self._location = entry.location
+        self._encoding = options.encoding or detect_encoding(entry.location)
+        unread = (_Lines(location=entry.location, **block) for block in line_blocks(entry.location, self._encoding))
+        self._blocks: list[_Lines] = []
+        for block, types in ordered_map(_Lines.surveyed, unread, usable_cores()):
+            self.types = appended_types(self.types, types, self.label) if self._blocks else types
+            self._blocks.append(block)
+        if not self._blocks:
+            raise SourceError(f"{entry.location} has no rows.")
+        self.types = without_empty_parents(self.types)
+
+    def parts_for(self, scan: Scan) -> Iterator[Piece]:
+        for block in self._blocks:
+            yield Piece(
+                source=self,
+                key=block,
+                rows=block.rows,
+                record_bytes=block.size_bytes + block.rows * scan.row_overhead_bytes,
+                source_bytes=block.source_bytes,
+                follows=block.follows,
+            )
+
+    def open_cursor(self, spare_bytes: int) -> Cursor:
+        return _LinesCursor(self._location, self._encoding)
+
+    def read(self, request: Request) -> Batch:
+        return replace(request.piece.key, data=request.piece.data).read(request.columns)
+
+
+class _LinesCursor:
+    """Reads the bytes of each block of lines, as UTF-8."""
+
+    def __init__(self, location: Location, encoding: str) -> None:
+        self._stream = open_text(location, encoding)
+
+    def fetch(self, piece: Piece) -> bytes:
+        return self._stream.read(piece.key.offset, piece.key.size_bytes).tobytes()
+
+    def close(self) -> None:
+        self._stream.close()

@@ -4,8 +4,8 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field, replace
-from itertools import islice, pairwise
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,16 +13,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..._columns.batch import Batch
-from ..._columns.buffers import BYTES, offsets_of, string_parts, to_numpy, valid_of
+from ..._columns.buffers import BYTES, string_parts, to_numpy, valid_of
 from ..._columns.evidence import InferredType
 from ..._columns.from_arrow import empty_leaves, infer_schema
 from ..._columns.nesting import prefixes
-from ..._integers import arange
 from ..._options.convert import Options
 from ..._storage import Entry, Location
-from ..base import LARGEST_PART_BYTES, Columns, Cursors, Part, PartTooLarge, Scan, Source, check_width
-from .pandas_index import RangeIndex, read_pandas_index
-from .streams import SeekableFile, reporting_damage
+from ..pandas_index import read_pandas_index
+from ..record_batches import BatchSizes, RowStream
+from ..scan import PieceTooLarge, Scan, check_width
+from ..source import Cursor, Part, Piece, Request, Source
+from ..streams import SeekableFile, reporting_damage
 
 _PROBE_ROWS = 256
 _MEASURED_ROWS = 32
@@ -62,14 +63,6 @@ def _opened(location: Location, int96_unit: str = "ns", columns: int = 1, **opti
 
 
 @dataclass(frozen=True)
-class _File:
-    location: Location
-    int96_unit: str
-    fields: tuple[str, ...]
-    range_index: RangeIndex | None
-
-
-@dataclass(frozen=True)
 class _Group:
     rows: int
     #: The mean size of a row once it is decoded.
@@ -78,67 +71,56 @@ class _Group:
     safe_rows: int
 
 
-class _Cursor:
-    def __init__(self, file: _File) -> None:
-        self._file = file
-        self._parquet = _open(file.location, file.int96_unit, len(file.fields))
-        self._group, self._row = -1, 0
-        self._batches: Iterator[pa.RecordBatch] = iter(())
-        self._waiting: list[pa.RecordBatch] = []
+@dataclass(frozen=True)
+class _GroupToRead:
+    """The key of a part: a row group, and how to read it."""
 
-    def read(self, group: int, start: int, rows: int, step: int, most_bytes: float) -> pa.Table:
-        """`step` rows are decoded at a time, so that rows which pass `most_bytes` are noticed in time."""
-        group_rows = self._parquet.metadata.row_group(group).num_rows
-        if group != self._group or start < self._row:
-            self._group, self._row, self._waiting = group, 0, []
-            self._batches = self._parquet.iter_batches(
-                min(rows, step), [group], list(self._file.fields), use_threads=self._file.location.is_local
-            )
-        taken = []
-        while self._row < start + rows:
-            batch = self._waiting.pop() if self._waiting else next(self._batches, None)
-            if batch is None:
-                raise ValueError(f"row group {group} has fewer rows than its footer says")
-            wanted = start + rows - self._row
-            if batch.num_rows > wanted:
-                self._waiting.append(batch.slice(wanted))
-                batch = batch.slice(0, wanted)
-            if self._row + batch.num_rows > start:
-                taken.append(batch.slice(max(0, start - self._row)))
-                if step < rows and (most_bytes := most_bytes - _decoded_bytes(taken[-1])) < 0:
-                    raise PartTooLarge(f"{self._file.location} has rows that are far larger than its others.")
-            self._row += batch.num_rows
-        if self._row == group_rows and (self._waiting or any(self._batches)):
-            raise ValueError(f"row group {group} has more rows than its footer says")
-        return pa.Table.from_batches(taken)
+    number: int
+    #: The top-level fields that hold the wanted columns.
+    fields: tuple[str, ...]
+    #: How many rows are decoded at a time, so that rows which are far too large are noticed in time.
+    safe_rows: int
+    #: The size at which a piece's rows are too large. It is infinite once they have been measured.
+    most_bytes: float
+
+
+class _ParquetCursor:
+    """Decodes the row groups of one file in order."""
+
+    def __init__(self, location: Location, int96_unit: str) -> None:
+        self._location, self._int96_unit = location, int96_unit
+        self._parquet: pq.ParquetFile | None = None
+        self._group = -1
+        self._stream = RowStream(iter(()))
+
+    def fetch(self, piece: Piece) -> pa.Table:
+        group, rows = piece.key, piece.stop - piece.start
+        with _reporting(self._location):
+            if group.number != self._group or piece.start < self._stream.position:
+                self._begin_group(group, min(rows, group.safe_rows))
+            most_bytes = max(group.most_bytes, 4 * piece.record_bytes)
+            batches = []
+            for batch in self._stream.take(piece.start, piece.stop):
+                batches.append(batch)
+                if group.safe_rows < rows and (most_bytes := most_bytes - _decoded_bytes(batch)) < 0:
+                    raise PieceTooLarge(f"{self._location} has rows that are far larger than its others.")
+            if self._stream.position < piece.stop:
+                raise ValueError(f"row group {group.number} has fewer rows than its footer says")
+            if piece.ends_part and self._stream.has_more():
+                raise ValueError(f"row group {group.number} has more rows than its footer says")
+            return pa.Table.from_batches(batches)
+
+    def _begin_group(self, group: _GroupToRead, batch_rows: int) -> None:
+        if self._parquet is None:
+            self._parquet = _open(self._location, self._int96_unit, len(group.fields))
+        use_threads = self._location.is_local
+        batches = self._parquet.iter_batches(batch_rows, [group.number], list(group.fields), use_threads=use_threads)
+        self._group = group.number
+        self._stream = RowStream(batches)
 
     def close(self) -> None:
-        self._parquet.close(force=True)
-
-
-@dataclass(kw_only=True)
-class _ParquetPart(Part):
-    file: _File
-    group: int
-    start: int
-    rows: int
-    first_row: int
-    is_last: bool
-    step: int
-    most_bytes: float
-    table: pa.Table = field(default=None, repr=False)
-
-    def fetch(self, cursors: Cursors) -> Part:
-        file = self.file
-        with _reporting(file.location):
-            cursor = cursors.get(file, lambda: _Cursor(file))
-            table = cursor.read(self.group, self.start, self.rows, self.step, self.most_bytes)
-        if self.is_last:
-            cursors.release(file)
-        return replace(self, table=file.range_index.added_to(table, self.first_row) if file.range_index else table)
-
-    def read(self, columns: Columns) -> Batch:
-        return Batch.from_arrow(self.table, lambda column, row: f"{self.file.location}, row {self.first_row + row:,}")
+        if self._parquet is not None:
+            self._parquet.close(force=True)
 
 
 class ParquetFile(Source):
@@ -147,7 +129,7 @@ class ParquetFile(Source):
     def __init__(self, entry: Entry, name: str, options: Options) -> None:
         self._location, self.label, self.size_bytes = entry.location, str(entry.location), entry.size_bytes
         self._layouts: dict[tuple[str, ...], list[_Group]] = {}
-        self._sizes: dict[tuple[tuple[str, ...], int], np.ndarray] = {}
+        self._sizes: dict[tuple[tuple[str, ...], int], BatchSizes] = {}
         with _reporting(self._location):
             with _opened(self._location) as parquet:
                 check_width(self.label, parquet.metadata.num_columns)
@@ -177,54 +159,51 @@ class ParquetFile(Source):
                     self._layouts[fields] = [_measure(parquet, raw, group, leaves) for group in groups]
         return self._layouts[fields]
 
-    def _cut(self, scan: Scan, fields: tuple[str, ...], number: int, group: _Group) -> Iterator[tuple]:
-        """As `Scan.cut` does. If rows are measured, a range that is too large is cut again."""
-        step = min(_MEASURED_ROWS, group.safe_rows)
-        for start, stop, record_bytes in scan.cut(group.rows, group.row_bytes):
-            if not scan.measure_rows or group.safe_rows >= stop - start:
-                yield start, stop, record_bytes
-                continue
-            if (fields, number) not in self._sizes:
-                with _reporting(self._location), _opened(self._location, columns=len(fields)) as parquet:
-                    batches = parquet.iter_batches(step, [number], list(fields), use_threads=False)
-                    self._sizes[fields, number] = offsets_of(np.fromiter(map(_decoded_bytes, batches), np.int64))
-            edges = np.unique(np.clip(arange(start // step, stop // step + 2) * step, start, stop))
-            before = np.interp(edges / step, arange(len(sizes := self._sizes[fields, number])), sizes)
-            if before[-1] - before[0] <= LARGEST_PART_BYTES:
-                yield start, stop, record_bytes
-                continue
-            before += edges * scan.row_overhead_bytes
-            cuts = np.flatnonzero(np.diff(before // scan.part_bytes)) + 1
-            for first, last in pairwise(np.unique([0, *cuts, len(edges) - 1]).tolist()):
-                yield int(edges[first]), int(edges[last]), int(before[last] - before[first])
+    def _batch_sizes(self, fields: tuple[str, ...], number: int, group: _Group) -> BatchSizes:
+        """Read a row group once, for how its size is spread over its rows."""
+        if (fields, number) not in self._sizes:
+            sizes = BatchSizes()
+            step = min(_MEASURED_ROWS, group.safe_rows)
+            with _reporting(self._location), _opened(self._location, columns=len(fields)) as parquet:
+                for batch in parquet.iter_batches(step, [number], list(fields), use_threads=False):
+                    sizes.add(batch.num_rows, _decoded_bytes(batch))
+                if sizes.all_rows < group.rows:
+                    raise ValueError(f"row group {number} has fewer rows than its footer says")
+            self._sizes[fields, number] = sizes
+        return self._sizes[fields, number]
 
-    def parts(self, scan: Scan) -> Iterator[Part]:
+    def parts_for(self, scan: Scan) -> Iterator[Part]:
         fields = tuple(dict.fromkeys(top for leaf, top in self._fields.items() if leaf in scan.columns))
         fields = fields or tuple(self._fields.values())[:1]
-        file = _File(self._location, self._int96_unit or "ns", fields, self._range_index)
         layout = self._layout(fields)
-        total_rows, first_row = sum(group.rows for group in layout), 0
+        all_rows = max(1, sum(group.rows for group in layout))
+        most_bytes = math.inf if scan.measure_rows else scan.largest_piece_bytes
         for number, group in enumerate(layout):
-            for start, stop, record_bytes in self._cut(scan, fields, number, group):
-                yield _ParquetPart(
-                    file=file,
-                    group=number,
-                    step=group.safe_rows,
-                    most_bytes=math.inf if scan.measure_rows else max(LARGEST_PART_BYTES, 4 * record_bytes),
-                    start=start,
-                    rows=stop - start,
-                    first_row=first_row + start,
-                    is_last=first_row + stop == total_rows,
-                    record_bytes=record_bytes,
-                    source_bytes=self.size_bytes * (stop - start) / total_rows,
-                    follows=start > 0,
-                )
-            first_row += group.rows
+            is_measured = scan.measure_rows and group.safe_rows < group.rows
+            yield Part(
+                rows=group.rows,
+                row_bytes=group.row_bytes,
+                key=_GroupToRead(number, fields, group.safe_rows, most_bytes),
+                source_bytes=self.size_bytes * group.rows / all_rows,
+                is_sequential=True,
+                batch_sizes=self._batch_sizes(fields, number, group) if is_measured else None,
+            )
+
+    def open_cursor(self, spare_bytes: int) -> Cursor:
+        return _ParquetCursor(self._location, self._int96_unit or "ns")
+
+    def read(self, request: Request) -> Batch:
+        piece = request.piece
+        table = piece.data
+        if self._range_index:
+            table = self._range_index.added_to(table, piece.first_row)
+        return Batch.from_arrow(table, piece.locate)
 
 
 def _measure(parquet: pq.ParquetFile, raw: pq.ParquetFile, number: int, leaves: dict[int, Any]) -> _Group:
     """`raw` is the same file, but leaves text in its dictionaries."""
     group = parquet.metadata.row_group(number)
+    largest_bytes = Scan().largest_piece_bytes
     widths = {i: _VALUE_BYTES.get(leaf.physical_type, 8) for i, leaf in leaves.items()}
     text = {i for i, leaf in leaves.items() if leaf.physical_type.endswith("BYTE_ARRAY")}
     lists = {i for i, leaf in leaves.items() if leaf.max_repetition_level} - text
@@ -235,7 +214,7 @@ def _measure(parquet: pq.ParquetFile, raw: pq.ParquetFile, number: int, leaves: 
         if varying and group.num_rows:
             paths = [leaves[i].path for i in sorted(varying)]
             longest = sum(_longest_entry(raw, number, path) for path in paths) if varying is text else 0
-            safe_rows = min(safe_rows, max(1, LARGEST_PART_BYTES // 4 // max(1, longest)))
+            safe_rows = min(safe_rows, max(1, largest_bytes // 4 // max(1, longest)))
             # Reading comes first: it reports a column's damaged metadata, whereas asking for that aborts Python.
             probed = sum(map(_decoded_bytes, _head(parquet, number, paths, rows, safe_rows))) / rows
             sizes = [(group.column(i).total_uncompressed_size, group.column(i).num_values * widths[i]) for i in varying]
@@ -244,7 +223,7 @@ def _measure(parquet: pq.ParquetFile, raw: pq.ParquetFile, number: int, leaves: 
             # What could lie in a few rows. Every row has an offset for its text, so those are spread evenly.
             is_flat = not any(leaves[i].max_repetition_level for i in varying)
             varying_bytes += sum(stored for stored, _ in sizes) if is_flat else size_bytes
-            if varying_bytes > LARGEST_PART_BYTES:
+            if varying_bytes > largest_bytes:
                 head = sum(map(_decoded_bytes, _head(parquet, number, paths, _MEASURED_ROWS, safe_rows)))
                 if _SKEW * head / _MEASURED_ROWS < size_bytes / group.num_rows:  # So later rows are far larger.
                     safe_rows = min(safe_rows, _MEASURED_ROWS)
@@ -253,7 +232,7 @@ def _measure(parquet: pq.ParquetFile, raw: pq.ParquetFile, number: int, leaves: 
         for batch in parquet.iter_batches(max(1, group.num_rows), [number], [path], use_threads=False):
             sizes = Batch.from_arrow(batch, lambda column, row: "").column(path)[1].values
             row_bytes += 8 * int(sizes.max(initial=0)) if isinstance(sizes, np.ndarray) else 0
-    if varying_bytes > LARGEST_PART_BYTES:
+    if varying_bytes > largest_bytes:
         safe_rows = min(safe_rows, max(_PROBE_ROWS, min(4 * _PROBE_ROWS, int((1 << 20) / row_bytes))))
     return _Group(group.num_rows, row_bytes, safe_rows)
 

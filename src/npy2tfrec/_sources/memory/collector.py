@@ -10,14 +10,14 @@ import pyarrow as pa
 
 from ..._errors import SourceError, UsageError, counted, quoted
 from ..._options.convert import Options
-from ..base import ReadAs, Scan
-from .arrays import array_batch, array_types
+from ..arrays.conversion import array_batch, array_types
+from ..arrays.python_values import FAILURES, arrow_array
+from ..arrays.tensors import as_numpy, is_array_like, is_mapping
+from ..scan import ReadAs, Scan
 from .engines import chunked_array, exportable, is_query, record_batches
 from .objects import frame_table
-from .python_values import FAILURES, arrow_array
 from .row_values import column_of, snapshot
 from .spool import Spool
-from .tensors import as_numpy, is_array_like, is_mapping
 
 _FIRST_CHECK_ROWS = 32
 
@@ -35,7 +35,7 @@ class Collector:
     def __init__(self, spool: Spool, options: Options) -> None:
         self._spool, self._options = spool, options
         self._rows: list[dict[Any, Any]] = []
-        self._row_bytes, self._most_bytes = 0, Scan(frozenset()).part_bytes
+        self._row_bytes, self._most_bytes = 0, Scan(frozenset()).piece_bytes
         self._rows_at_next_check = _FIRST_CHECK_ROWS
 
     @property

@@ -12,10 +12,10 @@ from ..._columns.buffers import valid_of
 from ..._columns.from_arrow import empty_leaves
 from ..._columns.nesting import LISTS, leaves, list_lengths, lists_of, size_of
 from ..._errors import UsageError
-from .. import public
+from ..arrays.python_values import FAILURES
+from ..source import Source
 from .collector import Collector, is_table
 from .engines import is_query
-from .python_values import FAILURES
 from .row_values import column_of, snapshot
 
 _PROBE_ROWS = 16
@@ -29,7 +29,7 @@ def is_huggingface(value: Any, *class_names: str) -> bool:
 
 def as_stream(value: Any) -> Iterator[Any] | None:
     """Its rows as dicts, or its batches as tables. None if it is not a stream."""
-    if isinstance(value, public.Source):
+    if isinstance(value, Source):
         return (batch for part in value.parts() for batch in value.read(part))
     if is_huggingface(value, "Dataset") and value.format["type"] != "custom":
         return _huggingface_batches(value)

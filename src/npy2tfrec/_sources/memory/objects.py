@@ -4,9 +4,7 @@ import mmap
 import os
 import sys
 from abc import abstractmethod
-from collections.abc import Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -21,16 +19,16 @@ from ..._columns.nesting import size_of
 from ..._errors import SourceError, UsageError, quoted
 from ..._options.convert import Options
 from ..._storage.system import release_pages
-from ..base import Columns, Part, Report, Scan, Source, check_width, fields_of
+from ..arrays.array_source import ArraySource
+from ..arrays.python_values import FAILURES, arrow_array
+from ..arrays.sliced import SlicedArray
+from ..arrays.tensors import is_array_like, is_narrow_float, sliceable
 from ..formats.arrays.hdf5 import refusal_of, unwritten_refusal
 from ..formats.arrays.hdf5_packing import unpacked
-from .arrays import ArrayPart, array_ranges, array_types
+from ..partition import pieces_of
+from ..scan import Scan, WantedColumns, check_width, fields_of
+from ..source import Part, Piece, Report, Request, Source
 from .engines import chunked_array, exportable
-from .python_values import FAILURES, arrow_array
-from .sliced import SlicedArray
-from .tensors import is_array_like, is_narrow_float, sliceable
-
-_EVERYTHING = Scan(frozenset())
 
 
 def _shared_mapping(array: np.ndarray) -> np.memmap | None:
@@ -47,32 +45,6 @@ def _byte_bounds(array: np.ndarray) -> tuple[int, int]:
     return first + sum(min(0, r) for r in reaches), first + sum(max(0, r) for r in reaches) + array.itemsize
 
 
-@dataclass(kw_only=True)
-class _ArrayPart(ArrayPart):
-    array: np.ndarray
-
-    def values(self) -> np.ndarray:
-        """They keep no page of a memmap resident."""
-        rows = self.array[self.start : self.start + self.rows]
-        root = _shared_mapping(rows)
-        if root is None or not rows.size:
-            return np.asarray(rows)
-        copy, mapping = np.array(rows, order="C"), root.base
-        assert isinstance(mapping, mmap.mmap)
-        release_pages(mapping, *(at - np.frombuffer(mapping, np.uint8).ctypes.data for at in _byte_bounds(rows)))
-        return copy
-
-
-@dataclass(kw_only=True)
-class _TablePart(Part):
-    table: pa.Table
-    start: int
-
-    def read(self, columns: Columns) -> Batch:
-        wanted = fields_of(columns, self.table.column_names)
-        return Batch.from_arrow(self.table.select(wanted), lambda column, row: f"Row {self.start + row:,}")
-
-
 class MemorySource(Source):
     format = "memory"
 
@@ -80,19 +52,28 @@ class MemorySource(Source):
     def fingerprint(self) -> object:
         """Changes when the values do."""
 
-    def report(self, columns: Columns, remarks: Remarks) -> Report:
+    def row_name(self, row: int) -> str:
+        return f"Row {row:,}"
+
+    def report(self, columns: WantedColumns, remarks: Remarks) -> Report:
         return Report([{"path": None, "format": self.format}])
 
 
-class ArraySource(MemorySource):
+class _NumpySource(ArraySource, MemorySource):
     def __init__(self, array: np.ndarray, name: str) -> None:
-        self._array, self._name, self.size_bytes = array, name, array.nbytes
-        self.label, self.is_array = f"the array {quoted(name)}", not array.dtype.names
-        self.types = array_types(name, array.dtype, array.shape[1:])
+        super().__init__(name, f"the array {quoted(name)}", array.dtype, array.shape)
+        self._array = array
 
-    def parts(self, scan: Scan) -> Iterator[_ArrayPart]:
-        for place in array_ranges(scan, len(self._array), self.size_bytes / max(1, len(self._array))):
-            yield _ArrayPart(name=self._name, label="", array=self._array, **place)
+    def values(self, piece: Piece) -> np.ndarray:
+        """They keep no page of a memmap resident."""
+        rows = self._array[piece.start : piece.stop]
+        root = _shared_mapping(rows)
+        if root is None or not rows.size:
+            return np.asarray(rows)
+        copy, mapping = np.array(rows, order="C"), root.base
+        assert isinstance(mapping, mmap.mmap)
+        release_pages(mapping, *(at - np.frombuffer(mapping, np.uint8).ctypes.data for at in _byte_bounds(rows)))
+        return copy
 
     def fingerprint(self) -> object:
         array, root, crc = self._array, _shared_mapping(self._array), 0
@@ -108,26 +89,35 @@ class ArraySource(MemorySource):
                 str(array.dtype),
             )
         if array.dtype.itemsize and not array.dtype.hasobject:
-            for part in self.parts(_EVERYTHING):
-                crc = crc32c(as_bytes(part.values()).data, crc)
+            for piece in pieces_of(self, Scan()):
+                crc = crc32c(as_bytes(self.values(piece)).data, crc)
         return array.shape, str(array.dtype), crc
 
 
 class TableSource(MemorySource):
     def __init__(self, table: pa.Table, name: str, ids: tuple[str, ...] = ()) -> None:
-        self._table, self.schema, self.ids, self.size_bytes = table, table.schema, ids, size_of(table)
+        self._table, self.ids, self.size_bytes = table, ids, size_of(table)
         self.label = f"the table {quoted(name)}"
         check_width(self.label, table.num_columns)
 
-    def parts(self, scan: Scan) -> Iterator[_TablePart]:
-        for place in array_ranges(scan, len(self._table), self.size_bytes / max(1, len(self._table))):
-            yield _TablePart(table=self._table.slice(place["start"], place["rows"]), **place)
+    def schema(self) -> pa.Schema:
+        return self._table.schema
+
+    def parts(self) -> list[Part]:
+        return [Part(len(self._table), self.size_bytes / max(1, len(self._table)))]
+
+    def _rows_of(self, piece: Piece) -> pa.Table:
+        return self._table.slice(piece.start, piece.rows)
+
+    def read(self, request: Request) -> Batch:
+        wanted = fields_of(request.columns, self._table.column_names)
+        return Batch.from_arrow(self._rows_of(request.piece).select(wanted), request.piece.locate)
 
     def fingerprint(self) -> object:
         crc = 0
-        for part in self.parts(_EVERYTHING):
-            with pa.ipc.new_stream(sink := pa.BufferOutputStream(), self.schema) as writer:
-                writer.write_table(part.table)
+        for piece in pieces_of(self, Scan()):
+            with pa.ipc.new_stream(sink := pa.BufferOutputStream(), self.schema()) as writer:
+                writer.write_table(self._rows_of(piece))
             crc = crc32c(np.frombuffer(sink.getvalue(), np.uint8).data, crc)
         return len(self._table), crc
 
@@ -173,7 +163,7 @@ def memory_source(value: Any, name: str, options: Options) -> MemorySource:
     if isinstance(value, np.ndarray) and not value.dtype.names and is_narrow_float(value.dtype):
         return _SlicedSource(value, name, options)
     if isinstance(value, np.ndarray) and value.dtype.kind not in "OT" and not np.ma.is_masked(value):
-        return ArraySource(np.ma.getdata(value) if np.ma.isMaskedArray(value) else value, name)
+        return _NumpySource(np.ma.getdata(value) if np.ma.isMaskedArray(value) else value, name)
     of_pandas = (pandas.Series, pandas.Index, pandas.api.extensions.ExtensionArray) if pandas else ()
     if isinstance(value, (np.ndarray, list, tuple, *of_pandas)):
         try:

@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from ..._columns.nesting import lists_of, with_gaps
 from ..._format.schema import MAX_RANK
-from .arrays import numpy_to_arrow
-from .python_values import arrow_array
-from .tensors import as_numpy, is_array_like, is_mapping
+from ..arrays.conversion import numpy_to_arrow
+from ..arrays.python_values import arrow_array
+from ..arrays.tensors import as_numpy, is_array_like, is_mapping
 
 _IMMUTABLE = frozenset(
     {type(None), bool, int, float, complex, str, bytes, Decimal, dt.date, dt.datetime, dt.time, dt.timedelta}

@@ -5,8 +5,8 @@ stream is spooled, and then converted like any other source.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 
 import pyarrow as pa
 
@@ -20,24 +20,13 @@ from ..._format.schema import Feature
 from ..._options.convert import Options
 from ..._storage import Location
 from ..._storage.mapped import ScratchFile
-from ..base import Columns, Part, Scan, check_width
-from ..concat import without_empty_parents
+from ..combine.concat import without_empty_parents
 from ..record_batches import BatchSizes, flat_slices
+from ..scan import Scan, check_width
+from ..source import Part, Request
 from .objects import MemorySource
 
 _MOST_WAITING_BATCHES = 1024
-
-
-@dataclass(kw_only=True)
-class _SpoolPart(Part):
-    spool: "Spool"
-    start: int
-    rows: int
-
-    def read(self, columns: Columns) -> Batch:
-        batch = Batch.from_arrow(self.spool.table(self.start, self.rows), _locator(self.start))
-        # Nothing but gaps says nothing of a type: pandas gives such a column of text as floats.
-        return replace(batch, columns={n: c for n, c in batch.columns.items() if c.null_count < len(c)})
 
 
 def _locator(start: int) -> Callable[[str, int], str]:
@@ -88,7 +77,9 @@ class Spool(MemorySource):
             self.flush()
         self._waiting_bytes += flat.nbytes
         self.rows += flat.num_rows
-        is_full = 2 * self._waiting_bytes >= Scan(frozenset()).part_bytes or len(self._waiting) >= _MOST_WAITING_BATCHES
+        is_full = (
+            2 * self._waiting_bytes >= Scan(frozenset()).piece_bytes or len(self._waiting) >= _MOST_WAITING_BATCHES
+        )
         self._waiting.append(flat if is_full else pa.ipc.read_record_batch(flat.serialize(), flat.schema))
         if is_full:
             self.flush()
@@ -172,7 +163,7 @@ class Spool(MemorySource):
     def close(self) -> None:
         self._file.close()
 
-    def table(self, start: int, rows: int) -> pa.Table:
+    def _table(self, start: int, rows: int) -> pa.Table:
         """Rows that have one schema."""
         sizes, batches = self._sizes, []
         for number in (numbers := sizes.holding(start, start + rows)):
@@ -180,10 +171,15 @@ class Spool(MemorySource):
             batches.append(pa.ipc.read_record_batch(pa.py_buffer(data), self._schemas[number]))
         return pa.Table.from_batches(batches).slice(start - sizes.rows[numbers[0]], rows)
 
-    def parts(self, scan: Scan) -> Iterator[Part]:
-        for start, stop, record_bytes in self._sizes.cut(scan, self.size_bytes, self._breaks):
-            share = self.size_bytes * (stop - start) / self.rows
-            yield _SpoolPart(spool=self, start=start, rows=stop - start, record_bytes=record_bytes, source_bytes=share)
+    def parts(self) -> list[Part]:
+        row_bytes = self.size_bytes / max(1, self.rows)
+        return [Part(self.rows, row_bytes, batch_sizes=self._sizes, breaks=self._breaks)]
+
+    def read(self, request: Request) -> Batch:
+        piece = request.piece
+        batch = Batch.from_arrow(self._table(piece.start, piece.stop - piece.start), piece.locate)
+        # Nothing but gaps says nothing of a type: pandas gives such a column of text as floats.
+        return replace(batch, columns={n: c for n, c in batch.columns.items() if c.null_count < len(c)})
 
     def fingerprint(self) -> object:
         return self.rows, self._crc, [str(schema) for schema in self._known_schemas]

@@ -10,7 +10,8 @@ from ...._errors import SourceError
 from ...._integers import arange
 from ...._storage import Location, Reader
 from ...._storage.spans import SpanReader
-from .npy_header import Header
+from ...source import Piece
+from .npy_header import NpyHeader
 
 # Reading a Fortran array's columns whole is cheaper than a read for each, until they are this long.
 _WHOLE_COLUMNS_UP_TO_BYTES = 4 << 10
@@ -18,15 +19,17 @@ _SLAB_BYTES = 8 << 20
 _TILE = 256
 
 
-class Band:
+class FortranCursor:
     """Rows of a Fortran-order array. A row is spread over the whole file, so many are fetched in one sweep."""
 
-    def __init__(self, location: Location, header: Header) -> None:
+    def __init__(self, location: Location, header: NpyHeader, spare_bytes: int) -> None:
+        self._spare_bytes = spare_bytes
         self._location, self._header = location, header
         self._start, self._columns = 0, np.empty((0, 0), np.uint8)
 
-    def columns(self, start: int, rows: int, spare_bytes: int) -> np.ndarray:
+    def fetch(self, piece: Piece) -> np.ndarray:
         """The bytes of these rows, with one line for each element of a row."""
+        start, rows, spare_bytes = piece.start, piece.stop - piece.start, self._spare_bytes
         header, item = self._header, self._header.dtype.itemsize
         if start < self._start or (start + rows - self._start) * item > self._columns.shape[1]:
             count = min(max(1, spare_bytes // header.row_bytes // rows) * rows + 1, header.shape[0] - start)
@@ -34,6 +37,9 @@ class Band:
             with self._location.reader() as reader:
                 self._sweep(reader)
         return self._columns[:, (start - self._start) * item : (start + rows - self._start) * item]
+
+    def close(self) -> None:
+        pass
 
     def _cut_short(self) -> SourceError:
         return SourceError(f"{self._location} was cut short while it was being read.")
@@ -62,7 +68,7 @@ class Band:
         self._location.each(fetch, range(0, len(band), step))
 
 
-def transposed(header: Header, columns: np.ndarray) -> np.ndarray:
+def transposed(header: NpyHeader, columns: np.ndarray) -> np.ndarray:
     """C-order rows from a band's lines, moved in tiles that fit the cache."""
     item, row_shape = header.dtype.itemsize, header.shape[1:]
     lines = columns.view(f"u{item}" if item in (1, 2, 4, 8) else f"V{item}")

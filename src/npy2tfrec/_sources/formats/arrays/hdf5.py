@@ -9,17 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from ...._columns.evidence import InferredType
 from ...._errors import SourceError, option, quoted, require
 from ...._options.allow import Check
-from ...._options.convert import Options, matches
+from ...._options.convert import Options
+from ...._options.selector import ColumnSelector
 from ...._storage import Entry, Location
-from ...base import Part, Scan, Source
-from ...memory.arrays import array_fields
-from ...memory.sliced import SlicedArray
-from ..streams import SeekableFile, reporting_damage
+from ...arrays.conversion import array_fields
+from ...arrays.sliced import SlicedArray
+from ...source import Source
+from ...streams import SeekableFile, reporting_damage
 from .hdf5_packing import fill_values, is_packed, packing_refusal, unpacked
 from .members import Member, join_members
+from .refused import RefusedMember
 
 _MOST_VIRTUAL_LEVELS = 8
 _ONLY_LOCAL = "its values are in other files, which can be read only from a disk"
@@ -68,16 +69,6 @@ class _Dataset(SlicedArray):
 
     def reading(self) -> AbstractContextManager[Any]:
         return _reporting(self.label)
-
-
-class _Refused(Source):
-    format, size_bytes = "hdf5", 0
-
-    def __init__(self, label: str, name: str, why: str) -> None:
-        self.label, self.types = label, {name: InferredType(refusal=why)}
-
-    def parts(self, scan: Scan) -> Iterator[Part]:
-        return iter(())
 
 
 def refusal_of(dataset: Any, level: int = 0) -> str:
@@ -182,12 +173,6 @@ def _walk(group: Any, prefix: bytes, parents: tuple[Any, ...]) -> Iterator[tuple
             yield prefix + name, item
 
 
-def _dropped(paths: list[str], options: Options) -> list[str]:
-    """By path, group or glob."""
-    patterns = [pattern.strip("/ ") for spec in options.drop for pattern in (spec, *spec.split(","))]
-    return [path for path in paths if any(matches(one, path) or path.startswith(f"{one}/") for one in patterns)]
-
-
 def open_hdf5(entry: Entry, name: str, options: Options) -> Source:
     location = entry.location
 
@@ -195,11 +180,11 @@ def open_hdf5(entry: Entry, name: str, options: Options) -> Source:
         (key, dataset), label = found[path], f"{location}[{path}]"
         why = dataset if isinstance(dataset, str) else refusal_of(dataset) or unwritten_refusal(dataset, options)
         why = why or packing_refusal(dataset)
-        if not why and is_packed(dataset) and options.assumed.get("packed_hdf5"):
+        if not why and is_packed(dataset) and options.earlier and options.earlier.has_packed_hdf5:
             why = "it is packed, and a release before 2.0 stored the dataset's HDF5 files without unpacking them. "
             why += "Convert all the files again"
         if why:
-            return _Refused(label, feature, why), False
+            return RefusedMember(label, "hdf5", feature, why), False
         source = _Dataset(unpacked(dataset), partial(_opened_dataset, location, key), feature, label)
         return source, not source.is_array
 
@@ -214,6 +199,6 @@ def open_hdf5(entry: Entry, name: str, options: Options) -> Source:
                 f"In Python, pass pandas.read_hdf(path) to npy2tfrec.convert. "
                 f"Or choose datasets with {option('select')}.",
             )
-        source = join_members(location, list(found), member, options, "/", _dropped(list(found), options))
-    source.facts = {**(source.facts or {}), "unpacked": True}
+        source = join_members(location, list(found), member, options, "/", ColumnSelector(options.drop).pick(found))
+    source.details = {**(source.details or {}), "unpacked": True}
     return source

@@ -6,11 +6,12 @@ from collections.abc import Callable, Collection
 from ...._columns.evidence import InferredType
 from ...._errors import UsageError, listed, option
 from ...._options.convert import Options
+from ...._options.selector import ColumnSelector
 from ...._storage import Location
-from ...adapted import AdaptedSource, SplitsSource
-from ...base import Source
-from ...concat import CompositeSource
-from ...zip import ZipSource
+from ...combine.adapted import AdaptedSource, SplitsSource
+from ...combine.composite import CompositeSource
+from ...combine.zip import ZipSource
+from ...source import Source
 
 #: An array as a source, and whether it has fields.
 Member = tuple[Source, bool]
@@ -36,7 +37,7 @@ def _named_for_splits(keys: list[str], separators: str) -> dict[str, dict[str, s
 
 def is_selected_by_name(keys: list[str], options: Options) -> bool:
     """Choosing members by their own names is the way out when they only look like splits or a sparse matrix."""
-    names = [name.lstrip("/") for spec in options.select for name in spec.split(",")]
+    names = [pattern.lstrip("/") for pattern in ColumnSelector(options.select).patterns]
     return any(key == name or key.startswith(f"{name.rstrip('/*')}/") for name in names for key in keys)
 
 
@@ -75,5 +76,5 @@ def join_members(
         source.types |= {key: InferredType() for key in keys if key in dropped and key not in source.types}
     else:
         source = ZipSource([member(key, key) for key in keys])
-    source.label, source.facts = str(location), {"path": str(location)}
+    source.label, source.details = str(location), {"path": str(location)}
     return source

@@ -20,7 +20,7 @@ _FIRST_READ_BYTES = 256
 
 
 @dataclass(frozen=True)
-class Header:
+class NpyHeader:
     dtype: np.dtype
     shape: tuple[int, ...]
     fortran_order: bool
@@ -35,7 +35,7 @@ class Header:
         return math.prod(self.shape[1:]) * self.dtype.itemsize
 
 
-def read_header(label: str, size_bytes: int, read: Callable[[int, int], np.ndarray]) -> Header:
+def read_header(label: str, size_bytes: int, read: Callable[[int, int], np.ndarray]) -> NpyHeader:
     """Also checks that the file is as long as the header says."""
     head = read(0, _FIRST_READ_BYTES).tobytes()
     if not head.startswith(MAGIC) or len(head) < 12:
@@ -67,7 +67,7 @@ def read_header(label: str, size_bytes: int, read: Callable[[int, int], np.ndarr
 
 
 @lru_cache(maxsize=64)
-def _parse(text: bytes, version: int, data_offset: int) -> Header:
+def _parse(text: bytes, version: int, data_offset: int) -> NpyHeader:
     source = text.decode("utf-8" if version == 3 else "latin-1")
     # Python 2 wrote long integers as 3L. The first alternative passes over a quoted name such as 'engine (2L)'.
     source = re.sub(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|(\d+)L""", r"\1\2", source)
@@ -77,4 +77,4 @@ def _parse(text: bytes, version: int, data_offset: int) -> Header:
     sound = type(shape) is tuple and all(type(size) is int and 0 <= size < 2**62 for size in shape)
     if not sound or type(fortran_order) is not bool or dtype.subdtype or not dtype.itemsize:
         raise ValueError("impossible header")
-    return Header(dtype, shape, fortran_order and len(shape) > 1 and 0 not in shape, data_offset)
+    return NpyHeader(dtype, shape, fortran_order and len(shape) > 1 and 0 not in shape, data_offset)

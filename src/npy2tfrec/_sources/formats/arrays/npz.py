@@ -1,91 +1,117 @@
 """NPZ archives. Members are streamed, stored or deflated alike, so that their checksums are verified."""
 
 import tempfile
-from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import IO
 
 import numpy as np
 
-from ...._columns.evidence import InferredType
 from ...._errors import SourceError
 from ...._options.convert import Options
 from ...._storage import Entry, Location, locate
-from ...base import PART_BYTES, Cursors, Part, Scan, Source
-from ...memory.arrays import array_ranges, array_types
-from ..streams import SeekableFile, member_stream, open_zip, reporting_damage, zip_members
+from ...arrays.array_source import ArraySource
+from ...scan import PIECE_BYTES
+from ...source import Cursor, Piece, Source
+from ...streams import SeekableFile, member_stream, open_zip, reporting_damage, zip_members
+from .fortran import FortranCursor, transposed
 from .members import Member, is_selected_by_name, join_members
-from .npy import NpyPart
-from .npy_header import Header, read_header
+from .npy import as_rows, byte_range
+from .npy_header import NpyHeader, read_header
+from .refused import RefusedMember
 from .sparse import SparseFile
 
-
-@dataclass(kw_only=True)
-class _MemberPart(NpyPart):
-    member: str
-
-    def fetch(self, cursors: Cursors) -> Part:
-        key = (self.location, self.member, self.name)
-        if self.header.fortran_order:
-            fetched = self.from_band(cursors, cursors.get(key, partial(_Unpacked, self.location, self.member)).location)
-        else:
-            stream = cursors.get(key, lambda: member_stream(self.location, self.member))
-            fetched = replace(self, data=stream.read(*self.byte_range))
-        if self.is_last:
-            cursors.release(key)
-        return fetched
-
-
-class _Unpacked:
-    """A temporary copy of a member: Fortran order needs random access."""
-
-    def __init__(self, archive: Location, member: str) -> None:
-        with locate(tempfile.gettempdir()).reporting("unpack a Fortran-order array into"):
-            self._folder = tempfile.TemporaryDirectory(prefix="npy2tfrec-", ignore_cleanup_errors=True)
-        self.location = locate(self._folder.name) / "member.npy"
-        with closing(member_stream(archive, member)) as stream, self.location.writing(durable=False) as copy:
-            while len(data := stream.read(stream.position, PART_BYTES)):
-                copy.write(data.data)
-
-    def close(self) -> None:
-        self._folder.cleanup()
-
-
-class _Member(Source):
-    format = "npz"
-
-    def __init__(self, location: Location, member: str, header: Header, name: str) -> None:
-        self._location, self._member, self._header, self._name = location, member, header, name
-        self.label, self.size_bytes = f"{location}[{member.removesuffix('.npy')}]", header.data_bytes
-        single = {name: InferredType(refusal="it is a single value, not rows")}
-        self.types = array_types(name, header.dtype, header.shape[1:]) if header.shape else single
-
-    def parts(self, scan: Scan) -> Iterator[Part]:
-        same: dict[str, Any] = {"location": self._location, "member": self._member, "header": self._header}
-        for place in array_ranges(scan, self._header.shape[0], self._header.row_bytes):
-            yield _MemberPart(name=self._name, label=self.label, follows=place["start"] > 0, **same, **place)
-
-
-def _read_on(file: Any, offset: int, size_bytes: int) -> np.ndarray:
-    return np.frombuffer(file.read(size_bytes), np.uint8)
+_SPARSE_MEMBERS = {"format", "shape", "data"}
 
 
 def open_npz(entry: Entry, name: str, options: Options) -> Source:
-    location, files, headers = entry.location, {}, {}
-    with reporting_damage(location), SeekableFile(location) as raw, open_zip(raw) as archive:
-        for info in zip_members(archive):
-            key = info.filename.removesuffix(".npy")
-            with archive.open(info) as file:
-                headers[key] = read_header(f"{location}[{key}]", info.file_size, partial(_read_on, file))
-            files[key] = info.filename
+    """Open an archive's arrays side by side, or as one matrix if SciPy saved a sparse one."""
+    archive = entry.location
+    file_names, headers = _read_headers(archive)
     if not headers:
-        raise SourceError(f"{location} holds no arrays.")
-    if {"format", "shape", "data"} <= set(headers) and not is_selected_by_name(list(headers), options):
-        return SparseFile(location, name, headers)
+        raise SourceError(f"{archive} holds no arrays.")
+    if headers.keys() >= _SPARSE_MEMBERS and not is_selected_by_name(list(headers), options):
+        return SparseFile(archive, name, headers)
 
-    def member(key: str, feature: str) -> Member:
-        return _Member(location, files[key], headers[key], feature), bool(headers[key].dtype.names)
+    def open_member(key: str, feature_name: str) -> Member:
+        header = headers[key]
+        label = f"{archive}[{key}]"
+        source: Source
+        if header.shape:
+            source = _NpzMember(archive, file_names[key], header, feature_name, label)
+        else:
+            source = RefusedMember(label, "npz", feature_name, "it is a single value, not rows")
+        return source, bool(header.dtype.names)
 
-    return join_members(location, list(headers), member, options)
+    return join_members(archive, list(headers), open_member, options)
+
+
+def _read_headers(archive: Location) -> tuple[dict[str, str], dict[str, NpyHeader]]:
+    """Return each array's file name in the archive, and its header. Both are keyed by the array's name."""
+    file_names = {}
+    headers = {}
+    with reporting_damage(archive), SeekableFile(archive) as raw, open_zip(raw) as opened:
+        for info in zip_members(opened):
+            key = info.filename.removesuffix(".npy")
+            file_names[key] = info.filename
+            with opened.open(info) as file:
+                headers[key] = read_header(f"{archive}[{key}]", info.file_size, partial(_read_next, file))
+    return file_names, headers
+
+
+def _read_next(file: IO[bytes], offset: int, size_bytes: int) -> np.ndarray:
+    """Return a file's next bytes. A header is read from start to end, so the offset is always the file's own."""
+    return np.frombuffer(file.read(size_bytes), np.uint8)
+
+
+class _NpzMember(ArraySource):
+    """One array of an archive."""
+
+    format = "npz"
+    is_sequential = True
+
+    def __init__(self, archive: Location, file_name: str, header: NpyHeader, name: str, label: str) -> None:
+        super().__init__(name, label, header.dtype, header.shape)
+        self._archive = archive
+        self._file_name = file_name
+        self._header = header
+
+    def open_cursor(self, spare_bytes: int) -> Cursor:
+        if self._header.fortran_order:
+            return _UnpackedFortranCursor(self._archive, self._file_name, self._header, spare_bytes)
+        return _StreamCursor(self._archive, self._file_name, self._header)
+
+    def values(self, piece: Piece) -> np.ndarray:
+        if self._header.fortran_order:
+            return transposed(self._header, piece.data)
+        return as_rows(piece.data, self._header, piece)
+
+
+class _StreamCursor:
+    """Reads the rows of a member in C order straight from the archive."""
+
+    def __init__(self, archive: Location, file_name: str, header: NpyHeader) -> None:
+        self._stream = member_stream(archive, file_name)
+        self._header = header
+
+    def fetch(self, piece: Piece) -> np.ndarray:
+        return self._stream.read(*byte_range(self._header, piece))
+
+    def close(self) -> None:
+        self._stream.close()
+
+
+class _UnpackedFortranCursor(FortranCursor):
+    """Reads a member in Fortran order from a temporary copy, since that order needs random access."""
+
+    def __init__(self, archive: Location, file_name: str, header: NpyHeader, spare_bytes: int) -> None:
+        with locate(tempfile.gettempdir()).reporting("unpack a Fortran-order array into"):
+            self._folder = tempfile.TemporaryDirectory(prefix="npy2tfrec-", ignore_cleanup_errors=True)
+        copy = locate(self._folder.name) / "member.npy"
+        with closing(member_stream(archive, file_name)) as stream, copy.writing(durable=False) as file:
+            while len(data := stream.read(stream.position, PIECE_BYTES)):
+                file.write(data.data)
+        super().__init__(copy, header, spare_bytes)
+
+    def close(self) -> None:
+        self._folder.cleanup()

@@ -1,8 +1,7 @@
 """Sparse matrices that SciPy saved, as dense rows. Only the rows of one part are ever dense."""
 
-from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,10 +9,10 @@ from ...._columns.buffers import offsets_of
 from ...._errors import SourceError, quoted
 from ...._integers import arange
 from ...._storage import Location
-from ...base import Cursors, Part, Scan, Source
-from ...memory.arrays import ArrayPart, array_ranges, array_types
-from ..streams import member_stream
-from .npy_header import Header
+from ...arrays.array_source import ArraySource
+from ...source import Cursor, Piece
+from ...streams import member_stream
+from .npy_header import NpyHeader
 
 _MEMBERS = {"csr": {"indptr", "indices"}, "csc": {"indptr", "indices"}, "coo": {"row", "col"}}
 
@@ -21,7 +20,7 @@ _MEMBERS = {"csr": {"indptr", "indices"}, "csc": {"indptr", "indices"}, "coo": {
 class _StreamedArray:
     """A member of the archive that is sliced in ascending order."""
 
-    def __init__(self, location: Location, name: str, header: Header) -> None:
+    def __init__(self, location: Location, name: str, header: NpyHeader) -> None:
         self._header, self._stream = header, member_stream(location, f"{name}.npy")
 
     def __getitem__(self, items: slice) -> np.ndarray:
@@ -36,7 +35,7 @@ class _StreamedArray:
 @dataclass(frozen=True)
 class _Matrix:
     location: Location
-    headers: dict[str, Header] = field(compare=False)
+    headers: dict[str, NpyHeader] = field(compare=False)
 
     def whole(self, name: str) -> np.ndarray:
         with closing(_StreamedArray(self.location, name, self.headers[name])) as member:
@@ -70,41 +69,37 @@ class _Rows:
                 member.close()
 
 
-@dataclass(kw_only=True)
-class _SparsePart(ArrayPart):
-    matrix: _Matrix
-    layout: str
-    shape: tuple[int, int]
-    #: Once fetched: the row, the column and the value of each entry.
-    entries: tuple[np.ndarray, ...] = ()
+class _SparseCursor:
+    """Fetches the entries of each piece: the row, the column and the value of each."""
 
-    def fetch(self, cursors: Cursors) -> Part:
+    def __init__(self, matrix: _Matrix, layout: str, shape: tuple[int, int]) -> None:
+        self._matrix, self._layout, self._shape = matrix, layout, shape
+        self._stored: _Rows | None = None
+
+    def fetch(self, piece: Piece) -> tuple[np.ndarray, ...]:
         try:
-            stored = cursors.get(self.matrix, lambda: _Rows(self.matrix, self.layout, self.shape[0]))
-            bounds = stored.bounds[self.start : self.start + self.rows + 1]
-            row = np.repeat(arange(self.rows), np.diff(bounds))
+            stored = self._stored = self._stored or _Rows(self._matrix, self._layout, self._shape[0])
+            bounds = stored.bounds[piece.start : piece.stop + 1]
+            row = np.repeat(arange(piece.stop - piece.start), np.diff(bounds))
             column, value = (member[int(bounds[0]) : int(bounds[-1])] for member in (stored.columns, stored.values))
-            is_inside = len(stored.bounds) == self.shape[0] + 1 and ((column >= 0) & (column < self.shape[1])).all()
+            is_inside = len(stored.bounds) == self._shape[0] + 1 and ((column >= 0) & (column < self._shape[1])).all()
             if not is_inside or not len(row) == len(column) == len(value):
                 raise ValueError
         except (ValueError, IndexError, TypeError):
-            raise SourceError(f"{self.label} is damaged: its indices do not fit its shape.") from None
-        if self.start + self.rows == self.shape[0]:
-            cursors.release(self.matrix)
-        return replace(self, entries=(row, column, value))
+            raise SourceError(f"{self._matrix.location} is damaged: its indices do not fit its shape.") from None
+        return row, column, value
 
-    def values(self) -> np.ndarray:
-        row, column, value = self.entries
-        dense = np.zeros((self.rows, self.shape[1]), value.dtype)
-        np.add.at(dense, (row, column), value)  # To SciPy, entries at one place add up.
-        return dense
+    def close(self) -> None:
+        if self._stored:
+            self._stored.close()
 
 
-class SparseFile(Source):
-    format, is_array = "npz", True
+class SparseFile(ArraySource):
+    format = "npz"
+    is_sequential = True
 
-    def __init__(self, location: Location, name: str, headers: dict[str, Header]) -> None:
-        self.label, self._name, self._matrix = str(location), name, _Matrix(location, headers)
+    def __init__(self, location: Location, name: str, headers: dict[str, NpyHeader]) -> None:
+        self._matrix = _Matrix(location, headers)
         layout = self._matrix.whole("format")[0]
         self._layout = layout.decode(errors="replace") if isinstance(layout, bytes) else str(layout)
         self._shape = tuple(self._matrix.whole("shape").tolist())
@@ -113,11 +108,13 @@ class SparseFile(Source):
                 f"{location} holds a sparse array in the layout {quoted(self._layout)}, of the shape {self._shape}.",
                 "Save it as a CSR matrix: scipy.sparse.save_npz(path, matrix.tocsr()).",
             )
-        self._row_bytes = self._shape[1] * headers["data"].dtype.itemsize
-        self.size_bytes = self._shape[0] * self._row_bytes
-        self.types = array_types(name, headers["data"].dtype, self._shape[1:])
+        super().__init__(name, str(location), headers["data"].dtype, self._shape)
 
-    def parts(self, scan: Scan) -> Iterator[Part]:
-        same = {"name": self._name, "label": self.label, "matrix": self._matrix, "layout": self._layout}
-        for place in array_ranges(scan, self._shape[0], self._row_bytes):
-            yield _SparsePart(shape=self._shape, follows=place["start"] > 0, **same, **place)  # type: ignore[arg-type]
+    def open_cursor(self, spare_bytes: int) -> Cursor:
+        return _SparseCursor(self._matrix, self._layout, self._shape)
+
+    def values(self, piece: Piece) -> np.ndarray:
+        row, column, value = piece.data
+        dense = np.zeros((piece.stop - piece.start, self._shape[1]), value.dtype)
+        np.add.at(dense, (row, column), value)  # To SciPy, entries at one place add up.
+        return dense

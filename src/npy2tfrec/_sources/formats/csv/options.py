@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...._options.convert import Options, picks
+from ...._options.convert import Options
+from ...._options.earlier import EarlierDataset
+from ...._options.selector import ColumnSelector
 from .cells import CellOptions
 from .syntax.dialect import delimiter_from_name
 
@@ -45,6 +47,7 @@ class CsvOptions:
     @classmethod
     def from_options(cls, options: Options) -> "CsvOptions":
         """Take what concerns CSV files from the options of a conversion."""
+        earlier = options.earlier or EarlierDataset()
         return cls(
             delimiter=options.delimiter,
             quoting=options.quoting,
@@ -60,11 +63,11 @@ class CsvOptions:
             array_patterns=options.array,
             skip_bad_rows=options.on_error == "skip",
             is_format_given=options.format is not None,
-            is_header_rows_inherited="header_rows" in options.assumed.get("inherited", ()),
+            is_header_rows_inherited="header_rows" in earlier.inherited_options,
             assumed=CsvAssumptions(
-                encoding=options.assumed.get("encoding"),
-                decimal=options.assumed.get("decimal"),
-                delimiter=options.assumed.get("delimiter"),
+                encoding=earlier.encoding,
+                decimal=earlier.decimal,
+                delimiter=earlier.delimiter,
             ),
         )
 
@@ -96,4 +99,4 @@ class CsvOptions:
 
     def array_columns(self, names: Sequence[str]) -> frozenset[str]:
         """Return those of a file's columns whose cells hold arrays."""
-        return frozenset(name for name in names if picks(self.array_patterns, name, names))
+        return frozenset(ColumnSelector(self.array_patterns).pick(names))

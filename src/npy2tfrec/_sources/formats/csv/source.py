@@ -1,23 +1,33 @@
 """A CSV file as a source."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
-from ...._columns.batch import Remarks
+import numpy as np
+
+from ...._columns.batch import Batch, Remarks
+from ...._errors import SourceError
 from ...._options.convert import Options
 from ...._storage import Entry
-from ...base import Columns, Part, Report, Scan, Source
+from ...scan import Scan, WantedColumns
+from ...source import Cursor, Piece, Report, Request, Source
 from .checks import check_file
 from .checks.totals import TotalsCheck
 from .detection.file import detect_file
 from .detection.settings import CsvSettings
 from .options import CsvOptions
-from .part import CsvPart
+from .reading.arrow_reader import ColumnFormats, narrowed_format
+from .reading.columns import infer_columns, read_columns
 from .reading.cutting import cut_segments
+from .table import CsvTable
 
 
 class CsvFile(Source):
-    """A file of delimited text. Its layout is detected and checked when it is opened."""
+    """A file of delimited text. Its layout is detected and checked when it is opened.
+
+    Only reading finds the ends of its rows, so it cuts itself into pieces, which keep the bytes that were read.
+    """
 
     format = "csv"
 
@@ -33,19 +43,57 @@ class CsvFile(Source):
         self._settings = CsvSettings.of(file)
         self._totals_check = TotalsCheck(file.table)
 
-    def parts(self, scan: Scan) -> Iterator[Part]:
-        cut = partial(cut_segments, self._table, scan.type_overrides, scan.part_bytes, scan.row_overhead_bytes)
+    def parts_for(self, scan: Scan) -> Iterator[Piece]:
+        cut = partial(cut_segments, self._table, scan.type_overrides, scan.piece_bytes, scan.row_overhead_bytes)
         for segment in self._totals_check.checked_segments(cut):
-            yield CsvPart(
-                segment=segment,
+            yield Piece(
+                source=self,
+                key=replace(segment, data=None),
                 rows=None,
                 record_bytes=segment.record_bytes,
                 source_bytes=segment.file_bytes,
                 follows=segment.needs_earlier_bytes,
+                data=segment.data,
             )
 
-    def report(self, columns: Columns, remarks: Remarks) -> Report:
+    def open_cursor(self, spare_bytes: int) -> Cursor:
+        return _SegmentCursor(self._table)
+
+    def read(self, request: Request) -> Batch:
+        segment = replace(request.piece.key, data=request.piece.data)
+        parse = infer_columns if request.types_only else read_columns
+        return parse(segment, self._cell_formats(request.columns))
+
+    def _cell_formats(self, columns: WantedColumns) -> ColumnFormats:
+        """Return the cell format that each wanted column has in this file, in the file's order."""
+        formats = {}
+        for name in self._table.names:
+            if name in columns:
+                hints = columns[name]
+                cell_format = hints.format[self._table.family] if hints.format else None
+                formats[name] = narrowed_format(cell_format, hints.target)
+        return formats
+
+    def report(self, columns: WantedColumns, remarks: Remarks) -> Report:
         family = self._table.family
         cell_formats = {hints.format.get(family, "") for hints in columns.values() if hints.format}
         detected = {"path": self.label, "format": self.format, **self._settings.to_json(cell_formats)}
         return Report([detected], list(self.notes), self._settings.to_options(cell_formats))
+
+
+class _SegmentCursor:
+    """Reads the bytes of pieces again, once those that were read to find them have been dropped."""
+
+    def __init__(self, table: CsvTable) -> None:
+        self._location = table.location
+        self._stream = table.open()
+
+    def fetch(self, piece: Piece) -> np.ndarray:
+        segment = piece.key
+        data = self._stream.read(segment.offset, segment.size_bytes)
+        if len(data) < segment.size_bytes:
+            raise SourceError(f"{self._location} was cut short while it was being read.")
+        return data
+
+    def close(self) -> None:
+        self._stream.close()

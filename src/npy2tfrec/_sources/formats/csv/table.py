@@ -5,8 +5,8 @@ from functools import cached_property
 
 from ...._permutation import derive_key
 from ...._storage import Location
-from ..streams import Stream
-from ..text import open_text
+from ...streams import Stream
+from ...text import open_text
 from .cells import CellOptions
 from .syntax.dialect import Dialect
 from .syntax.escapes import Escapes

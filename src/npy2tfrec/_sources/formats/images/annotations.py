@@ -18,7 +18,7 @@ from ...._integers import int64s
 from ...._notes import Note
 from ...._options.convert import Options
 from ...._storage import Entry
-from ...discovery.split_names import splits_note
+from ...discovery.splits import splits_note
 from .table import ANNOTATED_SIZE, ImageTable, text_column
 
 
@@ -64,7 +64,7 @@ def annotated_table(
     classes = Feature("classes", "string", (None,), value_names=names or None)
     types = [Feature("boxes", "float32", (None, 4), boxes_of=name), classes]
     notes, splits = [], dict.fromkeys(image.split for image in images)
-    if flags.any() or flag in options.assumed.get("features", ()):
+    if flags.any() or (options.earlier and flag in options.earlier.features):
         columns[flag] = lists_of(to_arrow(flags), lengths)
         types.append(Feature(flag, "bool", (None,)))
     if flags.any():

@@ -15,14 +15,17 @@ from ...._columns.from_numpy import from_numpy
 from ...._columns.nesting import lists_of
 from ...._errors import SourceError, quoted
 from ...._media.image.header import DEEP, ImageHeader, upright_boxes
-from ...._media.image.opening import check_image, is_stack, pillow
+from ...._media.image.opening import check_image, describe_frames, is_stack, pillow
 from ...._media.image.reencoding import encode_anew
 from ...._media.media_type import BadMedia
 from ...._notes import Note
 from ...._options.allow import Check
-from ...._options.convert import Options, picks
-from ...base import Columns, Cursors, Part, ReadAs, Report, Scan, Source
-from ...concat import CompositeSource
+from ...._options.convert import Options
+from ...._options.selector import ColumnSelector
+from ...combine.composite import CompositeSource
+from ...partition import pieces_of
+from ...scan import ReadAs, Scan, WantedColumns
+from ...source import Piece, Report, Request, Source
 from .paths import SKIP_HINT
 from .table import ANNOTATED_SIZE
 
@@ -69,7 +72,9 @@ def _have_one_shape(size: tuple[int, int], other: tuple[int, int]) -> bool:
 class _Check:
     """Of one batch."""
 
-    def __init__(self, batch: Batch, plan: _Plan) -> None:
+    def __init__(self, batch: Batch, plan: _Plan, bad_rows: list[int] | None) -> None:
+        #: The rows that an earlier pass could not decode, or None if there was no such pass.
+        self._bad_rows = None if bad_rows is None else set(bad_rows)
         self._batch, self._plan, self._arrays = batch, plan, dict(batch.columns)
         self._rejects: dict[int, dict[str, str]] = {}
         self._headers: dict[str, list[ImageHeader | None]] = {}
@@ -86,9 +91,19 @@ class _Check:
                 f"{self._batch.locate(name, row)}: the {quoted(name)} {problem}.", f"{if_right}, use {check.override}."
             )
 
+    def _examine(self, row: int, data: bytes, shrinks: bool) -> tuple[ImageHeader, bool]:
+        """Return an image's header and whether it has more frames. Decode it, unless that has been or will be done."""
+        if self._bad_rows is not None and row not in self._bad_rows:
+            return describe_frames(data)
+        if shrinks and self._plan.shorter_side:
+            header, has_frames = describe_frames(data)
+            if self._plan.size_of(header) != header.size:
+                return header, has_frames
+        return check_image(data)
+
     def _image(self, name: str, row: int, data: bytes, shrinks: bool) -> tuple[ImageHeader | None, bytes]:
         try:
-            header, has_frames = check_image(data)
+            header, has_frames = self._examine(row, data, shrinks)
             if has_frames and is_stack(data):
                 problem = "is a stack of pages, of which only the first would load"
                 self._refuse(Check.FIRST_PAGE, name, row, problem, "Save it as NPY. If the first page is enough")
@@ -183,43 +198,43 @@ def _without(batch: Batch, rows: list[int]) -> Batch:
     return replace(batch, rejected=rejected)
 
 
-@dataclass(kw_only=True)
-class _CheckedPart(Part):
-    part: Part
+@dataclass
+class _CheckingStep:
+    """The step that checks the images of one piece. It remembers which are bad, from one pass to the next."""
+
     plan: _Plan
-    _bad_rows: list[int] | None = None
+    bad_rows: list[int] | None = None
 
-    def fetch(self, cursors: Cursors) -> Part:
-        return replace(self, part=self.part.fetch(cursors))
+    def __call__(self, request: Request) -> Batch:
+        if request.types_only:
+            return self._types(request)
+        wanted = {name for name, hints in request.columns.items() if not hints.as_is}
+        if wanted.isdisjoint([*self.plan.images, *self.plan.boxes]):
+            return self._masked(request.read(), request.piece)
+        check = self._check(request.piece, request.columns, shrinks=True)
+        check.masks()
+        for name in request.columns.keys() & self.plan.boxes.keys():
+            check.boxes(name, self.plan.boxes[name])
+        return check.result()
 
-    def without_data(self) -> Part:
-        return replace(self, part=self.part.without_data())
+    def _types(self, request: Request) -> Batch:
+        others = {name: hints for name, hints in request.columns.items() if name not in self.plan.images}
+        batch = request.piece.read(others, types_only=True)
+        types = batch.types | dict.fromkeys(self.plan.images, InferredType())
+        return self._masked(replace(batch, types=types), request.piece)
 
-    def _check(self, columns: Columns, shrinks: bool) -> _Check:
-        check = _Check(self.part.read({name: ReadAs() for name in self.plan.images} | dict(columns)), self.plan)
+    def _check(self, piece: Piece, columns: WantedColumns, shrinks: bool) -> _Check:
+        batch = piece.read({name: ReadAs() for name in self.plan.images} | dict(columns))
+        check = _Check(batch, self.plan, self.bad_rows)
         for name in self.plan.images:
             check.images(name, shrinks)
         return check
 
-    def _masked(self, batch: Batch) -> Batch:
+    def _masked(self, batch: Batch, piece: Piece) -> Batch:
         """Which rows are skipped must not depend on which columns are read."""
-        if self.plan.skips and self._bad_rows is None:
-            self._bad_rows = self._check({}, False).rejected_rows
-        return _without(batch, self._bad_rows or [])
-
-    def read(self, columns: Columns) -> Batch:
-        wanted = {name for name, hints in columns.items() if not hints.as_is}
-        if wanted.isdisjoint([*self.plan.images, *self.plan.boxes]):
-            return self._masked(self.part.read(columns))
-        check = self._check(columns, True)
-        check.masks()
-        for name in columns.keys() & self.plan.boxes.keys():
-            check.boxes(name, self.plan.boxes[name])
-        return check.result()
-
-    def infer(self, columns: Columns) -> Batch:
-        batch = self.part.infer({name: hints for name, hints in columns.items() if name not in self.plan.images})
-        return self._masked(replace(batch, types=batch.types | dict.fromkeys(self.plan.images, InferredType())))
+        if self.plan.skips and self.bad_rows is None:
+            self.bad_rows = self._check(piece, {}, shrinks=False).rejected_rows
+        return _without(batch, self.bad_rows or [])
 
 
 class CheckedImages(CompositeSource):
@@ -227,18 +242,29 @@ class CheckedImages(CompositeSource):
         super().__init__([source])
         pillow()
         self.types, self.is_array, self._options = source.types, source.is_array, options
+        #: The latest scan that read images, and the step of each of its pieces.
+        self._scan: Scan | None = None
+        self._steps: list[_CheckingStep] = []
 
-    def parts(self, scan: Scan) -> Iterator[Part]:
+    def parts_for(self, scan: Scan) -> Iterator[Piece]:
         options, features = self._options, {n: t.feature for n, t in self.types.items() if n in scan.columns}
-        labels = options.assumed.get("labels") or options.label or self.labels
-        masks = {name: picks(labels, name) for name, feature in features.items() if feature and feature.media}
+        labels = ColumnSelector((options.earlier and options.earlier.labels) or options.label or self.labels)
+        masks = {name: labels.may_pick(name) for name, feature in features.items() if feature and feature.media}
         boxes = {name: f.boxes_of for name, f in features.items() if f and f.boxes_of and f.boxes_of in masks}
         plan = _Plan(masks, boxes, options.resize, options.on_error == "skip", options.allow)
-        for part in self.members[0].parts(scan):
-            sizes = {name: getattr(part, name) for name in ("record_bytes", "source_bytes", "follows")}
-            yield _CheckedPart(part=part, plan=plan, rows=None if plan.skips else part.rows, **sizes) if masks else part
+        pieces = pieces_of(self.members[0], scan)
+        if not masks:
+            yield from pieces
+            return
+        if scan != self._scan:
+            self._scan, self._steps = scan, []
+        steps = self._steps
+        for number, piece in enumerate(pieces):
+            if number == len(steps):
+                steps.append(_CheckingStep(plan))
+            yield replace(piece.then(steps[number]), rows=None if plan.skips else piece.rows)
 
-    def report(self, columns: Columns, remarks: Remarks) -> Report:
+    def report(self, columns: WantedColumns, remarks: Remarks) -> Report:
         report, counts, examples = super().report(columns, remarks), Counter[str](), dict[str, str]()
         for (where, kind), count in remarks.items():
             counts[kind] += count

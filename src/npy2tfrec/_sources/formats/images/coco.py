@@ -15,15 +15,6 @@ from .annotations import Annotated, annotated_table, number
 from .paths import EXAMPLES, entries_at, inside
 from .table import ImageTable
 
-_LARGEST_BYTES = 2 << 30
-
-
-def is_coco(entry: Entry) -> bool:
-    if not entry.location.name.lower().endswith(".json") or entry.size_bytes > _LARGEST_BYTES:
-        return False
-    content = entry.location.read_bytes()
-    return all(key in content for key in (b'"images"', b'"file_name"', b'"categories"'))
-
 
 def _without_outlines(fields: dict[str, Any]) -> dict[str, Any]:
     """They are most of a file, and would take gigabytes."""

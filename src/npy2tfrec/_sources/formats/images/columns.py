@@ -12,9 +12,11 @@ from ...._errors import SourceError, UsageError, option, quoted, suggestion
 from ...._format.schema import Feature
 from ...._options.convert import Options
 from ...._storage import Entry, Location, locate
-from ...adapted import AdaptedSource
-from ...base import Cursors, ReadAs, Scan, Source
-from ...zip import ZipSource
+from ...combine.adapted import AdaptedSource
+from ...combine.zip import ZipSource
+from ...partition import fetched, pieces_of
+from ...scan import ReadAs, Scan
+from ...source import Source
 from .paths import EXAMPLES, SKIP_HINT, entries_at, inside
 from .table import ImageTable
 
@@ -22,10 +24,12 @@ from .table import ImageTable
 def _cells(source: Source, name: str) -> Iterator[tuple[str, str] | None]:
     """Each row's text as it is written, and where that is. None for an empty or unreadable row."""
     as_text = {name: Feature(name, "string", cast=True)}
-    with closing(Cursors(0)) as cursors:
-        for part in (part.fetch(cursors) for part in source.parts(Scan(frozenset([name]), 0, as_text))):
-            parsing = decide_parsings({name: part.infer({name: ReadAs()}).infer(name)}, as_text).get(name)
-            batch = part.read({name: ReadAs(as_text[name], parsing and parsing.format)})
+    with closing(fetched(pieces_of(source, Scan(frozenset([name]), 0, as_text)))) as pieces:
+        for piece in pieces:
+            parsing = decide_parsings({name: piece.read({name: ReadAs()}, types_only=True).infer(name)}, as_text).get(
+                name
+            )
+            batch = piece.read({name: ReadAs(as_text[name], parsing and parsing.format)})
             texts, kept = batch.columns.get(name, pa.nulls(batch.rows)).cast(TEXT).to_pylist(), batch.kept
             for row, text in enumerate(texts):
                 yield (text or "", batch.locate(name, row)) if kept is None or kept[row] else None
@@ -59,10 +63,11 @@ def _files(source: Source, name: str, pattern: str, table_folder: Location, opti
     return ImageTable(str(folder), name, [cell and next(entries) for cell in cells])
 
 
-def with_image_columns(source: Source, table_folder: Location, options: Options, seen: list[Entry]) -> Source:
-    """The image takes its column's name. A path stays too, as the id NAME_file."""
+def with_image_columns(source: Source, table_folder: Location, options: Options) -> tuple[Source, list[Entry]]:
+    """The image takes its column's name. A path stays too, as the id NAME_file. The files are returned too."""
     specs = dict((spec, "") if spec in source.types else spec.partition("=")[::2] for spec in options.image)
-    inherited = options.assumed.get("images", ())
+    inherited = options.earlier.media if options.earlier else ()
+    seen: list[Entry] = []
     for name, pattern in (dict.fromkeys(inherited, "") | specs).items():
         if name not in source.types and f"{name}.bytes" in source.types:  # As Hugging Face stores an image.
             source = AdaptedSource(source, {f"{name}.bytes": name})
@@ -86,4 +91,4 @@ def with_image_columns(source: Source, table_folder: Location, options: Options,
         table.ids = [*table.ids, f"{name}_file"]
         source = ZipSource([files, table])
         source.label = table.label
-    return source
+    return source, seen

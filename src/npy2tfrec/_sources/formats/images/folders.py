@@ -8,43 +8,13 @@ from ...._notes import Note
 from ...._options.convert import Options
 from ...._storage import Entry, Location
 from ...discovery.paths import names_below
-from ...discovery.split_names import split_in, splits_note
+from ...discovery.splits import splits_note, splits_of_class_folders
 from .table import ImageTable, text_column
-
-Folders = list[list[str]]
-
-
-def _split_of(folder: str) -> str | None:
-    return found[0] if (found := split_in(folder)) else None
-
-
-def _take_splits(root: Location, folders: Folders) -> tuple[list[str] | None, Folders]:
-    """Each file's split, and its other folders. All folders of a level must be named so: "train" may be a class."""
-    while all(len(own) > 1 for own in folders) and len({own[0] for own in folders}) == 1:
-        folders = [own[1:] for own in folders]
-    for level in (0, 1):
-        names = {own[level] for own in folders if len(own) > level}
-        strangers = sorted(name for name in names if not _split_of(name))
-        if len(set(map(_split_of, names)) - {None}) < 2:
-            continue
-        if not strangers:
-            splits = [_split_of(own[level]) or "" if len(own) > level else "" for own in folders]
-            # Unpacking an archive often gives train/train/.
-            return splits, [
-                own[:level] + own[level + 1 + (own[level : level + 1] == own[level + 1 : level + 2]) :]
-                for own in folders
-            ]
-        if level == 0 and any(len(own) > 1 for own in folders):
-            raise UsageError(
-                f"Some folders in {root} are named for splits, but not {listed(strangers)}.",
-                "Move those away, or convert each folder by itself.",
-            )
-    return None, folders
 
 
 def open_class_folders(root: Location, entries: Sequence[Entry], name: str, options: Options) -> ImageTable:
     paths = [names_below(entry, root) for entry in entries]
-    found, folders = _take_splits(root, [path[:-1] for path in paths])
+    found, folders = splits_of_class_folders(root, [path[:-1] for path in paths])
     splits, labels = found or ["train"] * len(paths), [own[0] if own else None for own in folders]
     # A split may have no classes at all, as a competition's test set does.
     labelled = {split for split, label in zip(splits, labels, strict=True) if label}

@@ -5,17 +5,12 @@ import re
 from collections.abc import Sequence
 
 from ...._errors import SourceError, option, quoted
-from ...._media.image.opening import EXTENSIONS
 from ...._options.convert import Options
 from ...._storage import Entry, Location
 
 #: So many files are looked for to find their folder, since some may be missing.
 EXAMPLES = 20
 SKIP_HINT = f"use {option('on_error', 'skip')} to set such rows aside in rejects.jsonl."
-
-
-def is_image(entry: Entry) -> bool:
-    return entry.location.name.lower().endswith(EXTENSIONS)
 
 
 def _normal(path: str) -> str:

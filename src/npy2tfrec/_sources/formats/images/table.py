@@ -1,7 +1,6 @@
 """Image files as a column, beside columns that are in memory."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +14,8 @@ from ...._format.names import SPLIT_COLUMN
 from ...._format.schema import Feature
 from ...._integers import arange
 from ...._storage import Entry
-from ...base import Columns, Part, Report, Scan, Source
+from ...scan import Scan, WantedColumns
+from ...source import Piece, Report, Request, Source
 
 #: A column that is never stored: the width and height that an annotation gives its image, or 0.
 ANNOTATED_SIZE = "\0size"
@@ -30,24 +30,25 @@ def text_column(texts: Sequence[str | None]) -> pa.Array:
     return array if None not in texts else pa.array(texts, TEXT)
 
 
-@dataclass(kw_only=True)
-class _ImagePart(Part):
-    name: str
-    entries: Sequence[Entry | None]
-    others: dict[str, pa.Array]
+class _ImageFileReader(Source):
+    """The source of one piece of an `ImageTable`. It has only its own rows, so that a cluster's task gets no others."""
 
-    def read(self, columns: Columns) -> Batch:
+    def __init__(self, name: str, entries: Sequence[Entry | None], others: dict[str, pa.Array]) -> None:
+        self._name, self._entries, self._others = name, entries, others
+
+    def read(self, request: Request) -> Batch:
         def content(entry: Entry | None) -> bytes:
             return entry.location.read_bytes() if entry and entry.size_bytes else b""
 
-        def locate(name: str, row: int) -> str:
-            return str(entry.location) if (entry := self.entries[row]) else ""
+        arrays, first = dict(self._others), next(filter(None, self._entries), None)
+        if self._name in request.columns:
+            arrays[self._name] = strings_from((first.location.each if first else map)(content, self._entries))
+        empty = np.array([entry is None for entry in self._entries]) if request.piece.rows is None else None
+        return Batch(arrays, len(self._entries), request.piece.locate, empty)
 
-        arrays, first = dict(self.others), next(filter(None, self.entries), None)
-        if self.name in columns:
-            arrays[self.name] = strings_from((first.location.each if first else map)(content, self.entries))
-        empty = np.array([entry is None for entry in self.entries]) if self.rows is None else None
-        return Batch(arrays, len(self.entries), locate, empty)
+    def row_name(self, row: int) -> str:
+        entry = self._entries[row]
+        return str(entry.location) if entry else ""
 
 
 class ImageTable(Source):
@@ -69,23 +70,25 @@ class ImageTable(Source):
         stored = pa.schema([(key, array.type) for key, array in self._others.items() if key != ANNOTATED_SIZE])
         self.types = {name: InferredType(Feature(name, "binary", media="image"))} | infer_schema(stored)
 
-    def parts(self, scan: Scan) -> Iterator[Part]:
+    def parts_for(self, scan: Scan) -> Iterator[Piece]:
         start, source_bytes, is_whole = 0, 0, None not in self.entries
         for stop, entry in enumerate(self.entries, 1):
             source_bytes += entry.size_bytes if entry else 0
             record_bytes = source_bytes + (stop - start) * scan.row_overhead_bytes
-            if record_bytes >= scan.part_bytes or stop == len(self.entries):
+            if record_bytes >= scan.piece_bytes or stop == len(self.entries):
                 rows = to_arrow(arange(start, stop))  # A slice would be pickled with all its array.
-                yield _ImagePart(
-                    name=self._name,
-                    entries=self.entries[start:stop],
-                    others={name: array.take(rows) for name, array in self._others.items()},
+                others = {name: array.take(rows) for name, array in self._others.items()}
+                yield Piece(
+                    source=_ImageFileReader(self._name, self.entries[start:stop], others),
                     rows=stop - start if is_whole else None,
                     record_bytes=record_bytes,
                     source_bytes=source_bytes,
                 )
                 start, source_bytes = stop, 0
 
-    def report(self, columns: Columns, remarks: Remarks) -> Report:
+    def read(self, request: Request) -> Batch:
+        return request.read()
+
+    def report(self, columns: WantedColumns, remarks: Remarks) -> Report:
         facts = {"path": self.label, "format": self.format, "files": sum(map(bool, self.entries))}
         return Report([facts], list(self.notes))

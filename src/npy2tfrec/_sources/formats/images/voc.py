@@ -10,19 +10,15 @@ from ...._notes import Note
 from ...._options.allow import Check
 from ...._options.convert import Options
 from ...._storage import Entry, Location, locate
+from ...discovery.images import is_image
 from ...discovery.paths import names_below
-from ...discovery.split_names import declared_splits
+from ...discovery.splits import declared_splits
 from .annotations import Annotated, annotated_table, number
-from .paths import SKIP_HINT, inside, is_image
+from .paths import SKIP_HINT, inside
 from .table import ImageTable
 
 _LARGEST_BYTES = 16 << 20
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
-
-
-def is_voc(entry: Entry) -> bool:
-    with entry.location.reader() as reader:
-        return b"<annotation" in reader.view(0, 4096).tobytes().replace(b"\0", b"")
 
 
 def _stem(name: str) -> str:

@@ -13,7 +13,7 @@ from ...._columns.buffers import allocate
 from ...._errors import SourceError
 from ...._format.schema import MAX_RECORD_BYTES
 from ...._storage import Location
-from ..streams import SeekableFile, Stream
+from ...streams import SeekableFile, Stream
 
 _CHUNK_BYTES = 4 << 20
 # A read that fails gives none of its bytes, so small ones find the damage closely.

@@ -13,7 +13,7 @@ from ...._codec.survey import NEVER, KeyFacts, survey
 from ...._errors import SourceError, UsageError, option, quoted, suggestion
 from ...._format.schema import ITEM_BYTES, Feature, Shape, StoredAs
 from ...._native import BYTES_LIST, FLOAT_LIST, INT64_LIST, LIST_NAMES
-from ...._options.convert import matches
+from ...._options.selector import pattern_matches
 from ...._options.values import RawType
 
 #: A key's name, and whether it is among a SequenceExample's feature lists.
@@ -27,7 +27,7 @@ def _size(least: int, most: int) -> int | None:
 
 
 def raw_type(raw: Mapping[str, RawType], name: str) -> RawType | None:
-    return raw.get(name) or next((own for pattern, own in raw.items() if matches(pattern, name)), None)
+    return raw.get(name) or next((own for pattern, own in raw.items() if pattern_matches(pattern, name)), None)
 
 
 @dataclass
@@ -137,6 +137,6 @@ def _unreadable(where: str, name: str, problem: object) -> SourceError:
 
 def check_raw_names(raw: Mapping[str, RawType], names: list[str]) -> None:
     for pattern in raw:
-        if not any(pattern == name or matches(pattern, name) for name in names):
+        if not any(pattern_matches(pattern, name) for name in names):
             hint = suggestion(pattern, names) if names else _RAW_IS_FOR_FILES
             raise UsageError(f"{option('raw')}: there is no key {quoted(pattern)}.", hint)

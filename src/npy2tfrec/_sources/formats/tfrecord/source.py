@@ -1,8 +1,8 @@
 """A TFRecord file of Examples as a source. It has no schema and no count of rows, so it is read once beforehand."""
 
 from array import array
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,8 +19,9 @@ from ...._options.convert import Options
 from ...._options.values import raw_types
 from ...._storage import Entry, Location
 from ...._threads import ordered_map, usable_cores
-from ...base import Columns, Cursors, Part, Report, Scan, Source, check_width
-from .files import compression_of
+from ...discovery.tfrecords import compression_of
+from ...scan import Scan, WantedColumns, check_width
+from ...source import Cursor, Piece, Report, Request, Source
 from .scan import chunks, open_stream, place_in_file
 from .schema import Contents, KeyName, check_raw_names
 
@@ -32,48 +33,35 @@ _NOT_EXAMPLES = (
 )
 
 
-@dataclass(kw_only=True)
-class _RecordsPart(Part):
-    location: Location
-    compression: str
-    features: tuple[Feature, ...]
-    #: The records in its bytes. Its own are so many `rows` from the number `first` on.
+@dataclass(frozen=True)
+class _RecordSpan:
+    """The key of a piece: some whole records of a file. Several pieces may each take a part of them."""
+
+    #: The records' numbers, and where their bytes lie once the file is inflated.
     records: range
-    first: int
-    rows: int
     offset: int
     size_bytes: int
-    is_last: bool
-    data: np.ndarray | None = field(default=None, repr=False)
+    #: The features to decode.
+    features: tuple[Feature, ...]
 
-    def fetch(self, cursors: Cursors) -> Part:
-        if self.compression == "none":
-            return self
-        stream = cursors.get(self.location, lambda: open_stream(self.location, self.compression))
-        data = cursors.get((self.location, self.offset), lambda: stream.read(self.offset, self.size_bytes))
-        if self.first + self.rows == self.records.stop:
-            cursors.release((self.location, self.offset))
-        if self.is_last:
-            cursors.release(self.location)
-        return replace(self, data=data)
 
-    def _records(self) -> Records:
-        if (data := self.data) is None:
-            with self.location.reader() as reader:
-                data = reader.view(self.offset, self.size_bytes)
-        offsets, _ = find_records(data, len(self.records), check=True)
-        if len(offsets) <= len(self.records) or offsets[-1] != self.size_bytes:
-            raise SourceError(f"{self.location} has changed since its records were counted.", "Convert it again.")
-        return Records(data, offsets).slice(skipped := self.first - self.records.start, skipped + self.rows)
+class _InflatingCursor:
+    """Reads spans of a compressed file in order, and each only once."""
 
-    def read(self, columns: Columns) -> Batch:
-        records = self._records()
-        try:
-            found = Decoder(self.features, columns).decode(records.data, records.offsets[:-1])
-        except ValueError as error:
-            raise unreadable(self.location, self.first, error) from None
-        arrays = {f.name: as_arrow(f, found[f.name]) for f in self.features if f.name in found}
-        return Batch(arrays, self.rows, lambda column, row: f"{self.location}, record {self.first + row:,}")
+    def __init__(self, location: Location, compression: str) -> None:
+        self._stream = open_stream(location, compression)
+        self._offset = -1
+        self._data = np.empty(0, np.uint8)
+
+    def fetch(self, piece: Piece) -> np.ndarray:
+        span = piece.key
+        if span.offset != self._offset:
+            self._data = self._stream.read(span.offset, span.size_bytes)
+            self._offset = span.offset
+        return self._data
+
+    def close(self) -> None:
+        self._stream.close()
 
 
 def bytes_of_gaps(features: Sequence[Feature]) -> int:
@@ -127,36 +115,58 @@ class TFRecordFile(Source):
         self._rows.append(self.contents.rows)
         self._offsets.append(end)
 
-    def parts(self, scan: Scan) -> Iterator[Part]:
+    def parts_for(self, scan: Scan) -> Iterator[Piece]:
         features = tuple(
             _as_stored(f, scan.type_overrides.get(f.name)) for f in self.features if f.name in scan.columns
         )
         rows, offsets, start = self._rows, self._offsets, 0
         gap_bytes = bytes_of_gaps(features)
-        step = max(1, 4 * scan.part_bytes // max(1, gap_bytes))
+        step = max(1, 4 * scan.piece_bytes // max(1, gap_bytes))
         for stop in range(1, len(rows)):
             records, size_bytes = range(rows[start], rows[stop]), offsets[stop] - offsets[start]
-            if size_bytes + len(records) * gap_bytes < scan.part_bytes and stop < len(rows) - 1:
+            if size_bytes + len(records) * gap_bytes < scan.piece_bytes and stop < len(rows) - 1:
                 continue
             for own in (records[at : at + step] for at in range(0, len(records), step)):
                 share = size_bytes * len(own) // len(records)
-                yield _RecordsPart(
-                    location=self.location,
-                    compression=self.compression,
-                    features=features,
-                    records=records,
-                    first=own.start,
+                yield Piece(
+                    source=self,
+                    key=_RecordSpan(records, offsets[start], size_bytes, features),
                     rows=len(own),
-                    offset=offsets[start],
-                    size_bytes=size_bytes,
-                    is_last=own.stop == rows[-1],
+                    start=own.start - records.start,
+                    first_row=own.start,
                     record_bytes=share + len(own) * gap_bytes,
                     source_bytes=self.size_bytes * share / offsets[-1],
                     follows=own.start > 0 and self.compression != "none",
                 )
             start = stop
 
-    def report(self, columns: Columns, remarks: Remarks) -> Report:
+    def open_cursor(self, spare_bytes: int) -> Cursor | None:
+        return None if self.compression == "none" else _InflatingCursor(self.location, self.compression)
+
+    def _records_of(self, piece: Piece) -> Records:
+        span, data = piece.key, piece.data
+        if data is None:
+            with self.location.reader() as reader:
+                data = reader.view(span.offset, span.size_bytes)
+        offsets, _ = find_records(data, len(span.records), check=True)
+        if len(offsets) <= len(span.records) or offsets[-1] != span.size_bytes:
+            raise SourceError(f"{self.location} has changed since its records were counted.", "Convert it again.")
+        return Records(data, offsets).slice(piece.start, piece.stop)
+
+    def read(self, request: Request) -> Batch:
+        piece = request.piece
+        records, features = self._records_of(piece), piece.key.features
+        try:
+            found = Decoder(features, request.columns).decode(records.data, records.offsets[:-1])
+        except ValueError as error:
+            raise unreadable(self.location, piece.first_row, error) from None
+        arrays = {f.name: as_arrow(f, found[f.name]) for f in features if f.name in found}
+        return Batch(arrays, len(records), piece.locate)
+
+    def row_name(self, row: int) -> str:
+        return f"{self.location}, record {row:,}"
+
+    def report(self, columns: WantedColumns, remarks: Remarks) -> Report:
         facts = {"kind": self.shared.kind, "compression": self.compression, "records": self.contents.rows}
         return Report([{"path": self.label, "format": self.format, **facts}], list(self.notes))
 
@@ -191,7 +201,7 @@ def _share_schema(files: Sequence[TFRecordFile], options: Options) -> None:
                 _NOT_EXAMPLES,
             )
     features = shared.features(raw_types(options.raw))
-    notes = [] if options.assumed else _array_notes(shared, features, options)
+    notes = [] if options.earlier else _array_notes(shared, features, options)
     for file in files:
         keys = {
             key: feature for key, feature in features.items() if key in file.contents.keys or not file.contents.rows
@@ -199,7 +209,7 @@ def _share_schema(files: Sequence[TFRecordFile], options: Options) -> None:
         # A feature list has its steps, even if none of them has a kind.
         file.shared, file.features = shared, tuple(f for key, f in keys.items() if shared.kinds(key) or key[1])
         # Under an existing dataset's schema the shapes are settled as the parts are read.
-        typed = {} if options.assumed else {f.name: replace(f, gaps=False, stored_as=None) for f in file.features}
+        typed = {} if options.earlier else {f.name: replace(f, gaps=False, stored_as=None) for f in file.features}
         file.types = {f.name: InferredType(typed.get(f.name), f.gaps, refusal=shared.clash(k)) for k, f in keys.items()}
         file.notes = list(notes)
         if file.contents.unknown_fields:
@@ -207,22 +217,22 @@ def _share_schema(files: Sequence[TFRecordFile], options: Options) -> None:
             file.notes.append(Note(f"Skipped {skipped} in {file.label} that an Example does not have."))
 
 
-def open_together(groups: Sequence[Sequence[Entry]], options: Options) -> dict[Entry, TFRecordFile]:
-    """The files of each group get one schema."""
-    entries = list(dict.fromkeys(entry for group in groups for entry in group))
+def open_tfrecords(entries: Sequence[Entry], name: str | None, options: Options) -> list[TFRecordFile]:
+    """Open some files, and give them one schema."""
     threads = options.workers or usable_cores()
-    files = dict(zip(entries, ordered_map(lambda entry: TFRecordFile(entry, options), entries, threads), strict=True))
-    for group in groups:
-        if not any(files[entry].contents.rows for entry in group):
-            raise SourceError(f"{group[0].location} is empty: it has no rows.")
-        _share_schema([files[entry] for entry in group], options)
-    if "raw" not in options.assumed.get("inherited", ()):
-        check_raw_names(raw_types(options.raw), sorted({name for f in files.values() for name, _ in f.contents.keys}))
+    files = list(ordered_map(lambda entry: TFRecordFile(entry, options), entries, threads))
+    if not any(file.contents.rows for file in files):
+        raise SourceError(f"{entries[0].location} is empty: it has no rows.")
+    _share_schema(files, options)
     return files
 
 
-def open_alone(entry: Entry, name: str, options: Options) -> Source:
-    return open_together([[entry]], options)[entry]
+def check_raw_keys_exist(sources: Iterable[Source], options: Options) -> None:
+    """Refuse a name in `raw=` that none of a conversion's TFRecord files has, unless the option was inherited."""
+    if options.earlier and "raw" in options.earlier.inherited_options:
+        return
+    files = [file for source in sources for file in tfrecord_files(source)]
+    check_raw_names(raw_types(options.raw), sorted({name for file in files for name, _ in file.contents.keys}))
 
 
 def tfrecord_files(source: Source) -> list[TFRecordFile]:

@@ -4,7 +4,7 @@ import re
 
 from ....._errors import SourceError, option, quoted
 from ....._notes import Note
-from ....base import check_width
+from ....scan import check_width
 from ..detection.file import DetectedFile
 from ..detection.sample_rows import SampleRow, have_one_width, usual_width, without_top_comments
 from ..syntax.dialect import name_of_delimiter

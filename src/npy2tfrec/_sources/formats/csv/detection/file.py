@@ -7,7 +7,7 @@ from functools import cached_property
 from ....._columns.evidence import InferredType, Types
 from ....._integers import ceil_div
 from ....._storage import Entry
-from ...text import check_utf8, detect_encoding, open_text
+from ....text import check_utf8, detect_encoding, open_text
 from ..cells import CellEvidence
 from ..options import CsvOptions
 from ..syntax.escapes import Escapes

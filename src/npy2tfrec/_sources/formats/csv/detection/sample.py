@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....._errors import SourceError, option
-from ...streams import Stream
+from ....streams import Stream
 from ..options import CsvOptions
 from ..syntax import row_limit
 from ..syntax.dialect import Dialect

@@ -7,7 +7,7 @@ import numpy as np
 
 from ....._columns.buffers import allocate
 from ....._format.schema import Feature
-from ...streams import Stream
+from ....streams import Stream
 from ..syntax import row_limit
 from ..syntax.dialect import CR, LF
 from ..syntax.quotes import NO_QUOTES, Quotes, find_quotes

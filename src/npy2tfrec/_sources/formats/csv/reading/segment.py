@@ -1,13 +1,11 @@
 """A segment: some whole rows of a file, with all that is needed to parse them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from ....._errors import SourceError
 from ....._format.schema import Feature
-from ...streams import Stream
 from ..table import CsvTable
 
 
@@ -33,13 +31,3 @@ class CsvSegment:
     needs_earlier_bytes: bool
     #: Its bytes, unless they have been dropped.
     data: np.ndarray | None = field(repr=False)
-
-    def without_data(self) -> "CsvSegment":
-        return replace(self, data=None)
-
-    def with_data_from(self, stream: Stream) -> "CsvSegment":
-        """Return a copy that has its bytes, read again from the table's stream."""
-        data = stream.read(self.offset, self.size_bytes)
-        if len(data) < self.size_bytes:
-            raise SourceError(f"{self.table.location} was cut short while it was being read.")
-        return replace(self, data=data)

@@ -12,7 +12,7 @@ from ....._columns.buffers import bitmap_of
 from ....._columns.evidence import Types
 from ....._errors import SourceError, as_flags, quoted
 from ....._integers import arange
-from ...text import check_utf8
+from ....text import check_utf8
 from ..syntax.padding import remove_padding
 from ..syntax.quotes import find_quotes
 from ..syntax.rows import RowSpans, find_rows

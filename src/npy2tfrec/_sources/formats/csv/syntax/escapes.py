@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...text import MAX_LINE_BYTES, Transform
+from ....text import MAX_LINE_BYTES, Transform
 
 #: It stands in for a delimiter of several characters.
 _PLAIN_DELIMITER = "\x1f"

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from ..._columns.buffers import to_arrow
-from ..._columns.from_arrow import infer_schema
-from ..._integers import arange
-from ..._notes import Note
-from ..base import Source
+from .._columns.buffers import to_arrow
+from .._columns.from_arrow import infer_schema
+from .._integers import arange
+from .._notes import Note
+from .source import Source
 
 _UNNAMED_INDEX = re.compile(r"__index_level_(\d+)__")
 

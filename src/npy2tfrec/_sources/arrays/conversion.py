@@ -1,10 +1,8 @@
-"""NumPy arrays as sources: a column, or one for each field of a structured dtype."""
+"""NumPy arrays as Arrow columns: one column, or one for each field of a structured dtype."""
 
-from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +15,7 @@ from ..._columns.from_numpy import from_numpy, tensors_of
 from ..._errors import SourceError, option, quoted
 from ..._format.schema import MAX_RANK, MAX_RECORD_BYTES
 from ..._integers import arange
-from ..base import Columns, Part, Scan
+from ..scan import WantedColumns
 
 _REFUSALS = {
     "O": "it holds pickled Python objects, which are never unpickled",
@@ -63,7 +61,7 @@ def array_types(name: str, dtype: np.dtype, row_shape: tuple[int, ...]) -> Types
     return {column: inferred for column, (_, inferred) in _layout(name, dtype, row_shape).items()}
 
 
-def array_batch(name: str, rows: np.ndarray, columns: Columns, locate: Callable[[str, int], str]) -> Batch:
+def array_batch(name: str, rows: np.ndarray, columns: WantedColumns, locate: Callable[[str, int], str]) -> Batch:
     arrays = {}
     for column, (path, inferred) in _layout(name, rows.dtype, rows.shape[1:]).items():
         if column in columns:
@@ -74,36 +72,6 @@ def array_batch(name: str, rows: np.ndarray, columns: Columns, locate: Callable[
                 values = values[field]
             arrays[column] = _to_arrow(column, values, locate)
     return Batch(arrays, len(rows), locate)
-
-
-@dataclass(kw_only=True)
-class ArrayPart(Part):
-    """Rows of an array whose header has told their types."""
-
-    name: str
-    #: Where the array is, for messages. Empty for an array in memory.
-    label: str
-    start: int
-    rows: int
-
-    @abstractmethod
-    def values(self) -> np.ndarray: ...
-
-    def _locate(self, column: str, row: int) -> str:
-        return f"{self.label}, row {self.start + row:,}" if self.label else f"Row {self.start + row:,}"
-
-    def read(self, columns: Columns) -> Batch:
-        return array_batch(self.name, self.values(), columns, self._locate) if columns else self.infer(columns)
-
-    def infer(self, columns: Columns) -> Batch:
-        return Batch({}, self.rows, self._locate, types=dict.fromkeys(columns, InferredType()))
-
-
-def array_ranges(scan: Scan, rows: int, row_bytes: float) -> Iterator[dict[str, Any]]:
-    """The place and the sizes of each part of an array, as arguments for it."""
-    for start, stop, record_bytes in scan.cut(rows, row_bytes):
-        count = stop - start
-        yield {"start": start, "rows": count, "record_bytes": record_bytes, "source_bytes": count * row_bytes}
 
 
 def numpy_to_arrow(values: np.ndarray) -> pa.Array:

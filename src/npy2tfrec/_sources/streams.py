@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..._columns.buffers import allocate
-from ..._errors import SourceError, UsageError, listed, option, quoted
-from ..._storage import Location
+from .._columns.buffers import allocate
+from .._errors import SourceError, UsageError, listed, option, quoted
+from .._storage import Location
 
 ENCODING_HINT = (
     f"Name its encoding, such as {option('encoding', 'cp1252')}, "

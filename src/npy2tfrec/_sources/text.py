@@ -8,9 +8,9 @@ from typing import Any, TypedDict
 import numpy as np
 import pyarrow as pa
 
-from ..._errors import SourceError, option, quoted
-from ..._storage import Location
-from .. import base
+from .._errors import SourceError, option, quoted
+from .._storage import Location
+from . import scan
 from .streams import ENCODING_HINT, SeekableFile, Stream, decompressed
 
 MAX_LINE_BYTES = 256 << 20
@@ -61,7 +61,7 @@ def _is_utf8(location: Location) -> bool:
     decoder = codecs.getincrementaldecoder("utf-8")()
     with closing(open_text(location, "utf-8")) as stream:
         try:
-            while block := stream.read(stream.position, base.PART_BYTES).tobytes():
+            while block := stream.read(stream.position, scan.PIECE_BYTES).tobytes():
                 decoder.decode(block)
             decoder.decode(b"", final=True)
         except UnicodeDecodeError:
@@ -115,7 +115,7 @@ def line_blocks(location: Location, encoding: str) -> Iterator[LineBlock]:
         file_position = 0
         while True:
             # What is pending doubles at each read, so that a very long line is not copied again and again.
-            more = stream.read(stream.position, max(len(pending), base.PART_BYTES // 2)).tobytes()
+            more = stream.read(stream.position, max(len(pending), scan.PIECE_BYTES // 2)).tobytes()
             pending += more
             if not pending:
                 return

@@ -7,18 +7,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 
-from ...._errors import UsageError, quoted
-from ...._format.names import EXPORTS, MANIFEST, SPLIT_NAME, tag_of
-from ...._storage import Entry, Location
+from ..._format.names import EXPORTS, MANIFEST, tag_of
+from ..._storage import Entry, Location
 
 _NAMED = re.compile(r".*\.(?:tfrecords?|tfrec)(?:-\d+(?:-of-\d+)?)?(?:\.(?:gz|gzip|zlib|zz|z|bz2|xz|zst|zip))?", re.I)
-_TFDS = re.compile(r"\w+-([\w-]+)\.tfrecord-\d+-of-\d+")
 _HEAD_BYTES = 4096
 _TRIED = 3
 
 
 def _is_header(head: bytes) -> bool:
-    from ...._codec.framing import masked_crc
+    from ..._codec.framing import masked_crc
 
     return len(head) >= 12 and struct.unpack_from("<I", head, 8)[0] == masked_crc(head[:8])
 
@@ -66,19 +64,3 @@ def tfrecords_among(entries: Sequence[Entry]) -> list[Entry]:
         alike.setdefault(re.sub(r"\d+", "0", entry.location.name), []).append(entry)
     chosen = {entry for own in alike.values() if are_tfrecords(own) for entry in own}
     return [entry for entry in entries if entry in chosen and not _is_ours(entry.location)]
-
-
-def tfds_splits(entries: Sequence[Entry]) -> list[tuple[str, Entry]]:
-    """Each file with its split, if all are named as TFDS names them."""
-    matches = [_TFDS.fullmatch(entry.location.name) for entry in entries]
-    found = [(m[1], entry) for m, entry in zip(matches, entries, strict=True) if m and SPLIT_NAME.fullmatch(m[1])]
-    if len(found) < len(entries):
-        return []
-    folders: dict[str, Location] = {}
-    for split, entry in found:
-        if (first := folders.setdefault(split, entry.location.parent)) != entry.location.parent:
-            raise UsageError(
-                f"{first} and {entry.location.parent} both have the TFDS split {quoted(split)}.",
-                "Name the folder of one version.",
-            )
-    return found

@@ -9,15 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._columns.batch import Batch
-from .._columns.buffers import TEXT, strings_from, to_numpy
-from .._columns.evidence import InferredType
-from .._errors import Npy2TfrecError, SourceError, option, quoted
-from .._format.schema import Feature
-from .base import Columns, Cursors, Part, ReadAs, Scan, Source
-from .concat import CompositeSource, WrappingPart
-from .formats.csv.cells import Cells
-from .formats.csv.inference import CellEvidence, CellOptions
+from ..._columns.batch import Batch
+from ..._columns.buffers import TEXT, strings_from, to_numpy
+from ..._columns.evidence import InferredType
+from ..._errors import Npy2TfrecError, SourceError, option, quoted
+from ..._format.schema import Feature
+from ..combine.composite import WrappingSource
+from ..formats.csv.cells import CellEvidence, CellOptions, Cells
+from ..partition import fetched, pieces_of
+from ..scan import ReadAs, Scan
+from ..source import Request, Source, Step
 
 # Counting each row as this large makes the first part a few thousand rows.
 _PEEK_ROW_BYTES = 4096
@@ -25,9 +26,10 @@ _BACKWARD_SHARE = 0.9
 
 
 def _batches(source: Source, names: Sequence[str], row_overhead_bytes: int = 0) -> Iterator[Batch]:
-    with closing(Cursors(0)) as cursors:
-        for part in source.parts(Scan(frozenset(names), row_overhead_bytes)):
-            yield part.fetch(cursors).read(dict.fromkeys(names, ReadAs()))
+    scan = Scan(frozenset(names), row_overhead_bytes, is_preliminary=True)
+    with closing(fetched(pieces_of(source, scan))) as pieces:
+        for piece in pieces:
+            yield piece.read(dict.fromkeys(names, ReadAs()))
 
 
 def _cells(batch: Batch, name: str, options: CellOptions) -> Cells:
@@ -41,20 +43,17 @@ def holds_text(source: Source, name: str | None) -> bool:
     return feature is not None and feature.dtype == "string" and not feature.shape
 
 
-@dataclass(kw_only=True)
-class _DatedPart(WrappingPart):
+@dataclass(frozen=True)
+class _DateReading:
+    """The step that reads one column of text as dates."""
+
     column: str
     options: CellOptions
     cell_format: str
 
-    def read(self, columns: Columns) -> Batch:
-        return self._dated(self.part.read(columns), columns)
-
-    def infer(self, columns: Columns) -> Batch:
-        return self._dated(self.part.infer(columns), columns)
-
-    def _dated(self, batch: Batch, columns: Columns) -> Batch:
-        if self.column not in columns:
+    def __call__(self, request: Request) -> Batch:
+        batch = request.read()
+        if self.column not in request.columns:
             return batch
         times = _cells(batch, self.column, self.options).read(self.cell_format)
         if isinstance(times, int):
@@ -62,11 +61,11 @@ class _DatedPart(WrappingPart):
         return replace(batch, columns=batch.columns | {self.column: times})
 
 
-class DatedSource(CompositeSource):
+class DatedSource(WrappingSource):
     """A source with one column of text read as dates, as a CSV file's would be. A first pass finds their format."""
 
     def __init__(self, source: Source, column: str, date_format: str | None) -> None:
-        super().__init__([source])
+        super().__init__(source)
         self._column = column
         self._options = CellOptions(date_format=date_format)
         found = (_cells(batch, column, self._options).infer("") for batch in _batches(source, [column]))
@@ -79,9 +78,8 @@ class DatedSource(CompositeSource):
         self._cell_format = parsing.format[""]
         self.types = source.types | {column: InferredType(parsing.feature, source.types[column].has_gaps)}
 
-    def parts(self, scan: Scan) -> Iterator[Part]:
-        for part in self.members[0].parts(scan):
-            yield _DatedPart.around(part, column=self._column, options=self._options, cell_format=self._cell_format)
+    def step(self) -> Step:
+        return _DateReading(self._column, self._options, self._cell_format)
 
 
 def may_hold_dates(feature: Feature | None) -> bool:

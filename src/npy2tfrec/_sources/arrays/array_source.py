@@ -1,0 +1,43 @@
+"""`ArraySource`: the base of every source that is one array, in a file or in memory."""
+
+import math
+from abc import abstractmethod
+
+import numpy as np
+
+from ..._columns.batch import Batch
+from ..._columns.evidence import InferredType
+from ..source import Part, Piece, Request, Source
+from .conversion import array_batch, array_types
+
+
+class ArraySource(Source):
+    """An array whose first axis is its rows. It is one column called `name`, or one for each field of its dtype.
+
+    A subclass sets `format`, calls this constructor, and implements `values`.
+    """
+
+    #: Whether a row can be reached only by decoding those before it.
+    is_sequential = False
+
+    def __init__(self, name: str, label: str, dtype: np.dtype, shape: tuple[int, ...]) -> None:
+        self.name = name
+        self.label = label
+        self.rows = shape[0]
+        self.row_bytes: float = math.prod(shape[1:]) * dtype.itemsize
+        self.size_bytes = int(self.rows * self.row_bytes)
+        self.is_array = not dtype.names
+        self.types = array_types(name, dtype, shape[1:])
+
+    @abstractmethod
+    def values(self, piece: Piece) -> np.ndarray:
+        """Return the rows from `piece.start` to `piece.stop`. Any thread may call this."""
+
+    def parts(self) -> list[Part]:
+        return [Part(self.rows, self.row_bytes, is_sequential=self.is_sequential)]
+
+    def read(self, request: Request) -> Batch:
+        piece, columns, types_only = request
+        if types_only or not columns:  # The dtype has told all that the values could.
+            return Batch({}, piece.stop - piece.start, piece.locate, types=dict.fromkeys(columns, InferredType()))
+        return array_batch(self.name, self.values(piece), columns, piece.locate)

@@ -1,0 +1,72 @@
+"""Sources end to end."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ..._columns.batch import Remarks
+from ..._columns.evidence import InferredType, Types, merge_types
+from ..._columns.nesting import prefixes
+from ..._errors import SourceError, listed, option
+from ..partition import pieces_of
+from ..scan import Scan
+from ..source import Piece, Source
+from .composite import CompositeSource
+
+
+class ConcatSource(CompositeSource):
+    """The rows of several sources, one after another. Columns are matched by name."""
+
+    def __init__(self, members: Sequence[Source]) -> None:
+        super().__init__(members)
+        first = members[0]
+        self.is_array = first.is_array
+        self.types = first.types
+        for member in members[1:]:
+            _check_has_columns_of(member, first)
+            _check_has_columns_of(first, member)
+            self.types = appended_types(self.types, member.types, member.label)
+        if self.columns_vary:
+            self.types = without_empty_parents(self.types)
+
+    def parts_for(self, scan: Scan) -> Iterator[Piece]:
+        for member in self.members:
+            yield from pieces_of(member, scan)
+
+
+def appended_types(earlier: Types, later: Types, label: str) -> Types:
+    """Return the types of some rows together with later ones. A refusal that those bring names their `label`."""
+    merged = merge_types(earlier, later)
+    for name, inferred in later.items():
+        if merged[name].refusal and not earlier.get(name, inferred).refusal:
+            merged[name] = replace(merged[name], refusal=f"{merged[name].refusal} ({label})")
+    return merged
+
+
+def without_empty_parents(types: Types) -> Types:
+    """Leave out each object that is null or empty throughout some rows. It is no column beside its children."""
+    parents = {parent for name in types for parent in prefixes(name)[:-1]}
+
+    def has_values(inferred: InferredType) -> bool:
+        return bool(inferred.refusal or (inferred.feature and not inferred.untyped))
+
+    return {name: inferred for name, inferred in types.items() if name not in parents or has_values(inferred)}
+
+
+def shares_columns(source: Source, other: Source) -> bool:
+    """Whether two sources whose columns vary have enough in common to be one table: half of all their fields."""
+    fields = {name.partition(".")[0] for name in source.types}
+    other_fields = {name.partition(".")[0] for name in other.types}
+    return 2 * len(fields & other_fields) >= len(fields | other_fields)
+
+
+def _check_has_columns_of(source: Source, model: Source) -> None:
+    lacking = [name for name in model.types if name not in source.types]
+    if source.columns_vary or not lacking:
+        return
+    hint = "Files that are read end to end must have the same columns."
+    lacks_most = len(lacking) > len(model.types) // 2
+    if lacks_most and model.report({}, Remarks()).options.get("header"):
+        hint += f" If their first rows are data, use {option('header', False)}."
+    elif source.types.keys() < model.types.keys():
+        hint += f" Convert the others first, and then a file that lacks only the label with {option('like')}."
+    raise SourceError(f"{source.label} lacks {listed(lacking)}, which {model.label} has.", hint)

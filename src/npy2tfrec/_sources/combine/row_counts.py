@@ -1,0 +1,130 @@
+"""Counting the rows of sources that lie side by side, and deciding how they pair up.
+
+A *masked* row is one that is empty or unreadable. It may stand beside rows of the other sources, or be mere litter.
+"""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._columns.batch import Batch
+from ..._errors import SourceError, counted, named_sources, option
+from ..._threads import ordered_map, usable_cores
+from ..partition import Fetcher, pieces_of
+from ..scan import Scan
+from ..source import Piece, Source
+
+_MAX_THREADS = 4
+
+
+class CountedPiece(NamedTuple):
+    """A piece, with the number of all its rows and of those that are not masked."""
+
+    piece: Piece
+    rows: int
+    kept_rows: int
+
+
+class RowCounts:
+    """The rows of each piece of a source, as far as `count` has come."""
+
+    def __init__(self, source: Source, scan: Scan) -> None:
+        self.source = source
+        self._scan = scan
+        #: Each of these has an item for each piece.
+        self.rows: list[int] = []
+        self.kept_rows: list[int] = []
+        #: How many rows there are up to the last one that is not masked.
+        self.end = 0
+        #: What a message calls the first masked row, if there is one.
+        self.first_masked = ""
+        self._all_rows = 0
+        #: The pieces without their data, if it took reading to find them.
+        self._remembered_pieces: list[Piece] | None = None
+
+    @property
+    def needs_reading(self) -> bool:
+        """Whether the source cannot tell its rows unread, as a CSV file cannot. The first piece shows this."""
+        return self._remembered_pieces is not None
+
+    def count(self) -> Generator[CountedPiece, None, None]:
+        """Count the source's pieces, and yield each. One that had to be read for this still has its data."""
+        with closing(Fetcher()) as fetcher:
+            pieces = (
+                fetcher.fetch(piece) if piece.rows is None else piece for piece in pieces_of(self.source, self._scan)
+            )
+            first = next(pieces, None)
+            if first is None:
+                return
+            threads = 0
+            if first.rows is None:
+                self._remembered_pieces = []
+                threads = min(_MAX_THREADS, usable_cores())
+            all_pieces = chain([first], pieces)
+            with_masks = ordered_map(_with_masks, all_pieces, threads) if threads else map(_with_masks, all_pieces)
+            for piece, batch in with_masks:
+                yield self._add(piece, batch)
+
+    def _add(self, piece: Piece, batch: Batch) -> CountedPiece:
+        is_kept = batch.kept
+        kept = range(batch.rows) if is_kept is None else np.flatnonzero(is_kept)
+        if is_kept is not None and len(kept) < batch.rows and not self.first_masked:
+            self.first_masked = batch.locate("", int(is_kept.argmin()))
+        if len(kept):
+            self.end = self._all_rows + int(kept[-1]) + 1
+        self._all_rows += batch.rows
+        self.rows.append(batch.rows)
+        self.kept_rows.append(len(kept))
+        if self._remembered_pieces is not None:
+            self._remembered_pieces.append(replace(piece, data=None))
+        return CountedPiece(piece, batch.rows, len(kept))
+
+    def counted_pieces(self) -> Iterator[CountedPiece]:
+        """Yield all the pieces again, once they have been counted. This reads nothing that the count had to."""
+        pieces = self._remembered_pieces or pieces_of(self.source, self._scan)
+        for piece, rows, kept_rows in zip(pieces, self.rows, self.kept_rows, strict=True):
+            yield CountedPiece(piece, rows, kept_rows)
+
+
+def _with_masks(piece: Piece) -> tuple[Piece, Batch]:
+    """Return a piece, and a batch without columns that has its number of rows and its masks."""
+    if piece.rows is None:
+        return piece, piece.read({}, types_only=True)
+    return piece, Batch({}, piece.rows, piece.locate)
+
+
+def masked_rows_have_partners(counts: Sequence[RowCounts]) -> bool:
+    """Whether masked rows stand beside rows of the other sources. It is an error if that cannot be told."""
+    kept = [sum(source_counts.kept_rows) for source_counts in counts]
+    # Masked rows at the end of a file shift nothing.
+    sources_with_inner_masks = sum(source_counts.end > sum(source_counts.kept_rows) for source_counts in counts)
+    have_equal_kept_rows = len(set(kept)) == 1
+    fits_as_litter = have_equal_kept_rows and sources_with_inner_masks <= 1
+    last_kept_row = max(source_counts.end for source_counts in counts)
+    fits_as_partners = last_kept_row <= min(sum(source_counts.rows) for source_counts in counts)
+    if fits_as_litter and not (fits_as_partners and sources_with_inner_masks):
+        return False
+    if fits_as_partners and not fits_as_litter:
+        return True
+
+    masked = " and ".join(source_counts.first_masked for source_counts in counts if source_counts.first_masked)
+    if have_equal_kept_rows:
+        raise SourceError(
+            f"Cannot tell which rows belong together, because of the empty or unreadable rows at {masked}.",
+            "Mend or remove them, so that each source has one row for each example.",
+        )
+    other = next(number for number, rows in enumerate(kept) if rows != kept[0])
+    problem = (
+        f"{counts[0].source.label} has {counted(kept[0], 'row')}, but {counts[other].source.label} has {kept[other]:,}"
+    )
+    if masked:
+        problem += f", without empty or unreadable ones such as {masked}"
+    raise SourceError(
+        f"{problem}.",
+        f"Sources side by side must line up. Choose some that do with {option('select')}, "
+        f"or read them end to end by giving them one name, as {named_sources({'NAME': ['PATH', 'PATH']})}.",
+    )

@@ -1,0 +1,21 @@
+"""A member of an archive that cannot be stored."""
+
+from ...._columns.batch import Batch
+from ...._columns.evidence import InferredType
+from ...source import Part, Request, Source
+
+
+class RefusedMember(Source):
+    """A column without rows, whose type says why. It is an error only if the user does not leave it out."""
+
+    def __init__(self, label: str, format: str, name: str, reason: str) -> None:
+        self.label = label
+        self.format = format
+        self.size_bytes = 0
+        self.types = {name: InferredType(refusal=reason)}
+
+    def parts(self) -> list[Part]:
+        return []
+
+    def read(self, request: Request) -> Batch:
+        raise AssertionError("it has no parts")

@@ -1,0 +1,42 @@
+"""Opening a set of images in the layout that discovery found: with COCO or VOC annotations, or in class folders."""
+
+from ...._errors import SourceError, UsageError, counted, listed, option
+from ...._notes import Note
+from ...._options.allow import Check
+from ...._options.convert import Options
+from ...._storage import Entry
+from ...discovery.file_set import FileSet
+from .coco import open_coco
+from .folders import open_class_folders
+from .table import ImageTable
+from .voc import open_voc
+
+_UNREADABLE_PHOTOS = (".heic", ".heif", ".avif", ".jxl", ".jp2")
+
+
+def open_images(files: FileSet, name: str, options: Options) -> ImageTable:
+    coco_files = files.with_role("coco")
+    if coco_files:
+        return open_coco(files.root, coco_files, name, options)
+    voc_files = files.with_role("voc")
+    if voc_files:
+        return open_voc(files.root, voc_files, files.entries, name, options)
+    if options.image_dir:
+        raise UsageError(f"{option('image_dir')} is for a table or annotations, and {files.root} holds the images.")
+    source = open_class_folders(files.root, files.with_role("data"), name, options)
+    others = files.with_role("other")
+    if others:
+        _check_are_no_photos(others, options)
+        names = listed([entry.location.name for entry in others], 3)
+        note = Note(f"Passed over {counted(len(others), 'file')} without an image's extension: {names}.")
+        source.notes = [note, *source.notes]
+    return source
+
+
+def _check_are_no_photos(passed_over: list[Entry], options: Options) -> None:
+    photos = [entry.location for entry in passed_over if entry.location.name.lower().endswith(_UNREADABLE_PHOTOS)]
+    if photos and Check.PASSED_OVER not in options.allow:
+        raise SourceError(
+            f"{counted(len(photos), 'photo')} cannot be read, and would be left out: {photos[0]}.",
+            f"Save them as JPEG or PNG. To leave them out, use {Check.PASSED_OVER.override}.",
+        )

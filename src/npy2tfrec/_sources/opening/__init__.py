@@ -1,0 +1,1 @@
+"""Opening what discovery found, and joining it all into one source."""

@@ -1,0 +1,54 @@
+"""Opening each `FileSet` with the openers that the registry has for its formats."""
+
+from collections.abc import Sequence
+
+from ..._options.convert import Options
+from ..._storage import Entry
+from ..discovery.file_set import DataFile, FileSet
+from ..registry import Format
+from ..source import Source
+from .folders import join_folder
+from .named import NamedSource
+from .passed_over import check_no_rows_are_passed_over
+
+
+class FileOpener:
+    """Opens the file sets of one conversion. It is told of all, since some formats' files get their types together."""
+
+    def __init__(self, file_sets: Sequence[tuple[NamedSource, FileSet]], options: Options) -> None:
+        self._options = options
+        self._opened_in_groups = _open_groups(file_sets, options)
+
+    def open(self, named: NamedSource, files: FileSet) -> Source:
+        name = named.feature_name
+        if files.format.unit == "folder":
+            return files.format.load_opener()(files, name, self._options)
+
+        def open_file(file: DataFile) -> Source:
+            if file.format.unit == "group":
+                return self._opened_in_groups[file.entry]
+            return file.format.load_opener()(file.entry, name, self._options)
+
+        if files.is_one_named_file:
+            return open_file(files.files[0])
+        source = join_folder(named, files, files.path.each(open_file, files.files))
+        check_no_rows_are_passed_over(source, files, self._options)
+        return source
+
+
+def _open_groups(file_sets: Sequence[tuple[NamedSource, FileSet]], options: Options) -> dict[Entry, Source]:
+    """Open the files of formats that are opened in groups. The files that the user gave one name are a group."""
+    groups: dict[tuple[Format, str | None], list[Entry]] = {}
+    for named, files in file_sets:
+        if files.format.unit == "group":
+            groups.setdefault((files.format, named.name), []).extend(files.entries)
+    opened: dict[Entry, Source] = {}
+    for (format, name), entries in groups.items():
+        distinct_entries = list(dict.fromkeys(entries))
+        sources = format.load_opener()(distinct_entries, name, options)
+        opened.update(zip(distinct_entries, sources, strict=True))
+    if options.raw:
+        from ..formats.tfrecord.source import check_raw_keys_exist
+
+        check_raw_keys_exist(opened.values(), options)
+    return opened

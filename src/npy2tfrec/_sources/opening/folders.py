@@ -1,0 +1,68 @@
+"""Joining the files of a folder or a glob: end to end, with Hive keys as columns, and in their splits."""
+
+from typing import Any
+
+from ..._columns.batch import Remarks
+from ..._notes import Note
+from ..combine.adapted import AdaptedSource, SplitsSource
+from ..combine.concat import ConcatSource, shares_columns
+from ..discovery.file_set import FileSet
+from ..discovery.splits import all_or_no_splits, splits_note
+from ..source import Source
+from .array_folders import check_arrays_are_parts_of_one
+from .named import NamedSource
+
+
+def join_folder(named: NamedSource, files: FileSet, members: list[Source]) -> Source:
+    """Return one source of the `members`, which are the opened files."""
+    details = _details(files, members)
+    if named.name is None and all(member.is_array for member in members):
+        check_arrays_are_parts_of_one(files, members, named.stem)
+    members = _with_partition_columns(files, members)
+    source = ConcatSource(members)
+    notes = [*files.notes, *_notes_on_unlike_files(members)]
+    splits = all_or_no_splits([file.split for file in files.files], [entry.location for entry in files.entries])
+    if splits:
+        source = SplitsSource(list(zip(splits, members, strict=True)))
+        if len(source.splits) > 1:
+            notes.append(splits_note(splits, files.path))
+    if files.split_key in source.types and files.split_key not in source.ids:
+        # Polars writes a partition's key into its files too. A model must not learn from the name of the split.
+        source.ids = [*source.ids, files.split_key]
+    source.label = str(files.path)
+    source.notes = notes
+    source.details = details
+    return source
+
+
+def _details(files: FileSet, members: list[Source]) -> dict[str, Any]:
+    """Return what the manifest records of the folder, on top of what was detected of its first file."""
+    details: dict[str, Any] = {"path": str(files.path), "files": len(members)}
+    if files.format.name == "tfrecord":
+        detected = [member.report({}, Remarks()).detected[0] for member in members]
+        details["records"] = sum(file["records"] for file in detected)
+        details["compression"] = " and ".join(sorted({file["compression"] for file in detected}))
+    return details
+
+
+def _with_partition_columns(files: FileSet, members: list[Source]) -> list[Source]:
+    """Add a constant column for each Hive key that the files do not hold themselves. Its type is that of CSV cells."""
+    keys = [key for key in files.files[0].partition if key not in members[0].types]
+    if not keys:
+        return members
+    from ..formats.csv.cells import parse_texts
+
+    columns = {key: parse_texts(key, [file.partition[key] for file in files.files]) for key in keys}
+    return [
+        AdaptedSource(member, constants={key: values[number : number + 1] for key, values in columns.items()})
+        for number, member in enumerate(members)
+    ]
+
+
+def _notes_on_unlike_files(members: list[Source]) -> list[Note]:
+    first = members[0]
+    for member in members:
+        if member.columns_vary and not shares_columns(member, first):
+            difference = f"{member.label} has mostly other keys than {first.label}."
+            return [Note(f"{difference} Their rows were not joined, only stacked.")]
+    return []

@@ -1,0 +1,49 @@
+"""Opening patterns with {id}, whose files are a row each."""
+
+import pyarrow as pa
+
+from ..._columns.batch import Remarks
+from ..._format.names import SPLIT_COLUMN
+from ..._options.convert import Options
+from ..._storage import Entry
+from ..combine.zip import ZipSource
+from ..discovery.by_id import pair_files
+from ..discovery.images import is_image
+from ..discovery.splits import splits_note
+from ..formats.arrays.row_files import RowFiles
+from ..formats.images.table import ImageTable, text_column
+from ..memory.objects import TableSource
+from ..scan import WantedColumns
+from ..source import Report, Source
+from .named import NamedSource
+from .null_tokens import with_null_tokens
+
+
+class _RowIds(TableSource):
+    """Each row's id, and perhaps its split. They come from the files' names, and so are no input of their own."""
+
+    def __init__(self, ids: list[str], splits: list[str]) -> None:
+        columns = {"id": text_column(ids)}
+        if splits:
+            columns[SPLIT_COLUMN] = text_column(splits)
+        super().__init__(pa.Table.from_arrays(list(columns.values()), list(columns)), "id", ids=("id",))
+        self.size_bytes = 0
+        self.splits = list(dict.fromkeys(splits))
+
+    def report(self, columns: WantedColumns, remarks: Remarks) -> Report:
+        return Report([])
+
+
+def open_id_patterns(patterns: list[NamedSource], options: Options) -> tuple[Source, list[Entry]]:
+    """Return the patterns side by side as one source, and all their files."""
+    ids, files_by_pattern, splits = pair_files([pattern.value for pattern in patterns], options)
+    members: list[Source] = []
+    for pattern, files in zip(patterns, files_by_pattern, strict=True):
+        if is_image(files[0]):
+            members.append(ImageTable(str(pattern.value), pattern.feature_name, files))
+        else:
+            members.append(RowFiles(str(pattern.value), files, pattern.feature_name))
+    source = ZipSource([*members, _RowIds(ids, splits)])
+    if splits:
+        source.notes = [splits_note(splits, patterns[0].value)]
+    return with_null_tokens(source, options.null), [file for files in files_by_pattern for file in files]

@@ -1,0 +1,137 @@
+"""From what the user named to one source: discovering the files, opening them, and joining them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from ..._errors import SourceError, UsageError, option
+from ..._notes import Note
+from ..._options.convert import Options
+from ..._storage import Entry, Location, locate
+from ..arrays.tensors import is_mapping
+from ..combine.adapted import SplitsSource
+from ..discovery.by_id import ID, is_id_pattern
+from ..discovery.completeness import check_no_shard_is_missing
+from ..discovery.file_set import FileSet
+from ..discovery.find import describe_files, discover
+from ..discovery.huggingface import empty_splits_note
+from ..discovery.table_formats import check_is_no_table_format
+from ..formats.images.checks import CheckedImages
+from ..formats.images.columns import with_image_columns
+from ..memory.objects import memory_source
+from ..registry import DATASET
+from ..scan import check_width
+from ..source import Source
+from .arrange import arrange
+from .files import FileOpener
+from .id_patterns import open_id_patterns
+from .image_sets import open_image_sets
+from .named import NamedSource
+from .null_tokens import with_null_tokens
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """All the sources of a conversion, as one."""
+
+    source: Source
+    #: Some values that change when any of the sources does.
+    fingerprint: list[object]
+
+
+class _Opened(NamedTuple):
+    """A source, with the files that it reads and the fingerprints of what it holds in memory."""
+
+    source: Source
+    files: list[Entry]
+    fingerprints: Sequence[object] = ()
+
+
+def open_sources(named: list[NamedSource], options: Options, output: Location | None) -> Inputs:
+    """Open and join the sources. Files in the folder `output` are never among them."""
+    file_sets: dict[int, FileSet] = {}
+    if _are_id_patterns(named):
+        opened = _Opened(*open_id_patterns(named, options))
+    else:
+        for number, source in enumerate(named):
+            if source.path:
+                file_sets[number] = replace(discover(source.path, options, output), is_only_source=len(named) == 1)
+        opened = _open_discovered(named, file_sets, options)
+    folders = (files.root for files in file_sets.values() if files.format is not DATASET)
+    return _finish(opened, [source.name for source in named], next(folders, locate(".")), options)
+
+
+def open_tfrecord_files(root: Location, entries: list[Entry], notes: list[Note], options: Options) -> Inputs:
+    """Open some TFRecord files below a folder, whatever else it holds."""
+    options = replace(options, format="tfrecord")
+    named = NamedSource(None, root)
+    files = describe_files(root, root, entries, notes, options)
+    source = FileOpener([(named, files)], options).open(named, files)
+    return _finish(_Opened(source, entries), [None], root, options)
+
+
+def _are_id_patterns(named: list[NamedSource]) -> bool:
+    are_patterns = [bool(source.path and is_id_pattern(source.path)) for source in named]
+    if any(are_patterns) and not all(are_patterns):
+        raise UsageError(
+            f"Files with {ID} are paired by id, and the other sources have none to be paired by.",
+            f"Give every source as a pattern with {ID}; a label can be a one-value .npy for each id.",
+        )
+    return any(are_patterns)
+
+
+def _open_discovered(named: list[NamedSource], file_sets: Mapping[int, FileSet], options: Options) -> _Opened:
+    """Open and join the sources. `file_sets` has the files of those that are paths, by their number."""
+    image_sets = [files for files in file_sets.values() if files.format.name == "images"]
+    if image_sets:
+        return _Opened(*open_image_sets(named, image_sets, options))
+    listed_files = [files.entries[0] for files in file_sets.values() if files.is_one_named_file]
+    if len(listed_files) > 1:  # A shell makes a glob a list.
+        check_is_no_table_format((entry.location for entry in listed_files), options)
+        check_no_shard_is_missing(listed_files, options)
+    opener = FileOpener([(named[number], files) for number, files in file_sets.items()], options)
+    sources = []
+    fingerprints: list[object] = []
+    for number, source in enumerate(named):
+        if number in file_sets:
+            sources.append(opener.open(source, file_sets[number]))
+        elif is_mapping(source.value):
+            sources.append(_join_splits_in_memory(source.value))
+            fingerprints += [(str(split), spool.fingerprint()) for split, spool in source.value.items()]
+        else:
+            in_memory = memory_source(source.value, source.feature_name, options)
+            sources.append(in_memory)
+            fingerprints.append(in_memory.fingerprint())
+    entries = [entry for files in file_sets.values() for entry in files.entries]
+    return _Opened(with_null_tokens(arrange(named, sources, options), options.null), entries, fingerprints)
+
+
+def _join_splits_in_memory(splits: Mapping[Any, Source]) -> Source:
+    with_rows = [(str(split), source) for split, source in splits.items() if source.types]
+    if not with_rows:
+        raise SourceError("No split has any rows.")
+    joined = SplitsSource(with_rows)
+    joined.notes = empty_splits_note(split for split, source in splits.items() if not source.types)
+    return joined
+
+
+def _finish(opened: _Opened, names: list[str | None], image_root: Location, options: Options) -> Inputs:
+    """Add the columns of images that the options name, whose relative paths start at `image_root`, and check all."""
+    check_width(opened.source.label, len(opened.source.types))
+    source, image_files = with_image_columns(opened.source, image_root, options)
+    if any(inferred.feature and inferred.feature.media for inferred in source.types.values()):
+        source = CheckedImages(source, options)
+    else:
+        _check_no_image_options(source, options)
+    files = [*opened.files, *image_files]
+    of_files = [(entry.location.absolute().path, entry.size_bytes, entry.modified_ns) for entry in files]
+    return Inputs(source, [*names, *opened.fingerprints, *of_files])
+
+
+def _check_no_image_options(source: Source, options: Options) -> None:
+    for name in ("resize", "image_dir"):
+        if getattr(options, name):
+            raise UsageError(
+                f"{option(name)} is for images, and {source.label} has none.",
+                f"Name a column of their paths or bytes with {option('image')}.",
+            )
