@@ -222,7 +222,7 @@ def test_refusals(client, data):
 
 
 def test_absent_scheduler(data, monkeypatch):
-    monkeypatch.setattr("npy2tfrec._convert.cluster._CONNECT_TIMEOUT_S", 0.3)
+    monkeypatch.setattr("npy2tfrec._convert.runners.cluster._CONNECT_TIMEOUT_S", 0.3)
     with socket.socket() as deaf, pytest.raises(StorageError, match="Cannot reach a Dask scheduler"):
         deaf.bind(("127.0.0.1", 0))
         convert(data / "x.npy", scheduler=f"tcp://127.0.0.1:{deaf.getsockname()[1]}")

@@ -9,7 +9,7 @@ from support import convert, write
 
 import npy2tfrec
 from npy2tfrec import Damage, Feature, Verification
-from npy2tfrec._convert.inference import Inference
+from npy2tfrec._convert.inference.inference import Inference
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .._convert.preview import Preview, preview
+from .._convert.dry_run import DryRun, try_conversion
 from .._errors import counted, flag_of, sized
 from .._options.convert import Options
 from .terminal import command_line, say, say_json, say_table, say_wrapped
@@ -20,7 +20,7 @@ def describe_sources(
     paths: Sequence[str], flags: dict[str, Any], options: Options, *, head: int, batch_size: int | None, as_json: bool
 ) -> None:
     """Print a dry run of a conversion, with its first `head` rows. `options` are the parsed form of `flags`."""
-    dry_run = preview(list(paths), options)
+    dry_run = try_conversion(list(paths), options)
     head = min(head, dry_run.rows_read)
     arguments = _arguments(paths, flags, dry_run.options)
     convert_command = command_line(["convert", *arguments])
@@ -56,7 +56,7 @@ def _flag_words(name: str, value: Any) -> list[str]:
     return words
 
 
-def _estimate_memory(dry_run: Preview, batch_size: int) -> TensorMemory:
+def _estimate_memory(dry_run: DryRun, batch_size: int) -> TensorMemory:
     """Estimate the memory of all the rows, and of a batch, from the rows that were read."""
     bytes_read = sum(column.size_bytes for name, column in dry_run.head.items() if name not in dry_run.ids)
     row_bytes = bytes_read / dry_run.rows_read
@@ -66,7 +66,7 @@ def _estimate_memory(dry_run: Preview, batch_size: int) -> TensorMemory:
     )
 
 
-def _can_be_indexed(paths: Sequence[str], options: Options, dry_run: Preview) -> bool:
+def _can_be_indexed(paths: Sequence[str], options: Options, dry_run: DryRun) -> bool:
     """Return whether `index` would take the same arguments, so that the files need no conversion."""
     are_plain_tfrecords = all(
         source["format"] == "tfrecord" and source.get("compression") == "none" for source in dry_run.sources
@@ -76,7 +76,7 @@ def _can_be_indexed(paths: Sequence[str], options: Options, dry_run: Preview) ->
     return options == Options(**{name: getattr(options, name) for name in _INDEX_OPTIONS})
 
 
-def _dry_run_json(dry_run: Preview, head: int, command: str, memory: TensorMemory | None) -> dict[str, Any]:
+def _dry_run_json(dry_run: DryRun, head: int, command: str, memory: TensorMemory | None) -> dict[str, Any]:
     document: dict[str, Any] = {
         "sources": dry_run.sources,
         "features": [feature.to_json() for feature in dry_run.features],
@@ -96,7 +96,7 @@ def _dry_run_json(dry_run: Preview, head: int, command: str, memory: TensorMemor
     return document
 
 
-def _say_dry_run(dry_run: Preview, head: int, memory: TensorMemory | None) -> None:
+def _say_dry_run(dry_run: DryRun, head: int, memory: TensorMemory | None) -> None:
     rows = counted(dry_run.rows, "row")
     if not dry_run.rows_are_exact:
         rows = f"About {rows}"
@@ -116,7 +116,7 @@ def _say_dry_run(dry_run: Preview, head: int, memory: TensorMemory | None) -> No
         say_wrapped("Note:", note)
 
 
-def _say_types(dry_run: Preview) -> None:
+def _say_types(dry_run: DryRun) -> None:
     shown = shown_features(dry_run.features, dry_run.labels + dry_run.ids)
     lines = [
         (feature.name + role_suffix(feature.name, dry_run.labels, dry_run.ids), type_text(feature)) for feature in shown

@@ -14,7 +14,7 @@ from .._sources.arrays.tensors import is_mapping
 from .._sources.memory.iterators import as_stream, drain
 from .._sources.opening.named import NamedSource, parse_sources
 from .._storage import Location, locate
-from .conversion import Conversion, check_local, conversion
+from .steps.conversion import Conversion, check_local, conversion
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

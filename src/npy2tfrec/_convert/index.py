@@ -48,7 +48,7 @@ from .._writer.shard_index import ShardIndex
 from .._writer.splitting.splitter import Splitter
 from .._writer.totals import SplitTotals, Totals
 from .._writer.writer import Written
-from .selection import select, with_channel_axes
+from .columns.selection import select, with_channel_axes
 
 _CONVERT = f"`{either('npy2tfrec convert', 'npy2tfrec.convert')}`"
 

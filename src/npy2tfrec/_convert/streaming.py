@@ -14,7 +14,7 @@ from .._options.convert import Options
 from .._options.keywords import Path, with_options
 from .._sources.opening.named import NamedSource
 from .._storage import locate
-from .conversion import check_local, conversion
+from .steps.conversion import check_local, conversion
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -17,7 +17,7 @@ from ..._store.shards.store import ShardStore
 from ..._writer.encoding.column_steps import key_column
 from ..._writer.encoding.encoder import ChunkEncoder, explaining_split_names
 from ..._writer.splitting.classes import classes_of
-from ..chunks import Chunk
+from ..runners.chunks import Chunk
 from .needs import Needs
 from .row_keys import CLASS, HASHED_PLACE, PieceKeys, columns_needed, keys_of_columns, time_key
 

@@ -10,7 +10,7 @@ from ..._options.convert import Options
 from ..._sources.source import Source
 from ..._writer.column_plan import Schema
 from ..._writer.splitting.splitter import Splitter
-from ..split_rules import binding_rule, groups_cannot_be_compared, must_compare_groups
+from ..splits.rules import binding_rule, groups_cannot_be_compared, must_compare_groups
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from ..._options.convert import Options
 from ..._progress import Progress
 from ..._storage import Location
 from ..._writer.splitting.splitter import LEFT_OUT, UNDRAWN, Placement, source_changed
-from ..chunks import Chunk
-from ..runners import LocalRunner
+from ..runners.chunks import Chunk
+from ..runners.local import LocalRunner
 from . import linked_rows, time_order
 from .drawing import draw
 from .duplicates import drop_duplicates

@@ -4,12 +4,12 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from typing import Any, TypeVar
 
-from .._options.convert import Options
-from .._progress import Progress
-from .._sources.scan import Scan, WantedColumns
-from .._sources.source import Source
-from .._threads import usable_cores
-from .._writer.writer import ChunkWriter, Job, ReorderingWriter, Written
+from ..._options.convert import Options
+from ..._progress import Progress
+from ..._sources.scan import Scan, WantedColumns
+from ..._sources.source import Source
+from ..._threads import usable_cores
+from ..._writer.writer import ChunkWriter, Job, ReorderingWriter, Written
 from .chunks import Chunk, Resources, chunks_of, map_chunks
 
 Result = TypeVar("Result")

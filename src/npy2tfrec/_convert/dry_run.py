@@ -17,14 +17,14 @@ from .._sources.scan import PieceTooLarge
 from .._writer.encoding.encoder import ChunkEncoder, Encoded
 from .._writer.manifest.run_record import notes_of
 from .._writer.splitting.splitter import Placement, Splitter
-from .chunks import Chunk, Resources, map_chunks
-from .inference import Inference
-from .inheritance import open_selected
-from .runners import LocalRunner
+from .inference.inference import Inference
+from .runners.chunks import Chunk, Resources, map_chunks
+from .runners.local import LocalRunner
+from .steps.inheritance import open_selected
 
 
 @dataclass(frozen=True)
-class Preview:
+class DryRun:
     sources: list[dict[str, Any]]
     features: tuple[Feature, ...]
     labels: tuple[str, ...]
@@ -42,7 +42,7 @@ class Preview:
     feature_description: str | None
 
 
-def preview(sources: Any, options: Options) -> Preview:
+def try_conversion(sources: Any, options: Options) -> DryRun:
     base, runner = None if options.like is None else read_manifest(options.like), LocalRunner(options)
     inputs, selection, options = open_selected(parse_sources(sources), options, base, None, runner)
     source, splitter = inputs.source, Splitter(default="")
@@ -68,7 +68,7 @@ def preview(sources: Any, options: Options) -> Preview:
     records, known = encoded.records[""], inference.chunk_rows()
     rows = sum(known) if known else round(len(records) * (1 if is_whole else source.size_bytes / max(1, source_bytes)))
     report = source.report(inference.columns, encoded.totals.remarks)
-    return Preview(
+    return DryRun(
         report.detected,
         schema.features,
         schema.labels,

@@ -8,17 +8,17 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from .._errors import Npy2TfrecError, StorageError, UsageError, option, quoted, require
-from .._format.manifest import Shard
-from .._options.convert import Options
-from .._progress import Progress
-from .._sources.scan import Scan, WantedColumns
-from .._sources.source import Source
-from .._version import VERSION
-from .._writer.totals import Totals
-from .._writer.writer import Job, TaskWriter, Written
+from ..._errors import Npy2TfrecError, StorageError, UsageError, option, quoted, require
+from ..._format.manifest import Shard
+from ..._options.convert import Options
+from ..._progress import Progress
+from ..._sources.scan import Scan, WantedColumns
+from ..._sources.source import Source
+from ..._version import VERSION
+from ..._writer.totals import Totals
+from ..._writer.writer import Job, TaskWriter, Written
 from .chunks import Chunk, Resources, chunks_of, map_chunks
-from .runners import LocalRunner, feed
+from .local import LocalRunner, feed
 
 Result = TypeVar("Result")
 

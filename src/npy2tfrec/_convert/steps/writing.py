@@ -4,31 +4,31 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from .._columns.evidence import TypeMismatch
-from .._errors import SourceError, StorageError, option, quoted, several_options, sized
-from .._format.manifest import Manifest
-from .._format.schema import time_columns
-from .._format.split_rule import SplitRule
-from .._options.allow import Check
-from .._options.convert import Options
-from .._progress import Progress
-from .._sources.opening.text_times import may_hold_dates, newest_first_column
-from .._sources.scan import PieceTooLarge, WantedColumns
-from .._sources.source import Source
-from .._storage import Location
-from .._writer.column_plan import Schema
-from .._writer.encoding.encoder import ChunkEncoder
-from .._writer.journal import Journal
-from .._writer.output import Output
-from .._writer.writer import Job, Written
-from .inference import Inference
-from .planning.gather import KeyReader
-from .planning.needs import Needs, find_needs
-from .planning.plan import Plan, Planner
-from .runners import LocalRunner
-from .selection import Selection
-from .split_rules import rule_to_store
-from .splitter import check_group_unit_is_known, make_splitter
+from ..._columns.evidence import TypeMismatch
+from ..._errors import SourceError, StorageError, option, quoted, several_options, sized
+from ..._format.manifest import Manifest
+from ..._format.schema import time_columns
+from ..._format.split_rule import SplitRule
+from ..._options.allow import Check
+from ..._options.convert import Options
+from ..._progress import Progress
+from ..._sources.opening.text_times import may_hold_dates, newest_first_column
+from ..._sources.scan import PieceTooLarge, WantedColumns
+from ..._sources.source import Source
+from ..._storage import Location
+from ..._writer.column_plan import Schema
+from ..._writer.encoding.encoder import ChunkEncoder
+from ..._writer.journal import Journal
+from ..._writer.output import Output
+from ..._writer.writer import Job, Written
+from ..columns.selection import Selection
+from ..inference.inference import Inference
+from ..planning.gather import KeyReader
+from ..planning.needs import Needs, find_needs
+from ..planning.plan import Plan, Planner
+from ..runners.local import LocalRunner
+from ..splits.rules import rule_to_store
+from ..splits.splitter import check_group_unit_is_known, make_splitter
 
 _MOST_COLUMNS_TO_PEEK_AT = 32
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from .._writer.journal import Journal
+from ..._writer.journal import Journal
 
 _COUNTS_PER_NOTE = 100_000
 

@@ -3,20 +3,20 @@
 import copy
 from contextlib import suppress
 
-from .._columns.batch import Batch
-from .._columns.evidence import InferredType, TypeMismatch
-from .._errors import SourceError, UsageError
-from .._format.manifest import Manifest
-from .._notes import Note
-from .._options.convert import Options
-from .._options.selector import ColumnSelector
-from .._sources.opening.text_times import holds_text
-from .._sources.source import Source
-from .._writer.encoding.column_steps import stored_columns
-from .features import resolve
-from .selection import select, split_columns
-from .split_rules import follow_rule_of_base, follow_rules_of_sources
-from .splitter import make_splitter
+from ..._columns.batch import Batch
+from ..._columns.evidence import InferredType, TypeMismatch
+from ..._errors import SourceError, UsageError
+from ..._format.manifest import Manifest
+from ..._notes import Note
+from ..._options.convert import Options
+from ..._options.selector import ColumnSelector
+from ..._sources.opening.text_times import holds_text
+from ..._sources.source import Source
+from ..._writer.encoding.column_steps import stored_columns
+from ..columns.features import resolve
+from ..columns.selection import select, split_columns
+from ..splits.rules import follow_rule_of_base, follow_rules_of_sources
+from ..splits.splitter import make_splitter
 
 
 class EarlyChecks:

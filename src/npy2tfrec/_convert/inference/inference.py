@@ -14,23 +14,23 @@ from functools import reduce
 from itertools import islice
 from typing import Any
 
-from .._columns.evidence import AmbiguousType, InferredType, Parsing, TypeMismatch, Types, decide_parsings, merge_types
-from .._format.schema import Feature
-from .._notes import Note
-from .._options.convert import Options
-from .._progress import Progress
-from .._sources.scan import ReadAs, Scan, WantedColumns
-from .._sources.source import Source
-from .._writer.column_plan import ColumnPlan, Schema
-from .._writer.encoding.column_steps import key_column
-from .._writer.journal import Journal
-from .._writer.splitting.classes import NO_CLASS
-from .._writer.splitting.splitter import Placement, Splitter
-from .chunks import Chunk, Resources, chunks_of, map_chunks
+from ..._columns.evidence import AmbiguousType, InferredType, Parsing, TypeMismatch, Types, decide_parsings, merge_types
+from ..._format.schema import Feature
+from ..._notes import Note
+from ..._options.convert import Options
+from ..._progress import Progress
+from ..._sources.scan import ReadAs, Scan, WantedColumns
+from ..._sources.source import Source
+from ..._writer.column_plan import ColumnPlan, Schema
+from ..._writer.encoding.column_steps import key_column
+from ..._writer.journal import Journal
+from ..._writer.splitting.classes import NO_CLASS
+from ..._writer.splitting.splitter import Placement, Splitter
+from ..columns.features import needs_survey, resolve
+from ..columns.selection import Selection
+from ..runners.chunks import Chunk, Resources, chunks_of, map_chunks
+from ..runners.local import LocalRunner
 from .class_counts import rows_before_each_chunk, save_class_counts
-from .features import needs_survey, resolve
-from .runners import LocalRunner
-from .selection import Selection
 
 
 @dataclass(frozen=True)

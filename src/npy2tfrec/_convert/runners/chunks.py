@@ -8,12 +8,12 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from .._columns.batch import Batch
-from .._sources.partition import Fetcher, pieces_of
-from .._sources.scan import Scan, WantedColumns
-from .._sources.source import Piece, Source
-from .._threads import ordered_map
-from .._writer.splitting.splitter import Placement
+from ..._columns.batch import Batch
+from ..._sources.partition import Fetcher, pieces_of
+from ..._sources.scan import Scan, WantedColumns
+from ..._sources.source import Piece, Source
+from ..._threads import ordered_map
+from ..._writer.splitting.splitter import Placement
 
 Result = TypeVar("Result")
 

@@ -3,19 +3,19 @@
 from dataclasses import replace
 from itertools import compress
 
-from .._columns.batch import Remarks
-from .._errors import UsageError, listed, option, quoted
-from .._format.manifest import Manifest
-from .._format.schema import Feature
-from .._format.split_rule import SplitRule
-from .._options.allow import Check
-from .._options.convert import Options
-from .._sources.discovery.split_names import split_in
-from .._sources.source import Source
-from .._writer.splitting.classes import NO_CLASS, class_name
-from .._writer.splitting.splitter import SplitHistory, Splitter
-from .selection import SplitColumns, redrawn_splits
-from .split_rules import binding_rule
+from ..._columns.batch import Remarks
+from ..._errors import UsageError, listed, option, quoted
+from ..._format.manifest import Manifest
+from ..._format.schema import Feature
+from ..._format.split_rule import SplitRule
+from ..._options.allow import Check
+from ..._options.convert import Options
+from ..._sources.discovery.split_names import split_in
+from ..._sources.source import Source
+from ..._writer.splitting.classes import NO_CLASS, class_name
+from ..._writer.splitting.splitter import SplitHistory, Splitter
+from ..columns.selection import SplitColumns, redrawn_splits
+from .rules import binding_rule
 
 
 def make_splitter(source: Source, columns: SplitColumns, options: Options, base: Manifest | None) -> Splitter:

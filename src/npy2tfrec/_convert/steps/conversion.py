@@ -6,30 +6,30 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 
-from .._columns.batch import Batch
-from .._errors import SourceError, UsageError, counted, option, quoted, sized
-from .._format.manifest import Manifest
-from .._format.names import fold_name
-from .._format.validation import read_manifest
-from .._notes import Note
-from .._options.allow import Check
-from .._options.convert import Options
-from .._progress import ProgressBar
-from .._sources.memory.collector import Collector
-from .._sources.memory.spool import Spool
-from .._sources.opening.named import NamedSource
-from .._sources.source import Report, Source
-from .._storage import Location, locate
-from .._writer.encoding.encoder import ChunkEncoder
-from .._writer.manifest.assemble import assemble
-from .._writer.manifest.lineage import Lineage
-from .._writer.manifest.run_record import describe_run, describe_sorting, notes_of
-from .._writer.output import Output, claim, digest
-from .._writer.writer import Written
-from .cluster import cluster_runner
+from ..._columns.batch import Batch
+from ..._errors import SourceError, UsageError, counted, option, quoted, sized
+from ..._format.manifest import Manifest
+from ..._format.names import fold_name
+from ..._format.validation import read_manifest
+from ..._notes import Note
+from ..._options.allow import Check
+from ..._options.convert import Options
+from ..._progress import ProgressBar
+from ..._sources.memory.collector import Collector
+from ..._sources.memory.spool import Spool
+from ..._sources.opening.named import NamedSource
+from ..._sources.source import Report, Source
+from ..._storage import Location, locate
+from ..._writer.encoding.encoder import ChunkEncoder
+from ..._writer.manifest.assemble import assemble
+from ..._writer.manifest.lineage import Lineage
+from ..._writer.manifest.run_record import describe_run, describe_sorting, notes_of
+from ..._writer.output import Output, claim, digest
+from ..._writer.writer import Written
+from ..runners.cluster import cluster_runner
+from ..runners.local import LocalRunner
 from .early_checks import EarlyChecks
 from .inheritance import carry_over, open_selected
-from .runners import LocalRunner
 from .writing import Outcome, Writing
 
 

@@ -4,17 +4,17 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from .._errors import SourceError, UsageError, either, listed, named_sources, option, quoted, suggestion
-from .._format.manifest import Manifest
-from .._format.names import SPLIT_COLUMN, is_fold
-from .._format.schema import MAX_CHANNELS, NO_CHANNELS, Feature
-from .._notes import Note
-from .._options.allow import Check
-from .._options.convert import Options
-from .._options.selector import ColumnSelector
-from .._options.values import channel_axes
-from .._sources.scan import Scan
-from .._sources.source import Source
+from ..._errors import SourceError, UsageError, either, listed, named_sources, option, quoted, suggestion
+from ..._format.manifest import Manifest
+from ..._format.names import SPLIT_COLUMN, is_fold
+from ..._format.schema import MAX_CHANNELS, NO_CHANNELS, Feature
+from ..._notes import Note
+from ..._options.allow import Check
+from ..._options.convert import Options
+from ..._options.selector import ColumnSelector
+from ..._options.values import channel_axes
+from ..._sources.scan import Scan
+from ..._sources.source import Source
 
 PACK_FORM = either("NAME=COLS", '{"name": columns}')
 _DRAWN_INTO_FOLDS = ("train", "val", "valid", "validation")

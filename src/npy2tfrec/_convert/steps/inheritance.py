@@ -4,26 +4,26 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from .._columns.evidence import InferredType
-from .._errors import SourceError, UsageError, option
-from .._format.manifest import Manifest
-from .._format.names import SPLIT_COLUMN
-from .._format.run import Run
-from .._format.split_rule import SplitRule
-from .._notes import Note
-from .._options.convert import Options
-from .._options.earlier import EarlierDataset
-from .._sources.combine.adapted import AdaptedSource
-from .._sources.opening.named import NamedSource
-from .._sources.opening.open_sources import Inputs, open_sources
-from .._sources.opening.text_times import DatedSource, holds_text
-from .._sources.source import Source
-from .._storage import Location
-from .._writer.column_plan import Schema
-from .._writer.totals import Totals
-from .runners import LocalRunner
-from .selection import Selection, select
-from .split_rules import follow_rule_of_base, follow_rules_of_sources
+from ..._columns.evidence import InferredType
+from ..._errors import SourceError, UsageError, option
+from ..._format.manifest import Manifest
+from ..._format.names import SPLIT_COLUMN
+from ..._format.run import Run
+from ..._format.split_rule import SplitRule
+from ..._notes import Note
+from ..._options.convert import Options
+from ..._options.earlier import EarlierDataset
+from ..._sources.combine.adapted import AdaptedSource
+from ..._sources.opening.named import NamedSource
+from ..._sources.opening.open_sources import Inputs, open_sources
+from ..._sources.opening.text_times import DatedSource, holds_text
+from ..._sources.source import Source
+from ..._storage import Location
+from ..._writer.column_plan import Schema
+from ..._writer.totals import Totals
+from ..columns.selection import Selection, select
+from ..runners.local import LocalRunner
+from ..splits.rules import follow_rule_of_base, follow_rules_of_sources
 
 # The reading options that were given for a dataset hold for later files too, unless they are given again.
 _OF_CELLS = ("null", "date_format", "quoting", "escape", "array", "skip_footer", "raw", "image", "resize")

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from .._errors import UsageError, listed, option, quoted
-from .._format.manifest import Manifest
-from .._format.split_rule import SplitRule
-from .._options.allow import Check
-from .._options.convert import Options
-from .._sources.source import Source
-from .._store.shards.adjacency import how_scattered
-from .selection import redrawn_splits
+from ..._errors import UsageError, listed, option, quoted
+from ..._format.manifest import Manifest
+from ..._format.split_rule import SplitRule
+from ..._options.allow import Check
+from ..._options.convert import Options
+from ..._sources.source import Source
+from ..._store.shards.adjacency import how_scattered
+from ..columns.selection import redrawn_splits
 
 _IGNORE_THE_RULE = f"To ignore how it was split, use {Check.SPLIT_RULE.override}."
 

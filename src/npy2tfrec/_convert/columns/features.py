@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._columns.evidence import UNSEEN, InferredType, Parsing, Types
-from .._errors import SourceError, UsageError, listed, option, quoted
-from .._format.names import SPLIT_COLUMN
-from .._format.schema import Feature
-from .._notes import Note
-from .._options.convert import Options
-from .._writer.column_plan import ColumnPlan, Schema
+from ..._columns.evidence import UNSEEN, InferredType, Parsing, Types
+from ..._errors import SourceError, UsageError, listed, option, quoted
+from ..._format.names import SPLIT_COLUMN
+from ..._format.schema import Feature
+from ..._notes import Note
+from ..._options.convert import Options
+from ..._writer.column_plan import ColumnPlan, Schema
 from .selection import PACK_FORM, Selection, with_channel_axes
 
 _MOST_NAMED = 20

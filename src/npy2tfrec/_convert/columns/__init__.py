@@ -1,0 +1,1 @@
+"""Choosing which columns are stored, what part each plays, and which features they become."""

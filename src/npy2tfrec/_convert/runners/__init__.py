@@ -1,0 +1,1 @@
+"""Running the steps that read the sources, chunk by chunk, on threads or on a Dask cluster."""

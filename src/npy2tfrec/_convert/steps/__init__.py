@@ -1,0 +1,1 @@
+"""The steps that `convert` and `Writer` share, from opening the sources to committing the manifest."""
