@@ -29,7 +29,7 @@ from .._sources.discovery.paths import list_files, names_below, natural_key
 from .._sources.discovery.split_names import innermost_split
 from .._sources.discovery.tfrecords import compression_of, tfrecords_among
 from .._sources.formats.images.checks import CheckedImages
-from .._sources.formats.tfrecord.scan import chunks
+from .._sources.formats.tfrecord.reading import read_record_runs
 from .._sources.formats.tfrecord.source import TFRecordFile, bytes_of_gaps, tfrecord_files, unreadable
 from .._sources.opening.open_sources import open_tfrecord_files
 from .._sources.scan import Scan
@@ -201,7 +201,7 @@ def _index_file(
     (split, file), entries, totals = job, ShardIndex(), Totals()
     decoder = Decoder(schema.features, [feature.name for feature in schema.features])
     step = max(1, 4 * Scan(frozenset()).piece_bytes // max(1, bytes_of_gaps(schema.features)))
-    for chunk in chunks(file.location, "none", file.size_bytes):
+    for chunk in read_record_runs(file.location, "none", file.size_bytes):
         records, blocks = chunk.records, make_blocks(chunk.records, Options().shard_bytes, "none")
         entries.add(blocks, offsets_of(blocks.stored_bytes), 0, len(blocks.rows))
         for start in range(0, len(records), step):

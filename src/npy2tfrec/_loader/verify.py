@@ -17,7 +17,7 @@ from .._sources.discovery.completeness import missing_shards
 from .._sources.discovery.data_files import data_files
 from .._sources.discovery.paths import list_files
 from .._sources.discovery.tfrecords import are_tfrecords, compression_of
-from .._sources.formats.tfrecord.scan import FileDamage, chunks, place_in_file
+from .._sources.formats.tfrecord.reading import FileDamage, place_in_file, read_record_runs
 from .._storage import Entry, Location, locate
 from .._store.shards.verify import Damage, Verification, verify_dataset
 from .._threads import ordered_map, usable_cores
@@ -117,7 +117,7 @@ def _check_file(progress: Callable[[int], object], entry: Entry) -> tuple[int, D
     compression = compression_of(entry.location)
     rows = 0
     try:
-        for chunk in chunks(entry.location, compression, entry.size_bytes):
+        for chunk in read_record_runs(entry.location, compression, entry.size_bytes):
             rows += len(chunk.records)
     except FileDamage as damage:
         problem = f"{place_in_file(compression, damage.record, damage.offset)}: {damage.cause}"

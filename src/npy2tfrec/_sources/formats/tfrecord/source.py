@@ -22,7 +22,7 @@ from ...._threads import ordered_map, usable_cores
 from ...discovery.tfrecords import compression_of
 from ...scan import Scan, WantedColumns, check_width
 from ...source import Cursor, Piece, Report, Request, Source
-from .scan import chunks, open_stream, place_in_file
+from .reading import open_stream, place_in_file, read_record_runs
 from .schema import Contents, KeyName, check_raw_names
 
 # A part starts at the first record after a multiple of this many bytes.
@@ -99,7 +99,7 @@ class TFRecordFile(Source):
         self.compression, self.contents = compression_of(entry.location), Contents()
         self._rows, self._offsets = array("q"), array("q")
         raw, end = raw_types(options.raw), 0
-        for chunk in chunks(self.location, self.compression, self.size_bytes):
+        for chunk in read_record_runs(self.location, self.compression, self.size_bytes):
             offsets = chunk.records.offsets + chunk.offset
             try:
                 self.contents.add(Contents.of(chunk.records, chunk.first, self.label, raw))

@@ -40,7 +40,7 @@ def place_in_file(compression: str, record: int, offset: int) -> str:
 
 
 @dataclass(frozen=True)
-class Chunk:
+class RecordRun:
     records: Records
     #: The number of its first record, from 0, and where that starts.
     first: int
@@ -67,7 +67,7 @@ def _fill(stream: Stream, out: np.ndarray) -> tuple[int, str]:
     return done, ""
 
 
-def chunks(location: Location, compression: str, size_bytes: int) -> Iterator[Chunk]:
+def read_record_runs(location: Location, compression: str, size_bytes: int) -> Iterator[RecordRun]:
     """Raises FileDamage. Memory grows with the bytes that have come, and never by what a length claims."""
     first = offset = 0
     rest = np.empty(0, np.uint8)
@@ -79,7 +79,7 @@ def chunks(location: Location, compression: str, size_bytes: int) -> Iterator[Ch
             is_last, data = len(rest) + got < len(data), data[: len(rest) + got]
             offsets, stop = find_records(data, len(data), check=True)
             if len(offsets) > 1:
-                yield Chunk(Records(data[: offsets[-1]], offsets.copy()), first, offset)
+                yield RecordRun(Records(data[: offsets[-1]], offsets.copy()), first, offset)
             first, offset, rest = first + len(offsets) - 1, offset + int(offsets[-1]), data[offsets[-1] :]
             length = int.from_bytes(rest[:8].tobytes(), "little") if len(rest) >= HEADER_BYTES else 0
             if stop != INCOMPLETE:
