@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 from support import convert, plain
 
-from npy2tfrec import batches, load
+from npy2tfrec import UsageError, batches, load, parser
 
 
 @pytest.mark.parametrize("repeats", [1, 300])
@@ -45,3 +45,11 @@ iterator = iter(dataset)
 next(iterator)
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=100).returncode == 0
+
+
+def test_parser_does_not_put_a_mask_in_the_place_of_a_feature(tf):
+    manifest = convert(pa.table({"x": [1, None], "x_missing": [7, 8]}))
+    with pytest.raises(UsageError, match='"x_missing" is both a feature and the name of a mask'):
+        parser(manifest, missing="mask")
+    records = next(iter(tf.data.TFRecordDataset(manifest.shard_paths()).batch(2)))
+    assert parser(manifest, missing="nan")(records)["x_missing"].numpy().tolist() == [7, 8]

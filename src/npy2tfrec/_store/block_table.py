@@ -14,8 +14,8 @@ from .._integers import ceil_div, int64s
 ROW_OVERHEAD_BYTES = 32
 
 
-class Blocks(NamedTuple):
-    """Some blocks. Each array has an item for each block."""
+class BlockExtents(NamedTuple):
+    """Where some blocks lie, and how large they are. Each array has an item for each block."""
 
     first_rows: np.ndarray
     rows: np.ndarray
@@ -48,11 +48,11 @@ class BlockTable:
         """Return a table in which all blocks but the last are alike."""
         return cls([[(rows, rows_per_block, rows * row_bytes)]])
 
-    def describe(self, blocks: np.ndarray) -> Blocks:
+    def describe(self, blocks: np.ndarray) -> BlockExtents:
         """Look up the blocks that have these numbers."""
         run = np.searchsorted(self._first_blocks, blocks, side="right") - 1
         rows_before = (blocks - self._first_blocks[run]) * self._rows_per_block[run]
-        return Blocks(
+        return BlockExtents(
             first_rows=self._first_rows[run] + rows_before,
             rows=np.minimum(self._rows_per_block[run], self._rows[run] - rows_before),
             row_bytes=self._row_bytes[run],

@@ -1,7 +1,10 @@
 """Files and folders that are named for splits become those splits."""
 
 import re
+from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support import by_split, convert, lists, refusal, write
 
@@ -52,3 +55,12 @@ def test_held_out_rows_are_not_merged_unasked():
         == by_split(convert("h", split_column="set"))
         == {"test": {"a": [1]}, "train": {"a": [1]}}
     )
+
+
+def test_hive_folders_name_splits_even_if_their_files_hold_the_column_too():
+    for split, value in (("train", 1), ("test", 2)):
+        Path(f"d/set={split}").mkdir(parents=True)
+        pq.write_table(pa.table({"a": [value], "set": [split]}), f"d/set={split}/0.parquet")
+    manifest = convert("d")
+    assert {split: lists(manifest, split)["a"] for split in manifest.splits} == {"train": [1], "test": [2]}
+    assert (manifest.inputs, manifest.ids) == (("a",), ("set",))

@@ -73,5 +73,4 @@ def _say_examples(manifest: Manifest, pairs: list[Duplicates]) -> None:
             lines.append([f"{pair.split}[{row}]", *read_cells(pair.split, row)])
             lines.append([f"= {pair.also_in}[{original}]", *read_cells(pair.also_in, original)])
     headings = [short_name(name) for name in names]
-    one_word_headings = [heading for heading in headings if " " not in heading]
-    say_table(["example", *headings], lines, folded=one_word_headings)
+    say_table(["example", *headings], lines, folded=headings)

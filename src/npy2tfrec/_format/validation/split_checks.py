@@ -35,7 +35,7 @@ def parse_split(name: str, document: Any, features: dict[str, Feature], record_s
     expect(0 < rows == split.rows, f"the rows of {where} are not those of its shards")
     expect(sum(map(record_bytes_of, shards)) <= MAX_COUNT, f"{where} is too large")
     check_statistics(split.statistics, features, f"the statistics of {where}")
-    _check_media_statistics(split, features)
+    _check_media_statistics(split, features, where)
     return split
 
 
@@ -87,13 +87,16 @@ def _are_value_counts(pairs: list[Any], feature: Feature) -> bool:
     return min(counts) > 0 and max(counts) <= MAX_COUNT
 
 
-def _check_media_statistics(split: Split, features: dict[str, Feature]) -> None:
+def _check_media_statistics(split: Split, features: dict[str, Feature], where: str) -> None:
     """Have each media type read its own statistics, which raises a ValueError if they are malformed."""
     for feature in features.values():
         media_type = feature.media_type
         if media_type:
             document = split.statistics.get(feature.name, {})
-            media_type.read_statistics(document.get(media_type.plural))
+            try:
+                media_type.read_statistics(document.get(media_type.plural))
+            except ValueError as error:
+                raise ValueError(f"{quoted(feature.name)} in {where}: {error}") from None
 
 
 def _check_clusters(clusters: dict[str, Any], features: dict[str, Feature], where: str) -> None:

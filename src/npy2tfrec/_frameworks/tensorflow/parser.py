@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any, Literal
 
-from ..._errors import UsageError, listed, require
+from ..._errors import UsageError, listed, option, quoted, require
 from ..._format.profile.data_profile import DataProfile
 from ..._format.schema import Feature
 from ..._format.validation import read_manifest
@@ -37,6 +37,8 @@ def parser(
     if missing is None:
         _check_no_nan(profile)
     masks_missing = missing == "mask"
+    if masks_missing:
+        _check_mask_names_are_free(profile)
 
     @tf.autograph.experimental.do_not_convert
     def parse(records: Any) -> dict[str, Any]:
@@ -69,6 +71,17 @@ def _check_no_nan(profile: DataProfile) -> None:
             f"{listed(with_nan)} would be parsed with NaN for missing values, and one NaN stops a model learning.",
             'Pass missing="mask" for zeros and a mask, or keep them with missing="nan".',
         )
+
+
+def _check_mask_names_are_free(profile: DataProfile) -> None:
+    """Refuse a dataset in which a mask would take the place of a feature."""
+    for feature in profile.features:
+        mask_name = f"{feature.name}_missing"
+        if mask_name in profile.by_name and (feature.gaps or profile.holds_nan(feature)):
+            raise UsageError(
+                f"{quoted(mask_name)} is both a feature and the name of a mask.",
+                f'Pass missing="nan", or convert the dataset again with {option("drop", mask_name)}.',
+            )
 
 
 def _tensor(tf: Any, feature: Feature, stored: StoredValues, *, one_hot: bool, masked: bool) -> Any:

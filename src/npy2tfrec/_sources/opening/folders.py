@@ -18,6 +18,10 @@ def join_folder(named: NamedSource, files: FileSet, members: list[Source]) -> So
     details = _details(files, members)
     if named.name is None and all(member.is_array for member in members):
         check_arrays_are_parts_of_one(files, members, named.stem)
+    for member in members:
+        # Polars writes a partition's key into its files too. A model must not learn from the name of the split.
+        if files.split_key and files.split_key in member.types:
+            member.ids = [*member.ids, files.split_key]
     members = _with_partition_columns(files, members)
     source = ConcatSource(members)
     notes = [*files.notes, *_notes_on_unlike_files(members)]
@@ -26,9 +30,6 @@ def join_folder(named: NamedSource, files: FileSet, members: list[Source]) -> So
         source = SplitsSource(list(zip(splits, members, strict=True)))
         if len(source.splits) > 1:
             notes.append(splits_note(splits, files.path))
-    if files.split_key in source.types and files.split_key not in source.ids:
-        # Polars writes a partition's key into its files too. A model must not learn from the name of the split.
-        source.ids = [*source.ids, files.split_key]
     source.label = str(files.path)
     source.notes = notes
     source.details = details
