@@ -4,6 +4,7 @@ import io
 import json
 import os
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from support import arrays, convert, files, folder_of, lists, notes, part_size, 
 
 import npy2tfrec
 from npy2tfrec import DatasetError, SourceError, UsageError
+from npy2tfrec._media.image.opening import load_pixels
 
 BAD = {
     "empty": (b"", "empty"),
@@ -41,6 +43,36 @@ def test_a_bad_file_is_named_or_set_aside(kind):
     found = {row["id"].decode(): row for row in npy2tfrec.rows(manifest, "all")}
     assert found.keys() == made.keys() and all(np.array_equal(found[key]["image"], made[key]) for key in made)
     assert json.loads((folder_of(manifest) / "rejects.jsonl").read_text())["file"].endswith("2b.jpg")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"resize": 3},
+        {"resize": 100},
+        {"split": {"train": 0.5, "val": 0.5}},
+        {"split": {"train": 0.5, "val": 0.5}, "resize": 3},
+        {"split": {"train": 0.5, "val": 0.5}, "on_error": "skip"},
+        {"split": {"train": 0.5, "val": 0.5}, "on_error": "skip", "stratify": "label"},
+    ],
+    ids=str,
+)
+def test_each_image_is_decoded_once(options):
+    images = class_folders()
+    decodings = []
+
+    def counting_load_pixels(image, least_size):
+        decodings.append(least_size)
+        return load_pixels(image, least_size)
+
+    with (
+        mock.patch("npy2tfrec._media.image.opening.load_pixels", counting_load_pixels),
+        mock.patch("npy2tfrec._media.image.pixels.load_pixels", counting_load_pixels),
+        part_size(600),
+    ):
+        convert("photos", **options)
+    assert len(decodings) == len(images)
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""Images as sources: class folders, annotations, and columns of paths or bytes. All pass through `checks.py`."""
+"""Images as sources: class folders, annotations, and columns of paths or bytes. All of them pass through `checks/`."""

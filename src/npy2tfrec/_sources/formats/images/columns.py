@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -17,78 +18,148 @@ from ...combine.zip import ZipSource
 from ...partition import fetched, pieces_of
 from ...scan import ReadAs, Scan
 from ...source import Source
-from .paths import EXAMPLES, SKIP_HINT, entries_at, inside
+from .paths import PATHS_TO_TRY, SKIP_HINT, ImagePath, find_image_files
 from .table import ImageTable
 
-
-def _cells(source: Source, name: str) -> Iterator[tuple[str, str] | None]:
-    """Each row's text as it is written, and where that is. None for an empty or unreadable row."""
-    as_text = {name: Feature(name, "string", cast=True)}
-    with closing(fetched(pieces_of(source, Scan(frozenset([name]), 0, as_text)))) as pieces:
-        for piece in pieces:
-            parsing = decide_parsings({name: piece.read({name: ReadAs()}, types_only=True).infer(name)}, as_text).get(
-                name
-            )
-            batch = piece.read({name: ReadAs(as_text[name], parsing and parsing.format)})
-            texts, kept = batch.columns.get(name, pa.nulls(batch.rows)).cast(TEXT).to_pylist(), batch.kept
-            for row, text in enumerate(texts):
-                yield (text or "", batch.locate(name, row)) if kept is None or kept[row] else None
-
-
-def _folder(lead: str, examples: list[str], table_folder: Location, options: Options) -> Location:
-    """Where the start of a pattern leads. That may be typed for the table's folder, or for the current one."""
-    if (given := locate(lead or ".")).absolute().path == given.path and lead:
-        return given
-    start = locate(options.image_dir) if options.image_dir else table_folder
-    ours, current = (start / lead.rstrip("/") if lead else start).absolute(), given.absolute()
-    if options.image_dir or not lead or ours == current or not current.entry():
-        return ours
-    found = [folder for folder in (ours, current) if any((folder / path).entry() for path in examples)]
-    if len(found) > 1:
-        raise UsageError(f"The images could be in {ours} or in {current}.", f"Choose with {option('image_dir')}.")
-    return found[0] if found else ours if ours.entry() else current
-
-
-def _files(source: Source, name: str, pattern: str, table_folder: Location, options: Options) -> ImageTable:
-    before, braces, after = pattern.partition("{}")
-    if not braces:
-        raise UsageError(f"{option('image')}: {quoted(pattern)} has no {{}} for the cell to fill.")
-    lead, slash, prefix = before.replace("\\", "/").rpartition("/")
-    cells = list(_cells(source, name))
-    for _, where in (cell for cell in cells if cell and not cell[0] and options.on_error != "skip"):
-        raise SourceError(f"{where}, column {quoted(name)}: no image is named.", f"Name one, or {SKIP_HINT}")
-    paths = [(prefix + text + after.replace("{}", text), where) for text, where in filter(None, cells)]
-    folder = _folder(lead + slash, [path for path, _ in paths[:EXAMPLES] if "\0" not in path], table_folder, options)
-    entries = iter(entries_at(folder, [(inside(folder, path, where), where) for path, where in paths], options))
-    return ImageTable(str(folder), name, [cell and next(entries) for cell in cells])
+# In a pattern such as "imgs/{}.jpg", this stands for the text of a cell.
+_PLACEHOLDER = "{}"
 
 
 def with_image_columns(source: Source, table_folder: Location, options: Options) -> tuple[Source, list[Entry]]:
-    """The image takes its column's name. A path stays too, as the id NAME_file. The files are returned too."""
-    specs = dict((spec, "") if spec in source.types else spec.partition("=")[::2] for spec in options.image)
+    """Return a source in which the columns that the options name are images, and the files of those images.
+
+    The images take their column's name. A column of paths stays too, as the id NAME_file.
+    """
     inherited = options.earlier.media if options.earlier else ()
-    seen: list[Entry] = []
-    for name, pattern in (dict.fromkeys(inherited, "") | specs).items():
-        if name not in source.types and f"{name}.bytes" in source.types:  # As Hugging Face stores an image.
-            source = AdaptedSource(source, {f"{name}.bytes": name})
-            source.ids = [*source.ids, *[f"{name}.path"] * (f"{name}.path" in source.types)]
+    patterns = dict.fromkeys(inherited, _PLACEHOLDER) | _patterns_in_options(source, options)
+    files: list[Entry] = []
+    for name, pattern in patterns.items():
+        source = _unwrap_huggingface_image(source, name)
         if name not in source.types:
             if name in inherited:
                 continue
             raise UsageError(f"{option('image')}: there is no column {quoted(name)}.", suggestion(name, source.types))
-        feature = source.types[name].feature or Feature(name, "string")
-        if feature.shape or feature.time or not (feature.is_text or feature.is_integer):
-            raise UsageError(
-                f"{option('image')}: {quoted(name)} does not hold one path or file in each row.",
-                f"An array of pixels needs no {option('image')}.",
-            )
+        inferred = source.types[name]
+        feature = inferred.feature or Feature(name, "string")
+        _check_can_hold_images(name, feature)
         if feature.dtype == "binary":
-            source.types = source.types | {name: replace(source.types[name], feature=replace(feature, media="image"))}
-            continue
-        files = _files(source, name, pattern or "{}", table_folder, options)
-        seen += filter(None, files.entries)
-        table = AdaptedSource(source, {name: f"{name}_file"})
-        table.ids = [*table.ids, f"{name}_file"]
-        source = ZipSource([files, table])
-        source.label = table.label
-    return source, seen
+            source.types = source.types | {name: replace(inferred, feature=replace(feature, media="image"))}
+        else:
+            images = _open_image_files(source, name, pattern, table_folder, options)
+            files += [entry for entry in images.entries if entry]
+            source = _beside_their_paths(images, source, name)
+    return source, files
+
+
+def _patterns_in_options(source: Source, options: Options) -> dict[str, str]:
+    """Return the pattern for each column that is given as NAME or NAME=PATTERN. A name may have an = of its own."""
+    patterns = {}
+    for argument in options.image:
+        if argument in source.types:
+            patterns[argument] = _PLACEHOLDER
+        else:
+            name, _, pattern = argument.partition("=")
+            patterns[name] = pattern or _PLACEHOLDER
+    return patterns
+
+
+def _unwrap_huggingface_image(source: Source, name: str) -> Source:
+    """Rename NAME.bytes to NAME, if an image is a struct of its bytes and its path as Hugging Face stores it."""
+    if name in source.types or f"{name}.bytes" not in source.types:
+        return source
+    renamed = AdaptedSource(source, {f"{name}.bytes": name})
+    if f"{name}.path" in renamed.types:
+        renamed.ids = [*renamed.ids, f"{name}.path"]
+    return renamed
+
+
+def _check_can_hold_images(name: str, feature: Feature) -> None:
+    """Refuse a column unless each row has one file, one path, or one number to put in a pattern."""
+    if feature.shape or feature.time or not (feature.is_text or feature.is_integer):
+        raise UsageError(
+            f"{option('image')}: {quoted(name)} does not hold one path or file in each row.",
+            f"An array of pixels needs no {option('image')}.",
+        )
+
+
+def _beside_their_paths(images: ImageTable, source: Source, name: str) -> Source:
+    """Join images to the table that names them, whose column `name` becomes the id NAME_file."""
+    path_column = f"{name}_file"
+    table = AdaptedSource(source, {name: path_column})
+    table.ids = [*table.ids, path_column]
+    joined = ZipSource([images, table])
+    joined.label = table.label
+    return joined
+
+
+class _PathCell(NamedTuple):
+    """A cell of a column of paths: its text as it is written, and what a message calls its row."""
+
+    text: str
+    where: str
+
+
+def _open_image_files(source: Source, name: str, pattern: str, table_folder: Location, options: Options) -> ImageTable:
+    """Return the files that a column's cells name when they are put in a pattern, one for each row of the source."""
+    before, placeholder, after = pattern.partition(_PLACEHOLDER)
+    if not placeholder:
+        raise UsageError(f"{option('image')}: {quoted(pattern)} has no {{}} for the cell to fill.")
+    folder_path, slash, name_prefix = before.replace("\\", "/").rpartition("/")
+
+    cells = list(_read_cells(source, name))
+    paths = []
+    for text, where in filter(None, cells):
+        if not text and options.on_error != "skip":
+            raise SourceError(f"{where}, column {quoted(name)}: no image is named.", f"Name one, or {SKIP_HINT}")
+        paths.append(ImagePath(name_prefix + text + after.replace(_PLACEHOLDER, text), where))
+
+    examples = [path for path, _ in paths[:PATHS_TO_TRY] if "\0" not in path]
+    folder = _find_image_folder(folder_path + slash, examples, table_folder, options)
+    files = iter(find_image_files(folder, paths, options))
+    return ImageTable(str(folder), name, [next(files) if cell else None for cell in cells])
+
+
+def _read_cells(source: Source, name: str) -> Iterator[_PathCell | None]:
+    """Yield a column's cell in each row, or None for a row that is empty or unreadable."""
+    text_feature = Feature(name, "string", cast=True)
+    overrides = {name: text_feature}
+    scan = Scan(frozenset([name]), type_overrides=overrides)
+    with closing(fetched(pieces_of(source, scan))) as pieces:
+        for piece in pieces:
+            inferred = piece.read({name: ReadAs()}, types_only=True).infer(name)
+            parsing = decide_parsings({name: inferred}, overrides).get(name)
+            cell_format = parsing.format if parsing else None
+            batch = piece.read({name: ReadAs(text_feature, cell_format)})
+            texts = batch.columns.get(name, pa.nulls(batch.rows)).cast(TEXT).to_pylist()
+            kept = batch.kept
+            for row, text in enumerate(texts):
+                if kept is None or kept[row]:
+                    yield _PathCell(text or "", batch.locate(name, row))
+                else:
+                    yield None
+
+
+def _find_image_folder(folder_path: str, examples: list[str], table_folder: Location, options: Options) -> Location:
+    """Return the folder that a pattern starts with. `folder_path` is that start, and is empty or ends in a slash.
+
+    A relative one may have been typed for the table's folder or for the current one. Some example images then decide.
+    """
+    start = locate(options.image_dir) if options.image_dir else table_folder
+    if not folder_path:
+        return start.absolute()
+    as_typed = locate(folder_path)
+    from_current = as_typed.absolute()
+    if from_current.path == as_typed.path:  # It is absolute.
+        return as_typed
+    from_start = (start / folder_path.rstrip("/")).absolute()
+    if options.image_dir or from_start == from_current or not from_current.entry():
+        return from_start
+
+    with_images = [folder for folder in (from_start, from_current) if any((folder / path).entry() for path in examples)]
+    if len(with_images) > 1:
+        raise UsageError(
+            f"The images could be in {from_start} or in {from_current}.", f"Choose with {option('image_dir')}."
+        )
+    if with_images:
+        return with_images[0]
+    return from_start if from_start.entry() else from_current

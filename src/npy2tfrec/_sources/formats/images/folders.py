@@ -1,6 +1,7 @@
 """A folder with a subfolder of images for each class, perhaps within a folder for each split."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ...._errors import UsageError, counted, listed
 from ...._format.names import SPLIT_COLUMN
@@ -11,29 +12,73 @@ from ...discovery.paths import names_below
 from ...discovery.splits import splits_note, splits_of_class_folders
 from .table import ImageTable, text_column
 
+# If more than one image in so many lies outside the subfolders, those are probably not classes.
+_IMAGES_PER_STRAY = 10
+
+
+class _FolderImage(NamedTuple):
+    """An image, with what the folders on its path say of it."""
+
+    entry: Entry
+    #: Its path below the root, which is its id.
+    path: str
+    #: This is empty for an image that lies outside the splits' folders.
+    split: str
+    label: str | None
+
 
 def open_class_folders(root: Location, entries: Sequence[Entry], name: str, options: Options) -> ImageTable:
+    """Open images as a table with their paths as ids, and with labels and splits if their folders name any."""
+    images, has_splits = _read_folder_names(root, entries)
+    images, notes = _without_strays(root, images)
+
+    columns = {}
+    has_labels = any(image.label for image in images)
+    if has_labels:
+        columns["label"] = text_column([image.label for image in images])
+    columns["id"] = text_column([image.path for image in images])
+    if has_splits and not options.merges_splits:
+        splits = [image.split for image in images]
+        columns[SPLIT_COLUMN] = text_column(splits)
+        notes.append(splits_note(splits, root))
+
+    source = ImageTable(str(root), name, [image.entry for image in images], columns)
+    source.ids = ["id"]
+    source.labels = ["label"] if has_labels else []
+    source.notes = notes
+    return source
+
+
+def _read_folder_names(root: Location, entries: Sequence[Entry]) -> tuple[list[_FolderImage], bool]:
+    """Return each image with its split and its class, and whether any folders are named for splits."""
     paths = [names_below(entry, root) for entry in entries]
-    found, folders = splits_of_class_folders(root, [path[:-1] for path in paths])
-    splits, labels = found or ["train"] * len(paths), [own[0] if own else None for own in folders]
+    named_splits, other_folders = splits_of_class_folders(root, [path[:-1] for path in paths])
+    splits = named_splits or ["train"] * len(paths)
+    images = []
+    for entry, path, split, folders in zip(entries, paths, splits, other_folders, strict=True):
+        label = folders[0] if folders else None
+        images.append(_FolderImage(entry, "/".join(path), split, label))
+    return images, bool(named_splits)
+
+
+def _without_strays(root: Location, images: list[_FolderImage]) -> tuple[list[_FolderImage], list[Note]]:
+    """Leave out the few images that lie beside the folders of the splits or classes, and return a note on them."""
     # A split may have no classes at all, as a competition's test set does.
-    labelled = {split for split, label in zip(splits, labels, strict=True) if label}
-    is_stray = [not split or (not label and split in labelled) for split, label in zip(splits, labels, strict=True)]
-    strays, notes = ["/".join(path) for path, stray in zip(paths, is_stray, strict=True) if stray], []
-    if 10 * len(strays) > len(paths):
+    splits_with_classes = {image.split for image in images if image.label}
+    kept = []
+    strays = []
+    for image in images:
+        lacks_class = not image.label and image.split in splits_with_classes
+        if not image.split or lacks_class:
+            strays.append(image.path)
+        else:
+            kept.append(image)
+
+    if not strays:
+        return kept, []
+    if len(strays) * _IMAGES_PER_STRAY > len(images):
         raise UsageError(
             f"{root} has images in subfolders, and {len(strays):,} beside those, such as {listed(strays, 2)}.",
             "Put each in its class's folder, or choose some with a quoted glob, such as '*/*.jpg' or '*.jpg'.",
         )
-    if strays:
-        notes.append(Note(f"Passed over {counted(len(strays), 'image')} outside the subfolders: {listed(strays, 3)}."))
-    kept = [row for row, stray in enumerate(is_stray) if not stray]
-    columns = {"label": [labels[row] for row in kept]} if labelled else {}
-    columns["id"] = ["/".join(paths[row]) for row in kept]
-    if found and not options.merges_splits:
-        columns[SPLIT_COLUMN] = [splits[row] for row in kept]
-        notes.append(splits_note((splits[row] for row in kept), root))
-    others = {key: text_column(texts) for key, texts in columns.items()}
-    source = ImageTable(str(root), name, [entries[row] for row in kept], others)
-    source.ids, source.labels, source.notes = ["id"], ["label"] * bool(labelled), notes
-    return source
+    return kept, [Note(f"Passed over {counted(len(strays), 'image')} outside the subfolders: {listed(strays, 3)}.")]

@@ -11,30 +11,34 @@ from .folders import open_class_folders
 from .table import ImageTable
 from .voc import open_voc
 
-_UNREADABLE_PHOTOS = (".heic", ".heif", ".avif", ".jxl", ".jp2")
+_UNREADABLE_PHOTO_EXTENSIONS = (".heic", ".heif", ".avif", ".jxl", ".jp2")
 
 
 def open_images(files: FileSet, name: str, options: Options) -> ImageTable:
+    """Open a set of images as a table, in which they are the column `name`."""
     coco_files = files.with_role("coco")
     if coco_files:
         return open_coco(files.root, coco_files, name, options)
     voc_files = files.with_role("voc")
     if voc_files:
         return open_voc(files.root, voc_files, files.entries, name, options)
+
     if options.image_dir:
         raise UsageError(f"{option('image_dir')} is for a table or annotations, and {files.root} holds the images.")
     source = open_class_folders(files.root, files.with_role("data"), name, options)
-    others = files.with_role("other")
-    if others:
-        _check_are_no_photos(others, options)
-        names = listed([entry.location.name for entry in others], 3)
-        note = Note(f"Passed over {counted(len(others), 'file')} without an image's extension: {names}.")
+    passed_over = files.with_role("other")
+    if passed_over:
+        _check_none_is_a_photo(passed_over, options)
+        names = listed([entry.location.name for entry in passed_over], 3)
+        note = Note(f"Passed over {counted(len(passed_over), 'file')} without an image's extension: {names}.")
         source.notes = [note, *source.notes]
     return source
 
 
-def _check_are_no_photos(passed_over: list[Entry], options: Options) -> None:
-    photos = [entry.location for entry in passed_over if entry.location.name.lower().endswith(_UNREADABLE_PHOTOS)]
+def _check_none_is_a_photo(passed_over: list[Entry], options: Options) -> None:
+    """Refuse to leave out photos only because their format cannot be read."""
+    files = [entry.location for entry in passed_over]
+    photos = [file for file in files if file.name.lower().endswith(_UNREADABLE_PHOTO_EXTENSIONS)]
     if photos and Check.PASSED_OVER not in options.allow:
         raise SourceError(
             f"{counted(len(photos), 'photo')} cannot be read, and would be left out: {photos[0]}.",

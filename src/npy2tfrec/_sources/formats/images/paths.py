@@ -3,45 +3,78 @@
 import posixpath
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ...._errors import SourceError, option, quoted
 from ...._options.convert import Options
 from ...._storage import Entry, Location
 
-#: So many files are looked for to find their folder, since some may be missing.
-EXAMPLES = 20
+#: This many images are looked for to find their folder, since some may be missing.
+PATHS_TO_TRY = 20
 SKIP_HINT = f"use {option('on_error', 'skip')} to set such rows aside in rejects.jsonl."
 
+# An absolute path starts with a slash, a drive or a scheme.
+_ABSOLUTE = re.compile(r"/|[A-Za-z]:/|\w+://")
+_LONGEST_QUOTED_PATH = 200
 
-def _normal(path: str) -> str:
+
+class ImagePath(NamedTuple):
+    """The path of an image as a table or an annotation gives it."""
+
+    path: str
+    #: What a message calls the row or the file that gives it.
+    where: str
+
+
+def locate_inside(folder: Location, path: str, where: str) -> Location:
+    """Return where a path leads from an absolute folder. If it leaves the folder, the error starts with `where`."""
+    path = path.replace("\\", "/")  # The table may have been made on Windows.
+    folder_prefix = _normalize(folder.path).rstrip("/") + "/"
+    full_path = _normalize(path if _ABSOLUTE.match(path) else folder_prefix + path)
+    if not (full_path + "/").startswith(folder_prefix) or "\0" in path:
+        raise SourceError(
+            f"{where}: the path {quoted(path, _LONGEST_QUOTED_PATH)} leads out of {folder}.",
+            f"If that is meant, name the folder that holds the images with {option('image_dir')}.",
+        )
+    return type(folder)(full_path)
+
+
+def _normalize(path: str) -> str:
+    """Resolve "." and ".." in a path or a URL. `normpath` alone would drop a slash after the scheme."""
     scheme, slashes, rest = path.rpartition("://")
     return scheme + slashes + posixpath.normpath(rest)
 
 
-def inside(folder: Location, path: str, where: str) -> Location:
-    """`folder` is absolute. `where` says who gave the path, for the message."""
-    path = path.replace("\\", "/")  # As in a table that was made on Windows.
-    top, is_absolute = _normal(folder.path).rstrip("/") + "/", re.match(r"/|[A-Za-z]:/|\w+://", path)
-    whole = _normal(path if is_absolute else top + path)
-    if not (whole + "/").startswith(top) or "\0" in path:
+def find_image_files(folder: Location, paths: Sequence[ImagePath], options: Options) -> list[Entry]:
+    """Return the file for each path. A missing one is an error, unless bad rows are skipped and some files exist."""
+    locations = [locate_inside(folder, path, where) for path, where in paths]
+    files = folder.each(_file_at, locations)
+    missing_count = sum(1 for file in files if file is None)
+    all_are_missing = missing_count == len(files)
+    if missing_count and (all_are_missing or options.on_error != "skip"):
+        first = files.index(None)
+        if all_are_missing:
+            hint = (
+                f"Say where the images are with {option('image_dir')}, or with a pattern as in "
+                f"{option('image', 'name=imgs/{}.jpg')}."
+            )
+        else:
+            hint = f"Add the files, or {SKIP_HINT}"
         raise SourceError(
-            f"{where}: the path {quoted(path, 200)} leads out of {folder}.",
-            f"If that is meant, name the folder that holds the images with {option('image_dir')}.",
+            f"{paths[first].where}: there is no file {locations[first]}. "
+            f"Of {len(paths):,} images, {missing_count:,} cannot be found.",
+            hint,
         )
-    return type(folder)(whole)
+    return [file or missing_file(location) for location, file in zip(locations, files, strict=True)]
 
 
-def entries_at(folder: Location, places: Sequence[tuple[Location, str]], options: Options) -> list[Entry]:
-    """Each location comes with who gave it. If bad rows are skipped, a missing file has the size 0."""
-    entries = folder.each(lambda place: place[0].entry(), places)
-    missing = [place for place, entry in zip(places, entries, strict=True) if not entry or entry.is_folder]
-    if missing and (options.on_error != "skip" or len(missing) == len(places)):
-        location, where = missing[0]
-        raise SourceError(
-            f"{where}: there is no file {location}. Of {len(places):,} images, {len(missing):,} cannot be found.",
-            f"Say where the images are with {option('image_dir')}, or with a pattern as in "
-            f"{option('image', 'name=imgs/{}.jpg')}."
-            if len(missing) == len(places)
-            else f"Add the files, or {SKIP_HINT}",
-        )
-    return [e if e and not e.is_folder else Entry(place[0], 0, 0) for place, e in zip(places, entries, strict=True)]
+def _file_at(location: Location) -> Entry | None:
+    entry = location.entry()
+    if entry is None or entry.is_folder:
+        return None
+    return entry
+
+
+def missing_file(location: Location) -> Entry:
+    """Return what stands for an image that does not exist. It reads as an empty file, and so its row is rejected."""
+    return Entry(location, size_bytes=0, modified_ns=0)

@@ -17,78 +17,115 @@ from ...._storage import Entry
 from ...scan import Scan, WantedColumns
 from ...source import Piece, Report, Request, Source
 
-#: A column that is never stored: the width and height that an annotation gives its image, or 0.
+#: This column is never stored. It has the width and height that an annotation gives its image, or 0.
 ANNOTATED_SIZE = "\0size"
 _LARGEST_FILE_BYTES = 1 << 30
 
 
 def text_column(texts: Sequence[str | None]) -> pa.Array:
+    """Return the names of files or classes as an Arrow array. A name that is not UTF-8 is an error."""
     try:
         array = strings_from(((text or "").encode() for text in texts), TEXT)
     except UnicodeEncodeError as error:
         raise SourceError(f"The name {quoted(ascii(error.object))} is not UTF-8 text.", "Rename it.") from None
-    return array if None not in texts else pa.array(texts, TEXT)
-
-
-class _ImageFileReader(Source):
-    """The source of one piece of an `ImageTable`. It has only its own rows, so that a cluster's task gets no others."""
-
-    def __init__(self, name: str, entries: Sequence[Entry | None], others: dict[str, pa.Array]) -> None:
-        self._name, self._entries, self._others = name, entries, others
-
-    def read(self, request: Request) -> Batch:
-        def content(entry: Entry | None) -> bytes:
-            return entry.location.read_bytes() if entry and entry.size_bytes else b""
-
-        arrays, first = dict(self._others), next(filter(None, self._entries), None)
-        if self._name in request.columns:
-            arrays[self._name] = strings_from((first.location.each if first else map)(content, self._entries))
-        empty = np.array([entry is None for entry in self._entries]) if request.piece.rows is None else None
-        return Batch(arrays, len(self._entries), request.piece.locate, empty)
-
-    def row_name(self, row: int) -> str:
-        entry = self._entries[row]
-        return str(entry.location) if entry else ""
+    if None in texts:  # `pa.array` imports pandas, and so is used only where there are nulls.
+        return pa.array(texts, TEXT)
+    return array
 
 
 class ImageTable(Source):
-    """A missing file has the size 0. An entry is None where another source has an empty or unreadable row."""
+    """A table with an image file in each row, as the column `name`, and perhaps with other columns.
+
+    An entry is None where the table that names the files has an empty or unreadable row. A missing file has the size 0.
+    """
 
     format = "images"
 
     def __init__(
         self, label: str, name: str, entries: Sequence[Entry | None], others: Mapping[str, pa.Array] | None = None
     ) -> None:
-        self.label, self._name, self.entries, self._others = label, name, entries, others or {}
+        self.label = label
+        self.entries = entries
         self.size_bytes = sum(entry.size_bytes for entry in entries if entry)
+        self._name = name
+        self._others = others or {}
         if name in self._others:
             raise SourceError(f"The images of {label} cannot be named {quoted(name)}: that is another of its columns.")
-        for entry in (entry for entry in entries if entry and entry.size_bytes > _LARGEST_FILE_BYTES):
-            raise SourceError(f"{entry.location} is over 1 GiB, the limit for an image.", "Cut it into tiles.")
+        for entry in entries:
+            if entry and entry.size_bytes > _LARGEST_FILE_BYTES:
+                raise SourceError(f"{entry.location} is over 1 GiB, the limit for an image.", "Cut it into tiles.")
+
         if SPLIT_COLUMN in self._others:
             self.splits = self._others[SPLIT_COLUMN].unique().to_pylist()
-        stored = pa.schema([(key, array.type) for key, array in self._others.items() if key != ANNOTATED_SIZE])
-        self.types = {name: InferredType(Feature(name, "binary", media="image"))} | infer_schema(stored)
+        stored_fields = [(column, array.type) for column, array in self._others.items() if column != ANNOTATED_SIZE]
+        image_type = InferredType(Feature(name, "binary", media="image"))
+        self.types = {name: image_type} | infer_schema(pa.schema(stored_fields))
 
     def parts_for(self, scan: Scan) -> Iterator[Piece]:
-        start, source_bytes, is_whole = 0, 0, None not in self.entries
+        """Yield pieces that each end with the file that fills them."""
+        has_empty_rows = None in self.entries
+        start = 0
+        file_bytes = 0
         for stop, entry in enumerate(self.entries, 1):
-            source_bytes += entry.size_bytes if entry else 0
-            record_bytes = source_bytes + (stop - start) * scan.row_overhead_bytes
+            if entry:
+                file_bytes += entry.size_bytes
+            record_bytes = file_bytes + (stop - start) * scan.row_overhead_bytes
             if record_bytes >= scan.piece_bytes or stop == len(self.entries):
-                rows = to_arrow(arange(start, stop))  # A slice would be pickled with all its array.
-                others = {name: array.take(rows) for name, array in self._others.items()}
                 yield Piece(
-                    source=_ImageFileReader(self._name, self.entries[start:stop], others),
-                    rows=stop - start if is_whole else None,
+                    source=self._reader_of(start, stop),
+                    rows=None if has_empty_rows else stop - start,
                     record_bytes=record_bytes,
-                    source_bytes=source_bytes,
+                    source_bytes=file_bytes,
                 )
-                start, source_bytes = stop, 0
+                start = stop
+                file_bytes = 0
+
+    def _reader_of(self, start: int, stop: int) -> "_ImageFileReader":
+        # The rows are copied, since a slice would be pickled with all of its array.
+        rows = to_arrow(arange(start, stop))
+        others = {column: array.take(rows) for column, array in self._others.items()}
+        return _ImageFileReader(self._name, self.entries[start:stop], others)
 
     def read(self, request: Request) -> Batch:
+        """Have the piece's own reader read it."""
         return request.read()
 
     def report(self, columns: WantedColumns, remarks: Remarks) -> Report:
-        facts = {"path": self.label, "format": self.format, "files": sum(map(bool, self.entries))}
-        return Report([facts], list(self.notes))
+        file_count = sum(1 for entry in self.entries if entry)
+        return Report([{"path": self.label, "format": self.format, "files": file_count}], list(self.notes))
+
+
+class _ImageFileReader(Source):
+    """The source of one piece of an `ImageTable`. It has only its own rows, so that a cluster's task gets no others."""
+
+    def __init__(self, name: str, entries: Sequence[Entry | None], others: dict[str, pa.Array]) -> None:
+        self._name = name
+        self._entries = entries
+        self._others = others
+
+    def read(self, request: Request) -> Batch:
+        columns = dict(self._others)
+        if self._name in request.columns:
+            columns[self._name] = strings_from(self._read_files())
+        empty = None
+        if request.piece.rows is None:
+            empty = np.array([entry is None for entry in self._entries])
+        return Batch(columns, len(self._entries), request.piece.locate, empty)
+
+    def _read_files(self) -> list[bytes]:
+        """Return the bytes of each row's file, with as many reads in flight as suits their store."""
+        any_file = next(filter(None, self._entries), None)
+        if any_file is None:
+            return [b""] * len(self._entries)
+        return any_file.location.each(_read_file, self._entries)
+
+    def row_name(self, row: int) -> str:
+        entry = self._entries[row]
+        return str(entry.location) if entry else ""
+
+
+def _read_file(entry: Entry | None) -> bytes:
+    """Return a file's bytes, or none for a file that is missing or a row that has no file."""
+    if entry is None or not entry.size_bytes:
+        return b""
+    return entry.location.read_bytes()
