@@ -9,56 +9,92 @@ from ..._format.names import SPLIT_NAME
 from ..._notes import Note
 from ..._storage import Entry, Location
 
-_STATE, _DICT = "state.json", "dataset_dict.json"
+# A `Dataset` lists its files in the first. A `DatasetDict` lists its splits in the second, and has a folder for each.
+_STATE_FILE = "state.json"
+_SPLITS_FILE = "dataset_dict.json"
 _LARGEST_JSON_BYTES = 16 << 20
-_HINT = "Save the dataset again with save_to_disk."
-
-
-def _document(entry: Entry | None) -> dict[str, Any]:
-    try:
-        document = json.loads(entry.location.read_bytes()) if entry and entry.size_bytes < _LARGEST_JSON_BYTES else {}
-    except ValueError:
-        return {}
-    return document if isinstance(document, dict) else {}
+_SAVE_AGAIN = "Save the dataset again with save_to_disk."
 
 
 def without_caches(entries: list[Entry]) -> list[Entry]:
-    """`map` and `filter` leave files of other rows beside a saved dataset's own, which its state.json lists."""
-    found = {entry.location: entry for entry in entries}
-    for folder in {
-        location.parent for location in found if location.name.endswith(".arrow") or location.name == _STATE
-    }:
-        if not isinstance(files := (state := _document((folder / _STATE).entry())).get("_data_files"), list):
+    """Return the files, but from the folder of a saved dataset only those that its state.json lists.
+
+    `map` and `filter` leave Arrow files of other rows beside the dataset's own.
+    """
+    kept = {entry.location: entry for entry in entries}
+    folders = dict.fromkeys(file.parent for file in kept if _is_arrow(file) or file.name == _STATE_FILE)
+    for folder in folders:
+        data_files = _listed_data_files(folder)
+        if data_files is None:
             continue
-        if state.get("_indices_data_files") or state.get("_indices_files"):
-            raise SourceError(f"{folder} keeps the choice and order of its rows apart, as old versions did.", _HINT)
-        own = {folder / str(file.get("filename") if isinstance(file, dict) else file) for file in files}
-        if folder / _STATE in found and (absent := own - found.keys()):  # A glob may pick only some.
-            raise SourceError(f"{min(map(str, absent))} is listed in {_STATE}, but is missing.", _HINT)
-        found = {location: e for location, e in found.items() if location.parent != folder or location in own}
-    return [entry for entry in found.values() if entry.location.name != _DICT]
+        # Unless the state was found too, a glob may have picked only some of the files on purpose.
+        if folder / _STATE_FILE in kept:
+            missing = data_files - kept.keys()
+            if missing:
+                raise SourceError(f"{min(map(str, missing))} is listed in {_STATE_FILE}, but is missing.", _SAVE_AGAIN)
+        kept = {file: entry for file, entry in kept.items() if file.parent != folder or file in data_files}
+    return [entry for entry in kept.values() if entry.location.name != _SPLITS_FILE]
+
+
+def _listed_data_files(folder: Location) -> set[Location] | None:
+    """Return the files that hold a saved dataset's rows, or None if the folder is not a saved dataset."""
+    state = _read_json_object((folder / _STATE_FILE).entry())
+    items = state.get("_data_files")
+    if not isinstance(items, list):
+        return None
+    if state.get("_indices_data_files") or state.get("_indices_files"):
+        raise SourceError(f"{folder} keeps the choice and order of its rows apart, as old versions did.", _SAVE_AGAIN)
+    names = [item.get("filename") if isinstance(item, dict) else item for item in items]
+    return {folder / str(name) for name in names}
 
 
 def is_saved(entry: Entry) -> bool:
     """Whether it is one of a saved dataset's files, which are never empty unless they were cut."""
-    return entry.location.name.endswith(".arrow") and (entry.location.parent / _STATE).entry() is not None
-
-
-def empty_splits_note(splits: Iterable[object]) -> list[Note]:
-    return [Note(f"Left out the split {quoted(split)}, which has no rows.") for split in splits]
+    return _is_arrow(entry.location) and (entry.location.parent / _STATE_FILE).entry() is not None
 
 
 def saved_splits(root: Location, entries: list[Entry]) -> tuple[dict[Entry, str], list[Note]]:
-    """Of a saved `DatasetDict`, each file with its split, in the order of the splits; and notes. None for others."""
-    if not all(entry.location.name.endswith(".arrow") for entry in entries):
+    """Return each file of a saved `DatasetDict` with its split, in the splits' order, and notes on empty splits.
+
+    Both are empty for any other folder.
+    """
+    if not all(_is_arrow(entry.location) for entry in entries):
         return {}, []
-    names = _document((root / _DICT).entry()).get("splits")
-    files, empty = dict[Entry, str](), []
-    for split in map(str, names if isinstance(names, list) else ()):
+    splits_file = root / _SPLITS_FILE
+    names = _read_json_object(splits_file.entry()).get("splits")
+    if not isinstance(names, list):
+        return {}, []
+
+    split_of_file: dict[Entry, str] = {}
+    empty_splits = []
+    for split in map(str, names):
         if not SPLIT_NAME.fullmatch(split):
-            raise SourceError(f"{root / _DICT}: {quoted(split)} cannot name a split.", "Convert its folder alone.")
-        if not (state := (root / split / _STATE).entry()):
-            raise SourceError(f"{root / _DICT} lists the split {quoted(split)}, whose folder is missing.", _HINT)
-        files |= {entry: split for entry in entries if entry.location.parent == root / split}
-        empty += [] if _document(state).get("_data_files") else [split]
-    return files, empty_splits_note(empty)
+            raise SourceError(f"{splits_file}: {quoted(split)} cannot name a split.", "Convert its folder alone.")
+        folder = root / split
+        state_file = (folder / _STATE_FILE).entry()
+        if not state_file:
+            raise SourceError(f"{splits_file} lists the split {quoted(split)}, whose folder is missing.", _SAVE_AGAIN)
+        split_of_file |= {entry: split for entry in entries if entry.location.parent == folder}
+        if not _read_json_object(state_file).get("_data_files"):
+            empty_splits.append(split)
+    return split_of_file, empty_splits_note(empty_splits)
+
+
+def empty_splits_note(splits: Iterable[object]) -> list[Note]:
+    """Return a note for each split that was left out because it has no rows."""
+    return [Note(f"Left out the split {quoted(split)}, which has no rows.") for split in splits]
+
+
+def _is_arrow(file: Location) -> bool:
+    return file.name.endswith(".arrow")
+
+
+def _read_json_object(file: Entry | None) -> dict[str, Any]:
+    """Return the object in a JSON file. It is empty if the file is missing, too large or anything else."""
+    if file is None or file.size_bytes >= _LARGEST_JSON_BYTES:
+        return {}
+    try:
+        document = json.loads(file.location.read_bytes())
+    except ValueError:
+        return {}
+    return document if isinstance(document, dict) else {}
