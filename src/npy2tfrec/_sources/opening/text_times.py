@@ -1,6 +1,6 @@
 """Dates that a source holds as text, as JSON does: reading them as dates, and noticing when they run backwards."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -15,32 +15,46 @@ from ..._columns.evidence import InferredType
 from ..._errors import Npy2TfrecError, SourceError, option, quoted
 from ..._format.schema import Feature
 from ..combine.composite import WrappingSource
-from ..formats.csv.cells import CellEvidence, CellOptions, Cells
+from ..formats.csv.cells import CellDoesNotFit, CellEvidence, CellOptions, Cells
 from ..partition import fetched, pieces_of
 from ..scan import ReadAs, Scan
 from ..source import Request, Source, Step
 
-# Counting each row as this large makes the first part a few thousand rows.
+# CSV files get a format for each family of files that are written alike. All the text here is one family.
+_FAMILY = ""
+# Counting each row as this large makes the first piece a few thousand rows.
 _PEEK_ROW_BYTES = 4096
+# Dates run backwards if more than this share of their changes go back in time.
 _BACKWARD_SHARE = 0.9
-
-
-def _batches(source: Source, names: Sequence[str], row_overhead_bytes: int = 0) -> Iterator[Batch]:
-    scan = Scan(frozenset(names), row_overhead_bytes, is_preliminary=True)
-    with closing(fetched(pieces_of(source, scan))) as pieces:
-        for piece in pieces:
-            yield piece.read(dict.fromkeys(names, ReadAs()))
-
-
-def _cells(batch: Batch, name: str, options: CellOptions) -> Cells:
-    texts = batch.columns.get(name, pa.nulls(batch.rows)).cast(TEXT)
-    return Cells(pc.fill_null(texts, strings_from([b""], TEXT)[0]), options)
 
 
 def holds_text(source: Source, name: str | None) -> bool:
     """Whether a column is one text in each row, by the source's own types. A CSV file has none."""
-    feature = source.types[name].feature if name in source.types else None
+    if name not in source.types:
+        return False
+    feature = source.types[name].feature
     return feature is not None and feature.dtype == "string" and not feature.shape
+
+
+class DatedSource(WrappingSource):
+    """A source with one column of text read as dates, as a CSV file's would be. A first pass finds their format."""
+
+    def __init__(self, source: Source, column: str, date_format: str | None) -> None:
+        super().__init__(source)
+        options = CellOptions(date_format=date_format)
+        by_batch = (_as_cells(batch, column, options).infer(_FAMILY) for batch in _read_batches(source, [column]))
+        inferred = reduce(InferredType.merge, by_batch)
+        parsing = CellEvidence.decide({column: inferred}, overrides={})[column]
+        if not (parsing.feature and parsing.feature.time):
+            raise SourceError(
+                f"{option('time')}: {quoted(column)} is text that does not read as dates in one way.",
+                f"Say how they are written, as in {option('date_format', '%d/%m/%Y')}.",
+            )
+        self.types = source.types | {column: InferredType(parsing.feature, source.types[column].has_gaps)}
+        self._step = _DateReading(column, options, parsing.format[_FAMILY])
+
+    def step(self) -> Step:
+        return self._step
 
 
 @dataclass(frozen=True)
@@ -55,64 +69,69 @@ class _DateReading:
         batch = request.read()
         if self.column not in request.columns:
             return batch
-        times = _cells(batch, self.column, self.options).read(self.cell_format)
-        if isinstance(times, int):
-            raise SourceError(f"{batch.locate(self.column, times)} changed while it was being read.")
+        try:
+            times = _as_cells(batch, self.column, self.options).read(self.cell_format)
+        except CellDoesNotFit as error:  # Every row fitted the format in the first pass.
+            raise SourceError(f"{batch.locate(self.column, error.row)} changed while it was being read.") from None
         return replace(batch, columns=batch.columns | {self.column: times})
 
 
-class DatedSource(WrappingSource):
-    """A source with one column of text read as dates, as a CSV file's would be. A first pass finds their format."""
-
-    def __init__(self, source: Source, column: str, date_format: str | None) -> None:
-        super().__init__(source)
-        self._column = column
-        self._options = CellOptions(date_format=date_format)
-        found = (_cells(batch, column, self._options).infer("") for batch in _batches(source, [column]))
-        parsing = CellEvidence.decide({column: reduce(InferredType.merge, found)}, {})[column]
-        if not (parsing.feature and parsing.feature.time):
-            raise SourceError(
-                f"{option('time')}: {quoted(column)} is text that does not read as dates in one way.",
-                f"Say how they are written, as in {option('date_format', '%d/%m/%Y')}.",
-            )
-        self._cell_format = parsing.format[""]
-        self.types = source.types | {column: InferredType(parsing.feature, source.types[column].has_gaps)}
-
-    def step(self) -> Step:
-        return _DateReading(self._column, self._options, self._cell_format)
-
-
 def may_hold_dates(feature: Feature | None) -> bool:
-    """`feature` is None for a column whose type has not been inferred."""
-    return feature is None or (
-        not feature.shape and (feature.dtype == "string" or feature.time in ("date", "datetime"))
-    )
+    """Whether a column could have a date in each row. One whose type has not been inferred, which is None, could."""
+    if feature is None:
+        return True
+    if feature.shape:
+        return False
+    return feature.dtype == "string" or feature.time in ("date", "datetime")
 
 
 def newest_first_column(source: Source, names: Sequence[str], date_format: str | None) -> str | None:
     """Return a column whose first rows are dates that run backwards, unless another's run forwards."""
-    batch = None
-    # A column may have been dropped because it cannot be read. Any other fault is for the conversion to report.
-    with suppress(Npy2TfrecError), closing(_batches(source, names, _PEEK_ROW_BYTES)) as batches:  # type: ignore[type-var]
-        batch = next(batches, None)
+    batch = _read_first_rows(source, names)
     if batch is None:
         return None
-    backward = []
+    options = CellOptions(date_format=date_format)
+    backward_columns = []
     for name in names:
-        for times in _readings(batch, name, CellOptions(date_format=date_format)):
+        for times in _readings_as_dates(batch, name, options):
             steps = np.diff(times)
+            changes = np.count_nonzero(steps)
             steps_back = np.count_nonzero(steps < 0)
-            if steps.any() and not steps_back:
+            if changes and not steps_back:
                 return None
-            if steps_back > max(1, _BACKWARD_SHARE * np.count_nonzero(steps)):
-                backward.append(name)
-    return backward[0] if backward else None
+            if steps_back > max(1, _BACKWARD_SHARE * changes):
+                backward_columns.append(name)
+    return backward_columns[0] if backward_columns else None
 
 
-def _readings(batch: Batch, name: str, options: CellOptions) -> Iterator[np.ndarray]:
+def _read_first_rows(source: Source, names: Sequence[str]) -> Batch | None:
+    """Return a few thousand rows of some columns, or None if there are none or they cannot be read."""
+    batch = None
+    # A column may have been dropped because it cannot be read. Any other fault is for the conversion to report.
+    with suppress(Npy2TfrecError), closing(_read_batches(source, names, _PEEK_ROW_BYTES)) as batches:
+        batch = next(batches, None)
+    return batch
+
+
+def _readings_as_dates(batch: Batch, name: str, options: CellOptions) -> Iterator[np.ndarray]:
     """Yield a column's dates in each way that they can be read: several if they do not tell day from month."""
     array = batch.columns.get(name, pa.nulls(0))
     if pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
         yield to_numpy(array.drop_null(), f"int{array.type.bit_width}")
     elif pa.types.is_string(array.type) or pa.types.is_large_string(array.type):
-        yield from _cells(batch, name, options).readings_as_dates()
+        yield from _as_cells(batch, name, options).readings_as_dates()
+
+
+def _read_batches(source: Source, names: Sequence[str], row_overhead_bytes: int = 0) -> Generator[Batch, None, None]:
+    """Yield some columns of all the rows, in a pass that writes nothing."""
+    scan = Scan(frozenset(names), row_overhead_bytes, is_preliminary=True)
+    with closing(fetched(pieces_of(source, scan))) as pieces:
+        for piece in pieces:
+            yield piece.read(dict.fromkeys(names, ReadAs()))
+
+
+def _as_cells(batch: Batch, name: str, options: CellOptions) -> Cells:
+    """Return a column of text as a CSV file would have it, with an empty cell for each null."""
+    texts = batch.columns.get(name, pa.nulls(batch.rows)).cast(TEXT)
+    empty_text = strings_from([b""], TEXT)[0]  # `pa.scalar` would import pandas.
+    return Cells(pc.fill_null(texts, empty_text), options)

@@ -3,8 +3,8 @@
 Other sources use the names below to read text as a CSV file's would be read.
 """
 
-from .column import Cells, parse_texts
+from .column import CellDoesNotFit, Cells, parse_texts
 from .inference import CellEvidence
 from .options import CellOptions
 
-__all__ = ["CellEvidence", "CellOptions", "Cells", "parse_texts"]
+__all__ = ["CellDoesNotFit", "CellEvidence", "CellOptions", "Cells", "parse_texts"]

@@ -33,6 +33,14 @@ _FIRST_NON_ASCII_BYTE = 0x80
 _ROUGHLY_A_TIME = r".{0,40}\d[-/.: ,].{0,40}\d.{0,40}"
 
 
+class CellDoesNotFit(Exception):
+    """A column cannot be read in some format. `row` is the first whose cell does not fit it."""
+
+    def __init__(self, row: int) -> None:
+        super().__init__(row)
+        self.row = row
+
+
 class _PresentCells(NamedTuple):
     """The trimmed cells of a column that are not missing, and a mask of the rows that they come from."""
 
@@ -53,20 +61,20 @@ class Cells:
         false_words = ("false", "no", "n", "f") if self._is_cast else ("false",)
         self._boolean_words = self._true_words + false_words
 
-    def read(self, cell_format: str) -> pa.Array | int:
-        """Return the column's values in a format, or else the first row that does not fit it."""
+    def read(self, cell_format: str) -> pa.Array:
+        """Return the column's values in a format, or raise `CellDoesNotFit`."""
         if cell_format == PLAIN_TEXT:
             return self._read_text()
         if cell_format in (BLANK, ONLY_MISSING):
             has_value = self._is_filled() if cell_format == BLANK else self._parsable.mask
             if has_value.any():
-                return int(has_value.argmax())
+                raise CellDoesNotFit(int(has_value.argmax()))
             return pa.nulls(len(has_value))
 
         cells, is_present = self._parsable
         values, fits = self._parse(cells, cell_format)
         if not fits.all():
-            return int(np.flatnonzero(is_present)[fits.argmin()])
+            raise CellDoesNotFit(int(np.flatnonzero(is_present)[fits.argmin()]))
         if cell_format in dates.FORMATS:
             return _with_nulls(values, is_present, dates.arrow_type(cell_format, self._options.date_format))
         array = _with_nulls(values, is_present)
@@ -97,8 +105,7 @@ class Cells:
         if not number_formats:
             return inferred(fitting, CellSummary(), has_missing=has_missing)
         if self._options.null_tokens:  # A token may match a number by its value alone.
-            readings = map(self.read, number_formats)
-            has_missing = any(not isinstance(array, int) and array.null_count for array in readings)
+            has_missing = any(map(self._reads_with_nulls, number_formats))
         return inferred(fitting, CellSummary.of_numbers(cells, fitting, family), has_missing=has_missing)
 
     def unreadable_rows(self) -> np.ndarray:
@@ -159,6 +166,13 @@ class Cells:
         if self._is_cast and not byte_table(b"0123456789.,")[string_parts(cells)[0]].all():
             cells = numbers.amounts_as_numbers(cells)
         return _PresentCells(cells, is_present)
+
+    def _reads_with_nulls(self, cell_format: str) -> bool:
+        """Whether the column can be read in a format, and then has missing values."""
+        try:
+            return self.read(cell_format).null_count > 0
+        except CellDoesNotFit:
+            return False
 
     def _is_filled(self) -> np.ndarray:
         """Return which cells have anything but spaces in them."""

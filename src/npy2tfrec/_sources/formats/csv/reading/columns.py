@@ -7,7 +7,7 @@ from ....._columns.batch import Batch
 from ....._columns.buffers import to_numpy, valid_of
 from ....._columns.evidence import InferredType, TypeMismatch
 from ....._errors import quoted
-from ..cells import CellEvidence
+from ..cells import CellDoesNotFit, CellEvidence
 from ..cells.formats import PLAIN_TEXT
 from ..cells.summary import DECIMAL_COMMA, CellSummary
 from ..values import numbers
@@ -48,12 +48,12 @@ def _read_cells(parsed: ParsedSegment, name: str, cell_format: str | None) -> pa
     if cell_format in NARROW_DTYPES:
         cell_format = "int:dot"
     cells = parsed.cells[name]
-    result = cells.read(cell_format or PLAIN_TEXT)
-    if isinstance(result, int):
-        cell = quoted(cells.strings[result].as_py())
-        place = f"{parsed.locate(name, result)}, column {quoted(name)}"
-        raise TypeMismatch(f"{place}: {cell} is unlike the cells before it.")
-    return result
+    try:
+        return cells.read(cell_format or PLAIN_TEXT)
+    except CellDoesNotFit as error:
+        cell = quoted(cells.strings[error.row].as_py())
+        place = f"{parsed.locate(name, error.row)}, column {quoted(name)}"
+        raise TypeMismatch(f"{place}: {cell} is unlike the cells before it.") from None
 
 
 def _infer_from_numbers(segment: CsvSegment, name: str, array: pa.Array, cell_format: str) -> InferredType:
