@@ -17,101 +17,127 @@ from .nesting import field_leaves, prefixes
 
 #: Counts of what a source met while it read, by file and kind. The source makes notes of them at the end.
 Remarks = Counter[tuple[str, str]]
+#: The key under which rows without any value are counted. They belong to no one file.
 EMPTY_ROWS = ("", "empty rows")
+
+#: Takes a column's name and a row of a batch, and returns where that is, as in "sales.csv, line 48".
+Locator = Callable[[str, int], str]
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Arrow arrays of equal length, by name. A column that is absent counts as all null."""
+    """Some consecutive rows, as Arrow arrays of equal length. A column that is absent counts as all null.
+
+    A row that is empty or rejected is masked, and holds nulls. It stays until all sources are joined, so that the rows
+    after it keep their partners.
+    """
 
     columns: dict[str, pa.Array]
     rows: int
-    #: Says where a column's row is, as in "sales.csv, line 48".
-    locate: Callable[[str, int], str]
-    #: Masks of the rows that have no value, and of those that could not be read. Such rows hold nulls, and
-    #: stay until all sources are joined, so that the rows after them keep their partners.
+    locate: Locator
+    #: A mask of the rows that have no value.
     empty: np.ndarray | None = None
+    #: A mask of the rows that could not be read.
     rejected: np.ndarray | None = None
     #: An entry of rejects.jsonl for each rejected row.
     rejects: list[dict[str, Any]] = field(default_factory=list)
     remarks: Remarks = field(default_factory=Counter)
-    #: From `Part.infer`: the types of columns whose values were not needed to tell.
+    #: If only types were asked for, these are the types of the columns whose values were not needed to tell.
     types: Types = field(default_factory=dict)
     #: A mask of the rows that did not follow the row before them in an earlier conversion's sources.
     after_break: np.ndarray | None = None
 
     @classmethod
-    def from_arrow(cls, data: pa.Table | pa.RecordBatch, locate: Callable[[str, int], str]) -> "Batch":
+    def from_arrow(cls, data: pa.Table | pa.RecordBatch, locate: Locator) -> "Batch":
+        """Return Arrow's rows as a batch, with a column for each leaf of its nested types."""
         columns: dict[str, pa.Array] = {}
-        for own, array in zip(data.schema, data.columns, strict=True):
+        for arrow_field, array in zip(data.schema, data.columns, strict=True):
             if isinstance(array, pa.ChunkedArray):
                 array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
             try:
-                columns.update(field_leaves(own, array))
+                columns.update(field_leaves(arrow_field, array))
             except pa.ArrowInvalid as error:
-                raise _unstorable(locate, own.name, error) from None
+                raise _unstorable_error(locate, arrow_field.name, error) from None
         return cls(columns, data.num_rows, locate)
 
     def column(self, name: str) -> tuple[InferredType, Column]:
+        """Return a column's type and its values, as the writer takes them."""
+        array = self.columns[name] if name in self.columns else self._absent_column(name)
         try:
-            return to_column(name, self.columns[name] if name in self.columns else self._absent(name))
+            return to_column(name, array)
         except Unstorable as refusal:
-            raise _unstorable(self.locate, name, refusal) from None
+            raise _unstorable_error(self.locate, name, refusal) from None
 
-    def _absent(self, name: str) -> pa.Array:
-        """All null, unless its parent is here as lists that are empty, and so could not show their fields."""
-        for parent in (self.columns[prefix] for prefix in prefixes(name) if prefix in self.columns):
+    def _absent_column(self, name: str) -> pa.Array:
+        """Return the values of a column that the batch lacks.
+
+        They are null, unless its parent is here as lists that are all empty, and so could not show their fields.
+        """
+        parents = (self.columns[prefix] for prefix in prefixes(name) if prefix in self.columns)
+        for parent in parents:
             if pa.types.is_list(parent.type) and pa.types.is_null(parent.type.value_type):
                 return parent
         return pa.nulls(self.rows)
 
     def infer(self, name: str) -> InferredType:
-        return self.types[name] if name in self.types else with_lengths(*self.column(name))
+        """Return what these rows show of a column's type."""
+        if name in self.types:
+            return self.types[name]
+        inferred, column = self.column(name)
+        return with_lengths(inferred, column)
 
     @property
     def kept(self) -> np.ndarray | None:
-        """Which rows are neither empty nor rejected; None if no row is."""
+        """A mask of the rows that are neither empty nor rejected, or None if the batch has no masks."""
         masks = [mask for mask in (self.empty, self.rejected) if mask is not None]
-        return ~np.any(masks, axis=0) if masks else None
+        if not masks:
+            return None
+        return ~np.any(masks, axis=0)
 
     def without_masked_rows(self) -> "Batch":
-        if (kept := self.kept) is None:
+        """Return the rows that are kept. The empty ones are counted, and messages still name the original places."""
+        kept = self.kept
+        if kept is None:
             return self
-        rows, mask = np.flatnonzero(kept), to_arrow(kept)
+        kept_rows = np.flatnonzero(kept)
+        arrow_mask = to_arrow(kept)
+        empty_rows = 0 if self.empty is None else int(self.empty.sum())
         return replace(
             self,
-            columns={name: array.filter(mask) for name, array in self.columns.items()},
-            rows=len(rows),
-            locate=lambda name, row: self.locate(name, int(rows[row])),
+            columns={name: array.filter(arrow_mask) for name, array in self.columns.items()},
+            rows=len(kept_rows),
+            locate=lambda name, row: self.locate(name, int(kept_rows[row])),
             empty=None,
             rejected=None,
             after_break=None,
-            remarks=self.remarks + Counter({EMPTY_ROWS: 0 if self.empty is None else int(self.empty.sum())}),
+            remarks=self.remarks + Counter({EMPTY_ROWS: empty_rows}),
         )
 
 
 def break_positions(batches: Sequence[Batch]) -> np.ndarray:
-    """Return the places, among the rows that are kept, where masked rows lay or a source knows of a break."""
-    positions = [np.empty(0, np.int64)]
-    rows_before = 0
+    """Return the positions, among the rows that are kept, where masked rows lay or a source knows of a break."""
+    positions = []
+    kept_in_earlier_batches = 0
     for batch in batches:
         kept = batch.kept
         if kept is None and batch.after_break is None:
-            rows_before += batch.rows
+            kept_in_earlier_batches += batch.rows
             continue
         if kept is None:
             kept = np.ones(batch.rows, bool)
-        is_break = ~kept if batch.after_break is None else ~kept | batch.after_break
-        kept_before = np.cumsum(kept, dtype=np.int64) - kept
-        positions.append(rows_before + kept_before[is_break])
-        rows_before += int(kept.sum())
-    if len(positions) == 1:
-        return positions[0]
+        is_break = ~kept
+        if batch.after_break is not None:
+            is_break = is_break | batch.after_break
+        kept_before_each_row = np.cumsum(kept, dtype=np.int64) - kept
+        positions.append(kept_in_earlier_batches + kept_before_each_row[is_break])
+        kept_in_earlier_batches += int(kept.sum())
+    if not positions:
+        return np.empty(0, np.int64)
     return np.unique(np.concatenate(positions))
 
 
 def locate_row(batches: Sequence[Batch], column: str, row: int) -> str:
-    """Say where a row of some consecutive batches is."""
+    """Return what a message calls a row of some consecutive batches."""
     for batch in batches:
         if row < batch.rows:
             break
@@ -119,7 +145,7 @@ def locate_row(batches: Sequence[Batch], column: str, row: int) -> str:
     return batch.locate(column, row)
 
 
-def _unstorable(locate: Callable[[str, int], str], name: str, why: Exception) -> SourceError:
+def _unstorable_error(locate: Locator, name: str, cause: Exception) -> SourceError:
     return SourceError(
-        f"{locate(name, 0)} or later, column {quoted(name)}: {why}.", f"Leave it out with {option('drop', name)}."
+        f"{locate(name, 0)} or later, column {quoted(name)}: {cause}.", f"Leave it out with {option('drop', name)}."
     )

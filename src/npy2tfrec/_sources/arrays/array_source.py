@@ -39,5 +39,6 @@ class ArraySource(Source):
     def read(self, request: Request) -> Batch:
         piece, columns, types_only = request
         if types_only or not columns:  # The dtype has told all that the values could.
-            return Batch({}, piece.stop - piece.start, piece.locate, types=dict.fromkeys(columns, InferredType()))
+            nothing_new = dict.fromkeys(columns, InferredType())
+            return Batch({}, piece.stop - piece.start, piece.locate, types=nothing_new)
         return array_batch(self.name, self.values(piece), columns, piece.locate)

@@ -1,112 +1,121 @@
 """NumPy arrays as Arrow columns: one column, or one for each field of a structured dtype."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from ..._columns.batch import Batch
-from ..._columns.buffers import BYTES, TEXT, make_strings, offsets_of, strings_from
+from ..._columns.batch import Batch, Locator
 from ..._columns.evidence import InferredType, Types
 from ..._columns.from_arrow import Unstorable, to_column
 from ..._columns.from_numpy import from_numpy, tensors_of
-from ..._errors import SourceError, option, quoted
+from ..._errors import SourceError, quoted
 from ..._format.schema import MAX_RANK, MAX_RECORD_BYTES
-from ..._integers import arange
 from ..scan import WantedColumns
+from .strings import unpadded_strings
 
-_REFUSALS = {
+# These are NumPy's letters for bools, integers, floats, complex numbers, times and fixed-width strings.
+_STORABLE_KINDS = "biufcMmUS"
+_REFUSALS_BY_KIND = {
     "O": "it holds pickled Python objects, which are never unpickled",
     "V": "it holds bytes of no type, as bfloat16 does when saved; save it as float32",
 }
 
 
-def array_fields(dtype: np.dtype, path: tuple[str, ...], shape: tuple[int, ...]) -> Iterator[tuple]:
+class ArrayField(NamedTuple):
+    """A part of an array's dtype that becomes one column. A dtype without fields is one such part."""
+
+    #: The names that lead to it through a structured dtype.
+    path: tuple[str, ...]
+    dtype: Any
+    #: The shape of its values in one row.
+    shape: tuple[int, ...]
+
+    def column_name(self, array_name: str) -> str:
+        return ".".join(self.path) or array_name
+
+    def values_in(self, rows: np.ndarray) -> np.ndarray:
+        """Return a view of this field in some rows of the array."""
+        for name in self.path:
+            rows = rows[name]
+        return rows
+
+
+def array_fields(dtype: np.dtype, path: tuple[str, ...], shape: tuple[int, ...]) -> Iterator[ArrayField]:
+    """Yield the innermost fields of a dtype. For a whole array, `path` is empty and `shape` is that of a row."""
     if dtype.subdtype:
-        yield from array_fields(dtype.subdtype[0], path, shape + dtype.subdtype[1])
+        item_dtype, item_shape = dtype.subdtype
+        yield from array_fields(item_dtype, path, shape + item_shape)
     elif dtype.names:
         for name in dtype.names:
             yield from array_fields(dtype[name], (*path, name), shape)
     else:
-        yield path, dtype, shape
+        yield ArrayField(path, dtype, shape)
 
 
-def _type_of(name: str, dtype: np.dtype, shape: tuple[int, ...]) -> InferredType:
-    if len(shape) > MAX_RANK:
-        return InferredType(refusal=f"its rows have {len(shape)} axes, and the limit is {MAX_RANK}")
-    if (size_bytes := np.prod(shape, dtype=object) * dtype.itemsize) > MAX_RECORD_BYTES:
-        return InferredType(refusal=f"one row takes {size_bytes:,} bytes, and a record's limit is 2 GiB")
-    if dtype.kind not in "biufcMmUS":
-        return InferredType(refusal=_REFUSALS.get(dtype.kind, f"{dtype} has no TensorFlow type"))
-    try:
-        no_rows = _to_arrow(name, np.empty((0, *shape), dtype), lambda column, row: "")
-        return replace(to_column(name, no_rows)[0], fixed_shape=True)
-    except Unstorable as refusal:
-        return InferredType(refusal=str(refusal))
-
-
-@lru_cache(maxsize=256)
-def _layout(name: str, dtype: np.dtype, row_shape: tuple[int, ...]) -> dict[str, tuple[tuple[str, ...], InferredType]]:
-    layout = {}
-    for path, leaf, shape in array_fields(dtype, (), row_shape):
-        column = ".".join(path) or name
-        twice = InferredType(refusal="two fields have that name")
-        layout[column] = path, twice if column in layout else _type_of(column, leaf, shape)
-    return layout
+def needs_python_values(array: np.ndarray) -> bool:
+    """Return whether an array has objects, strings of variable width or masked items, and so is not for this module."""
+    return array.dtype.kind in "OT" or np.ma.is_masked(array)
 
 
 def array_types(name: str, dtype: np.dtype, row_shape: tuple[int, ...]) -> Types:
-    return {column: inferred for column, (_, inferred) in _layout(name, dtype, row_shape).items()}
+    """Return the types of an array's columns. `name` is the column of an array that has no fields."""
+    return {column: inferred for column, (_, inferred) in _columns_of(name, dtype, row_shape).items()}
 
 
-def array_batch(name: str, rows: np.ndarray, columns: WantedColumns, locate: Callable[[str, int], str]) -> Batch:
+def array_batch(name: str, rows: np.ndarray, columns: WantedColumns, locate: Locator) -> Batch:
+    """Return the wanted columns of some rows of an array."""
     arrays = {}
-    for column, (path, inferred) in _layout(name, rows.dtype, rows.shape[1:]).items():
-        if column in columns:
-            if inferred.refusal:
-                raise SourceError(f"{locate(column, 0)}, column {quoted(column)}: {inferred.refusal}.")
-            values = rows
-            for field in path:
-                values = values[field]
-            arrays[column] = _to_arrow(column, values, locate)
+    for column, (field, inferred) in _columns_of(name, rows.dtype, rows.shape[1:]).items():
+        if column not in columns:
+            continue
+        if inferred.refusal:
+            raise SourceError(f"{locate(column, 0)}, column {quoted(column)}: {inferred.refusal}.")
+        arrays[column] = _to_arrow(column, field.values_in(rows), locate)
     return Batch(arrays, len(rows), locate)
 
 
 def numpy_to_arrow(values: np.ndarray) -> pa.Array:
-    """Numbers, times or fixed-width strings, with the rows on the first axis."""
-    return _to_arrow("", values, lambda name, row: "An array of text")
+    """Return numbers, times or fixed-width strings, whose rows are on the first axis, as an Arrow array."""
+    return _to_arrow("", values, lambda column, row: "An array of text")
 
 
-def _to_arrow(name: str, values: np.ndarray, locate: Callable[[str, int], str]) -> pa.Array:
+@lru_cache(maxsize=256)
+def _columns_of(name: str, dtype: np.dtype, row_shape: tuple[int, ...]) -> dict[str, tuple[ArrayField, InferredType]]:
+    """Return the field and the type of each column of an array, by the column's name."""
+    columns = {}
+    for field in array_fields(dtype, (), row_shape):
+        column = field.column_name(name)
+        if column in columns:  # A field called "a.b" clashes with the field "b" of a field "a".
+            columns[column] = (field, InferredType(refusal="two fields have that name"))
+        else:
+            columns[column] = (field, _type_of(column, field))
+    return columns
+
+
+def _type_of(column: str, field: ArrayField) -> InferredType:
+    """Return the type that a field is stored in, or the reason why it cannot be stored."""
+    _, dtype, shape = field
+    if len(shape) > MAX_RANK:
+        return InferredType(refusal=f"its rows have {len(shape)} axes, and the limit is {MAX_RANK}")
+    row_bytes = math.prod(map(int, shape)) * dtype.itemsize
+    if row_bytes > MAX_RECORD_BYTES:
+        return InferredType(refusal=f"one row takes {row_bytes:,} bytes, and a record's limit is 2 GiB")
+    if dtype.kind not in _STORABLE_KINDS:
+        return InferredType(refusal=_REFUSALS_BY_KIND.get(dtype.kind, f"{dtype} has no TensorFlow type"))
+    try:
+        no_rows = numpy_to_arrow(np.empty((0, *shape), dtype))
+        inferred, _ = to_column(column, no_rows)
+    except Unstorable as refusal:
+        return InferredType(refusal=str(refusal))
+    return replace(inferred, fixed_shape=True)
+
+
+def _to_arrow(column: str, values: np.ndarray, locate: Locator) -> pa.Array:
     if values.dtype.kind not in "US":
         return from_numpy(values)
-    values = values.astype(values.dtype.newbyteorder("="), copy=False)
-    return tensors_of(_strings(name, values, locate), len(values), values.shape[1:])
-
-
-def _strings(name: str, values: np.ndarray, locate: Callable[[str, int], str]) -> pa.Array:
-    """Fixed-width strings, flat and without their padding."""
-    is_unicode = values.dtype.kind == "U"
-    if not values.size:
-        return strings_from([], TEXT if is_unicode else BYTES)
-    flat = np.ascontiguousarray(values).reshape(-1)
-    units = flat.view(np.uint32 if is_unicode else np.uint8).reshape(len(flat), -1)
-    offsets = offsets_of(lengths := np.char.str_len(flat))
-    content = units[arange(units.shape[1]) < lengths[:, None]]
-    if not is_unicode:
-        return make_strings(content, offsets)
-    try:
-        data = str(content.data, "utf-32-le").encode()
-    except UnicodeError as error:
-        position = getattr(error, "start", 0) // 4
-        row = (int(np.searchsorted(offsets, position, side="right")) - 1) * len(values) // len(flat)
-        raise SourceError(
-            f"{locate(name, row)}, column {quoted(name)}: U+{int(content[position]):04X} is not a character, "
-            "so UTF-8 cannot hold it.",
-            f"Mend the text, or leave the column out with {option('drop')}.",
-        ) from None
-    if len(data) > len(content):
-        offsets = offsets_of(1 + np.searchsorted([0x80, 0x800, 0x10000], content, side="right"))[offsets]
-    return make_strings(data, offsets, kind=TEXT)
+    return tensors_of(unpadded_strings(column, values, locate), len(values), values.shape[1:])
