@@ -1,8 +1,6 @@
 """Rows and batches as Python code makes them, on their way into a spool."""
 
-import sys
 from collections.abc import Iterator, Mapping
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,152 +8,220 @@ import pyarrow as pa
 
 from ..._errors import SourceError, UsageError, counted, quoted
 from ..._options.convert import Options
-from ..arrays.conversion import array_batch, array_types
+from ..arrays.conversion import array_batch, array_types, needs_python_values
 from ..arrays.python_values import FAILURES, arrow_array
 from ..arrays.tensors import as_numpy, is_array_like, is_mapping
 from ..scan import ReadAs, Scan
+from .base import locator_from
 from .engines import chunked_array, exportable, is_query, record_batches
-from .objects import frame_table
-from .row_values import column_of, snapshot
+from .row_values import column_of, values_by_key
+from .snapshots import snapshot
 from .spool import Spool
+from .tables import convert_frame, is_frame
 
 _FIRST_CHECK_ROWS = 32
 
+#: A column's name and its values, which are an Arrow array or a list of snapshots.
+_NamedValues = tuple[str, Any]
+
 
 def is_table(value: Any) -> bool:
-    has_columns = hasattr(type(value), "columns") and hasattr(value, "__arrow_c_stream__")
-    return has_columns or is_query(value) or _is_frame(value) or isinstance(value, pa.RecordBatchReader)
-
-
-def _is_frame(value: Any) -> bool:
-    return isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ()))
+    """Return whether a value is rows with named columns, of any library."""
+    is_arrow_table = hasattr(type(value), "columns") and hasattr(value, "__arrow_c_stream__")
+    return is_arrow_table or is_query(value) or is_frame(value) or isinstance(value, pa.RecordBatchReader)
 
 
 class Collector:
+    """The way into a spool for single rows and for batches of any kind. It turns them into Arrow record batches."""
+
     def __init__(self, spool: Spool, options: Options) -> None:
-        self._spool, self._options = spool, options
-        self._rows: list[dict[Any, Any]] = []
-        self._row_bytes, self._most_bytes = 0, Scan(frozenset()).piece_bytes
+        self._spool = spool
+        self._options = options
+        #: Snapshots of the single rows that the spool does not have yet.
+        self._waiting_rows: list[dict[Any, Any]] = []
+        self._waiting_bytes = 0
+        self._most_waiting_bytes = Scan().piece_bytes
         self._rows_at_next_check = _FIRST_CHECK_ROWS
 
     @property
     def rows(self) -> int:
-        return self._spool.rows + len(self._rows)
+        """How many rows have been added."""
+        return self._spool.rows + len(self._waiting_rows)
 
     def add_row(self, row: Any) -> None:
+        """Add a dict of one row's values. The caller may change them afterwards."""
         if not isinstance(row, Mapping):
             raise UsageError(
                 f"Row {self.rows:,} is of the type {type(row).__name__}, and a row is a dict.",
                 'Name its values, as in {"x": vector, "y": label}.',
             )
         copy, size_bytes = snapshot(row)
-        self._rows.append(copy)
-        self._row_bytes += size_bytes
+        self._waiting_rows.append(copy)
+        self._waiting_bytes += size_bytes
         if self.rows >= self._rows_at_next_check:
             self._check_rows_so_far()
-        elif self._row_bytes >= self._most_bytes:
-            self._flush_rows()
-
-    def _check_rows_so_far(self) -> None:
-        """The spool checks rows as it stores them. A slow loop might take hours to fill one of its batches."""
-        self._flush_rows()
-        self._spool.flush()
-        self._rows_at_next_check = 2 * self.rows
-
-    def _flush_rows(self) -> None:
-        rows, self._rows, self._row_bytes = self._rows, [], 0
-        if rows:
-            keys = dict.fromkeys(chain.from_iterable(rows))
-            self._add_columns([(str(key), [row.get(key) for row in rows]) for key in keys], len(rows))
+        elif self._waiting_bytes >= self._most_waiting_bytes:
+            self._spool_waiting_rows()
 
     def add_batch(self, batch: Any) -> None:
+        """Add a table, or a dict whose values have the rows on their first axis."""
         is_first = not self.rows
-        self._flush_rows()
-        self._add_batch(batch)
-        if is_first or self.rows >= self._rows_at_next_check:
-            self._check_rows_so_far()
-
-    def _add_batch(self, batch: Any) -> None:
-        if _is_frame(batch):
-            batch, ids, refusals = frame_table(batch, self._options)
-            self._spool.ids = list(dict.fromkeys([*self._spool.ids, *ids]))
-            for name, inferred in refusals.items():
-                self._spool.refuse(name, f"in row {self.rows:,} or later, {inferred.refusal}")
-        if is_mapping(batch):
-            columns = [column for key, value in batch.items() for column in self._columns(str(key), value)]
-            for name, values in columns:
-                if len(values) != len(columns[0][1]):
-                    raise SourceError(
-                        f"In the batch that starts at row {self.rows:,}, {quoted(columns[0][0])} has "
-                        f"{counted(len(columns[0][1]), 'row')}, but {quoted(name)} has {len(values):,}.",
-                        "Every value of a batch has the rows on its first axis. One row goes to write().",
-                    )
-            self._add_columns(columns, len(columns[0][1]) if columns else 0)
+        self._spool_waiting_rows()
+        if is_frame(batch):
+            self._add_frame(batch)
+        elif is_mapping(batch):
+            self._add_mapping(batch)
         elif is_table(batch) or hasattr(batch, "__arrow_c_stream__"):
-            batch, reasons = exportable(batch)
-            for name, why in reasons.items():
-                self._spool.refuse(name, why)
-            for own in record_batches(batch):
-                self._spool.add(own)
+            self._add_table(batch)
         else:
             raise UsageError(
                 f"A batch cannot be of the type {type(batch).__name__}.",
                 'Give a dict of arrays, as in {"x": matrix, "y": labels}, a DataFrame or an Arrow batch.',
             )
+        if is_first or self.rows >= self._rows_at_next_check:
+            self._check_rows_so_far()
 
-    def _columns(self, name: str, values: Any) -> Iterator[tuple[str, Any]]:
-        """Each as an Arrow array, or as a list of snapshots."""
+    def finish(self) -> None:
+        """Hand over the last rows, after which the spool is a source."""
+        self._spool_waiting_rows()
+        self._spool.finish()
+
+    def _check_rows_so_far(self) -> None:
+        """Make the spool store all rows, which checks them. It is done again when their number has doubled.
+
+        A slow loop might otherwise run for hours before it fills a batch and a mistake shows.
+        """
+        self._spool_waiting_rows()
+        self._spool.flush()
+        self._rows_at_next_check = 2 * self.rows
+
+    def _spool_waiting_rows(self) -> None:
+        rows = self._waiting_rows
+        self._waiting_rows = []
+        self._waiting_bytes = 0
+        if rows:
+            columns = [(str(key), values) for key, values in values_by_key(rows)]
+            self._add_columns(columns, len(rows))
+
+    def _add_frame(self, frame: Any) -> None:
+        converted = convert_frame(frame, self._options)
+        self._spool.ids = list(dict.fromkeys([*self._spool.ids, *converted.ids]))
+        for name, reason in converted.refusals.items():
+            self._spool.refuse(name, f"in row {self.rows:,} or later, {reason}")
+        self._add_table(converted.table)
+
+    def _add_table(self, table: Any) -> None:
+        table, refusals = exportable(table)
+        for name, reason in refusals.items():
+            self._spool.refuse(name, reason)
+        for batch in record_batches(table):
+            self._spool.add(batch)
+
+    def _add_mapping(self, batch: Mapping[Any, Any]) -> None:
+        columns: list[_NamedValues] = []
+        for key, values in batch.items():
+            columns.extend(self._columns_of(str(key), values))
+        self._add_columns(columns, self._common_length(columns))
+
+    def _common_length(self, columns: list[_NamedValues]) -> int:
+        """Return the number of rows in a batch, and refuse it if its columns disagree."""
+        if not columns:
+            return 0
+        first_name, first_values = columns[0]
+        rows = len(first_values)
+        for name, values in columns:
+            if len(values) != rows:
+                raise SourceError(
+                    f"In the batch that starts at row {self.rows:,}, {quoted(first_name)} has "
+                    f"{counted(rows, 'row')}, but {quoted(name)} has {len(values):,}.",
+                    "Every value of a batch has the rows on its first axis. One row goes to write().",
+                )
+        return rows
+
+    def _columns_of(self, name: str, values: Any) -> Iterator[_NamedValues]:
+        """Yield the columns in one value of a batch. A dict or a structured array has several."""
+        is_pandas = hasattr(values, "iloc")
         if is_mapping(values):
-            yield from (own for key, child in values.items() for own in self._columns(f"{name}.{key}", child))
+            for key, child in values.items():
+                yield from self._columns_of(f"{name}.{key}", child)
         elif isinstance(values, list | tuple | range):
-            yield name, snapshot(list(values))[0]
+            snapshots, _ = snapshot(list(values))
+            yield name, snapshots
         elif isinstance(values, pa.Array):
             yield name, values
-        elif hasattr(values, "__arrow_c_stream__") and not hasattr(values, "iloc"):
+        elif hasattr(values, "__arrow_c_stream__") and not is_pandas:
             yield name, chunked_array(values, name).combine_chunks()
-        elif is_array_like(values) and len(values.shape):
-            yield from self._array_columns(name, values if hasattr(values, "iloc") else as_numpy(values))
-        else:
+        elif not is_array_like(values) or not len(values.shape):
             raise SourceError(
                 f"In the batch that starts at row {self.rows:,}, {quoted(name)} is a single value, not rows.",
                 "Give it once for each row. One row goes to write().",
             )
+        elif is_pandas:
+            yield name, _from_python_values(values)
+        else:
+            yield from self._columns_of_array(name, as_numpy(values))
 
-    def _array_columns(self, name: str, array: Any) -> Iterator[tuple[str, Any]]:
-        if isinstance(array, np.ndarray) and array.dtype.kind not in "OT" and not np.ma.is_masked(array):
-            types, start = array_types(name, array.dtype, array.shape[1:]), self.rows
-            wanted = {column: ReadAs() for column in types if not self._options.never_reads(column)}
-            found = array_batch(name, np.asarray(array), wanted, lambda column, row: f"Row {start + row:,}").columns
-            yield from ((column, found[column] if column in found else pa.nulls(len(array))) for column in types)
+    def _columns_of_array(self, name: str, array: np.ndarray) -> Iterator[_NamedValues]:
+        """Yield the columns of a NumPy array. One that is never read holds nulls."""
+        if needs_python_values(array):
+            yield name, _from_python_values(array)
             return
-        try:
-            column = arrow_array(array)
-        except FAILURES:  # As a list, the row at fault is found.
-            column = snapshot(array.tolist())[0]
-        yield name, column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+        types = array_types(name, array.dtype, array.shape[1:])
+        wanted = {column: ReadAs() for column in types if not self._options.never_reads(column)}
+        batch = array_batch(name, np.asarray(array), wanted, locator_from(self.rows))
+        for column in types:
+            if column in batch.columns:
+                yield column, batch.columns[column]
+            else:
+                yield column, pa.nulls(len(array))
 
-    def _add_columns(self, columns: list[tuple[str, Any]], rows: int) -> None:
-        """Rows whose values have no one type go as several batches, which the spool joins or refuses by its rule."""
+    def _add_columns(self, columns: list[_NamedValues], rows: int) -> None:
+        """Give columns to the spool, in as few batches as possible.
+
+        Rows whose values have no one type are halved until they do. The spool then joins the types or refuses them.
+        """
         self._spool.columns_vary = True
-        names, start, step = [name for name, _ in columns], 0, rows
-        unread = {name for name in names if self._options.never_reads(name)}
+        names = [name for name, _ in columns]
+        skipped = {name for name in names if self._options.never_reads(name)}
+        start = 0
+        step = rows
         while start < rows:
-            step, arrays = min(step, rows - start), []
-            for name, values in columns:
-                own = pa.nulls(step) if name in unread else values[start : start + step]
-                try:
-                    arrays.append(column_of(own) if isinstance(own, list) else own)
-                except FAILURES as error:
-                    if step > 1:
-                        step //= 2
-                        break
-                    self._spool.refuse(name, f"row {self._spool.rows:,} has {quoted(repr(own[0]))} ({error})")
-                    unread.add(name)
-                    break
+            step = min(step, rows - start)
+            arrays = self._slices_as_arrow(columns, start, step, skipped)
+            if arrays is None:
+                step = max(1, step // 2)
             else:
                 self._spool.add(pa.record_batch(arrays, names=names), step)
-                start, step = start + step, 2 * step
+                start += step
+                step *= 2
 
-    def finish(self) -> None:
-        self._flush_rows()
-        self._spool.finish()
+    def _slices_as_arrow(
+        self, columns: list[_NamedValues], start: int, rows: int, skipped: set[str]
+    ) -> list[pa.Array] | None:
+        """Return some rows of each column as an Arrow array, or None if those of any column have no one type.
+
+        The columns in `skipped` hold nulls. A column that fails for a single row is refused, and is added to those.
+        """
+        arrays = []
+        for name, values in columns:
+            sliced = pa.nulls(rows) if name in skipped else values[start : start + rows]
+            try:
+                arrays.append(column_of(sliced) if isinstance(sliced, list) else sliced)
+            except FAILURES as error:
+                if rows == 1:
+                    self._spool.refuse(name, f"row {self._spool.rows:,} has {quoted(repr(sliced[0]))} ({error})")
+                    skipped.add(name)
+                return None
+        return arrays
+
+
+def _from_python_values(array: Any) -> pa.Array | list[Any]:
+    """Return a NumPy or pandas array as an Arrow array. If that fails, return snapshots, to find the row at fault."""
+    try:
+        column = arrow_array(array)
+    except FAILURES:
+        snapshots, _ = snapshot(array.tolist())
+        return snapshots
+    if isinstance(column, pa.ChunkedArray):
+        return column.combine_chunks()
+    return column

@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from ..._errors import SourceError, quoted
+from .libraries import is_instance_of
 
 # DuckDB's own default is up to a million rows, however wide they are.
 _DUCKDB_BATCH_ROWS = 8192
@@ -16,58 +17,103 @@ _DUCKDB_MISREAD = {"uhugeint", "time with time zone", "bit", "bignum", "varint"}
 _POLARS_MISREAD = {"Object", "Int128", "UInt128"}
 
 
-def _is(value: Any, package: str, class_name: str) -> bool:
-    return isinstance(value, getattr(sys.modules.get(package), class_name, ()))
-
-
 def is_query(value: Any) -> bool:
-    """Its rows are computed as they are read."""
-    return _is(value, "duckdb", "DuckDBPyRelation") or _is(value, "polars", "LazyFrame")
+    """Return whether a value is a table whose rows are computed as they are read."""
+    return _is_duckdb_relation(value) or is_instance_of(value, "polars", "LazyFrame")
 
 
-def _polars_refusal(dtype: Any) -> str:
-    if (name := str(dtype)) in _POLARS_MISREAD:
-        return f"Arrow has no type for Polars' {name}; cast it first"
-    inner = [field.dtype for field in getattr(dtype, "fields", ())] or [getattr(dtype, "inner", None)]
-    return next((why for child in inner if child is not None and (why := _polars_refusal(child))), "")
-
-
-def _duckdb_refusal(kind: Any) -> str:
-    if kind.id in _DUCKDB_MISREAD:
-        return f"Arrow has no type for DuckDB's {kind}; cast it to VARCHAR in the query"
-    children = (child for _, child in kind.children) if kind.id in ("list", "array", "struct") else ()
-    return next((why for child in children if hasattr(child, "id") and (why := _duckdb_refusal(child))), "")
+def _is_duckdb_relation(value: Any) -> bool:
+    return is_instance_of(value, "duckdb", "DuckDBPyRelation")
 
 
 def exportable(table: Any) -> tuple[Any, dict[str, str]]:
-    """The table with nulls in place of such columns, and why each is refused."""
-    if _is(table, "duckdb", "DuckDBPyRelation"):
-        kinds = zip(table.columns, table.types, strict=True)
-        refusals = {name: why for name, kind in kinds if (why := _duckdb_refusal(kind))}
-        blanks = ", ".join('NULL AS "{}"'.format(name.replace('"', '""')) for name in refusals)
-        return table.project(f"* REPLACE ({blanks})") if blanks else table, refusals
-    if _is(table, "polars", "DataFrame") or _is(table, "polars", "LazyFrame"):
-        refusals = {name: why for name, dtype in table.collect_schema().items() if (why := _polars_refusal(dtype))}
-        nulls = [sys.modules["polars"].lit(None).alias(name) for name in refusals]
-        return table.with_columns(nulls) if nulls else table, refusals
+    """Return a table with nulls in place of the columns that Arrow would misread, and why each of those is refused."""
+    if _is_duckdb_relation(table):
+        return _exportable_duckdb(table)
+    if is_instance_of(table, "polars", "DataFrame", "LazyFrame"):
+        return _exportable_polars(table)
     return table, {}
 
 
+def _exportable_duckdb(relation: Any) -> tuple[Any, dict[str, str]]:
+    refusals = {}
+    for name, sql_type in zip(relation.columns, relation.types, strict=True):
+        refusal = _duckdb_refusal(sql_type)
+        if refusal:
+            refusals[name] = refusal
+    if refusals:
+        nulls = ", ".join(f"NULL AS {_sql_identifier(name)}" for name in refusals)
+        relation = relation.project(f"* REPLACE ({nulls})")
+    return relation, refusals
+
+
+def _sql_identifier(name: str) -> str:
+    escaped = name.replace('"', '""')
+    return f'"{escaped}"'
+
+
+def _duckdb_refusal(sql_type: Any) -> str:
+    """Return why Arrow would misread a DuckDB type or one nested in it, or "" if it would not."""
+    if sql_type.id in _DUCKDB_MISREAD:
+        return f"Arrow has no type for DuckDB's {sql_type}; cast it to VARCHAR in the query"
+    if sql_type.id not in ("list", "array", "struct"):
+        return ""
+    # An array's size is among its children too, and is no type.
+    child_types = [child for _, child in sql_type.children if hasattr(child, "id")]
+    for child_type in child_types:
+        refusal = _duckdb_refusal(child_type)
+        if refusal:
+            return refusal
+    return ""
+
+
+def _exportable_polars(frame: Any) -> tuple[Any, dict[str, str]]:
+    refusals = {}
+    for name, dtype in frame.collect_schema().items():
+        refusal = _polars_refusal(dtype)
+        if refusal:
+            refusals[name] = refusal
+    if refusals:
+        polars = sys.modules["polars"]
+        frame = frame.with_columns([polars.lit(None).alias(name) for name in refusals])
+    return frame, refusals
+
+
+def _polars_refusal(dtype: Any) -> str:
+    """Return why Arrow would misread a Polars type or one nested in it, or "" if it would not."""
+    if str(dtype) in _POLARS_MISREAD:
+        return f"Arrow has no type for Polars' {dtype}; cast it first"
+    item_dtype = getattr(dtype, "inner", None)
+    if item_dtype is not None:
+        return _polars_refusal(item_dtype)
+    for field in getattr(dtype, "fields", ()):
+        refusal = _polars_refusal(field.dtype)
+        if refusal:
+            return refusal
+    return ""
+
+
 def chunked_array(column: Any, name: str) -> pa.ChunkedArray:
-    """Of anything with an Arrow stream. A table gives structs."""
-    if _is(column, "polars", "Series") and (why := _polars_refusal(column.dtype)):
-        raise SourceError(f"Column {quoted(name)} cannot be stored: {why}.")
+    """Return the values of anything that exports an Arrow stream. Those of a table are structs."""
+    if is_instance_of(column, "polars", "Series"):
+        refusal = _polars_refusal(column.dtype)
+        if refusal:
+            raise SourceError(f"Column {quoted(name)} cannot be stored: {refusal}.")
     return pa.chunked_array(column)
 
 
 def record_batches(table: Any) -> Iterator[pa.RecordBatch]:
-    if _is(table, "polars", "LazyFrame"):
+    """Return the batches of a query, or of any table that exports an Arrow stream."""
+    if is_instance_of(table, "polars", "LazyFrame"):
         # Before Polars 1.34 its rows can be had only all at once.
         frames = table.collect_batches() if hasattr(table, "collect_batches") else [table.collect()]
         return (batch for frame in frames for batch in record_batches(frame))
-    if _is(table, "duckdb", "DuckDBPyRelation"):
-        read = table.to_arrow_reader if hasattr(table, "to_arrow_reader") else table.fetch_arrow_reader
-        return iter(read(_DUCKDB_BATCH_ROWS))
+    if _is_duckdb_relation(table):
+        # Older versions have only the second name.
+        open_reader = table.to_arrow_reader if hasattr(table, "to_arrow_reader") else table.fetch_arrow_reader
+        return iter(open_reader(_DUCKDB_BATCH_ROWS))
     if isinstance(table, pa.RecordBatch):
         return iter([table])
-    return iter(table if isinstance(table, pa.RecordBatchReader) else pa.RecordBatchReader.from_stream(table))
+    if isinstance(table, pa.RecordBatchReader):
+        return iter(table)
+    return iter(pa.RecordBatchReader.from_stream(table))

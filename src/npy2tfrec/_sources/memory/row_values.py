@@ -1,106 +1,141 @@
-"""The Python values of single rows, and the Arrow column that the values under one key make."""
+"""The Arrow column that the values of single rows make under one key. The values are snapshots."""
 
 import datetime as dt
-import sys
-from collections.abc import Mapping
+from collections.abc import Iterator
 from decimal import Decimal
-from operator import length_hint
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from ..._columns.nesting import lists_of, with_gaps
-from ..._format.schema import MAX_RANK
 from ..arrays.conversion import numpy_to_arrow
 from ..arrays.python_values import arrow_array
-from ..arrays.tensors import as_numpy, is_array_like, is_mapping
 
-_IMMUTABLE = frozenset(
-    {type(None), bool, int, float, complex, str, bytes, Decimal, dt.date, dt.datetime, dt.time, dt.timedelta}
-    | set(np.sctypeDict.values()) - {np.void, np.object_}
-)
-_OBJECT_BYTES = 40
-_NUMPY = (np.ndarray, np.number, np.bool_, np.datetime64, complex)
+# Arrow has no complex numbers, so those go through NumPy too.
+_JOINED_BY_NUMPY = (np.ndarray, np.number, np.bool_, np.datetime64, complex)
 # Arrow joins the types within each of these rightly. Across them it may not: it takes a number beside a time for one.
 _FAMILIES: tuple[Any, ...] = (bool, int | float, str | bytes, list, dict, dt.date, dt.time, dt.timedelta, Decimal)
+# These need none of the checks of `arrow_array`.
+_SIMPLE_CLASSES = {bool, int, float, str, bytes}
+# NumPy joins dtypes within each of these sets of kinds rightly: bools and integers, numbers, text, and bytes.
+_JOINABLE_KINDS = (set("biu"), set("iufc"), {"U"}, {"S"})
+_LARGEST_EXACT_FLOAT = 2**53
 
 
-def snapshot(value: Any, depth: int = 0) -> tuple[Any, int]:
-    """A copy that the caller cannot change, and roughly the memory that it takes."""
-    if (isinstance(value, list | tuple) or is_mapping(value)) and depth <= 2 * MAX_RANK:
-        items = list(value.values() if isinstance(value, Mapping) else value)
-        if _IMMUTABLE.issuperset(map(type, items)):
-            size_bytes = sum(map(length_hint, items))
-        else:
-            items, sizes = map(list, zip(*(snapshot(item, depth + 1) for item in items), strict=True))
-            size_bytes = sum(sizes)
-        copy = dict(zip(value, items, strict=True)) if isinstance(value, Mapping) else items
-        return copy, size_bytes + _OBJECT_BYTES * (1 + len(items))
-    if type(value) in _IMMUTABLE:
-        return value, length_hint(value)
-    if isinstance(value, bytearray | memoryview):
-        return (data := bytes(value)), len(data)
-    pandas = sys.modules.get("pandas")
-    if value is np.ma.masked or (pandas and (value is pandas.NA or value is pandas.NaT)):
-        return None, 0
-    if not is_array_like(value) or depth > 2 * MAX_RANK:
-        return value, 0
-    array = as_numpy(value)
-    if array.dtype.names and not array.ndim:
-        return snapshot({name: array[name] for name in array.dtype.names}, depth + 1)
-    if array.dtype.hasobject:
-        return snapshot(array.tolist(), depth + 1)
-    if array.shape == (0,) and array.dtype == np.float64:  # np.array([]) has this dtype only for want of a value.
-        return [], 0
-    return (array.copy() if array.ndim else array[()]), array.nbytes + 3 * _OBJECT_BYTES
+def values_by_key(rows: list[dict[Any, Any]]) -> Iterator[tuple[Any, list[Any]]]:
+    """Yield each key that any row has, with its value in every row. That is None where a row lacks it."""
+    for key in dict.fromkeys(chain.from_iterable(rows)):
+        yield key, [row.get(key) for row in rows]
 
 
 def column_of(values: list[Any]) -> pa.Array:
-    """Of snapshots. Raises one of `FAILURES` if they have no one type, although fewer of them may."""
-    kinds = set(map(type, values)) - {type(None)}
-    is_numpy = [issubclass(kind, _NUMPY) for kind in kinds]
-    if any(is_numpy) or (bool in kinds and kinds & {int, float}):
-        return _from_arrays(values, kinds)
-    if len({next((f for f in _FAMILIES if issubclass(kind, f)), kind) for kind in kinds}) > 1:
-        raise TypeError("its values are of several types")
-    if kinds == {dict} and (keys := dict.fromkeys(key for value in values for key in value or ())):
-        children = [column_of([value.get(key) if value else None for value in values]) for key in keys]
-        return pa.StructArray.from_arrays(children, list(map(str, keys)))
-    if kinds <= {dict}:
+    """Return snapshots as one array. Raise one of `FAILURES` if they have no one type, although fewer of them may."""
+    classes = set(map(type, values)) - {type(None)}
+    if not classes:
         return pa.nulls(len(values))
-    return arrow_array(values) if kinds - {bool, int, float, str, bytes} else pa.array(values)
+    has_bools_among_numbers = bool in classes and (int in classes or float in classes)
+    if has_bools_among_numbers or any(issubclass(value_class, _JOINED_BY_NUMPY) for value_class in classes):
+        return _column_by_numpy(values, classes)
+    if len(set(map(_family_of, classes))) > 1:
+        raise TypeError("its values are of several types")
+    if classes == {dict}:
+        return _column_of_dicts(values)
+    if classes <= _SIMPLE_CLASSES:
+        return pa.array(values)
+    return arrow_array(values)
 
 
-def _from_arrays(values: list[Any], kinds: set[type]) -> pa.Array:
-    """NumPy arrays and scalars, with Python's numbers among them, in the dtype that holds them all."""
+def _family_of(value_class: type) -> Any:
+    for family in _FAMILIES:
+        if issubclass(value_class, family):
+            return family
+    return value_class
+
+
+def _column_of_dicts(values: list[dict[Any, Any] | None]) -> pa.Array:
+    """Return dicts as structs, or as nulls if none has a key. A missing dict is one whose values are all missing."""
+    names = []
+    children = []
+    for key, child_values in values_by_key([value or {} for value in values]):
+        names.append(str(key))
+        children.append(column_of(child_values))
+    if not children:
+        return pa.nulls(len(values))
+    return pa.StructArray.from_arrays(children, names)
+
+
+def _column_by_numpy(values: list[Any], classes: set[type]) -> pa.Array:
+    """Return NumPy arrays and scalars, with Python's numbers among them, in the dtype that holds them all."""
     present = [value for value in values if value is not None]
-    valid = None if len(present) == len(values) else np.array([value is not None for value in values])
-    if len(kinds) == 1 and issubclass(next(iter(kinds)), np.number | np.bool_) and np.timedelta64 not in kinds:
+    valid = None
+    if len(present) < len(values):
+        valid = np.array([value is not None for value in values])
+    if _is_one_numpy_number_class(classes):
         return with_gaps(numpy_to_arrow(np.array(present)), valid)
-    if list in kinds and any(value for value in present if type(value) is list):
+
+    # An empty list may stand for an empty array of any dtype.
+    if list in classes and any(value for value in present if type(value) is list):
         raise TypeError("some of its values are lists, and some are not")
-    arrays = [
-        np.asanyarray(value, np.int64 if type(value) is int and abs(value) < 2**63 else None) for value in present
-    ]
+    arrays = list(map(_as_array, present))
     if any(map(np.ma.isMaskedArray, arrays)):
         if len({array.dtype for array in arrays}) > 1:
             raise TypeError("its masked arrays are of several types")
         return arrow_array(values)
     dtypes = {array.dtype for array, value in zip(arrays, present, strict=True) if type(value) is not list}
-    letters = {dtype.kind for dtype in dtypes}
-    if len({array.ndim for array in arrays}) > 1 or letters & set("OV"):
+    return with_gaps(_join_arrays(arrays, _common_dtype(arrays, dtypes)), valid)
+
+
+def _is_one_numpy_number_class(classes: set[type]) -> bool:
+    """Return whether values of these classes are NumPy scalars that are sure to have one dtype."""
+    if len(classes) != 1:
+        return False
+    (only_class,) = classes
+    # NumPy counts timedelta64 among its numbers, but each has a unit of its own.
+    return issubclass(only_class, np.number | np.bool_) and only_class is not np.timedelta64
+
+
+def _as_array(value: Any) -> np.ndarray:
+    if type(value) is int and abs(value) < 2**63:  # Left to itself, NumPy 1 may give it only 32 bits.
+        return np.asanyarray(value, np.int64)
+    return np.asanyarray(value)
+
+
+def _common_dtype(arrays: list[np.ndarray], dtypes: set[np.dtype]) -> np.dtype:
+    """Return the dtype that holds all of `dtypes`. Refuse arrays that cannot be joined in it unchanged."""
+    kinds = {dtype.kind for dtype in dtypes}
+    ranks = {array.ndim for array in arrays}
+    if len(ranks) > 1 or "O" in kinds or "V" in kinds:
         raise TypeError("its values are not arrays of one rank and of a plain dtype")
-    if len(dtypes) > 1 and not (letters <= set("biu") or letters <= set("iufc") or letters in ({"U"}, {"S"})):
+    if len(dtypes) > 1 and not any(kinds <= joinable for joinable in _JOINABLE_KINDS):
         raise TypeError("its values are of several types")
-    dtype = np.result_type(*dtypes)
-    integers = (array for array in arrays if array.dtype.kind in "iu" and array.size)
-    if dtype.kind in "fc" and any(max(int(array.max()), -int(array.min())) > 2**53 for array in integers):
-        raise ValueError(f"{dtype} might round its integers")
+    common = np.result_type(*dtypes)
+    if common.kind in "fc":
+        integer_arrays = (array for array in arrays if array.dtype.kind in "iu" and array.size)
+        if any(_largest_magnitude(array) > _LARGEST_EXACT_FLOAT for array in integer_arrays):
+            raise ValueError(f"{common} might round its integers")
+    return common
+
+
+def _largest_magnitude(integers: np.ndarray) -> int:
+    return max(int(integers.max()), -int(integers.min()))
+
+
+def _join_arrays(arrays: list[np.ndarray], dtype: np.dtype) -> pa.Array:
+    """Return arrays of one rank as the rows of a column.
+
+    The axes up to the last one whose size varies become nested lists. The axes after it become one fixed shape.
+    """
     shapes = np.array([array.shape for array in arrays], np.int64).reshape(len(arrays), -1)
-    ragged_rank = max(np.flatnonzero(shapes.min(axis=0) != shapes.max(axis=0)) + 1, default=0)
+    varying_axes = np.flatnonzero(shapes.min(axis=0) != shapes.max(axis=0))
+    list_axes = varying_axes[-1] + 1 if len(varying_axes) else 0
+    tensor_shape = shapes[0, list_axes:]
+    tensor_count = shapes[:, :list_axes].prod(axis=1).sum()
+
     items = np.concatenate([array.ravel().astype(dtype, copy=False) for array in arrays])
-    column = numpy_to_arrow(items.reshape(shapes[:, :ragged_rank].prod(axis=1).sum(), *shapes[0, ragged_rank:]))
-    for axis in reversed(range(ragged_rank)):
-        column = lists_of(column, np.repeat(shapes[:, axis], shapes[:, :axis].prod(axis=1)))
-    return with_gaps(column, valid)
+    column = numpy_to_arrow(items.reshape(tensor_count, *tensor_shape))
+    for axis in reversed(range(list_axes)):
+        lists_per_row = shapes[:, :axis].prod(axis=1)
+        column = lists_of(column, lengths=np.repeat(shapes[:, axis], lists_per_row))
+    return column

@@ -12,7 +12,7 @@ from ..discovery.images import is_image
 from ..discovery.splits import splits_note
 from ..formats.arrays.row_files import RowFiles
 from ..formats.images.table import ImageTable, text_column
-from ..memory.objects import TableSource
+from ..memory.tables import TableSource
 from ..scan import WantedColumns
 from ..source import Report, Source
 from .named import NamedSource

@@ -1,0 +1,138 @@
+"""Arrays that the caller holds: NumPy's own, its memmaps, and any others that can be sliced."""
+
+import mmap
+import os
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..._codec.framing import crc32c
+from ..._columns.buffers import as_bytes
+from ..._errors import SourceError, quoted
+from ..._options.convert import Options
+from ..._storage.system import release_pages
+from ..arrays.array_source import ArraySource
+from ..arrays.sliced import SlicedArray
+from ..arrays.tensors import sliceable
+from ..formats.arrays.hdf5 import refusal_of, unwritten_refusal
+from ..formats.arrays.hdf5_packing import unpacked
+from ..partition import pieces_of
+from ..scan import Scan
+from ..source import Piece
+from .base import MemorySource
+from .libraries import is_instance_of
+
+# Of another library's message, only so many characters are quoted.
+_LONGEST_CAUSE = 200
+
+
+def check_has_rows(array: Any, name: str) -> None:
+    """Refuse an array that has no axis."""
+    if array.shape is None or not len(array.shape):
+        raise SourceError(f"The array {quoted(name)} holds a single value, not rows.")
+
+
+class NumpySource(ArraySource, MemorySource):
+    """A NumPy array or memmap whose values are all in its own memory: it has no objects and no mask."""
+
+    def __init__(self, array: np.ndarray, name: str) -> None:
+        super().__init__(name, f"the array {quoted(name)}", array.dtype, array.shape)
+        self._array = array
+
+    def values(self, piece: Piece) -> np.ndarray:
+        """Return a view of the rows. Those of a memmap are copied, so that its pages need not stay in memory."""
+        rows = self._array[piece.start : piece.stop]
+        memmap = _shared_memmap_behind(rows)
+        if memmap is None or not rows.size:
+            return np.asarray(rows)
+        copy = np.array(rows, order="C")
+        _release_pages_of(rows, memmap)
+        return copy
+
+    def fingerprint(self) -> object:
+        return self._fingerprint_of_file() or self._fingerprint_of_values()
+
+    def _fingerprint_of_file(self) -> tuple[object, ...] | None:
+        """Identify a read-only memmap by its file and its place there, which spares reading it. Others give None."""
+        array = self._array
+        memmap = _shared_memmap_behind(array)
+        if memmap is None or memmap.mode != "r":
+            return None
+        if not memmap.filename or not os.path.exists(memmap.filename):
+            return None
+        stat = os.stat(memmap.filename)
+        memmap_address, _ = _address_range(memmap)
+        offset = memmap.offset + array.ctypes.data - memmap_address
+        file_identity = (str(memmap.filename), stat.st_size, stat.st_mtime_ns)
+        return (*file_identity, offset, array.strides, array.shape, str(array.dtype))
+
+    def _fingerprint_of_values(self) -> tuple[object, ...]:
+        dtype = self._array.dtype
+        crc = 0
+        if dtype.itemsize and not dtype.hasobject:
+            for piece in pieces_of(self, Scan()):
+                crc = crc32c(as_bytes(self.values(piece)).data, crc)
+        return self._array.shape, str(dtype), crc
+
+
+def _shared_memmap_behind(array: np.ndarray) -> np.memmap | None:
+    """Return the memmap that an array is a view of, if any and if its pages can be dropped."""
+    root: Any = array
+    while isinstance(root.base, np.ndarray):
+        root = root.base
+    is_mapped = isinstance(root, np.memmap) and isinstance(root.base, mmap.mmap)
+    if is_mapped and root.mode != "c":  # In copy-on-write mode, changes are only in the pages.
+        return root
+    return None
+
+
+def _release_pages_of(rows: np.ndarray, memmap: np.memmap) -> None:
+    """Let the system drop the pages of a memmap that hold some of its rows."""
+    mapping = memmap.base
+    assert isinstance(mapping, mmap.mmap)
+    mapping_address = np.frombuffer(mapping, np.uint8).ctypes.data
+    start, stop = _address_range(rows)
+    release_pages(mapping, start - mapping_address, stop - mapping_address)
+
+
+def _address_range(array: np.ndarray) -> tuple[int, int]:
+    """Return the lowest address of an array's memory, and the one after its highest. A stride may be negative."""
+    lowest = array.ctypes.data
+    highest = array.ctypes.data
+    for size, stride in zip(array.shape, array.strides, strict=True):
+        distance_to_last_item = (size - 1) * stride
+        lowest += min(0, distance_to_last_item)
+        highest += max(0, distance_to_last_item)
+    return lowest, highest + array.itemsize
+
+
+class SlicedSource(SlicedArray, MemorySource):
+    """An array of another library, such as a tensor, a sparse matrix or an open HDF5 dataset."""
+
+    def __init__(self, array: Any, name: str, options: Options) -> None:
+        try:
+            check_has_rows(array, name)
+            if is_instance_of(array, "h5py", "Dataset"):
+                array = _checked_hdf5_dataset(array, name, options)
+            array = sliceable(array)
+            super().__init__(array, partial(nullcontext, array), name, label="")
+        except (TypeError, ValueError, RuntimeError) as error:
+            first_line, _, _ = str(error).strip().partition("\n")
+            cause = first_line[:_LONGEST_CAUSE].rstrip(".!")
+            raise SourceError(
+                f"The array {quoted(name)} cannot be read by slices of rows: {cause}.",
+                "If it is from a file, keep that open. Otherwise pass a NumPy array, or its rows to npy2tfrec.Writer.",
+            ) from error
+
+    def fingerprint(self) -> object:
+        return self.rows, repr(self.types), self.checksum()
+
+
+def _checked_hdf5_dataset(dataset: Any, name: str, options: Options) -> Any:
+    """Check and unpack an open HDF5 dataset, as one in a file would be."""
+    refusal = refusal_of(dataset) or unwritten_refusal(dataset, options)
+    if refusal:
+        raise SourceError(f"The array {quoted(name)} cannot be stored: {refusal}.")
+    return unpacked(dataset)

@@ -1,0 +1,28 @@
+"""`MemorySource`: the base of every source that the caller holds."""
+
+from abc import abstractmethod
+
+from ..._columns.batch import Locator, Remarks
+from ..scan import WantedColumns
+from ..source import Report, Source
+
+
+class MemorySource(Source):
+    """A source that has no file, and so no path to show and no time of change to compare."""
+
+    format = "memory"
+
+    @abstractmethod
+    def fingerprint(self) -> object:
+        """Return something whose `repr` changes when the values do. It tells whether a run has been done before."""
+
+    def row_name(self, row: int) -> str:
+        return f"Row {row:,}"
+
+    def report(self, columns: WantedColumns, remarks: Remarks) -> Report:
+        return Report([{"path": None, "format": self.format}])
+
+
+def locator_from(first_row: int) -> Locator:
+    """Return what names the rows of a batch that starts at `first_row` of a stream."""
+    return lambda column, row: f"Row {first_row + row:,}"

@@ -1,0 +1,10 @@
+"""Recognising the objects of optional libraries, without importing the libraries."""
+
+import sys
+from typing import Any
+
+
+def is_instance_of(value: Any, module_name: str, *class_names: str) -> bool:
+    """Return whether a value is of one of a module's classes. It cannot be, unless the caller has imported that."""
+    module = sys.modules.get(module_name)
+    return any(isinstance(value, getattr(module, name, ())) for name in class_names)
