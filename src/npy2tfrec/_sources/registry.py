@@ -49,7 +49,7 @@ FORMATS = {
     for format in (
         Format("npy", "arrays.npy:NpyFile", (".npy",), (b"\x93NUMPY",), rank=0),
         Format("npz", "arrays.npz:open_npz", (".npz",), rank=0),
-        Format("parquet", "parquet:ParquetFile", (".parquet", ".pq", ".parq"), (b"PAR1\x15",), rank=0),
+        Format("parquet", "parquet.source:ParquetFile", (".parquet", ".pq", ".parq"), (b"PAR1\x15",), rank=0),
         Format("csv", "csv.source:CsvFile", (".csv", ".tsv", ".tab", ".psv", ".txt", ".data", ".dat"), rank=1),
         Format("jsonl", "jsonl:JsonLinesFile", (".jsonl", ".ndjson"), rank=2),
         Format("arrow", "arrow_ipc:open_arrow", (".arrow", ".arrows", ".feather", ".ipc"), (b"ARROW1\0", b"\xff" * 4)),

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -11,7 +11,7 @@ from ..._columns.nesting import size_of
 from ..._errors import SourceError
 from ..._options.allow import Check
 from ..._options.convert import Options
-from ..._storage import Entry, locate
+from ..._storage import Entry, Location, locate
 from ..._storage.mapped import map_whole
 from ..._storage.system import release_pages
 from ..counted import CountedSource
@@ -19,60 +19,90 @@ from ..scan import PIECE_BYTES
 from ..source import Source
 from ..streams import SeekableFile
 
-
-class _ArrowFile(Source):
-    #: Whether it is a stream that stops without its end marker.
-    ends_abruptly = False
-
-    def schema(self) -> pa.Schema:
-        with self.open() as file:
-            if file.read(4) == b"FEA1":
-                raise SourceError(
-                    f"{self.path} is in version 1 of Feather, which is not read.",
-                    "Save it again, which gives version 2, or in Python convert pyarrow.feather.read_table(path).",
-                )
-            file.seek(0)
-            return _open(file)[0]
-
-    def read(self, part: Any) -> Iterator[pa.RecordBatch]:
-        with ExitStack() as closers:
-            if mapped := map_whole(location := locate(self.path)):  # One batch may be larger than memory.
-                file = pa.BufferReader(pa.py_buffer(mapped))
-            else:
-                file = pa.PythonFile(closers.enter_context(SeekableFile(location)), "r")
-            (_, batches, is_stream), last_end = _open(file), file.tell()
-            for batch in batches:
-                batch.validate(full=True)  # Arrow trusts a file's offsets, and would read out of bounds by them.
-                last_end, step = file.tell(), max(1, batch.num_rows * PIECE_BYTES // max(1, size_of(batch)))
-                for start in range(0, batch.num_rows, step):
-                    if mapped:
-                        # Touching the pages that are gone would kill the process.
-                        if os.path.getsize(location.path) < len(mapped):
-                            raise ValueError("it shrank while it was being read")
-                        release_pages(mapped.obj, 0, len(mapped))
-                    yield batch.slice(start, step)
-            if is_stream and file.tell() < file.size():
-                raise ValueError(f"more follows the end of its stream, at byte {file.tell():,}")
-            self.ends_abruptly = is_stream and file.tell() == last_end
-
-
-def _open(file: Any) -> tuple[pa.Schema, Iterator[pa.RecordBatch], bool]:
-    """The schema, the batches, and whether it is a stream."""
-    head = file.read(6)
-    file.seek(0)
-    if head == b"ARROW1":
-        reader = pa.ipc.open_file(file)
-        return reader.schema, map(reader.get_batch, range(reader.num_record_batches)), False
-    reader = pa.ipc.open_stream(file)
-    return reader.schema, iter(reader), True
+_FILE_FORMAT_MAGIC = b"ARROW1"
+_FEATHER_1_MAGIC = b"FEA1"
 
 
 def open_arrow(entry: Entry, name: str, options: Options) -> Source:
+    """Open a file and count its rows. Refuse a stream that may be cut short."""
     source = CountedSource(entry, _ArrowFile, "arrow")
     assert isinstance(source.plain_source, _ArrowFile)
-    if source.plain_source.ends_abruptly and Check.END_MARKER not in options.allow:
+    if source.plain_source.lacks_end_marker and Check.END_MARKER not in options.allow:
         raise SourceError(
             f"{source.label} lacks the marker that ends an Arrow stream, so it may be cut short.",
             f"Get a whole copy. If its writer was just never closed, use {Check.END_MARKER.override}.",
         )
     return source
+
+
+class _ArrowFile(Source):
+    """One IPC file, as a plain source. It is mapped where possible, since one batch may be larger than memory."""
+
+    #: Whether it is a stream that stops without its end marker. This is known once it has been read.
+    lacks_end_marker = False
+
+    def schema(self) -> pa.Schema:
+        with self.open() as file:
+            if _starts_with(file, _FEATHER_1_MAGIC):
+                raise SourceError(
+                    f"{self.path} is in version 1 of Feather, which is not read.",
+                    "Save it again, which gives version 2, or in Python convert pyarrow.feather.read_table(path).",
+                )
+            return _open_ipc(file).schema
+
+    def read(self, part: Any) -> Iterator[pa.RecordBatch]:
+        location = locate(self.path)
+        with ExitStack() as closers:
+            mapped = map_whole(location)
+            if mapped:
+                file = pa.BufferReader(pa.py_buffer(mapped))
+            else:
+                file = pa.PythonFile(closers.enter_context(SeekableFile(location)), "r")
+            for rows in self._read_slices(file):
+                if mapped:
+                    _check_not_shrunk(location, len(mapped))
+                    release_pages(mapped.obj, 0, len(mapped))
+                yield rows
+
+    def _read_slices(self, file: pa.NativeFile) -> Iterator[pa.RecordBatch]:
+        """Yield a file's rows in slices of about a piece, and then check how it ends."""
+        reader = _open_ipc(file)
+        end_of_batches = file.tell()
+        for batch in reader.batches:
+            batch.validate(full=True)  # Arrow trusts a file's offsets, and would read out of bounds by them.
+            end_of_batches = file.tell()
+            step_rows = max(1, batch.num_rows * PIECE_BYTES // max(1, size_of(batch)))
+            for start in range(0, batch.num_rows, step_rows):
+                yield batch.slice(start, step_rows)
+        if reader.is_stream and file.tell() < file.size():
+            raise ValueError(f"more follows the end of its stream, at byte {file.tell():,}")
+        self.lacks_end_marker = reader.is_stream and file.tell() == end_of_batches
+
+
+def _check_not_shrunk(location: Location, mapped_bytes: int) -> None:
+    """Refuse a mapped file that has become shorter. Touching the pages that are gone would kill the process."""
+    if os.path.getsize(location.path) < mapped_bytes:
+        raise ValueError("it shrank while it was being read")
+
+
+class _IpcReader(NamedTuple):
+    """An open file of either IPC format."""
+
+    schema: pa.Schema
+    batches: Iterator[pa.RecordBatch]
+    is_stream: bool
+
+
+def _open_ipc(file: Any) -> _IpcReader:
+    if _starts_with(file, _FILE_FORMAT_MAGIC):
+        reader = pa.ipc.open_file(file)
+        return _IpcReader(reader.schema, map(reader.get_batch, range(reader.num_record_batches)), is_stream=False)
+    reader = pa.ipc.open_stream(file)
+    return _IpcReader(reader.schema, iter(reader), is_stream=True)
+
+
+def _starts_with(file: Any, magic: bytes) -> bool:
+    """Return whether a file that is at its start has these first bytes, and leave it at its start."""
+    head = file.read(len(magic))
+    file.seek(0)
+    return head == magic

@@ -1,0 +1,1 @@
+"""Parquet files, streamed in bounded memory whatever the size of their row groups."""
