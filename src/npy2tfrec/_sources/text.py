@@ -3,7 +3,8 @@
 import codecs
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
-from typing import Any, TypedDict
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -89,10 +90,11 @@ def open_text(
     return Stream(location, wrap)
 
 
-class LineBlock(TypedDict):
-    """Some whole lines of a file and their place in it, as keyword arguments for a part."""
+@dataclass(frozen=True)
+class LineBlock:
+    """Some whole lines of a file, and their place in it."""
 
-    data: bytes
+    data: bytes = field(repr=False)
     #: Where the lines lie in the stream that `open_text` returns.
     offset: int
     size_bytes: int

@@ -128,3 +128,19 @@ def test_files_with_mostly_other_keys_are_not_stacked_in_silence():
 def test_a_later_file_may_lack_an_optional_key():
     write({"a.jsonl": lines([{"n": 1, "b": 2}, {"n": 2}]), "b.jsonl": lines([{"n": 3}])})
     assert lists(convert("b.jsonl", like=convert("a.jsonl"))) == {"n": [3], "b": [None]}
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        (["1.5", "1e400", '"a"'], "line 2 (a number is too large for float64)"),
+        (['[{"a": 1.5}]', "null", '[{"a": -1e400}]'], "line 3 (a number is too large for float64)"),
+        (["1.5", "true", "1e400"], "line 2 (it has true or false among its numbers)"),
+        (["1.5", '"_TooLarge"'], "line 2 (Could not convert"),
+    ],
+)
+def test_a_refusal_gives_the_cause_of_the_line_that_it_names(values, cause):
+    Path("t.jsonl").write_text("".join(f'{{"v": {value}}}\n' for value in values))
+    with pytest.raises(SourceError) as raised:
+        convert("t.jsonl")
+    assert cause in str(raised.value)

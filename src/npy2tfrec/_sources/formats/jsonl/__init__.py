@@ -1,0 +1,5 @@
+"""JSON Lines. Any row may bring a new key, so a file is read once for its schema before it is converted."""
+
+from .source import JsonLinesFile
+
+__all__ = ["JsonLinesFile"]

@@ -1,0 +1,157 @@
+"""Parsing JSON Lines with Python. It is far slower than Arrow, but it is exact, and says what is wrong and where."""
+
+import json
+import math
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from ...._columns.evidence import InferredType, Types
+from ...._errors import SourceError
+from ...._storage import Location
+from ...arrays.python_values import FAILURES, arrow_array
+from ...text import check_utf8
+
+_ONE_OBJECT_HINT = "Each line must hold one whole JSON object."
+
+
+@dataclass(frozen=True)
+class JsonLines:
+    """The bytes of some whole lines, and where they are from. Each line that is not blank is a row."""
+
+    data: bytes
+    location: Location
+    first_line: int
+
+    def numbered(self) -> list[tuple[int, bytes]]:
+        """Return the line of each row, after its number in the file."""
+        lines = self.data.split(b"\n")
+        return [(number, line) for number, line in enumerate(lines, self.first_line) if line.strip()]
+
+    def locate(self, column: str, row: int) -> str:
+        """Return what a message calls one of the rows."""
+        lines = self.numbered()
+        number, _ = lines[min(row, len(lines) - 1)]
+        return f"{self.location}, line {number:,}"
+
+
+class PythonSurvey(NamedTuple):
+    """What Python's parser found in some lines."""
+
+    #: It has a field for each leaf of the objects, unless that is refused.
+    schema: pa.Schema
+    rows: int
+    #: The leaves whose values have no one type.
+    refusals: Types
+
+
+@dataclass(frozen=True)
+class _TooLarge:
+    """A stand-in for a number such as 1e400. It has no Arrow type, so its own column is refused and no other."""
+
+
+def survey_with_python(lines: JsonLines) -> PythonSurvey:
+    """Return the schema of some lines. Raise a SourceError if one of them is not a JSON object."""
+    rows = _parse_rows(lines)
+    fields = []
+    refusals = {}
+    for key in dict.fromkeys(key for row in rows for key in row):
+        values = [row.get(key) for row in rows]
+        try:
+            arrow_type = arrow_array(values).type
+        except FAILURES:
+            row, problem = _first_misfit(values)
+            refusal = f"no one type holds its values up to {lines.locate(key, row)} ({problem})"
+            refusals[key] = InferredType(refusal=refusal)
+        else:
+            fields.append(pa.field(key, arrow_type))
+    return PythonSurvey(pa.schema(fields), len(rows), refusals)
+
+
+def read_with_python(lines: JsonLines, fields: list[pa.Field]) -> pa.Table:
+    """Return these fields of some lines, and pass over their other keys."""
+    rows = _parse_rows(lines)
+    columns = {}
+    for field in fields:
+        columns[field.name] = pa.array([row.get(field.name) for row in rows], field.type)
+    return pa.table(columns)
+
+
+def _parse_rows(lines: JsonLines) -> list[dict[str, Any]]:
+    """Return each row as a flat dict, whose keys are dotted paths."""
+    return [dict(_leaves(_parse_object(line, lines.location, number))) for number, line in lines.numbered()]
+
+
+def _parse_object(line: bytes, location: Location, line_number: int) -> dict[str, Any]:
+    check_utf8(line, location, line_number)
+    try:
+        row = json.loads(line.decode(), object_pairs_hook=_with_distinct_keys, parse_float=_float_or_too_large)
+    except (ValueError, RecursionError) as error:
+        # The parser's whole message has a position too, which would always be on line 1.
+        problem = error.msg if isinstance(error, json.JSONDecodeError) else error
+        raise SourceError(f"{location}, line {line_number:,}: it is not JSON ({problem}).", _ONE_OBJECT_HINT) from None
+    if not isinstance(row, dict):
+        raise SourceError(f"{location}, line {line_number:,}: it is JSON, but not an object.", _ONE_OBJECT_HINT)
+    return row
+
+
+def _with_distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    row = dict(pairs)
+    if len(row) < len(pairs):
+        raise ValueError("it has a key twice")
+    return row
+
+
+def _float_or_too_large(text: str) -> float | _TooLarge:
+    number = float(text)
+    return number if math.isfinite(number) else _TooLarge()
+
+
+def _leaves(row: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield the dotted path and the value of all in an object that is not an object itself."""
+    for key, value in row.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _first_misfit(values: list[Any]) -> tuple[int, str]:
+    """Return the first row that no one type holds together with those before it, and the reason."""
+    # Arrow's reason for refusing our stand-in would mean nothing to the user, so it sees only the values before that.
+    ordinary_values = list(takewhile(lambda value: not _holds_too_large(value), values))
+    problem = _typing_problem(ordinary_values)
+    if problem is None:
+        return len(ordinary_values), "a number is too large for float64"
+
+    def fails_by(row: int) -> bool:
+        return _typing_problem(ordinary_values[: row + 1]) is not None
+
+    return bisect_left(range(len(ordinary_values)), True, key=fails_by), problem
+
+
+def _typing_problem(values: list[Any]) -> str | None:
+    """Return why no one Arrow type holds some values, or None if one does."""
+    try:
+        arrow_array(values)
+    except FAILURES as error:
+        return str(error)
+    return None
+
+
+def _holds_too_large(value: Any) -> bool:
+    # This does not recurse, since JSON may be nested more deeply than Python's calls can be.
+    waiting = [value]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, _TooLarge):
+            return True
+        if isinstance(item, list):
+            waiting.extend(item)
+        elif isinstance(item, dict):
+            waiting.extend(item.values())
+    return False
