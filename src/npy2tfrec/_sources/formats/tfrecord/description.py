@@ -7,37 +7,58 @@ from ...._options.convert import Options
 from ...._options.values import raw_types
 from .source import TFRecordFile
 
-
-def _spec(feature: Feature) -> str:
-    stored = feature.stored_as
-    assert stored
-    dtype = {"int64": "tf.int64", "float": "tf.float32"}.get(stored.encoding, "tf.string")
-    shape = list(feature.shape[stored.steps : stored.steps + stored.listed])
-    if feature.gaps or None in shape:  # A default value would hide the gaps.
-        spec = f"VarLenFeature({dtype})"
-    else:
-        spec = f"FixedLen{'Sequence' * stored.steps}Feature({shape}, {dtype})"
-    return f"    {stored.key!r}: tf.io.{spec},"
+#: The TensorFlow type of each encoding of numbers. All others are parsed as strings.
+_NUMBER_DTYPES = {"int64": "tf.int64", "float": "tf.float32"}
 
 
 def feature_description(files: Sequence[TFRecordFile], options: Options) -> str | None:
+    """Return Python code that parses the records of some files, or None if there are no files."""
     if not files:
         return None
-    features = files[0].shared.features(raw_types(options.raw)).values()
-    by_steps: dict[bool, list[str]] = {False: [], True: []}
-    for feature in features:
-        by_steps[bool(feature.stored_as and feature.stored_as.steps)].append(_spec(feature))
-    lines, call = (
-        ["feature_description = {", *by_steps[False], "}"],
-        "parse_single_example(record, feature_description)",
-    )
-    if by_steps[True]:
-        lines += ["sequence_description = {", *by_steps[True], "}"]
+    context_entries = []
+    sequence_entries = []
+    for key, feature in files[0].shared.features(raw_types(options.raw)).items():
+        entry = f"    {key.name!r}: {_parsing_spec(feature)},"
+        if key.is_feature_list:
+            sequence_entries.append(entry)
+        else:
+            context_entries.append(entry)
+
+    lines = ["feature_description = {", *context_entries, "}"]
+    if sequence_entries:
+        lines += ["sequence_description = {", *sequence_entries, "}"]
         call = "parse_single_sequence_example(record, feature_description, sequence_description)"
+    else:
+        call = "parse_single_example(record, feature_description)"
     lines += ["def parse(record):", f"    return tf.io.{call}"]
+    return "\n".join(lines + _usage_comments(files))
+
+
+def _parsing_spec(feature: Feature) -> str:
+    """Return the expression that tells TensorFlow how to parse a feature's key."""
+    stored_as = feature.stored_as
+    assert stored_as
+    dtype = _NUMBER_DTYPES.get(stored_as.encoding, "tf.string")
+    list_axis = 1 if stored_as.steps else 0
+    shape = [feature.shape[list_axis]] if stored_as.listed else []
+    if feature.gaps or None in shape:  # A default value would hide the missing ones.
+        return f"tf.io.VarLenFeature({dtype})"
+    if stored_as.steps:
+        return f"tf.io.FixedLenSequenceFeature({shape}, {dtype})"
+    return f"tf.io.FixedLenFeature({shape}, {dtype})"
+
+
+def _usage_comments(files: Sequence[TFRecordFile]) -> list[str]:
+    """Return a comment that shows how to read the files, or one for each compression if they differ in that."""
     compressions = sorted({file.compression for file in files if file.contents.rows})
+    comments = []
     for compression in compressions:
-        name = f"{compression.replace('none', 'plain')}_files" if len(compressions) > 1 else "files"
-        argument = "" if compression == "none" else f', compression_type="{compression.upper()}"'
-        lines.append(f"# tf.data.TFRecordDataset({name}{argument}).map(parse)")
-    return "\n".join(lines)
+        if compression == "none":
+            prefix = "plain"
+            argument = ""
+        else:
+            prefix = compression
+            argument = f', compression_type="{compression.upper()}"'
+        variable = f"{prefix}_files" if len(compressions) > 1 else "files"
+        comments.append(f"# tf.data.TFRecordDataset({variable}{argument}).map(parse)")
+    return comments
