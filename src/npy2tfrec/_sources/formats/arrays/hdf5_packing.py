@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 
 _ATTRIBUTES = ("scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned")
+#: NumPy's codes for signed integers, unsigned integers and floats.
+NUMBER_KINDS = "iuf"
 
 
 def _numbers(dataset: Any, attribute: str) -> np.ndarray:
-    """Return an attribute's numbers, which some writers give as text. They are none if it holds anything else."""
+    """Return an attribute's numbers, which some writers give as text. There are none if it holds anything else."""
     values = np.ravel(dataset.attrs.get(attribute, ()))
-    if values.dtype.kind in "iuf":
+    if values.dtype.kind in NUMBER_KINDS:
         return values
     try:
         return values.astype(np.float64)
@@ -19,13 +21,16 @@ def _numbers(dataset: Any, attribute: str) -> np.ndarray:
 
 
 def is_packed(dataset: Any) -> bool:
-    return dataset.dtype.kind in "iuf" and any(name in dataset.attrs for name in _ATTRIBUTES)
+    """Return whether a dataset's attributes change what its numbers stand for."""
+    return dataset.dtype.kind in NUMBER_KINDS and any(name in dataset.attrs for name in _ATTRIBUTES)
 
 
 def packing_refusal(dataset: Any) -> str:
     """Return why a dataset cannot be unpacked, or ""."""
+    if not is_packed(dataset):
+        return ""
     for name in ("scale_factor", "add_offset"):
-        if is_packed(dataset) and name in dataset.attrs and len(np.unique(_numbers(dataset, name))) != 1:
+        if name in dataset.attrs and len(np.unique(_numbers(dataset, name))) != 1:
             return f"its {name} is not one number; in Python, apply it yourself and pass the array"
     return ""
 
@@ -33,15 +38,17 @@ def packing_refusal(dataset: Any) -> str:
 def fill_values(dataset: Any) -> np.ndarray:
     """Return the stored values that stand for a missing one."""
     dtype = dataset.dtype
-    declared = [value for name in ("_FillValue", "missing_value") for value in _numbers(dataset, name)]
+    declared = [*_numbers(dataset, "_FillValue"), *_numbers(dataset, "missing_value")]
     if dtype.kind == "f":
         with np.errstate(over="ignore"):
             return np.array(declared, dtype)
     limits = np.iinfo(dtype)
-    return np.array([value for value in declared if value % 1 == 0 and limits.min <= value <= limits.max], dtype)
+    # A cast would turn any other value into one that the dataset may well hold as data.
+    storable = [value for value in declared if value % 1 == 0 and limits.min <= value <= limits.max]
+    return np.array(storable, dtype)
 
 
-class Unpacked:
+class _UnpackedDataset:
     """A dataset that gives the values which its numbers stand for, as xarray does.
 
     A missing value is NaN. Only single integers that are not scaled stay integers, and are masked.
@@ -52,6 +59,7 @@ class Unpacked:
         self.shape = dataset.shape
         self.chunks = dataset.chunks
         self._fill_values = fill_values(dataset)
+        # Each of these has one item, or none if the attribute is absent.
         self._scale = _numbers(dataset, "scale_factor")[:1]
         self._offset = _numbers(dataset, "add_offset")[:1]
         self._stored_dtype = dataset.dtype
@@ -60,10 +68,12 @@ class Unpacked:
         self.dtype = self._unpacked_dtype()
 
     def _unpacked_dtype(self) -> np.dtype:
-        factors = [factor.dtype for factor in (self._scale, self._offset) if len(factor)]
-        needs_nan = len(self._fill_values) and len(self.shape) > 1 and self._stored_dtype.kind != "f"
-        if factors or needs_nan:
-            return np.result_type(self._stored_dtype, np.float32, *factors)
+        """Return a float type if the values are scaled or need NaN, and otherwise the type that they are stored in."""
+        factor_dtypes = [factor.dtype for factor in (self._scale, self._offset) if len(factor)]
+        # A mask can say that a whole row is missing, but not that one item of a row is.
+        needs_nan = len(self._fill_values) > 0 and len(self.shape) > 1 and self._stored_dtype.kind != "f"
+        if factor_dtypes or needs_nan:
+            return np.result_type(self._stored_dtype, np.float32, *factor_dtypes)
         return self._stored_dtype
 
     def __getitem__(self, rows: slice) -> np.ndarray:
@@ -82,4 +92,4 @@ class Unpacked:
 
 def unpacked(dataset: Any) -> Any:
     """Return the dataset itself, unless its attributes say that it is packed."""
-    return Unpacked(dataset) if is_packed(dataset) else dataset
+    return _UnpackedDataset(dataset) if is_packed(dataset) else dataset

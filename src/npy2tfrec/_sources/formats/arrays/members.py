@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
+from typing import NamedTuple
 
 from ...._columns.evidence import InferredType
 from ...._errors import UsageError, listed, option
@@ -13,68 +14,121 @@ from ...combine.composite import CompositeSource
 from ...combine.zip import ZipSource
 from ...source import Source
 
-#: An array as a source, and whether it has fields.
-Member = tuple[Source, bool]
-
-# Stricter than for files, since members that do not match are features, and must stay so.
-_SPLITS = "train|validation|valid|val|test|dev"
+# This is stricter than for files, since members that do not match are features, and must stay so.
+_SPLIT_PATTERN = "(?P<split>train|validation|valid|val|test|dev)"
+_MOST_KEYS_IN_HINT = 20
 
 
-def _named_for_splits(keys: list[str], separators: str) -> dict[str, dict[str, str]]:
-    """Members such as x_train and ytest by split and feature; empty unless every split has the same features."""
-    mark = f"[{separators}_.-]"
-    pattern = (
-        rf"(?P<a>.+){mark}(?P<s>{_SPLITS})|(?P<b>[xy])(?P<t>{_SPLITS})|(?P<u>{_SPLITS})(?:{mark}(?P<c>.+)|(?P<d>[xy]))"
-    )
-    splits: dict[str, dict[str, str]] = {}
-    for key in keys:
-        if match := re.fullmatch(pattern, key, re.IGNORECASE):
-            feature = match["a"] or match["b"] or match["c"] or match["d"]
-            features = splits.setdefault((match["s"] or match["t"] or match["u"]).lower(), {})
-            features[feature.lower() if feature in "XY" else feature] = key
-    return splits if len({frozenset(features) for features in splits.values()}) == 1 else {}
+class Member(NamedTuple):
+    """One array of a file."""
+
+    source: Source
+    #: Whether its dtype has fields, each of which is a column.
+    has_fields: bool
+
+
+#: Opens the array that has a key, and gives it a name.
+MemberOpener = Callable[[str, str], Member]
 
 
 def is_selected_by_name(keys: list[str], options: Options) -> bool:
-    """Choosing members by their own names is the way out when they only look like splits or a sparse matrix."""
-    names = [pattern.lstrip("/") for pattern in ColumnSelector(options.select).patterns]
-    return any(key == name or key.startswith(f"{name.rstrip('/*')}/") for name in names for key in keys)
+    """Return whether `select=` names a member, or a group of members, as the file does.
+
+    That is the way out when members only look like splits or like a sparse matrix.
+    """
+    for pattern in ColumnSelector(options.select).patterns:
+        name = pattern.lstrip("/")
+        group_prefix = name.rstrip("/*") + "/"
+        if any(key == name or key.startswith(group_prefix) for key in keys):
+            return True
+    return False
 
 
 def join_members(
     location: Location,
     keys: list[str],
-    open_member: Callable[[str, str], Member],
+    open_member: MemberOpener,
     options: Options,
     separators: str = "",
     dropped: Collection[str] = (),
 ) -> CompositeSource:
-    """`open_member` takes a key, and the name to give the array. `separators` may also set a split's name apart.
+    """Return the members of a file as one source.
 
-    `dropped` are keys that `drop` picks without naming them. A dropped member need not belong to a split.
+    Args:
+        location: The file.
+        keys: The members' names in the file.
+        open_member: A function of a key, and of the name to give its array.
+        options: The conversion's options.
+        separators: The characters that separate groups in a key, if the format has groups.
+        dropped: The keys that `drop=` picks without naming them. A dropped member need not belong to a split.
     """
-
-    def member(feature: str, key: str) -> Source:
-        own, has_fields = open_member(key, feature)
-        return AdaptedSource(own, {field: f"{feature}.{field}" for field in own.types}) if has_fields else own
+    dropped = {*dropped, *options.drop}
+    splits = {}
+    if not is_selected_by_name(keys, options):
+        splits = _find_splits(location, [key for key in keys if key not in dropped], separators)
 
     source: CompositeSource
-    dropped = {*dropped, *options.drop}
-    kept = [key for key in keys if key not in dropped]
-    splits = {} if is_selected_by_name(keys, options) else _named_for_splits(kept, separators)
-    in_splits = {key for own in splits.values() for key in own.values()}
-    strays = [key for key in kept if key not in in_splits]
-    if strays and len(splits) > 1 and separators:  # An NPZ file is read side by side, as released programs expect.
-        raise UsageError(
-            f"{location} has the splits {listed(splits)}, and none of them holds {listed(strays)}.",
-            f"Use {option('drop', strays[:20])} to keep the splits, or choose by path with {option('select')}.",
-        )
-    if splits and not strays:
-        source = SplitsSource(
-            [(split, ZipSource(list(map(member, own, own.values())))) for split, own in splits.items()]
-        )
+    if splits:
+        source = SplitsSource([(split, _side_by_side(members, open_member)) for split, members in splits.items()])
+        # The dropped members are never opened, but `drop=` must still find their names.
         source.types |= {key: InferredType() for key in keys if key in dropped and key not in source.types}
     else:
-        source = ZipSource([member(key, key) for key in keys])
-    source.label, source.details = str(location), {"path": str(location)}
+        source = _side_by_side({key: key for key in keys}, open_member)
+    source.label = str(location)
+    source.details = {"path": str(location)}
     return source
+
+
+def _side_by_side(key_of_feature: dict[str, str], open_member: MemberOpener) -> ZipSource:
+    sources = []
+    for feature, key in key_of_feature.items():
+        source, has_fields = open_member(key, feature)
+        if has_fields:
+            source = AdaptedSource(source, {field: f"{feature}.{field}" for field in source.types})
+        sources.append(source)
+    return ZipSource(sources)
+
+
+def _find_splits(location: Location, keys: list[str], separators: str) -> dict[str, dict[str, str]]:
+    """Return the keys by split and by feature, if they all belong to splits that have the same features."""
+    splits: dict[str, dict[str, str]] = {}
+    for key in keys:
+        names = _split_and_feature(key, separators)
+        if names:
+            split, feature = names
+            splits.setdefault(split, {})[feature] = key
+    feature_sets = {frozenset(members) for members in splits.values()}
+    if len(feature_sets) != 1:
+        return {}
+
+    keys_in_splits = {key for members in splits.values() for key in members.values()}
+    other_keys = [key for key in keys if key not in keys_in_splits]
+    if not other_keys:
+        return splits
+    # An NPZ file, which has no separators, is read side by side instead, as released programs expect.
+    if len(splits) > 1 and separators:
+        drop = option("drop", other_keys[:_MOST_KEYS_IN_HINT])
+        raise UsageError(
+            f"{location} has the splits {listed(splits)}, and none of them holds {listed(other_keys)}.",
+            f"Use {drop} to keep the splits, or choose by path with {option('select')}.",
+        )
+    return {}
+
+
+def _split_and_feature(key: str, separators: str) -> tuple[str, str] | None:
+    """Return the split and the feature that a key names, or None if it names no split."""
+    separator = f"[{separators}_.-]"
+    patterns = (
+        f"(?P<feature>.+){separator}{_SPLIT_PATTERN}",  # images_train
+        f"(?P<feature>[xy]){_SPLIT_PATTERN}",  # xtrain
+        f"{_SPLIT_PATTERN}{separator}(?P<feature>.+)",  # train_images
+        f"{_SPLIT_PATTERN}(?P<feature>[xy])",  # trainx
+    )
+    for pattern in patterns:
+        match = re.fullmatch(pattern, key, re.IGNORECASE)
+        if match:
+            feature = match["feature"]
+            if feature in ("X", "Y", "XY"):
+                feature = feature.lower()
+            return match["split"].lower(), feature
+    return None
