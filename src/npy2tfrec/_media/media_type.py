@@ -4,7 +4,7 @@ To add one, such as audio:
 
 1. Write a module in this package with a subclass each of `MediaType`, `MediaStatistics` and `MediaDecoder`.
 2. Add a line to `MEDIA_TYPES` in `registry.py`.
-3. Declare the `convert` option that has the type's name, and add the options of its decoder to `DecodeOptions`.
+3. Add the options of its decoder to `DecodeOptions`, and have a source mark its columns with `Feature.media`.
 
 Statistics, the manifest, the loader and `inspect` then handle it. They ask a feature for its `media_type`, and never
 for which type that is.

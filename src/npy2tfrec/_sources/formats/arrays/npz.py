@@ -41,7 +41,7 @@ def open_npz(entry: Entry, name: str, options: Options) -> Source:
             source = _NpzMember(archive, file_names[key], header, feature_name, label)
         else:
             source = RefusedMember(label, "npz", feature_name, "it is a single value, not rows")
-        return source, bool(header.dtype.names)
+        return Member(source, has_fields=bool(header.dtype.names))
 
     return join_members(archive, list(headers), open_member, options)
 
