@@ -10,7 +10,7 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 # The markers are Unicode noncharacters. Paths are shown unquoted, and the NUL keeps one from passing for a piece.
 _PIECE_START = "\ufdd0\0"
@@ -42,15 +42,9 @@ class Npy2TfrecError(Exception):
         #: The problem and the hint as the command line shows them.
         self._with_flags = (as_flags(problem), as_flags(hint))
 
-    @property
-    def _message(self) -> tuple[str, str]:
-        """The problem and the hint in both spellings, to build another message from."""
-        problem_with_flags, hint_with_flags = self._with_flags
-        return either(problem_with_flags, self.problem), either(hint_with_flags, self.hint)
-
     def _add_hint(self, more: str) -> None:
         """Append a sentence to the hint."""
-        problem, hint = self._message
+        problem, hint = wording_of(self)
         self._set_message(problem, f"{hint} {more}".strip())
 
     def __str__(self) -> str:
@@ -80,6 +74,19 @@ class StorageError(Npy2TfrecError):
 
 class MissingDependencyError(Npy2TfrecError, ImportError):
     """An optional package is needed and is not installed."""
+
+
+class Wording(NamedTuple):
+    """What an error says, with both spellings of each option."""
+
+    problem: str
+    hint: str
+
+
+def wording_of(error: Npy2TfrecError) -> Wording:
+    """Return what an error says, to quote in another message or to raise as another class."""
+    problem_with_flags, hint_with_flags = error._with_flags
+    return Wording(either(problem_with_flags, error.problem), either(hint_with_flags, error.hint))
 
 
 def require(module: str, extra: str, purpose: str, distribution: str = "") -> Any:

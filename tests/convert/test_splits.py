@@ -217,6 +217,6 @@ def test_a_split_may_have_any_letters(name):
 def test_stratifying_does_not_depend_on_how_its_counts_are_stored(monkeypatch):
     table, options = {"n": np.arange(3000), "y": np.arange(3000) % 70}, {"split": "a=0.5,b=0.5", "stratify": "y"}
     expected = lists(convert(table, **options), "b")
-    monkeypatch.setattr("npy2tfrec._convert.inference.class_counts._COUNTS_PER_NOTE", 200)
+    monkeypatch.setattr("npy2tfrec._convert.inference.class_counts._COUNTS_PER_ENTRY", 200)
     with part_size(5000):
         assert lists(convert(table, **options), "b") == expected

@@ -79,7 +79,7 @@ def test_notes_and_warnings(caplog):
 def test_a_resumed_run_has_both_spellings_of_its_notes(caplog):
     write({"t.csv": NOTED})
     with (
-        mock.patch("npy2tfrec._convert.steps.conversion.assemble", side_effect=KeyboardInterrupt),
+        mock.patch("npy2tfrec._convert.steps.describing.assemble", side_effect=KeyboardInterrupt),
         pytest.raises(KeyboardInterrupt),
     ):
         npy2tfrec.convert("t.csv", "data")

@@ -1,5 +1,6 @@
 """`convert`: opens the output, reads any streams among the sources, and runs the conversion."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from .._sources.arrays.tensors import is_mapping
 from .._sources.memory.iterators import as_stream, drain
 from .._sources.opening.named import NamedSource, parse_sources
 from .._storage import Location, locate
-from .steps.conversion import Conversion, check_local, conversion
+from .steps.conversion import Conversion, check_runs_locally, open_conversion
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -50,37 +51,61 @@ def convert(
     return run_conversion(sources, output, Options.parse(**options), progress_bar(progress))
 
 
-def default_output(given: list[NamedSource]) -> Location:
-    if not isinstance(given[0].value, Location):
-        raise UsageError("Data in memory has no name to call the output by.", "Pass a folder as `output`.")
-    name = f"{given[0].stem}_tfrecords"
-    return locate(f"./{name}" if name.startswith("~") else name)
-
-
 def run_conversion(sources: Any, output: Any, options: Options, progress: ProgressBar) -> Manifest:
-    given = parse_sources(sources)
-    folder = default_output(given) if output is None else locate(output)
-    if not all(isinstance(one.value, Location) for one in given):
-        check_local(options)
+    """Do what `convert` does, with options that have been parsed. The command line calls this."""
+    named_sources = parse_sources(sources)
+    folder = _default_output(named_sources[0]) if output is None else locate(output)
+    if any(source.path is None for source in named_sources):
+        check_runs_locally(options)
     elif options.scheduler is not None:
-        given, folder = [replace(one, value=one.value.absolute()) for one in given], folder.absolute()
-        options = replace(options, image_dir=options.image_dir and locate(options.image_dir).absolute().path)
-    with conversion(folder, options, progress) as held:
-        is_only = len(given) == 1 and not given[0].name
-        return held.run([replace(one, value=_spooled(one.value, held, is_only)) for one in given], stacklevel=4)
+        # The workers of a cluster have working folders of their own.
+        named_sources = [replace(source, value=source.value.absolute()) for source in named_sources]
+        folder = folder.absolute()
+        if options.image_dir:
+            options = replace(options, image_dir=locate(options.image_dir).absolute().path)
+    is_only_source = len(named_sources) == 1 and not named_sources[0].name
+    with open_conversion(folder, options, progress) as conversion:
+        rereadable = [
+            replace(source, value=_spool_streams(source.value, conversion, is_only_source=is_only_source))
+            for source in named_sources
+        ]
+        return conversion.run(rereadable, stacklevel=4)
 
 
-def _spooled(value: Any, held: Conversion, is_only_source: bool, split: str = "") -> Any:
-    """A stream as a source. Anything else stays as it is."""
+def _default_output(first_source: NamedSource) -> Location:
+    if first_source.path is None:
+        raise UsageError("Data in memory has no name to call the output by.", "Pass a folder as `output`.")
+    name = f"{first_source.stem}_tfrecords"
+    if name.startswith("~"):  # It must not be taken for a home folder.
+        name = f"./{name}"
+    return locate(name)
+
+
+def _spool_streams(value: Any, conversion: Conversion, *, is_only_source: bool, split: str = "") -> Any:
+    """Return a source in a form that can be read more than once. A stream is read to its end, into a spool.
+
+    A mapping holds a source for each split, and `split` is the name of the one that `value` is for.
+    """
     if is_mapping(value):
-        for name in (name for name in value if not SPLIT_NAME.fullmatch(str(name))):
-            raise UsageError(f"{quoted(name)} cannot name a split.", "Use letters, digits, '_', '-' and '.'.")
-        return {name: _spooled(own, held, is_only_source, str(name)) for name, own in value.items()}
-    if (stream := as_stream(value)) is None:
+        _check_split_names(value)
+        return {
+            name: _spool_streams(member, conversion, is_only_source=is_only_source, split=str(name))
+            for name, member in value.items()
+        }
+    stream = as_stream(value)
+    if stream is None:
         return value
-    spool, collector = held.spool(is_only_source)
-    spool.label = f"the split {quoted(split)}" if split else spool.label
+    spool, collector = conversion.open_spool(is_only_source=is_only_source)
+    if split:
+        spool.label = f"the split {quoted(split)}"
     drain(stream, collector)
     if not spool.types and not split:
-        raise SourceError("The stream has no rows.", "An iterator can be read only once." * (stream is value))
+        hint = "An iterator can be read only once." if stream is value else ""
+        raise SourceError("The stream has no rows.", hint)
     return spool
+
+
+def _check_split_names(names: Iterable[object]) -> None:
+    for name in names:
+        if not SPLIT_NAME.fullmatch(str(name)):
+            raise UsageError(f"{quoted(name)} cannot name a split.", "Use letters, digits, '_', '-' and '.'.")

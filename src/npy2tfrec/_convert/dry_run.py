@@ -1,7 +1,7 @@
 """A dry run: what converting would detect and store, going by the first chunk of the sources."""
 
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -14,27 +14,37 @@ from .._sources.formats.tfrecord.description import feature_description
 from .._sources.formats.tfrecord.source import tfrecord_files
 from .._sources.opening.named import parse_sources
 from .._sources.scan import PieceTooLarge
+from .._sources.source import Source
 from .._writer.encoding.encoder import ChunkEncoder, Encoded
 from .._writer.manifest.run_record import notes_of
 from .._writer.splitting.splitter import Placement, Splitter
 from .inference.inference import Inference
-from .runners.chunks import Chunk, Resources, map_chunks
-from .runners.local import LocalRunner
-from .steps.inheritance import open_selected
+from .runners.chunks import ONE_THREAD, Chunk, map_chunks
+from .runners.local import LocalRunner, no_progress
+from .steps.opening import open_and_select
+
+# A dry run puts all rows in one split, which needs no name.
+_ONLY_SPLIT = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class DryRun:
+    """What a conversion would make of some sources."""
+
+    #: What was detected of each source.
     sources: list[dict[str, Any]]
     features: tuple[Feature, ...]
     labels: tuple[str, ...]
     ids: tuple[str, ...]
+    #: The notes, as the command line shows them.
     notes: list[str]
     #: The first rows, and how many those are.
     head: dict[str, Column]
     rows_read: int
+    #: The number of all rows, and whether that is known and not estimated.
     rows: int
     rows_are_exact: bool
+    #: Roughly the size of all rows as records.
     output_bytes: int
     #: The options that would fix what was detected.
     options: dict[str, Any]
@@ -42,43 +52,73 @@ class DryRun:
     feature_description: str | None
 
 
+@dataclass(frozen=True)
+class _FirstChunk:
+    """A source's first chunk, as columns and as records."""
+
+    columns: dict[str, Column]
+    encoded: Encoded
+    source_bytes: float
+    is_only_chunk: bool
+
+
 def try_conversion(sources: Any, options: Options) -> DryRun:
-    base, runner = None if options.like is None else read_manifest(options.like), LocalRunner(options)
-    inputs, selection, options = open_selected(parse_sources(sources), options, base, None, runner)
-    source, splitter = inputs.source, Splitter(default="")
-    inference = Inference(source, selection, splitter, options, runner, lambda *_: None, None)
+    """Convert the first chunk of the sources in memory, and return what it tells of the whole."""
+    base = None if options.like is None else read_manifest(options.like)
+    runner = LocalRunner(options)
+    opened = open_and_select(parse_sources(sources), options, base, None, runner)
+    source = opened.source
+    splitter = Splitter(default=_ONLY_SPLIT)
+    inference = Inference(source, opened.selection, splitter, opened.options, runner, no_progress, journal=None)
     try:
         inference.begin()
     except PieceTooLarge:
-        inference.scan = replace(inference.scan, measure_rows=True)
+        inference.measure_rows()
         inference.begin()
     schema = inference.schema
-    encoder = ChunkEncoder(schema, splitter, measure=False)
+
+    first_chunk = _convert_first_chunk(source, inference)
+    records = first_chunk.encoded.records[_ONLY_SPLIT]
+    totals = first_chunk.encoded.totals
+    chunk_rows = inference.chunk_rows()
+    if chunk_rows:
+        rows = sum(chunk_rows)
+    elif first_chunk.is_only_chunk:
+        rows = len(records)
+    else:
+        chunks_in_source = source.size_bytes / max(1, first_chunk.source_bytes)
+        rows = round(len(records) * chunks_in_source)
+
+    report = source.report(inference.columns, totals.remarks)
+    return DryRun(
+        sources=report.detected,
+        features=schema.features,
+        labels=schema.labels,
+        ids=schema.ids,
+        notes=[note.with_flags for note in report.notes + notes_of(schema, totals)],
+        head=first_chunk.columns,
+        rows_read=len(records),
+        rows=rows,
+        rows_are_exact=bool(chunk_rows) or first_chunk.is_only_chunk,
+        output_bytes=len(records.data) * rows // len(records),
+        options={name: value for name, value in report.options.items() if value is not None},
+        feature_description=feature_description(tfrecord_files(source), opened.options),
+    )
+
+
+def _convert_first_chunk(source: Source, inference: Inference) -> _FirstChunk:
+    """Return the first chunk, converted. Refuse a source in which it has no rows."""
+    encoder = ChunkEncoder(inference.schema, inference.splitter, measure=False)
 
     def convert(chunk: Chunk) -> tuple[dict[str, Column], Encoded]:
         batches = [batch.without_masked_rows() for batch in chunk.read(inference.columns)]
         return encoder.columns(batches), encoder(0, batches, Placement())
 
-    with closing(inference.chunks()) as chunks:  # type: ignore[type-var]
-        first = list(map_chunks(convert, islice(chunks, 1), Resources(1, 0)))
-        is_whole = next(chunks, None) is None
-    if not first or not first[0][1][0]:
-        raise SourceError(f"{source.label} has no rows.")
-    source_bytes, (head, encoded) = first[0]
-    records, known = encoded.records[""], inference.chunk_rows()
-    rows = sum(known) if known else round(len(records) * (1 if is_whole else source.size_bytes / max(1, source_bytes)))
-    report = source.report(inference.columns, encoded.totals.remarks)
-    return DryRun(
-        report.detected,
-        schema.features,
-        schema.labels,
-        schema.ids,
-        [note.with_flags for note in report.notes + notes_of(schema, encoded.totals)],
-        head,
-        len(records),
-        rows,
-        bool(known) or is_whole,
-        len(records.data) * rows // len(records),
-        {name: value for name, value in report.options.items() if value is not None},
-        feature_description(tfrecord_files(source), options),
-    )
+    with closing(inference.chunks()) as chunks:
+        results = list(map_chunks(convert, islice(chunks, 1), ONE_THREAD))
+        is_only_chunk = next(chunks, None) is None
+    if results:
+        [(source_bytes, (columns, encoded))] = results
+        if columns:
+            return _FirstChunk(columns, encoded, source_bytes, is_only_chunk)
+    raise SourceError(f"{source.label} has no rows.")

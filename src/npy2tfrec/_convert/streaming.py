@@ -14,7 +14,7 @@ from .._options.convert import Options
 from .._options.keywords import Path, with_options
 from .._sources.opening.named import NamedSource
 from .._storage import locate
-from .steps.conversion import check_local, conversion
+from .steps.conversion import check_runs_locally, open_conversion
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -46,15 +46,19 @@ class Writer:
     """
 
     def __init__(self, output: Path, *, progress: bool = False, **options: "Unpack[ConvertKeywords]") -> None:
-        self._is_open, self._lock = False, threading.RLock()
-        self._process = os.getpid()
-        self._folder, parsed = locate(output), Options.parse(**options)
-        check_local(parsed)
+        self._is_open = False
+        self._lock = threading.RLock()
+        self._process_id = os.getpid()
+        self._folder = locate(output)
+        parsed_options = Options.parse(**options)
+        check_runs_locally(parsed_options)
         self._manifest: Manifest | None = None
         self._failure: BaseException | None = None
         with ExitStack() as closers:
-            self._conversion = closers.enter_context(conversion(self._folder, parsed, progress_bar(progress)))
-            self._spool, self._collector = self._conversion.spool(is_only_source=True)
+            conversion = open_conversion(self._folder, parsed_options, progress_bar(progress))
+            self._conversion = closers.enter_context(conversion)
+            self._spool, self._collector = self._conversion.open_spool(is_only_source=True)
+            # Nothing has failed, so the folder stays claimed until the writer commits or is abandoned.
             self._closers = closers.pop_all()
         self._is_open = True
 
@@ -69,7 +73,7 @@ class Writer:
             SourceError: A value cannot join its column. Rows are checked in groups, so a later call may
                 raise it. It names the row and the key.
         """
-        self._attempt(self._collector.add_row, row)
+        self._run_step(self._collector.add_row, row)
 
     def write_batch(self, batch: Any) -> None:
         """Add many rows. Their buffers may be reused afterwards.
@@ -81,7 +85,7 @@ class Writer:
         Raises:
             SourceError: The values differ in their number of rows, or one cannot join its column.
         """
-        self._attempt(self._collector.add_batch, batch)
+        self._run_step(self._collector.add_batch, batch)
 
     def close(self) -> Manifest:
         """Convert the rows and commit the dataset. A second call only returns the manifest again.
@@ -92,7 +96,7 @@ class Writer:
         self._check_process()
         with self._lock:
             if self._manifest is None:
-                self._attempt(self._commit)
+                self._run_step(self._commit)
             return self.manifest
 
     def _commit(self) -> None:
@@ -105,8 +109,8 @@ class Writer:
         self._is_open = False
         self._closers.close()
 
-    def _attempt(self, step: Callable[..., None], *arguments: Any) -> None:
-        """A step that fails may have taken some of its rows, so the first failure ends the writer."""
+    def _run_step(self, step: Callable[..., None], *arguments: Any) -> None:
+        """Run a step under the lock. One that fails may have taken some of its rows, so it ends the writer."""
         self._check_process()
         with self._lock:
             if self._failure is not None:
@@ -123,7 +127,7 @@ class Writer:
 
     @property
     def _is_forked(self) -> bool:
-        return os.getpid() != self._process
+        return os.getpid() != self._process_id
 
     def _check_process(self) -> None:
         if self._is_forked:
@@ -136,11 +140,14 @@ class Writer:
         )
 
     def __reduce__(self) -> NoReturn:
+        """Refuse to be pickled, which is how a writer would be sent to another process."""
         raise self._other_process_error()
 
     def _abandon(self, error: BaseException) -> None:
+        """Give up the rows and the folder, cleaning up as after this error in a `with` block."""
         if self._is_open:
-            self._is_open, self._failure = False, error
+            self._is_open = False
+            self._failure = error
             self._closers.__exit__(type(error), error, error.__traceback__)
 
     @property
@@ -163,9 +170,15 @@ class Writer:
                 self._abandon(error)
 
     def __del__(self) -> None:
-        if getattr(self, "_is_open", False) and not self._is_forked:
+        is_open = getattr(self, "_is_open", False)  # A call with the wrong arguments never gets into __init__.
+        if is_open and not self._is_forked:
             Note(f"{self!r} was never closed, so its rows are lost.").warn(stacklevel=2)
 
     def __repr__(self) -> str:
-        state = "open" if self._is_open else "failed" if self._manifest is None else "committed"
+        if self._is_open:
+            state = "open"
+        elif self._manifest is None:
+            state = "failed"
+        else:
+            state = "committed"
         return f"<Writer {str(self._folder)!r}: {counted(self._collector.rows, 'row')}, {state}>"

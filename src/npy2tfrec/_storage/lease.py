@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from .._errors import StorageError
+from .._errors import StorageError, wording_of
 from .location import Entry, Location
 from .retries import briefly
 from .system import is_running
@@ -46,7 +46,7 @@ def _claim_folder(folder: Location, claim: Location) -> None:
     try:
         claim.write_bytes(_CLAIM_CONTENT)
     except StorageError as error:
-        _, hint = error._message
+        hint = wording_of(error).hint
         raise StorageError(f"Cannot write to {folder}: {error._cause}.", hint) from error
 
     claims = {entry.location.name: entry for entry in folder.entries() if _CLAIM_NAME.fullmatch(entry.location.name)}

@@ -2,30 +2,57 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import count
 
 from ..._writer.journal import Journal
 
-_COUNTS_PER_NOTE = 100_000
+_COUNTS_PER_ENTRY = 100_000
+
+#: A number of rows for the name of each class.
+ClassCounts = dict[str, int]
 
 
-def save_class_counts(journal: Journal, chunks: Iterable[dict[str, int]]) -> dict[str, int]:
-    """Returns the rows of each class in all chunks."""
-    totals, waiting, size, notes = Counter[str](), [], 0, 0
+def save_class_counts(journal: Journal, chunks: Iterable[ClassCounts]) -> ClassCounts:
+    """Write the counts of each chunk to the journal, and return their totals."""
+    totals = Counter[str]()
+    entry_number = 0
+    unsaved = []
+    unsaved_size = 0
     for counts in chunks:
         totals.update(counts)
-        waiting.append(counts)
-        if (size := size + len(counts) + 1) >= _COUNTS_PER_NOTE:
-            journal.write(f"classes-{notes}", {"chunks": waiting, "is_last": False}, durable=True)
-            waiting, size, notes = [], 0, notes + 1
-    journal.write(f"classes-{notes}", {"chunks": waiting, "is_last": True}, durable=True)
+        unsaved.append(counts)
+        unsaved_size += len(counts) + 1  # A chunk without rows takes room too.
+        if unsaved_size >= _COUNTS_PER_ENTRY:
+            _write_entry(journal, entry_number, unsaved, is_last=False)
+            entry_number += 1
+            unsaved = []
+            unsaved_size = 0
+    _write_entry(journal, entry_number, unsaved, is_last=True)
     return dict(totals)
 
 
-def rows_before_each_chunk(journal: Journal) -> Iterator[dict[str, int]]:
-    """For each chunk in turn: how many rows of each of its classes came before it."""
-    seen, number, is_last = Counter[str](), 0, False
-    while not is_last and (note := journal.read(f"classes-{number}")):
-        for counts in note["chunks"]:
-            yield {name: seen[name] for name in counts}
-            seen.update(counts)
-        number, is_last = number + 1, note["is_last"]
+def rows_before_each_chunk(journal: Journal) -> Iterator[ClassCounts]:
+    """Yield, for each chunk in turn, how many rows of each of its classes came before it."""
+    rows_so_far = Counter[str]()
+    for counts in _saved_counts(journal):
+        yield {name: rows_so_far[name] for name in counts}
+        rows_so_far.update(counts)
+
+
+def _entry_name(number: int) -> str:
+    return f"classes-{number}"
+
+
+def _write_entry(journal: Journal, number: int, chunks: list[ClassCounts], *, is_last: bool) -> None:
+    journal.write(_entry_name(number), {"chunks": chunks, "is_last": is_last}, durable=True)
+
+
+def _saved_counts(journal: Journal) -> Iterator[ClassCounts]:
+    """Yield the counts of each chunk. Entries after the one that is marked last are left from an earlier survey."""
+    for number in count():
+        entry = journal.read(_entry_name(number))
+        if not entry:
+            return
+        yield from entry["chunks"]
+        if entry["is_last"]:
+            return

@@ -29,39 +29,44 @@ def existing_keys(dataset: Manifest, needs: Needs, series: str | None) -> Iterat
         with closing(scan(ShardStore(dataset, split), columns_needed(needs, series))) as pieces:
             for columns in pieces:
                 rows = len(next(iter(columns.values())))
-                yield rows / all_rows, keys_of_columns(([split], np.zeros(rows, np.int8)), columns, needs, series)
+                all_in_this_split = ([split], np.zeros(rows, np.int8))
+                yield rows / all_rows, keys_of_columns(all_in_this_split, columns, needs, series)
 
 
 @dataclass(frozen=True)
 class KeyReader:
-    """Reads the keys of a chunk's rows, on any thread or worker."""
+    """A function that reads the keys of a chunk's rows, on any thread or worker."""
 
     encoder: ChunkEncoder
     needs: Needs
     #: How to read each column.
     columns: WantedColumns
-    #: Whether images must be shrunk first, to be compared with stored ones.
-    shrinks_images: bool
+    #: Whether media must be resized as for storing, to be compared with files that are stored.
+    resizes_media: bool
 
     def __call__(self, chunk: Chunk) -> tuple[PieceKeys | None, np.ndarray]:
-        """Return the keys, if the chunk has rows, and the places among them where rows were dropped."""
-        given = chunk.read(self._wanted())
-        batches = [batch.without_masked_rows() for batch in given]
+        """Return the keys, if the chunk has rows, and the positions among them where rows were dropped."""
+        source_batches = chunk.read(self._wanted_columns())
+        batches = [batch.without_masked_rows() for batch in source_batches]
         batches = [batch for batch in batches if batch.rows]
-        return self._keys(batches) if batches else None, break_positions(given)
+        keys = self._keys(batches) if batches else None
+        return keys, break_positions(source_batches)
 
     @property
     def _reads_whole_rows(self) -> bool:
         return bool(self.needs.identity or self.needs.whole_row)
 
-    def _wanted(self) -> WantedColumns:
-        names = set(self.columns)
-        if not self._reads_whole_rows:
+    def _wanted_columns(self) -> WantedColumns:
+        """Return what to ask the sources for."""
+        if self._reads_whole_rows:
+            names = set(self.columns)
+        else:
             names = columns_needed(self.needs, self.encoder.schema.series).union(self.encoder.splitter.columns)
-        as_is = not self.shrinks_images
-        return {name: hints._replace(as_is=as_is) for name, hints in self.columns.items() if name in names}
+        as_is = not self.resizes_media
+        return {name: read_as._replace(as_is=as_is) for name, read_as in self.columns.items() if name in names}
 
-    def _columns(self, batches: Sequence[Batch]) -> dict[str, Column]:
+    def _key_columns(self, batches: Sequence[Batch]) -> dict[str, Column]:
+        """Return the columns that keys are made of, in the types that they are stored in."""
         schema = self.encoder.schema
         columns = self.encoder.columns(batches) if self._reads_whole_rows else {}
         for name in columns_needed(self.needs, schema.series) - columns.keys():
@@ -69,17 +74,19 @@ class KeyReader:
         return columns
 
     def _keys(self, batches: Sequence[Batch]) -> PieceKeys:
-        schema, splitter = self.encoder.schema, self.encoder.splitter
+        """Return the keys that the plan needs, and those by which the splitter draws."""
+        schema = self.encoder.schema
+        splitter = self.encoder.splitter
         rows = sum(batch.rows for batch in batches)
         split_columns = self.encoder.split_columns(batches)
         with explaining_split_names(splitter, batches):
             places = splitter.named_places(split_columns, rows)
-        keys = keys_of_columns(places, self._columns(batches), self.needs, schema.series)
-        key = split_columns[splitter.key] if splitter.key else None
+        keys = keys_of_columns(places, self._key_columns(batches), self.needs, schema.series)
+        split_key = split_columns[splitter.key] if splitter.key else None
         if splitter.needs_counts:
-            keys.named[CLASS] = classes_of(key, rows)
-        elif key is not None and self.encoder.key_type:
-            keys.numbers[HASHED_PLACE] = splitter.draw_groups(key, self.encoder.key_type)
+            keys.named[CLASS] = classes_of(split_key, rows)
+        elif split_key is not None and self.encoder.key_type:
+            keys.numbers[HASHED_PLACE] = splitter.draw_groups(split_key, self.encoder.key_type)
         if schema.time:
             _check_times_are_known(keys.numbers[time_key(schema.time)], schema.time, batches)
         return keys
@@ -88,8 +95,8 @@ class KeyReader:
 def _check_times_are_known(times: np.ndarray, name: str, batches: Sequence[Batch]) -> None:
     is_known = are_known(times)
     if not is_known.all():
+        row_name = locate_row(batches, name, int(is_known.argmin()))
         raise SourceError(
-            f"{locate_row(batches, name, int(is_known.argmin()))}: {quoted(name)} is missing, so {option('time')} "
-            "cannot put the row in order.",
+            f"{row_name}: {quoted(name)} is missing, so {option('time')} cannot put the row in order.",
             "Give the row a time, or remove it.",
         )

@@ -23,37 +23,63 @@ _COPIES_IN_FLIGHT = 3
 
 @dataclass(frozen=True)
 class Chunk:
+    """Consecutive pieces of a source, which are read and encoded together."""
+
+    #: Its position among the source's chunks.
     number: int
     pieces: list[Piece]
     placement: Placement = field(default_factory=Placement)
 
     @property
+    def rows(self) -> int | None:
+        """How many rows it has, or None if only reading can tell."""
+        rows = 0
+        for piece in self.pieces:
+            if piece.rows is None:
+                return None
+            rows += piece.rows
+        return rows
+
+    @property
     def record_bytes(self) -> int:
+        """Roughly its size as records."""
         return sum(piece.record_bytes for piece in self.pieces)
 
     @property
     def source_bytes(self) -> float:
+        """Its share of the source's size, for showing progress."""
         return sum(piece.source_bytes for piece in self.pieces)
 
     def read(self, columns: WantedColumns) -> list[Batch]:
+        """Return a batch for each piece. The pieces must have been fetched."""
         return [piece.read(columns) for piece in self.pieces]
 
 
 @dataclass(frozen=True)
 class Resources:
+    """What one process may use to work on chunks."""
+
     threads: int
     memory_bytes: int
 
 
+#: This is enough to look at a single chunk, since nothing has to be read ahead.
+ONE_THREAD = Resources(threads=1, memory_bytes=0)
+
+
 def chunks_of(source: Source, scan: Scan) -> Generator[Chunk, None, None]:
-    """Small pieces, such as many short files, are taken together."""
-    number, pieces, record_bytes = 0, [], 0
+    """Yield a source's chunks. Small pieces, such as short files, are taken together up to half a piece's size."""
+    number = 0
+    pieces = []
+    record_bytes = 0
     for piece in pieces_of(source, scan):
         pieces.append(piece)
         record_bytes += piece.record_bytes
         if 2 * record_bytes >= scan.piece_bytes:
             yield Chunk(number, pieces)
-            number, pieces, record_bytes = number + 1, [], 0
+            number += 1
+            pieces = []
+            record_bytes = 0
     if pieces:
         yield Chunk(number, pieces)
 
@@ -61,11 +87,19 @@ def chunks_of(source: Source, scan: Scan) -> Generator[Chunk, None, None]:
 def map_chunks(
     function: Callable[[Chunk], Result], chunks: Iterable[Chunk], resources: Resources
 ) -> Generator[tuple[float, Result], None, None]:
-    """Fetches each chunk in order, and applies `function` on threads. Yields its source bytes with each result."""
-    with closing(Fetcher(resources.memory_bytes // 4)) as fetcher:
+    """Fetch the chunks in order, and apply `function` on threads. Yield each chunk's source bytes and its result."""
+    fetcher = Fetcher(resources.memory_bytes // 4)
+
+    def fetch(chunk: Chunk) -> Chunk:
+        return replace(chunk, pieces=[fetcher.fetch(piece) for piece in chunk.pieces])
+
+    def apply(chunk: Chunk) -> tuple[float, Result]:
+        return chunk.source_bytes, function(chunk)
+
+    with closing(fetcher):
         yield from ordered_map(
-            lambda chunk: (chunk.source_bytes, function(chunk)),
-            (replace(chunk, pieces=list(map(fetcher.fetch, chunk.pieces))) for chunk in chunks),
+            apply,
+            (fetch(chunk) for chunk in chunks),
             resources.threads,
             ahead=resources.threads + 1,
             budget_bytes=resources.memory_bytes,

@@ -1,24 +1,23 @@
-"""A conversion's steps as tasks on a Dask cluster."""
+"""Running the steps of a conversion that read the sources, as tasks on a Dask cluster."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ..._errors import Npy2TfrecError, StorageError, UsageError, option, quoted, require
-from ..._format.manifest import Shard
 from ..._options.convert import Options
 from ..._progress import Progress
 from ..._sources.scan import Scan, WantedColumns
 from ..._sources.source import Source
 from ..._version import VERSION
 from ..._writer.totals import Totals
-from ..._writer.writer import Job, TaskWriter, Written
-from .chunks import Chunk, Resources, chunks_of, map_chunks
-from .local import LocalRunner, feed
+from ..._writer.writer import Job, Written
+from .chunks import Chunk, Resources
+from .local import LocalRunner
+from .tasks import call_with_retries, list_chunks, map_task, write_task
 
 Result = TypeVar("Result")
 
@@ -27,155 +26,157 @@ _SHARDS_PER_TASK = 4
 _MAX_TASK_BYTES = 2 << 30
 _QUEUED_TASKS_PER_THREAD = 3
 _CONNECT_TIMEOUT_S = 10
-_ATTEMPTS = 3
 
 
-def _attempts(function: Callable[..., Result], *arguments: Any) -> Result:
-    """Only a fault of the storage may pass. Bad data would be as bad again, so Dask's own retries are not used."""
-    for _ in range(_ATTEMPTS - 1):
-        with suppress(StorageError):
-            return function(*arguments)
-    return function(*arguments)
+class _SubmittedTask(NamedTuple):
+    """The chunks of a task, and Dask's future of its result."""
 
-
-def _check_versions(client: Any) -> None:
-    # Source text, since a function of ours could not be unpickled where the package is missing or is another version.
-    program = "getattr(__import__('npy2tfrec'), '__version__', None)"
-    for worker, found in client.run(eval, program, {}, on_error="return").items():
-        if found != VERSION:
-            theirs = f"npy2tfrec {found}" if isinstance(found, str) else "no npy2tfrec that it can import"
-            raise UsageError(
-                f"The worker {worker} has {theirs}, and this machine has {VERSION}.",
-                "Install the same version on every worker, and start them again.",
-            )
-
-
-def _list_chunks(source: Source, scan: Scan) -> list[Chunk]:
-    """Return all the chunks, without any bytes that were read to find them. Each task reads its own again."""
-    chunks = chunks_of(source, replace(scan, is_preliminary=False))
-    return [replace(chunk, pieces=[replace(piece, data=None) for piece in chunk.pieces]) for chunk in chunks]
-
-
-def _map_task(
-    function: Callable[[Chunk], Result], resources: Resources, chunks: list[Chunk]
-) -> list[tuple[float, Result]]:
-    return list(map_chunks(function, chunks, resources))
-
-
-def _write_task(job: Job, columns: WantedColumns, resources: Resources, chunks: list[Chunk]) -> dict[str, Any]:
-    journal, name = job.journal, f"task-{chunks[0].number}"
-    if not journal.work.entry():
-        raise StorageError(
-            f"A worker cannot see {journal.folder}.", "Write to a bucket, or to a mount that all workers share."
-        )
-    done = journal.read(name)
-    if done and all(journal.is_whole(Shard.from_json(shard)) for own in done["shards"].values() for shard in own):
-        return done
-    writer = TaskWriter(job, chunks[0].number)
-    shards = feed(writer, chunks, columns, resources, lambda *_: None).shards
-    done = {"totals": writer.chunk_totals, "shards": {s: [x.to_json() for x in own] for s, own in shards.items()}}
-    journal.write(name, done)
-    return done
+    chunks: list[Chunk]
+    future: Any
 
 
 class ClusterRunner(LocalRunner):
+    """A runner that leaves all reading and writing to the workers of a Dask `client`."""
+
     def __init__(self, options: Options, client: Any) -> None:
         _check_versions(client)
-        self._client, self._resources = client, Resources(options.workers or 1, options.memory_bytes)
+        self._client = client
+        self._resources = Resources(options.workers or 1, options.memory_bytes)
         self._task_bytes = min(_MAX_TASK_BYTES, _SHARDS_PER_TASK * options.shard_bytes)
-        self._listed: tuple[Scan, list[Chunk]] | None = None
+        # Listing chunks may take a pass over the source, so those of the latest scan are kept.
+        self._listed_scan: Scan | None = None
+        self._listed_chunks: list[Chunk] = []
 
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
-        return self._result(self._submit(function, *arguments))
-
-    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        # Bound beforehand, so that Dask does not search the arguments for keys and futures.
-        return self._client.submit(lambda: _attempts(function, *arguments), key=f"npy2tfrec-{os.urandom(8).hex()}")
-
-    @staticmethod
-    def _result(future: Any) -> Any:
-        try:
-            return future.result()
-        except Npy2TfrecError:
-            raise
-        except Exception as error:
-            raise StorageError(
-                f"The cluster could not finish a task: {type(error).__name__}: {error}",
-                "Check the workers' logs, and that each has this version of npy2tfrec.",
-            ) from error
+        return _result_of(self._submit(function, *arguments))
 
     def chunks(self, source: Source, scan: Scan) -> Iterable[Chunk]:
-        if self._listed is None or self._listed[0] != scan:
-            self._listed = scan, self.call(_list_chunks, source, scan)
-        return self._listed[1]
-
-    def _tasks(self, chunks: Iterable[Chunk]) -> Iterator[list[Chunk]]:
-        task: list[Chunk] = []
-        record_bytes = 0
-        for chunk in chunks:
-            if record_bytes >= self._task_bytes and not chunk.pieces[0].follows:
-                yield task
-                task, record_bytes = [], 0
-            task.append(chunk)
-            record_bytes += chunk.record_bytes
-        if task:
-            yield task
-
-    def _map(self, function: Callable[..., Result], chunks: Iterable[Chunk]) -> Iterator[tuple[list[Chunk], Result]]:
-        pending: deque[tuple[list[Chunk], Any]] = deque()
-        try:
-            for task in self._tasks(chunks):
-                pending.append((task, self._submit(function, self._resources, task)))
-                if len(pending) > _QUEUED_TASKS_PER_THREAD * max(1, sum(self._client.nthreads().values())):
-                    yield pending[0][0], self._result(pending.popleft()[1])
-            while pending:
-                yield pending[0][0], self._result(pending.popleft()[1])
-        except Npy2TfrecError:
-            for _, future in pending:  # A running task cannot be stopped, and would write after the clean-up.
-                with suppress(Exception):
-                    future.result()
-            raise
-        finally:
-            self._client.cancel([future for _, future in pending])
+        if scan != self._listed_scan:
+            self._listed_chunks = self.call(list_chunks, source, scan)
+            self._listed_scan = scan
+        return self._listed_chunks
 
     def map(
         self, function: Callable[[Chunk], Result], chunks: Iterable[Chunk]
     ) -> Generator[tuple[float, Result], None, None]:
-        for _, results in self._map(partial(_map_task, function), chunks):
+        for _, results in self._run_tasks(partial(map_task, function), chunks):
             yield from results
 
     def write(
         self, job: Job, chunks: Iterable[Chunk], columns: WantedColumns, source_bytes: int, progress: Progress
     ) -> Written:
+        schema = job.encoder.schema
         if job.reorders:
             raise UsageError(
-                f"The rows are not in the order of {quoted(job.encoder.schema.time)}, and a cluster cannot sort them.",
+                f"The rows are not in the order of {quoted(schema.time)}, and a cluster cannot sort them.",
                 f"Leave out {option('scheduler')}.",
             )
-        written, schema = Written({}, Totals()), job.encoder.schema
-        for task, done in self._map(partial(_write_task, job, columns), chunks):
-            for added in done["totals"]:
-                written.totals.merge(Totals.from_json(added, schema), schema)
-            for split, shards in done["shards"].items():
-                written.shards.setdefault(split, []).extend(map(Shard.from_json, shards))
-            progress("Converting", sum(chunk.source_bytes for chunk in task))
+        written = Written({}, Totals())
+        for task_chunks, result in self._run_tasks(partial(write_task, job, columns), chunks):
+            for totals in result.chunk_totals:
+                written.totals.merge(Totals.from_json(totals, schema), schema)
+            for split, shards in result.shards.items():
+                written.shards.setdefault(split, []).extend(shards)
+            progress("Converting", sum(chunk.source_bytes for chunk in task_chunks))
         return written
+
+    def _run_tasks(
+        self, task: Callable[[Resources, list[Chunk]], Result], chunks: Iterable[Chunk]
+    ) -> Iterator[tuple[list[Chunk], Result]]:
+        """Run a task on each group of chunks, a bounded number ahead. Yield each group and its result, in order."""
+        pending: deque[_SubmittedTask] = deque()
+
+        def finish_oldest() -> tuple[list[Chunk], Result]:
+            oldest = pending.popleft()
+            return oldest.chunks, _result_of(oldest.future)
+
+        try:
+            for group in self._group_into_tasks(chunks):
+                pending.append(_SubmittedTask(group, self._submit(task, self._resources, group)))
+                if len(pending) > self._queue_length():
+                    yield finish_oldest()
+            while pending:
+                yield finish_oldest()
+        except Npy2TfrecError:
+            for submitted in pending:  # A running task cannot be stopped, and would write after the clean-up.
+                with suppress(Exception):
+                    submitted.future.result()
+            raise
+        finally:
+            self._client.cancel([submitted.future for submitted in pending])
+
+    def _group_into_tasks(self, chunks: Iterable[Chunk]) -> Iterator[list[Chunk]]:
+        """Yield the chunks of each task. One that can be reached only through the chunk before it stays with that."""
+        group: list[Chunk] = []
+        record_bytes = 0
+        for chunk in chunks:
+            if record_bytes >= self._task_bytes and not chunk.pieces[0].follows:
+                yield group
+                group = []
+                record_bytes = 0
+            group.append(chunk)
+            record_bytes += chunk.record_bytes
+        if group:
+            yield group
+
+    def _queue_length(self) -> int:
+        """Return how many tasks may be pending. The cluster is asked each time, since it may grow or shrink."""
+        threads = sum(self._client.nthreads().values())
+        return _QUEUED_TASKS_PER_THREAD * max(1, threads)
+
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Start a call on some worker, and return its future."""
+        key = f"npy2tfrec-{os.urandom(8).hex()}"
+        # The arguments are bound beforehand, so that Dask does not search them for keys and futures.
+        return self._client.submit(lambda: call_with_retries(function, *arguments), key=key)
+
+
+def _result_of(future: Any) -> Any:
+    """Wait for a task's result. Raise any failure that is not one of our errors as a StorageError."""
+    try:
+        return future.result()
+    except Npy2TfrecError:
+        raise
+    except Exception as error:
+        raise StorageError(
+            f"The cluster could not finish a task: {type(error).__name__}: {error}",
+            "Check the workers' logs, and that each has this version of npy2tfrec.",
+        ) from error
+
+
+def _check_versions(client: Any) -> None:
+    """Refuse a cluster unless every worker has this version of the package."""
+    # This is source text, since a function of ours could not be unpickled where the package is missing or differs.
+    program = "getattr(__import__('npy2tfrec'), '__version__', None)"
+    for worker, version in client.run(eval, program, {}, on_error="return").items():
+        if version != VERSION:
+            installed = f"npy2tfrec {version}" if isinstance(version, str) else "no npy2tfrec that it can import"
+            raise UsageError(
+                f"The worker {worker} has {installed}, and this machine has {VERSION}.",
+                "Install the same version on every worker, and start them again.",
+            )
 
 
 @contextmanager
 def cluster_runner(options: Options) -> Iterator[ClusterRunner]:
-    if hasattr(options.scheduler, "submit"):
+    """Give a runner for the cluster that the options name. A client that the user passed is left open."""
+    is_client = hasattr(options.scheduler, "submit")
+    if is_client:
         yield ClusterRunner(options, options.scheduler)
-        return
-    address = getattr(options.scheduler, "scheduler_address", options.scheduler)
+    else:
+        with _connect(options.scheduler) as client:
+            yield ClusterRunner(options, client)
+
+
+def _connect(scheduler: Any) -> Any:
+    """Return a Dask client for a cluster object or an address."""
+    address = getattr(scheduler, "scheduler_address", scheduler)
     if not isinstance(address, str) or not address:
         raise UsageError(f"{option('scheduler')} must be an address or a Dask Client, not {address!r}.")
     distributed = require("distributed", "dask", option("scheduler"))
     try:
-        client = distributed.Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
+        return distributed.Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise StorageError(
             f"Cannot reach a Dask scheduler at {quoted(address)}: {error}.", "Check the address, as in tcp://host:8786."
         ) from None
-    with client:
-        yield ClusterRunner(options, client)

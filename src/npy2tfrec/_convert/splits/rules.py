@@ -1,6 +1,7 @@
-"""Following the split rule of the datasets that a run appends to, is like, or reads, and the rule that it leaves."""
+"""Following the split rule of the datasets that a run appends to, is like, or reads."""
 
 from dataclasses import replace
+from typing import Any
 
 from ..._errors import UsageError, listed, option, quoted
 from ..._format.manifest import Manifest
@@ -9,9 +10,11 @@ from ..._options.allow import Check
 from ..._options.convert import Options
 from ..._sources.source import Source
 from ..._store.shards.adjacency import how_scattered
-from ..columns.selection import redrawn_splits
+from .split_columns import redrawn_splits
 
 _IGNORE_THE_RULE = f"To ignore how it was split, use {Check.SPLIT_RULE.override}."
+#: What could come of breaking a rule, by its method.
+_HARMS = {"group": "leak groups", "ordered": "mix the past with the future", "stratified": "unbalance its classes"}
 
 
 def binding_rule(dataset: Manifest | None, options: Options) -> SplitRule | None:
@@ -22,140 +25,145 @@ def binding_rule(dataset: Manifest | None, options: Options) -> SplitRule | None
     return rule
 
 
-def _rule_options(rule: SplitRule) -> dict[str, object]:
-    """Return the option that asks for a binding rule."""
-    if rule.method == "ordered":
-        return {"ordered": True}
-    return {"group" if rule.method == "group" else "stratify": rule.key}
-
-
-def _asked_options(options: Options) -> dict[str, object]:
-    return {name: getattr(options, name) for name in ("group", "stratify", "ordered") if getattr(options, name)}
-
-
-def _was_split_with(dataset: Manifest, rule: SplitRule) -> str:
-    [(name, value)] = _rule_options(rule).items()
-    return f"{dataset._folder} was split with {option(name, value)}"
-
-
-def _in_another_way(dataset: Manifest, rule: SplitRule, asked: str) -> UsageError:
-    harm = {"group": "leak groups", "ordered": "mix the past with the future", "stratified": "unbalance its classes"}
-    return UsageError(
-        f"{_was_split_with(dataset, rule)}, and another {asked} could {harm[rule.method]}.",
-        f"Leave out {asked} to split as before. {_IGNORE_THE_RULE}",
-    )
-
-
-def follow_rule(options: Options, dataset: Manifest) -> Options:
-    """Return the options with the rule of a dataset that this run appends to, is like, or reads."""
-    rule = binding_rule(dataset, options)
-    if rule is None or not options.has_shares:
-        return options
-    asked = _asked_options(options)
-    if asked and asked != _rule_options(rule):
-        raise _in_another_way(dataset, rule, option(next(iter(asked))))
-    return replace(options, **_rule_options(rule))  # type: ignore[arg-type]
-
-
 def follow_rule_of_base(options: Options, base: Manifest) -> Options:
-    """As `follow_rule`. New rows join their groups only if they are drawn with the same seed and shares."""
-    options = follow_rule(options, base)
+    """Return the options with the rule of the dataset that this run appends to, or is to be like."""
+    options = _follow_rule(options, base)
     rule = binding_rule(base, options)
     if rule is None or rule.method != "group" or not options.has_shares:
         return options
-    if options.append and options.seed not in (None, rule.seed):
-        raise _in_another_way(base, rule, option("seed"))
-    if options.append and list(options.split or ()) != list(rule.shares.items()):
-        shares = option("folds", len(base._profile.folds)) if base._profile.has_folds else option("split", rule.shares)
-        raise UsageError(
-            f"{_was_split_with(base, rule)}, and other shares could leak groups.",
-            f"Repeat its {shares}, or name one split. {_IGNORE_THE_RULE}",
-        )
-    return options if options.seed is not None else replace(options, seed=rule.seed or None)
-
-
-def follow_rules_of_sources(options: Options, source: Source, base: Manifest | None) -> Options:
-    """Return the options with the rules of the datasets among the sources, once the sources can keep them all."""
-    for dataset in source.datasets:
-        rule = binding_rule(dataset, options)
-        if rule and options.split_column:
-            raise _in_another_way(dataset, rule, option("split_column"))
-        options = follow_rule(options, dataset)
-        if rule and rule.method == "ordered" and options.has_shares:
-            _check_order_is_kept(dataset, rule, source, options)
-    for dataset in [*filter(None, [base]), *source.datasets]:
-        rule = binding_rule(dataset, options)
-        if rule and rule.method != "ordered" and options.has_shares and rule.key not in source.types:
-            raise UsageError(
-                f"{_was_split_with(dataset, rule)}, and {source.label} does not have that column.",
-                f"Convert sources that have it, and keep it with {option('id', rule.key)}. {_IGNORE_THE_RULE}",
-            )
+    if options.append:
+        _check_draws_groups_alike(options, base, rule)
+    if options.seed is None:
+        return replace(options, seed=rule.seed or None)
     return options
 
 
+def _check_draws_groups_alike(options: Options, base: Manifest, rule: SplitRule) -> None:
+    """Refuse another seed or other shares, with which new rows would not join their groups."""
+    if options.seed not in (None, rule.seed):
+        raise _breaks_rule(base, rule, "seed")
+    if list(options.split or ()) == list(rule.shares.items()):
+        return
+    profile = base._profile
+    shares = option("folds", len(profile.folds)) if profile.has_folds else option("split", rule.shares)
+    raise UsageError(
+        f"{_was_split_with(base, rule)}, and other shares could leak groups.",
+        f"Repeat its {shares}, or name one split. {_IGNORE_THE_RULE}",
+    )
+
+
+def follow_rules_of_sources(options: Options, source: Source, base: Manifest | None) -> Options:
+    """Return the options with the rules of the datasets among the sources. Refuse sources that cannot keep a rule."""
+    for dataset in source.datasets:
+        rule = binding_rule(dataset, options)
+        if rule is None:
+            continue
+        if options.split_column:
+            raise _breaks_rule(dataset, rule, "split_column")
+        options = _follow_rule(options, dataset)
+        if rule.method == "ordered" and options.has_shares:
+            _check_order_is_kept(dataset, rule, source, options)
+    if base:
+        _check_source_has_key(base, source, options)
+    for dataset in source.datasets:
+        _check_source_has_key(dataset, source, options)
+    return options
+
+
+def _follow_rule(options: Options, dataset: Manifest) -> Options:
+    """Return the options with the one that asks for a dataset's rule. Refuse one that asks for another."""
+    rule = binding_rule(dataset, options)
+    if rule is None or not options.has_shares:
+        return options
+    keyword, value = _option_for(rule)
+    requested = {name: getattr(options, name) for name in ("group", "stratify", "ordered") if getattr(options, name)}
+    if requested and requested != {keyword: value}:
+        raise _breaks_rule(dataset, rule, next(iter(requested)))
+    return replace(options, **{keyword: value})
+
+
+def _check_source_has_key(dataset: Manifest, source: Source, options: Options) -> None:
+    """Refuse to draw the rows of a source that lacks the groups or classes by which a dataset was split."""
+    rule = binding_rule(dataset, options)
+    if rule is None or rule.method == "ordered" or not options.has_shares:
+        return
+    if rule.key not in source.types:
+        raise UsageError(
+            f"{_was_split_with(dataset, rule)}, and {source.label} does not have that column.",
+            f"Convert sources that have it, and keep it with {option('id', rule.key)}. {_IGNORE_THE_RULE}",
+        )
+
+
 def _check_order_is_kept(dataset: Manifest, rule: SplitRule, source: Source, options: Options) -> None:
-    """The splits that are cut anew must be one stretch of time, and must stay in their order."""
-    earlier = ["train"] if "train" not in rule.shares else []
-    in_time_order = [
-        split for split in dict.fromkeys([*earlier, *rule.shares, *dataset.splits]) if split in dataset.splits
-    ]
+    """Refuse to cut ordered splits anew, unless they are one stretch of time and stay in their order."""
+    in_time_order = _splits_in_time_order(dataset, rule)
     redrawn = set(in_time_order) if options.merges_splits else redrawn_splits(source, options)
     positions = [position for position, split in enumerate(in_time_order) if split in redrawn]
     if not positions:
         return
-    named = [split for split, _ in options.split or () if split in in_time_order]
     is_one_stretch = positions[-1] - positions[0] + 1 == len(positions)
-    if not is_one_stretch or named != sorted(named, key=in_time_order.index):
+    named = [split for split, _ in options.split or () if split in in_time_order]
+    are_named_in_order = named == sorted(named, key=in_time_order.index)
+    if not is_one_stretch or not are_named_in_order:
         raise UsageError(
             f"{_was_split_with(dataset, rule)} into {listed(in_time_order)}, and these shares would change that order.",
             f"Name neighbouring splits, the earliest first. {_IGNORE_THE_RULE}",
         )
-    if not (options.time or dataset.time) and any(how_scattered(dataset, in_time_order[at]) for at in positions):
+    can_be_sorted = options.time or dataset.time
+    if not can_be_sorted and any(how_scattered(dataset, in_time_order[position]) for position in positions):
         raise UsageError(
             f"{_was_split_with(dataset, rule)} and then shuffled, so the order of its rows is lost.",
             f"Name its time column with {option('time')}, or convert the first sources again. {_IGNORE_THE_RULE}",
         )
 
 
-def rule_to_store(drawn: SplitRule | None, source: Source, options: Options, base: Manifest | None) -> SplitRule | None:
-    """Return the dataset's rule after this run. `drawn` is the rule by which the run draws rows, if it draws any."""
-    if base and options.append:
-        return _rule_after_append(drawn, base._split_rule)
-    if drawn:
-        return drawn
-    if options.split_column or Check.SPLIT_RULE in options.allow:
-        return None
-    if base:
-        return base._split_rule and replace(base._split_rule, placed_every_row=False)
-    rules = [dataset._split_rule for dataset in source.datasets]
-    known = sorted(filter(None, rules), key=lambda rule: not rule.is_binding)
-    if not known:
-        return None
-    is_unchanged = not options.merges_splits and all(rule == known[0] for rule in rules)
-    return known[0] if is_unchanged else replace(known[0], placed_every_row=False)
-
-
-def _rule_after_append(drawn: SplitRule | None, earlier: SplitRule | None) -> SplitRule | None:
-    """A dataset keeps its rule. One that had none to keep takes the append's."""
-    rule = earlier
-    if earlier is None or (drawn and drawn.is_binding and not earlier.is_binding):
-        rule = drawn
-    if rule is None or drawn == earlier:
-        return rule
-    return replace(rule, placed_every_row=False)
+def _splits_in_time_order(dataset: Manifest, rule: SplitRule) -> list[str]:
+    """Return an ordered dataset's splits, the earliest first. Of those that the rule did not cut, train is first."""
+    names = [*rule.shares, *dataset.splits]
+    if "train" not in rule.shares:
+        names.insert(0, "train")
+    return [name for name in dict.fromkeys(names) if name in dataset.splits]
 
 
 def must_compare_groups(rule: SplitRule | None, draws: bool, source: Source, options: Options) -> bool:
-    """Whether this run could put a group in two splits, since it does not place all rows by their keys' hash."""
+    """Whether this run could put a group in two splits, since it does not place all rows by their keys' hash.
+
+    `rule` is the one that the dataset has after the run, and `draws` is whether the run draws any row's split.
+    """
     if rule is None or rule.method != "group" or rule.placed_every_row or Check.SPLIT_RULE in options.allow:
         return False
-    return draws or options.append or (len(source.datasets) > 1 and not options.merges_splits)
+    joins_datasets = len(source.datasets) > 1 and not options.merges_splits
+    return draws or options.append or joins_datasets
 
 
 def groups_cannot_be_compared(rule: SplitRule, dataset: object) -> UsageError:
+    """Return the error for a dataset that does not store the key of its groups."""
     return UsageError(
         f"{dataset} is split with {option('group', rule.key)} but does not store {quoted(rule.key)}, so these rows "
         "could put a group in two splits.",
         f"Convert all the rows at once, keeping that column with {option('id', rule.key)}. "
         f"If no group is in two splits, use {Check.SPLIT_RULE.override}.",
+    )
+
+
+def _option_for(rule: SplitRule) -> tuple[str, Any]:
+    """Return the keyword and the value of the option that asks for a binding rule."""
+    if rule.method == "ordered":
+        return "ordered", True
+    if rule.method == "group":
+        return "group", rule.key
+    return "stratify", rule.key
+
+
+def _was_split_with(dataset: Manifest, rule: SplitRule) -> str:
+    """Return the start of a message about a dataset's rule."""
+    keyword, value = _option_for(rule)
+    return f"{dataset._folder} was split with {option(keyword, value)}"
+
+
+def _breaks_rule(dataset: Manifest, rule: SplitRule, keyword: str) -> UsageError:
+    """Return the error for an option that would split rows in another way than the dataset's."""
+    return UsageError(
+        f"{_was_split_with(dataset, rule)}, and another {option(keyword)} could {_HARMS[rule.method]}.",
+        f"Leave out {option(keyword)} to split as before. {_IGNORE_THE_RULE}",
     )

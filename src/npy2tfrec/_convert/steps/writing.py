@@ -5,32 +5,30 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ..._columns.evidence import TypeMismatch
-from ..._errors import SourceError, StorageError, option, quoted, several_options, sized
+from ..._errors import SourceError, StorageError, option, sized, wording_of
 from ..._format.manifest import Manifest
-from ..._format.schema import time_columns
 from ..._format.split_rule import SplitRule
-from ..._options.allow import Check
-from ..._options.convert import Options
 from ..._progress import Progress
-from ..._sources.opening.text_times import may_hold_dates, newest_first_column
 from ..._sources.scan import PieceTooLarge, WantedColumns
-from ..._sources.source import Source
 from ..._storage import Location
 from ..._writer.column_plan import Schema
 from ..._writer.encoding.encoder import ChunkEncoder
 from ..._writer.journal import Journal
 from ..._writer.output import Output
 from ..._writer.writer import Job, Written
-from ..columns.selection import Selection
 from ..inference.inference import Inference
+from ..inference.saved import SavedInference
 from ..planning.gather import KeyReader
 from ..planning.needs import Needs, find_needs
 from ..planning.plan import Plan, Planner
 from ..runners.local import LocalRunner
-from ..splits.rules import rule_to_store
 from ..splits.splitter import check_group_unit_is_known, make_splitter
+from ..splits.stored_rule import rule_to_store
+from .newest_first import cannot_cut_in_order, find_newest_first
+from .opening import OpenedSources
 
-_MOST_COLUMNS_TO_PEEK_AT = 32
+#: The entry of the journal that holds a `SavedInference`.
+_INFERENCE_ENTRY = "plan"
 
 
 @dataclass(frozen=True)
@@ -39,8 +37,9 @@ class Outcome:
 
     job: Job
     written: Written
+    #: What the sources were asked for.
     columns: WantedColumns
-    #: It is empty if the rows were placed as they came.
+    #: The plan, which is empty if the rows were placed as they came.
     plan: Plan
     #: The rule that the dataset has after this run.
     rule: SplitRule | None
@@ -49,60 +48,123 @@ class Outcome:
 
 
 class Writing:
-    """The passes over a source that make its shards."""
+    """The passes over a source that make its shards.
+
+    `is_ordered_on_request` is whether the user asked for an ordered split, rather than inheriting one.
+    """
 
     def __init__(
         self,
-        source: Source,
-        selection: Selection,
-        options: Options,
+        opened: OpenedSources,
         base: Manifest | None,
         runner: LocalRunner,
         progress: Progress,
+        *,
         is_ordered_on_request: bool,
     ) -> None:
-        self._source = source
-        self._selection = selection
-        self._options = options
+        self._source = opened.source
+        self._selection = opened.selection
+        self._options = opened.options
         self._base = base
         self._runner = runner
         self._progress = progress
         self._is_ordered_on_request = is_ordered_on_request
-        #: It is checked once for each fresh start, since the shards of an earlier attempt have taken some of it.
+        #: Free space is checked once for each fresh start, since the shards of an earlier attempt have taken some.
         self._must_check_free_space = False
-        self._splitter = make_splitter(source, selection.split_columns, options, base)
+        self._splitter = make_splitter(self._source, self._selection.split_columns, self._options, base)
         rule = self._splitter.rule
         if rule and rule.key and rule.key_type and rule.key_type.is_text:
-            self._selection = replace(selection, key_is_text=source.types[rule.key].feature is None)
+            # A key that was text must be text again, though its cells in these files may all look like numbers.
+            has_no_declared_type = self._source.types[rule.key].feature is None
+            self._selection = replace(self._selection, key_is_text=has_no_declared_type)
 
     def write(self, output: Output, tag: str, scratch_folder: Location) -> Outcome:
-        """A late surprise, in the type of a value or in the size of rows, costs another attempt."""
+        """Write all the shards. A late surprise, in the type of a value or the size of rows, costs another attempt."""
         inference = Inference(
             self._source, self._selection, self._splitter, self._options, self._runner, self._progress, output.journal
         )
-        saved = output.journal.read("plan")
-        prepare: Callable[[], None] = partial(self._begin, inference)
+        infer: Callable[[], None]
+        saved = output.journal.read(_INFERENCE_ENTRY)
         if saved:
-            prepare = partial(inference.restore, saved)
+            infer = partial(inference.restore, SavedInference.from_json(saved))
+        else:
+            infer = partial(self._start_afresh, inference)
         while True:
             try:
-                prepare()
-                output.journal.write("plan", inference.to_json())
+                infer()
+                output.journal.write(_INFERENCE_ENTRY, inference.save().to_json())
                 return self._attempt(inference, Journal(output.folder, inference.stamp), tag, scratch_folder)
             except TypeMismatch as mismatch:
-                if inference.is_surveyed:
-                    raise SourceError(*mismatch._message) from None
-                prepare = inference.survey
+                if inference.is_surveyed:  # No better type is left to find.
+                    raise SourceError(*wording_of(mismatch)) from None
+                infer = inference.survey
             except PieceTooLarge:
-                inference.scan = replace(inference.scan, measure_rows=True)
-                prepare = partial(self._begin, inference)
-            output.journal.write("plan", None)  # It must not outlive the counts of classes that go with it.
+                inference.measure_rows()
+                infer = partial(self._start_afresh, inference)
+            # The saved inference must not outlive the counts of classes that go with it.
+            output.journal.write(_INFERENCE_ENTRY, None)
 
-    def _begin(self, inference: Inference) -> None:
+    def _start_afresh(self, inference: Inference) -> None:
         inference.begin(is_planned=lambda schema: bool(self._needs(schema)))
         self._must_check_free_space = True
 
+    def _needs(self, schema: Schema) -> Needs:
+        """Return what has to be read of all rows before any is written."""
+        rule = rule_to_store(self._splitter.rule, self._source, self._options, self._base)
+        return find_needs(
+            schema,
+            self._splitter,
+            rule,
+            self._source,
+            self._options,
+            self._base,
+            is_ordered_on_request=self._is_ordered_on_request,
+        )
+
+    def _attempt(self, inference: Inference, journal: Journal, tag: str, scratch_folder: Location) -> Outcome:
+        """Write all the shards with the types that have been inferred so far."""
+        options = self._options
+        encoder = ChunkEncoder(inference.schema, inference.splitter, measure=options.stats)
+        check_group_unit_is_known(encoder.key_type, self._source, options, self._base)
+        newest_first = find_newest_first(self._source, inference.schema, options, self._runner)
+        if newest_first and self._splitter.method == "ordered":
+            raise cannot_cut_in_order(newest_first)
+
+        plan = Plan()
+        needs = self._needs(inference.schema)
+        if needs:
+            plan = self._plan(inference, encoder, needs, scratch_folder)
+            encoder = replace(encoder, splitter=replace(self._splitter, planned_splits=plan.splits))
+        if self._must_check_free_space:
+            self._must_check_free_space = False
+            self._check_free_space(inference, journal.folder)
+
+        chunks = plan.with_places(inference.chunks()) if needs else inference.chunks()
+        job = Job(
+            encoder=encoder,
+            journal=journal,
+            tag=tag,
+            shard_bytes=options.shard_bytes,
+            compression=options.compression or "none",
+            shuffle=options.shuffle,
+            seed=options.seed or 0,
+            time_range=plan.time_range,
+        )
+        self._progress("", 0)
+        written = self._runner.write(job, chunks, inference.columns, self._source.size_bytes, self._progress)
+        return Outcome(job, written, inference.columns, plan, self._rule_after(encoder, plan), newest_first)
+
+    def _plan(self, inference: Inference, encoder: ChunkEncoder, needs: Needs, scratch_folder: Location) -> Plan:
+        """Read the keys of all rows, and place each row."""
+        resizes_media = bool(needs.existing and self._options.resize)
+        reader = KeyReader(encoder, needs, inference.columns, resizes_media=resizes_media)
+        self._progress("", 0)
+        chunks = inference.chunks(is_preliminary=True)
+        planner = Planner(reader, self._options, scratch_folder)
+        return planner.plan(self._runner, chunks, self._source.size_bytes, self._progress)
+
     def _check_free_space(self, inference: Inference, folder: Location) -> None:
+        """Refuse to start on shards that cannot fit."""
         needed_bytes = 0 if self._options.drop_duplicates else inference.least_bytes()
         free_bytes = folder.free_bytes()
         if needed_bytes > free_bytes:
@@ -112,57 +174,8 @@ class Writing:
                 f"or try {option('compression', 'gzip')}.",
             )
 
-    def _needs(self, schema: Schema) -> Needs:
-        source, options, base = self._source, self._options, self._base
-        rule = rule_to_store(self._splitter.rule, source, options, base)
-        return find_needs(schema, self._splitter, rule, source, options, base, self._is_ordered_on_request)
-
-    def _attempt(self, inference: Inference, journal: Journal, tag: str, scratch_folder: Location) -> Outcome:
-        options, source_bytes = self._options, self._source.size_bytes
-        encoder = ChunkEncoder(inference.schema, inference.splitter, options.stats)
-        check_group_unit_is_known(encoder.key_type, self._source, options, self._base)
-        newest_first = self._newest_first_column(inference.schema)
-        plan = Plan()
-        needs = self._needs(inference.schema)
-        if needs:
-            reader = KeyReader(
-                encoder, needs, inference.columns, shrinks_images=bool(needs.existing and options.resize)
-            )
-            self._progress("", 0)
-            chunks = inference.chunks(is_preliminary=True)
-            plan = Planner(reader, options, scratch_folder).plan(self._runner, chunks, source_bytes, self._progress)
-            encoder = replace(encoder, splitter=replace(self._splitter, planned_splits=plan.splits))
-        if self._must_check_free_space:
-            self._must_check_free_space = False
-            self._check_free_space(inference, journal.folder)
-        chunks = plan.with_places(inference.chunks()) if needs else inference.chunks()
-        compression = options.compression or "none"
-        job = Job(
-            encoder, journal, tag, options.shard_bytes, compression, options.shuffle, options.seed or 0, plan.time_range
-        )
-        self._progress("", 0)
-        written = self._runner.write(job, chunks, inference.columns, source_bytes, self._progress)
-        return Outcome(job, written, inference.columns, plan, self._rule_after(encoder, plan), newest_first)
-
-    def _newest_first_column(self, schema: Schema) -> str | None:
-        """Stored dates are checked in every row. Without any, the first rows of text and dropped columns may tell."""
-        source, options = self._source, self._options
-        if time_columns(schema.features, schema.time) or Check.TIME_ORDER in options.allow:
-            return None
-        features = {name: source.types[name].feature for name in schema.left_out if not source.types[name].refusal}
-        features |= {name: plan.target for name, plan in schema.columns.items()}
-        names = [name for name, feature in features.items() if may_hold_dates(feature)][:_MOST_COLUMNS_TO_PEEK_AT]
-        name = self._runner.call(newest_first_column, source, names, options.date_format) if names else None
-        name = name or next(filter(None, (dataset._newest_first for dataset in source.datasets)), None)
-        if name and self._splitter.method == "ordered":
-            raise SourceError(
-                f"The dates in {quoted(name)} run backwards, so the oldest rows would be held out.",
-                f"Sort the rows with {several_options(time=name, id=name)}, and do not drop that column. "
-                f"If they are in the right order, use {Check.TIME_ORDER.override}.",
-            )
-        return name
-
     def _rule_after(self, encoder: ChunkEncoder, plan: Plan) -> SplitRule | None:
+        """Return the rule that the dataset has after this run, with all that writing has shown of it."""
         drawn = self._splitter.rule
         if drawn and drawn.method == "group" and not self._splitter.history.is_grouped:
             drawn = replace(drawn, key_type=encoder.key_type)

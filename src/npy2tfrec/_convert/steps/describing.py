@@ -1,0 +1,62 @@
+"""The last step before the commit: describing a run's shards in a manifest."""
+
+from ..._format.manifest import Manifest
+from ..._format.run import Run
+from ..._notes import Note
+from ..._storage import Location
+from ..._writer.manifest.assemble import assemble
+from ..._writer.manifest.lineage import Lineage
+from ..._writer.manifest.run_record import describe_run, describe_sorting, notes_of
+from .empty_splits import check_has_rows, check_no_split_is_empty
+from .opening import OpenedSources
+from .reading_options import reading_options
+from .writing import Outcome
+
+
+def describe_outcome(
+    outcome: Outcome,
+    opened: OpenedSources,
+    base: Manifest | None,
+    folder: Location,
+    run_id: str,
+    *,
+    has_one_source: bool,
+) -> tuple[Manifest, list[Note]]:
+    """Return the manifest to commit, and the run's notes. Refuse a run that would leave a split empty."""
+    source = opened.source
+    options = opened.options
+    encoder = outcome.job.encoder
+    totals = outcome.written.totals
+    report = source.report(outcome.columns, totals.remarks)
+    check_has_rows(source, report, totals)
+    existing_splits = base.splits if base and options.append else ()
+    check_no_split_is_empty(encoder, totals, existing_splits)
+
+    notes = report.notes + outcome.plan.notes + notes_of(encoder.schema, totals)
+    run = describe_run(run_id, report.detected, notes, encoder, totals, options)
+    run.newest_first = outcome.newest_first
+    if outcome.plan.time_range is not None:
+        describe_sorting(run, outcome.plan.dropped_times)
+
+    copied = None
+    if has_one_source and source.datasets and base is None:
+        original = source.datasets[0]
+        _carry_over(run, original, outcome)
+        may_change_rows = options.split or options.merges_splits or options.null or outcome.plan.has_left_out_rows
+        if not may_change_rows:
+            copied = original
+    lineage = Lineage(base, copied, outcome.rule)
+    return assemble(folder, lineage, encoder.schema, outcome.written, run, options), notes
+
+
+def _carry_over(run: Run, original: Manifest, outcome: Outcome) -> None:
+    """Add to a run that converts a dataset again what later appends and windows must know of its first sources."""
+    left_out_before = [name for earlier in original._runs for name in earlier.left_out]
+    run.left_out = list(dict.fromkeys([*left_out_before, *run.left_out]))
+    run.earlier_options = reading_options(original)
+    if outcome.job.encoder.schema.time == original.time and original._dropped_times:
+        run.dropped_times = sorted({*original._dropped_times, *run.dropped_times})
+    is_ordered = outcome.rule is not None and outcome.rule.method == "ordered"
+    stretches = outcome.written.totals.stretches
+    if is_ordered and run.split_by == "column" and stretches and not run.sorted:
+        run.stretches = stretches
