@@ -6,6 +6,9 @@ import numpy as np
 
 Number = TypeVar("Number", int, np.ndarray)
 
+#: Every whole number up to this size is exact in a float64.
+EXACT_IN_FLOAT64 = 2**53
+
 
 def arange(*bounds: Any) -> np.ndarray:
     return np.arange(*bounds, dtype=np.int64)  # noqa: TID251

@@ -4,7 +4,7 @@ import logging
 import warnings
 from dataclasses import dataclass
 
-from ._errors import as_flags, as_keywords, either
+from ._wording import as_flags, as_keywords, either
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from support import convert, files, run, write
 
 import npy2tfrec
 from npy2tfrec import MissingDependencyError, SourceError, UsageError
-from npy2tfrec._errors import as_flags, as_keywords, either, option
+from npy2tfrec._wording import as_flags, as_keywords, either, option
 
 MARKER = re.compile(r"[\ufdd0-\ufdd2]|\\ufdd[0-2]")
 NOTED = "k,v\n" + "".join(f"{n},{n}\n" for n in range(9)) + "9,oops\n"

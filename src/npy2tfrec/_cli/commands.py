@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .._errors import UsageError, counted, sized
+from .._errors import UsageError
 from .._options.convert import COLUMNS, OUTPUT, READING, RESOURCES, SPLITS, Options
 from .._progress import ProgressBar
 from .._version import VERSION
+from .._wording import counted, sized
 from .flags import PATH, SectionedCommand, SectionedOption, conversion_flags
 from .terminal import command_line, notes_shown, say, say_json
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._convert.dry_run import DryRun, try_conversion
-from .._errors import counted, flag_of, sized
 from .._options.convert import Options
+from .._wording import counted, flag_of, sized
 from .terminal import command_line, say, say_json, say_table, say_wrapped
 from .text.detected import say_detected
 from .text.memory import TensorMemory, say_memory

@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from .._errors import flag_of
 from .._options.convert import Options
 from .._options.declaration import Declaration, Flag, declarations
 from .._sources.registry import FORMATS
+from .._wording import flag_of
 
 #: This type only makes a shell complete paths. It checks nothing, since the library says what is wrong with a path.
 PATH = click.Path(readable=False)

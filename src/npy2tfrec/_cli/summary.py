@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from itertools import product
 
-from .._errors import counted, sized
 from .._format.manifest import Manifest
 from .._format.profile.data_profile import DataProfile
+from .._wording import counted, sized
 from .advice.loading import load_line
 from .advice.size import size_advice
 from .terminal import say, say_wrapped, unbreakable

@@ -13,8 +13,9 @@ from typing import Any
 
 import click
 
-from .._errors import Npy2TfrecError, safe, shell_word
+from .._errors import Npy2TfrecError
 from .._storage.system import forward_slashes
+from .._wording import safe, shell_word
 
 _ELLIPSIS = "..."
 _COLUMN_GAP = 2

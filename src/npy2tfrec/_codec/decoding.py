@@ -7,8 +7,8 @@ import numpy as np
 
 from .._columns.buffers import make_strings
 from .._columns.column import Column
-from .._errors import quoted
 from .._format.schema import ITEM_BYTES, Feature
+from .._wording import quoted
 from . import foreign
 from .fields import LENGTH_WIDTH, Field, fields_of, record_bytes_of
 from .parsing import Key, Lists, Parser

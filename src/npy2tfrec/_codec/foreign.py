@@ -4,9 +4,9 @@ import numpy as np
 
 from .._columns.buffers import make_strings
 from .._columns.column import Column
-from .._errors import quoted
 from .._format.schema import Feature, Shape
 from .._native import BYTES_LIST, FLOAT_LIST, INT64_LIST
+from .._wording import quoted
 from . import embedded
 from .parsing import Key, Lists
 

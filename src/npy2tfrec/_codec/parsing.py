@@ -12,9 +12,9 @@ import numpy as np
 
 from .. import _native as native
 from .._columns.buffers import allocate, offsets_of
-from .._errors import quoted
 from .._integers import arange, ceil_div, int64s
 from .._native import address
+from .._wording import quoted
 
 # TensorFlow copies any array that does not start on a cache line.
 _CACHE_LINE_BYTES = 64

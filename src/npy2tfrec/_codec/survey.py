@@ -21,7 +21,7 @@ _MINIMUMS = (*_FIRST_ROWS, "fewest_values", "fewest_steps", "shortest_bytes")
 _KEY_CAPACITIES = (256, 4096, MAX_COLUMNS)
 
 
-class KeyFacts(NamedTuple):
+class KeySummary(NamedTuple):
     """What one key holds in some records. The fields are those of `Facts` in survey.c, in the same order."""
 
     #: The number of rows that have a value.
@@ -44,7 +44,7 @@ class KeyFacts(NamedTuple):
     #: Whether any string is not UTF-8.
     is_binary: int
 
-    def merge(self, other: "KeyFacts") -> "KeyFacts":
+    def merge(self, other: "KeySummary") -> "KeySummary":
         """Return what the key holds in both sets of records together."""
         merged = {}
         for name, first, second in zip(self._fields, self, other, strict=True):
@@ -54,32 +54,32 @@ class KeyFacts(NamedTuple):
                 merged[name] = min(first, second)
             else:
                 merged[name] = max(first, second)
-        return KeyFacts(**merged)
+        return KeySummary(**merged)
 
 
-_FACTS_STRUCT = np.dtype([(name, np.int64) for name in KeyFacts._fields])
+_FACTS_STRUCT = np.dtype([(name, np.int64) for name in KeySummary._fields])
 
 
 @dataclass(frozen=True)
-class Surveyed:
+class KeySurvey:
     """The result of a survey of some records."""
 
     #: What each key holds, by its name and whether it is among the feature lists.
-    keys: dict[tuple[str, bool], KeyFacts]
+    keys: dict[tuple[str, bool], KeySummary]
     #: How many protobuf fields were skipped as no part of an Example.
     unknown_fields: int
 
 
-def survey(records: Records, first_row: int) -> Surveyed:
+def survey(records: Records, first_row: int) -> KeySurvey:
     """Return what the records hold, or raise BadRecord. In the result, their rows are numbered from `first_row`."""
     starts = int64s(records.offsets[:-1])
     for capacity in _KEY_CAPACITIES:
         keys = np.zeros(capacity, native.KEY)
-        facts = _initial_facts(capacity)
+        summary = _initial_summaries(capacity)
         slots = native.empty_slots(capacity)
         table = native.key_table(keys, 0, slots)
         status = native.survey_records(
-            address(records.data), len(records.data), address(starts), len(starts), address(table), address(facts)
+            address(records.data), len(records.data), address(starts), len(starts), address(table), address(summary)
         )
         if status != native.TOO_MANY_KEYS:
             break
@@ -89,28 +89,30 @@ def survey(records: Records, first_row: int) -> Surveyed:
         raise BadRecord(int(table["row"][0]), f"brings the keys past their limit of {MAX_COLUMNS:,}")
 
     for name in _FIRST_ROWS:
-        rows = facts[name]
+        rows = summary[name]
         rows[rows != NEVER] += first_row
     key_count = int(table["count"][0])
-    return Surveyed(_facts_by_key(keys[:key_count], facts[:key_count]), int(table["unknown_fields"][0]))
+    return KeySurvey(_facts_by_key(keys[:key_count], summary[:key_count]), int(table["unknown_fields"][0]))
 
 
-def _initial_facts(key_count: int) -> np.ndarray:
-    facts = np.zeros(key_count, _FACTS_STRUCT)
+def _initial_summaries(key_count: int) -> np.ndarray:
+    summary = np.zeros(key_count, _FACTS_STRUCT)
     for name in _MINIMUMS:
-        facts[name] = NEVER
-    return facts
+        summary[name] = NEVER
+    return summary
 
 
-def _facts_by_key(keys: np.ndarray, facts: np.ndarray) -> dict[tuple[str, bool], KeyFacts]:
+def _facts_by_key(keys: np.ndarray, summary: np.ndarray) -> dict[tuple[str, bool], KeySummary]:
     """Convert the library's structs to Python's values. The keys' names point into the records."""
     facts_by_key = {}
     key_members = keys[["name", "name_bytes", "is_feature_list", "seen"]].tolist()
-    for (name_address, name_bytes, is_feature_list, seen), key_facts in zip(key_members, facts.tolist(), strict=True):
+    for (name_address, name_bytes, is_feature_list, seen), key_summaries in zip(
+        key_members, summary.tolist(), strict=True
+    ):
         try:
             name = ctypes.string_at(name_address, name_bytes).decode()
         except UnicodeDecodeError:
             last_row = seen - 1  # The library counts these from 1.
             raise BadRecord(last_row, "is not an Example") from None
-        facts_by_key[name, bool(is_feature_list)] = KeyFacts(*key_facts)
+        facts_by_key[name, bool(is_feature_list)] = KeySummary(*key_summaries)
     return facts_by_key

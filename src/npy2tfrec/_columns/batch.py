@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .._errors import SourceError, option, quoted
+from .._errors import SourceError
+from .._wording import option, quoted
 from .buffers import to_arrow
 from .column import Column
 from .evidence import InferredType, Types
@@ -16,7 +17,7 @@ from .from_arrow import Unstorable, to_column, with_lengths
 from .nesting import field_leaves, prefixes
 
 #: Counts of what a source met while it read, by file and kind. The source makes notes of them at the end.
-Remarks = Counter[tuple[str, str]]
+NoteCounts = Counter[tuple[str, str]]
 #: The key under which rows without any value are counted. They belong to no one file.
 EMPTY_ROWS = ("", "empty rows")
 
@@ -41,7 +42,7 @@ class Batch:
     rejected: np.ndarray | None = None
     #: An entry of rejects.jsonl for each rejected row.
     rejects: list[dict[str, Any]] = field(default_factory=list)
-    remarks: Remarks = field(default_factory=Counter)
+    note_counts: NoteCounts = field(default_factory=Counter)
     #: If only types were asked for, these are the types of the columns whose values were not needed to tell.
     types: Types = field(default_factory=dict)
     #: A mask of the rows that did not follow the row before them in an earlier conversion's sources.
@@ -110,7 +111,7 @@ class Batch:
             empty=None,
             rejected=None,
             after_break=None,
-            remarks=self.remarks + Counter({EMPTY_ROWS: empty_rows}),
+            note_counts=self.note_counts + Counter({EMPTY_ROWS: empty_rows}),
         )
 
 

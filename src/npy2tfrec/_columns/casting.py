@@ -6,15 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from .._errors import quoted
 from .._format.schema import Feature
+from .._integers import EXACT_IN_FLOAT64
+from .._wording import quoted
 from .buffers import BYTES, TEXT, to_arrow, to_numpy
 from .column import Column
 from .times import numpy_time
 
 _INTEGERS_BY_SIZE = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64")
-# From this size on, float64 cannot tell neighbouring integers apart.
-_FLOAT64_INTEGER_LIMIT = 2**53
 
 # Text must match one of these, after an optional sign, to be a number.
 # Arrow alone would read 0x1F as 31 and 1e999 as infinity, and would refuse +5.
@@ -229,7 +228,7 @@ def _parse_numbers(column: Column, target: Feature) -> Column:
     values = _parse_integers(cells) if target.is_integer else None
     if values is None:
         values = to_numpy(cells.cast(pa.float64()), np.float64)
-        limit = _FLOAT64_INTEGER_LIMIT if target.is_integer else np.inf
+        limit = EXACT_IN_FLOAT64 if target.is_integer else np.inf
         check_numbers(is_not_finite | (np.abs(values) < limit))
     return Column(values.reshape(-1, *column.text_shape), present.lengths).spread(column.valid)
 

@@ -65,7 +65,7 @@ class InferredType:
     #: The type that the column would be stored in. It is None until a typed value has been seen.
     feature: Feature | None = None
     #: Whether any row's value is missing.
-    has_gaps: bool = False
+    has_missing: bool = False
     #: Whether the shape is from an array's header, so that another shape is a mistake and not a ragged axis.
     fixed_shape: bool = False
     #: Whether the name was made up, so that the column may be left out if it stays empty.
@@ -93,7 +93,7 @@ class InferredType:
         common = _common_type(self._feature_given(other), other._feature_given(self), fixed_shape=fixed_shape)
         return InferredType(
             feature=common.feature,
-            has_gaps=self.has_gaps or other.has_gaps,
+            has_missing=self.has_missing or other.has_missing,
             fixed_shape=fixed_shape,
             unnamed=self.unnamed or other.unnamed,
             untyped=common.feature is not None and not self._has_typed_values and not other._has_typed_values,

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from .._errors import option, quoted
 from .._format.schema import ITEM_BYTES, MAX_RANK, Feature, Shape
 from .._notes import Note
+from .._wording import option, quoted
 from .buffers import BYTES, TEXT, string_parts, to_numpy, valid_of
 from .class_labels import class_labels, declared_categories
 from .column import Column
@@ -252,7 +252,7 @@ def with_lengths(inferred: InferredType, column: Column) -> InferredType:
     if feature and feature.is_float and not feature.shape:
         fractions = np.modf(column.values)[0]
         has_fractions = bool((np.abs(fractions) > 0).any())  # Unlike `!= 0`, this is false for NaN.
-    return replace(inferred, feature=feature, has_gaps=column.missing > 0, has_fractions=has_fractions)
+    return replace(inferred, feature=feature, has_missing=column.missing > 0, has_fractions=has_fractions)
 
 
 def _axis_size(lengths: np.ndarray) -> int | None:

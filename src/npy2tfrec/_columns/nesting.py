@@ -48,7 +48,7 @@ def lists_of(values: pa.Array, lengths: np.ndarray, valid: np.ndarray | None = N
     return pa.ListArray.from_arrays(offsets.cast(pa.int32()), values, mask=is_null)
 
 
-def with_gaps(values: pa.Array, valid: np.ndarray | None, is_dense: bool = False) -> pa.Array:
+def with_nulls(values: pa.Array, valid: np.ndarray | None, is_dense: bool = False) -> pa.Array:
     """Return an array that is null where `valid` is false.
 
     If `is_dense`, `values` has an item for every row. Otherwise it has items for the valid rows only.

@@ -5,12 +5,13 @@ import math
 import numpy as np
 import pyarrow as pa
 
-from .._errors import DatasetError, quoted
+from .._errors import DatasetError
 from .._format.schema import Feature
+from .._wording import quoted
 from .buffers import TEXT, bitmap_of, to_arrow
 from .column import Column
 from .from_numpy import from_numpy, tensors_of
-from .nesting import lists_of, with_gaps
+from .nesting import lists_of, with_nulls
 from .times import NOT_A_TIME, numpy_time
 
 _ARROW_UNITS = ("s", "ms", "us", "ns")
@@ -26,7 +27,7 @@ def as_arrow(feature: Feature, column: Column, *, portable: bool = False) -> pa.
     """
     items = _portable_items(feature, column) if portable else _exact_items(feature, column)
     if not column.lengths:
-        return with_gaps(items, column.valid, is_dense=True)
+        return with_nulls(items, column.valid, is_dense=True)
     row_lengths, *inner_lengths = column.lengths
     for lengths in reversed(inner_lengths):
         items = lists_of(items, lengths, large=not portable)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from .._errors import SourceError, UsageError, quoted
+from .._errors import SourceError, UsageError
 from .._format.manifest import Manifest
 from .._format.names import SPLIT_NAME
 from .._options.checks import progress_bar
@@ -15,6 +15,7 @@ from .._sources.arrays.tensors import is_mapping
 from .._sources.memory.iterators import as_stream, drain
 from .._sources.opening.named import NamedSource, parse_sources
 from .._storage import Location, locate
+from .._wording import quoted
 from .steps.conversion import Conversion, check_runs_locally, open_conversion
 
 if TYPE_CHECKING:

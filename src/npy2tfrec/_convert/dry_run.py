@@ -89,7 +89,7 @@ def try_conversion(sources: Any, options: Options) -> DryRun:
         chunks_in_source = source.size_bytes / max(1, first_chunk.source_bytes)
         rows = round(len(records) * chunks_in_source)
 
-    report = source.report(inference.columns, totals.remarks)
+    report = source.report(inference.columns, totals.note_counts)
     return DryRun(
         sources=report.detected,
         features=schema.features,

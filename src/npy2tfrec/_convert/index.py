@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
-from .._columns.batch import Remarks
+from .._columns.batch import NoteCounts
 from .._format.manifest import Manifest
 from .._format.names import INDEX_FOLDER, MANIFEST, SPLIT_COLUMN
 from .._notes import Note
@@ -111,7 +111,7 @@ def _index_files(
         [only_split] = files
         splitter = Splitter(default=only_split)
     encoder = ChunkEncoder(schema, splitter, measure=True)
-    report = source.report({}, Remarks())
+    report = source.report({}, NoteCounts())
     notes = report.notes + notes_of(schema, written.totals)
     run_id = digest(repr(inputs.fingerprint).encode())
     run = describe_run(run_id, report.detected, notes, encoder, written.totals, options)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from .._errors import SourceError, UsageError, counted
+from .._errors import SourceError, UsageError
 from .._format.manifest import Manifest
 from .._notes import Note
 from .._options.checks import progress_bar
@@ -14,6 +14,7 @@ from .._options.convert import Options
 from .._options.keywords import Path, with_options
 from .._sources.opening.named import NamedSource
 from .._storage import locate
+from .._wording import counted
 from .steps.conversion import check_runs_locally, open_conversion
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from contextlib import closing
 from functools import partial
 from typing import Literal
 
-from .._errors import UsageError, option, quoted, suggestion
+from .._errors import UsageError
 from .._format.manifest import Manifest
 from .._format.names import EXPORTS
 from .._format.validation import read_manifest
@@ -13,6 +13,7 @@ from .._options.checks import checked, progress_bar, switch
 from .._options.keywords import Dataset, Path
 from .._progress import ProgressBar
 from .._storage import Location, locate
+from .._wording import option, quoted, suggestion
 from .dali import export_dali
 from .detection import detection_files, export_detection
 from .folder import replacing_export

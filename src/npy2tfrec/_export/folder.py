@@ -9,11 +9,12 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from .._errors import StorageError, UsageError, listed, option
+from .._errors import StorageError, UsageError
 from .._format.names import SPLIT_NAME, is_fold
 from .._sources.discovery.paths import names_below
 from .._sources.discovery.split_names import split_in
 from .._storage import Entry, Location
+from .._wording import listed, option
 from .parquet import is_exported_parquet
 
 _STAGING_FOLDER = ".npy2tfrec-export"
@@ -65,7 +66,7 @@ def _remove_tree(folder: Location) -> None:
     """Remove a staging folder, which has at most one level of subfolders."""
     for entry in folder.entries():
         if entry.is_folder:
-            entry.location.each(lambda file: file.location.remove(), entry.location.entries())
+            entry.location.map_in_parallel(lambda file: file.location.remove(), entry.location.entries())
             entry.location.remove_folder()
         else:
             entry.location.remove()
@@ -127,7 +128,7 @@ def _other_split_files(target: Location, files: Sequence[Location]) -> tuple[lis
 
 def _files_to_replace(target: Location, files: Sequence[Location], *, overwrite: bool) -> list[Location]:
     """Return the files that have the new ones' names, and the rest of the earlier export."""
-    entries = target.each(lambda file: file.entry(), files)
+    entries = target.map_in_parallel(lambda file: file.entry(), files)
     existing = [entry.location for entry in entries if entry]
     exported, unknown = _other_split_files(target, files)
     if not overwrite:
@@ -152,7 +153,7 @@ def _move_into_place(target: Location, staging: Location, replaced: list[Locatio
     if new_sizes:
         sizes = _listed_sizes(target) | new_sizes
         (target / _FILE_LIST).write_bytes(json.dumps(sizes).encode(), staging)
-    target.each(lambda file: file.remove(), replaced)
+    target.map_in_parallel(lambda file: file.remove(), replaced)
     split_folders = {file.parent for file in replaced} - {target}
     for folder in split_folders:
         folder.remove_folder()

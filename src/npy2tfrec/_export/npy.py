@@ -10,15 +10,17 @@ import numpy as np
 from .._columns.buffers import TEXT, as_bytes, string_parts, to_numpy
 from .._columns.column import Column
 from .._columns.times import NOT_A_TIME, numpy_time
-from .._errors import UsageError, listed, option, quoted
+from .._errors import UsageError
 from .._format.manifest import Manifest
 from .._format.schema import Feature
+from .._integers import EXACT_IN_FLOAT64
 from .._notes import Note
 from .._preprocess.fills import filled
 from .._storage import Location
 from .._store.row_store import RowStore
 from .._store.scan import scan
 from .._store.tables import as_given, given_columns
+from .._wording import listed, option, quoted
 from .sink import Sink
 from .splits import ReportBytes, SplitToExport, splits_to_export
 
@@ -26,7 +28,6 @@ from .splits import ReportBytes, SplitToExport, splits_to_export
 _MAX_OPEN_FILES = 128
 # Each string is padded to the longest, so a small piece of text can become a very large array.
 _TEXT_BYTES_AT_ONCE = 16 << 20
-_EXACT_IN_FLOAT64 = 2**53
 # Some system refuses each of these characters in a name, or hides a file for it.
 _UNSAFE_IN_NAME = re.compile(r'[\x00-\x1f"%*/:<>?\\|]|^\.')
 _USE_PARQUET = f"Export with {option('to', 'parquet')}, which keeps it."
@@ -146,5 +147,5 @@ def _arrays(feature: Feature, column: Column, dtype: np.dtype) -> Iterator[np.nd
 def _check_exact_in_float64(feature: Feature, integers: np.ndarray) -> None:
     least = int(integers.min(initial=0))
     greatest = int(integers.max(initial=0))
-    if max(-least, greatest) > _EXACT_IN_FLOAT64:
+    if max(-least, greatest) > EXACT_IN_FLOAT64:
         raise UsageError(f"{quoted(feature.name)} has gaps, and integers that float64 would round.", _USE_PARQUET)

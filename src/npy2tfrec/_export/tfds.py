@@ -6,12 +6,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from .._errors import UsageError, option, quoted
+from .._errors import UsageError
 from .._format.manifest import Manifest, Split
 from .._format.schema import Feature
 from .._notes import Note
 from .._storage import Location
 from .._store.shards.files import ShardFiles
+from .._wording import option, quoted
 from .splits import ReportBytes
 
 _TFDS_FEATURES_MODULE = "tensorflow_datasets.core.features"

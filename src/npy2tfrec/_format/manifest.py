@@ -7,8 +7,9 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any, Literal
 
-from .._errors import UsageError, counted, listed, quoted, sized
+from .._errors import UsageError
 from .._storage import Location
+from .._wording import counted, listed, quoted, sized
 from .names import INDEX_FOLDER, MANIFEST, fold_name, index_name, tag_of
 from .notebook import SplitSize, manifest_html
 from .profile.categories import vocabulary_of

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from typing import NamedTuple
 
-from .._errors import safe, sized
+from .._wording import safe, sized
 from .schema import Feature
 
 _MAX_ROWS = 30

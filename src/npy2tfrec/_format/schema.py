@@ -6,9 +6,9 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from .._errors import listed, quoted, safe
 from .._media.media_type import MediaType
 from .._media.registry import MEDIA_TYPES, media_type_named
+from .._wording import listed, quoted, safe
 
 #: The size of one element of each numeric dtype.
 ITEM_BYTES = {

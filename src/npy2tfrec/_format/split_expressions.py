@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import NamedTuple
 
-from .._errors import UsageError, counted, quoted, suggestion
+from .._errors import UsageError
+from .._wording import counted, quoted, suggestion
 from .names import fold_name
 
 #: A bound is a row number such as -1_000, a percentage such as 12.5%, or nothing.

@@ -4,13 +4,14 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from .._errors import UsageError, quoted, require
+from .._errors import UsageError, require
 from .._loader.cursor import Cursor
 from .._loader.loader import Loader, open_store
 from .._loader.state import position_of, state_of
 from .._options.checks import checked, switch, whole_number
 from .._options.keywords import Dataset, with_options
 from .._options.load import ReadOptions
+from .._wording import quoted
 from .keras.dataset import as_py_dataset
 from .torch.lightning import refused_to_lightning
 

@@ -1,10 +1,11 @@
 """Refusing the ways to load a dataset with folds that would let held-out rows into training."""
 
-from .._errors import UsageError, listed, quoted
+from .._errors import UsageError
 from .._format.split_expressions import split_names
 from .._options.allow import Check
 from .._options.load import ReadOptions
 from .._store.row_store import RowStore
+from .._wording import listed, quoted
 
 
 def check_held_out_rows(store: RowStore, options: ReadOptions) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._columns.items import BatchGroup, ColumnSelection
-from .._errors import UsageError, counted, listed, quoted, require
+from .._errors import UsageError, require
 from .._integers import arange
 from .._options.keywords import Dataset
 from .._options.load import ReadOptions
@@ -23,6 +23,7 @@ from .._preprocess.transform import Context
 from .._store.row_store import Columns, RowStore
 from .._store.scan import scan
 from .._store.tables import record_batches
+from .._wording import counted, listed, quoted
 from .loader import open_store
 
 if TYPE_CHECKING:

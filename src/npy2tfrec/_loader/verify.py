@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from functools import partial
 from glob import has_magic
 
-from .._errors import SourceError, counted, listed
+from .._errors import SourceError
 from .._format.manifest import Manifest
 from .._format.names import INDEX_FOLDER, MANIFEST, index_name, tag_of
 from .._format.validation import is_dataset, read_manifest
@@ -21,6 +21,7 @@ from .._sources.formats.tfrecord.reading import FileDamage, place_in_file, read_
 from .._storage import Entry, Location, locate
 from .._store.shards.verify import Damage, Verification, verify_dataset
 from .._threads import ordered_map, usable_cores
+from .._wording import counted, listed
 
 
 def verify(path: Dataset, workers: int | None = None, *, progress: bool = False) -> Verification:

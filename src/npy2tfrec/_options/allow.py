@@ -3,7 +3,8 @@
 from enum import Enum
 from typing import Any
 
-from .._errors import UsageError, option, quoted, suggestion
+from .._errors import UsageError
+from .._wording import option, quoted, suggestion
 from .values import parse_texts
 
 

@@ -8,8 +8,9 @@ import numbers
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from .._errors import UsageError, either, flag_of
+from .._errors import UsageError
 from .._progress import ProgressBar
+from .._wording import either, flag_of
 
 Value = TypeVar("Value")
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
-from .._errors import UsageError, option, quoted, suggestion
+from .._errors import UsageError
 from .._format.names import MAX_SPLITS, fold_name
+from .._wording import option, quoted, suggestion
 from .allow import Check, parse_allow
 from .checks import checked, positive_number, switch, unchecked, whole_number
 from .declaration import Declaration, Flag, declarations, declare

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal
 
-from .._errors import UsageError, quoted, suggestion
+from .._errors import UsageError
+from .._wording import quoted, suggestion
 from .allow import parse_allow
 from .checks import checked, positive_number, switch, unchecked, whole_number
 from .declaration import Declaration, declarations, declare

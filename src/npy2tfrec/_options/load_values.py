@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from typing import Any
 
-from .._errors import quoted
 from .._storage import locate
+from .._wording import quoted
 from .checks import switch, whole_number
 
 

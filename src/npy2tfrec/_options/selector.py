@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from .._errors import UsageError, option, quoted, suggestion
+from .._errors import UsageError
+from .._wording import option, quoted, suggestion
 
 
 def pattern_matches(pattern: str, column: str) -> bool:

@@ -13,9 +13,10 @@ from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from .._errors import UsageError, either, option, quoted
+from .._errors import UsageError
 from .._format.names import SPLIT_NAME
 from .._format.schema import DTYPES, ITEM_BYTES, MAX_RANK, MAX_RECORD_BYTES, NO_CHANNELS, Shape
+from .._wording import either, option, quoted
 from .checks import strict_bool
 
 _SHARES_EXAMPLE = either("train=0.8,val=0.2", '{"train": 0.8, "val": 0.2}')

@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from .._errors import UsageError, listed, option, quoted
+from .._errors import UsageError
 from .._format.profile.categories import new_categories, owns_vocabulary, respellings, values_to_encode
 from .._format.profile.data_profile import DataProfile
 from .._format.schema import Feature
 from .._format.statistics import MAX_DISTINCT, Statistics
 from .._options.allow import Check
 from .._options.load import ReadOptions
+from .._wording import listed, option, quoted
 
 # This matches a number as people write one, perhaps with a currency, a percent sign or brackets for a minus.
 _NUMBER = re.compile(r"\s*[-+(]?[$€£¥₹]?\s?[-+]?(?:\d[\d.,' ]*|\.\d+)(?:[eE][-+]?\d+)?\s?[%$€£)]?\s*")

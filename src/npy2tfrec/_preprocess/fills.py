@@ -9,16 +9,16 @@ import numpy as np
 
 from .._columns.buffers import strings_from, to_arrow
 from .._columns.column import Column
-from .._errors import UsageError, quoted
+from .._errors import UsageError
 from .._format.profile.data_profile import DataProfile
 from .._format.profile.scaling import scaling_of
 from .._format.schema import Feature
 from .._format.statistics import SplitStatistics
+from .._integers import EXACT_IN_FLOAT64
 from .._options.load import ReadOptions
+from .._wording import quoted
 from .scaling import broadcastable, standardising
 from .tensors import ColumnStep
-
-_EXACT_IN_FLOAT64 = 2**53
 
 
 def filled(column: Column, fill: Any, dtype: str, *, nans_too: bool = False) -> Column:
@@ -144,7 +144,7 @@ class Fills:
         """Return a step that refuses integers that float64 would round. If the statistics show one, refuse now."""
 
         def check(extremes: list[int | None]) -> None:
-            if any(abs(value or 0) > _EXACT_IN_FLOAT64 for value in extremes):
+            if any(abs(value or 0) > EXACT_IN_FLOAT64 for value in extremes):
                 raise UsageError(
                     f"{quoted(feature.name)} has gaps, and integers past 2**53 that float64 would round.",
                     f'Use missing="mask", or missing={{{quoted(feature.name)}: 0}}.',

@@ -8,13 +8,14 @@ import numpy as np
 from .._columns.buffers import allocate
 from .._columns.column import Column
 from .._columns.items import BatchGroup
-from .._errors import DatasetError, UsageError, quoted
+from .._errors import DatasetError, UsageError
 from .._format.schema import Feature
 from .._format.statistics import SplitStatistics
 from .._media.media_type import ArrayType, DecodeOptions
 from .._media.registry import all_media_types
 from .._options.load import ReadOptions
 from .._threads import ordered_map, usable_cores
+from .._wording import quoted
 from .transform import Context, Transform
 
 _MOST_THREADS = 32

@@ -8,9 +8,10 @@ import numpy as np
 
 from .._columns.buffers import offsets_of, ranges
 from .._columns.column import Column
-from .._errors import UsageError, quoted
+from .._errors import UsageError
 from .._format.schema import Shape
 from .._integers import arange
+from .._wording import quoted
 
 
 @dataclass(frozen=True)

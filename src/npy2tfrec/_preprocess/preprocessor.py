@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._columns.items import BatchGroup, ColumnSelection
-from .._errors import UsageError, listed, quoted
+from .._errors import UsageError
 from .._format.profile.data_profile import DataProfile
 from .._format.schema import Feature
 from .._format.statistics import SplitStatistics
 from .._options.load import ReadOptions
+from .._wording import listed, quoted
 from .boxes import box_transforms
 from .media import ColumnDecoder, DecodeMedia, check_decode_options_are_used
 from .roles import choose_roles

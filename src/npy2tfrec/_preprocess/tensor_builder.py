@@ -11,7 +11,7 @@ from .._columns.buffers import allocate
 from .._columns.column import Column
 from .._columns.items import BatchGroup, ColumnSelection
 from .._columns.one_hot import to_one_hot
-from .._errors import UsageError, quoted
+from .._errors import UsageError
 from .._format.profile.categories import values_to_encode
 from .._format.profile.classes import class_names
 from .._format.profile.data_profile import DataProfile
@@ -19,6 +19,7 @@ from .._format.profile.encoded_names import encoded_names
 from .._format.schema import Feature, Shape
 from .._format.statistics import SplitStatistics
 from .._options.load import ReadOptions
+from .._wording import quoted
 from .categories import Vocabulary, looking_up_classes, stored_class_ids
 from .fills import Fills, filled, filled_text
 from .padding import Padding, pad_value_for

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._errors import DatasetError, UsageError, counted, listed, option, quoted
+from .._errors import DatasetError, UsageError
 from .._format.profile.classes import (
     LOAD_WITHOUT_LABEL,
     class_names,
@@ -16,6 +16,7 @@ from .._format.profile.classes import (
 from .._format.schema import Feature
 from .._notes import Note
 from .._options.allow import Check
+from .._wording import counted, listed, option, quoted
 from .category_checks import check_category, check_is_no_amount
 from .fills import Fills
 from .preprocessor import Preprocessor

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from .._columns.items import ColumnSelection
-from .._errors import UsageError, listed, quoted
+from .._errors import UsageError
 from .._format.schema import Feature
 from .._integers import arange, int64s
 from .._statistics.count_limits import MAX_DISTINCT_LABELS
 from .._store.row_store import RowStore
+from .._wording import listed, quoted
 from .balanced_order import BalancedOrder
 from .distinct_values import Factorization, factorize, group_by_code
 from .items import Items

@@ -5,10 +5,11 @@ import numpy as np
 from .._columns.buffers import offsets_of, string_parts
 from .._columns.column import Column
 from .._columns.items import BatchGroup, ColumnSelection
-from .._errors import UsageError, quoted
+from .._errors import UsageError
 from .._format.schema import Feature
 from .._integers import ceil_div
 from .._permutation import shuffled_range
+from .._wording import quoted
 
 # With more batches in a pool there is hardly less padding.
 _MOST_BATCHES = 1024

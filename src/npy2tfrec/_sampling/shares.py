@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from .._errors import UsageError, counted
+from .._errors import UsageError
 from .._integers import ceil_div
 from .._options.allow import Check
 from .._options.load import ReadOptions
+from .._wording import counted
 
 
 @dataclass(frozen=True)

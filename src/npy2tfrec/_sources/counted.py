@@ -13,7 +13,7 @@ from .._storage import Entry
 from .pandas_index import read_pandas_index
 from .record_batches import BatchSizes, RowStream, flat_slices
 from .scan import check_width
-from .source import Cursor, Part, Piece, Request, Source
+from .source import Part, Piece, PieceCursor, Request, Source
 
 
 class CountedSource(Source):
@@ -85,7 +85,7 @@ class CountedSource(Source):
                 batch_sizes=sizes,
             )
 
-    def open_cursor(self, spare_bytes: int) -> Cursor:
+    def open_cursor(self, spare_bytes: int) -> PieceCursor:
         return _PlainCursor(self)
 
     def read(self, request: Request) -> Batch:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from .._integers import ceil_div
 from .record_batches import BatchSizes
 from .scan import Scan
-from .source import Cursor, Part, Piece, Source
+from .source import Part, Piece, PieceCursor, Source
 
 
 class _RowRange(NamedTuple):
@@ -103,7 +103,7 @@ class Fetcher:
     def __init__(self, spare_bytes: int = 0) -> None:
         self._spare_bytes = spare_bytes
         self._source: Source | None = None
-        self._cursor: Cursor | None = None
+        self._cursor: PieceCursor | None = None
 
     def fetch(self, piece: Piece) -> Piece:
         """Return the piece with its data, so that any thread can read it."""

@@ -6,8 +6,9 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
-from .._errors import UsageError, option, quoted, suggestion
+from .._errors import UsageError
 from .._notes import Note
+from .._wording import option, quoted, suggestion
 
 if TYPE_CHECKING:  # The flags list the formats, and --help should not wait for NumPy.
     from .source import Source
@@ -51,7 +52,7 @@ FORMATS = {
         Format("npz", "arrays.npz:open_npz", (".npz",), rank=0),
         Format("parquet", "parquet.source:ParquetFile", (".parquet", ".pq", ".parq"), (b"PAR1\x15",), rank=0),
         Format("csv", "csv.source:CsvFile", (".csv", ".tsv", ".tab", ".psv", ".txt", ".data", ".dat"), rank=1),
-        Format("jsonl", "jsonl:JsonLinesFile", (".jsonl", ".ndjson"), rank=2),
+        Format("jsonl", "jsonl.source:JsonLinesFile", (".jsonl", ".ndjson"), rank=2),
         Format("arrow", "arrow_ipc:open_arrow", (".arrow", ".arrows", ".feather", ".ipc"), (b"ARROW1\0", b"\xff" * 4)),
         Format("hdf5", "arrays.hdf5:open_hdf5", (".h5", ".hdf5", ".hdf", ".he5"), (b"\x89HDF\r\n\x1a\n",)),
         Format("tfrecord", "tfrecord.source:open_tfrecords", unit="group"),

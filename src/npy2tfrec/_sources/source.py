@@ -8,7 +8,8 @@ It can be written in two ways:
 - **Plainly,** as plug-ins are. `parts` gives any values, and `read` yields the record batches of one. The registry
   wraps such a source in a `CountedSource`, which reads it once to learn its sizes.
 - **With sizes,** if it knows them. `parts` gives `Part`s, and `partition.py` cuts those into `Piece`s. `read` then
-  gets a `Request` for one piece, on any thread, and returns one `Batch`. What must be read in order needs a `Cursor`.
+  gets a `Request` for one piece, on any thread, and returns one `Batch`. What must be read in order needs a
+  `PieceCursor`.
 """
 
 import os
@@ -21,7 +22,7 @@ from typing import Any, BinaryIO, ClassVar, NamedTuple, Protocol
 
 import pyarrow as pa
 
-from .._columns.batch import Batch, Remarks
+from .._columns.batch import Batch, NoteCounts
 from .._columns.evidence import Types
 from .._columns.from_arrow import infer_schema
 from .._format.manifest import Manifest
@@ -114,7 +115,7 @@ class Source(ABC):
         """
         return self.parts()
 
-    def open_cursor(self, spare_bytes: int) -> "Cursor | None":
+    def open_cursor(self, spare_bytes: int) -> "PieceCursor | None":
         """Return a cursor, if its pieces cannot be read independently. It may hold on to `spare_bytes` of memory."""
         return None
 
@@ -122,7 +123,7 @@ class Source(ABC):
         """Return what a message calls one of its rows."""
         return f"{self.label}, row {row:,}"
 
-    def report(self, columns: WantedColumns, remarks: Remarks) -> "Report":
+    def report(self, columns: WantedColumns, note_counts: NoteCounts) -> "Report":
         """Say how it was read, once all the rows have been read with `columns` and their batches left these counts."""
         return Report([{"path": self.label, "format": self.format}], list(self.notes))
 
@@ -211,7 +212,7 @@ class Request(NamedTuple):
 Step = Callable[[Request], Batch]
 
 
-class Cursor(Protocol):
+class PieceCursor(Protocol):
     """What a source keeps open from one piece to the next, such as a stream. Only one thread uses it."""
 
     def fetch(self, piece: Piece) -> Any:

@@ -12,8 +12,9 @@ import numpy as np
 import pyarrow as pa
 
 from .._columns.buffers import allocate
-from .._errors import SourceError, UsageError, listed, option, quoted
+from .._errors import SourceError, UsageError
 from .._storage import Location
+from .._wording import listed, option, quoted
 
 ENCODING_HINT = (
     f"Name its encoding, such as {option('encoding', 'cp1252')}, "

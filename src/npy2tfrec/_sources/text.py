@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .._errors import SourceError, option, quoted
+from .._errors import SourceError
 from .._storage import Location
+from .._wording import option, quoted
 from . import scan
 from .streams import ENCODING_HINT, SeekableFile, Stream, decompressed
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 from .._columns.buffers import offsets_of, string_parts, strings_from, to_numpy
 from .._format.schema import Feature
 from .._format.statistics import ValueCounts
+from .._integers import EXACT_IN_FLOAT64
 
 _MAX_TEXT_BYTES = 1000
 # The counts of chunks are added up only now and then, since that costs far more than keeping them.
@@ -18,8 +19,6 @@ _MAX_UNMERGED_PARTS = 16
 _STEP_VALUES = 1 << 18
 #: Even a short column may get this many bins.
 _BINS_ALWAYS_ALLOWED = 256
-#: Below this, float64 holds every whole number.
-_EXACT_FLOAT_LIMIT = 2**53
 
 
 class Counts:
@@ -121,7 +120,7 @@ def count_numbers(columns: np.ndarray, minima: np.ndarray, maxima: np.ndarray, l
     is_whole = _are_whole(columns, minima, maxima)
     # A histogram pays while it is no longer than the column.
     most_bins = min(max(columns.shape[1], _BINS_ALWAYS_ALLOWED), _STEP_VALUES)
-    is_exact = np.maximum(-minima, maxima) < _EXACT_FLOAT_LIMIT
+    is_exact = np.maximum(-minima, maxima) < EXACT_IN_FLOAT64
     is_narrow = is_whole & is_exact & (maxima < minima + most_bins)
 
     histograms = _count_in_bins(columns[is_narrow], minima[is_narrow], maxima[is_narrow])

@@ -3,7 +3,8 @@
 import os
 import re
 
-from .._errors import UsageError, quoted
+from .._errors import UsageError
+from .._wording import quoted
 from .location import Entry, FileWriter, Location, Reader
 from .system import tidy_path
 

@@ -40,7 +40,7 @@ def _sync(descriptor: int) -> None:
 def _move(source: str, target: str) -> None:
     """Rename a file, replacing any at the target."""
     try:
-        system.once_closed(os.replace, source, target)
+        system.retry_while_in_use(os.replace, source, target)
     except OSError as error:
         if not system.is_unsupported(error):
             raise
@@ -138,7 +138,7 @@ class LocalPath(Location):
 
     def remove(self) -> None:
         with self.reporting("remove"), suppress(FileNotFoundError):
-            system.once_closed(os.unlink, self.path)
+            system.retry_while_in_use(os.unlink, self.path)
 
     def remove_folder(self) -> None:
         with suppress(OSError):

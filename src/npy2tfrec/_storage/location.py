@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
-from .._errors import StorageError, option
+from .._errors import StorageError
 from .._threads import ordered_map
+from .._wording import option
 
 if TYPE_CHECKING:
     import numpy as np
@@ -167,7 +168,7 @@ class Location(ABC):
     def lock(self) -> AbstractContextManager[Callable[[], None]]:
         """Keep other writers out of this folder. Yield a check that fails if the lock was lost."""
 
-    def each(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    def map_in_parallel(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Return `function(item)` for each item, with enough calls in flight to hide this store's latency."""
         threads = self.parallel_reads
         if threads == 1:

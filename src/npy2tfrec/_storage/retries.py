@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from .._errors import UsageError, quoted
+from .._errors import UsageError
 from .._notes import Note
 from .._threads import pause
+from .._wording import quoted
 
 Result = TypeVar("Result")
 

@@ -52,7 +52,7 @@ def names_nothing(error: OSError) -> bool:
     return getattr(error, "winerror", 0) == _ERROR_INVALID_NAME
 
 
-def once_closed(change: Callable[..., None], *paths: str) -> None:
+def retry_while_in_use(change: Callable[..., None], *paths: str) -> None:
     """Call `change` to replace or remove a file.
 
     Windows refuses while the file is open, as in a reader or a virus scanner, so there it is tried for some seconds.

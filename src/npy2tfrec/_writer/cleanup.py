@@ -143,4 +143,4 @@ class RunFiles:
         self._work.remove_folder()
 
     def _remove(self, files: Iterable[Location]) -> None:
-        self._folder.each(lambda file: file.remove(), files)
+        self._folder.map_in_parallel(lambda file: file.remove(), files)

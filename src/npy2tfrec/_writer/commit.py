@@ -2,12 +2,12 @@
 
 from typing import Protocol
 
-from .._errors import either
 from .._format.manifest import Manifest, serialise
 from .._format.names import EXPORTS, MANIFEST
 from .._format.validation import parse_manifest
 from .._notes import Note
 from .._storage import Location
+from .._wording import either
 
 
 class StagedFiles(Protocol):
@@ -59,8 +59,8 @@ def _remove_exports(folder: Location) -> None:
             continue
         # The JSON files describe the others, so without them what is left does not pass for a whole export.
         descriptions = [file for file in files if file.name.endswith(".json")]
-        folder.each(lambda file: file.remove(), descriptions)
-        folder.each(lambda file: file.remove(), files)
+        folder.map_in_parallel(lambda file: file.remove(), descriptions)
+        folder.map_in_parallel(lambda file: file.remove(), files)
         export.remove_folder()
         command = either(f"npy2tfrec export --to {name}", f'npy2tfrec.export(path, to="{name}")')
         Note(f"Removed the {name} export, which is out of date. Run `{command}` again.").log()

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from .._errors import DatasetError, SourceError, StorageError, UsageError, either, listed, option
+from .._errors import DatasetError, SourceError, StorageError, UsageError
 from .._format.manifest import Manifest, Shard
 from .._format.names import MANIFEST, REJECTS
 from .._format.validation import parse_manifest
@@ -20,6 +20,7 @@ from .._options.convert import Options
 from .._storage import Location
 from .._storage.retries import briefly
 from .._version import VERSION
+from .._wording import either, listed, option
 from .cleanup import RunFiles, StartedRun, manifest_bytes, shard_names_in, tags_in
 from .commit import commit
 from .journal import Journal
@@ -63,16 +64,16 @@ class Output:
         except DatasetError:
             return None
 
-    def begin(self, run_id: str, facts: dict[str, Any], options: Options) -> str | None:
+    def begin(self, run_id: str, settings: dict[str, Any], options: Options) -> str | None:
         """Start a run or resume it, and return its tag. Return None if the dataset holds the run already.
 
         Args:
             run_id: The id that the run has in a manifest.
-            facts: All that the run's shards depend on, by name: its options, and a digest of its sources.
+            settings: All that the run's shards depend on, by name: its options, and a digest of its sources.
             options: The run's options.
         """
         # Another version may cut the sources into other parts, and a cluster cuts other shards.
-        settings = facts | {"scheduler": options.scheduler is not None, "version": VERSION}
+        settings = settings | {"scheduler": options.scheduler is not None, "version": VERSION}
         tag = self._tag_for(settings)
         earlier = self._files.run
         dataset = self._readable_dataset()

@@ -4,14 +4,15 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._columns.batch import Remarks
+from .._columns.batch import NoteCounts
 from .._columns.column import Column
-from .._errors import SourceError, option, quoted
+from .._errors import SourceError
 from .._statistics.clusters import Clusters, add_clusters, clusters_from_json, clusters_to_json, find_clusters
 from .._statistics.count_limits import MAX_CATEGORIES, distinct_limit, keep_counts_in_budget
 from .._statistics.features import FeatureStatistics
 from .._statistics.measuring import measure_features
 from .._statistics.merging import merge_statistics
+from .._wording import option, quoted
 from .column_plan import Schema
 from .neighbours import Hole, Stretch, joined_holes, joined_stretches
 
@@ -81,7 +82,7 @@ class Totals:
     splits: dict[str, SplitTotals] = field(default_factory=dict)
     largest_record_bytes: int = 0
     rejected_rows: int = 0
-    remarks: Remarks = field(default_factory=Counter)
+    note_counts: NoteCounts = field(default_factory=Counter)
     #: Where the rows went, in the order of the sources. It is None if they were scattered.
     stretches: list[Stretch] | None = field(default_factory=list)
     #: Where rows were dropped. It is None if that happened too often to record.
@@ -97,7 +98,7 @@ class Totals:
         self.next_chunk = later.next_chunk
         self.largest_record_bytes = max(self.largest_record_bytes, later.largest_record_bytes)
         self.rejected_rows += later.rejected_rows
-        self.remarks.update(later.remarks)
+        self.note_counts.update(later.note_counts)
         self.stretches = joined_stretches(self.stretches, later.stretches)
         self.dropped = joined_holes(self.dropped, later.dropped, rows_by_split)
         for split, later_totals in later.splits.items():
@@ -128,14 +129,14 @@ class Totals:
             name: [split.first_chunk, split.rows, self.statistics(name, schema), split.clusters_to_json()]
             for name, split in self.splits.items()
         }
-        remarks = [[*key, count] for key, count in self.remarks.items()]
-        return vars(self) | {"splits": splits, "remarks": remarks}
+        note_counts = [[*key, count] for key, count in self.note_counts.items()]
+        return vars(self) | {"splits": splits, "note_counts": note_counts}
 
     @classmethod
     def from_json(cls, document: dict[str, Any], schema: Schema) -> "Totals":
         totals = cls(**document)
         totals.splits = {name: SplitTotals.from_json(schema, *fields) for name, fields in document["splits"].items()}
-        totals.remarks = Counter({(name, kind): count for name, kind, count in document["remarks"]})
+        totals.note_counts = Counter({(name, kind): count for name, kind, count in document["note_counts"]})
         return totals
 
 

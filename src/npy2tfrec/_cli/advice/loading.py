@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from ..._errors import Npy2TfrecError, UsageError, as_flags, option
+from ..._errors import Npy2TfrecError, UsageError
 from ..._format.manifest import Manifest
 from ..._format.profile.classes import class_names, holds_classes, ignored_id
 from ..._format.profile.data_profile import DataProfile
@@ -15,6 +15,7 @@ from ..._preprocess.preprocessor import Preprocessor
 from ..._preprocess.value_checks import ValueChecks
 from ..._store.row_store import RowStore
 from ..._store.shards.store import ShardStore
+from ..._wording import as_flags, option
 from ..text.splits import main_split
 from ..totals import media_statistics
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from ..._codec.fields import Field
 from ..._columns.casting import narrowest_integer
-from ..._errors import as_flags, option
 from ..._format.manifest import Manifest
 from ..._format.profile.data_profile import DataProfile
 from ..._format.schema import Feature
+from ..._wording import as_flags, option
 from ..totals import missing_cells, pool_channels
 
 # Converting again is worth suggesting only if it saves this share of a record.

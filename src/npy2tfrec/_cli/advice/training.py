@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from ..._errors import as_flags, counted, listed, option, quoted
 from ..._format.profile.classes import is_dense_range
 from ..._format.profile.data_profile import DataProfile
 from ..._format.schema import Feature
 from ..._format.statistics import SplitStatistics, Statistics
+from ..._wording import as_flags, counted, listed, option, quoted
 from ..totals import pool_channels
 
 # A label with more distinct numbers than this is taken for amounts.

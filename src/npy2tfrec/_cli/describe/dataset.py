@@ -4,7 +4,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from ..._errors import Npy2TfrecError, counted
+from ..._errors import Npy2TfrecError
 from ..._format.manifest import Manifest
 from ..._format.statistics import SplitStatistics
 from ..._format.validation import read_manifest
@@ -13,6 +13,7 @@ from ..._progress import ProgressBar
 from ..._sampling.preview import first_rows
 from ..._store.row_store import Columns
 from ..._store.shards.store import ShardStore
+from ..._wording import counted
 from ..advice.loading import load_line
 from ..advice.training import training_warnings
 from ..terminal import say, say_json, say_wrapped

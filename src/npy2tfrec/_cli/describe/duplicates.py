@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ..._errors import listed
 from ..._format.manifest import Manifest
 from ..._integers import int64s
 from ..._loader.duplicates import Duplicates, compared_features
 from ..._store.shards.store import ShardStore
+from ..._wording import listed
 from ..terminal import say, say_table
 from ..text.names import short_name
 from ..text.values import cell_text

@@ -5,12 +5,12 @@ import sys
 
 import numpy as np
 
-from ..._errors import quoted
 from ..._format.profile.data_profile import DataProfile
 from ..._format.schema import Feature
 from ..._format.statistics import SplitStatistics, Statistics
 from ..._sampling.preview import random_rows
 from ..._store.row_store import Columns, RowStore
+from ..._wording import quoted
 from ..distributions import Distribution, distribution_of
 from ..terminal import fits, say, say_table
 from ..text.names import role_suffix, say_features_left_out, short_name, shown_features, type_text

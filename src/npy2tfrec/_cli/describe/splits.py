@@ -1,8 +1,8 @@
 """The tables of each split's shards, and of its classes."""
 
-from ..._errors import counted, sized
 from ..._format.manifest import Manifest, Shard, Split
 from ..._format.profile.data_profile import DataProfile
+from ..._wording import counted, sized
 from ..terminal import say, say_table
 from ..text.names import short_name
 from ..text.splits import classes_by_split, classes_in_any_split, rule_text

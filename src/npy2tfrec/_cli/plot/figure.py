@@ -4,12 +4,13 @@ import io
 import warnings
 from typing import Any
 
-from ..._errors import UsageError, counted, require
+from ..._errors import UsageError, require
 from ..._format.statistics import SplitStatistics
 from ..._integers import ceil_div
 from ..._sampling.preview import random_rows
 from ..._storage import locate
 from ..._store.row_store import RowStore
+from ..._wording import counted
 from ..terminal import shortened
 from ..text.names import shown_features
 from ..text.splits import whole_splits_name

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..._errors import counted, quoted
+from ..._wording import counted, quoted
 from ..terminal import say
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 
-from ..._errors import sized
+from ..._wording import sized
 from ..terminal import say
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..._columns.column import Column
-from ..._errors import quoted
 from ..._format.schema import Feature
+from ..._wording import quoted
 from .names import short_name
 
 _SHOWN_ELEMENTS = 6

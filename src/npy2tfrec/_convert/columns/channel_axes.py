@@ -3,11 +3,12 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from ..._errors import UsageError, option, quoted
+from ..._errors import UsageError
 from ..._format.schema import MAX_CHANNELS, NO_CHANNELS, Feature
 from ..._options.convert import Options
 from ..._options.selector import ColumnSelector
 from ..._options.values import channel_axes
+from ..._wording import option, quoted
 
 
 def with_channel_axes(features: Collection[Feature], options: Options) -> list[Feature]:

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from ..._columns.evidence import UNSEEN, InferredType, Parsing
-from ..._errors import SourceError, UsageError, option, quoted
+from ..._errors import SourceError, UsageError
 from ..._format.schema import Feature
+from ..._wording import option, quoted
 from ..._writer.column_plan import ColumnPlan
 
 

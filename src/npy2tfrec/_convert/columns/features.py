@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from ..._columns.evidence import Types
-from ..._errors import UsageError, option, quoted
+from ..._errors import UsageError
 from ..._format.schema import Feature
 from ..._options.convert import Options
+from ..._wording import option, quoted
 from ..._writer.column_plan import ColumnPlan
 from .channel_axes import with_channel_axes
 from .selection import Selection
@@ -49,7 +50,7 @@ class FeatureMaker:
     def _common_dtype(self, members: list[str]) -> str:
         """Return the dtype that holds all these columns, with NaN for their missing values."""
         dtypes = {self._plans[name].target.dtype for name in members}
-        if any(self._types[name].has_gaps for name in members):
+        if any(self._types[name].has_missing for name in members):
             dtypes.add("float32")
         return np.result_type(*dtypes).name
 

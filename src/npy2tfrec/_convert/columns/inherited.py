@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from ..._errors import SourceError, listed, named_sources, option, suggestion
+from ..._errors import SourceError
 from ..._format.manifest import Manifest
 from ..._format.schema import Feature
 from ..._notes import Note
 from ..._options.convert import Options
 from ..._sources.source import Source
+from ..._wording import listed, named_sources, option, suggestion
 from ..splits.split_columns import SplitColumns
 from .repeated_options import check_options_keep_schema
 from .selection import Selection

@@ -6,10 +6,11 @@ A pack whose columns the user does not name is *open*: it takes all the single n
 from collections.abc import Iterable
 
 from ..._columns.evidence import Parsing
-from ..._errors import SourceError, UsageError, either, option, quoted
+from ..._errors import SourceError, UsageError
 from ..._format.schema import Feature
 from ..._options.convert import Options
 from ..._options.selector import ColumnSelector
+from ..._wording import either, option, quoted
 from ..._writer.column_plan import ColumnPlan
 
 _PACK_FORM = either("NAME=COLS", '{"name": columns}')

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
-from ..._errors import UsageError, option
+from ..._errors import UsageError
 from ..._format.manifest import Manifest
 from ..._format.schema import Feature
 from ..._options.convert import Options
 from ..._options.selector import ColumnSelector
+from ..._wording import option
 from .channel_axes import with_channel_axes
 
 

@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 from ..._columns.evidence import Parsing, Types
-from ..._errors import SourceError, UsageError, listed, option, quoted
+from ..._errors import SourceError, UsageError
 from ..._format.names import SPLIT_COLUMN
 from ..._format.schema import Feature
 from ..._notes import Note
 from ..._options.convert import Options
+from ..._wording import listed, option, quoted
 from ..._writer.column_plan import ColumnPlan, Schema
 from .column_types import plan_column
 from .features import FeatureMaker

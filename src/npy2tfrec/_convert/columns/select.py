@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from ..._errors import UsageError, option, quoted, suggestion
+from ..._errors import UsageError
 from ..._format.manifest import Manifest
 from ..._format.names import SPLIT_COLUMN
 from ..._options.convert import Options
 from ..._options.selector import ColumnSelector
 from ..._sources.source import Source
+from ..._wording import option, quoted, suggestion
 from ..splits.split_columns import SplitColumns, find_split_columns
 from .inherited import select_inherited
 from .packs import choose_packs, open_pack_of

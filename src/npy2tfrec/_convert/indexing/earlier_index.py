@@ -59,5 +59,5 @@ def files_of_other_splits(folder: Location, chosen: list[Entry], earlier: Manife
         return []
     paths = [shard.path for split in earlier.splits.values() for shard in split.shards]
     staying = [folder / path for path in paths if innermost_split(path) not in chosen_splits]
-    entries = folder.each(lambda file: file.entry(), staying)
+    entries = folder.map_in_parallel(lambda file: file.entry(), staying)
     return [entry for entry in entries if entry]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..._errors import SourceError, UsageError, listed, option, quoted
+from ..._errors import SourceError, UsageError
 from ..._format.schema import Feature
 from ..._media.registry import all_media_types
 from ..._notes import Note
@@ -10,6 +10,7 @@ from ..._options.convert import Options
 from ..._options.values import raw_types
 from ..._sources.formats.tfrecord.source import tfrecord_files
 from ..._sources.source import Source
+from ..._wording import listed, option, quoted
 from ..._writer.column_plan import Schema
 from ..columns.channel_axes import with_channel_axes
 from ..columns.select import select

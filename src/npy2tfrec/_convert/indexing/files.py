@@ -28,7 +28,7 @@ def check_can_be_indexed(folder: Location, tfrecords: list[Entry]) -> None:
     """Refuse a folder without TFRecord files, and any file that cannot be read in place."""
     if not tfrecords:
         raise SourceError(f"{folder} holds no TFRecord files.", f"Other formats are for {CONVERT}.")
-    compressions = folder.each(compression_of, [entry.location for entry in tfrecords])
+    compressions = folder.map_in_parallel(compression_of, [entry.location for entry in tfrecords])
     for entry, compression in zip(tfrecords, compressions, strict=True):
         if compression != "none":
             raise UsageError(

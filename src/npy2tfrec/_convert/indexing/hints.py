@@ -1,5 +1,5 @@
 """Wording that the errors of `index` share. Most of what it refuses, `convert` can take."""
 
-from ..._errors import either
+from ..._wording import either
 
 CONVERT = f"`{either('npy2tfrec convert', 'npy2tfrec.convert')}`"

@@ -7,17 +7,18 @@ from ..._codec.blocks import make_blocks
 from ..._codec.decoding import Decoder
 from ..._columns.buffers import offsets_of
 from ..._columns.column import Column
-from ..._errors import SourceError, option, quoted
+from ..._errors import SourceError
 from ..._format.manifest import Manifest, Shard
 from ..._format.names import INDEX_FOLDER
 from ..._media.media_type import BadMedia
 from ..._options.convert import Options
 from ..._progress import Progress
 from ..._sources.formats.tfrecord.reading import RecordRun, read_record_runs
-from ..._sources.formats.tfrecord.source import TFRecordFile, bytes_of_gaps, unreadable
+from ..._sources.formats.tfrecord.source import TFRecordFile, decoding_error, missing_value_bytes
 from ..._sources.scan import Scan
 from ..._storage import Entry, Location
 from ..._threads import ordered_map, usable_cores
+from ..._wording import option, quoted
 from ..._writer.column_plan import Schema
 from ..._writer.encoding.media_hints import likely_media
 from ..._writer.shard_index import ShardIndex
@@ -65,7 +66,7 @@ class _FileIndexer:
         self._progress = progress
         self._decoder = Decoder(schema.features, [feature.name for feature in schema.features])
         # A key that a record lacks takes memory once it is decoded, so small records can grow manyfold.
-        missing_bytes_per_row = max(1, bytes_of_gaps(schema.features))
+        missing_bytes_per_row = max(1, missing_value_bytes(schema.features))
         self._rows_per_decode = max(1, 4 * Scan().piece_bytes // missing_bytes_per_row)
         self._totals = Totals()
 
@@ -94,9 +95,9 @@ class _FileIndexer:
         try:
             columns = self._decoder.decode(records.data, record_starts)
         except ValueError as error:
-            raise unreadable(self._file.location, first_record, error) from None
+            raise decoding_error(self._file.location, first_record, error) from None
         self._check_media(columns, first_record)
-        self._totals.remarks.update(likely_media(schema.features, columns))
+        self._totals.note_counts.update(likely_media(schema.features, columns))
         record_bytes = int(records.sizes[rows].sum())
         totals = Totals(
             splits={self._split: SplitTotals.of_rows(0, schema, columns, record_bytes, measured=True)},

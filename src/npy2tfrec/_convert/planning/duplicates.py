@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from ..._errors import SourceError, option, quoted
+from ..._errors import SourceError
 from ..._format.names import is_fold
 from ..._integers import int64s
 from ..._options.allow import Check
 from ..._statistics.equal_rows import EqualSets
+from ..._wording import option, quoted
 from ..._writer.splitting.splitter import LEFT_OUT
 from .row_keys import IDENTITY, RowKeys
 

@@ -9,11 +9,12 @@ import numpy as np
 from ..._columns.batch import Batch, break_positions, locate_row
 from ..._columns.column import Column
 from ..._columns.times import are_known
-from ..._errors import SourceError, option, quoted
+from ..._errors import SourceError
 from ..._format.manifest import Manifest
 from ..._sources.scan import WantedColumns
 from ..._store.scan import scan
 from ..._store.shards.store import ShardStore
+from ..._wording import option, quoted
 from ..._writer.encoding.column_steps import key_column
 from ..._writer.encoding.encoder import ChunkEncoder, explaining_split_names
 from ..._writer.splitting.classes import classes_of

@@ -8,10 +8,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..._errors import SourceError, option, quoted
+from ..._errors import SourceError
 from ..._integers import arange
 from ..._media.media_type import MediaType
 from ..._options.allow import Check
+from ..._wording import option, quoted
 from ..._writer.splitting.splitter import LEFT_OUT, UNDRAWN
 from .row_keys import GROUP, RowKeys
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._errors import SourceError, counted
+from ..._errors import SourceError
 from ..._integers import arange
 from ..._media.media_type import MediaType
 from ..._notes import Note
@@ -15,6 +15,7 @@ from ..._options.allow import Check
 from ..._options.convert import Options
 from ..._progress import Progress
 from ..._storage import Location
+from ..._wording import counted
 from ..._writer.splitting.splitter import LEFT_OUT, UNDRAWN, Placement, source_changed
 from ..runners.chunks import Chunk
 from ..runners.local import LocalRunner
@@ -69,7 +70,7 @@ class Planner:
         self._options = options
         #: The feature by which the rows are put in order, if there is one.
         self._time = self._needs.times[0] if self._schema.time else None
-        self._keys = RowKeys(folder, self._needs, self._splitter.own_splits)
+        self._keys = RowKeys(folder, self._needs, self._splitter.filled_splits)
         self._plan = Plan()
         #: For each chunk, the positions among all rows where rows of the sources were dropped.
         self._breaks = [np.empty(0, np.int64)]

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..._errors import SourceError, counted, option
+from ..._errors import SourceError
 from ..._options.allow import Check
 from ..._statistics.equal_rows import EqualSets
 from ..._storage import Location
+from ..._wording import counted, option
 from ..._writer.splitting.splitter import LEFT_OUT
 from .row_keys import RowKeys
 

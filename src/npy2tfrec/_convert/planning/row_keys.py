@@ -106,13 +106,13 @@ def _record_dtype(needs: Needs) -> np.dtype:
 class RowKeys:
     """The keys of a dataset's existing rows, and then of the new ones. Only each row's place is in memory."""
 
-    def __init__(self, folder: Location, needs: Needs, own_splits: list[str]) -> None:
+    def __init__(self, folder: Location, needs: Needs, filled_splits: list[str]) -> None:
         self._dtype = _record_dtype(needs)
         self._file = ScratchFile(folder)
         self._places = bytearray()
         self._numbers_by_name: dict[str, dict[str, int]] = {CLASS: {}, SERIES: {}}
         #: The splits that the places stand for, starting with those that the splitter fills.
-        self.splits = list(own_splits)
+        self.splits = list(filled_splits)
         #: How many of the rows are the dataset's existing ones.
         self.existing_rows = 0
 

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._columns.times import are_known, time_dtype, time_text
-from ..._errors import SourceError, option, quoted
+from ..._errors import SourceError
 from ..._format.schema import Feature
 from ..._options.allow import Check
 from ..._storage import Location
+from ..._wording import option, quoted
 from ..._writer.splitting.splitter import LEFT_OUT, UNDRAWN
 from .duplicates import is_for_training
 from .row_keys import SERIES, RowKeys, time_key

@@ -7,12 +7,13 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from ..._errors import Npy2TfrecError, StorageError, UsageError, option, quoted, require
+from ..._errors import Npy2TfrecError, StorageError, UsageError, require
 from ..._options.convert import Options
 from ..._progress import Progress
 from ..._sources.scan import Scan, WantedColumns
 from ..._sources.source import Source
 from ..._version import VERSION
+from ..._wording import option, quoted
 from ..._writer.totals import Totals
 from ..._writer.writer import Job, Written
 from .chunks import Chunk, Resources

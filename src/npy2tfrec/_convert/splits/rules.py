@@ -3,13 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
-from ..._errors import UsageError, listed, option, quoted
+from ..._errors import UsageError
 from ..._format.manifest import Manifest
 from ..._format.split_rule import SplitRule
 from ..._options.allow import Check
 from ..._options.convert import Options
 from ..._sources.source import Source
 from ..._store.shards.adjacency import how_scattered
+from ..._wording import listed, option, quoted
 from .split_columns import redrawn_splits
 
 _IGNORE_THE_RULE = f"To ignore how it was split, use {Check.SPLIT_RULE.override}."

@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-from ..._errors import UsageError, listed, option, quoted, suggestion
+from ..._errors import UsageError
 from ..._format.names import SPLIT_COLUMN, is_fold
 from ..._options.allow import Check
 from ..._options.convert import Options
 from ..._sources.source import Source
+from ..._wording import listed, option, quoted, suggestion
 
 _DRAWN_INTO_FOLDS = ("train", "val", "valid", "validation")
 

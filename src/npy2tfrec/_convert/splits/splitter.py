@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from ..._columns.batch import Remarks
-from ..._errors import UsageError, listed, option, quoted
+from ..._columns.batch import NoteCounts
+from ..._errors import UsageError
 from ..._format.manifest import Manifest
 from ..._format.schema import Feature
 from ..._format.split_rule import SplitRule
@@ -11,6 +11,7 @@ from ..._options.allow import Check
 from ..._options.convert import Options
 from ..._sources.discovery.split_names import split_of_name
 from ..._sources.source import Source
+from ..._wording import listed, option, quoted
 from ..._writer.splitting.splitter import Splitter
 from .history import split_history
 from .rules import binding_rule
@@ -96,7 +97,7 @@ def _check_no_train_beside_folds(splitter: Splitter, source: Source, base: Manif
     """Refuse to append a split "train" to folds. That name stands for the folds, so nothing would read its rows."""
     if not base._profile.has_folds:
         return
-    splits = set(splitter.own_splits)
+    splits = set(splitter.filled_splits)
     if splitter.naming_column:
         splits |= set(source.splits) - splitter.redrawn
     if "train" in splits:
@@ -123,7 +124,7 @@ def check_group_unit_is_known(
     if is_unit_recorded:
         return
     first_formats = {detected.get("format") for detected in base._runs[0].sources}
-    new_formats = {detected["format"] for detected in source.report({}, Remarks()).detected}
+    new_formats = {detected["format"] for detected in source.report({}, NoteCounts()).detected}
     if new_formats != first_formats:
         raise UsageError(
             f"{base._folder} does not record the unit of the times in {quoted(rule.key)}, and these rows come in "

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..._columns.batch import Batch
-from ..._errors import UsageError, counted, option, sized
+from ..._errors import UsageError
 from ..._format.manifest import Manifest
 from ..._format.validation import read_manifest
 from ..._notes import Note
@@ -18,6 +18,7 @@ from ..._sources.memory.collector import Collector
 from ..._sources.memory.spool import Spool
 from ..._sources.opening.named import NamedSource
 from ..._storage import Location, locate
+from ..._wording import counted, option, sized
 from ..._writer.output import Output, claim, digest
 from ..._writer.writer import Written
 from ..runners.cluster import cluster_runner

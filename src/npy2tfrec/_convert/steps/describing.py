@@ -27,7 +27,7 @@ def describe_outcome(
     options = opened.options
     encoder = outcome.job.encoder
     totals = outcome.written.totals
-    report = source.report(outcome.columns, totals.remarks)
+    report = source.report(outcome.columns, totals.note_counts)
     check_has_rows(source, report, totals)
     existing_splits = base.splits if base and options.append else ()
     check_no_split_is_empty(encoder, totals, existing_splits)

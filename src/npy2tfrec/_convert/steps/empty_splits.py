@@ -2,10 +2,11 @@
 
 from collections.abc import Collection
 
-from ..._errors import SourceError, counted, option, quoted
+from ..._errors import SourceError
 from ..._format.names import fold_name
 from ..._options.allow import Check
 from ..._sources.source import Report, Source
+from ..._wording import counted, option, quoted
 from ..._writer.encoding.encoder import ChunkEncoder
 from ..._writer.totals import Totals
 
@@ -23,7 +24,7 @@ def check_has_rows(source: Source, report: Report, totals: Totals) -> None:
 
 def check_no_split_is_empty(encoder: ChunkEncoder, totals: Totals, existing_splits: Collection[str]) -> None:
     """Refuse a split that the splitter was to fill, if it has rows neither from this run nor from an earlier one."""
-    for position, name in enumerate(encoder.splitter.own_splits):
+    for position, name in enumerate(encoder.splitter.filled_splits):
         if name not in totals.splits and name not in existing_splits:
             raise _empty_split(name, encoder, totals, is_fold=name == fold_name(position))
 
@@ -39,7 +40,7 @@ def _empty_split(name: str, encoder: ChunkEncoder, totals: Totals, *, is_fold: b
         cause = "no group fell into it"
         fix += f", or another {option('seed')}"
     else:
-        drawn_rows = sum(totals.splits[split].rows for split in splitter.own_splits if split in totals.splits)
+        drawn_rows = sum(totals.splits[split].rows for split in splitter.filled_splits if split in totals.splits)
         cause = f"its share of {counted(drawn_rows, 'row')} is none"
 
     media_types = [feature.media_type for feature in encoder.schema.features if feature.media_type]

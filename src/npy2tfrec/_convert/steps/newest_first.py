@@ -1,11 +1,12 @@
 """Noticing that rows run from the newest to the oldest, by dates that are dropped or are stored as text."""
 
-from ..._errors import SourceError, quoted, several_options
+from ..._errors import SourceError
 from ..._format.schema import time_columns
 from ..._options.allow import Check
 from ..._options.convert import Options
 from ..._sources.opening.text_times import may_hold_dates, newest_first_column
 from ..._sources.source import Source
+from ..._wording import quoted, several_options
 from ..._writer.column_plan import Schema
 from ..runners.local import LocalRunner
 

@@ -6,11 +6,12 @@ The reading options that were given for a dataset hold for later files too, unle
 from dataclasses import replace
 from typing import Any
 
-from ..._errors import UsageError, option
+from ..._errors import UsageError
 from ..._format.manifest import Manifest
 from ..._notes import Note
 from ..._options.convert import Options
 from ..._options.earlier import EarlierDataset
+from ..._wording import option
 
 # These say how values are read, and always hold.
 _VALUE_OPTIONS = ("null", "date_format", "quoting", "escape", "array", "skip_footer", "raw", "image", "resize")

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ..._columns.evidence import TypeMismatch
-from ..._errors import SourceError, StorageError, option, sized, wording_of
+from ..._errors import SourceError, StorageError, wording_of
 from ..._format.manifest import Manifest
 from ..._format.split_rule import SplitRule
 from ..._progress import Progress
 from ..._sources.scan import PieceTooLarge, WantedColumns
 from ..._storage import Location
+from ..._wording import option, sized
 from ..._writer.column_plan import Schema
 from ..._writer.encoding.encoder import ChunkEncoder
 from ..._writer.journal import Journal

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..._errors import UsageError, option, quoted
+from ..._errors import UsageError
+from ..._wording import option, quoted
 from ..schema import Feature
 from ..statistics import MAX_DISTINCT, ValueCounts
 from .classes import class_names

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..._errors import UsageError, listed, option, quoted
+from ..._errors import UsageError
+from ..._wording import listed, option, quoted
 from ..schema import ITEM_BYTES, Feature
 from ..statistics import ValueCounts
 from .data_profile import DataProfile

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from ..._errors import UsageError, option, quoted, suggestion
+from ..._errors import UsageError
+from ..._wording import option, quoted, suggestion
 from ..schema import Feature
 from ..statistics import SplitStatistics, Statistics, TrainingConstants
 

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterable
 
-from ..._errors import UsageError, quoted
+from ..._errors import UsageError
+from ..._wording import quoted
 from ..schema import Feature
 from .categories import values_to_encode
 from .data_profile import DataProfile

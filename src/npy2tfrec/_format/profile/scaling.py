@@ -2,7 +2,8 @@
 
 from typing import Any, Literal
 
-from ..._errors import UsageError, option, quoted
+from ..._errors import UsageError
+from ..._wording import option, quoted
 from ..schema import MAX_CHANNELS, NO_CHANNELS, Feature
 from ..statistics import TrainingConstants
 from .data_profile import DataProfile

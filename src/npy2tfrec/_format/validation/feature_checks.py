@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from ..._errors import quoted
 from ..._media.registry import MEDIA_TYPES
+from ..._wording import quoted
 from ..schema import DTYPES, ITEM_BYTES, MAX_RANK, MAX_RECORD_BYTES, NO_CHANNELS, TIME_KINDS, Feature
 from .json_values import expect, expect_utf8, have_types, optional, required
 

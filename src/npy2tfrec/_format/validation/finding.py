@@ -2,8 +2,9 @@
 
 import os
 
-from ..._errors import DatasetError, either, option
+from ..._errors import DatasetError
 from ..._storage import Location, locate
+from ..._wording import either, option
 from ..manifest import Manifest
 from ..names import MANIFEST, WORK_FOLDER
 from .manifest_checks import parse_manifest

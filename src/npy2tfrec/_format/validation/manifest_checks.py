@@ -5,8 +5,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ..._errors import DatasetError, quoted
+from ..._errors import DatasetError
 from ..._storage import Location
+from ..._wording import quoted
 from ..manifest import FORMAT_VERSION, Manifest, Split
 from ..schema import MAX_COLUMNS, Feature
 from ..split_rule import rule_in_runs

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ..._errors import quoted
+from ..._wording import quoted
 from ..manifest import Shard
 from ..schema import MAX_RECORD_BYTES, Feature
 from .json_values import InvalidManifest, expect, is_list_of_length, optional, required

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..._errors import quoted
+from ..._wording import quoted
 from ..manifest import Split
 from ..names import SPLIT_NAME
 from ..schema import Feature

@@ -4,12 +4,13 @@ import math
 from collections.abc import Callable
 from typing import Any, Literal
 
-from ..._errors import UsageError, listed, option, quoted, require
+from ..._errors import UsageError, require
 from ..._format.profile.data_profile import DataProfile
 from ..._format.schema import Feature
 from ..._format.validation import read_manifest
 from ..._options.checks import checked, switch
 from ..._options.keywords import Dataset
+from ..._wording import listed, option, quoted
 from .stored import StoredValues, parse_records
 
 _EXACT_IN_FLOAT64 = 2.0**53

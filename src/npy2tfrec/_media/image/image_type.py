@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._errors import DatasetError, UsageError, counted, option, quoted
+from ..._errors import DatasetError, UsageError
+from ..._wording import counted, option, quoted
 from ..media_type import ArrayType, BadMedia, DecodeOptions, MediaDecoder, MediaType, Preview
 from . import opening, pixels
 from .header import DEEP, mask_channels

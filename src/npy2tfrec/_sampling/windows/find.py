@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._columns.column import Column
 from ..._columns.items import ColumnSelection
-from ..._errors import UsageError, counted, option, quoted, several_options
+from ..._errors import UsageError
 from ..._format.schema import time_columns
 from ..._integers import arange
 from ..._notes import Note
@@ -19,6 +19,7 @@ from ..._store.adjacency import Adjacency
 from ..._store.reordered import ReorderedStore
 from ..._store.row_store import RowStore
 from ..._store.scan import scan
+from ..._wording import counted, option, quoted, several_options
 from ..items import Items
 from .series import SeriesOrder, series_order
 from .time_breaks import breaks_in_time

@@ -6,12 +6,13 @@ from datetime import timedelta
 import numpy as np
 
 from ..._columns.times import are_known, series_sort_keys, time_dtype, times_of
-from ..._errors import UsageError, quoted
+from ..._errors import UsageError
 from ..._format.schema import Feature
 from ..._integers import int64s
 from ..._options.allow import Check
 from ..._options.load import ReadOptions
 from ..._store.scan import scan
+from ..._wording import quoted
 from .series import SeriesOrder
 from .timeline import Timeline, checked_timeline
 

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from ..._columns.times import are_known, time_dtype, time_text, times_of
-from ..._errors import UsageError, option, quoted, several_options
+from ..._errors import UsageError
 from ..._format.schema import Feature
 from ..._integers import arange
 from ..._options.allow import Check
 from ..._options.load import ReadOptions
 from ..._store.row_store import RowStore
 from ..._store.scan import scan
+from ..._wording import option, quoted, several_options
 from .series import SeriesOrder
 
 _ROWS_PER_STEP = 1 << 18

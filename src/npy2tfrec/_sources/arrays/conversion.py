@@ -13,8 +13,9 @@ from ..._columns.batch import Batch, Locator
 from ..._columns.evidence import InferredType, Types
 from ..._columns.from_arrow import Unstorable, to_column
 from ..._columns.from_numpy import from_numpy, tensors_of
-from ..._errors import SourceError, quoted
+from ..._errors import SourceError
 from ..._format.schema import MAX_RANK, MAX_RECORD_BYTES
+from ..._wording import quoted
 from ..scan import WantedColumns
 from .strings import unpadded_strings
 

@@ -14,11 +14,12 @@ from ..._columns.batch import Batch
 from ..._columns.buffers import BYTES, TEXT, as_bytes
 from ..._columns.evidence import InferredType
 from ..._columns.from_numpy import tensors_of
-from ..._errors import SourceError, option, quoted
+from ..._errors import SourceError
 from ..._integers import ceil_div
+from ..._wording import option, quoted
 from ..partition import fetched, pieces_of
 from ..scan import Scan
-from ..source import Cursor, Piece, Request
+from ..source import Piece, PieceCursor, Request
 from .array_source import ArraySource
 from .conversion import array_batch, array_fields, needs_python_values
 from .python_values import FAILURES, arrow_array
@@ -75,7 +76,7 @@ class SlicedArray(ArraySource):
                 sampled_bytes += sum(map(_size_of_item, field.values_in(rows).flat))
         return sampled_bytes / max(1, sampled_rows)
 
-    def open_cursor(self, spare_bytes: int) -> Cursor:
+    def open_cursor(self, spare_bytes: int) -> PieceCursor:
         """Return a cursor that slices the array in order and on one thread, since it may not be safe on several."""
         spare_rows = int(spare_bytes // max(1, self.row_bytes))
         with self.reading():

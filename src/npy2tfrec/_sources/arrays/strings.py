@@ -5,8 +5,9 @@ import pyarrow as pa
 
 from ..._columns.batch import Locator
 from ..._columns.buffers import BYTES, TEXT, make_strings, offsets_of, strings_from
-from ..._errors import SourceError, option, quoted
+from ..._errors import SourceError
 from ..._integers import arange
+from ..._wording import option, quoted
 
 # NumPy holds text as UTF-32.
 _CODE_POINT_BYTES = 4

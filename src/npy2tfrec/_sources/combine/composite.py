@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from ..._columns.batch import Batch, Remarks
+from ..._columns.batch import Batch, NoteCounts
 from ..partition import pieces_of
 from ..scan import Scan, WantedColumns
 from ..source import Piece, Report, Request, Source, Step
@@ -40,8 +40,8 @@ class CompositeSource(Source):
         """Have the member that a piece comes from read it."""
         return request.read()
 
-    def report(self, columns: WantedColumns, remarks: Remarks) -> Report:
-        reports = [member.report(columns, remarks) for member in self.members]
+    def report(self, columns: WantedColumns, note_counts: NoteCounts) -> Report:
+        reports = [member.report(columns, note_counts) for member in self.members]
         detected = [description for report in reports for description in report.detected]
         if self.details is not None:
             detected = [detected[0] | self.details]

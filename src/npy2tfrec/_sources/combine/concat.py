@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..._columns.batch import Remarks
+from ..._columns.batch import NoteCounts
 from ..._columns.evidence import InferredType, Types, merge_types
 from ..._columns.nesting import prefixes
-from ..._errors import SourceError, listed, option
+from ..._errors import SourceError
+from ..._wording import listed, option
 from ..partition import pieces_of
 from ..scan import Scan
 from ..source import Piece, Source
@@ -65,7 +66,7 @@ def _check_has_columns_of(source: Source, model: Source) -> None:
         return
     hint = "Files that are read end to end must have the same columns."
     lacks_most = len(lacking) > len(model.types) // 2
-    if lacks_most and model.report({}, Remarks()).options.get("header"):
+    if lacks_most and model.report({}, NoteCounts()).options.get("header"):
         hint += f" If their first rows are data, use {option('header', False)}."
     elif source.types.keys() < model.types.keys():
         hint += f" Convert the others first, and then a file that lacks only the label with {option('like')}."

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._columns.batch import Batch, Remarks
+from ..._columns.batch import Batch, NoteCounts
 from ..._columns.evidence import InferredType, Types
 from ..partition import Fetcher
 from ..scan import WantedColumns
-from ..source import Cursor, Piece, Request, Source
+from ..source import Piece, PieceCursor, Request, Source
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +106,7 @@ class JoinedPieceReader(Source):
     def __init__(self) -> None:
         """It has no path."""
 
-    def open_cursor(self, spare_bytes: int) -> Cursor:
+    def open_cursor(self, spare_bytes: int) -> PieceCursor:
         return _JoinCursor(spare_bytes)
 
     def read(self, request: Request) -> Batch:
@@ -133,7 +133,7 @@ class JoinedPieceReader(Source):
             rows,
             locate,
             rejects=[reject for batch in starting for reject in batch.rejects],
-            remarks=sum((batch.remarks for batch in starting), Remarks()),
+            note_counts=sum((batch.note_counts for batch in starting), NoteCounts()),
             types=types,
         )
         if any(batch.after_break is not None for batch, _, _ in slices):
@@ -154,5 +154,5 @@ def _with_joined_masks(joined: Batch, slices: list[_BatchSlice]) -> Batch:
     types = dict(joined.types)
     for side, is_empty_here in zip(slices, is_empty_in_each, strict=True):
         if (is_empty_here & ~is_empty).any():
-            types |= {name: replace(types[name], has_gaps=True) for name in side.batch.types}
+            types |= {name: replace(types[name], has_missing=True) for name in side.batch.types}
     return replace(joined, types=types, empty=is_empty, rejected=is_rejected)

@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._columns.batch import Batch
-from ..._errors import SourceError, counted, named_sources, option
+from ..._errors import SourceError
 from ..._threads import ordered_map, usable_cores
+from ..._wording import counted, named_sources, option
 from ..partition import Fetcher, pieces_of
 from ..scan import Scan
 from ..source import Piece, Source

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import chain, islice, takewhile
 
-from ..._errors import UsageError, named_sources, quoted
+from ..._errors import UsageError
 from ..._integers import ceil_div
+from ..._wording import named_sources, quoted
 from ..partition import pieces_of
 from ..scan import Scan
 from ..source import Piece, Source

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from glob import escape
 from typing import NamedTuple
 
-from ..._errors import SourceError, counted, listed
+from ..._errors import SourceError
 from ..._options.convert import Options
 from ..._storage import Entry, Location
+from ..._wording import counted, listed
 from .paths import glob, names_below, natural_key, split_at_wildcard
 from .splits import splits_of_paired_files
 

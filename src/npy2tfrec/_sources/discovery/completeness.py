@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ..._errors import SourceError, counted
+from ..._errors import SourceError
 from ..._options.allow import Check
 from ..._options.convert import Options
 from ..._storage import Entry, Location
+from ..._wording import counted
 from .file_formats import format_by_name
 
 # This matches train-00003-of-00012.parquet. Hugging Face adds a hash after the total, which differs from file to file.

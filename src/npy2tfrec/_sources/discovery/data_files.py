@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from ..._errors import SourceError, listed
+from ..._errors import SourceError
 from ..._format.names import MANIFEST
 from ..._notes import Note
 from ..._storage import Entry, Location
+from ..._wording import listed
 from .file_formats import format_by_name, may_be_anything, parse_file_name
 from .huggingface import without_caches
 from .paths import is_hidden, names_below, natural_key

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from ..._errors import SourceError, option
+from ..._errors import SourceError
 from ..._storage import Entry, Location
+from ..._wording import option
 from ..registry import FORMATS, Format, all_format_names, format_named, plugin_formats
 
 _COMPRESSED = (".gz", ".bz2", ".zst", ".xz", ".zip")

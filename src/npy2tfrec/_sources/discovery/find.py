@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..._errors import SourceError, UsageError, counted, option
+from ..._errors import SourceError, UsageError
 from ..._format.names import MANIFEST, tag_of
 from ..._format.validation import read_manifest
 from ..._notes import Note
 from ..._options.allow import Check
 from ..._options.convert import Options
 from ..._storage import Entry, Location
+from ..._wording import counted, option
 from ..registry import DATASET, FORMATS, Format
 from .completeness import check_no_shard_is_missing
 from .data_files import data_files, visible_files
 from .file_formats import format_of
 from .file_set import DataFile, FileSet
-from .huggingface import is_saved, saved_splits
+from .huggingface import is_in_saved_dataset, saved_splits
 from .images import find_images
 from .paths import list_files, partitions_of
 from .splits import folder_splits
@@ -61,9 +62,9 @@ def describe_files(
     check_is_no_table_format((entry.location for entry in entries), options)
     saved, notes_on_splits = saved_splits(root, entries)
     entries = list(saved) or entries
-    check_no_shard_is_missing([entry for entry in entries if not is_saved(entry)], options)
+    check_no_shard_is_missing([entry for entry in entries if not is_in_saved_dataset(entry)], options)
     entries, notes_on_empty_files = _without_empty_files(path, entries)
-    formats = path.each(format_of_entry, entries)
+    formats = path.map_in_parallel(format_of_entry, entries)
     partitions = partitions_of(entries, root)
     splits, split_key = folder_splits(root, entries, saved, partitions, options, are_tfrecords=is_tfrecord)
     files = []
@@ -75,7 +76,7 @@ def describe_files(
 
 def _without_empty_files(path: Location, entries: list[Entry]) -> tuple[list[Entry], list[Note]]:
     """Leave out the files that a writer with no rows left. Those that are cut short or gone stay, to be refused."""
-    kept = [entry for entry in entries if entry.size_bytes or is_saved(entry) or not entry.location.entry()]
+    kept = [entry for entry in entries if entry.size_bytes or is_in_saved_dataset(entry) or not entry.location.entry()]
     if not kept or len(kept) == len(entries):
         return entries, []
     return kept, [Note(f"Passed over {counted(len(entries) - len(kept), 'empty file')} in {path}.")]

@@ -4,10 +4,11 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from ..._errors import SourceError, quoted
+from ..._errors import SourceError
 from ..._format.names import SPLIT_NAME
 from ..._notes import Note
 from ..._storage import Entry, Location
+from ..._wording import quoted
 
 # A `Dataset` lists its files in the first. A `DatasetDict` lists its splits in the second, and has a folder for each.
 _STATE_FILE = "state.json"
@@ -48,7 +49,7 @@ def _listed_data_files(folder: Location) -> set[Location] | None:
     return {folder / str(name) for name in names}
 
 
-def is_saved(entry: Entry) -> bool:
+def is_in_saved_dataset(entry: Entry) -> bool:
     """Whether it is one of a saved dataset's files, which are never empty unless they were cut."""
     return _is_arrow(entry.location) and (entry.location.parent / _STATE_FILE).entry() is not None
 
@@ -77,10 +78,10 @@ def saved_splits(root: Location, entries: list[Entry]) -> tuple[dict[Entry, str]
         split_of_file |= {entry: split for entry in entries if entry.location.parent == folder}
         if not _read_json_object(state_file).get("_data_files"):
             empty_splits.append(split)
-    return split_of_file, empty_splits_note(empty_splits)
+    return split_of_file, notes_on_empty_splits(empty_splits)
 
 
-def empty_splits_note(splits: Iterable[object]) -> list[Note]:
+def notes_on_empty_splits(splits: Iterable[object]) -> list[Note]:
     """Return a note for each split that was left out because it has no rows."""
     return [Note(f"Left out the split {quoted(split)}, which has no rows.") for split in splits]
 

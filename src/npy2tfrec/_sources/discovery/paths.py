@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from glob import has_magic
 from urllib.parse import unquote
 
-from ..._errors import SourceError, UsageError, did_you_mean
+from ..._errors import SourceError, UsageError
 from ..._storage import Entry, Location
+from ..._wording import did_you_mean
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _MOST_NAMES_TO_SUGGEST_FROM = 10_000

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ..._errors import UsageError, listed, option, quoted
+from ..._errors import UsageError
 from ..._format.names import SPLIT_NAME
 from ..._notes import Note
 from ..._options.allow import Check
 from ..._options.convert import Options
 from ..._storage import Entry, Location
+from ..._wording import listed, option, quoted
 from .file_formats import parse_file_name
 from .paths import below_common_folder, names_below
 from .split_names import split_in, split_of_name, splits_of

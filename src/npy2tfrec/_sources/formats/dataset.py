@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from ..._columns.batch import Batch, Remarks
+from ..._columns.batch import Batch, NoteCounts
 from ..._columns.column import Column
 from ..._columns.evidence import InferredType
 from ..._columns.one_hot import to_one_hot
@@ -17,6 +17,7 @@ from ..._format.split_expressions import SplitSlice
 from ..._format.validation import read_manifest
 from ..._integers import arange, int64s
 from ..._options.convert import Options
+from ..._store.row_store import RowReader, RowStore
 from ..._store.shards.adjacency import Breaks, breaks_of, how_scattered
 from ..._store.shards.source_order import Stretch, in_source_order, split_by_split
 from ..._store.shards.store import ShardStore
@@ -25,7 +26,7 @@ from ..discovery.file_set import FileSet
 from ..partition import cut
 from ..record_batches import BatchSizes
 from ..scan import Scan, WantedColumns
-from ..source import Part, Piece, Report, Request, Source
+from ..source import Part, Piece, PieceCursor, Report, Request, Source
 
 
 class _StretchSource(Source):
@@ -51,12 +52,12 @@ class _StretchSource(Source):
         }
 
     def parts_for(self, scan: Scan) -> Iterator[Piece]:
-        split, start, stop = self._rows
-        reader = ShardStore(self._manifest, f"{split}[{start}:{stop}]").reader(scan.columns)
         sizes = self._sizes_of_block_runs()
-        part = Part(sizes.all_rows, sizes.mean_row_bytes, reader, self.size_bytes, batch_sizes=sizes)
+        part = Part(
+            sizes.all_rows, sizes.mean_row_bytes, key=scan.columns, source_bytes=self.size_bytes, batch_sizes=sizes
+        )
         # The sizes are those of records already.
-        return cut(self, part, replace(scan, row_overhead_bytes=0), first_row=start)
+        return cut(self, part, replace(scan, row_overhead_bytes=0), first_row=self._rows.start)
 
     def _sizes_of_block_runs(self) -> BatchSizes:
         sizes = BatchSizes()
@@ -69,9 +70,13 @@ class _StretchSource(Source):
                 run_start += run_rows
         return sizes
 
+    def open_cursor(self, spare_bytes: int) -> PieceCursor:
+        split, start, stop = self._rows
+        return _ReaderCursor(ShardStore(self._manifest, f"{split}[{start}:{stop}]"))
+
     def read(self, request: Request) -> Batch:
         piece = request.piece
-        reader = piece.key
+        reader = piece.data
         rows = arange(piece.start, piece.stop)
         arrays = {}
         for name, column in reader.read(rows).items():
@@ -83,8 +88,24 @@ class _StretchSource(Source):
             return replace(batch, after_break=np.isin(rows, breaks))
         return batch
 
-    def report(self, columns: WantedColumns, remarks: Remarks) -> Report:
+    def report(self, columns: WantedColumns, note_counts: NoteCounts) -> Report:
         return Report([{"path": str(self._manifest._folder), "format": self.format}])
+
+
+class _ReaderCursor:
+    """Gives all the pieces of a pass one reader of their columns. A reader holds open files, and cannot be pickled."""
+
+    def __init__(self, store: RowStore) -> None:
+        self._store = store
+        self._reader: RowReader | None = None
+
+    def fetch(self, piece: Piece) -> RowReader:
+        if self._reader is None:
+            self._reader = self._store.reader(piece.key)
+        return self._reader
+
+    def close(self) -> None:
+        pass
 
 
 def _as_arrow(feature: Feature, column: Column, target: Feature | None) -> pa.Array:

@@ -10,9 +10,10 @@ import numpy as np
 
 from ..._codec.framing import crc32c
 from ..._columns.buffers import as_bytes
-from ..._errors import SourceError, quoted
+from ..._errors import SourceError
 from ..._options.convert import Options
 from ..._storage.system import release_pages
+from ..._wording import quoted
 from ..arrays.array_source import ArraySource
 from ..arrays.sliced import SlicedArray
 from ..arrays.tensors import sliceable

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 
-from ..._columns.batch import Locator, Remarks
+from ..._columns.batch import Locator, NoteCounts
 from ..scan import WantedColumns
 from ..source import Report, Source
 
@@ -19,7 +19,7 @@ class MemorySource(Source):
     def row_name(self, row: int) -> str:
         return f"Row {row:,}"
 
-    def report(self, columns: WantedColumns, remarks: Remarks) -> Report:
+    def report(self, columns: WantedColumns, note_counts: NoteCounts) -> Report:
         return Report([{"path": None, "format": self.format}])
 
 

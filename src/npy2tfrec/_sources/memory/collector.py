@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..._errors import SourceError, UsageError, counted, quoted
+from ..._errors import SourceError, UsageError
 from ..._options.convert import Options
+from ..._wording import counted, quoted
 from ..arrays.conversion import array_batch, array_types, needs_python_values
 from ..arrays.python_values import FAILURES, arrow_array
 from ..arrays.tensors import as_numpy, is_array_like, is_mapping

@@ -6,7 +6,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..._errors import SourceError, quoted
+from ..._errors import SourceError
+from ..._wording import quoted
 from .libraries import is_instance_of
 
 # DuckDB's own default is up to a million rows, however wide they are.

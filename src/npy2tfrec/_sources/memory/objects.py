@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..._errors import SourceError, UsageError, quoted
+from ..._errors import SourceError, UsageError
 from ..._options.convert import Options
+from ..._wording import quoted
 from ..arrays.conversion import needs_python_values
 from ..arrays.python_values import FAILURES, arrow_array
 from ..arrays.tensors import is_array_like, is_narrow_float

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..._columns.nesting import lists_of, with_gaps
+from ..._columns.nesting import lists_of, with_nulls
+from ..._integers import EXACT_IN_FLOAT64
 from ..arrays.conversion import numpy_to_arrow
 from ..arrays.python_values import arrow_array
 
@@ -21,7 +22,6 @@ _FAMILIES: tuple[Any, ...] = (bool, int | float, str | bytes, list, dict, dt.dat
 _SIMPLE_CLASSES = {bool, int, float, str, bytes}
 # NumPy joins dtypes within each of these sets of kinds rightly: bools and integers, numbers, text, and bytes.
 _JOINABLE_KINDS = (set("biu"), set("iufc"), {"U"}, {"S"})
-_LARGEST_EXACT_FLOAT = 2**53
 
 
 def values_by_key(rows: list[dict[Any, Any]]) -> Iterator[tuple[Any, list[Any]]]:
@@ -73,7 +73,7 @@ def _column_by_numpy(values: list[Any], classes: set[type]) -> pa.Array:
     if len(present) < len(values):
         valid = np.array([value is not None for value in values])
     if _is_one_numpy_number_class(classes):
-        return with_gaps(numpy_to_arrow(np.array(present)), valid)
+        return with_nulls(numpy_to_arrow(np.array(present)), valid)
 
     # An empty list may stand for an empty array of any dtype.
     if list in classes and any(value for value in present if type(value) is list):
@@ -84,7 +84,7 @@ def _column_by_numpy(values: list[Any], classes: set[type]) -> pa.Array:
             raise TypeError("its masked arrays are of several types")
         return arrow_array(values)
     dtypes = {array.dtype for array, value in zip(arrays, present, strict=True) if type(value) is not list}
-    return with_gaps(_join_arrays(arrays, _common_dtype(arrays, dtypes)), valid)
+    return with_nulls(_join_arrays(arrays, _common_dtype(arrays, dtypes)), valid)
 
 
 def _is_one_numpy_number_class(classes: set[type]) -> bool:
@@ -113,7 +113,7 @@ def _common_dtype(arrays: list[np.ndarray], dtypes: set[np.dtype]) -> np.dtype:
     common = np.result_type(*dtypes)
     if common.kind in "fc":
         integer_arrays = (array for array in arrays if array.dtype.kind in "iu" and array.size)
-        if any(_largest_magnitude(array) > _LARGEST_EXACT_FLOAT for array in integer_arrays):
+        if any(_largest_magnitude(array) > EXACT_IN_FLOAT64 for array in integer_arrays):
             raise ValueError(f"{common} might round its integers")
     return common
 

@@ -8,9 +8,10 @@ import pyarrow as pa
 from ..._columns.evidence import InferredType, Types, shape_text
 from ..._columns.from_arrow import Unstorable, infer_schema, to_column, with_lengths
 from ..._columns.nesting import prefixes
-from ..._errors import SourceError, option, quoted
+from ..._errors import SourceError
 from ..._format.schema import Feature
 from ..._options.convert import Options
+from ..._wording import option, quoted
 from ..combine.concat import without_empty_parents
 
 
@@ -103,8 +104,8 @@ class SpoolTypes:
         """Return the types of a stream that has ended after so many rows."""
         types = {}
         for name in self.inferred:
-            has_gaps = self._value_counts[name] < rows
-            types[name] = replace(self._with_declaration(name), has_gaps=has_gaps)
+            has_missing = self._value_counts[name] < rows
+            types[name] = replace(self._with_declaration(name), has_missing=has_missing)
         return without_empty_parents(types)
 
     def _with_declaration(self, name: str) -> InferredType:

@@ -9,8 +9,8 @@ from ..._codec.framing import crc32c
 from ..._columns.batch import Batch
 from ..._columns.evidence import InferredType
 from ..._columns.nesting import size_of
-from ..._errors import quoted
 from ..._options.convert import Options
+from ..._wording import quoted
 from ..arrays.python_values import FAILURES, arrow_array
 from ..partition import pieces_of
 from ..scan import Scan, check_width, fields_of

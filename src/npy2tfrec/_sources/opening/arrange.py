@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ..._errors import UsageError, listed, named_sources
+from ..._errors import UsageError
 from ..._format.names import SPLIT_COLUMN
 from ..._options.allow import Check
 from ..._options.convert import Options
 from ..._storage import Location
+from ..._wording import listed, named_sources
 from ..combine.adapted import AdaptedSource, SplitsSource
 from ..combine.concat import ConcatSource, shares_columns
 from ..combine.zip import ZipSource

@@ -7,7 +7,8 @@ from glob import escape
 from itertools import takewhile
 from string import ascii_lowercase
 
-from ..._errors import UsageError, listed, named_sources
+from ..._errors import UsageError
+from ..._wording import listed, named_sources
 from ..discovery.file_set import FileSet
 from ..discovery.split_names import split_in
 from ..discovery.splits import bare_path

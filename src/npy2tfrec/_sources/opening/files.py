@@ -31,7 +31,7 @@ class FileOpener:
 
         if files.is_one_named_file:
             return open_file(files.files[0])
-        source = join_folder(named, files, files.path.each(open_file, files.files))
+        source = join_folder(named, files, files.path.map_in_parallel(open_file, files.files))
         check_no_rows_are_passed_over(source, files, self._options)
         return source
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..._columns.batch import Remarks
+from ..._columns.batch import NoteCounts
 from ..._notes import Note
 from ..combine.adapted import AdaptedSource, SplitsSource
 from ..combine.concat import ConcatSource, shares_columns
@@ -40,7 +40,7 @@ def _details(files: FileSet, members: list[Source]) -> dict[str, Any]:
     """Return what the manifest records of the folder, on top of what was detected of its first file."""
     details: dict[str, Any] = {"path": str(files.path), "files": len(members)}
     if files.format.name == "tfrecord":
-        detected = [member.report({}, Remarks()).detected[0] for member in members]
+        detected = [member.report({}, NoteCounts()).detected[0] for member in members]
         details["records"] = sum(file["records"] for file in detected)
         details["compression"] = " and ".join(sorted({file["compression"] for file in detected}))
     return details

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from ..._columns.batch import Remarks
+from ..._columns.batch import NoteCounts
 from ..._format.names import SPLIT_COLUMN
 from ..._options.convert import Options
 from ..._storage import Entry
@@ -30,7 +30,7 @@ class _RowIds(TableSource):
         self.size_bytes = 0
         self.splits = list(dict.fromkeys(splits))
 
-    def report(self, columns: WantedColumns, remarks: Remarks) -> Report:
+    def report(self, columns: WantedColumns, note_counts: NoteCounts) -> Report:
         return Report([])
 
 

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from ..._errors import UsageError, named_sources, option
+from ..._errors import UsageError
 from ..._options.convert import Options
 from ..._storage import Entry
+from ..._wording import named_sources, option
 from ..discovery.by_id import ID
 from ..discovery.file_set import FileSet
 from ..discovery.images import find_images

@@ -6,11 +6,12 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
-from ..._errors import UsageError, quoted
+from ..._errors import UsageError
 from ..._format.manifest import Manifest
 from ..._format.names import MANIFEST
 from ..._storage import Location, locate
 from ..._storage.system import forward_slashes
+from ..._wording import quoted
 from ..arrays.tensors import is_mapping
 from ..discovery.file_formats import format_by_name, parse_file_name
 from ..memory.iterators import is_huggingface

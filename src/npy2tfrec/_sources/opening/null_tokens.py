@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from ..._columns.batch import Batch
 from ..._columns.buffers import TEXT, strings_from, to_numpy, valid_of
-from ..._columns.nesting import LISTS, STRINGS, list_lengths, lists_of, with_gaps
+from ..._columns.nesting import LISTS, STRINGS, list_lengths, lists_of, with_nulls
 from ..._format.names import SPLIT_COLUMN
 from ..combine.composite import WrappingSource
 from ..source import Request, Source, Step
@@ -83,4 +83,4 @@ def _with_nulls(array: pa.Array, tokens: tuple[str, ...]) -> pa.Array:
         is_null = np.isin(to_numpy(array, dtype), null_values(tokens, "dot", dtype))
     else:
         return array
-    return with_gaps(array, ~is_null, is_dense=True) if is_null.any() else array
+    return with_nulls(array, ~is_null, is_dense=True) if is_null.any() else array

@@ -4,17 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from ..._errors import SourceError, UsageError, option
+from ..._errors import SourceError, UsageError
 from ..._notes import Note
 from ..._options.convert import Options
 from ..._storage import Entry, Location, locate
+from ..._wording import option
 from ..arrays.tensors import is_mapping
 from ..combine.adapted import SplitsSource
 from ..discovery.by_id import ID, is_id_pattern
 from ..discovery.completeness import check_no_shard_is_missing
 from ..discovery.file_set import FileSet
 from ..discovery.find import describe_files, discover
-from ..discovery.huggingface import empty_splits_note
+from ..discovery.huggingface import notes_on_empty_splits
 from ..discovery.table_formats import check_is_no_table_format
 from ..formats.images.checks import CheckedImages
 from ..formats.images.columns import with_image_columns
@@ -111,7 +112,7 @@ def _join_splits_in_memory(splits: Mapping[Any, Source]) -> Source:
     if not with_rows:
         raise SourceError("No split has any rows.")
     joined = SplitsSource(with_rows)
-    joined.notes = empty_splits_note(split for split, source in splits.items() if not source.types)
+    joined.notes = notes_on_empty_splits(split for split, source in splits.items() if not source.types)
     return joined
 
 

@@ -3,11 +3,12 @@
 import re
 from contextlib import suppress
 
-from ..._errors import Npy2TfrecError, SourceError, listed
+from ..._errors import Npy2TfrecError, SourceError
 from ..._format.names import SPLIT_COLUMN
 from ..._options.allow import Check
 from ..._options.convert import Options
 from ..._storage import Entry, Location
+from ..._wording import listed
 from ..discovery.file_formats import format_by_name, format_of, parse_file_name
 from ..discovery.file_set import FileSet
 from ..source import Source

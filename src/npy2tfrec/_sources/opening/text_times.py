@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 from ..._columns.batch import Batch
 from ..._columns.buffers import TEXT, strings_from, to_numpy
 from ..._columns.evidence import InferredType
-from ..._errors import Npy2TfrecError, SourceError, option, quoted
+from ..._errors import Npy2TfrecError, SourceError
 from ..._format.schema import Feature
+from ..._wording import option, quoted
 from ..combine.composite import WrappingSource
 from ..formats.csv.cells import CellDoesNotFit, CellEvidence, CellOptions, Cells
 from ..partition import fetched, pieces_of
@@ -50,7 +51,7 @@ class DatedSource(WrappingSource):
                 f"{option('time')}: {quoted(column)} is text that does not read as dates in one way.",
                 f"Say how they are written, as in {option('date_format', '%d/%m/%Y')}.",
             )
-        self.types = source.types | {column: InferredType(parsing.feature, source.types[column].has_gaps)}
+        self.types = source.types | {column: InferredType(parsing.feature, source.types[column].has_missing)}
         self._step = _DateReading(column, options, parsing.format[_FAMILY])
 
     def step(self) -> Step:

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ..._errors import UsageError, option
+from ..._errors import UsageError
 from ..._format.manifest import Manifest
 from ..._format.run import Run
 from ..._format.schema import Feature
 from ..._format.split_expressions import SplitSlice
 from ..._integers import int64s
 from ..._options.allow import Check
+from ..._wording import option
 from ..adjacency import Adjacency
 from .source_order import slice_follows
 

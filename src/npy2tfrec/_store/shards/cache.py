@@ -18,15 +18,16 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from ..._codec.framing import crc32c
-from ..._errors import StorageError, UsageError, sized
+from ..._errors import StorageError, UsageError
 from ..._format.manifest import Manifest, Shard
 from ..._integers import ceil_div
 from ..._notes import Note
 from ..._storage import Location, Reader, locate
 from ..._storage.lock import waiting_lock
 from ..._storage.spans import SpanReader
-from ..._storage.system import once_closed
+from ..._storage.system import retry_while_in_use
 from ..._threads import ordered_map
+from ..._wording import sized
 from .index_pages import PAGE_BYTES
 
 _SPARE_DISK_BYTES = 1 << 30
@@ -181,7 +182,7 @@ class ShardCache:
             file.close()
             # If the original is damaged, reading it will say where.
             if crc == self._shards[shard].crc32c:
-                once_closed(os.replace, file.name, self._copies[shard].path)
+                retry_while_in_use(os.replace, file.name, self._copies[shard].path)
 
     def _pieces_of_original(self, shard: int, piece_bytes: int, *, index: bool) -> Iterator[np.ndarray]:
         with self._open_original(shard, index) as reader:
@@ -221,7 +222,7 @@ class ShardCache:
             if room_bytes >= needed_bytes:
                 break
             with suppress(FileNotFoundError):
-                once_closed(os.unlink, copy.path)
+                retry_while_in_use(os.unlink, copy.path)
             room_bytes += copy.size_bytes
         return True
 

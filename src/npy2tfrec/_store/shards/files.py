@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..._columns.buffers import offsets_of
-from ..._errors import DatasetError, Npy2TfrecError, StorageError, either
+from ..._errors import DatasetError, Npy2TfrecError, StorageError
 from ..._format.index import ENTRY, MAX_SHARED_BLOCK_BYTES
 from ..._format.manifest import Manifest
 from ..._format.split_expressions import SplitSlice
 from ..._integers import int64s
 from ..._storage import Location, Reader
 from ..._storage.spans import SpanReader
+from ..._wording import either
 from ..block_table import BlockTable
 from .index_pages import PAGE_BYTES, BoundedCache, IndexPages, PageKey, stretch_bounds
 
@@ -167,7 +168,7 @@ class ShardFiles:
         shards = np.searchsorted(shard_starts, blocks, side="right") - 1
         if self._cache:
             self._cache.fetch(shards)
-        map_pages = map if self.is_local else self.folder.each
+        map_pages = map if self.is_local else self.folder.map_in_parallel
         entries = self._pages.entries(shards, blocks - shard_starts[shards], self._read_page, map_pages)
         is_sound = self._agree_with_manifest(entries, blocks, shards)
         if not is_sound.all():

@@ -8,11 +8,11 @@ from isal import isal_zlib
 
 from ..._codec.fields import record_bytes_of
 from ..._codec.framing import crc32c
-from ..._errors import counted, listed, quoted, sized
 from ..._format import index
 from ..._format.manifest import Manifest, Shard
 from ..._integers import arange
 from ..._threads import ordered_map
+from ..._wording import counted, listed, quoted, sized
 from .blocks import shard_contents
 from .files import ShardDamage, ShardFiles
 

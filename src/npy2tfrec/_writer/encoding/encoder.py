@@ -13,8 +13,9 @@ from ..._codec.framing import Records
 from ..._columns.batch import Batch, break_positions, locate_row
 from ..._columns.column import Column, concatenate_each
 from ..._columns.times import times_of
-from ..._errors import SourceError, option, quoted
+from ..._errors import SourceError
 from ..._format.schema import Feature
+from ..._wording import option, quoted
 from ..column_plan import ColumnPlan, Schema
 from ..neighbours import holes_of, stretches_of
 from ..splitting.splitter import LEFT_OUT, Placement, Splitter, WrongSplitName, source_changed
@@ -91,9 +92,9 @@ class ChunkEncoder:
         rejects = [reject for batch in batches for reject in batch.rejects]
         totals = Totals(next_chunk=number + 1, rejected_rows=len(rejects))
         for batch in batches:
-            totals.remarks.update(batch.remarks)
+            totals.note_counts.update(batch.note_counts)
         columns = self.columns(batches)
-        totals.remarks.update(likely_media(self.schema.features, columns))
+        totals.note_counts.update(likely_media(self.schema.features, columns))
 
         splits, places = self._assign(batches, placement)
         self._record_neighbours(totals, given, splits, places)

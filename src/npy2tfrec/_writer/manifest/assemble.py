@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..._errors import SourceError, counted, quoted
+from ..._errors import SourceError
 from ..._format.manifest import Manifest, Shard, Split
 from ..._format.run import Run
 from ..._format.schema import Feature
 from ..._format.statistics import SplitStatistics
 from ..._options.convert import Options
 from ..._storage import Location
+from ..._wording import counted, quoted
 from ..column_plan import Schema
 from ..totals import SplitTotals, Totals
 from ..writer import Written

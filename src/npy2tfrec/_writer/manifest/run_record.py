@@ -3,12 +3,12 @@
 from typing import Any
 
 from ..._columns.batch import EMPTY_ROWS
-from ..._errors import counted, option, quoted
 from ..._format.names import REJECTS
 from ..._format.run import Run
 from ..._media.registry import all_media_types
 from ..._notes import Note
 from ..._options.convert import Options
+from ..._wording import counted, option, quoted
 from ..column_plan import Schema
 from ..encoding.encoder import ChunkEncoder
 from ..encoding.media_hints import media_hints
@@ -19,7 +19,7 @@ from ..totals import Totals
 def notes_of(schema: Schema, totals: Totals) -> list[Note]:
     """Return what the user should know of the columns that were stored and of the rows that were not."""
     notes = list(schema.notes)
-    empty_rows = totals.remarks[EMPTY_ROWS]
+    empty_rows = totals.note_counts[EMPTY_ROWS]
     if empty_rows:
         notes.append(Note(f"Left out {counted(empty_rows, 'empty row')}."))
     notes += _notes_on_undecoded_media(totals)
@@ -32,7 +32,7 @@ def _notes_on_undecoded_media(totals: Totals) -> list[Note]:
     notes = []
     for media in all_media_types():
         hints = media_hints(media)
-        hinted = [(name, contents) for name, contents in totals.remarks if contents in hints]
+        hinted = [(name, contents) for name, contents in totals.note_counts if contents in hints]
         for name, contents in sorted(hinted):
             advice = f"To load them as {media.decoded_noun}, add {option(media.name, name)}."
             notes.append(Note(f"{quoted(name)} seems to hold {contents}. {advice}"))
@@ -50,7 +50,7 @@ def describe_run(
     """Return the record of a run, as if it kept its rows in order. `sources` is what was detected of each source."""
     splitter = encoder.splitter
     # The splitter's own splits come first, and then those that the sources named.
-    ordered_names = dict.fromkeys([*splitter.own_splits, *totals.splits])
+    ordered_names = dict.fromkeys([*splitter.filled_splits, *totals.splits])
     rows_by_split = {name: totals.splits[name].rows for name in ordered_names if name in totals.splits}
     run = Run(
         id=run_id,

@@ -12,8 +12,9 @@ import numpy as np
 
 from ..._codec.framing import crc32c
 from ..._columns.column import Column
-from ..._errors import SourceError, option, quoted
+from ..._errors import SourceError
 from ..._format.schema import Feature
+from ..._wording import option, quoted
 
 # An integer of up to 18 digits always fits an int64.
 _SHORT_INTEGER = re.compile(rb"-?\d{1,18}")

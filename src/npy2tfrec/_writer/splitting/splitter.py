@@ -9,12 +9,13 @@ import numpy as np
 
 from ..._columns.buffers import ranges
 from ..._columns.column import Column
-from ..._errors import SourceError, UsageError, option, quoted
+from ..._errors import SourceError, UsageError
 from ..._format.names import MAX_SPLITS, SPLIT_COLUMN, SPLIT_NAME
 from ..._format.schema import Feature
 from ..._format.split_rule import SplitRule
 from ..._integers import int64s
 from ..._permutation import derive_key, permute, scramble
+from ..._wording import option, quoted
 from .classes import MAX_CLASSES, classes_of, count_classes
 from .groups import group_numbers
 from .quotas import class_quotas
@@ -85,7 +86,7 @@ class Splitter:
         return [name for name in (self.naming_column, self.key) if name is not None]
 
     @property
-    def own_splits(self) -> list[str]:
+    def filled_splits(self) -> list[str]:
         """The splits that it fills itself, whatever the sources name."""
         if self.rule:
             return list(self.rule.shares)
@@ -146,12 +147,12 @@ class Splitter:
         return columns[self.key].take(np.flatnonzero(is_chosen))
 
     def named_places(self, columns: dict[str, Column], rows: int) -> tuple[list[str], np.ndarray]:
-        """Return the names of splits, starting with `own_splits`, and each row's place before the rule has drawn."""
+        """Return the names of splits, starting with `filled_splits`, and each row's place before the rule has drawn."""
         if self.naming_column is None:
             place = UNDRAWN if self.rule else 0
-            return self.own_splits, np.full(rows, place, np.int8)
+            return self.filled_splits, np.full(rows, place, np.int8)
         names, positions = _split_names_in(columns[self.naming_column])
-        splits = self.own_splits + [name for name in names if name not in self.redrawn]
+        splits = self.filled_splits + [name for name in names if name not in self.redrawn]
         check_split_count(len(splits), self.naming_column)
         place_of_each_name = [UNDRAWN if name in self.redrawn else splits.index(name) for name in names]
         return splits, np.array(place_of_each_name, np.int8)[positions]

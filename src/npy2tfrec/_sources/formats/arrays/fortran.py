@@ -93,7 +93,7 @@ class FortranCursor:
                 raise self._cut_short()
             lines[...] = slab.reshape(len(lines), column_bytes)[:, band_bytes]
 
-        self._location.each(read_slab, range(0, len(self._band), slab_columns))
+        self._location.map_in_parallel(read_slab, range(0, len(self._band), slab_columns))
 
     def _cut_short(self) -> SourceError:
         return SourceError(f"{self._location} was cut short while it was being read.")

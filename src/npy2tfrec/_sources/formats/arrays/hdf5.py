@@ -5,10 +5,11 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
 
-from ...._errors import SourceError, option
+from ...._errors import SourceError
 from ...._options.convert import Options
 from ...._options.selector import ColumnSelector
 from ...._storage import Entry, Location
+from ...._wording import option
 from ...arrays.sliced import SlicedArray
 from ...source import Source
 from .hdf5_files import DatasetLink, find_datasets, open_hdf5_item, reporting_hdf5_damage

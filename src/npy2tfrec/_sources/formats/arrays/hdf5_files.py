@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
-from ...._errors import SourceError, option, quoted, require
+from ...._errors import SourceError, require
 from ...._storage import Location
+from ...._wording import option, quoted
 from ...streams import SeekableFile, reporting_damage
 
 #: Why a dataset is refused if it refers to other files, and its own is in a bucket.

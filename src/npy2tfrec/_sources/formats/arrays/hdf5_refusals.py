@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ...._errors import quoted
 from ...._integers import ceil_div
 from ...._options.allow import Check
 from ...._options.convert import Options
+from ...._wording import quoted
 from ...arrays.conversion import array_fields
 from .hdf5_files import ONLY_ON_DISK, import_h5py, is_on_disk
 from .hdf5_packing import NUMBER_KINDS, fill_values

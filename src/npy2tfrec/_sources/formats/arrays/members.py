@@ -5,10 +5,11 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from ...._columns.evidence import InferredType
-from ...._errors import UsageError, listed, option
+from ...._errors import UsageError
 from ...._options.convert import Options
 from ...._options.selector import ColumnSelector
 from ...._storage import Location
+from ...._wording import listed, option
 from ...combine.adapted import AdaptedSource, SplitsSource
 from ...combine.composite import CompositeSource
 from ...combine.zip import ZipSource

@@ -6,7 +6,7 @@ from ...._errors import SourceError
 from ...._options.convert import Options
 from ...._storage import Entry
 from ...arrays.array_source import ArraySource
-from ...source import Cursor, Piece
+from ...source import Piece, PieceCursor
 from .fortran import FortranCursor, transposed
 from .npy_header import NpyHeader, read_header
 
@@ -26,7 +26,7 @@ class NpyFile(ArraySource):
         super().__init__(name, label, self._header.dtype, self._header.shape)
         self.size_bytes = entry.size_bytes
 
-    def open_cursor(self, spare_bytes: int) -> Cursor | None:
+    def open_cursor(self, spare_bytes: int) -> PieceCursor | None:
         if self._header.fortran_order:
             return FortranCursor(self._location, self._header, spare_bytes)
         return None

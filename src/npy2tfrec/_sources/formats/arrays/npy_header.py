@@ -12,7 +12,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from ...._errors import SourceError, option
+from ...._errors import SourceError
+from ...._wording import option
 
 _MAGIC = b"\x93NUMPY"
 # After the magic come a byte each for the major and the minor version, the length of the text, and the text.

@@ -12,7 +12,7 @@ from ...._options.convert import Options
 from ...._storage import Entry, Location, locate
 from ...arrays.array_source import ArraySource
 from ...scan import PIECE_BYTES
-from ...source import Cursor, Piece, Source
+from ...source import Piece, PieceCursor, Source
 from ...streams import SeekableFile, member_stream, open_zip, reporting_damage, zip_members
 from .fortran import FortranCursor, transposed
 from .members import Member, is_selected_by_name, join_members
@@ -76,7 +76,7 @@ class _NpzMember(ArraySource):
         self._file_name = file_name
         self._header = header
 
-    def open_cursor(self, spare_bytes: int) -> Cursor:
+    def open_cursor(self, spare_bytes: int) -> PieceCursor:
         if self._header.fortran_order:
             return _UnpackedFortranCursor(self._archive, self._file_name, self._header, spare_bytes)
         return _StreamCursor(self._archive, self._file_name, self._header)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...._columns.batch import Batch, Remarks
+from ...._columns.batch import Batch, NoteCounts
 from ...._errors import SourceError
 from ...._storage import Entry, Location
 from ...arrays.conversion import array_batch, array_types
@@ -54,7 +54,7 @@ class RowFiles(Source):
             return Batch({}, 1, locate)
         return array_batch(self._name, _read_array(file)[None], request.columns, locate)
 
-    def report(self, columns: WantedColumns, remarks: Remarks) -> Report:
+    def report(self, columns: WantedColumns, note_counts: NoteCounts) -> Report:
         return Report([{"path": self.label, "format": self.format, "files": len(self._entries)}])
 
 

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...._columns.buffers import offsets_of
-from ...._errors import SourceError, quoted
+from ...._errors import SourceError
 from ...._integers import arange
 from ...._storage import Location
+from ...._wording import quoted
 from ...arrays.array_source import ArraySource
-from ...source import Cursor, Piece
+from ...source import Piece, PieceCursor
 from ...streams import member_stream
 from .npy_header import NpyHeader
 
@@ -38,7 +39,7 @@ class SparseFile(ArraySource):
             )
         super().__init__(name, str(location), headers["data"].dtype, self._shape)
 
-    def open_cursor(self, spare_bytes: int) -> Cursor:
+    def open_cursor(self, spare_bytes: int) -> PieceCursor:
         return _SparseCursor(self._archive, self._layout, self._shape)
 
     def values(self, piece: Piece) -> np.ndarray:

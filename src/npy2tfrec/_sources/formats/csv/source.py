@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from ...._columns.batch import Batch, Remarks
+from ...._columns.batch import Batch, NoteCounts
 from ...._errors import SourceError
 from ...._options.convert import Options
 from ...._storage import Entry
 from ...scan import Scan, WantedColumns
-from ...source import Cursor, Piece, Report, Request, Source
+from ...source import Piece, PieceCursor, Report, Request, Source
 from .checks import check_file
 from .checks.totals import TotalsCheck
 from .detection.file import detect_file
@@ -56,7 +56,7 @@ class CsvFile(Source):
                 data=segment.data,
             )
 
-    def open_cursor(self, spare_bytes: int) -> Cursor:
+    def open_cursor(self, spare_bytes: int) -> PieceCursor:
         return _SegmentCursor(self._table)
 
     def read(self, request: Request) -> Batch:
@@ -74,7 +74,7 @@ class CsvFile(Source):
                 formats[name] = narrowed_format(cell_format, hints.target)
         return formats
 
-    def report(self, columns: WantedColumns, remarks: Remarks) -> Report:
+    def report(self, columns: WantedColumns, note_counts: NoteCounts) -> Report:
         family = self._table.family
         cell_formats = {hints.format.get(family, "") for hints in columns.values() if hints.format}
         detected = {"path": self.label, "format": self.format, **self._settings.to_json(cell_formats)}

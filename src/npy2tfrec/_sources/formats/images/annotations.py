@@ -11,13 +11,14 @@ from ...._columns.buffers import to_arrow
 from ...._columns.evidence import InferredType
 from ...._columns.from_numpy import from_numpy
 from ...._columns.nesting import lists_of
-from ...._errors import SourceError, quoted
+from ...._errors import SourceError
 from ...._format.names import SPLIT_COLUMN
 from ...._format.schema import Feature
 from ...._integers import int64s
 from ...._notes import Note
 from ...._options.convert import Options
 from ...._storage import Entry
+from ...._wording import quoted
 from ...discovery.splits import splits_note
 from .table import ANNOTATED_SIZE, ImageTable, text_column
 

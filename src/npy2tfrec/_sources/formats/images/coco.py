@@ -4,10 +4,11 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ...._errors import SourceError, UsageError, listed, option, quoted
+from ...._errors import SourceError, UsageError
 from ...._notes import Note
 from ...._options.convert import Options
 from ...._storage import Entry, Location, locate
+from ...._wording import listed, option, quoted
 from ...discovery.paths import names_below
 from ...discovery.split_names import splits_of
 from .annotations import AnnotatedBox, AnnotatedImage, annotated_table, parse_number

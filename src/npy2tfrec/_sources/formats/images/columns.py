@@ -9,10 +9,11 @@ import pyarrow as pa
 
 from ...._columns.buffers import TEXT
 from ...._columns.evidence import decide_parsings
-from ...._errors import SourceError, UsageError, option, quoted, suggestion
+from ...._errors import SourceError, UsageError
 from ...._format.schema import Feature
 from ...._options.convert import Options
 from ...._storage import Entry, Location, locate
+from ...._wording import option, quoted, suggestion
 from ...combine.adapted import AdaptedSource
 from ...combine.zip import ZipSource
 from ...partition import fetched, pieces_of

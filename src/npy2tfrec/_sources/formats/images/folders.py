@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...._errors import UsageError, counted, listed
+from ...._errors import UsageError
 from ...._format.names import SPLIT_COLUMN
 from ...._notes import Note
 from ...._options.convert import Options
 from ...._storage import Entry, Location
+from ...._wording import counted, listed
 from ...discovery.paths import names_below
 from ...discovery.splits import splits_note, splits_of_class_folders
 from .table import ImageTable, text_column

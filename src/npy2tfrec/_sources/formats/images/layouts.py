@@ -1,10 +1,11 @@
 """Opening a set of images in the layout that discovery found: with COCO or VOC annotations, or in class folders."""
 
-from ...._errors import SourceError, UsageError, counted, listed, option
+from ...._errors import SourceError, UsageError
 from ...._notes import Note
 from ...._options.allow import Check
 from ...._options.convert import Options
 from ...._storage import Entry
+from ...._wording import counted, listed, option
 from ...discovery.file_set import FileSet
 from .coco import open_coco
 from .folders import open_class_folders

@@ -5,9 +5,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...._errors import SourceError, option, quoted
+from ...._errors import SourceError
 from ...._options.convert import Options
 from ...._storage import Entry, Location
+from ...._wording import option, quoted
 
 #: This many images are looked for to find their folder, since some may be missing.
 PATHS_TO_TRY = 20
@@ -48,7 +49,7 @@ def _normalize(path: str) -> str:
 def find_image_files(folder: Location, paths: Sequence[ImagePath], options: Options) -> list[Entry]:
     """Return the file for each path. A missing one is an error, unless bad rows are skipped and some files exist."""
     locations = [locate_inside(folder, path, where) for path, where in paths]
-    files = folder.each(_file_at, locations)
+    files = folder.map_in_parallel(_file_at, locations)
     missing_count = sum(1 for file in files if file is None)
     all_are_missing = missing_count == len(files)
     if missing_count and (all_are_missing or options.on_error != "skip"):

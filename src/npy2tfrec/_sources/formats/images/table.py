@@ -5,15 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from ...._columns.batch import Batch, Remarks
+from ...._columns.batch import Batch, NoteCounts
 from ...._columns.buffers import TEXT, strings_from, to_arrow
 from ...._columns.evidence import InferredType
 from ...._columns.from_arrow import infer_schema
-from ...._errors import SourceError, quoted
+from ...._errors import SourceError
 from ...._format.names import SPLIT_COLUMN
 from ...._format.schema import Feature
 from ...._integers import arange
 from ...._storage import Entry
+from ...._wording import quoted
 from ...scan import Scan, WantedColumns
 from ...source import Piece, Report, Request, Source
 
@@ -90,7 +91,7 @@ class ImageTable(Source):
         """Have the piece's own reader read it."""
         return request.read()
 
-    def report(self, columns: WantedColumns, remarks: Remarks) -> Report:
+    def report(self, columns: WantedColumns, note_counts: NoteCounts) -> Report:
         file_count = sum(1 for entry in self.entries if entry)
         return Report([{"path": self.label, "format": self.format, "files": file_count}], list(self.notes))
 
@@ -117,7 +118,7 @@ class _ImageFileReader(Source):
         any_file = next(filter(None, self._entries), None)
         if any_file is None:
             return [b""] * len(self._entries)
-        return any_file.location.each(_read_file, self._entries)
+        return any_file.location.map_in_parallel(_read_file, self._entries)
 
     def row_name(self, row: int) -> str:
         entry = self._entries[row]

@@ -6,11 +6,12 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.parsers import expat
 
-from ...._errors import SourceError, counted, listed, option, quoted
+from ...._errors import SourceError
 from ...._notes import Note
 from ...._options.allow import Check
 from ...._options.convert import Options
 from ...._storage import Entry, Location, locate
+from ...._wording import counted, listed, option, quoted
 from ...discovery.images import is_image
 from ...discovery.paths import names_below
 from ...discovery.splits import declared_splits
@@ -36,7 +37,7 @@ def open_voc(
     image_folder, image_files = _list_image_folder(root, all_files, options)
     annotations = _assign_splits(root, xml_files, options)
     finder = _ImageFinder(image_folder, image_files)
-    images = root.each(lambda annotation: _read_annotation(annotation, finder, options), annotations)
+    images = root.map_in_parallel(lambda annotation: _read_annotation(annotation, finder, options), annotations)
 
     notes = []
     unlisted_count = len(xml_files) - len(annotations)

@@ -14,7 +14,7 @@ from ...._storage import Entry, Location
 from ...._threads import ordered_map, usable_cores
 from ...combine.concat import appended_types, without_empty_parents
 from ...scan import Scan, check_width, fields_of
-from ...source import Cursor, Piece, Request, Source
+from ...source import Piece, PieceCursor, Request, Source
 from ...text import LineBlock, detect_encoding, line_blocks, open_text
 from .arrow_parser import read_with_arrow, survey_with_arrow
 from .python_parser import JsonLines, read_with_python, survey_with_python
@@ -75,7 +75,7 @@ class JsonLinesFile(Source):
                 follows=block.lines.follows,
             )
 
-    def open_cursor(self, spare_bytes: int) -> Cursor:
+    def open_cursor(self, spare_bytes: int) -> PieceCursor:
         return _LinesCursor(self._location, self._encoding)
 
     def read(self, request: Request) -> Batch:

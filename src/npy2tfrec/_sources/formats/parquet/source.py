@@ -11,7 +11,7 @@ from ...._storage import Entry
 from ...pandas_index import read_pandas_index
 from ...record_batches import BatchSizes
 from ...scan import Scan, check_width
-from ...source import Cursor, Part, Request, Source
+from ...source import Part, PieceCursor, Request, Source
 from .cursor import ParquetCursor, RowGroupToRead
 from .files import open_parquet, reporting_parquet_damage
 from .int96 import exact_int96_unit
@@ -92,7 +92,7 @@ class ParquetFile(Source):
             self._measurements[fields, number] = measure_row_group(self._location, fields, number, size)
         return self._measurements[fields, number]
 
-    def open_cursor(self, spare_bytes: int) -> Cursor:
+    def open_cursor(self, spare_bytes: int) -> PieceCursor:
         return ParquetCursor(self._location, self._int96_unit)
 
     def read(self, request: Request) -> Batch:

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from ...._codec.framing import Records
 from ...._codec.parsing import BadRecord
-from ...._codec.survey import NEVER, KeyFacts, survey
-from ...._errors import UsageError, option, quoted
+from ...._codec.survey import NEVER, KeySummary, survey
+from ...._errors import UsageError
 from ...._format.schema import Feature, Shape, StoredAs
 from ...._native import BYTES_LIST, FLOAT_LIST, INT64_LIST, LIST_NAMES
 from ...._options.values import RawType
+from ...._wording import option, quoted
 from .raw import (
     EmbeddedArrayType,
     RawTypes,
@@ -40,7 +41,7 @@ class Contents:
     """
 
     rows: int = 0
-    keys: dict[ExampleKey, KeyFacts] = field(default_factory=dict)
+    keys: dict[ExampleKey, KeySummary] = field(default_factory=dict)
     #: The type of each key that `raw=` says holds serialized tensors.
     tensors: dict[ExampleKey, EmbeddedArrayType] = field(default_factory=dict)
     #: The file and the record in which each key first has values of each kind, for messages.
@@ -53,13 +54,13 @@ class Contents:
         """Return what some records of the file `label` hold. Raise BadRecord if one is not an Example."""
         surveyed = survey(records, first_row)
         contents = cls(len(records), unknown_fields=surveyed.unknown_fields)
-        for (name, is_feature_list), facts in surveyed.keys.items():
+        for (name, is_feature_list), summary in surveyed.keys.items():
             key = ExampleKey(name, is_feature_list)
-            contents.keys[key] = facts
-            # The item of `facts` at the number of a kind is the first row that has values of that kind.
-            kinds = [kind for kind in _KINDS if facts[kind] != NEVER]
+            contents.keys[key] = summary
+            # The item of `summary` at the number of a kind is the first row that has values of that kind.
+            kinds = [kind for kind in _KINDS if summary[kind] != NEVER]
             for kind in kinds:
-                contents.places[key, kind] = f"{label}, record {facts[kind]:,}"
+                contents.places[key, kind] = f"{label}, record {summary[kind]:,}"
             if kinds == [BYTES_LIST]:
                 contents._add_tensor_type(records, key, raw_type_of(raw, name))
         return contents
@@ -78,8 +79,8 @@ class Contents:
         """Add what some later records hold."""
         self.rows += later.rows
         self.unknown_fields += later.unknown_fields
-        for key, facts in later.keys.items():
-            self.keys[key] = self.keys[key].merge(facts) if key in self.keys else facts
+        for key, summary in later.keys.items():
+            self.keys[key] = self.keys[key].merge(summary) if key in self.keys else summary
         self.places = later.places | self.places
         for key, tensor in later.tensors.items():
             earlier = self.tensors.get(key, tensor)
@@ -113,7 +114,7 @@ class Contents:
         return {key: self._feature(key, raw) for key in sorted(self.keys)}
 
     def _feature(self, key: ExampleKey, raw: RawTypes) -> Feature:
-        facts = self.keys[key]
+        summary = self.keys[key]
         kinds = self.list_kinds(key)
         kind = kinds[0] if kinds else FLOAT_LIST
         if key.name in raw and kind != BYTES_LIST:
@@ -123,10 +124,10 @@ class Contents:
 
         shape: Shape = ()
         if key.is_feature_list:
-            shape += (fixed_size(facts.fewest_steps, facts.most_steps),)
-        is_listed = facts.fewest_values != NEVER and (facts.fewest_values, facts.most_values) != (1, 1)
+            shape += (fixed_size(summary.fewest_steps, summary.most_steps),)
+        is_listed = summary.fewest_values != NEVER and (summary.fewest_values, summary.most_values) != (1, 1)
         if is_listed:
-            shape += (fixed_size(facts.fewest_values, facts.most_values),)
+            shape += (fixed_size(summary.fewest_values, summary.most_values),)
 
         raw_type = raw_type_of(raw, key.name)
         if raw_type and (key, BYTES_LIST) in self.places and not self.clash(key):
@@ -134,10 +135,10 @@ class Contents:
             shape += array_shape
             encoding = "tensor" if raw_type.dtype == "tensor" else "raw"
         else:
-            dtype = "binary" if facts.is_binary else _DTYPES[kind]
+            dtype = "binary" if summary.is_binary else _DTYPES[kind]
             encoding = _ENCODINGS[kind]
         stored_as = StoredAs(key.name, encoding, steps=key.is_feature_list, listed=is_listed)
-        return Feature(self._feature_name(key), dtype, shape, gaps=facts.rows < self.rows, stored_as=stored_as)
+        return Feature(self._feature_name(key), dtype, shape, gaps=summary.rows < self.rows, stored_as=stored_as)
 
     def _embedded_type(self, key: ExampleKey, raw_type: RawType) -> EmbeddedArrayType:
         if raw_type.dtype == "tensor":

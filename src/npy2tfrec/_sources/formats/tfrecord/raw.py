@@ -8,12 +8,13 @@ import numpy as np
 from ...._codec import embedded
 from ...._codec.framing import Records
 from ...._codec.parsing import Key, Parser
-from ...._codec.survey import KeyFacts
-from ...._errors import SourceError, UsageError, option, quoted, suggestion
+from ...._codec.survey import KeySummary
+from ...._errors import SourceError, UsageError
 from ...._format.schema import ITEM_BYTES, Shape
 from ...._native import BYTES_LIST
 from ...._options.selector import pattern_matches
 from ...._options.values import RawType
+from ...._wording import option, quoted, suggestion
 
 #: The option's value: the type of array for each name or pattern.
 RawTypes = Mapping[str, RawType]
@@ -59,18 +60,18 @@ def survey_tensors(records: Records, name: str, *, is_feature_list: bool) -> Emb
     return EmbeddedArrayType(dtype, tuple(map(fixed_size, shapes.min(axis=0), shapes.max(axis=0))))
 
 
-def type_of_bare_values(raw_type: RawType, facts: KeyFacts) -> EmbeddedArrayType:
+def type_of_bare_values(raw_type: RawType, summary: KeySummary) -> EmbeddedArrayType:
     """Return the type of a key's strings as bare values. Raise ValueError if their sizes do not fit it."""
     shape = raw_type.shape
     if shape is None:
-        shape = _shape_from_sizes(raw_type.dtype, facts)
-    embedded.raw_shapes(np.array([facts.shortest_bytes, facts.longest_bytes]), raw_type.dtype, shape)
+        shape = _shape_from_sizes(raw_type.dtype, summary)
+    embedded.raw_shapes(np.array([summary.shortest_bytes, summary.longest_bytes]), raw_type.dtype, shape)
     return EmbeddedArrayType(raw_type.dtype, shape)
 
 
-def _shape_from_sizes(dtype: str, facts: KeyFacts) -> Shape:
+def _shape_from_sizes(dtype: str, summary: KeySummary) -> Shape:
     """Return the shape of a scalar if every string has one item, and otherwise that of a vector."""
-    size_bytes = fixed_size(facts.shortest_bytes, facts.longest_bytes)
+    size_bytes = fixed_size(summary.shortest_bytes, summary.longest_bytes)
     if size_bytes is None or size_bytes < ITEM_BYTES[dtype]:
         return (None,)
     items = size_bytes // ITEM_BYTES[dtype]

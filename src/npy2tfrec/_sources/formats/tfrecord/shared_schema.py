@@ -8,11 +8,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ...._columns.evidence import InferredType, Types
-from ...._errors import SourceError, counted, either, listed, option
+from ...._errors import SourceError
 from ...._format.schema import Feature
 from ...._notes import Note
 from ...._options.convert import Options
 from ...._options.values import raw_types
+from ...._wording import counted, either, listed, option
 from .contents import Contents, ExampleKey
 
 NOT_EXAMPLES_HINT = (
@@ -82,8 +83,8 @@ def _notes_on_arrays(contents: Contents, features: Mapping[ExampleKey, Feature],
     """Suggest `raw=` for bytes that always have one size, since those are seldom anything but an array."""
     names = []
     for key, feature in features.items():
-        facts = contents.keys[key]
-        has_one_size = facts.rows > 1 and facts.shortest_bytes == facts.longest_bytes
+        summary = contents.keys[key]
+        has_one_size = summary.rows > 1 and summary.shortest_bytes == summary.longest_bytes
         if feature.dtype == "binary" and has_one_size and options.stores(feature.name):
             names.append(key.name)
     if not names:

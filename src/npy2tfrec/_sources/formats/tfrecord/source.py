@@ -7,18 +7,19 @@ from typing import NamedTuple
 from ...._codec.decoding import Decoder
 from ...._codec.framing import Records, find_records
 from ...._codec.parsing import BadRecord
-from ...._columns.batch import Batch, Remarks
+from ...._columns.batch import Batch, NoteCounts
 from ...._columns.to_arrow import as_arrow
-from ...._errors import SourceError, counted
+from ...._errors import SourceError
 from ...._format.schema import Feature
 from ...._notes import Note
 from ...._options.convert import Options
 from ...._options.values import raw_types
 from ...._storage import Entry, Location
 from ...._threads import ordered_map, usable_cores
+from ...._wording import counted
 from ...discovery.tfrecords import compression_of
 from ...scan import Scan, WantedColumns, check_width
-from ...source import Cursor, Piece, Report, Request, Source
+from ...source import Piece, PieceCursor, Report, Request, Source
 from .contents import Contents
 from .raw import RawTypes, check_raw_names
 from .reading import RecordRun, place_in_file, read_record_runs
@@ -84,7 +85,7 @@ class TFRecordFile(Source):
     def parts_for(self, scan: Scan) -> Iterator[Piece]:
         wanted = [feature for feature in self.features if feature.name in scan.columns]
         features = tuple(_listed_like(feature, scan.type_overrides.get(feature.name)) for feature in wanted)
-        missing_row_bytes = bytes_of_gaps(features)
+        missing_row_bytes = missing_value_bytes(features)
         # Tiny records may lack huge values, so even the shortest span can be too large to decode at once.
         most_rows = max(1, _MISSING_VALUES_FACTOR * scan.piece_bytes // max(1, missing_row_bytes))
         for span in self._marks.spans(scan.piece_bytes, missing_row_bytes):
@@ -102,7 +103,7 @@ class TFRecordFile(Source):
                     follows=records.start > 0 and self.compression != "none",
                 )
 
-    def open_cursor(self, spare_bytes: int) -> Cursor | None:
+    def open_cursor(self, spare_bytes: int) -> PieceCursor | None:
         if self.compression == "none":
             return None
         return InflatingCursor(self.location, self.compression)
@@ -114,7 +115,7 @@ class TFRecordFile(Source):
         try:
             columns = Decoder(features, request.columns).decode(records.data, records.offsets[:-1])
         except ValueError as error:
-            raise unreadable(self.location, piece.first_row, error) from None
+            raise decoding_error(self.location, piece.first_row, error) from None
         arrays = {}
         for feature in features:
             if feature.name in columns:
@@ -137,7 +138,7 @@ class TFRecordFile(Source):
     def row_name(self, row: int) -> str:
         return f"{self.location}, record {row:,}"
 
-    def report(self, columns: WantedColumns, remarks: Remarks) -> Report:
+    def report(self, columns: WantedColumns, note_counts: NoteCounts) -> Report:
         detected = {
             "path": self.label,
             "format": self.format,
@@ -160,12 +161,12 @@ def _listed_like(feature: Feature, target: Feature | None) -> Feature:
     return replace(feature, shape=shape, stored_as=stored_as._replace(listed=True))
 
 
-def bytes_of_gaps(features: Sequence[Feature]) -> int:
+def missing_value_bytes(features: Sequence[Feature]) -> int:
     """Return the most memory that one row's missing values take once decoded, although they take none in the file."""
     return sum(feature.row_bytes or _MISSING_VALUE_BYTES for feature in features if feature.gaps)
 
 
-def unreadable(location: Location, first: int, error: ValueError) -> SourceError:
+def decoding_error(location: Location, first: int, error: ValueError) -> SourceError:
     """Return the error to show for one of the decoder's, which was given the records from number `first` on."""
     if isinstance(error, BadRecord):
         return SourceError(f"{location}, record {first + error.row:,} {error.problem}.")

@@ -86,7 +86,9 @@ class Cells:
         """Return the formats that fit the column, as evidence for a family of files."""
 
         def inferred(fitting: FittingFormats, summary: CellSummary, *, has_missing: bool = False) -> InferredType:
-            return InferredType(has_gaps=has_missing, evidence=CellEvidence(self._options, {family: fitting}, summary))
+            return InferredType(
+                has_missing=has_missing, evidence=CellEvidence(self._options, {family: fitting}, summary)
+            )
 
         if self._override and self._override.is_text:
             return inferred(frozenset(), CellSummary())

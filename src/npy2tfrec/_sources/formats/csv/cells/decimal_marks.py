@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from ....._columns.evidence import AmbiguousType
-from ....._errors import option, quoted
+from ....._wording import option, quoted
 from ..values import numbers
 from .formats import TYPED_FORMATS, FittingFormats
 

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from ....._columns.evidence import AmbiguousType, Evidence, InferredType, Parsing
-from ....._errors import SourceError, option, quoted
+from ....._errors import SourceError
 from ....._format.schema import Feature
 from ....._notes import Note
+from ....._wording import option, quoted
 from ..values import dates, numbers
 from ..values.date_patterns import GIVEN, SHORT
 from .decimal_marks import choose_number_formats, possible_marks, proven_mark, without_other_mark

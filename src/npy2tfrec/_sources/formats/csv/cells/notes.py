@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from ....._errors import counted, listed, option, quoted
 from ....._notes import Note
+from ....._wording import counted, listed, option, quoted
 from ..values import numbers
 from ..values.looks import LOOKALIKES
 from ..values.matching import text_array

@@ -1,7 +1,8 @@
 """Checks that a header has as many rows as it was taken to have, and notes on its names."""
 
-from ....._errors import SourceError, listed, option
+from ....._errors import SourceError
 from ....._notes import Note
+from ....._wording import listed, option
 from ..detection.file import DetectedFile
 from ..detection.header import NumberedRow, number_rows_below
 from ..detection.sample_rows import SampleRow, usual_width

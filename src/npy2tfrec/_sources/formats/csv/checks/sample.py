@@ -2,8 +2,9 @@
 
 import re
 
-from ....._errors import SourceError, option, quoted
+from ....._errors import SourceError
 from ....._notes import Note
+from ....._wording import option, quoted
 from ....scan import check_width
 from ..detection.file import DetectedFile
 from ..detection.sample_rows import SampleRow, have_one_width, usual_width, without_top_comments

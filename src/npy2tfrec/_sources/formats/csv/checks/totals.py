@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from ....._errors import SourceError, option, quoted
+from ....._errors import SourceError
+from ....._wording import option, quoted
 from ..cells import Cells
 from ..reading.parsed import ParsedSegment
 from ..reading.segment import CsvSegment

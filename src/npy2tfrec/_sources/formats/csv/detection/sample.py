@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....._errors import SourceError, option
+from ....._errors import SourceError
+from ....._wording import option
 from ....streams import Stream
 from ..options import CsvOptions
 from ..syntax import row_limit

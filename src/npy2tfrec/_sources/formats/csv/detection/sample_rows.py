@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ....._errors import quoted
 from ....._format.schema import MAX_COLUMNS
+from ....._wording import quoted
 from ..syntax.byte_search import positions_of
 from ..syntax.dialect import WHITESPACE, Dialect
 from ..syntax.fields import split_cells

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ....._errors import SourceError, option, several_options
+from ....._errors import SourceError
+from ....._wording import option, several_options
 from ..options import CsvOptions
 from ..syntax.fields import split_cells
 from ..values.looks import as_integer, looks_typed

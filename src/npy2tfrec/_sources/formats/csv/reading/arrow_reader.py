@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from ....._columns.buffers import TEXT, string_parts, valid_of
-from ....._errors import SourceError, option
+from ....._errors import SourceError
 from ....._format.schema import Feature
+from ....._wording import option
 from ..syntax.dialect import SPACE
 from ..values.looks import MISSING_MARKERS
 from ..values.matching import text_array

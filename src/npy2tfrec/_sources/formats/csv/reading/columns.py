@@ -6,7 +6,7 @@ import pyarrow as pa
 from ....._columns.batch import Batch
 from ....._columns.buffers import to_numpy, valid_of
 from ....._columns.evidence import InferredType, TypeMismatch
-from ....._errors import quoted
+from ....._wording import quoted
 from ..cells import CellDoesNotFit, CellEvidence
 from ..cells.formats import PLAIN_TEXT
 from ..cells.summary import DECIMAL_COMMA, CellSummary
@@ -74,4 +74,4 @@ def _infer_from_numbers(segment: CsvSegment, name: str, array: pa.Array, cell_fo
             mark_examples[family, DECIMAL_COMMA] = str(fractions[0].item()).replace(".", ",")
     summary = CellSummary(number_count=len(values), mark_examples=mark_examples)
     evidence = CellEvidence(segment.table.cell_options, {family: fitting}, summary)
-    return InferredType(has_gaps=is_valid is not None, evidence=evidence)
+    return InferredType(has_missing=is_valid is not None, evidence=evidence)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ....._errors import option
+from ....._wording import option
 
 SKIP_HINT = f"use {option('on_error', 'skip')} to set such rows aside in rejects.jsonl."
 

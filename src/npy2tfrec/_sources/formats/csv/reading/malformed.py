@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ....._errors import counted, option, several_options
+from ....._wording import counted, option, several_options
 from ..syntax.dialect import CR, LF
 from ..syntax.rows import RowSpans
 from ..table import CsvTable

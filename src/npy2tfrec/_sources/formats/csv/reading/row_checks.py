@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ....._columns.buffers import TEXT, string_parts, to_arrow, to_numpy
-from ....._errors import option, quoted
 from ....._format.schema import Feature
 from ....._integers import arange
+from ....._wording import option, quoted
 from ..cells import Cells
 from ..cells.notes import null_option
 from ..values.looks import as_number

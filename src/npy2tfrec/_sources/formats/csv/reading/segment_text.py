@@ -10,8 +10,9 @@ import pyarrow as pa
 from ....._columns.batch import EMPTY_ROWS, Batch
 from ....._columns.buffers import bitmap_of
 from ....._columns.evidence import Types
-from ....._errors import SourceError, as_flags, quoted
+from ....._errors import SourceError
 from ....._integers import arange
+from ....._wording import as_flags, quoted
 from ....text import check_utf8
 from ..syntax.padding import remove_padding
 from ..syntax.quotes import find_quotes
@@ -102,7 +103,7 @@ class SegmentText:
         rows = self._rows
         is_empty = np.zeros(len(rows.lines), bool) if self._is_empty is None else self._is_empty
         is_row = ~(is_empty & (rows.field_counts == 1))  # A line without even a delimiter is no row.
-        batch.remarks[EMPTY_ROWS] = int(np.count_nonzero(~is_row))
+        batch.note_counts[EMPTY_ROWS] = int(np.count_nonzero(~is_row))
         if np.count_nonzero(is_row) == parsed_rows:
             return batch
 

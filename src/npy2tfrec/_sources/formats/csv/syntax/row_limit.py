@@ -1,6 +1,7 @@
 """The limit on a row's size. Without it, a quote that is never closed would draw the whole file into memory."""
 
-from ....._errors import SourceError, option
+from ....._errors import SourceError
+from ....._wording import option
 
 MAX_ROW_BYTES = 256 << 20
 

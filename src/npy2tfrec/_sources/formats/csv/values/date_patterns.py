@@ -3,7 +3,8 @@
 import re
 from functools import cache
 
-from ....._errors import UsageError, quoted
+from ....._errors import UsageError
+from ....._wording import quoted
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 #: The number of each month, by its full name and by its abbreviations.

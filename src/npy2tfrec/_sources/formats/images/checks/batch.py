@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....._columns.batch import Batch, Remarks
-from ....._errors import SourceError, quoted
+from ....._columns.batch import Batch, NoteCounts
+from ....._errors import SourceError
 from ....._media.image.header import ImageHeader
 from ....._media.media_type import BadMedia
 from ....._options.allow import Check
+from ....._wording import quoted
 from ..paths import SKIP_HINT
 from .notes import Oddity
 from .rules import ImageRules
@@ -66,13 +67,13 @@ class ImageBatch:
 
     def to_batch(self) -> Batch:
         """Return the batch with its changed columns, its rejected rows, and the oddities of the other rows."""
-        remarks = Remarks(self.original.remarks)
+        note_counts = NoteCounts(self.original.note_counts)
         for oddity, by_row in self._sightings.items():
             sightings = [sighting for row, sighting in by_row.items() if row not in self._rejects_by_row]
             if sightings:
-                remarks[sightings[0].where, oddity.value] += sum(sighting.times for sighting in sightings)
+                note_counts[sightings[0].where, oddity.value] += sum(sighting.times for sighting in sightings)
         rejects = [*self.original.rejects, *self._rejects_by_row.values()]
-        batch = replace(self.original, columns=self.columns, remarks=remarks, rejects=rejects)
+        batch = replace(self.original, columns=self.columns, note_counts=note_counts, rejects=rejects)
         return with_rows_rejected(batch, self.rejected_rows)
 
 

@@ -3,12 +3,12 @@
 from collections import Counter
 from enum import Enum
 
-from ....._columns.batch import Remarks
+from ....._columns.batch import NoteCounts
 from ....._notes import Note
 
 
 class Oddity(Enum):
-    """Something unusual that is counted while images are checked. The value is its kind in `Batch.remarks`."""
+    """Something unusual that is counted while images are checked. The value is its kind in `Batch.note_counts`."""
 
     SEVERAL_FRAMES = "frames"
     SIXTEEN_BITS = "16 bits"
@@ -36,11 +36,11 @@ _DESCRIPTIONS = {
 }
 
 
-def oddity_notes(remarks: Remarks) -> list[Note]:
+def oddity_notes(note_counts: NoteCounts) -> list[Note]:
     """Return a note for each oddity that was met, with its count and the first place where it was."""
     counts: Counter[str] = Counter()
     first_places: dict[str, str] = {}
-    for (where, kind), count in remarks.items():
+    for (where, kind), count in note_counts.items():
         counts[kind] += count
         first_places.setdefault(kind, where)
 

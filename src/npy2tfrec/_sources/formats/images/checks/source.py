@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ....._columns.batch import Batch, Remarks
+from ....._columns.batch import Batch, NoteCounts
 from ....._columns.evidence import InferredType
 from ....._media.image.opening import pillow
 from ....._options.convert import Options
@@ -73,9 +73,9 @@ class CheckedImages(CompositeSource):
             allow=options.allow,
         )
 
-    def report(self, columns: WantedColumns, remarks: Remarks) -> Report:
-        report = super().report(columns, remarks)
-        return replace(report, notes=report.notes + oddity_notes(remarks))
+    def report(self, columns: WantedColumns, note_counts: NoteCounts) -> Report:
+        report = super().report(columns, note_counts)
+        return replace(report, notes=report.notes + oddity_notes(note_counts))
 
 
 @dataclass
