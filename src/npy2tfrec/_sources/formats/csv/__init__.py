@@ -10,5 +10,5 @@ Each package imports only those that are listed below it.
 - `values` knows the ways in which numbers and dates are written.
 - `syntax` finds the quotes, rows and fields in some bytes.
 
-`options.py` has what the user said, and `source.py` and `part.py` present the file as a source.
+`options.py` has what the user said, `table.py` has `CsvTable`, and `source.py` presents the file as a source.
 """

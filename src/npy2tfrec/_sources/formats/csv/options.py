@@ -12,7 +12,10 @@ from .syntax.dialect import delimiter_from_name
 
 @dataclass(frozen=True)
 class CsvAssumptions:
-    """How a dataset's earlier files were read. It is assumed of a file that does not tell for itself."""
+    """How the files of an earlier dataset were read: the dataset that is appended to, or that `like=` names.
+
+    A new file is read in the same way, but only where its own content leaves the question open.
+    """
 
     encoding: str | None = None
     decimal: str | None = None
@@ -34,13 +37,14 @@ class CsvOptions:
     skip_footer: int | None
     decimal: str | None
     date_format: str | None
+    #: The texts that --null says mark a missing value.
     null_tokens: tuple[str, ...]
     #: Names and globs of the columns whose cells hold arrays.
     array_patterns: tuple[str, ...]
     skip_bad_rows: bool
     #: Whether the user said that the file is CSV, whatever it looks like.
     is_format_given: bool
-    #: Whether `header_rows` comes from an earlier run, and not from the user.
+    #: Whether `header_rows` was taken over from the earlier dataset, and not given by the user this time.
     is_header_rows_inherited: bool
     assumed: CsvAssumptions
 

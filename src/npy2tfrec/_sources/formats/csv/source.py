@@ -26,7 +26,8 @@ from .table import CsvTable
 class CsvFile(Source):
     """A file of delimited text. Its layout is detected and checked when it is opened.
 
-    Only reading finds the ends of its rows, so it cuts itself into pieces, which keep the bytes that were read.
+    Only reading finds the ends of its rows, so this source cuts itself into pieces. Each piece is one `CsvSegment`:
+    the piece's `data` is the bytes that were read, and its `key` is the segment without those bytes.
     """
 
     format = "csv"
@@ -44,6 +45,7 @@ class CsvFile(Source):
         self._totals_check = TotalsCheck(file.table)
 
     def parts_for(self, scan: Scan) -> Iterator[Piece]:
+        """Read through the file, and yield a piece for each segment. A last row of totals raises a `SourceError`."""
         cut = partial(cut_segments, self._table, scan.type_overrides, scan.piece_bytes, scan.row_overhead_bytes)
         for segment in self._totals_check.checked_segments(cut):
             yield Piece(
@@ -60,12 +62,16 @@ class CsvFile(Source):
         return _SegmentCursor(self._table)
 
     def read(self, request: Request) -> Batch:
+        """Parse one piece into values, or only find the cell formats that fit if just the types are wanted."""
         segment = replace(request.piece.key, data=request.piece.data)
         parse = infer_columns if request.types_only else read_columns
         return parse(segment, self._cell_formats(request.columns))
 
     def _cell_formats(self, columns: WantedColumns) -> ColumnFormats:
-        """Return the cell format that each wanted column has in this file, in the file's order."""
+        """Return the cell format that each wanted column has in this file, in the file's order.
+
+        A cell format says how values are written, as "float:comma" does. A column has one for each `CsvTable.family`.
+        """
         formats = {}
         for name in self._table.names:
             if name in columns:
@@ -75,6 +81,7 @@ class CsvFile(Source):
         return formats
 
     def report(self, columns: WantedColumns, note_counts: NoteCounts) -> Report:
+        """Report the file's settings. The cell formats of its columns show which decimal mark it has."""
         family = self._table.family
         cell_formats = {hints.format.get(family, "") for hints in columns.values() if hints.format}
         detected = {"path": self.label, "format": self.format, **self._settings.to_json(cell_formats)}
@@ -82,7 +89,7 @@ class CsvFile(Source):
 
 
 class _SegmentCursor:
-    """Reads the bytes of pieces again, once those that were read to find them have been dropped."""
+    """Reads the bytes of pieces again, if the bytes that `parts_for` gave them have since been dropped."""
 
     def __init__(self, table: CsvTable) -> None:
         self._location = table.location

@@ -22,11 +22,12 @@ class CsvTable:
     escapes: Escapes
     dialect: Dialect
     names: tuple[str, ...]
-    #: The header's rows, which no row of data may equal. It is empty if a row could equal them by chance.
+    #: The cells of the header's rows. A later row that equals one of them is a fault, as when files were joined.
+    #: It is empty if a row of data might equal the header by chance.
     unrepeatable_header: tuple[tuple[str, ...], ...]
     #: The columns whose cells hold arrays.
     array_columns: frozenset[str]
-    #: How many of the last fields a row may omit.
+    #: How many of the last fields a row may omit, since those come only from trailing delimiters.
     optional_fields: int
     #: Where the first row of data starts in the stream that `open` returns.
     data_offset: int
@@ -40,7 +41,11 @@ class CsvTable:
 
     @cached_property
     def family(self) -> str:
-        """A key that files share if they have one delimiter and one set of columns, and so probably one origin."""
+        """A key that files share if they have one delimiter and one set of columns, and so probably one origin.
+
+        The files of a family are taken to write numbers alike. The key is a hash, a space and the delimiter, which
+        `CellOptions.decimal_for` reads back.
+        """
         delimiter = self.escapes.delimiter or self.dialect.delimiter
         return f"{derive_key(*sorted(self.names)):x} {delimiter}"
 

@@ -62,6 +62,7 @@ class ArrayCells(Cells):
         array = self._nested.values
         for offsets in reversed(inner_offsets):
             array = _lists_of(array, offsets, is_present=None)
+        # Only the cells with a value were parsed. Each missing row repeats an offset, and so gets a list of no items.
         present_before = np.append(0, np.cumsum(is_present))
         return _lists_of(array, outer_offsets[present_before], is_present)
 
@@ -78,6 +79,7 @@ class ArrayCells(Cells):
         axes = _count_axes(brackets, item_depths)
 
         is_unreadable = contains(cells, _MALFORMED).copy()
+        # The depth must come back to 0 at a cell's last bracket, and nowhere before it.
         is_unbalanced = (brackets.depths == 0) != brackets.ends_cell
         is_unreadable[brackets.cells[is_unbalanced | (brackets.depths > axes)]] = True
         is_bad_item = ~is_number | (item_depths != axes)
@@ -87,7 +89,8 @@ class ArrayCells(Cells):
 
 def _in_square_brackets(cells: pa.Array) -> pa.Array:
     """Return each cell in square brackets, and without the names of types."""
-    if (string_parts(cells)[0] == ord("(")).any():
+    data, _ = string_parts(cells)
+    if (data == ord("(")).any():
         cells = pc.replace_substring_regex(cells, _TYPE_NAME, r"\1")
         cells = pc.replace_substring(cells, "(", "[")
         cells = pc.replace_substring(cells, ")", "]")

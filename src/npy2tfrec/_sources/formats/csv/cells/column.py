@@ -1,4 +1,8 @@
-"""A column of cells: which formats fit it, and its values in one of them."""
+"""A column of cells: which formats fit it, and its values in one of them.
+
+A format says how cells are written, as "float:comma" and "dmy:D" do. The *typed* formats are those of numbers, dates
+and booleans.
+"""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -24,9 +28,10 @@ from .options import CellOptions
 from .summary import CellSummary
 
 _HEAD_CELLS = 16
-# Up to here, a parse costs much the same for a whole column as for its head.
+# Up to this many cells, parsing a whole column costs much the same as parsing its first `_HEAD_CELLS`.
 _MANY_CELLS = 1000
-# Every marker of a missing value has a byte this high, which a column of digits lacks.
+# Every marker of a missing value, such as NA, has a byte at least this high. Digits are lower, so a column of digits
+# need not be searched for markers.
 _LOWEST_MARKER_BYTE = min(max(marker.upper().encode()) for marker in MISSING_MARKERS if marker)
 _FIRST_NON_ASCII_BYTE = 0x80
 # Every usual layout of a date or time has two numbers with a mark between them.
@@ -49,13 +54,13 @@ class _PresentCells(NamedTuple):
 
 
 class Cells:
-    """One column of some rows, as text. `override` is the type that it must have, if that is fixed."""
+    """One column of some rows, as text. `override` is the type that it must have, if that is fixed beforehand."""
 
     def __init__(self, strings: pa.Array, options: CellOptions, override: Feature | None = None) -> None:
         self.strings = strings
         self._options = options
         self._override = override
-        # Only --dtype makes numbers of $5 and booleans of yes.
+        # "$5" is read as a number, and "yes" as a boolean, only if the user asked for the type with --dtype.
         self._is_cast = override is not None and override.cast and not override.time
         self._true_words = ("true", "yes", "y", "t") if self._is_cast else ("true",)
         false_words = ("false", "no", "n", "f") if self._is_cast else ("false",)
@@ -83,7 +88,10 @@ class Cells:
         return with_tokens_as_nulls(array, values.dtype.name, cell_format, self._options.null_tokens)
 
     def infer(self, family: str) -> InferredType:
-        """Return the formats that fit the column, as evidence for a family of files."""
+        """Return the formats that fit the column, as evidence from which `CellEvidence.decide` later chooses one.
+
+        `family` is the `CsvTable.family` of the file: a key for the files that have the same delimiter and columns.
+        """
 
         def inferred(fitting: FittingFormats, summary: CellSummary, *, has_missing: bool = False) -> InferredType:
             return InferredType(
@@ -106,7 +114,7 @@ class Cells:
         number_formats = fitting.intersection(numbers.FORMATS)
         if not number_formats:
             return inferred(fitting, CellSummary(), has_missing=has_missing)
-        if self._options.null_tokens:  # A token may match a number by its value alone.
+        if self._options.null_tokens:  # --null -200 also matches -200.0, which only parsing shows.
             has_missing = any(map(self._reads_with_nulls, number_formats))
         return inferred(fitting, CellSummary.of_numbers(cells, fitting, family), has_missing=has_missing)
 
@@ -118,13 +126,14 @@ class Cells:
         for cell_format in candidate_formats(self._override, self._options.date_format):
             if not len(rows):
                 break
-            is_unread = ~self._parse(cells, cell_format)[1]
+            _, fits = self._parse(cells, cell_format)
+            is_unread = ~fits
             cells = cells.filter(to_arrow(is_unread))
             rows = rows[is_unread]
         return rows
 
     def readings_as_dates(self) -> Iterator[np.ndarray]:
-        """Yield the seconds of the cells that are not missing, for each layout of dates that fits them all."""
+        """Yield the cells that are not missing as seconds since 1970, once for each layout of dates that fits all."""
         cells = self._present.cells
         if not len(cells):
             return
@@ -143,9 +152,9 @@ class Cells:
 
     @cached_property
     def _present(self) -> _PresentCells:
-        """The cells that have a value, as any type but text sees them."""
+        """The trimmed cells that have a value. Markers such as NA count as missing here, unlike in `_read_text`."""
         cells = self.strings
-        data = string_parts(cells)[0]
+        data, _ = string_parts(cells)
         highest_byte = data.max(initial=0)
         if highest_byte >= _FIRST_NON_ASCII_BYTE:
             cells = pc.utf8_trim(pc.replace_substring(cells, UNICODE_MINUS, "-"), " \t\u00a0")
@@ -246,7 +255,8 @@ def parse_texts(name: str, texts: list[str]) -> pa.Array:
 
 
 def _is_not_empty(cells: pa.Array) -> np.ndarray:
-    return np.diff(string_parts(cells)[1]) > 0
+    _, offsets = string_parts(cells)
+    return np.diff(offsets) > 0
 
 
 def _with_nulls(values: np.ndarray, is_present: np.ndarray, arrow_type: pa.DataType | None = None) -> pa.Array:

@@ -1,4 +1,8 @@
-"""Choosing the format of a column of numbers, where a point or a comma could each be the decimal mark."""
+"""Choosing the format of a column of numbers, where a point or a comma could each be the decimal mark.
+
+A format such as "float:comma+" is a *kind* (int, uint or float) and a *style*: the decimal mark, with a plus if
+thousands may be grouped. A *family* is the files that have one delimiter and one set of columns.
+"""
 
 from collections.abc import Iterable, Mapping
 
@@ -14,7 +18,7 @@ def possible_marks(fitting: FittingFormats) -> set[str]:
 
 
 def proven_mark(columns: Iterable[FittingFormats]) -> str | None:
-    """Return the decimal mark on which all the columns agree that read in only one way."""
+    """Return the decimal mark of the columns that fit only one mark, or None if there are none or they disagree."""
     proven: set[str] = set()
     for fitting in columns:
         marks = possible_marks(fitting)
@@ -61,6 +65,7 @@ def _best_format(name: str, fitting: frozenset[str], decimal: str | None) -> str
     with_point = next(cell_format for cell_format in in_order if _mark_of(cell_format) == ".")
     with_comma = next(cell_format for cell_format in in_order if _mark_of(cell_format) == ",")
     readings_differ = _kind_of(with_point) != _kind_of(with_comma)  # They do not for 1 000 and 1e5.
+    # With no mark known, 1.234 is taken for a plain float, but 1,234 is refused.
     if readings_differ and decimal is None and with_point != "float:dot":
         raise AmbiguousType(
             f"Column {quoted(name)} has numbers like 1,234, where the comma could mark thousands or decimals.",

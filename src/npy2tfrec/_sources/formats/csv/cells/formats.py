@@ -12,6 +12,7 @@ BOOL = "bool"
 ONLY_MISSING = "gaps"
 #: The format of a column that has had neither a name nor anything in its cells so far.
 BLANK = "blank"
+#: The formats of booleans, numbers and dates, such as "float:comma". All fit a column of only missing-value markers.
 TYPED_FORMATS = frozenset((BOOL, *numbers.FORMATS, *dates.FORMATS))
 
 #: The cell formats that fit every cell so far, or None before the first cell.
@@ -29,7 +30,7 @@ def common_formats(groups: Iterable[FittingFormats]) -> FittingFormats:
 
 
 def candidate_formats(override: Feature | None, date_format: str | None) -> list[str]:
-    """Return the formats that a column may have, best first."""
+    """Return the formats that a column may have, best first. `override` is its type, if that is fixed beforehand."""
     given_dates = _GIVEN_DATES if date_format else []
     if override is None:
         return [*given_dates, *numbers.FORMATS, BOOL, *_USUAL_DATES]

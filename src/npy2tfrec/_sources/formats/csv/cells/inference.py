@@ -1,4 +1,9 @@
-"""Choosing one cell format for each column, from all that fit it."""
+"""Choosing one cell format for each column, from all that fit it.
+
+A cell format says how values are written, as "float:comma" does. A *family* is the files that have one delimiter and
+one set of columns. Each family has its own decimal mark, so a column gets a format for each family. An *override* is
+a type that is fixed beforehand, as by --dtype.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -31,11 +36,12 @@ class CellEvidence(Evidence):
     """What the cells so far show of one column."""
 
     options: CellOptions
-    #: The formats that fit, for each family of files as `CsvTable.family` names them. Only a family shares its marks.
+    #: The formats that fit, for each family of files by its `CsvTable.family`.
     fitting: Mapping[str, FittingFormats]
     summary: CellSummary = field(default_factory=CellSummary)
 
     def merge(self, other: "CellEvidence") -> "CellEvidence":
+        """Return the evidence of both sets of cells. In each family, only the formats that fit both remain."""
         fitting = dict(self.fitting)
         for family, formats in other.fitting.items():
             fitting[family] = common_formats([fitting.get(family), formats])
@@ -97,6 +103,7 @@ def _decide_column(
         return Parsing(None, dict.fromkeys(cells.fitting, BLANK if is_blank else ONLY_MISSING), is_blank=is_blank)
 
     layouts = set(map(dates.layout_of, fitting))
+    # Unless --date-format fits, dates are ambiguous if day and month can be swapped, or the year has two digits.
     if GIVEN not in layouts and ({"dmy", "mdy"} <= layouts or SHORT in layouts):
         return _decide_ambiguous_dates(name, cells, override, has_short_year=SHORT in layouts)
 
@@ -126,7 +133,10 @@ def _parsing_in(cell_format: str, name: str, cells: CellEvidence) -> Parsing:
 
 
 def _number_parsing(name: str, cells: CellEvidence, formats: dict[str, str]) -> Parsing:
-    """Return the decision to read numbers in a format for each family. It is provisional while both marks fit."""
+    """Return the decision to read numbers in a format for each family.
+
+    While both a decimal point and a decimal comma fit, as for 1.500, it is provisional: later rows may change it.
+    """
     is_provisional = any(
         cell_format not in numbers.PLAIN_INTEGERS and len(possible_marks(cells.fitting[family])) > 1
         for family, cell_format in formats.items()
@@ -146,14 +156,14 @@ def _decide_ambiguous_dates(
     if override:
         raise AmbiguousType(f"{column} has dates that do not tell day from month.", hint)
     note = Note(f"{column} stays text: its dates do not tell day from month. {hint}")
-    # A later day above 12 would tell, but not if the year has two digits too.
+    # A day above 12 in a later row would settle the order, unless the year has two digits and so could be that number.
     return replace(_parsing_in(PLAIN_TEXT, name, cells), notes=(note,), provisional=not has_short_year)
 
 
 def _refuse_possible_lists(
     evidence: Mapping[str, CellEvidence], parsings: Mapping[str, Parsing], overrides: Mapping[str, Feature]
 ) -> None:
-    """Refuse a decimal comma if nothing speaks for it but columns that may hold lists, such as 3,10 and 3,1."""
+    """Refuse a decimal comma if every column that has one may hold lists instead, as 3,10 beside 3,1 may."""
     with_comma = [name for name, parsing in parsings.items() if "float:comma" in parsing.format.values()]
     if not all(evidence[name].summary.may_be_lists for name in with_comma):
         return

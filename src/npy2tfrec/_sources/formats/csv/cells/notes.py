@@ -50,7 +50,7 @@ def _describe(lookalike: str, name: str) -> str:
 def number_notes(formats: Mapping[str, Mapping[str, str]], summaries: Mapping[str, CellSummary]) -> list[Note]:
     """Say which columns were read with a decimal comma, and which with thousands separators.
 
-    `formats` has the cell format of each column of numbers, for each family of files.
+    `formats` has the cell format of each column of numbers, by the column's name and then by `CsvTable.family`.
     """
     notes = [_mark_note(mark, formats, summaries) for mark in NUMBER_MARKS]
     return [note for note in notes if note]

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class CellOptions:
-    """What the user said, or an earlier run found, about how cells are written."""
+    """What the user said, or an earlier conversion found, about how cells are written."""
 
+    #: The texts that --null says mark a missing value.
     null_tokens: tuple[str, ...] = ()
     date_format: str | None = None
     decimal: str | None = None
-    #: The decimal mark of a dataset's earlier files, and their delimiter unless the mark holds for any.
+    #: The decimal mark of the dataset that is appended to, or that `like=` names. It is assumed only of files with
+    #: `assumed_delimiter`, or of all files if that is None.
     assumed_decimal: str | None = None
     assumed_delimiter: str | None = None
 
@@ -21,7 +23,7 @@ class CellOptions:
         """
         if self.decimal or proven:
             return self.decimal or proven
-        delimiter = family.partition(" ")[2]
+        delimiter = family.partition(" ")[2]  # A `CsvTable.family` is a hash, a space and the files' delimiter.
         if self.assumed_delimiter in (None, delimiter):
             return self.assumed_decimal
         return None

@@ -16,7 +16,7 @@ from ..values.number_patterns import ANY_NUMBER
 MAX_SHOWN_CHARS = 1000
 _MAX_EXAMPLES = 3
 _HEAD_CELLS = 20
-#: A column is nearly numbers if it has at most so many other cells for each number.
+#: A column is nearly numbers if it has at most this many other cells for each number, or only one such cell.
 _FEW_TEXTS_PER_NUMBER = 0.2
 
 
@@ -34,7 +34,8 @@ DECIMAL_COMMA = NumberMark(":comma", "a decimal comma", r".*,.*")
 THOUSANDS_SEPARATOR = NumberMark("+", "thousands separators", r".*\d[^\deE]\d{3}(?:\D.*)?")
 NUMBER_MARKS = (DECIMAL_COMMA, THOUSANDS_SEPARATOR)
 
-# These tell decimal commas from the commas of a list.
+# These tell decimal commas from the commas of a list. A comma is surely decimal in a cell with a sign, a 0 as its whole
+# part, a 0 right after the comma, or anything but digits and commas: -1,5 or 0,5 or 1,05 or 1,5e3.
 _TRAILING_ZERO = "trailing zero"
 _SURELY_DECIMAL = "surely decimal"
 _COMMA_TRAITS = {
@@ -50,10 +51,11 @@ class CellSummary:
 
     number_count: int = 0
     #: How many cells are not numbers, the first of those, and the `LOOKALIKES` that they all match.
+    #: A lookalike is a kind of text that stands for other values, such as the amount $5 or the array [1, 2].
     text_count: int = 0
     text_examples: tuple[str, ...] = ()
     lookalikes: frozenset[str] = frozenset(LOOKALIKES)
-    #: A cell that shows a mark, for each family of files and each mark that it has.
+    #: A cell that shows a mark, by the `CsvTable.family` of its file and the mark.
     mark_examples: Mapping[tuple[str, NumberMark], str] = field(default_factory=dict)
     #: The `_COMMA_TRAITS` that any cell has.
     comma_traits: frozenset[str] = frozenset()
@@ -61,6 +63,7 @@ class CellSummary:
     @classmethod
     def of_numbers(cls, cells: pa.Array, fitting: frozenset[str], family: str) -> "CellSummary":
         """Summarize cells that are all numbers, in each of the `fitting` formats."""
+        # Plain numbers have no mark to report. 1.500 is not plain, since it also reads as 1500 in "int:comma+".
         is_plain_float = "float:dot" in fitting and "int:comma+" not in fitting
         if "int:dot" in fitting or is_plain_float:
             return cls(number_count=len(cells))

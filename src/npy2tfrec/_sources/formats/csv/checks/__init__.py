@@ -16,7 +16,7 @@ from .sample import check_column_count, check_other_delimiter, check_other_forma
 
 FileCheck = Callable[[DetectedFile], list[Note]]
 
-#: The checks, in order. Those of the sample come first, since the others set off the search for a header.
+#: The checks, in order. Those of the sample come first, since the others search for a header, which can fail.
 FILE_CHECKS: tuple[FileCheck, ...] = (
     check_other_format,
     check_column_count,

@@ -34,6 +34,7 @@ def check_second_header_row(file: DetectedFile) -> list[Note]:
     hint = f"Use {option('header_rows', row_count)} if so, or {option('header_rows', 1)} if it is data."
     filled_cells = [cell for cell in second_row.cells if cell.strip("-")]
     is_alone_in_row = len(filled_cells) == 1 and len(second_row.cells) > 1
+    # A single word is refused too if the rest of its row is blank, as when only one column has a unit.
     if len(words) > 1 or is_alone_in_row:
         raise SourceError(problem, hint)
     return [Note(f"{problem} {hint}")]
@@ -42,7 +43,8 @@ def check_second_header_row(file: DetectedFile) -> list[Note]:
 def check_header_row_count(file: DetectedFile) -> list[Note]:
     """Note that --header-rows takes in a row of numbers, although the names above it need no second level.
 
-    A count that is only inherited is refused instead, so that the file is tried without it.
+    If the count was only taken over from an earlier dataset (by appending, or by `like=`), raise an error instead.
+    The file is then tried again without the count.
     """
     if file.options.header_rows is None or not file.header_rows:
         return []
@@ -78,6 +80,7 @@ def note_id_column(file: DetectedFile) -> list[Note]:
 def _words_above_numbers(file: DetectedFile, below: list[NumberedRow]) -> tuple[list[str], int]:
     """Return the words at the top of columns of numbers, and the number of header rows that would take them in."""
     null_tokens = file.options.null_tokens
+    # The columns of numbers are found in rows that are too far down to be header, or else in the last two rows.
     first_data_row = min(_MAX_HEADER_ROWS, len(below) - 2)
     data_rows = [row for _, row in below[first_data_row:]]
     typed_columns = _typed_columns(data_rows[:_JUDGED_ROWS], null_tokens)

@@ -15,8 +15,9 @@ _JUDGED_ROWS = 20
 _JUDGED_CHARS = 1000
 _LFS_POINTER = re.compile(r"version https://(?:git-lfs|hawser)\.github\.com/spec/")
 _MARKUP = re.compile(r"\s*(?:<!--.*?-->\s*)*<(?:!doctype\s|\?xml\s|(?:html|head|body)[\s>])", re.IGNORECASE | re.DOTALL)
+# A label and its index:value pairs, as in "1 3:0.5 7:1.2".
 _LIBSVM_ROW = re.compile(r"[-+.,\deE]+(?:[ \t]+(?:qid|0|[1-9]\d*):[-+.\deE]+)*\s*(?:#.*)?")
-# It finds the marks that seldom stand inside a value, and any run of punctuation that has one.
+# What may be another delimiter: punctuation that is rare in values, such as ~ or ::, or a tag such as <SEP>.
 _SEPARATOR = re.compile(r"[+$<>]*[:~^#@!|;*=&\x01-\x08\x1c-\x1f][:~^#@!|;*=&+$<>]*?(?![:~^#@!|;*=&$<>])|<[A-Z]+>")
 
 
@@ -46,7 +47,8 @@ def check_other_format(file: DetectedFile) -> list[Note]:
 def check_column_count(file: DetectedFile) -> list[Note]:
     """Refuse a table with too many columns, before any work is done for each of them."""
     widths = sorted(len(row.cells) + row.unsplit_cells for row in file.sample.rows)
-    check_width(file.label, widths[len(widths) // 2])
+    median_width = widths[len(widths) // 2]
+    check_width(file.label, median_width)
     return []
 
 
@@ -91,6 +93,10 @@ def _is_number_and_time(text: str) -> bool:
 
 
 def _makes_better_table(separator: str, rows: list[SampleRow]) -> bool:
+    """Return whether a separator splits all rows alike, and better than the detected delimiter does.
+
+    If the rows already have several columns, it must have several characters and reveal more numbers or dates.
+    """
     if len({row.text.count(separator) for row in rows}) > 1:
         return False
     last_row = rows[-1]

@@ -31,6 +31,7 @@ _TAIL_ROWS = 13
 _MIN_TAIL_ROWS = 3
 _JUDGED_COLUMNS = 24
 _JUDGED_CHARS = 2000
+#: Here a label is a cell that announces totals, such as "Total", "Grand total:" or "Summe".
 _LABEL = re.compile(
     r"(?i)\W*(?:\w+ )?(?:(?:sub)?tota+l\w{0,2}|totaux|su[m]{1,2}[ae]?|gesamt\w*|insgesamt|all|overall|razem|итого|всего"
     r"|合计|合計|总计)\b.{0,20}"
@@ -40,17 +41,18 @@ _FORMATS = ("float:dot+", "float:comma+")
 #: How far a total may be from its column's sum, as a share of it. One with a label may have been rounded.
 _LABELLED_TOLERANCE = 2e-3
 _UNLABELLED_TOLERANCE = 1e-6
-#: In a table of up to so many rows, one number may well be the sum of the others. Further signs lower the limit.
+#: In a table of up to this many rows, one number may well be the sum of the others by chance.
 _FEW_ROWS = 5
+#: This limit holds instead if more speaks for totals: a label, several exact sums, or an empty first cell.
 _VERY_FEW_ROWS = 3
 
 
 class TotalsCheck:
-    """The check of one file's last row. It is made on the first pass that reaches that row."""
+    """The check of one file's last row. A file may be read several times, but that row is checked only once."""
 
     def __init__(self, table: CsvTable) -> None:
         self._table = table
-        self._is_pending = table.footer_rows is None
+        self._is_pending = table.footer_rows is None  # Any --skip-footer, even 0, settles the question.
 
     def checked_segments(self, cut_file: CutFile) -> Iterator[CsvSegment]:
         """Yield the file's segments, but refuse the file if it ends in a row of totals."""
@@ -114,6 +116,7 @@ def _ends_in_totals(table: CsvTable, columns: dict[str, _ColumnEnd], cut_file: C
     }
     if not amounts:
         return False
+    # Without a label, the file is added up only if at least half of the last numbers are large enough to be totals.
     if not has_label and 2 * sum(map(_outweighs_cells_above, amounts.values())) < len(amounts):
         return False
 
@@ -143,14 +146,20 @@ def _outweighs_cells_above(column: _ColumnEnd) -> bool:
 
 
 def _are_labelled_totals(ratios: list[float], row_count: int) -> bool:
-    """Judge a row that is labelled as totals. Its figures may be rounded, or take in rows that the file leaves out."""
+    """Judge a row that is labelled as totals. Its figures may be rounded, or take in rows that the file leaves out.
+
+    Each ratio is a column's last number divided by the sum of its others, so it is 1 for an exact total.
+    """
     if any(abs(ratio - 1) < _LABELLED_TOLERANCE for ratio in ratios):
         return True
     return min(ratios, default=0) > 1 and row_count > _VERY_FEW_ROWS
 
 
 def _are_unlabelled_totals(ratios: list[float], row_count: int, *, lacks_key: bool) -> bool:
-    """Judge a row without a label. At least half of its numbers must be exact sums."""
+    """Judge a row without a label. At least half of its numbers must be exact sums.
+
+    `lacks_key` says that the row's first cell is empty, although the rows above have theirs filled.
+    """
     exact_sums = sum(abs(ratio - 1) < _UNLABELLED_TOLERANCE for ratio in ratios)
     if not exact_sums or 2 * exact_sums < len(ratios):
         return False
@@ -176,7 +185,8 @@ def _sum_columns(table: CsvTable, names: list[str], cut_file: CutFile) -> tuple[
 def _ratio_to_others(table: CsvTable, last_cell: str, sums: dict[str, _ColumnSum]) -> float | None:
     """Return a column's last number divided by the sum of its others, or None if either is 0 or unreadable.
 
-    Of the formats that read the most cells, the one that comes closest to making it their total is taken.
+    `sums` has the column's sum with each decimal mark. The mark that reads more cells is taken, or in a tie the mark
+    that brings the ratio closer to 1.
     """
     most_cells = max(column_sum.count for column_sum in sums.values())
     ratios = []

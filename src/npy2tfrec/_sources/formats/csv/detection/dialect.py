@@ -10,7 +10,7 @@ from ..syntax.quotes import find_quotes
 from ..values.looks import looks_typed
 from .sample_rows import SampleRow, have_one_width, split_sample, usual_width, without_top_comments
 
-_DELIMITERS = ("\t", ";", "|", ",")  # The rarer a character is in text, the more a tie speaks for it.
+_DELIMITERS = ("\t", ";", "|", ",")  # The first wins a tie, so those that are rarer in text come first.
 _SCORED_CELLS = 400
 #: The score of rows that all have one width, before anything else is counted in their favour.
 _REGULAR_SCORE = 1
@@ -34,7 +34,11 @@ class DialectTrial:
 
     @cached_property
     def score(self) -> float:
-        """How much the rows look like a table. It is 0 for a single column."""
+        """How much the rows look like a table. It is 0 for a single column.
+
+        It is the share of regular rows, which have the usual width and no broken quote. Numbers and dates add up to a
+        half, and a first row of the usual width adds a quarter.
+        """
         if self._width == 1 or not self._regular_rows:
             return 0
         score = len(self._regular_rows) / len(self.body) + self.typed_share / 2
@@ -105,10 +109,10 @@ class DialectDetector:
         return DialectTrial(dialect, rows)
 
     def _quotes_are_text(self, dialect: Dialect, unquoted_rows: list[SampleRow]) -> bool:
-        """Return whether a sample whose quotes are broken is a regular table once they are ignored."""
+        """Return whether a sample with broken quotes is a regular table once all quotes are taken for text."""
         if not have_one_width(unquoted_rows) or all('"' in row.text for row in unquoted_rows):
             return False
-        # Quotes that only a backslash breaks do enclose fields, and are left for --escape.
+        # If the quotes are sound apart from \", they do enclose fields, and the file needs --escape instead.
         without_escaped_quotes = self._sample.replace(b'\\"', b"")
         return _has_broken_quotes(self._split(without_escaped_quotes, dialect))
 
@@ -131,13 +135,17 @@ def _has_broken_quotes(rows: list[SampleRow]) -> bool:
 
 
 def _whitespace_wins(spaced: DialectTrial, rival_score: float) -> bool:
-    """Return whether whitespace separates the fields. Text has spaces too, so only regular rows with numbers count."""
+    """Return whether whitespace separates the fields. `rival_score` is the best score of the other delimiters.
+
+    Text has spaces too, so only regular rows with numbers count.
+    """
     if spaced.score < _MIN_WHITESPACE_SCORE or spaced.score <= rival_score or not spaced.typed_share:
         return False
     rows = spaced.body[-_WHITESPACE_JUDGED_ROWS:]
     if not have_one_width(rows[len(rows) // 2 :]):
         return False
     last_row = rows[-1]
+    # In a row such as "1, 2, 3", the spaces only pad the real delimiter.
     if rival_score and any(cell.endswith((",", ";")) for cell in last_row.cells):
         return False
     return not looks_typed(last_row.text.strip())  # A date and its time are one value.

@@ -69,7 +69,7 @@ class DetectedFile:
 
     @property
     def id_columns(self) -> list[str]:
-        """The first column if it alone has no name, as the index of a data frame has none; else no column."""
+        """The columns that identify rows: the first if it alone has no name, like a data frame's index; else none."""
         first_name, *other_names = self.written_names
         if first_name or not other_names or not other_names[0]:
             return []
@@ -105,6 +105,7 @@ class DetectedFile:
     def initial_types(self) -> Types:
         """Return what is known of each column's type before any row is read."""
         table = self.table
+        # Evidence is what a column's cells have shown of how they are written. None means that no cell has been seen.
         no_cells_yet = CellEvidence(table.cell_options, {table.family: None})
         types = {}
         for name, written_name in zip(self.names, self.written_names, strict=True):
@@ -115,6 +116,7 @@ class DetectedFile:
     @cached_property
     def _header_cells(self) -> tuple[tuple[str, ...], ...]:
         """The decoded cells of each row of the header, one for each column."""
+        # The sample has one character for each byte, so encoding it as Latin-1 gives back the bytes.
         encoded_rows = [
             [cell.replace("\0", "").encode("latin-1") for cell in with_width(row.cells, self.start.width)]
             for row in self.header_rows

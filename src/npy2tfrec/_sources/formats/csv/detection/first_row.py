@@ -1,4 +1,7 @@
-"""Judging whether a row holds the names of columns, by comparing it with the rows below it."""
+"""Judging whether a row holds the names of columns, by comparing it with the rows below it.
+
+A cell is *typed* if it is a number, date, time or boolean, and is text if it is neither typed nor missing.
+"""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -12,7 +15,7 @@ from .sample_rows import SampleRow
 
 _JUDGED_CELLS = 4000
 _MIN_JUDGED_ROWS = 3
-# So many numbers are in order by chance once in 40,320 rows.
+#: This many numbers in rising order hardly come by chance: one random row in 40,320 has them.
 _ORDERED_NUMBERS = 8
 #: Steps are even if they differ by less than this share of the first.
 _EVEN_STEP_TOLERANCE = 0.02
@@ -58,6 +61,7 @@ def judge_first_row(cells: list[str], below: list[SampleRow], null_tokens: tuple
     if top.text_above_typed:
         return _judge_names_beside_numbers(top)
 
+    # Numbers may still be names: years, or 0, 1, 2 and so on in a row that has no text and a filled last cell.
     integers = _all_integers(top.typed)
     if _are_years(integers) or (_counts_from_zero(integers) and not top.text_above_text and cells[-1]):
         return _judge_numbered_columns(cells, top, integers)
@@ -69,7 +73,8 @@ def _comparable_rows(cells: list[str], below: list[SampleRow]) -> list[list[str]
     row_count = max(_MIN_JUDGED_ROWS, _JUDGED_CELLS // len(cells))
     rows = [row.cells for row in below[:row_count] if len(row.cells) >= len(cells)]
     other_rows = [row for row in rows if row != cells]
-    # A header comes again where files were joined. That tells nothing against it, unless most rows come again.
+    # A header comes again where files were joined, so copies of the judged row are left out of the comparison.
+    # They stay if half of the other rows have copies too, since the judged row is then like the rest.
     if len(cells) > 1 and 0 < len(other_rows) < len(rows):
         copies = Counter(map(tuple, other_rows))
         unique_rows = sum(count == 1 for count in copies.values())
@@ -115,7 +120,7 @@ def _judge_names_beside_numbers(top: _TopCells) -> RowVerdict:
     """Judge a row that has text above some columns of numbers, and numbers above others."""
     integers = _all_integers(top.typed)
     if len(integers) == 1:
-        # Just any one number proves nothing: it may be the first row's value beside a stray word.
+        # A lone number passes for a name only if it is 0 or a year. Any other may be a value beside a stray word.
         numbers_are_names = integers[0] == 0 or _is_year(integers[0])
     else:
         numbers_are_names = _counts_up(integers) or _are_years(integers)
@@ -137,14 +142,17 @@ def _judge_numbered_columns(cells: list[str], top: _TopCells, integers: list[int
     if _are_years(integers):
         is_above_years = all(_is_year(value) for column in integers_below for value in column)
         return RowVerdict.DATA if is_above_years else RowVerdict.NAMES
-    next_row_counts_on = integers_below[0][:1] == [len(integers)]
+    next_row_counts_on = integers_below[0][:1] == [len(integers)]  # As 4, 5, 6, 7 does below 0, 1, 2, 3.
     if len(integers) < _MIN_NUMBERED_COLUMNS or next_row_counts_on:
         return RowVerdict.UNCLEAR
     return RowVerdict.NAMES
 
 
 def _may_be_axis(cells: list[str], rows: list[list[str]], top: _TopCells) -> bool:
-    """Return whether a row may name its columns by position on an axis, as those of spectra and histograms do."""
+    """Return whether a row may name its columns by position on an axis, such as the wavelengths of a spectrum.
+
+    Its numbers must only rise or only fall, and be unlike the rows below: in a long run, evenly spaced, or far away.
+    """
     steps = _monotonic_steps(cells)
     if len(steps) < 2 or not rows:
         return False

@@ -32,8 +32,8 @@ def find_header_rows(
 ) -> list[SampleRow]:
     """Return the rows of a header that has `row_count` of them.
 
-    Its upper levels may have been taken for titles, being nearly blank. So if the header would take in numbers, it is
-    moved up, as long as it still reaches the row at which the table was thought to start.
+    The header's upper rows may be nearly blank, and so may have been taken for titles above the table. So if a header
+    that begins at `start` would take in numbers, it is moved up, as long as it still includes the row of `start`.
     """
     tops = [start.row]
     if may_skip_titles:
@@ -51,7 +51,10 @@ def _header_from(top: SampleRow, rows: list[SampleRow], row_count: int) -> list[
 
 
 def is_unlike_data(start: TableStart, rows: list[SampleRow]) -> bool:
-    """Return whether no row of data would equal the header by chance, as a lone word or a few numbers might."""
+    """Return whether the header is so unlike the data that no row would equal it by chance.
+
+    A row might equal a header of up to three numbers, or the name of a single column that holds text.
+    """
     names = start.row.cells
     if len(names) == 1:
         return not looks_typed(names[0]) and looks_typed(rows[-1].text.strip())

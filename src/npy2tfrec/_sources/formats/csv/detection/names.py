@@ -6,7 +6,10 @@ from itertools import pairwise
 
 
 def join_levels(header: Sequence[Sequence[str]]) -> list[str]:
-    """Return the names in a header's first row. Those that clash or are blank take in the rows below, after dots."""
+    """Return the names in a header's first row. Those that clash or are blank take in the rows below, after dots.
+
+    Each row of the header is a level. So price,price,id above min,max,n gives price.min, price.max and id.
+    """
     if len(header) == 1:
         return list(header[0])
     columns = [list(levels) for levels in zip(*header, strict=True)]

@@ -50,14 +50,17 @@ class _Preamble(NamedTuple):
 
     size_bytes: int
     lines: int
-    #: Whether the bytes that were read reach its end.
+    #: Whether the bytes that were read reach the end of the preamble.
     is_complete: bool
     #: The delimiter that a sep= line names.
     delimiter: str | None
 
 
 def read_sample(stream: Stream, options: CsvOptions, delimiter: str | None) -> CsvSample:
-    """Read more and more of a file until its dialect can be told. `delimiter` is the stream's, if that is known."""
+    """Read more and more of a file until its dialect can be told.
+
+    `delimiter` is the user's, as `Escapes` has rewritten it in the stream, or None if it is to be detected.
+    """
     label = str(stream.location)
     head = b""
     head_bytes = _FIRST_READ_BYTES

@@ -30,12 +30,12 @@ class SampleRow:
     text: str
     cells: list[str]
     has_broken_quote: bool = False
-    #: How many cells it has beyond those in `cells`, which stops soon after the limit on columns.
+    #: How many more cells the row has. A very wide row is split only as far as one cell past `MAX_COLUMNS`.
     unsplit_cells: int = 0
 
     @property
     def is_comment(self) -> bool:
-        return self.text.startswith("#") and not self.text.startswith("#N/A")
+        return self.text.startswith("#") and not self.text.startswith("#N/A")  # That is Excel's missing value.
 
     @property
     def filled_width(self) -> int:
@@ -49,7 +49,7 @@ class SampleRow:
 
 
 def split_sample(sample: bytes, dialect: Dialect, *, is_whole_file: bool) -> list[SampleRow]:
-    """Return the first rows that are not blank. Comments at the top do not count towards the limit."""
+    """Return the first rows that are not blank. Comments at the top do not count towards `_MAX_ROWS`."""
     data = np.frombuffer(sample, np.uint8)
     quotes = find_quotes(data, dialect)
     stops = row_stops(data, quotes).tolist()

@@ -13,7 +13,8 @@ from .file import DetectedFile
 class CsvSettings:
     """How a file is read, in the terms of the options, whether these were given or detected.
 
-    Only the rows can settle the decimal mark, so the methods take the formats in which the file's cells were read.
+    Only the rows can settle the decimal mark, so the methods take the formats in which the file's cells were read,
+    such as "float:comma" or "int:dot".
     """
 
     delimiter: str
@@ -46,7 +47,7 @@ class CsvSettings:
             "encoding": self.encoding,
             "decimal": "," if _has_decimal_commas(cell_formats) else ".",
         }
-        # What is assumed is recorded, so that a dataset made like this one assumes it too.
+        # What is assumed is recorded, so that a conversion with `like=` this dataset assumes it too.
         from_options = {
             "header_rows": self.options.header_rows,
             "skip_footer": self.options.skip_footer,
@@ -56,8 +57,9 @@ class CsvSettings:
         return detected | _without_empty_values(from_options)
 
     def to_options(self, cell_formats: set[str]) -> dict[str, Any]:
-        """Return the options that would fix these settings. A default that the file has not proven is None."""
-        # Whole numbers do not prove a decimal point, and naming the comma would make text of columns with points.
+        """Return the options that would pin these settings. An option that is better left to detection is None."""
+        # A decimal comma is not pinned if other columns have decimal points, since those would then become text.
+        # Plain integers do not count, although their formats have "dot" in their names.
         has_points = any(":dot" in cell_format for cell_format in cell_formats.difference(PLAIN_INTEGERS))
         return {
             "delimiter": self.delimiter,

@@ -1,4 +1,8 @@
-"""Finding the row at which a file's table starts, below any titles and comments, and whether it is a header."""
+"""Finding the row at which a file's table starts, below any titles and comments, and whether it is a header.
+
+A *comment* is a row at the top that starts with #, and the *body* is all the rows below the comments. A *title* is a
+row at the top of the body that is not part of the table, such as "Sales in 2024".
+"""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -61,15 +65,15 @@ class _StartFinder:
             header = replace(self._body[0], cells=["", *self._body[0].cells])
             return TableStart(header, has_header=True, width=self._width, has_row_names=True)
 
-        titles = self._count_titles() if self._options.may_skip_titles else 0
-        first = _JudgedRow(self._body[titles], self._judge_row(titles))
-        if titles and first.verdict is not RowVerdict.NAMES:
-            self._refuse_title_that_may_name_one_column(titles)
-            self._refuse_title_that_may_be_a_short_row(titles)
+        title_count = self._count_titles() if self._options.may_skip_titles else 0
+        first = _JudgedRow(self._body[title_count], self._judge_row(title_count))
+        if title_count and first.verdict is not RowVerdict.NAMES:
+            self._refuse_title_that_may_name_one_column(title_count)
+            self._refuse_title_that_may_be_a_short_row(title_count)
 
         if self._comments and not self._options.may_skip_titles:
             first = self._start_at_first_comment()
-        elif self._comments and not titles and first.verdict is not RowVerdict.NAMES:
+        elif self._comments and not title_count and first.verdict is not RowVerdict.NAMES:
             first = self._header_in_last_comment(first.verdict) or first
         return self._start_at(first)
 
@@ -91,7 +95,10 @@ class _StartFinder:
         return TableStart(row, has_header, self._width, optional_fields=self._width - used_width)
 
     def _has_row_names(self) -> bool:
-        """Return whether names stand above rows that each have one more field, the first of which tells them apart."""
+        """Return whether the table is as R writes it: each row starts with a distinct key that the header lacks.
+
+        The header a,b above the rows 1,5,6 and 2,7,8 is an example.
+        """
         if self._options.has_header is False or self._filled_width != self._width:
             return False
         names = self._body[0].cells
@@ -113,7 +120,10 @@ class _StartFinder:
         return self._judge(["", *names], rows) is RowVerdict.NAMES
 
     def _count_titles(self) -> int:
-        """Return how many rows are titles. In doubt none are, since a wrong start is then reported and not hidden."""
+        """Return how many rows are titles.
+
+        In doubt the answer is 0. A title that is kept by mistake is reported, but a row that is skipped is lost unseen.
+        """
         if not any(row.filled_width > 1 for row in self._body):
             return 0
         titles = []
@@ -135,21 +145,26 @@ class _StartFinder:
             return 0
         return len(titles)
 
-    def _refuse_title_that_may_name_one_column(self, titles: int) -> None:
-        """Refuse one cell right above rows that could each be one value, such as 1,5 or some words."""
+    def _refuse_title_that_may_name_one_column(self, title_count: int) -> None:
+        """Refuse the file if its title may be the name of its only column.
+
+        That is so if each row below could be one value, such as 1,5 with a decimal comma, or some words with spaces.
+        """
         title, *rows = self._body
-        if titles != 1 or self._options.has_header is not None or not _is_one_cell_right_above(title, rows[0]):
+        if title_count != 1 or self._options.has_header is not None or not _is_one_cell_right_above(title, rows[0]):
             return
         if self._dialect.is_spaced or all(looks_typed(row.text) for row in rows):
             skip_title = self._option_to_start_at(rows[0])
             hint = f"Use {skip_title} for a title. For one column, use {option('delimiter', 'tab')}."
             raise self._cannot_tell(title, "is a title or the name of the only column", hint)
 
-    def _refuse_title_that_may_be_a_short_row(self, titles: int) -> None:
-        title = self._body[titles - 1]
-        rows = self._body[titles:]
+    def _refuse_title_that_may_be_a_short_row(self, title_count: int) -> None:
+        """Refuse the file if its last title may be a list of one item, above rows that are longer lists."""
+        title = self._body[title_count - 1]
+        rows = self._body[title_count:]
         if self._options.has_header or not _resembles_cells_below(title, rows):
             return
+        # A delimiter that the file does not use leaves each line as one cell.
         absent_delimiter = "comma" if self._dialect.delimiter == "\t" else "tab"
         as_lines = several_options(delimiter=absent_delimiter, header=False, quoting=False)
         hint = f"Use {self._option_to_start_at(rows[0])} for a title. To keep each line as one text, use {as_lines}."
@@ -167,7 +182,10 @@ class _StartFinder:
         return _JudgedRow(uncommented, verdict)
 
     def _header_in_last_comment(self, verdict_below: RowVerdict) -> _JudgedRow | None:
-        """Return the last comment if it is the header, as np.savetxt writes it, or None if it is only a comment."""
+        """Return the last comment if it is the header, as np.savetxt writes it, or None if it is only a comment.
+
+        If that cannot be told, refuse the file. `verdict_below` is what the first row of the body seems to be.
+        """
         comment = self._comments[-1]
         uncommented = self._uncommented(comment)
         if not self._text_of_comment(comment) or not self._fits_table(uncommented):

@@ -1,7 +1,8 @@
 """Parsing a segment with Arrow's CSV reader, so that nothing is lost.
 
 Arrow first gets the bytes as they are, with the columns' types. Only if that fails, or might have hidden something,
-are the rows checked one by one, or the cells read as text.
+are the rows checked one by one, or the cells read as text. The *sound* rows are those that such a check leaves: they
+are neither empty nor malformed.
 """
 
 from collections.abc import Mapping
@@ -22,7 +23,7 @@ from ..values.null_numbers import with_tokens_as_nulls
 from .misread_numbers import count_suspect_zeros, may_have_misread_numbers
 from .segment_text import SegmentText
 
-#: The columns to read, each with its cell format if that is known.
+#: The columns to read, each with its cell format, such as "float:comma", if that is known.
 ColumnFormats = Mapping[str, str | None]
 
 #: Stand-ins for "int:dot" in a column that is about to be cast, which Arrow reads faster straight into its dtype.
@@ -86,9 +87,9 @@ def parse_all_as_text(text: SegmentText) -> dict[str, pa.Array]:
 
 
 def _formats_left_to_arrow(text: SegmentText, formats: ColumnFormats, decimal: str) -> dict[str, str]:
-    """Return the columns that Arrow may read as numbers, with their formats. It knows one decimal mark at a time."""
+    """Return the columns that Arrow may read as numbers, with their formats. Arrow takes only one decimal mark."""
     if text.table.cell_options.null_tokens and (text.data == SPACE).any():
-        return {}  # Arrow trims a number before reading it, but not before comparing it with a token.
+        return {}  # Arrow trims a number before reading it, but not before comparing it with the tokens of --null.
     with_other_mark = "float:dot" if decimal == "," else "float:comma"
     return {
         name: cell_format
@@ -101,8 +102,9 @@ def _parse_with_types(
     text: SegmentText, types: dict[str, pa.DataType], decimal: str, *, has_numbers: bool
 ) -> dict[str, pa.Array] | None:
     """Parse the sound rows in some types. Return None if Arrow refuses them, or may have misread a number."""
+    # A suspect zero is one that Arrow would drop from a number, as in 007 or 0x1F. It is harmless in a column of text.
     suspect_zeros = count_suspect_zeros(text.data, decimal) if has_numbers else 0
-    if suspect_zeros:  # All text is then read, to see whether the zeros are in it.
+    if suspect_zeros:  # The columns that were not asked for are then read too, as text, since they may hold the zeros.
         types = dict.fromkeys(text.table.names, TEXT) | types
 
     arrays = None
@@ -125,7 +127,8 @@ def _may_have_empty_rows(arrays: dict[str, pa.Array]) -> bool:
     is_empty = None
     for array in arrays.values():
         if array.type == TEXT:
-            lacks_value = np.diff(string_parts(pc.ascii_ltrim(array, " \t"))[1]) == 0
+            _, offsets = string_parts(pc.ascii_ltrim(array, " \t"))
+            lacks_value = np.diff(offsets) == 0
         else:
             is_valid = valid_of(array)
             if is_valid is None:

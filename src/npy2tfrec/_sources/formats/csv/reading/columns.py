@@ -1,4 +1,8 @@
-"""Making a batch of a segment: either with its columns' values, or with what they show of their types."""
+"""Making a batch of a segment: either with its columns' values, or with what they show of their types.
+
+A cell format, such as "float:comma", says how a column's cells are written. A column's *evidence* has the formats
+that fit all its cells so far. One of those is chosen once the evidence of the segments has been merged.
+"""
 
 import numpy as np
 import pyarrow as pa
@@ -70,7 +74,7 @@ def _infer_from_numbers(segment: CsvSegment, name: str, array: pa.Array, cell_fo
     mark_examples = {}
     if cell_format == "float:comma":
         fractions = values[np.modf(values)[0] != 0]
-        if len(fractions):  # Arrow has kept no text, so a note shows a value written back.
+        if len(fractions):  # Arrow has kept no text, so the example for the note is made from a value.
             mark_examples[family, DECIMAL_COMMA] = str(fractions[0].item()).replace(".", ",")
     summary = CellSummary(number_count=len(values), mark_examples=mark_examples)
     evidence = CellEvidence(segment.table.cell_options, {family: fitting}, summary)

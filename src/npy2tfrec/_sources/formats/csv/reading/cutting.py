@@ -31,6 +31,7 @@ def cut_segments(
     names = set(table.names)
     overrides = {name: override for name, override in overrides.items() if name in names}
     added_bytes_per_row = _CELL_OVERHEAD_BYTES * len(table.names) + row_overhead_bytes
+    # Rows are this many times larger as records than as text, so one step of text makes about `target_bytes`.
     growth = 1 + added_bytes_per_row / max(1, table.row_bytes)
     step_bytes = max(1, int(target_bytes / growth))
 
@@ -44,7 +45,7 @@ def cut_segments(
         while not is_last:
             # What is left over doubles at each read, so that a very long row is not copied again and again.
             read_bytes = max(step_bytes, len(leftover))
-            if stream.can_seek:
+            if stream.can_seek:  # One byte more than the file has is enough to find its end.
                 read_bytes = min(read_bytes, table.file_bytes + 1)
             data, is_last = _read_after(leftover, stream, read_bytes)
             size_bytes = _segment_size(table, data, line, is_last=is_last)
@@ -85,10 +86,11 @@ def _read_after(leftover: np.ndarray, stream: Stream, read_bytes: int) -> tuple[
 def _segment_size(table: CsvTable, data: np.ndarray, first_line: int, *, is_last: bool) -> int:
     """Return how many of the bytes are rows that can be handed out. It is 0 if there is no such row yet."""
     stop = len(data) if is_last else _whole_rows_stop(table, data, first_line)
-    if table.footer_rows:  # Any rows may be the last, so that many always wait for the next segment.
+    if table.footer_rows:  # The file may end after any row, so as many rows as the footer has are always held back.
         stop = footer_start(data[:stop], table.dialect, table.footer_rows)
     if len(table.names) == 1 and stop:
-        # A blank line is a missing value only if a value follows, so blank lines wait for the next segment.
+        # In a single column, a blank line is a missing value, unless only blank lines follow it. So blank lines at the
+        # end are held back for the next segment.
         stop = _stop_before_blank_lines(data, stop)
     return stop
 

@@ -35,7 +35,7 @@ class MalformedRows:
             yield row, self._fault_of(row)
 
     def _find_rows_cut_by_cr(self, has_wrong_shape: np.ndarray) -> np.ndarray:
-        """Return which rows are the pieces of a line that would be sound if a lone CR in it did not end a row."""
+        """Return which rows come from a line that has the table's width, but was split at a CR with no LF after it."""
         if self._table.dialect.newline == CR or not has_wrong_shape.any():
             return np.zeros(len(has_wrong_shape), bool)
         rows = self._rows
@@ -77,6 +77,7 @@ class MalformedRows:
 
     def _fault_among_lists(self, problem: str, fix_for_table: str) -> RowFault:
         """Return the fault of a row with the wrong width, in a file whose rows may not be meant to have one width."""
+        # A delimiter that the file does not use leaves each line as one cell, in a column that gets the name c0.
         absent_delimiter = "|" if self._table.dialect.delimiter == "\t" else "tab"
         as_lines = several_options(delimiter=absent_delimiter, header=False, quoting=False)
         return RowFault(

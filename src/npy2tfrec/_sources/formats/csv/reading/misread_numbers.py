@@ -18,7 +18,8 @@ _TILE_BYTES = 256 << 10
 def may_have_misread_numbers(arrays: dict[str, pa.Array], suspect_zeros: int, decimal: str) -> bool:
     """Return whether any number in the columns may differ from its cell.
 
-    `suspect_zeros` is the count for the bytes that were parsed. Those zeros are harmless if all lie in columns of text.
+    `suspect_zeros` is what `count_suspect_zeros` gave for the bytes that were parsed. Those zeros are harmless if all
+    of them lie in columns of text.
     """
     for array in arrays.values():
         if array.type.id == pa.float64().id:
@@ -30,14 +31,14 @@ def may_have_misread_numbers(arrays: dict[str, pa.Array], suspect_zeros: int, de
 
 
 def count_suspect_zeros(data: np.ndarray, decimal: str) -> int:
-    """Return how many zeros in some bytes might lead an integer or a hexadecimal number."""
+    """Return how many zeros in some bytes might lead an integer or a hexadecimal number, as in 007 and 0x1F."""
     count = 0
     if len(data) > 1 and data[0] == ord("0") and int(data[1]) in b"0123456789xX":
         count += 1
     for start in range(0, len(data) - 2, _TILE_BYTES):
         # A tile has a byte on either side of those that it judges.
         tile = data[start : start + _TILE_BYTES + 2]
-        is_digit = tile - np.uint8(ord("0")) < 10
+        is_digit = tile - np.uint8(ord("0")) < 10  # A byte below "0" wraps around to a large value.
         is_leading_zero = tile[1:-1] == ord("0")
         is_leading_zero &= is_digit[2:] | ((tile[2:] | LOWER_CASE_BIT) == ord("x"))
         is_leading_zero &= ~is_digit[:-2]
@@ -59,4 +60,5 @@ def _starts_fraction_or_exponent(data: np.ndarray, positions: np.ndarray, decima
 def _as_lines(cells: pa.Array) -> np.ndarray:
     """Return the bytes of some cells with a line end after each, so that no two of them join into one number."""
     nothing, newline = text_array(["", "\n"])
-    return string_parts(pc.binary_join_element_wise(cells, nothing, newline))[0]
+    data, _ = string_parts(pc.binary_join_element_wise(cells, nothing, newline))
+    return data

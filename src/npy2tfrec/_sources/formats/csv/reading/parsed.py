@@ -14,7 +14,10 @@ from .segment_text import SegmentText
 
 
 class ParsedSegment:
-    """The sound rows of a segment: as `numbers` where Arrow could read a column as such, and else as `cells`."""
+    """The sound rows of a segment, which are those that are neither empty nor rejected.
+
+    A column is in `numbers` if Arrow could read it as numbers, and else in `cells`, as text.
+    """
 
     numbers: dict[str, pa.Array]
     cells: dict[str, Cells]
@@ -39,7 +42,7 @@ class ParsedSegment:
         return self._text.locate(column, row)
 
     def to_batch(self, columns: dict[str, pa.Array], types: Types) -> Batch:
-        """Make a batch from columns of the sound rows. The other rows come back as masked rows of nulls."""
+        """Make a batch from columns of the sound rows. The others come back as nulls, marked empty or rejected."""
         return self._text.to_batch(columns, self.row_count, types)
 
     def _set_columns(self, arrays: dict[str, pa.Array]) -> None:

@@ -46,7 +46,10 @@ class ParsedColumns:
 
 
 def columns_with_fixed_type(segment: CsvSegment) -> list[str]:
-    """Return the columns in which a cell can be wrong: those of arrays, and those with a fixed type other than text."""
+    """Return the columns in which a cell can be wrong: those of arrays, and those with a fixed type other than text.
+
+    A fixed type, or *override*, is one that is set beforehand, as by --dtype, and not inferred from the cells.
+    """
     fixed = {name for name, override in segment.overrides.items() if not override.is_text}
     fixed |= segment.table.array_columns
     return [name for name in segment.table.names if name in fixed]
@@ -60,7 +63,7 @@ def find_unreadable_cells(parsed: ParsedColumns) -> dict[int, RowFault]:
         if name not in parsed.cells:
             continue
         rows = parsed.cells[name].unreadable_rows()
-        if not table.skip_bad_rows:
+        if not table.skip_bad_rows:  # The first fault then ends the conversion.
             rows = rows[:1]
         for row in rows.tolist():
             if row in faults:
@@ -113,7 +116,7 @@ def _cell_fault(name: str, cell: str, override: Feature | None) -> RowFault:
 def _rows_equal_to(cells: Sequence[str], names: Sequence[str], arrays: Mapping[str, pa.Array]) -> np.ndarray:
     """Return the rows that have these cells, as far as the columns in `arrays` tell."""
     compared = [(cell, arrays[name]) for cell, name in zip(cells, names, strict=True) if name in arrays]
-    # A column that was read as numbers holds no name, which spares most tables any more work.
+    # No row can repeat a name such as "price" in a column that Arrow has read as numbers. Most tables stop here.
     has_name_above_numbers = any(cell and array.type != TEXT and as_number(cell) is None for cell, array in compared)
     if has_name_above_numbers or not compared:
         return np.empty(0, np.int64)
@@ -133,7 +136,8 @@ def _rows_equal_to(cells: Sequence[str], names: Sequence[str], arrays: Mapping[s
 
 def _rows_with_text(array: pa.Array, rows: np.ndarray, text: str) -> np.ndarray:
     """Return those of some rows whose cell is `text`, apart from any padding."""
-    padding_bytes = np.diff(string_parts(array)[1])[rows] - len(text.encode())
+    _, offsets = string_parts(array)
+    padding_bytes = np.diff(offsets)[rows] - len(text.encode())
     rows = rows[(padding_bytes >= 0) & (padding_bytes <= _MAX_PADDING_BYTES)]
     trimmed = pc.utf8_trim(array.take(to_arrow(rows)), ' \t"\ufeff')
     return rows[to_numpy(pc.equal(trimmed, text_array([text])[0]), bool)]

@@ -14,7 +14,7 @@ class CsvSegment:
     """Consecutive whole rows of a CSV file. It can be pickled, with or without its bytes."""
 
     table: CsvTable
-    #: The table's columns whose type is fixed.
+    #: The type of each column whose type is fixed beforehand, as by --dtype, and not inferred from its cells.
     overrides: Mapping[str, Feature]
     #: Where its bytes lie in the stream that the table opens.
     offset: int
@@ -23,7 +23,7 @@ class CsvSegment:
     first_line: int
     next_line: int
     is_last: bool
-    #: Roughly its size as records.
+    #: Roughly how many bytes its rows take once they are written as records.
     record_bytes: int
     #: Its share of the file as that is stored, which may be compressed.
     file_bytes: int

@@ -27,8 +27,9 @@ _REJECTED_TEXT_BYTES = 64 << 10
 class SegmentText:
     """The text of a segment, from which rows can be left out before or after it is parsed.
 
-    A *parsed row* is counted among the rows that are left. Finding the rows takes time, so it is done only once one
-    has to be left out or located.
+    A row is *sound* if it is not empty, and its quotes and its number of fields are right. `row` is a position among
+    all the rows, and `parsed_row` a position among those that have not been left out. Finding where the rows lie takes
+    time, so it is done only once a row has to be left out or located.
     """
 
     def __init__(self, segment: CsvSegment) -> None:
@@ -79,13 +80,13 @@ class SegmentText:
         self.sound_data = completed[np.repeat(is_kept, row_sizes)]
         return True
 
-    def reject_parsed_rows(self, faults: dict[int, RowFault], parsed_rows: int) -> np.ndarray:
-        """Reject some of the parsed rows, and return the positions of the others among them."""
-        kept_rows = arange(parsed_rows) if self._kept_rows is None else self._kept_rows
+    def reject_parsed_rows(self, faults: dict[int, RowFault], parsed_row_count: int) -> np.ndarray:
+        """Reject the parsed rows that `faults` has, and return the positions of the other parsed rows."""
+        kept_rows = arange(parsed_row_count) if self._kept_rows is None else self._kept_rows
         for parsed_row in sorted(faults):
             self._reject(kept_rows[parsed_row], faults[parsed_row])
         self._rejects.sort(key=lambda reject: reject["line"])
-        remaining = np.delete(arange(parsed_rows), list(faults))
+        remaining = np.delete(arange(parsed_row_count), list(faults))
         self._kept_rows = kept_rows[remaining]
         return remaining
 
@@ -94,9 +95,13 @@ class SegmentText:
         row = parsed_row if self._kept_rows is None else self._kept_rows[parsed_row]
         return self._locate_line(self._rows.lines[row])
 
-    def to_batch(self, columns: dict[str, pa.Array], parsed_rows: int, types: Types) -> Batch:
-        """Make a batch from columns of the parsed rows. Rows that were left out come back as masked rows of nulls."""
-        batch = Batch(columns, parsed_rows, self.locate, rejects=self._rejects, types=types)
+    def to_batch(self, columns: dict[str, pa.Array], parsed_row_count: int, types: Types) -> Batch:
+        """Make a batch from columns of the parsed rows.
+
+        Rows that were left out come back as nulls, marked as empty or rejected. They keep their places so that the
+        later rows still line up with those of any source that is joined to this one.
+        """
+        batch = Batch(columns, parsed_row_count, self.locate, rejects=self._rejects, types=types)
         if self._kept_rows is None:
             return batch
 
@@ -104,11 +109,11 @@ class SegmentText:
         is_empty = np.zeros(len(rows.lines), bool) if self._is_empty is None else self._is_empty
         is_row = ~(is_empty & (rows.field_counts == 1))  # A line without even a delimiter is no row.
         batch.note_counts[EMPTY_ROWS] = int(np.count_nonzero(~is_row))
-        if np.count_nonzero(is_row) == parsed_rows:
+        if np.count_nonzero(is_row) == parsed_row_count:
             return batch
 
         parsed_positions = np.full(len(is_row), -1, np.int64)
-        parsed_positions[self._kept_rows] = arange(parsed_rows)
+        parsed_positions[self._kept_rows] = arange(parsed_row_count)
         parsed_positions = parsed_positions[is_row]
         is_parsed = parsed_positions >= 0
         is_empty = is_empty[is_row]

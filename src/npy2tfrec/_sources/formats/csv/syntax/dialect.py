@@ -18,7 +18,7 @@ class Dialect:
     #: One character, which may be `WHITESPACE`.
     delimiter: str
     quoting: bool = True
-    #: Whether spaces around a delimiter belong to it.
+    #: Whether spaces around a delimiter are padding, as in "a, b", and not part of the cells.
     padded: bool = False
     #: The byte by which lines are counted.
     newline: int = LF
@@ -48,4 +48,5 @@ def name_of_delimiter(delimiter: str) -> str:
 
 
 def delimiter_from_name(name: str) -> str:
+    """Return the delimiter that `name_of_delimiter` calls `name`."""
     return _NAMED_DELIMITERS.get(name, name)

@@ -1,6 +1,6 @@
 """Rewriting delimiters of several characters, and escaped quotes, as the plain CSV that the rest of the package reads.
 
-Control characters stand in for them from the moment that the file is read until its cells have been split.
+Control characters stand in for those delimiters and escapes from when the file is read until its cells are split.
 """
 
 from dataclasses import dataclass
@@ -49,7 +49,8 @@ class Escapes:
             # Only whole lines are rewritten, since a block may end in the middle of a delimiter.
             nonlocal unfinished_line
             data = unfinished_line + block.to_pybytes()
-            if not len(block) or len(data) > MAX_LINE_BYTES:
+            has_stream_ended = not len(block)
+            if has_stream_ended or len(data) > MAX_LINE_BYTES:
                 stop = len(data)
             else:
                 stop = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1

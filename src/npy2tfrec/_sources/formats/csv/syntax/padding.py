@@ -16,6 +16,7 @@ def remove_padding(data: np.ndarray, dialect: Dialect, quotes: Quotes) -> np.nda
     spaces = quotes.outside(positions_of(data, dialect.spaces))
     if not len(spaces):
         return data
+    # A run is some consecutive spaces. It is padding if it touches a delimiter, a line end, or an end of the bytes.
     run_ends = np.flatnonzero(np.diff(spaces) > 1)
     starts = spaces[np.append(0, run_ends + 1)]
     stops = spaces[np.append(run_ends, -1)] + 1

@@ -32,6 +32,7 @@ class Quotes:
         """Return those of the positions that are not between quotes."""
         if not self.enclose_fields:
             return positions
+        # A position is outside if as many quotes have closed before it as have opened.
         return positions[np.searchsorted(self.opens, positions) == np.searchsorted(self.closes, positions)]
 
 
@@ -84,12 +85,16 @@ def _scan_quotes(data: np.ndarray, dialect: Dialect) -> Quotes:
 
 
 def _quoted_field_pattern(dialect: Dialect) -> re.Pattern[bytes]:
-    """Return a pattern for a quote that opens a field. It takes in the whole field, if that is closed properly."""
+    """Return a pattern for a quote that opens a field. It takes in the whole field, if that is closed properly.
+
+    The group `closed` then matches. `unclosed` matches if the bytes end first, and neither does if text follows the
+    closing quote, as in "a"b.
+    """
     field_ends = re.escape(dialect.delimiter.encode() + b"\r\n")
     if dialect.delimiter == WHITESPACE:
         field_ends += b"\t"
     text = QUOTED_TEXT.encode()
-    opening = rb'"(?<![^%s]")' % re.escape(dialect.separators)
+    opening = rb'"(?<![^%s]")' % re.escape(dialect.separators)  # A quote at the start, or after a separator.
     closed = rb'%s(?P<closed>"(?= *(?:[%s]|\Z)))' % (text, field_ends)
     unclosed = rb"(?=%s\Z)(?P<unclosed>)" % text
     return re.compile(rb"%s(?:%s|%s)?" % (opening, closed, unclosed))

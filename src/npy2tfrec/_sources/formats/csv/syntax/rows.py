@@ -23,6 +23,7 @@ class RowSpans:
     field_counts: np.ndarray
     #: Whether the row has nothing but delimiters and spaces.
     is_blank: np.ndarray
+    #: Whether a quote that opens a field is never closed, or has text after its closing quote.
     has_broken_quote: np.ndarray
 
 

@@ -1,4 +1,7 @@
-"""Regular expressions for dates and times: for the usual layouts, and for a --date-format."""
+"""Regular expressions for dates and times: for the usual layouts, and for a --date-format.
+
+A *layout* is an order of fields, named by strptime's letters: "dmy" is 31/12/2024, and "bdy" is Dec 31, 2024.
+"""
 
 import re
 from functools import cache
@@ -36,7 +39,7 @@ _CLOCK_FIELDS = frozenset("HMSfpz")
 
 #: The layout that --date-format gives.
 GIVEN = "given"
-#: A layout with two digits for the year. Nothing says which number that is, so it only leads to advice.
+#: A layout such as 01/02/03. Nothing says which number is the year, so the user is only advised to give --date-format.
 SHORT = "short"
 
 _CLOCK = "%H:%M(?::%S(?:[.,]%f)?)?(?: ?%p)?"
@@ -72,6 +75,7 @@ def layout_pattern(layout: str, date_format: str | None) -> str:
     template = ""
     for piece in re.split("(%.)", date_format or ""):
         is_directive = piece.startswith("%")
+        # Punctuation is escaped, so that it matches only itself.
         template += piece if is_directive else re.sub(r"([^\w ])", r"\\\1", piece)
     if _CLOCK_FIELDS.isdisjoint(_fields_of(date_format)):
         template += _OPTIONAL_CLOCK

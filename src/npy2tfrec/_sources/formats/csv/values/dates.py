@@ -1,7 +1,9 @@
 """Parsing dates and times.
 
-A format is a layout and a precision, such as "dmy:D" or "ymd:us+zone". The calendar is checked here,
-because Arrow's strptime turns 30 February into a day in March.
+A format is a layout and a precision, such as "dmy:D" or "ymd:us+zone". The layout is the order of the fields. The
+precision is whole days (D), microseconds or nanoseconds, with "+zone" if every cell names its time zone.
+
+The calendar is checked here, because Arrow's strptime turns 30 February into a day in March.
 """
 
 import re
@@ -36,7 +38,7 @@ def feature_of(name: str, cell_format: str, date_format: str | None) -> Feature:
     """Return the type of a column in a format: a date, a time of day, or both."""
     layout, precision = cell_format.split(":")
     unit, _, zone = precision.partition("+")
-    has_year = re.search("<[Yy]>", layout_pattern(layout, date_format))
+    has_year = re.search("<[Yy]>", layout_pattern(layout, date_format))  # It finds the group of %Y or %y.
     if not has_year:
         return Feature(name, "int64", time="time", unit=unit)
     time = "date" if unit == "D" else "datetime"
@@ -64,14 +66,15 @@ def parse(cells: pa.Array, cell_format: str, date_format: str | None) -> tuple[n
 
 def _parse_iso_8601(cells: pa.Array, cell_format: str) -> np.ndarray | None:
     """Parse strict ISO 8601, which Arrow does ten times as fast. Return None if a cell is written otherwise."""
-    lengths = np.diff(string_parts(cells)[1])
+    _, offsets = string_parts(cells)
+    lengths = np.diff(offsets)
     is_date = cell_format.endswith(":D")
     has_iso_length = lengths.max() == _ISO_DATE_CHARS if is_date else lengths.min() >= _ISO_DATETIME_CHARS
     if not has_iso_length:
         return None
     value_type = arrow_type(cell_format, None)
     with suppress(pa.ArrowInvalid):
-        cells[:_TRIAL_CELLS].cast(value_type)  # A failing cast is slow, so most columns are spared it.
+        cells[:_TRIAL_CELLS].cast(value_type)  # A failing cast is slow, so a few cells are tried first.
         return to_numpy(cells.cast(value_type), f"int{value_type.bit_width}").astype(np.int64)
     return None
 
@@ -198,7 +201,7 @@ def _seconds_since_midnight(fields: _DateFields) -> tuple[np.ndarray, np.ndarray
 
 def _zone_offset_seconds(fields: _DateFields) -> tuple[np.ndarray, np.ndarray]:
     """Return how far each time is ahead of UTC, and which of these offsets are possible."""
-    digits = pc.replace_substring_regex(fields.texts["z"], r"\D", "")
+    digits = pc.replace_substring_regex(fields.texts["z"], r"\D", "")  # Padded below, +05:30 is 0530 and +05 is 0500.
     hours, minutes = np.divmod(_parse_digits(pc.ascii_rpad(digits, 4, "0")), 100)
     sign = np.where(fields.has("z", "-"), -1, 1)
     return sign * (hours * 3600 + minutes * 60), (hours < 24) & (minutes < 60)

@@ -1,4 +1,4 @@
-"""Numbers that the user says mark a missing value. They match by value, so that -200 matches -200,0."""
+"""Numbers that mark a missing value. The texts given to --null, or *tokens*, match by value: -200 matches -200,0."""
 
 import re
 from decimal import Decimal
@@ -25,7 +25,10 @@ def with_tokens_as_nulls(array: pa.Array, dtype: str, cell_format: str, tokens: 
 
 @cache
 def null_values(tokens: tuple[str, ...], style: str, dtype: np.dtype) -> np.ndarray:
-    """Return the tokens that are numbers of a dtype. Each is read in the column's own style, if it can be."""
+    """Return the values of the tokens that are numbers of a dtype.
+
+    `style` is how the column writes numbers, such as "comma" for a decimal comma. Each token is tried in that first.
+    """
     parsed = [_parse_token(token.strip(), style) for token in tokens]
     values = [value for value in parsed if value is not None]
     if dtype.kind == "f":
