@@ -2,6 +2,9 @@
 
 The *current method* is whichever function calls into this module. So a method must ask for itself: a helper that asked
 on its behalf would learn only that the method had called it.
+
+For example, Accelerate calls `set_epoch` with its own count at the start of each pass, which must not pin the epoch as
+a user's call does.
 """
 
 import inspect

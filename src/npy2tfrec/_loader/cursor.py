@@ -1,5 +1,7 @@
 """The one owner of the position in the epochs: where the next pass starts, and how far the latest one has come.
 
+A *pass* is one iteration over the batches, such as a `for` loop. It is a whole epoch unless it resumes inside one.
+
 A DataLoader's workers get a fresh copy of the data for each pass, or keep one for good, and hear nothing from the main
 process. So all that they must agree on is a few integers, which can be moved to shared memory.
 """
@@ -30,6 +32,7 @@ _OFFSET = 3
 _ORIGIN = slice(_SEED, _OFFSET + 1)
 # This is true while `set_epoch` keeps every pass at one epoch.
 _IS_PINNED = 4
+# This is what `Cursor.is_epoch_given` returns.
 _IS_EPOCH_GIVEN = 5
 # This is the `_PassMark` of the latest pass. After it comes the one that each worker saw when it last began a pass.
 _LATEST_MARK = 6
@@ -42,7 +45,7 @@ _PASS_NUMBER_LIMIT = 2**32
 class _PassMark(NamedTuple):
     """Which pass was begun, and by whom. It is stored as one integer, so that no process sees half of it."""
 
-    #: It stands for the workers that began the pass, and is 0 if no workers did.
+    #: A hash that the workers of one pass have in common. It is 0 if the pass was not begun by workers.
     token: int
     #: Which pass since the origin it is, from 1. It is 0 before the first.
     number: int
@@ -103,7 +106,10 @@ class Cursor:
         return np.asarray(self.memory).view(np.uint64)
 
     def share(self, to_shared_memory: Callable[[np.ndarray], Any]) -> None:
-        """Share the position with the workers that this process starts, and no longer with the one that started it."""
+        """Move the position into new shared memory, unless this process has done so already.
+
+        This process then shares it with the workers that it starts, and no longer with its own parent.
+        """
         if self._sharing_process != os.getpid():
             self.memory = to_shared_memory(np.asarray(self.memory).copy())
             self._sharing_process = os.getpid()
@@ -142,7 +148,7 @@ class Cursor:
 
     @property
     def latest(self) -> Pass | None:
-        """The latest pass since the cursor was moved, unless it runs in workers whose batches nobody counts."""
+        """The latest pass since the origin. None if there is none, or if workers began it without `expect`."""
         if self._pass and self._pass.number >= self._passes_begun:
             return self._pass
         return None
@@ -218,13 +224,14 @@ class Cursor:
     def join(self, worker: int, workers: int, base_seed: int) -> Pass:
         """Begin a worker's part of the next pass.
 
-        The workers of one pass have one base seed. The first to come counts the pass, and the others see its mark.
-        Two that come at once write the same mark, so no lock is needed.
+        The workers of one pass have one base seed, and so one token. The first worker to come counts the pass, and the
+        others see its mark. Two that come at once write the same mark, so no lock is needed.
         """
         self._passes_joined += 1
         token = derive_key(base_seed, self._passes_joined) % _MAX_TOKEN + 1
         mark = self._read_mark(_LATEST_MARK)
         is_of_other_workers = mark.token != token
+        # A later pass may have the same token, if its base seed is the same. But no worker joins one pass twice.
         was_joined_before = mark == self._read_mark(_FIRST_WORKER_MARK + worker)
         if is_of_other_workers or was_joined_before:
             mark = _PassMark(token, mark.number + 1)

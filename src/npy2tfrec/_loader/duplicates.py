@@ -76,7 +76,7 @@ def _equal_rows(manifest: Manifest, splits: list[str], progress: Progress) -> Eq
         rows = len(columns[compared[0]])
         inputs = fingerprints((columns[name] for name in compared), rows)
         labels = fingerprints((columns[name] for name in manifest.labels), rows)
-        return inputs, labels[:, 0]
+        return inputs, labels[:, 0]  # A fingerprint is two integers, and a tag is only one.
 
     store = ShardStore(manifest, "+".join(splits))
     equal_rows = EqualRows(store.rows)

@@ -15,8 +15,9 @@ def check_held_out_rows(store: RowStore, options: ReadOptions) -> None:
 
 
 def _check_all_is_not_trained_on(store: RowStore, options: ReadOptions) -> None:
-    """Refuse to shuffle or balance "all" if it includes a split such as test, since that is done only to train."""
+    """Refuse to shuffle or balance "all" if it includes a split such as test. Those options are a sign of training."""
     profile = store.profile
+    # "all" stands for every split, unless the dataset has a split of that name.
     names_all = "all" in split_names(store.name) and "all" not in profile.splits
     held_out = [split for split in profile.splits if split not in (*profile.folds, "train")]
     if names_all and held_out and (options.shuffle or options.balance):

@@ -1,4 +1,8 @@
-"""`Loader`: the batches of a store, from any position in any epoch. `load` and `batches` are thin layers over it."""
+"""`Loader`: the batches of a store, from any position in any epoch. `load` and `batches` are thin layers over it.
+
+An *item* is a row, or a sliding window of rows. A *pass* is one iteration, from some batch to the end of its epoch.
+`Schedule` explains *pools* and *places*.
+"""
 
 from collections.abc import Callable, Generator
 from contextlib import closing
@@ -41,7 +45,8 @@ class Position(NamedTuple):
     epoch: int
     #: How many of the rank's batches lie before it.
     batch: int = 0
-    #: With shuffle="rows": how many items all ranks had taken before their batches began to count.
+    #: How many items all ranks had taken when a state was resumed with another `batch_size` or `world_size`. `batch`
+    #: counts from there. Only shuffle="rows" allows such a change, so this is otherwise 0.
     offset: int = 0
 
     def after(self, batches: int) -> "Position":
@@ -93,7 +98,7 @@ class Loader:
             warning.warn(stacklevel=3)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Another process sets the loader up again."""
+        """Pickle only the arguments, so that another process sets the loader up for itself."""
         return Loader, (self.store, self.options)
 
     def _find_items(self) -> Windows:

@@ -18,7 +18,8 @@ class BatchLookup:
         self._loader = loader
         self._lock = threading.Lock()
         self._stream: Iterator[Any] = iter(())
-        #: The process that the stream runs in, and the position of its next batch. A fork lacks the stream's threads.
+        #: The id of the process that the stream runs in, and the position of the stream's next batch. A forked process
+        #: lacks the stream's threads, so it must start a new stream.
         self._expected: tuple[int, Position] | None = None
 
     def get(self, position: Position) -> Any:

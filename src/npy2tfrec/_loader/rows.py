@@ -58,7 +58,7 @@ class Rows:
 
     @cached_property
     def _makers(self) -> dict[str, Tensor | ColumnDecoder]:
-        """What makes each feature's values. Media is no tensor here, since a single file may have any shape."""
+        """What makes each feature's values. Media gets a decoder and not a `Tensor`, whose shape is fixed."""
         store = self._store
         builder = TensorBuilder(store.profile, store.statistics, self._options)
         makers: dict[str, Tensor | ColumnDecoder] = {}
@@ -125,7 +125,8 @@ class Rows:
 
     def __getitem__(self, key: Any) -> dict[str, Any]:
         """Return a dict of one row's values; or, for several rows, of arrays as in a batch."""
-        if isinstance(key, numbers.Integral) or getattr(key, "ndim", None) == 0:  # A bool fails as a mask.
+        # A bool comes this way too. `_row_numbers` then takes it for a mask of one row, and not for row 0 or 1.
+        if isinstance(key, numbers.Integral) or getattr(key, "ndim", None) == 0:
             number = key.item() if hasattr(key, "item") else key
             return self.__getitems__([number])[0]
         return self._read(key, stacks_media=True)

@@ -1,4 +1,7 @@
-"""A position as JSON values, with all that the order depends on, so that a wrong resume is refused."""
+"""A position as JSON values, with all that the order depends on, so that a wrong resume is refused.
+
+A *state* is what `state_dict()` returns. Its *steps* are the options that cut the order into each rank's batches.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -19,7 +22,7 @@ def state_of(loader: Loader, position: Position) -> dict[str, Any]:
         "order": _describe_order(loader),
     }
     if _can_change_steps(loader):
-        # The batches resume each rank exactly. The rows serve where the steps have another shape.
+        # With the same steps, "batches" and "offset" resume each rank exactly. With other steps, "rows" is used.
         items_taken = loader.shares(position.offset).items_taken(position.batch)
         state["offset"] = position.offset
         state["steps"] = _describe_steps(loader)
@@ -47,9 +50,9 @@ def position_of(loader: Loader, state: Mapping[str, Any]) -> Position:
 
 
 def _can_change_steps(loader: Loader) -> bool:
-    """Whether a state resumes with another `batch_size` or `world_size`.
+    """Whether a state can be resumed with another `batch_size` or `world_size`.
 
-    It does if all ranks together have taken the first so many items of an order that depends on neither.
+    It can if the order depends on neither option, and the ranks together always have taken a prefix of that order.
     """
     return loader.options.shuffle == "rows" and loader.options.bucket_by is None
 
@@ -65,7 +68,10 @@ def _describe_steps(loader: Loader) -> dict[str, Any]:
 
 
 def _describe_order(loader: Loader) -> dict[str, Any]:
-    """Return all that the order of the batches depends on, apart from the seed. States of every release hold this."""
+    """Return all that the order of the batches depends on, apart from the seed.
+
+    States that earlier releases saved are compared with this, so its keys and values must not change.
+    """
     options = loader.options
     items = loader.sampler.items
     order: dict[str, Any] = {
@@ -85,6 +91,7 @@ def _describe_order(loader: Loader) -> dict[str, Any]:
     if options.bucket_by is not None or shuffles_blocks:
         order["memory_mb"] = options.memory_mb
     if loader.spreads_rare_classes:
+        # Blocks were cut into this many pieces, to spread a rare class through the epoch.
         order["pieces"] = loader.sampler.blocks.count
     if options.bucket_by is not None:
         order["drop_remainder"] = options.drop_remainder

@@ -1,4 +1,8 @@
-"""From an epoch's draws to decoded groups of batches. One pool of threads fetches the draws, and another decodes."""
+"""From an epoch's draws to decoded groups of batches. One pool of threads fetches the draws, and another decodes.
+
+A *draw* is some consecutive items (rows, or windows) of the epoch that are fetched together. A *group* is some whole
+batches that are decoded together. `Schedule` explains *pools* and *places*.
+"""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
@@ -35,7 +39,7 @@ _SPARE_BUFFERS = 2
 class _FetchedItems:
     """Consecutive items of an epoch that are in memory, and may still have to be decoded."""
 
-    #: A handle for each item.
+    #: For each item, a number by which `decode` finds it, such as its record's offset or its window's first row.
     handles: np.ndarray | range
     #: Gives the columns of any slice of the handles.
     decode: Callable[[Any], dict[ColumnSelection, Column]]
@@ -126,9 +130,10 @@ class GroupStream:
                         yield _GroupToDecode(places, pieces, len(places) * item_bytes)
                         pieces = []
                         group_start = items_done
+                # The unfinished group waits for the next draw, and must not keep all of this draw in memory.
                 if pieces:
                     pieces[-1] = pieces[-1].decoded()
-                del fetched  # Or it would stay alive while the next draw is awaited.
+                del fetched  # Otherwise it would stay alive while the next draw is awaited.
                 if items_done == all_items:
                     break
         self._buffers.clear()

@@ -1,4 +1,7 @@
-"""`verify`: a dataset against its manifest, or any TFRecord files against their own checksums."""
+"""`verify`: a dataset against its manifest, or any TFRecord files against their own checksums.
+
+*Loose files* are TFRecord files that belong to no dataset, and so have no manifest to be checked against.
+"""
 
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
@@ -53,7 +56,7 @@ def _verify_loose_files(path: Dataset, entries: list[Entry], threads: int, bar: 
     bar.total_bytes = sum(entry.size_bytes for entry in entries)
     results = list(ordered_map(partial(_check_file, partial(bar, "Verifying")), entries, threads))
     damage = tuple(file_damage for _, file_damage in results if file_damage)
-    # One file that is named alone stands for itself, and not for the set that its name belongs to.
+    # If the path is a single file, such as train-00003-of-00012, the other eleven do not count as missing.
     if not isinstance(path, Manifest) and entries[0].location != locate(path):
         damage += missing_files(entry.location for entry in entries)
     return Verification(len(entries), sum(rows for rows, _ in results), bar.total_bytes, damage)
@@ -108,6 +111,7 @@ def _describes_shards(name: str) -> bool:
 
 
 def _has_our_indexes(folder: Location, first_file: Location) -> bool:
+    """Whether `index` or `convert` wrote block indexes here, which shows a dataset that has lost its manifest."""
     if (folder / INDEX_FOLDER).entry():
         return True
     return bool(tag_of(first_file.name) and (first_file.parent / index_name(first_file.name)).entry())

@@ -13,7 +13,7 @@ from .transform import Context, Transform
 
 
 class ResizeBoxes(Transform):
-    """Scales a feature's boxes to `image_size`. It reads each image's size, so it comes before they are decoded."""
+    """Scales bounding boxes to `image_size`. It reads each image file's header, so it runs before decoding."""
 
     def __init__(self, boxes: str, image: str, image_size: tuple[int, int]) -> None:
         self._boxes = ColumnSelection(boxes)

@@ -1,4 +1,8 @@
-"""Encoding categories and classes, as ids and as one-hot vectors."""
+"""Encoding categories and classes, as ids and as one-hot vectors.
+
+A *category* is an input whose values are names. Its ids count from 1, so that 0 can stand for an unknown value. The
+*classes* of a label or of a one-hot feature count from 0.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Any

@@ -17,12 +17,15 @@ from .._wording import listed, option, quoted
 # This matches a number as people write one, perhaps with a currency, a percent sign or brackets for a minus.
 _NUMBER = re.compile(r"\s*[-+(]?[$€£¥₹]?\s?[-+]?(?:\d[\d.,' ]*|\.\d+)(?:[eE][-+]?\d+)?\s?[%$€£)]?\s*")
 _WHOLE_NUMBER = re.compile(r"\s*[-+]?\d+\s*")
+# A leading zero, as in the postcode 02134, marks a code and not an amount.
 _CODE = re.compile(r"0\d+")
+# Text is mostly numbers if this share of its distinct values, or of its rows, are numbers.
 _MOSTLY = 0.8
 # A few whole numbers beside words, as in 1, 2 and "3+", make good categories.
 _FEW_NUMBERS = 10
 # Fewer rows than this may all be new by chance.
 _FEW_ROWS = 3
+# At most this share of a split's rows may differ from a known value only by the spaces around it.
 _RESPELLED_SHARE = 0.1
 _TO_ALLOW_UNKNOWN = f"To give them all the id of an unknown value, pass {Check.UNKNOWN_VALUES.override}."
 
@@ -75,6 +78,7 @@ def _fill_most_rows(profile: DataProfile, feature: Feature, values: set[Any]) ->
 
 
 def _check_appended_values_have_ids(profile: DataProfile, split: str, feature: Feature, vocabulary: list[Any]) -> None:
+    """Refuse a training split to which an append may have brought values that the vocabulary lacks."""
     is_trained_on = split == "train" or split in profile.folds
     if not (is_trained_on and profile.was_appended_to and owns_vocabulary(profile, feature)):
         return

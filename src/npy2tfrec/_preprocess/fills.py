@@ -1,4 +1,7 @@
-"""Filling missing values, as `missing=` asks."""
+"""Filling missing values, as `missing=` asks.
+
+A feature has *gaps* if some rows have no value at all. A float that is present may also be missing, by being NaN.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -50,6 +53,7 @@ class Fills:
     def __init__(self, profile: DataProfile, statistics: SplitStatistics, options: ReadOptions) -> None:
         self._profile = profile
         self._statistics = statistics
+        #: What happens to features that have no fill value of their own. Encoding the inputs implies "mean".
         self._policy = "mean" if options.encode in (True, "ids") else options.missing
         #: The fill values that the user gave, by feature name. They come before the policy.
         self._named = options.missing if isinstance(options.missing, Mapping) else {}
@@ -94,7 +98,10 @@ class Fills:
         return feature.gaps or self._profile.holds_nan(feature)
 
     def scaled_steps(self, feature: Feature, purpose: str) -> list[ColumnStep]:
-        """Return the steps that fill and standardise a feature. A fill value is scaled like any other."""
+        """Return the steps that fill and standardise a feature. A fill value is scaled like any other value.
+
+        `purpose` is the option that asked for the scaling, for errors to name.
+        """
         standardise = standardising(self._profile, feature, purpose)
         if feature.name in self._named:
             fill = self._named_number(feature)
@@ -131,7 +138,9 @@ class Fills:
     def _filling(self, feature: Feature, fill: Any, dtype: str) -> ColumnStep:
         """Return a step that fills with a value, or with what a function `fill` gives for the column."""
         nans_too = feature.is_float and self.covers(feature)
-        if self._policy == "mask":  # Only a NaN that a mask marks may become 0.
+        # A NaN may become 0 only if the mask marks it. The mask has an item for each element if the feature is known
+        # to hold NaN, or is several columns (its `members`) stacked into one.
+        if self._policy == "mask":
             nans_too = nans_too and bool(feature.members or self._profile.holds_nan(feature))
 
         def fill_column(column: Column) -> Column:

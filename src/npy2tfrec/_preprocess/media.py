@@ -41,7 +41,7 @@ def check_decode_options_are_used(features: Sequence[Feature], options: ReadOpti
 
 
 class ColumnDecoder:
-    """Decodes columns of one feature's files."""
+    """Decodes columns of one feature's files. `is_target` says that it is a label, such as a segmentation mask."""
 
     def __init__(self, feature: Feature, statistics: SplitStatistics, options: ReadOptions, *, is_target: bool) -> None:
         media_statistics = statistics.of(feature).media

@@ -58,7 +58,7 @@ def pad_value_for(feature_name: str, dtype: str, pad_value: Any) -> Any:
     """Return what a feature of this dtype is padded with, given the option: one number, or a dict by feature."""
     is_named = isinstance(pad_value, Mapping) and feature_name in pad_value
     requested = pad_value.get(feature_name, 0) if isinstance(pad_value, Mapping) else pad_value
-    if dtype == "string" and not is_named:  # A number for all features leaves text to be padded with nothing.
+    if dtype == "string" and not is_named:  # Text is padded with "" unless a dict names the feature.
         return b""
     value = _as_text(requested) if dtype == "string" else _as_number(requested, dtype)
     if value is None:

@@ -25,8 +25,8 @@ class Preprocessor:
     First its transforms run, on all the columns together. Then each tensor is filled, scaled, encoded and padded.
 
     Args:
-        profile: The features, and the constants by which they are scaled and encoded.
-        statistics: Those of the rows that will come. They tell the shape of images, for example.
+        profile: The features, and the train split's means, deviations and vocabularies, which scale and encode them.
+        statistics: The statistics of the rows that will be loaded. They tell the shape of images, for example.
     """
 
     def __init__(self, profile: DataProfile, statistics: SplitStatistics, options: ReadOptions) -> None:
@@ -58,7 +58,7 @@ class Preprocessor:
         return [rebuild(self.nest, iter(batch)) for batch in zip(*by_tensor, strict=True)]
 
     def unfilled_labels(self) -> list[ColumnSelection]:
-        """Return the places in a window at which a label's missing value would reach the model."""
+        """Return the rows of a window at which a label may be missing and is not filled. Such windows are left out."""
         roles = self.roles
         incomplete = [label for label in roles.labels if self.statistics.of(label).has_missing_values]
         as_inputs = [
@@ -74,7 +74,8 @@ class Preprocessor:
         transforms = box_transforms(features.values(), self.options)
         if not self.options.decode:
             return transforms
-        # With encode=True, media among the inputs is refused, which says more than that its files differ in shape.
+        # encode=True refuses media among the inputs later. Its decoder is not made, since that might fail first, with
+        # the less helpful error that the files differ in shape.
         refused = roles.input_names if self.options.encodes_inputs else set()
         for feature in features.values():
             if feature.media and feature.name not in refused:
@@ -153,7 +154,10 @@ class Preprocessor:
 
 
 def _nested(named_tensors: list[tuple[str, Tensor]], requested: Any, *, as_dict: bool) -> Any:
-    """Nest tensors as the user `requested` them. A name gives one, a sequence a tuple, and None one or else a dict."""
+    """Nest tensors as the user's `features=` or `label=`, which is `requested`, asks.
+
+    A name gives a bare tensor, and a sequence a tuple. None gives a bare tensor if there is only one, and else a dict.
+    """
     if as_dict or (requested is None and len(named_tensors) > 1):
         return dict(named_tensors)
     tensors = tuple(tensor for _, tensor in named_tensors)

@@ -1,4 +1,7 @@
-"""Which features are a model's inputs, its labels and its weights, and from which rows of an item each comes."""
+"""Which features are a model's inputs, its labels and its weights, and from which rows of an item each comes.
+
+An *item* is what a batch has `batch_size` of: one row, or with `window=` a window's rows and those up to its horizon.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

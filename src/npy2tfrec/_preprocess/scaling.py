@@ -11,7 +11,7 @@ from .._format.profile.scaling import scaling_of
 from .._format.schema import Feature
 from .tensors import ColumnStep
 
-# While the mean is within this many deviations of 0, float32 arithmetic is as good as its result.
+# If the mean is within this many deviations of 0, subtracting it in float32 is accurate enough for a float32 result.
 _FLOAT32_OFFSET = 4
 # Deviations between these bounds are far from underflowing or overflowing float32.
 _FLOAT32_DEVIATIONS = (1e-30, 1e30)

@@ -1,4 +1,8 @@
-"""Choosing the steps that make each feature a tensor that is ready for a model."""
+"""Choosing the steps that make each feature a tensor that is ready for a model.
+
+A feature has `classes` if it was converted with `one_hot=`, and is stored as class ids. It `is_category` if its values
+are names: text, or numbers that were marked `categorical=`. It is an *amount* if it holds numbers that may be scaled.
+"""
 
 import math
 from collections.abc import Sequence
@@ -28,7 +32,7 @@ from .tensors import ColumnStep, Tensor
 
 
 class TensorBuilder:
-    """Builds tensors of the features at some `offsets` in each item. There is a method for each part in a batch.
+    """Builds tensors of the features at some `offsets` in each item. There is a method for each part of a batch.
 
     The features that it is given are as the transforms leave them, so a decoded image has its pixels' dtype and shape.
     """
@@ -44,7 +48,7 @@ class TensorBuilder:
         self._statistics = statistics
         self._options = options
         self._offsets = offsets
-        #: The axis of steps that each item has in a window, if any.
+        #: The axis of time steps that a window adds to each item, if any. They have nothing to do with a `ColumnStep`.
         self._steps_shape = ColumnSelection("", offsets).shape
         self._fills = Fills(profile, statistics, options)
 
@@ -115,6 +119,7 @@ class TensorBuilder:
         def for_each_row(column: Column) -> Column:
             return Column(np.zeros(len(column), bool) if column.valid is None else ~column.valid)
 
+        # A pack is several columns stacked into one feature. Each of them may be missing on its own, as a NaN.
         is_pack = feature.members and not feature.classes
         if is_pack or self._profile.holds_nan(feature):
             return self._tensor(feature, "bool", [for_each_element], pads_with_zero=True)

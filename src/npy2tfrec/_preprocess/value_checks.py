@@ -1,4 +1,8 @@
-"""Refusing values that would spoil training without any sign: NaN, infinity, and classes that are none."""
+"""Refusing values that would spoil training without any sign: NaN, infinity, and numbers that are no class ids.
+
+A feature has `classes` if it was converted with `one_hot=`, and is `categorical` if it was converted with
+`categorical=`. `is_category` holds for the latter and for text. `value_names` are names that the source gave to ids.
+"""
 
 from collections.abc import Sequence
 
@@ -23,7 +27,7 @@ from .preprocessor import Preprocessor
 
 
 class ValueChecks:
-    """Judges what a preprocessor would give for the rows of some splits, by their statistics.
+    """Judges what a preprocessor would give for the rows of some splits. It goes by statistics, and reads no row.
 
     `rows_name` is what the user called those rows, such as "train+val".
     """
@@ -176,6 +180,7 @@ class ValueChecks:
             return
         if self._options.encode != "labels":
             return
+        # Numbers such as 1 to 5 may be classes too. `class_numbers` is called only to refuse those that are no ids.
         counts_from_one = in_train[:1] == [1] and is_dense_range(in_train)
         if holds_classes(profile, label) or counts_from_one:
             try:
@@ -208,7 +213,7 @@ class ValueChecks:
         )
 
     def _may_hold_classes(self, label: Feature) -> bool:
-        """Whether a ragged label may be classes. Floats may, if the least and the greatest are whole numbers."""
+        """Whether a ragged label may hold class ids. Floats may, if their minimum and maximum are whole numbers."""
         if label.is_category or label.is_integer:
             return not label.time
         statistics = self._statistics.of(label)

@@ -1,4 +1,8 @@
-"""`balance=`: which items each class has, and how many of them an epoch draws."""
+"""`balance=`: which items each class has, and how many of them an epoch draws.
+
+An *item* is a row, or a sliding window of rows. A class's *code* is its number among the label's distinct values, and
+its *quota* is how many of its items an epoch gives, counting repeats.
+"""
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
@@ -37,7 +41,7 @@ def balanced_order(
     label = store.profile.feature(selection.name)
     values, codes = _read_classes(store, label)
     if not items.are_rows:
-        codes = _code_of_each_item(codes, items, selection.spans[0].offset)
+        codes = _code_of_each_item(codes, items, selection.spans[0].offset)  # A balanced label has only one span.
     grouped_items, sizes = group_by_code(codes, len(values))
     classes = [value for value, size in zip(values, sizes, strict=True) if size]
     shares = [Fraction(1)] * len(classes)
@@ -91,7 +95,7 @@ def _requested_shares(balance: Mapping[Any, float], classes: list[Any], label: F
 
 def _stored_value(name: Any, label: Feature) -> Any:
     """Return a class as it is read from the rows, given what the user calls it."""
-    if label.members and name in label.members:  # The columns of a one-hot pack name its classes.
+    if label.members and name in label.members:  # One-hot columns that were stacked into a label name its classes.
         return label.members.index(name)
     return name.encode() if isinstance(name, str) else name
 

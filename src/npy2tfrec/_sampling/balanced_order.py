@@ -8,6 +8,7 @@ from .._columns.buffers import offsets_of, ranges
 from .._integers import arange, int64s
 from .._permutation import derive_key, permute, scramble
 
+# This many random bits place a turn within its slot. See `BalancedOrder._turns`.
 _FRACTION_BITS = 24
 
 
@@ -32,7 +33,7 @@ class BalancedOrder:
         classes = classes[positions - first]
         turns = turns[positions - first]
         quotas_and_sizes = zip(self.quotas.tolist(), self.sizes.tolist(), strict=True)
-        # Python's integers cannot overflow here.
+        # This is where in its order each class starts the epoch. Python's integers keep the product from overflowing.
         starts = int64s([epoch * quota % size for quota, size in quotas_and_sizes])[classes]
         sizes = self.sizes[classes]
         if seed is None:

@@ -1,7 +1,9 @@
 """The stored order and the block shuffle. This is integer arithmetic alone, and touches no file.
 
 All blocks are put in one order, stored or permuted. Each rank takes a stretch of that order, and cuts it into shuffle
-buffers that fit in memory. Within a buffer the items are permuted. Saved states depend on every detail of this.
+buffers that fit in memory. Within a buffer the items (rows, or sliding windows) are permuted.
+
+A state from `state_dict()` holds only a position in this order, so changing any detail would make it resume wrongly.
 """
 
 from bisect import bisect_right
@@ -19,6 +21,7 @@ from .items import Items
 
 # The order is worked out for this many blocks at a time, so that its memory does not grow with the dataset.
 _BLOCKS_PER_STEP = 1 << 15
+# A block is unusual if it has more or fewer rows than most. See `_blocks_to_skip`.
 _MAX_UNUSUAL_BLOCKS = 1 << 21
 
 # What `_blocks_of_share` says of each block: one row of its array for each of these.
@@ -120,10 +123,10 @@ def _whole_buffers(steps: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
 
 
 def _blocks_to_skip(table: BlockTable, rows: int, key: int) -> tuple[int, int]:
-    """Return how many leading blocks of the order `key` hold at most `rows` rows, and how many they hold.
+    """Return how many leading blocks of the order `key` hold at most `rows` rows, and how many rows they hold.
 
-    A late rank of a huge dataset thus starts at once. Only blocks of an unusual size are looked at, and if those are
-    very many, nothing is skipped.
+    A rank whose share lies late in a huge dataset thus starts at once. Only blocks of an unusual size are looked at,
+    and if those are very many, nothing is skipped.
     """
     sizes = table.unusual_blocks(_MAX_UNUSUAL_BLOCKS) if rows else None
     if sizes is None:

@@ -44,7 +44,7 @@ class Buckets:
 def _lengths(column: Column) -> np.ndarray:
     """Return how many values each row has. For text that is not ragged, return how many bytes."""
     row_bounds = column.bounds()
-    if column.lengths:
+    if column.lengths:  # The innermost lists' lengths are summed. row_bounds[-2] says which lists each row has.
         return np.diff(offsets_of(column.lengths[-1])[row_bounds[-2]])
     _, byte_offsets = string_parts(column.values)
     return np.diff(byte_offsets[row_bounds[-1]])

@@ -1,4 +1,7 @@
-"""Draws: the form in which every order hands an epoch to the loader."""
+"""Draws: the form in which every order hands an epoch to the loader.
+
+A *draw* is the next stretch of an epoch's items (rows, or sliding windows), such as one shuffle buffer.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-#: A draw takes this share of a loader's memory. Up to four are read or in use, and batches keep earlier ones alive.
+#: A loader's memory holds this many draws. Up to four are being read or used, and batches keep earlier draws alive.
 DRAWS_PER_MEMORY = 8
 
 
 class DrawnItems(NamedTuple):
-    """Some items, arranged for reading. The epoch gives them as `ascending[order]`."""
+    """The numbers of some items, sorted for reading. The epoch gives them as `ascending[order]`."""
 
     ascending: np.ndarray
     order: np.ndarray

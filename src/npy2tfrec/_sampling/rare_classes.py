@@ -1,7 +1,7 @@
 """Spreading a rare class through a shuffled epoch.
 
 A class that fills only a few blocks would come in a few bursts. So the blocks that hold it are cut into small pieces,
-and the sampler shuffles those as it does blocks.
+and the sampler shuffles those as it does blocks. A class's *cluster* is those of its rows that lie together.
 """
 
 from itertools import pairwise
@@ -17,7 +17,7 @@ from .._store.block_table import BlockTable
 from .._store.row_store import RowStore
 from .block_order import buffers_per_rank
 
-# A class is rare with at most this share of all rows, and this share of the commonest class's.
+# A class is rare if it has at most the first share of all rows, and at most the second of the commonest class's rows.
 _RARE_SHARE = 0.02
 _RARE_SHARE_OF_COMMONEST = 0.1
 # With fewer blocks of a class for each shuffle buffer, whole buffers go without it.
@@ -40,6 +40,7 @@ def blocks_to_shuffle(store: RowStore, options: ReadOptions) -> BlockTable:
     clusters = [cluster for cluster in clusters if cluster.blocks < _STEADY_BLOCKS_PER_BUFFER * buffers]
     if not clusters:
         return blocks
+    # Each cluster gets as many pieces as are cheap, and more if the buffers need them and that is affordable.
     cheap_pieces = max(_CHEAP_PIECES, blocks.count // 4) // len(clusters)
     affordable_pieces = max(_CHEAP_PIECES, blocks.count) // len(clusters)
     pieces = max(1, cheap_pieces, min(_PIECES_PER_BUFFER * buffers, affordable_pieces))
@@ -61,6 +62,7 @@ def _rare_clusters(store: RowStore, label: Feature) -> list[Cluster]:
         if value not in rare_values or not cluster.spans:
             continue
         rows_per_block_if_mixed = counts[value] / all_blocks
+        # The class must be several times denser in its cluster than if it were mixed in, and have half its rows there.
         is_dense = cluster.rows / cluster.blocks >= TOGETHER_ROWS * rows_per_block_if_mixed
         if is_dense and 2 * cluster.rows >= counts[value]:
             clusters.append(cluster)

@@ -1,4 +1,7 @@
-"""Which items a rank gets in an epoch, and in what order. The options choose one of three orders."""
+"""Which items a rank gets in an epoch, and in what order. The options choose one of three orders.
+
+They are the balanced order of `balance=`, the permutation of `shuffle="rows"`, and blocks, shuffled or as stored.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +16,7 @@ from .draws import DRAWS_PER_MEMORY, Draw
 from .items import Items
 from .row_order import ItemOrder, row_draws, uniform_order
 
-# Computing the order of single items takes a dozen arrays of numbers for a while.
+# Working out an order item by item takes this much memory for each item, in a dozen temporary arrays.
 _ORDER_BYTES = 96
 _SAMPLED_ITEMS = 1024
 
@@ -30,7 +33,11 @@ class Sampler:
     rows_per_item: int
 
     def positions(self, offset: int) -> range:
-        """Return the rank's positions in an epoch of which all the ranks together took the first `offset` before."""
+        """Return the rank's positions in an epoch.
+
+        `offset` is how many items all the ranks took before a state was resumed with another `batch_size` or
+        `world_size`. It is 0 unless `shuffle="rows"`.
+        """
         options = self.options
         if options.shuffle == "rows":
             return range(offset + options.rank, self.items.count, options.world_size)

@@ -1,5 +1,7 @@
 """Which of a rank's items one pass reads, and how they become its batches.
 
+A *pass* is one iteration over the batches, from some batch to the end of its epoch.
+
 A rank's items are cut into *pools* of whole batches. A pool is one batch, unless `bucket_by` deals several out again.
 A pass reads the pools that hold its batches, and then leaves out any other batches that those hold.
 """
@@ -31,7 +33,7 @@ class Schedule:
     #: Whether the last item is a batch by itself. `Shares` says why.
     divides_last_batch: bool
     first_batch: int
-    #: A DataLoader's workers take the batches in turn, so for them this is their number.
+    #: The n of "every n-th batch". A DataLoader's workers take the batches in turn, so it is the number of workers.
     every: int
 
     @property
@@ -103,7 +105,7 @@ class Schedule:
         return DrawnItems.only(ascending, order[is_read])
 
     def gives_as_read(self, places: range) -> bool:
-        """Whether the items at these places, which are whole pools, are just whole batches that the pass gives."""
+        """Whether the whole pools at these places can be given just as they are read, without `groups_among`."""
         is_last = places.stop == self.items_to_read
         return not self.is_dealt_again and not (is_last and self.divides_last_batch)
 

@@ -14,7 +14,8 @@ class Shares:
     """The shares of some items. They differ by at most one item, which can still mean one batch more.
 
     A rank that would have one batch fewer then divides its last batch, and keeps the last item for a step of its own.
-    The other ranks have a single item for that step too.
+    The other ranks have a single item for that step too. With 9 items, 2 ranks and batches of 2, the rank with 5 items
+    has batches of 2, 2 and 1, and the rank with 4 has batches of 2, 1 and 1.
     """
 
     items: int
@@ -26,6 +27,7 @@ class Shares:
 
     @property
     def _would_be_uneven(self) -> bool:
+        """Whether the larger shares need a batch more, since the smaller ones fill their last batch exactly."""
         options = self.options
         shares_differ = self.items % options.world_size > 0
         return shares_differ and self._smallest % options.batch_size == 0 and not options.drop_remainder
@@ -52,6 +54,7 @@ class Shares:
     def items_taken(self, steps: int) -> int:
         """Return how many items all the ranks together have had after so many steps."""
         options = self.options
+        # Just before the last step, every rank has one item left.
         if self.has_divided_batches and steps == self._smallest // options.batch_size:
             return self.items - options.world_size
         return min(self.items, steps * options.batch_size * options.world_size)

@@ -17,7 +17,7 @@ class Adjacency:
 
     #: How the rows lost all their neighbours, such as "shuffled". It is empty if they did not.
     how_scattered = ""
-    #: A column of dates that ran backwards in a source, and that is not stored as dates.
+    #: The name of a column whose dates ran backwards in a source, and that is not stored as dates.
     newest_first: str | None = None
     #: Whether the sources named each row's split, and the splits alternated.
     splits_took_turns = False
@@ -25,15 +25,16 @@ class Adjacency:
     dropped_times: Sequence[Any] = ()
 
     def run_starts(self) -> np.ndarray:
-        """Return the rows at which a separately written stretch begins. Time may go back there."""
+        """Return the first row of each run, which is one conversion or append. Time may go back at those rows."""
         return int64s([0])
 
     def breaks(self, *, counts_turns: bool, jumps_over_rows: bool) -> np.ndarray:
         """Return the ascending breaks.
 
         Args:
-            counts_turns: Whether another split's rows make a break even in a series. Otherwise the caller finds those
-                rows by their times, or knows that they belong to other series.
+            counts_turns: Whether a *turn*, a place where another split's rows lay between two rows, is a break even in
+                a dataset that has `series=`. If it is not, the caller finds the other split's rows by their times, or
+                knows that they belong to other series.
             jumps_over_rows: Whether the user lets windows span the places where rows are absent.
         """
         return int64s([])

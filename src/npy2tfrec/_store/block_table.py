@@ -1,4 +1,8 @@
-"""Where each block of some rows starts, and how large it is. This is arithmetic alone, and touches no file."""
+"""Where each block of some rows starts, and how large it is. This is arithmetic alone, and touches no file.
+
+A block is some consecutive rows that are cheap to read together. A *run* is consecutive blocks that have equally many
+rows, except that the last may have fewer. It is the tuple (rows in all, rows per block, bytes in all).
+"""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
@@ -18,6 +22,7 @@ class BlockExtents(NamedTuple):
     """Where some blocks lie, and how large they are. Each array has an item for each block."""
 
     first_rows: np.ndarray
+    #: How many rows each block has.
     rows: np.ndarray
     #: The mean size of a record in the block's run.
     row_bytes: np.ndarray
@@ -68,7 +73,7 @@ class BlockTable:
         return self.describe(self.block_of(rows)).row_bytes
 
     def runs(self, start: int, stop: int) -> Iterator[BlockRun]:
-        """Yield the blocks between two rows. Those at the ends are cut short, and the others stay as they are."""
+        """Yield the runs that cover the rows from `start` to `stop`. Only the blocks at the two ends are cut short."""
         for run in range(bisect_right(self._first_rows, start) - 1, bisect_left(self._first_rows, stop)):
             run_start, run_stop = self._first_rows[run : run + 2].tolist()
             rows_per_block = int(self._rows_per_block[run])
@@ -80,7 +85,10 @@ class BlockTable:
                     yield count, min(count, rows_per_block), count * int(self._row_bytes[run])
 
     def unusual_blocks(self, most: int) -> tuple[int, np.ndarray] | None:
-        """Return the commonest number of rows in a block, and the blocks with another. None if those exceed `most`."""
+        """Return the commonest number of rows in a block, and the numbers of the blocks that have more or fewer.
+
+        Return None if there are more than `most` such blocks.
+        """
         sizes, size_of_run = np.unique(self._rows_per_block, return_inverse=True)
         usual_rows = int(sizes[np.bincount(size_of_run, self._blocks).argmax()])
         # In a run of usual blocks, only the last may be short.
@@ -90,6 +98,9 @@ class BlockTable:
         return usual_rows, ranges(self._first_blocks[1:] - counts, counts)
 
     def memory_bytes(self, extra_rows_per_block: int = 0) -> int:
-        """Return the memory that a loader would need to hold all the blocks."""
+        """Return the memory that a loader would need to hold all the blocks.
+
+        The extra rows are those of the windows that start in a block and reach past its end.
+        """
         rows = self._rows + extra_rows_per_block * self._blocks
         return sum((rows * (self._row_bytes + ROW_OVERHEAD_BYTES)).tolist())

@@ -42,6 +42,7 @@ def keras_callback(data: Any) -> Any:
 
             With `steps_per_epoch`, one pass lasts for several of Keras's epochs. The last of them is cut short.
             """
+            # Keras takes batches `steps_per_execution` at a time, so its steps are rounded up to a multiple of that.
             steps_per_execution = self.model.steps_per_execution
             executions = ceil_div(self.params["steps"], steps_per_execution)
             batches_per_keras_epoch = executions * steps_per_execution

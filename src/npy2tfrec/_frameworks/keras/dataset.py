@@ -1,4 +1,8 @@
-"""`Batches.to_keras`: a PyDataset, which Keras asks for each batch by its index."""
+"""`Batches.to_keras`: a PyDataset, which Keras asks for each batch by its index.
+
+A *pass* is one iteration over the batches. A *loop* is one run of a generator in Keras that asks for them, and is
+recognised by its stack frame. A *wrapper* is other code that asks for them, such as a user's own PyDataset.
+"""
 
 from collections.abc import Iterator
 from types import FrameType
@@ -100,7 +104,7 @@ class IndexedBatches:
     def _positions(self, loop: FrameType, loop_pass: Pass) -> Iterator[Position]:
         """Yield the positions of a loop's batches, and count them in its pass.
 
-        Keras needs as many batches from each loop, so one that starts inside an epoch runs on into the next.
+        Keras needs equally many batches from each loop, so a loop that starts inside an epoch runs on into the next.
         """
         start = loop_pass.start
         first_batch = start.batch + self._batches_to_skip
@@ -125,6 +129,7 @@ class IndexedBatches:
         self._batches_to_skip = batch
 
     def on_epoch_begin(self) -> None:
+        """Check again when Keras begins an epoch: a state or a distribution may have been set since `to_keras`."""
         self._check_pass_is_whole()
         check_keras_does_not_shard()
 
@@ -133,6 +138,7 @@ class IndexedBatches:
         self._wrapper_epochs.end_keras_epoch()
 
     def _check_pass_is_whole(self) -> None:
+        """Refuse a loaded state that lies inside an epoch, since the first pass would be shorter than the others."""
         if self._cursor.resumes_inside_epoch:
             raise UsageError(
                 "to_keras() cannot go on from a state inside an epoch: Keras needs one length for all epochs.",

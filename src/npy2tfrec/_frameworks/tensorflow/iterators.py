@@ -1,5 +1,7 @@
 """Python iterators that a tf.data pipeline advances by handle, and that end when their tf.data iterator does.
 
+A *handle* is an int64 scalar that holds an iterator's key, so that the graph can pass it around as a tensor.
+
 `Dataset.from_generator` has this job, but it copies what it yields. It also lowers malloc's trim threshold
 for the whole process, which can double the cost of the model's own step.
 """
@@ -53,7 +55,7 @@ def advance(handle: np.ndarray) -> Any:
 def _let_prefetching_stop() -> None:
     """Wait until TensorFlow's threads have left Python.
 
-    One that asks for the GIL while Python shuts down is killed, and TensorFlow then hangs.
+    A thread that asks for the GIL while Python shuts down is killed, and TensorFlow then hangs.
     """
     stop_pools()
     deadline = time.monotonic() + _LONGEST_WAIT_S

@@ -56,7 +56,10 @@ def load(path: Dataset, split: str | None = None, **options: "Unpack[ReadKeyword
 
 
 def _batches_of_next_pass(tf: Any, cursor: Cursor) -> Any:
-    """Return a dataset of known length, each iteration of which is the cursor's next pass."""
+    """Return a tf.data dataset of known length, each iteration of which reads the cursor's next epoch.
+
+    Python hands over a *stack* of several batches at a time, and the graph slices it into single batches.
+    """
     loader = cursor.loader
     stacker = Stacker(tf, loader.preprocessor.tensors, loader.options)
 

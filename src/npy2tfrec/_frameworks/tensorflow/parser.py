@@ -94,7 +94,7 @@ def _tensor(tf: Any, feature: Feature, stored: StoredValues, *, one_hot: bool, m
     # If rows have no elements, reshape cannot work out how many rows there are.
     rows = -1 if math.prod(feature.item_shape) else tf.shape(stored.values)[0]
     values = tf.reshape(stored.values, [rows, *feature.item_shape])
-    if feature.is_optional:
+    if feature.is_optional:  # Some records lack its key, so `values` has only the other rows.
         if feature.widens_for_gaps and not masked:
             values = _as_float64(tf, feature, values)
         fill = _fill_value(tf, feature, values.dtype, masked=masked)
@@ -145,6 +145,7 @@ def _add_masks(tf: Any, profile: DataProfile, parsed: dict[str, StoredValues], t
     for feature in profile.features:
         name = feature.name
         is_absent = ~parsed[name].is_present if feature.is_optional else None
+        # A pack is several columns (its `members`) stacked into one feature. Its missing values are stored as NaN.
         is_pack_with_nan = feature.gaps and feature.members
         if is_pack_with_nan or profile.holds_nan(feature):
             mask = _mask_of_elements(tf, feature, tensors[name], is_absent)

@@ -21,12 +21,13 @@ from ..._preprocess.tensors import Tensor, as_objects
 
 Stack = list[np.ndarray]
 
-# Short text goes as one string that TensorFlow cuts up. For longer text that extra copy costs more than objects do.
+# Short text goes as one string that TensorFlow cuts up. For longer text that extra copy costs more than making a
+# Python bytes object of each value.
 _SHORT_TEXT_BYTES = 256
 
 
 class Stacker:
-    """Both ends of the way into the graph. It packs groups of batches into stacks, and unpacks them as tensors."""
+    """Packs groups of batches into stacks in Python, and unpacks the stacks as tensors in the graph."""
 
     def __init__(self, tf: Any, tensors: Sequence[Tensor], options: ReadOptions) -> None:
         self._tf = tf

@@ -1,4 +1,9 @@
-"""Stock TensorFlow ops that take each feature's values out of a batch of records, ours or another tool's."""
+"""Stock TensorFlow ops that take each feature's values out of a batch of records, ours or another tool's.
+
+A feature has `stored_as` only if another tool wrote the records. `stored_as.steps` says that its key is one of a
+SequenceExample's feature lists, and `stored_as.listed` that the values of the key's list are an axis of the feature.
+The *context* is the keys that are no feature lists, which for a plain Example is all of them.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -73,7 +78,7 @@ def _list_dtype(tf: Any, feature: Feature) -> Any:
 
 
 def _list_shape(feature: Feature) -> Shape:
-    """Return the axes that the values of that list make up. An array of numbers is one value, a string."""
+    """Return the axes that the values of a feature's list make up. An array of numbers is one value, a string."""
     if feature.stored_as:
         return feature.shape[:1] if feature.stored_as.listed else ()
     return feature.shape if feature.is_text else ()
@@ -113,7 +118,8 @@ def _foreign_values(tf: Any, feature: Feature, stored_as: StoredAs, lists: Any) 
     """Return the values of a feature that another tool wrote.
 
     The first axes may be the steps of a feature list and the values of a list. Any others are those of an array in
-    each string. TensorFlow gives an absent key as an empty list, so an empty list counts as missing where any row is.
+    each string. TensorFlow gives an absent key as an empty list. So if any row of the feature is missing, every empty
+    list counts as missing.
     """
     list_rank = [stored_as.steps, stored_as.listed].count(True)
     array_shape = feature.shape[list_rank:]

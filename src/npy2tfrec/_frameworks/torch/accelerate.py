@@ -1,7 +1,7 @@
 """What Accelerate does to a loader that it prepares, also inside Hugging Face's Trainer.
 
-It makes a new loader for the dataset, which reads one step ahead. With several processes, the first one reads a batch
-for each of them at every step.
+Accelerate makes a new DataLoader for the dataset, which reads one step ahead. With several processes, the first process
+reads a batch for each of them at every step. A *pass* is one iteration over that DataLoader.
 """
 
 import sys
@@ -58,7 +58,7 @@ def check_starting_loader(cursor: Cursor) -> None:
 def check_skipped_batches(dataset: Any, cursor: Cursor) -> None:
     """Refuse `skip_first_batches` unless the cursor is at the start of the right epoch.
 
-    That function resumes inside whatever epoch comes next.
+    Accelerate's `skip_first_batches` knows no epoch: it skips the first batches of whichever epoch comes next.
     """
     loader = _running_loader(dataset)
     if loader is None or not loader.skip_batches or loader.end_of_dataloader:

@@ -25,7 +25,8 @@ class EpochSampler:
 
     def set_epoch(self, epoch: int) -> None:
         """Move the data to the epoch that a trainer's count stands for."""
-        # The counts of Keras and of Lightning Fabric start at 0 again in each run, so the cursor's own count holds.
+        # Keras and Lightning Fabric count epochs from 0 again in each run, so their calls are ignored. Fabric's call
+        # comes from a generator, which tells it from that of Lightning's Trainer.
         if is_called_by("keras") or calling_loop(*LIGHTNING):
             return
         cursor = self._dataset.cursor

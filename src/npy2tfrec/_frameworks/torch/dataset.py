@@ -30,13 +30,16 @@ class BatchesDataset(IterableDataset):
         cursor.share(_to_shared_memory)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """Restore a copy. A worker's is in shared memory already, but one that `pickle` or `deepcopy` made is not."""
+        """Restore a copy, with its position in shared memory.
+
+        A worker's position is there already, but that of a copy from `pickle` or `deepcopy` is not.
+        """
         self.__dict__.update(state)
         self._cursor.memory.share_memory_()
 
     @property
     def cursor(self) -> Cursor:
-        """The position, which a process that was forked for another rank must not share with its siblings."""
+        """The position. A process that was forked for another rank gets its own here, and a worker keeps sharing."""
         if get_worker_info() is None:
             self._cursor.share(_to_shared_memory)
         return self._cursor
@@ -99,7 +102,7 @@ class _PassIterator:
             return  # The pass begins at its first batch, since trainers make an iterator before they set the epoch.
         if worker.num_workers > MAX_WORKERS:
             raise UsageError(f"to_torch() serves up to {MAX_WORKERS:,} workers.")
-        base_seed = worker.seed - worker.id
+        base_seed = worker.seed - worker.id  # PyTorch seeds each worker with one base seed plus the worker's id.
         self._start_reading(cursor.join(worker.id, worker.num_workers, base_seed))
 
     def _start_reading(self, new_pass: Pass) -> None:

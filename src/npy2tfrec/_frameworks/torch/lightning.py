@@ -18,7 +18,8 @@ LIGHTNING = ("lightning", "pytorch_lightning")
 def refused_to_lightning(load_state_dict: Callable[Arguments, None]) -> Callable[Arguments, None]:
     """Make a `load_state_dict` method refuse a call that comes straight from Lightning.
 
-    It is for data whose length, once a state is loaded, is the rest of the epoch. Lightning would keep that for good.
+    It is for data whose `len()`, once a state is loaded, counts only the rest of the epoch. Lightning would take that
+    length for every later epoch too.
     """
 
     @functools.wraps(load_state_dict)
@@ -49,6 +50,7 @@ def _is_finishing_the_saved_epoch(callers: list[FrameType]) -> bool:
 
     It then asks for one more batch, and drops the pass that gives it.
     """
+    # The innermost method of Lightning on the stack leads to the Trainer, which `set_epoch` is not given.
     method_frame = next(frame for frame in callers if "self" in frame.f_locals)
     fit_loop = method_frame.f_locals["self"].trainer.fit_loop
     batch_counts = fit_loop.epoch_loop.batch_progress.current

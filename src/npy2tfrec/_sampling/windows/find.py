@@ -59,6 +59,7 @@ def find_windows(store: RowStore, span: int, required: Sequence[ColumnSelection]
             'Use a shorter window, or fill the label where it is an input with missing="mean".',
         )
     count_without_breaks = Items(store.rows, span, options.stride).count
+    # The user is warned if more than half of the windows are lost.
     if 2 * windows.count < count_without_breaks:
         warnings.append(
             Note(

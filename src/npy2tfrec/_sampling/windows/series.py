@@ -50,6 +50,7 @@ def series_order(store: RowStore, adjacency: Adjacency, *, has_time: bool, jumps
     factorization = factorize(store, series, most_values=store.rows)
     assert factorization
     values, codes = factorization
+    # Without times, the places where another split's rows lay count as breaks, if a series may be in both splits.
     counts_turns = not has_time and adjacency.splits_took_turns and _shares_series(store, series, set(values))
     broken_rows = adjacency.breaks(counts_turns=counts_turns, jumps_over_rows=jumps_over_rows)
     rows, sizes = group_by_code(codes, len(values))
@@ -70,7 +71,7 @@ def _positions_across(broken_rows: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def _shares_series(store: RowStore, series: str, values: set[Any]) -> bool:
-    """Whether one of the store's series, which have these values, may have rows in two splits."""
+    """Whether one of the store's series may have rows in two splits. `values` are the keys of its series."""
     if len(store.splits) > 1:
         return True
     other_splits = [split for split in store.profile.splits if split not in store.splits]

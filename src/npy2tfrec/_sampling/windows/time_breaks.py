@@ -16,10 +16,11 @@ from ..._wording import quoted
 from .series import SeriesOrder
 from .timeline import Timeline, checked_timeline
 
+# A step is the time between two neighbouring rows. Without `max_gap=`, one of over this many median steps is a hole.
 _MEDIAN_STEPS_IN_A_HOLE = 10
 # The median is found in float32, and rounding must not make a hole of a step that is just 10 times as long.
 _ROUNDING_MARGIN = 1 + 1e-6
-# The keys of these two are NumPy's codes for units of time.
+# The keys of these two dicts are NumPy's codes for units of time.
 _SECONDS_IN = {"Y": 31_556_952, "M": 2_629_746, "W": 604_800, "D": 86_400, "h": 3_600, "m": 60, "s": 1}
 _UNITS_IN_A_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9, "ps": 10**12, "fs": 10**15, "as": 10**18}
 # This is the dtype that `series_sort_keys` gives for rows that belong to series.

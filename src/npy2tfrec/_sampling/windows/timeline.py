@@ -1,4 +1,7 @@
-"""The times of a store's rows, and the checks that they run forwards."""
+"""The times of a store's rows, and the checks that they run forwards.
+
+A *step* is a pair of neighbouring rows, and its length is the time between them. A *run* is one conversion or append.
+"""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -114,6 +117,7 @@ def checked_timeline(order: SeriesOrder, candidates: list[Feature], options: Rea
 
     timeline = max((Timeline(order, feature) for feature in candidates), key=merit)
     profile = order.store.profile
+    # A clock is a column of times of day. Beside a column of dates, it explains why rows share a date.
     clocks = []
     if timeline.feature.time == "date":
         clocks = [feature for feature in profile.features if feature.time == "time" and not feature.shape]
@@ -121,6 +125,7 @@ def checked_timeline(order: SeriesOrder, candidates: list[Feature], options: Rea
         _check_runs_forwards(timeline)
         if clocks and timeline.repeated_steps:
             _check_a_clock_runs_forwards(timeline, clocks)
+    # A column that never changes is not taken for the rows' time, unless `time=` named it.
     is_constant = not timeline.moving_steps and not profile.time
     if not (clocks or is_constant or Check.REPEATED_TIMES in options.allow):
         _check_few_times_repeat(timeline)

@@ -1,4 +1,8 @@
-"""What a manifest tells of which rows were neighbours in the sources, and so may share a sliding window."""
+"""What a manifest tells of which rows were neighbours in the sources, and so may share a sliding window.
+
+A *run* is one conversion or append. A *break* is a row that did not follow the row before it in the sources, because
+rows between the two were dropped or went to another split. Rows are numbered within their split.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -23,10 +27,10 @@ from .source_order import slice_follows
 class Breaks:
     """The rows of a split that did not follow the row before them in the sources."""
 
-    #: The breaks that are the first row that a run wrote.
+    #: The breaks that lie at the first row of a run.
     between_runs: list[int]
     inside_runs: list[int]
-    #: Whether there were others, which the manifest does not record.
+    #: Whether there were more breaks, which the manifest does not record.
     are_incomplete: bool
 
 
@@ -83,6 +87,7 @@ class RecordedAdjacency(Adjacency):
     def overlapping_splits(self, time: Feature) -> list[str]:
         manifest = self._manifest
         rule = manifest._split_rule
+        # If all rows were split at once, by order or by group, no other split has rows inside a series of this one.
         was_cut_once = len(manifest.runs) == 1 and manifest._runs[0].split_by in ("ordered", "group")
         if was_cut_once and rule and not rule.left_alone:
             return []
@@ -124,7 +129,10 @@ def breaks_of(manifest: Manifest, split: str, *, counts_turns: bool) -> Breaks:
 
 
 def _breaks_in_run(manifest: Manifest, run: Run, split: str, rows: int, counts_turns: bool) -> list[int]:
-    """Return the numbers of the split's rows in this run before which other rows lay. The last may be its end."""
+    """Return the split's breaks in one run, counted from the first of the `rows` rows that the run gave it.
+
+    The number `rows` itself is among them if other rows came after the split's last.
+    """
     dropped = (run.dropped or {}).get(split, [])
     if manifest.series and run.split_by == "group":  # A series that is a group never leaves its split.
         return dropped
@@ -141,6 +149,7 @@ def _breaks_in_run(manifest: Manifest, run: Run, split: str, rows: int, counts_t
 
 
 def _has_unrecorded_breaks(manifest: Manifest, run: Run, counts_turns: bool) -> bool:
+    """Whether the run dropped rows, or alternated between splits, without recording where."""
     if run.too_many_dropped or _source_dataset_was(run, "interleaved"):
         return True
     records_rejects = run.dropped is not None or (run.breaks is not None and not manifest.series)

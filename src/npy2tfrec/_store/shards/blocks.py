@@ -32,7 +32,7 @@ class BlockData:
     def records(self, record_bytes: int | None = None, *, check: bool = False) -> Records:
         """Find the records, or raise ValueError if the blocks do not hold those that they should.
 
-        `record_bytes` is the size of every record, if they have one. With `check`, their own checksums are checked.
+        `record_bytes` is the size of a record, if all are equally large. `check` verifies each record's checksums.
         """
         first_rows = offsets_of(self.rows)
         all_rows = int(first_rows[-1])
@@ -41,6 +41,7 @@ class BlockData:
         if record_bytes and not check:
             return Records(self.data, arange(0, len(self.data) + 1, record_bytes))
         offsets, why_stopped = find_records(self.data, all_rows, check)
+        # INCOMPLETE only means that no further whole record was found, which is the normal end.
         if why_stopped != INCOMPLETE:
             part = "length" if why_stopped == BAD_LENGTH else "record"
             raise ValueError(f"a {part} does not match its checksum")
@@ -61,6 +62,8 @@ class BlockFetch:
         # Where each block starts when they lie end to end: once inflated, and as they are stored.
         self._bounds = offsets_of(entries["record_bytes"])
         self._stored_bounds = offsets_of(entries["stored_bytes"])
+        # These are the shard's running CRC32C at each block's start and end. The index stores the second XORed with
+        # the whole shard's checksum, so that it fits no other shard.
         self._crcs_before = entries["crc_before"]
         self._crcs_after = entries["crc_after"] ^ files.crcs[self._shards]
         self._is_uncompressed = files.is_uncompressed[self._shards]
@@ -95,7 +98,7 @@ class BlockFetch:
                 raise self._files.block_damage(int(self._blocks[number]), "is damaged", in_index=True) from None
 
     def _read(self, first: int, stop: int, bounds: np.ndarray, out: np.ndarray) -> None:
-        """Read those blocks as they are stored, and check them."""
+        """Read the blocks from `first` to `stop` without inflating them. Raise ShardDamage if one is damaged."""
 
         def first_bad_block() -> int | None:
             is_bad = span_crcs(out, bounds, self._crcs_before[first:stop]) != self._crcs_after[first:stop]

@@ -1,7 +1,7 @@
 """Copies of whole shards on a local disk, which the processes of a machine share.
 
 A copy is the shard, its index, and a checksum for each page of the index. An epoch reads all shards about equally, so
-evicting one of them for another would gain nothing: those that do not fit are read from where they are.
+evicting one of a dataset's shards for another would gain nothing: shards that do not fit are read from the original.
 """
 
 import hashlib
@@ -42,7 +42,7 @@ _UNFINISHED = ".npy2tfrec-part"
 
 
 class _OtherCopy(NamedTuple):
-    """A copy of another dataset's shard. They sort with the longest unused first."""
+    """A copy of another dataset's shard. In sorted order, the least recently used copy is first."""
 
     used_ns: int
     size_bytes: int
@@ -150,7 +150,7 @@ class ShardCache:
         try:
             if not self._is_whole(shard) and not self._is_full:
                 os.makedirs(self._folder.path, exist_ok=True)
-                # Shards share a few lock files, so that these never need removing.
+                # There is a lock file for each first hex digit of a name, so they are few and never need removing.
                 with waiting_lock(self._folder / f".npy2tfrec-lock-{copy.name[0]}"):
                     if not self._is_whole(shard) and not self._is_settled[shard]:
                         self._download(shard)
@@ -193,7 +193,10 @@ class ShardCache:
 
     @contextmanager
     def _reserved(self, shard: int) -> Iterator[BinaryIO | None]:
-        """Open an unfinished copy, or give None if none fits. It has its full size at once, so others count it."""
+        """Open an unfinished copy for writing, or give None if there is no room for it.
+
+        The file has its full size at once, so that other processes count it when they look for room.
+        """
         path = self._copies[shard].path.removesuffix(_FINISHED) + _UNFINISHED
         try:
             with waiting_lock(self._folder / ".npy2tfrec-lock-size"):
@@ -227,7 +230,7 @@ class ShardCache:
         return True
 
     def _survey_folder(self, ignored_name: str) -> tuple[int, list[_OtherCopy]]:
-        """Return the size of all the copies in the folder, and those that belong to other datasets."""
+        """Return the total size of the copies in the folder, and a list of the copies of other datasets."""
         used_bytes = 0
         evictable = []
         for entry in os.scandir(self._folder.path):

@@ -15,9 +15,10 @@ _QUICK_SCAN_BYTES = 64 << 20
 def clusters_of_split(
     manifest: Manifest, name: str, label: Feature, open_splits: Callable[[Sequence[str]], RowStore]
 ) -> Clusters:
-    """Return the clusters that the manifest records.
+    """Return where each class of a label lies together in the split `name`, as the manifest records it.
 
-    Releases before 2.0 recorded none. Their labels are read if that is quick, or if a run reported a rare class.
+    Releases before 2.0 recorded no clusters. The labels of such a dataset are read if that is quick, or if its
+    conversion reported a rare class.
     """
     split = manifest.splits[name]
     is_quick_to_find = split._clusters is None and split.bytes <= _QUICK_SCAN_BYTES

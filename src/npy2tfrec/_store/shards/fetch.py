@@ -20,8 +20,8 @@ _READ_COST_BYTES = 4 << 10
 class RecordFetch:
     """One fetch of the records of some rows, which ascend and may repeat.
 
-    Records come with their whole blocks. They are read alone only if few of a block's rows are wanted, and if they can
-    be found without the block: on a local disk, uncompressed, and all of the one size `record_bytes`.
+    Usually whole blocks are read. Records are read *alone*, without their block, only if few of a block's rows are
+    wanted, and if the shards are on a local disk, uncompressed, and all records have the one size `record_bytes`.
     """
 
     def __init__(self, files: ShardFiles, rows: np.ndarray, record_bytes: int | None) -> None:

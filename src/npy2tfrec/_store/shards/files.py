@@ -55,7 +55,7 @@ class ShardFiles:
         self.folder = manifest._folder.absolute()
         self.shards = [shard for split in splits for shard in manifest.splits[split].shards]
         self.blocks = BlockTable([shard.blocks for shard in self.shards])
-        #: The shards of which a block has matched the index, so that they are known to be the right files.
+        #: The shards that are known to be the right files, because one of their blocks has matched the index.
         self.checked_shards: set[int] = set()
 
         # Each of these has an item for each shard.
@@ -173,7 +173,7 @@ class ShardFiles:
         is_sound = self._agree_with_manifest(entries, blocks, shards)
         if not is_sound.all():
             first_unsound = is_sound.argmin()
-            if self._cache:  # Or the copy would outlast a repair.
+            if self._cache:  # Otherwise the bad index would stay in the cache after the original is repaired.
                 self._cache.discard(int(shards[first_unsound]))
             raise self.block_damage(int(blocks[first_unsound]), "is damaged", in_index=True)
         return shards, entries
@@ -198,13 +198,16 @@ class ShardFiles:
         return is_sound
 
     def damage(self, shard: int, cause: str, *, in_index: bool = False, rows: range | None = None) -> ShardDamage:
-        """Return the error for damage to a shard or its index that affects `rows`, or by default all its rows."""
+        """Return the error for damage to a shard or its index that affects `rows`, or by default all its rows.
+
+        `rows` are numbered through all the shards. The error gives their numbers within their split.
+        """
         split, first_row, stop_row = self.rows_in_split[shard]
         lost_rows = range(first_row, stop_row)
         if rows:
             rows_before_shard = int(self.first_rows[shard])
             lost_rows = lost_rows[rows.start - rows_before_shard : rows.stop - rows_before_shard]
-        if not self.shards[shard].foreign:
+        if not self.shards[shard].foreign:  # A foreign shard is one that another tool wrote, and `index` only indexed.
             hint = f"{_RUN_VERIFY} If the dataset was just overwritten, load it again."
         elif in_index:
             hint = f"Run {_INDEX} again."

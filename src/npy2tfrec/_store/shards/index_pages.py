@@ -19,7 +19,10 @@ _CACHED_PAGES = 2048
 
 
 def stretch_bounds(changes: np.ndarray) -> list[int]:
-    """Return where each stretch of equal items starts, and the length last. `changes` says where neighbours differ."""
+    """Return where each stretch of equal items starts, followed by the number of items.
+
+    `changes` says which items differ from the next. For the items a, a, b it is [False, True], which gives [0, 2, 3].
+    """
     return [0, *(np.flatnonzero(changes) + 1).tolist(), len(changes) + 1]
 
 

@@ -14,8 +14,9 @@ from ..row_store import Allocator, Columns, FetchedRows, RowReader
 from .fetch import RecordFetch
 from .files import ShardFiles
 
-# Copying values straight to their shuffled positions saves a pass over the records, but misses the cache for each
-# value. That pays for a few keys, and for one more with each cache line of values.
+# To *scatter* is to copy values from the records straight to their shuffled positions. It saves a pass over the
+# records, but misses the processor's cache for each value. It pays if a record has at most this many keys to read,
+# plus one for each cache line that their values fill.
 _SCATTERED_KEYS = 4
 _CACHE_LINE_BYTES = 64
 
@@ -50,6 +51,7 @@ class ShardReader(RowReader):
         return self._decode(data, starts)
 
     def fetch(self, rows: np.ndarray, order: np.ndarray | None, allocator: Allocator) -> FetchedRows:
+        """Bring the rows into memory. Unless they are scattered, a row's handle is its record's offset in memory."""
         rows = self._rows_in_files(rows)
         if order is not None and self._can_scatter and _ascend(rows):
             columns = self._scatter(rows, order, allocator)

@@ -1,4 +1,7 @@
-"""The order that a dataset's rows had in its sources, across its splits."""
+"""The order that a dataset's rows had in its sources, across its splits.
+
+A *run* is one conversion or append. A dataset is cut in the sources' order if it was converted with `ordered=True`.
+"""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -14,7 +17,7 @@ class Stretch:
     """Rows of one split that came together in the sources."""
 
     rows: SplitSlice
-    #: Whether it came right after the stretch of another split that is listed before it.
+    #: Whether, in the sources, its first row came right after the last row of the previous stretch in the list.
     follows: bool = False
 
 

@@ -55,7 +55,7 @@ class ShardStore(RowStore):
         self.blocks = self._blocks_of_slices(starts_in_files.tolist())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Another process opens the files again."""
+        """Pickle only the arguments, so that another process opens the files for itself."""
         return ShardStore, (self.manifest, self._split, self._fold, self._cache)
 
     def _blocks_of_slices(self, starts_in_files: list[int]) -> BlockTable:
@@ -70,7 +70,10 @@ class ShardStore(RowStore):
         return self.merged_statistics(counted=self.profile.labels)
 
     def merged_statistics(self, counted: Collection[str]) -> SplitStatistics:
-        """Return the statistics of its splits as one. Merging counts is slow, so only `counted` features keep them."""
+        """Return the statistics of the store's splits as one.
+
+        Merging the counts of each value is slow, so only the features named in `counted` keep theirs.
+        """
         splits = [self.profile.splits[name] for name in self.splits]
         if len(splits) == 1:
             return splits[0]
@@ -91,7 +94,7 @@ class ShardStore(RowStore):
         return ShardStore(self.manifest, "+".join(splits), cache=self._cache)
 
     def fingerprint(self) -> int:
-        # The key is made from the repr of SplitSlice, which therefore must not change.
+        # Saved loader states hold this key. It is made from the repr of SplitSlice, which therefore must not change.
         return derive_key(self._slices, [shard.crc32c for shard in self._files.shards])
 
     def adjacency(self) -> Adjacency:

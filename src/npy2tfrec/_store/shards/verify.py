@@ -120,6 +120,7 @@ def _check_shard(files: ShardFiles, number: int, record_bytes: int | None, progr
     with files.opened(number) as reader:
         has_header = reader.view(0, len(header)).tobytes() == header
         has_trailer = reader.view(shard.bytes - len(trailer), len(trailer)).tobytes() == trailer
+    # The index stores crc_after XORed with the whole shard's checksum.
     crc_before_trailer = int(entries["crc_after"][-1]) ^ shard.crc32c
     if not (has_header and has_trailer) or crc32c(trailer, crc_before_trailer) != shard.crc32c:
         raise files.damage(number, "does not match its checksum")
