@@ -56,7 +56,7 @@ def _block_starts(records: Records, shard_bytes: int) -> np.ndarray:
     target_bytes = min(BLOCK_BYTES, shard_bytes // 32)
     limit_bytes = min(MAX_SHARED_BLOCK_BYTES, shard_bytes // 8)
 
-    # Runs of large records are cut apart from the rest, where they would force all blocks down to one row.
+    # Runs of large records get blocks of their own. Among the rest, they would force all blocks down to one row.
     is_large = records.sizes > limit_bytes // 2
     run_starts = np.flatnonzero(np.diff(is_large)) + 1
     starts = []
@@ -67,7 +67,7 @@ def _block_starts(records: Records, shard_bytes: int) -> np.ndarray:
 
 
 def _rows_per_block(offsets: np.ndarray, target_bytes: int, limit_bytes: int) -> int:
-    """Return a number of rows that makes blocks of about the target size. Only a single row may pass the limit."""
+    """Return a number of rows that makes blocks of about the target size. A block above the limit has one row."""
     total_rows = len(offsets) - 1
     total_bytes = int(offsets[-1] - offsets[0])
     rows = max(1, target_bytes * total_rows // total_bytes)
@@ -81,7 +81,7 @@ def _rows_per_block(offsets: np.ndarray, target_bytes: int, limit_bytes: int) ->
 
 def _deflate(block: np.ndarray) -> bytes:
     # Each block is a fresh, fully flushed stream. The blocks form one gzip member together, yet each inflates alone.
-    # Several members would be simpler, but TensorFlow can lose records at their joints without an error.
+    # A member for each block would be simpler, but TensorFlow can lose records at their joints without an error.
     compressor = isal_zlib.compressobj(_DEFLATE_LEVEL, isal_zlib.DEFLATED, _RAW_DEFLATE)
     # ISA-L's fast loop hashes its own memory address if it begins a stream, so its output would vary between runs.
     # A first byte that is flushed alone keeps that loop away from the beginning.

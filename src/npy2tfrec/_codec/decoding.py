@@ -1,4 +1,8 @@
-"""Decodes records to columns. It knows which keys hold each feature, and how their lists take its shape."""
+"""Decodes records to columns. It knows which keys hold each feature, and how their lists take its shape.
+
+In our own records, a feature has a key for its values, and a key for the lengths on each ragged axis, or *level*.
+A feature with `stored_as` lies in another tool's records, and has one key, which `foreign.py` decodes.
+"""
 
 import math
 from collections.abc import Collection, Sequence
@@ -41,7 +45,7 @@ class Decoder:
 
     @property
     def is_fixed(self) -> bool:
-        """Whether every wanted feature is in every record, with one size."""
+        """Whether every wanted feature is in every record, with one size, as `Parser.scatter` requires."""
         return all(key.fixed_bytes is not None and not key.is_optional for key in self.parser.keys)
 
     def fixed_columns(self, memory: np.ndarray, rows: int) -> dict[str, Column]:

@@ -37,6 +37,7 @@ _UNSUPPORTED_DTYPES = {7: "strings", 14: "bfloat16"}
 # The shape has a message for each axis, which is empty if the size is 0. A tensor without elements has no content.
 _BYTES_BEFORE_SHAPE = 4
 _CONTENT_TAG = 0x22
+# An axis is 0x12 and its message's length. That is 0, or 2 to 6 for 0x08 and a varint, which is the axis's size.
 _AXIS = rb"\x12(?:\x00|[\x02-\x06]\x08([\x80-\xff]{0,4}[\x00-\x7f]))"
 _HEADER = re.compile(rb"\x08(?P<dtype>.)\x12.(?P<shape>(?:%s){0,%d})" % (_AXIS, MAX_RANK), re.DOTALL)
 # A protobuf message is smaller than 2 GiB.
@@ -67,7 +68,10 @@ def raw_shapes(sizes: np.ndarray, dtype: str, shape: Shape) -> np.ndarray:
 
 
 def tensors(data: np.ndarray, offsets: np.ndarray) -> tuple[str, np.ndarray, np.ndarray]:
-    """Return the dtype, each tensor's shape and the bytes of all elements, for one or more serialized tensors."""
+    """Return the dtype, each tensor's shape and the bytes of all elements, for one or more serialized tensors.
+
+    The tensors lie between the `offsets` in `data`. The shapes are an array with a row for each tensor.
+    """
     starts = offsets[:-1]
     sizes = np.diff(offsets)
     if sizes.min() < _BYTES_BEFORE_SHAPE:

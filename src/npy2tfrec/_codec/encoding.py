@@ -39,9 +39,10 @@ class _FieldValues:
     form: int
     values: np.ndarray
     valid: np.ndarray | None
+    #: The size of one item in `values`. An item is what lies inside all ragged axes, or one byte of a string.
     item_bytes: int = 0
     is_signed: bool = False
-    #: The size of a fixed value, or for `_STRINGS` the width of each string's length.
+    #: The size of a fixed value in the record, or for `_STRINGS` the bytes of the varint before each string.
     value_bytes: int = 0
     #: Where each row starts among the items, unless the values have a fixed size.
     bounds: np.ndarray | None = None

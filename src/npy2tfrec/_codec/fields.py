@@ -1,6 +1,7 @@
 """The keys of the Examples that we write, in their order, and the bytes that go before each value.
 
-In protobuf's terms, an Example holds a map. Each entry of the map has a key and a Feature, which holds a list.
+In protobuf's terms, an Example holds a map. Each entry of the map has a key and a tf.train.Feature, which holds a
+list. Our own `Feature` describes a column, and a `Field` is one entry of the map, not a protobuf field.
 """
 
 from collections.abc import Iterable, Sequence
@@ -12,7 +13,7 @@ from .._integers import ceil_div
 from .._native import BYTES_LIST, FLOAT_LIST, INT64_LIST
 from .framing import FRAME_BYTES
 
-#: Ragged lengths, and the length of the Example's map, are varints padded to this width.
+#: Ragged lengths, and the length of the Example's map, are varints padded to this many bytes.
 LENGTH_WIDTH = 5
 # The map is preceded by its tag and its length.
 _EXAMPLE_HEADER_BYTES = 1 + LENGTH_WIDTH
@@ -21,7 +22,7 @@ _KINDS_BY_ENCODING = {"bytes": BYTES_LIST, "raw": BYTES_LIST, "float": FLOAT_LIS
 _NARROW_INTEGER_WIDTHS = {"bool": 1, "uint8": 2, "uint16": 3, "uint32": 5}
 _FULL_INTEGER_WIDTH = 10
 
-# These are protobuf's field numbers. That of a list within a Feature is the list's kind.
+# These are protobuf's field numbers. Within a tf.train.Feature, a list's number is its kind, such as BYTES_LIST.
 _MAP_ENTRY = 1
 _ENTRY_KEY = 1
 _ENTRY_FEATURE = 2

@@ -1,4 +1,8 @@
-"""Decodes the features of other tools' records, whose shapes follow from the lengths of their lists."""
+"""Decodes the features of other tools' records, whose shapes follow from the lengths of their lists.
+
+A feature's `stored_as` says how the records hold it. With `steps`, its key is a feature list of a SequenceExample.
+With `listed`, the values of each list form an axis. Otherwise each list has one value.
+"""
 
 import numpy as np
 
@@ -61,7 +65,7 @@ def column_of(feature: Feature, lists: Lists) -> Column:
         if expected_size is not None and (sizes != expected_size).any():
             raise _mismatch(feature)
 
-    # The ragged axes may reach into the embedded arrays. An array has a list on an axis for each position before it.
+    # The ragged axes may reach into the embedded arrays. An array of shape (2, 3) has the lengths [2] and [3, 3].
     for axis in range(feature.ragged_rank - len(levels)):
         levels.append(np.repeat(shapes[:, axis], shapes[:, :axis].prod(axis=1)))
     lengths = tuple(levels[: feature.ragged_rank])

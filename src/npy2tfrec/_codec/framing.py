@@ -15,7 +15,7 @@ HEADER_BYTES = 12
 #: A record is this much larger than its payload.
 FRAME_BYTES = 16
 
-# These are the reasons why `find_records` stops.
+# These are the reasons why `find_records` stops. INCOMPLETE is no fault: the data ended, or `most` were found.
 INCOMPLETE = 0
 BAD_LENGTH = 1
 BAD_PAYLOAD = 2
@@ -57,7 +57,7 @@ def running_crcs(data: np.ndarray, bounds: np.ndarray, crc: int) -> np.ndarray:
 def find_records(data: np.ndarray, most: int, check: bool) -> tuple[np.ndarray, int]:
     """Return the offsets of up to `most` whole records at the start of `data`, and the reason why there are no more.
 
-    The checksums are verified only if `check` is true.
+    The last offset is where the last record ends. The checksums are verified only if `check` is true.
     """
     most = min(most, len(data) // FRAME_BYTES + 1)
     offsets = np.empty(most + 1, np.int64)
@@ -96,7 +96,7 @@ class Records:
 
     @staticmethod
     def join(many: "list[Records]") -> "Records":
-        """Return several runs of records as one."""
+        """Return the records of all of `many`, end to end."""
         if len(many) == 1:
             return many[0]
         data = np.concatenate([records.data for records in many])

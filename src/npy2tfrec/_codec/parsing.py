@@ -48,7 +48,7 @@ class Key(NamedTuple):
     #: The size of each row's numbers, or of its one string. It is None if the size varies.
     fixed_bytes: int | None = None
     is_optional: bool = False
-    #: The size that an int64 is cut to.
+    #: How many bytes of each int64 are kept, such as 2 for a feature of int16.
     item_bytes: int = _INT64_BYTES
     #: Whether it is among the feature lists of a SequenceExample, which have a list for each step.
     is_feature_list: bool = False
@@ -104,7 +104,7 @@ class Parser:
         return int(_lay_out(self._fixed_row_bytes * rows)[-1])
 
     def fixed_values(self, memory: np.ndarray, rows: int) -> list[np.ndarray]:
-        """Return each key's part of the memory for values of fixed size. That of any other key is empty."""
+        """Return each key's part of `memory`, in the order of the keys. A key of varying size has an empty part."""
         sizes = self._fixed_row_bytes * rows
         return _split(memory, _lay_out(sizes)[:-1], sizes)
 
@@ -124,7 +124,7 @@ class Parser:
         """Return what each key holds in the records at the offsets `starts`, in that order."""
         rows = len(starts)
         memory = allocate((self.memory_bytes(rows),))
-        # With an odd length, the arrays of different keys do not evict each other from the processor's cache.
+        # `| 1` makes the length odd. Then the keys' arrays do not evict each other from the processor's cache.
         padded_rows = rows | 1
         has_key = allocate((len(self._optional_keys), padded_rows), bool)
         # The first pass notes where each entry of varying size starts and ends, for the second pass.

@@ -13,7 +13,7 @@ from .._native import address
 from .framing import Records
 from .parsing import BadRecord
 
-#: The value of a first row, or of a minimum, that was never set.
+#: A field of `KeySummary` that is a first row or a minimum has this value until a record sets it.
 NEVER = np.iinfo(np.int64).max
 _FIRST_ROWS = ("first_bytes", "first_float", "first_int64")
 _MINIMUMS = (*_FIRST_ROWS, "fewest_values", "fewest_steps", "shortest_bytes")
@@ -26,11 +26,12 @@ class KeySummary(NamedTuple):
 
     #: The number of rows that have a value.
     rows: int
-    #: The first row that has values of each kind. Their positions in this tuple are the numbers of the kinds.
+    #: The number of the first row that has each kind of list, or NEVER.
+    #: These lie at positions 1 to 3, so `summary[BYTES_LIST]` is `first_bytes`, and so on.
     first_bytes: int
     first_float: int
     first_int64: int
-    #: The kind of an empty list, which counts only if there are no values.
+    #: The kind of an empty list. It matters only if the key has no values in any row.
     empty_kind: int
     #: The range of the number of values in a list.
     fewest_values: int
@@ -92,7 +93,7 @@ def survey(records: Records, first_row: int) -> KeySurvey:
         rows = summary[name]
         rows[rows != NEVER] += first_row
     key_count = int(table["count"][0])
-    return KeySurvey(_facts_by_key(keys[:key_count], summary[:key_count]), int(table["unknown_fields"][0]))
+    return KeySurvey(_summaries_by_key(keys[:key_count], summary[:key_count]), int(table["unknown_fields"][0]))
 
 
 def _initial_summaries(key_count: int) -> np.ndarray:
@@ -102,17 +103,17 @@ def _initial_summaries(key_count: int) -> np.ndarray:
     return summary
 
 
-def _facts_by_key(keys: np.ndarray, summary: np.ndarray) -> dict[tuple[str, bool], KeySummary]:
+def _summaries_by_key(keys: np.ndarray, summary: np.ndarray) -> dict[tuple[str, bool], KeySummary]:
     """Convert the library's structs to Python's values. The keys' names point into the records."""
-    facts_by_key = {}
+    summaries_by_key = {}
     key_members = keys[["name", "name_bytes", "is_feature_list", "seen"]].tolist()
-    for (name_address, name_bytes, is_feature_list, seen), key_summaries in zip(
+    for (name_address, name_bytes, is_feature_list, seen), summary_fields in zip(
         key_members, summary.tolist(), strict=True
     ):
         try:
             name = ctypes.string_at(name_address, name_bytes).decode()
         except UnicodeDecodeError:
-            last_row = seen - 1  # The library counts these from 1.
+            last_row = seen - 1  # `seen` is the last row that had the key, counted from 1.
             raise BadRecord(last_row, "is not an Example") from None
-        facts_by_key[name, bool(is_feature_list)] = KeySummary(*key_summaries)
-    return facts_by_key
+        summaries_by_key[name, bool(is_feature_list)] = KeySummary(*summary_fields)
+    return summaries_by_key

@@ -16,7 +16,7 @@ from .evidence import InferredType, Types
 from .from_arrow import Unstorable, to_column, with_lengths
 from .nesting import field_leaves, prefixes
 
-#: Counts of what a source met while it read, by file and kind. The source makes notes of them at the end.
+#: Counts of the oddities that a source met, by file and kind. At the end they become notes for the user.
 NoteCounts = Counter[tuple[str, str]]
 #: The key under which rows without any value are counted. They belong to no one file.
 EMPTY_ROWS = ("", "empty rows")
@@ -29,8 +29,8 @@ Locator = Callable[[str, int], str]
 class Batch:
     """Some consecutive rows, as Arrow arrays of equal length. A column that is absent counts as all null.
 
-    A row that is empty or rejected is masked, and holds nulls. It stays until all sources are joined, so that the rows
-    after it keep their partners.
+    A row that is empty or rejected is *masked*: it holds nulls, and is marked in `empty` or `rejected`. It stays until
+    all sources are joined side by side, so that the rows after it still line up with those of the other sources.
     """
 
     columns: dict[str, pa.Array]
@@ -43,9 +43,10 @@ class Batch:
     #: An entry of rejects.jsonl for each rejected row.
     rejects: list[dict[str, Any]] = field(default_factory=list)
     note_counts: NoteCounts = field(default_factory=Counter)
-    #: If only types were asked for, these are the types of the columns whose values were not needed to tell.
+    #: In a read with `types_only`, the types that the source found without building the columns' values.
     types: Types = field(default_factory=dict)
-    #: A mask of the rows that did not follow the row before them in an earlier conversion's sources.
+    #: If the source is a dataset: a mask of the rows that follow a *break*. There, other rows lay between a row and
+    #: the one before it in the files that the dataset was converted from.
     after_break: np.ndarray | None = None
 
     @classmethod
@@ -72,7 +73,8 @@ class Batch:
     def _absent_column(self, name: str) -> pa.Array:
         """Return the values of a column that the batch lacks.
 
-        They are null, unless its parent is here as lists that are all empty, and so could not show their fields.
+        They are null, with one exception. If every list in a column "boxes" is empty, Arrow cannot know that the items
+        have a field "x". The column "boxes.x" then gets those empty lists.
         """
         parents = (self.columns[prefix] for prefix in prefixes(name) if prefix in self.columns)
         for parent in parents:
@@ -116,7 +118,10 @@ class Batch:
 
 
 def break_positions(batches: Sequence[Batch]) -> np.ndarray:
-    """Return the positions, among the rows that are kept, where masked rows lay or a source knows of a break."""
+    """Return where the kept rows were not neighbours in the source, because of masked rows or `after_break`.
+
+    The positions ascend, and count only the kept rows of all the batches. Position n lies just before kept row n.
+    """
     positions = []
     kept_in_earlier_batches = 0
     for batch in batches:

@@ -1,6 +1,6 @@
 """Views of the same bytes as NumPy arrays and as Arrow arrays, without copies.
 
-`pa.array`, `pa.scalar` and `to_numpy` import pandas, which costs a second; going through buffers does not.
+`pa.array`, `pa.scalar` and Arrow's `to_numpy` import pandas, which costs a second; going through buffers does not.
 """
 
 import math
@@ -30,7 +30,10 @@ def allocate(shape: tuple[int, ...], dtype: Any = np.uint8) -> np.ndarray:
 
 
 class BufferPool:
-    """An allocator that reuses the memory of its dead arrays. Arrow's pool gives large ones to the system too soon."""
+    """An allocator that keeps the buffers of up to `spares` freed arrays, and reuses them.
+
+    Arrow's pool gives large buffers back to the system too soon.
+    """
 
     def __init__(self, spares: int) -> None:
         self._spares: deque[pa.Buffer] = deque(maxlen=spares)

@@ -44,11 +44,12 @@ def narrowest_integer(low: int, high: int) -> str | None:
 def cast(column: Column, source: Feature, target: Feature, may_round: bool) -> Column:
     """Convert a column from the type of `source` to that of `target`, or raise BadValue.
 
-    Unless it `may_round`, a number that the target's floats cannot hold exactly is refused.
+    Unless `may_round`, a number that the target's floats cannot hold exactly is refused. `target.cast` says that the
+    user asked for the dtype. Only then may text and numbers become each other, or times become either.
     """
     if source.time or target.time:
-        wants_counts = not target.time and target.cast and not target.is_text
-        if wants_counts:
+        wants_times_as_numbers = not target.time and target.cast and not target.is_text
+        if wants_times_as_numbers:
             return _cast_numbers(column, target.dtype, may_round=may_round)
         return _cast_times(column, source, target)
     if source.is_text and target.is_text:
@@ -228,6 +229,7 @@ def _parse_numbers(column: Column, target: Feature) -> Column:
     values = _parse_integers(cells) if target.is_integer else None
     if values is None:
         values = to_numpy(cells.cast(pa.float64()), np.float64)
+        # An integer beyond this limit may have been rounded in float64, and a float such as 1e999 has overflowed.
         limit = EXACT_IN_FLOAT64 if target.is_integer else np.inf
         check_numbers(is_not_finite | (np.abs(values) < limit))
     return Column(values.reshape(-1, *column.text_shape), present.lengths).spread(column.valid)

@@ -35,6 +35,7 @@ def _find_class_labels(name: str, feature: Any) -> Iterator[tuple[str, tuple[str
         return
     if not isinstance(feature, dict):
         return
+    # A struct is a plain dict of its fields. A field that is named "_type" has a dict there, and not a string.
     is_struct = not isinstance(feature.get("_type"), str)
     if is_struct:
         for key, child in feature.items():

@@ -29,7 +29,7 @@ class Column:
     lengths: tuple[np.ndarray, ...] = ()
     #: Which rows have a value, or None for all. The others hold zeros, empty strings or empty lists.
     valid: np.ndarray | None = None
-    #: The shape of an item of text, which Arrow's flat array does not record.
+    #: The shape of an item of text, which Arrow's flat array does not record. For numbers, it is ().
     text_shape: tuple[int, ...] = ()
 
     def __len__(self) -> int:
@@ -62,7 +62,10 @@ class Column:
         return self.values.nbytes
 
     def bounds(self) -> list[np.ndarray]:
-        """Return the offsets of the rows in each array of `lengths`, followed by their offsets in `values`."""
+        """Return the offsets of the rows in each array of `lengths`, followed by their offsets in `values`.
+
+        For the rows `[1, 2]`, `[]` and `[3]`, these are `[0, 1, 2, 3]` and `[0, 2, 2, 3]`.
+        """
         bounds = [arange(len(self) + 1)]
         for lengths in self.lengths:
             bounds.append(offsets_of(lengths)[bounds[-1]])

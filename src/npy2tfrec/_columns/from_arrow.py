@@ -1,4 +1,7 @@
-"""Converts an Arrow leaf column to the `Column` that the codec takes, and finds the type that it would be stored in."""
+"""Converts an Arrow leaf column to the `Column` that the codec takes, and finds the type that it would be stored in.
+
+A leaf column holds no structs, since `nesting.py` has taken those apart. It may still hold lists or tensors.
+"""
 
 import math
 from dataclasses import replace
@@ -38,7 +41,7 @@ def to_column(name: str, array: pa.Array) -> TypedColumn:
     Every list is a ragged axis here, whatever its lengths. `with_lengths` finds the axes that have one size.
     """
     lengths = []
-    masks = []  # For each level of nesting, these are the lists or tensors that are not null.
+    masks = []  # Each level of nesting has a mask of its lists or tensors that are not null, or None for all.
     while isinstance(array.type, LISTS) and not pa.types.is_map(array.type):
         lengths.append(list_lengths(array))
         masks.append(valid_of(array))
@@ -99,7 +102,7 @@ def _tensors(values: np.ndarray | pa.Array, count: int, tensor_type: pa.DataType
         raise Unstorable("it is a tensor of text with permuted axes")
     if math.prod(shape):
         return Column(values, text_shape=shape), shape
-    # Rows of no strings have no length of their own, so they are stored as ragged.
+    # A `Column` of text finds its row count from its strings. Empty tensors have none, so they get ragged lengths.
     lengths = tuple(np.full(count * math.prod(shape[:axis]), size, np.int64) for axis, size in enumerate(shape))
     return Column(values, lengths), shape
 
@@ -133,7 +136,7 @@ def _scalars(name: str, array: pa.Array) -> TypedColumn:
 
 
 def _zero_nulls(values: np.ndarray, valid: np.ndarray | None) -> Column:
-    """Return a column of single numbers with zeros in the place of nulls, where Arrow leaves them undefined."""
+    """Return a column of scalars with zeros in the place of nulls, where Arrow leaves them undefined."""
     if valid is not None:
         values = np.where(valid, values, values.dtype.type(0))
     return Column(values, valid=valid)
@@ -175,6 +178,7 @@ def _decimals(name: str, array: pa.Array) -> TypedColumn:
 
 
 def _times(name: str, array: pa.Array) -> TypedColumn:
+    """Convert dates, timestamps, times of day or durations to int64 counts of their unit."""
     arrow_type = array.type
     counts = to_numpy(array, f"int{arrow_type.bit_width}").astype(np.int64, copy=False)
     if pa.types.is_date(arrow_type):
@@ -284,6 +288,7 @@ def infer_schema(schema: pa.Schema) -> Types:
             types[name] = replace(types[name], feature=replace(feature, value_names=class_names))
     for name in declared_categories(schema):
         feature = types[name].feature if name in types else None
+        # Only real scalar numbers need the mark, since text counts as categories without it.
         if feature and feature.can_order_rows and not feature.time:
             types[name] = replace(types[name], is_category=True)
     return types

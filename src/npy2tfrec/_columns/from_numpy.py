@@ -50,7 +50,7 @@ def tensors_of(values: pa.Array, rows: int, shape: tuple[int, ...]) -> pa.Array:
 def from_numpy(values: np.ndarray) -> pa.Array:
     """Return numbers or times, whose rows are on the first axis, as an Arrow array.
 
-    They are copied only if they are not contiguous or not in the machine's byte order. A row that is one NaT is null.
+    They are copied only if they are not contiguous or not in the machine's byte order. NaT is null in a 1-D array.
     """
     values = values.astype(values.dtype.newbyteorder("="), copy=False)
     row_shape = values.shape[1:]

@@ -34,6 +34,7 @@ class ColumnSelection:
 
     @property
     def spans(self) -> list[RowSpan]:
+        """The same rows as `offsets`, as spans of consecutive rows."""
         if isinstance(self.offsets, int):
             return [RowSpan(self.offsets, 1)]
         if isinstance(self.offsets, range):
@@ -48,6 +49,7 @@ class BatchGroup:
     A loader works on groups and not on single batches, so that Python's cost is spread over many rows.
     """
 
+    #: How many items there are. A column has a row for each item and each offset of its selection, item by item.
     items: int
     columns: dict[ColumnSelection, Column]
 

@@ -1,4 +1,7 @@
-"""Takes nested Arrow types apart into a column for each leaf, since an Example has no structs."""
+"""Takes nested Arrow types apart into a column for each leaf, since an Example has no structs.
+
+A leaf is a field that holds no struct. A column "box" of structs with the fields x and y becomes "box.x" and "box.y".
+"""
 
 from collections.abc import Iterator
 
@@ -88,7 +91,7 @@ def _has_views(types: list[pa.DataType]) -> bool:
 
 
 def field_leaves(field: pa.Field, array: pa.Array) -> Iterator[tuple[str, pa.Array]]:
-    """Yield the `leaves` of a top-level column, with the periods that its field's metadata declares."""
+    """Yield the `leaves` of a top-level column, in which pandas's periods have a `PeriodType`."""
     return leaves(field.name, marked_periods(field, array))
 
 
@@ -98,6 +101,7 @@ def leaves(name: str, array: pa.Array, depth: int = 0) -> Iterator[tuple[str, pa
     A leaf is named `parent.child`, keeps the lists around it, and is neither dictionary nor run-end encoded.
     """
     arrow_type = array.type
+    # Arrow has subclasses of DataType for the types with parameters or children.
     is_primitive = type(arrow_type) is pa.DataType
     if arrow_type.id in _REPLACEMENTS_FOR_VIEWS:  # A slice of these would keep all the bytes of the whole.
         yield name, array.cast(_REPLACEMENTS_FOR_VIEWS[arrow_type.id])

@@ -51,7 +51,10 @@ def sort_keys(times: np.ndarray) -> np.ndarray:
 
 
 def series_sort_keys(series: np.ndarray | None, times: np.ndarray) -> np.ndarray:
-    """Return values that sort by the number of the series, and then by time. They take at most 12 bytes each."""
+    """Return a key for each row that sorts by its time series, and then by time. A key takes at most 12 bytes.
+
+    `series` numbers the time series that each row belongs to. It is None if there is only one.
+    """
     if series is None:
         return times
     # Big-endian numbers sort in the same order as their bytes.

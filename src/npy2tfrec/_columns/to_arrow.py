@@ -94,7 +94,7 @@ def _portable_times(feature: Feature, counts: np.ndarray) -> pa.Array:
     times = counts.view(numpy_time(feature))
     is_time = counts != NOT_A_TIME
 
-    new_dtype = f"{times.dtype.char}8[{unit}]"
+    new_dtype = f"{times.dtype.char}8[{unit}]"  # "M8[s]" is datetime64[s], and "m8[s]" is timedelta64[s].
     new_counts = times.astype(new_dtype).view(np.int64).astype(f"int{time_type.bit_width}")
     is_changed = new_counts.astype(new_dtype).astype(times.dtype) != times
     if is_changed[is_time].any():

@@ -14,7 +14,7 @@ ENTRY = np.dtype(
         ("record_bytes", "<u4"),
         ("rows", "<u4"),
         # The CRC32C of the file up to the block, and up to its end. The second is XORed with the CRC32C of
-        # the whole file, as the manifest has it, so an index vouches for no shard but its own.
+        # the whole file, as the manifest has it, so a shard and index from elsewhere fail the check.
         ("crc_before", "<u4"),
         ("crc_after", "<u4"),
     ]
@@ -23,7 +23,7 @@ ENTRY = np.dtype(
 #: A block of more than one record is never larger.
 MAX_SHARED_BLOCK_BYTES = 1 << 20
 
-#: It says that the data is deflated, and gives no file name, time or operating system.
+#: This header says that the data is deflated, and gives no file name, time or operating system.
 GZIP_HEADER = bytes.fromhex("1f8b08000000000000ff")
 _EMPTY_FINAL_DEFLATE_BLOCK = b"\x03\x00"
 

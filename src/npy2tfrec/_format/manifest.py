@@ -1,4 +1,7 @@
-"""The manifest: everything that is known of a dataset without reading its shards."""
+"""The manifest: everything that is known of a dataset without reading its shards.
+
+A *run* is one write to the dataset: its first conversion, or an append. A `BlockRun` is unrelated to those runs.
+"""
 
 import json
 from collections.abc import Sequence
@@ -24,10 +27,10 @@ from .split_expressions import SplitSlice, parse_splits
 from .split_rule import SplitRule
 from .statistics import SplitStatistics
 
-#: The newest version that we read. A dataset is written in the oldest that holds it.
+#: The newest version that we read. A dataset is written in the oldest version whose readers do not misread it.
 FORMAT_VERSION = 3
 
-#: Some consecutive blocks: their rows, the rows of each (the last may have fewer), and the bytes of their records.
+#: Some consecutive blocks, as (rows in all, rows per block, bytes of all records). The last block may have fewer rows.
 BlockRun = tuple[int, int, int]
 
 _SPLITS_IN_A_REPR = 5
@@ -43,7 +46,7 @@ class Shard:
     crc32c: int
     compression: str
     blocks: tuple[BlockRun, ...]
-    #: Whether another tool wrote it, so that it was only indexed.
+    #: Whether another tool wrote the file, and `npy2tfrec index` only added its block index.
     foreign: bool = False
 
     def __repr__(self) -> str:
@@ -75,7 +78,7 @@ class Split:
     shards: tuple[Shard, ...]
     #: A dict for each feature's name. docs/format.md lists its keys.
     statistics: dict[str, dict[str, Any]]
-    #: For each label, where its classes lie together. None if a release before 2.0 wrote the split.
+    #: For each label, the classes whose rows lie close together. None if a release before 2.0 wrote the split.
     _clusters: dict[str, list[Any]] | None = field(default=None, compare=False)
 
     def __repr__(self) -> str:
@@ -235,7 +238,7 @@ class Manifest:
 
     @cached_property
     def _profile(self) -> DataProfile:
-        """What it says of the values, apart from where the rows are stored."""
+        """What the manifest says of the values, apart from where the rows are stored."""
         runs = self._runs
         rule = self._split_rule
         fold_count = next((run.fold_count for run in runs if run.fold_count), 0)
@@ -258,17 +261,17 @@ class Manifest:
 
     @property
     def _is_indexed(self) -> bool:
-        """Whether its records are another tool's."""
+        """Whether its records are another tool's. Either all features have `stored_as`, or none has."""
         return self.features[0].stored_as is not None
 
     @property
     def _newest_first(self) -> str | None:
-        """A column of dates that ran backwards in a source, and that is not stored as dates."""
+        """A column of dates that ran backwards in a source, and that is not stored as dates. `window=` refuses it."""
         return next((run.newest_first for run in self._runs if run.newest_first is not None), None)
 
     @property
     def _dropped_times(self) -> list[Any]:
-        """The times just before which rows were dropped from sources that were then sorted."""
+        """The `dropped_times` of all runs, in ascending order. Each is the time of a row that follows dropped rows."""
         return sorted({time for run in self._runs for time in run.dropped_times})
 
     def _split_name(self, split: str | None) -> str:
@@ -294,10 +297,10 @@ class Manifest:
         shards = self.splits[split].shards if split in self.splits else ()
         if self._is_indexed:
             return [sum(shard.rows for shard in shards)]
-        # A shard's name has the tag of its run.
+        # A shard's name has the tag of the run that wrote it, and the shards are in the order of the runs.
         shards_by_run = groupby(shards, lambda shard: tag_of(shard.path))
-        rows = (sum(shard.rows for shard in run_shards) for _, run_shards in shards_by_run)
-        return [next(rows, 0) if split in run.splits else 0 for run in self._runs]
+        row_counts = (sum(shard.rows for shard in run_shards) for _, run_shards in shards_by_run)
+        return [next(row_counts, 0) if split in run.splits else 0 for run in self._runs]
 
 
 def _as_names(names: str | Sequence[str]) -> Sequence[str]:
@@ -319,6 +322,7 @@ def _render(value: Any, levels: int, indent: str) -> str:
         return "[\n" + ",\n".join(lines) + f"\n{indent}]"
     lines = []
     for key, item in value.items():
+        # Each feature's training constants go on one line, as its statistics do.
         item_levels = 1 if key == "training" else levels - 1
         lines.append(f"{inner}{json.dumps(key)}: {_render(item, item_levels, inner)}")
     return "{\n" + ",\n".join(lines) + f"\n{indent}}}"

@@ -19,6 +19,7 @@ MAX_SPLITS = 100
 #: A split's name is part of its files' names. It starts with a letter or a digit, and has at most 64 characters.
 SPLIT_NAME = re.compile(r"[^\W_][\w.-]{0,63}")
 
+# This matches names such as "train-3f9a1c2e-00000.tfrecord". The tag stands for the run that wrote the file.
 _SHARD_OR_INDEX = re.compile(
     r"""
     [\w.-]+ -                       # The split.

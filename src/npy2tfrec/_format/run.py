@@ -1,4 +1,7 @@
-"""The record of one run that wrote to a dataset: its first conversion, or an append."""
+"""The record of one run that wrote to a dataset: its first conversion, or an append.
+
+A *copy* is a dataset whose source was another dataset. The *first sources* are what that other dataset was made from.
+"""
 
 from dataclasses import MISSING, Field, dataclass, field, fields
 from typing import Any
@@ -31,17 +34,17 @@ class Run:
     rejected_rows: int
     notes: list[str]
 
-    #: For each split, the rows of this run before which other splits' rows or dropped rows lay.
+    #: For each split, the numbers of its rows in this run that came just after other splits' rows or dropped rows.
     breaks: dict[str, list[int]] | None = None
-    #: For each split, the rows of this run before which dropped rows lay.
+    #: The same for dropped rows alone, which are those that were rejected or empty.
     dropped: dict[str, list[int]] | None = None
     #: Whether rows were dropped in too many places to record.
     too_many_dropped: bool = False
     #: Whether the rows were moved to put them in the order of time.
     sorted: bool = False
-    #: If the rows were sorted, the times just before which rows were dropped.
+    #: If the rows were sorted: for each place where rows were dropped, the later time of the two rows around it.
     dropped_times: list[Any] = field(default_factory=list)
-    #: In a copy of an ordered dataset, each split and its number of rows, in the order of the first sources.
+    #: In a copy of a dataset that was split in order, [split, row count] pairs in the order of the first sources.
     stretches: list[Any] | None = None
     #: In a copy of a dataset, the options with which the first sources were read.
     earlier_options: dict[str, Any] = field(default_factory=dict)
@@ -49,11 +52,11 @@ class Run:
     group_key: Feature | None = None
     #: A column that is not stored as dates, and whose dates ran backwards.
     newest_first: str | None = None
-    #: How many folds the dataset has, or the one that it is like.
+    #: How many folds the dataset has. With `like=`, it is how many the other dataset has.
     folds: int = 0
-    #: The features that hold NaN in the dataset that this one is like.
+    #: The features that hold NaN in the dataset that `like=` named.
     inherited_nan: list[str] = field(default_factory=list)
-    #: Whether the training constants are another dataset's.
+    #: Whether `like=` gave this dataset the scaling and the vocabularies of another.
     like: bool = False
 
     @property
@@ -62,7 +65,7 @@ class Run:
 
     @property
     def splits_took_turns(self) -> bool:
-        """Whether the splits that the sources named alternated."""
+        """Whether the sources named each row's split, and rows of different splits alternated there."""
         return self.split_by == "column" and self.interleaved
 
     @property

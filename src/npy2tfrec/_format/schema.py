@@ -1,4 +1,9 @@
-"""Features: what a column is, and how it is stored in an Example."""
+"""Features: what a column is, and how it is stored in an Example.
+
+A *pack* is several numeric columns stored as one vector (`pack=`), and those columns are its *members*. A feature has
+*gaps* if some of its values are missing. Its *channels* are the positions on one axis that each get their own mean and
+deviation, such as the three colours of an RGB array.
+"""
 
 import math
 from collections.abc import Sequence
@@ -34,11 +39,11 @@ TIME_KINDS = ("date", "datetime", "time", "duration")
 MAX_RECORD_BYTES = 2**31 - 1
 MAX_COLUMNS = 100_000
 MAX_RANK = 16
-#: The most channels that get statistics each. A pack has no limit.
+#: A feature with more channels than this gets one set of statistics for all of them. A pack has no limit.
 MAX_CHANNELS = 1 << 20
 #: As a `channel_axis`: all values are scaled alike.
 NO_CHANNELS = "none"
-# An array that cannot be scaled as it is keeps statistics for at most so many positions of its last axis.
+# This replaces MAX_CHANNELS if the shape leaves doubt which axis has the channels, and no `channel_axis` settles it.
 _MAX_DOUBTFUL_CHANNELS = 16_384
 # A short first axis may hold the channels, unless the last axis is short enough to hold them too.
 _MOST_LIKELY_CHANNELS_FIRST = 4
@@ -48,7 +53,7 @@ Shape = tuple[int | None, ...]
 
 
 class StoredAs(NamedTuple):
-    """Where a feature lies in another tool's records. They have no keys for lengths."""
+    """Where a feature lies in another tool's records. Unlike ours, those have no keys for ragged lengths."""
 
     key: str
     #: "int64", "float" or "bytes" for the values of such a list; "raw" or "tensor" for an array in each string.
@@ -60,7 +65,7 @@ class StoredAs(NamedTuple):
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> "StoredAs":
-        """Read the keys that it knows. One that is absent becomes None, which the manifest's checks refuse."""
+        """Read the fields, and ignore other keys. An absent field becomes None, which the manifest's checks refuse."""
         return cls._make(document.get(name) for name in cls._fields)
 
 
@@ -85,17 +90,18 @@ class Feature:
     zone: str | None = None
     #: Whether the dtype was asked for, so that later rows may be rounded to it too.
     cast: bool = False
-    #: Whether its values are categories, even if they are numbers, with a vocabulary that may be large.
+    #: Whether its values were declared categories, even if they are numbers, with a vocabulary that may be large.
+    #: `is_category` is the wider test, which holds for undeclared text too.
     categorical: bool = False
     #: If each row is a file that loading decodes: the name of its media type, such as "image".
     media: str | None = None
     #: For boxes: the image in whose upright pixels they are xmin, ymin, xmax and ymax.
     boxes_of: str | None = None
-    #: For integers: the name that the source gave to each from 0. For text: the classes that the source declares.
+    #: For integers: the names that the source gave to 0, 1, 2 and so on. For text: the classes that it declares.
     value_names: tuple[str, ...] | None = None
     #: The axis of its channels, from 0, or NO_CHANNELS. None unless the user has said which.
     channel_axis: int | str | None = None
-    #: For records that another tool wrote: how they hold it.
+    #: For records that another tool wrote: how those records hold this feature.
     stored_as: StoredAs | None = None
 
     def __repr__(self) -> str:
@@ -285,7 +291,7 @@ class Feature:
 
 
 def time_columns(features: Sequence[Feature], chosen: str | None) -> list[Feature]:
-    """Return the features that the rows may be in the order of: the chosen one, or the dates, or the times of day."""
+    """Return the features by which the rows may be sorted: the `chosen` one, else the dates, else the times of day."""
     if chosen is not None:
         return [feature for feature in features if feature.name == chosen]
     scalars = [feature for feature in features if not feature.shape]
@@ -294,9 +300,10 @@ def time_columns(features: Sequence[Feature], chosen: str | None) -> list[Featur
 
 
 def identifying_features(inputs: Sequence[str], others: Sequence[str], *position: str | None) -> list[str]:
-    """Return the features by which two rows are duplicates: the inputs, and a row's `position` in a time series.
+    """Return the names of the features in which two rows must be equal to count as duplicates.
 
-    Rows without inputs are told apart by the `others`.
+    These are the `inputs`, or the `others` if there are no inputs. `position` adds the series and time features, each
+    of which may be None.
     """
     names = list(inputs or others)
     names += [name for name in position if name]

@@ -40,7 +40,7 @@ def parse_splits(text: str, rows: Mapping[str, int], groups: Mapping[str, list[s
     Args:
         text: The expression.
         rows: The size of each split.
-        groups: Further names, each for several splits laid end to end.
+        groups: Further names, each for several splits laid end to end, such as "train" for the folds.
         where: The dataset's name, for errors.
     """
     if not isinstance(text, str):
@@ -81,7 +81,7 @@ def _hint_for_unknown(name: str, rows: Mapping[str, int]) -> str:
 
 
 def _row_number(bound: str | None, total_rows: int) -> int | None:
-    """Return a bound as one of a Python slice. A negative bound counts from the end."""
+    """Return a bound as the start or stop of a Python slice. A negative bound counts from the end."""
     if bound is None:
         return None
     number = Fraction(bound.rstrip("%").replace("_", ""))

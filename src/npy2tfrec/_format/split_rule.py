@@ -1,4 +1,7 @@
-"""How a dataset's rows were divided among its splits. Every later write follows the rule, or is refused."""
+"""How a dataset's rows were divided among its splits. Every later write follows the rule, or is refused.
+
+To *draw* splits is to divide rows among them by a rule. A *declared* split is one that the source itself names.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,7 +33,7 @@ class SplitRule:
 
     @property
     def is_binding(self) -> bool:
-        """Whether drawing other rows in another way would break it."""
+        """Whether later writes must follow the rule. Only random splits survive rows that are drawn in another way."""
         return self.method != "random"
 
     def to_json(self) -> dict[str, Any]:
@@ -62,7 +65,7 @@ class SplitRule:
 
 
 def rule_in_runs(runs: Sequence[dict[str, Any]], series: str | None) -> dict[str, Any] | None:
-    """Return the rule, as JSON, of a manifest from before rules were stored. Its runs record their options."""
+    """Derive the rule, as JSON, from the runs' options. This is for old manifests, which have no "split_rule"."""
     drawing_runs = [run for run in runs if run["split_by"] in METHODS]
     if not drawing_runs:
         return None

@@ -1,4 +1,7 @@
-"""What a manifest records of a feature's values: the statistics of each split, and the constants for training."""
+"""What a manifest records of a feature's values: the statistics of each split, and the constants for training.
+
+The statistics change with each append. The constants are the mean, deviation and vocabulary that loading applies.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +10,7 @@ from typing import Any
 from .._media.media_type import MediaStatistics
 from .schema import Feature
 
-#: How many distinct values are counted, and can be one-hot encoded, unless they are a label's.
+#: How many distinct values can be one-hot encoded. No more are counted, except in a label or a `categorical` feature.
 MAX_DISTINCT = 1000
 
 #: Pairs of a value and how often it occurs, sorted by value.
@@ -20,10 +23,10 @@ PerChannel = Any
 class Statistics:
     """The statistics of one feature in one split, as they are stored.
 
-    `FeatureStatistics` is the form that is being accumulated, which writes them.
+    `FeatureStatistics` accumulates them during a conversion, and writes the JSON that this class reads.
     """
 
-    #: How many rows have no value. In a pack, how many elements are NaN.
+    #: How many rows have no value. In a pack (columns stored as one vector), how many elements are NaN.
     missing: int = 0
     #: The size of all the values, if they are text or ragged.
     size_bytes: int = 0

@@ -44,7 +44,7 @@ class Preview(NamedTuple):
 
     #: The axes are height, width and channels.
     pixels: "np.ndarray"
-    #: The size of the whole, in the units of any boxes that are drawn on it.
+    #: The size of the full picture, in the units of any boxes that are drawn on it.
     width: int
     height: int
 
@@ -123,7 +123,7 @@ class MediaType(ABC):
 
     @abstractmethod
     def decoder(self, feature_name: str, options: DecodeOptions, *, is_target: bool) -> MediaDecoder:
-        """Return a decoder for a feature. One that is a model's target may decode in another way, as a mask does."""
+        """Return a decoder for a feature. A model's target may decode differently, as a segmentation mask does."""
 
     @abstractmethod
     def describe(self, data: bytes) -> str:

@@ -1,6 +1,6 @@
 """The functions of the compiled library, and its structs as NumPy dtypes. Each call releases the GIL.
 
-The C files beside this one describe the arguments and the members.
+The C files beside this one describe the functions' arguments and the structs' members.
 """
 
 import ctypes
@@ -58,11 +58,14 @@ OUTPUT = _struct(
 )
 
 # These sizes must equal those in resize.c.
+#: At most this many old rows or columns, the taps, are blended into a new one.
 MOST_TAPS = 64
+#: This many bytes of a row are blended at a time.
 STRIP_BYTES = 64
+#: The size of a `Taps` struct, which holds the weights for one new row or column.
 TAPS_BYTES = 144
 
-# These are the kinds of list that a Feature holds, by their protobuf field numbers.
+# These are the kinds of list that a tf.train.Feature holds, by their protobuf field numbers.
 BYTES_LIST = 1
 FLOAT_LIST = 2
 INT64_LIST = 3

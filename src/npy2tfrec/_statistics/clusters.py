@@ -1,4 +1,7 @@
-"""Where the rows of a class lie together, which a shuffle of blocks would keep together."""
+"""Where the rows of a class lie together, which a shuffle of blocks would keep together.
+
+The loader uses these clusters to spread a rare class through an epoch. See `_sampling/rare_classes.py`.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,7 +23,7 @@ class Cluster:
 
     rows: int = 0
     blocks: int = 0
-    #: Ascending pairs of a first row and the row after the last. They may hold other classes too.
+    #: Ascending pairs of a first row and the row after the last. A span may hold rows of other classes too.
     spans: list[list[int]] = field(default_factory=list)
 
     def add(self, later: "Cluster", offset: int) -> None:
@@ -31,7 +34,7 @@ class Cluster:
             self._add_span(offset + start, offset + stop)
 
     def _add_span(self, start: int, stop: int) -> None:
-        """Add a span, or extend the last one if the spans are many or the distance is no more than the new length."""
+        """Add a span. The last span is extended instead if the gap is no longer than the new span, or at the limit."""
         if self.spans:
             _, last_stop = self.spans[-1]
             if start - last_stop <= stop - start or len(self.spans) == _MOST_SPANS:
@@ -50,6 +53,7 @@ def find_clusters(label: Column, record_bytes: int) -> Clusters:
     values, class_ids = label.factorize()
     if len(values) > rows // TOGETHER_ROWS + 1:
         return {}
+    # The real blocks are not known here, so their size is estimated from the mean size of a record.
     block_rows = max(1, BLOCK_BYTES * rows // record_bytes)
     blocks = ceil_div(rows, block_rows)
     is_in_block = np.zeros((len(values), blocks), bool)
@@ -58,6 +62,7 @@ def find_clusters(label: Column, record_bytes: int) -> Clusters:
     class_rows = np.bincount(class_ids, minlength=len(values))
     class_blocks = np.count_nonzero(is_in_block, axis=1)
     clustered_ids = np.flatnonzero(class_rows >= TOGETHER_ROWS * class_blocks)
+    # `argmax` finds the first block that has the class, and on the reversed blocks the last.
     blocks_before = is_in_block[clustered_ids].argmax(axis=1)
     blocks_after = is_in_block[clustered_ids, ::-1].argmax(axis=1)
     starts = blocks_before * block_rows

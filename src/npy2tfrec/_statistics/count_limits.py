@@ -16,7 +16,10 @@ _BUDGETS = {"labels": 500_000, "text": 500_000, "numbers": 200_000}
 
 
 def distinct_limit(feature: Feature, labels: tuple[str, ...]) -> int:
-    """Return how many distinct values of a feature are counted. Only a label's arrays or times are counted at all."""
+    """Return how many distinct values of a feature are counted, or 0 if it is not counted at all.
+
+    Arrays and times are counted only if they are labels or `categorical`.
+    """
     if feature.categorical:
         return MAX_CATEGORIES
     if feature.name in labels and (feature.is_integer or feature.is_text or not feature.shape):
@@ -31,9 +34,10 @@ def keep_counts_in_budget(
 ) -> None:
     """Give up the counts of the features with the most distinct values, until the rest fit their budget.
 
-    A feature that was given up still takes its share. So more rows can only lower the limit, and the counts
-    that remain at the end are the same however often this was called on the way. Only the last call needs to judge
-    `exactly`. The others can use a lower bound of each feature's distinct values, which costs nothing.
+    The features of one budget get a common limit of distinct values, and one that was given up is still charged that
+    limit. So more rows can only lower the limit, and the counts that remain at the end are the same however often this
+    was called on the way. Only the last call needs to judge `exactly`. The others can use a lower bound of each
+    feature's distinct values, which costs nothing.
     """
     members: dict[str, list[FeatureStatistics]] = {name: [] for name in _BUDGETS}
     largest_limits = dict.fromkeys(_BUDGETS, 0)
@@ -68,6 +72,7 @@ def _share_budget(members: list[FeatureStatistics], budget: int, largest_limit: 
     def cost(limit: int) -> int:
         return np.minimum(sizes, limit).sum()
 
+    # The cost grows with the limit, so a binary search finds the highest limit whose cost is within the budget.
     shared_limit = bisect_right(range(largest_limit + 1), budget, key=cost) - 1
     for member, size in zip(members, sizes, strict=True):
         if size > shared_limit:

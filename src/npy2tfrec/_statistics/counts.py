@@ -12,10 +12,11 @@ from .._format.schema import Feature
 from .._format.statistics import ValueCounts
 from .._integers import EXACT_IN_FLOAT64
 
+#: Text is not counted if any string is longer.
 _MAX_TEXT_BYTES = 1000
-# The counts of chunks are added up only now and then, since that costs far more than keeping them.
+# A `Counts` keeps what is added to it as separate parts. Merging those is costly, so it waits for this many.
 _MAX_UNMERGED_PARTS = 16
-#: So many values go into a histogram at a time, and no column gets more bins.
+#: This many values go into a histogram at a time. It is also the most bins that one column may get.
 _STEP_VALUES = 1 << 18
 #: Even a short column may get this many bins.
 _BINS_ALWAYS_ALLOWED = 256
@@ -105,7 +106,7 @@ def _sample_size(length: int, limit: int) -> int:
 
 
 def count_numbers(columns: np.ndarray, minima: np.ndarray, maxima: np.ndarray, limit: int) -> list[Counts | None]:
-    """Count the values of some columns of finite numbers, which are stacked on the first axis, given their ranges.
+    """Count the values of each column `columns[i]`, which are finite and lie from `minima[i]` to `maxima[i]`.
 
     A column gets None if more than `limit` values are distinct, or if it has fractions, which cannot be classes.
     """
@@ -121,18 +122,18 @@ def count_numbers(columns: np.ndarray, minima: np.ndarray, maxima: np.ndarray, l
     # A histogram pays while it is no longer than the column.
     most_bins = min(max(columns.shape[1], _BINS_ALWAYS_ALLOWED), _STEP_VALUES)
     is_exact = np.maximum(-minima, maxima) < EXACT_IN_FLOAT64
-    is_narrow = is_whole & is_exact & (maxima < minima + most_bins)
+    fits_histogram = is_whole & is_exact & (maxima < minima + most_bins)
 
-    histograms = _count_in_bins(columns[is_narrow], minima[is_narrow], maxima[is_narrow])
+    histograms = _count_in_bins(columns[fits_histogram], minima[fits_histogram], maxima[fits_histogram])
     for position in np.flatnonzero(is_whole).tolist():
-        counts = next(histograms) if is_narrow[position] else _count_by_sorting(columns[position], limit)
+        counts = next(histograms) if fits_histogram[position] else _count_by_sorting(columns[position], limit)
         if counts and counts.distinct_count() <= limit:
             all_counts[position] = counts
     return all_counts
 
 
 def _are_whole(columns: np.ndarray, minima: np.ndarray, maxima: np.ndarray) -> np.ndarray:
-    """Return whether each column has only whole numbers. Its range rules out most others without a pass."""
+    """Return whether each column has only whole numbers. One whose minimum or maximum has a fraction is not read."""
     is_whole = (minima % 1 == 0) & (maxima % 1 == 0)
     if columns.dtype.kind == "f":
         candidates = columns[is_whole]

@@ -1,4 +1,8 @@
-"""Finding the rows that have equal fingerprints, in 16 bytes for each row."""
+"""Finding the rows that have equal fingerprints, in 16 bytes for each row.
+
+A fingerprint is a 128-bit hash of a row's values. A *tag* is 24 bits that the caller keeps with a row, and that play no
+part in the comparison. For example, a hash of the labels as the tag shows whether duplicates have different labels.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +12,7 @@ import numpy as np
 
 from .._integers import arange
 
-#: About so many rows are compared at a time, which bounds the temporary arrays.
+#: About this many rows are compared at a time, which bounds the temporary arrays.
 _PIECE_ROWS = 1 << 18
 _TAG_BITS = np.uint64(24)
 _TAG_MASK = np.uint64((1 << 24) - 1)
@@ -34,11 +38,11 @@ class EqualSets:
 
 
 class EqualRows:
-    """A table that takes the fingerprints of some of `rows` rows, and then lists the equal ones.
+    """A table that takes the fingerprints of rows whose numbers are below `rows`, and then lists the equal rows.
 
-    Each row has two words. The first holds the row's number, below the first bits of its fingerprint, so sorting the
-    first words brings likely copies together. The second holds 40 more bits of the fingerprint, which tell the true
-    copies, above a tag of 24 bits.
+    Each row has two 64-bit words. The first has part of the fingerprint in its high bits and the row's number in its
+    low bits, so sorting the first words brings likely copies together. The second has 40 more bits of the fingerprint
+    in its high bits, which tell the true copies, and the tag in its low 24.
     """
 
     def __init__(self, rows: int) -> None:
@@ -73,7 +77,7 @@ class EqualRows:
             start = stop
 
     def _end_of_piece(self, first_words: np.ndarray, start: int) -> int:
-        """Return where the piece from `start` ends, so that no likely copies are parted."""
+        """Return the position about `_PIECE_ROWS` after `start` at which a cut parts no likely copies."""
         last_word = first_words[min(start + _PIECE_ROWS, len(first_words)) - 1]
         return int(np.searchsorted(first_words, last_word | self._row_mask, side="right"))
 

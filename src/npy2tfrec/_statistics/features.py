@@ -63,7 +63,7 @@ class FeatureStatistics:
             measured=stored.measured,
             media=stored.media,
         )
-        # Only the document tells a moment that is absent from one that is null.
+        # `stored` has None both for a moment that is absent and for one that is null, so the JSON is asked.
         if all(key in document for key in MOMENT_KEYS):
             statistics.moments = Moments.from_json(document, measured_dtype(feature))
         if with_counts and stored.counts is not None:

@@ -22,7 +22,10 @@ _FEWEST_COLUMNS_TO_STACK = 8
 def measure_features(
     features: Sequence[Feature], columns: dict[str, Column], labels: tuple[str, ...], measured: bool
 ) -> dict[str, FeatureStatistics]:
-    """Return the statistics of each feature's column. Unless `measured`, they hold only what loading needs."""
+    """Return the statistics of each feature's column.
+
+    `measured` is false with `stats=False`. The statistics then hold only what loading needs.
+    """
     stacked = _measure_alike_scalars(features, columns, labels) if measured else {}
     statistics = {}
     for feature in features:
@@ -39,7 +42,10 @@ def measure_features(
 def _measure_alike_scalars(
     features: Sequence[Feature], columns: dict[str, Column], labels: tuple[str, ...]
 ) -> dict[str, FeatureStatistics]:
-    """Measure the columns of single numbers that are many of a type, since a call costs more than a short column."""
+    """Measure scalar columns together where many share a dtype, since a NumPy call costs more than a short column.
+
+    The result lacks the features that must be measured one by one.
+    """
     groups: dict[tuple[str, int], list[Feature]] = {}
     for feature in features:
         is_one_number = (feature.is_integer or feature.is_float) and not feature.shape
@@ -89,7 +95,7 @@ def _measure_column(feature: Feature, column: Column, limit: int, *, measured: b
             _measure_numbers(statistics, feature, column, values, limit)
 
     if feature.members:
-        # A pack holds NaN where one of its members has no value.
+        # A pack is several columns, its members, stored as one vector. It holds NaN where one of them has no value.
         statistics.missing += statistics.nan
     return statistics
 
@@ -116,13 +122,13 @@ def _measure_numbers(
 
     moments = _measure_channels(feature, column, values)
     statistics.moments = moments
-    not_finite = values.size - int(moments.count.sum())
-    if not_finite:
+    not_finite_count = values.size - int(moments.count.sum())
+    if not_finite_count:
         statistics.nan = _count_nan(values)
-        statistics.infinite = not_finite - statistics.nan
+        statistics.infinite = not_finite_count - statistics.nan
 
     if limit:
-        finite_values = values[np.isfinite(values)] if not_finite else values
+        finite_values = values[np.isfinite(values)] if not_finite_count else values
         minimum = moments.min.min(keepdims=True)
         maximum = moments.max.max(keepdims=True)
         [statistics.counts] = count_numbers(finite_values.reshape(1, -1), minimum, maximum, limit)

@@ -12,7 +12,7 @@ from .moments import Moments, merge_moments, merge_pairs
 
 
 def merge_statistics(pairs: Iterable[tuple[FeatureStatistics, FeatureStatistics, int]]) -> None:
-    """Add the second item of each pair to the first. With each pair comes its limit of distinct values."""
+    """For each (total, later, limit), add `later` to `total` in place. `limit` is the feature's `distinct_limit`."""
     # A NumPy call costs more than one feature's moments do, so all those of one dtype are merged at once.
     totals_by_dtype: dict[np.dtype, list[FeatureStatistics]] = {}
     moments_by_dtype: dict[np.dtype, list[tuple[Moments, Moments]]] = {}
@@ -71,7 +71,10 @@ def _add_all_but_moments(total: FeatureStatistics, later: FeatureStatistics, lim
 
 
 def _with_equal_channels(first: Moments, second: Moments) -> tuple[Moments, Moments]:
-    """Pool the channels of both if only one has them apart. Releases before 2.0 pooled those of wide arrays."""
+    """Merge each side's channels into one if their numbers differ.
+
+    That happens because releases before 2.0 stored one set of moments for an array with very many channels.
+    """
     if first.channels == second.channels:
         return first, second
     return merge_moments([first], 1), merge_moments([second], 1)

@@ -45,7 +45,7 @@ class Moments:
         return len(self.count)
 
     def to_json(self, feature_channels: int | None) -> dict[str, Any]:
-        """Return each moment as a list if it is one for each of the feature's channels, and else as one number.
+        """Return each moment as a list if there is a value for each of the feature's channels, and else as one number.
 
         None stands where a channel has no values, or where float64 overflowed.
         """
@@ -104,7 +104,10 @@ def empty_range(dtype: np.dtype) -> tuple[float, float]:
 
 @np.errstate(all="ignore")
 def merge_moments(many: Sequence[Moments], width: int) -> Moments:
-    """Merge moments into `width` channels. With all their channels laid end to end, channel i goes to i % width."""
+    """Merge moments into `width` channels. With all their channels laid end to end, channel i goes to i % width.
+
+    So moments that each have `width` channels are merged channel by channel, and a `width` of 1 pools all channels.
+    """
 
     def as_table(arrays: list[np.ndarray]) -> np.ndarray:
         return np.concatenate(arrays).reshape(-1, width)
@@ -117,7 +120,7 @@ def merge_moments(many: Sequence[Moments], width: int) -> Moments:
 
     count = counts.sum(axis=0)
     weights = counts / np.maximum(count, 1)
-    # Measured from a value of the data, a large offset costs no digits, and a constant stays one.
+    # The minimum is subtracted first, so that values far from zero lose no digits, and equal values keep a std of 0.
     origin = np.where(count > 0, minimum, 0).astype(np.float64)
     offsets = np.where(counts > 0, means - origin, 0)
     mean_offset = (weights * offsets).sum(axis=0)

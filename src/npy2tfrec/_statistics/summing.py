@@ -1,4 +1,8 @@
-"""Measuring the moments of an array, by the quickest sums that leave enough digits."""
+"""Measuring the moments of an array, by the quickest sums that leave enough digits.
+
+The variance is the mean square less the square of the mean. Where the two are nearly equal, that subtraction loses
+digits. So each way to add up has a least ratio of variance to mean square, below which a slower way is used.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -9,11 +13,12 @@ from .moments import Moments, empty_range, merge_moments
 
 # NumPy reduces fastest along long rows, so short ones are laid side by side, up to this many values.
 _WIDE_ROW_VALUES = 2048
+# Rows are joined only so far that this many wide rows remain.
 _FEWEST_WIDE_ROWS = 16
 #: A tile is the rows that are widened to float64 at a time.
 _TILE_VALUES = 1 << 18
 
-# So many 8-bit numbers add up exactly in int16, and their squares in float32.
+# This many 8-bit numbers add up exactly in int16, and their squares in float32.
 _EXACT_BYTE_TERMS = 128
 # A plain sum of squares leaves the variance about nine digits at this ratio to the mean square, and fewer below it.
 _LEAST_VARIANCE_RATIO = 1e-6
@@ -47,7 +52,7 @@ def measure_moments(values: np.ndarray) -> Moments:
             parts.append(moments)
     if len(parts) == 1 and parts[0].channels == channels:
         return parts[0]
-    return merge_moments(parts, channels)
+    return merge_moments(parts, channels)  # This also folds the columns of wide rows back into their channels.
 
 
 def measure_groups(values: np.ndarray, groups: np.ndarray, group_count: int) -> Moments:
@@ -83,7 +88,7 @@ def _tiles(table: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _measure_by_sums(table: np.ndarray) -> Moments | None:
-    """Return each column's moments from plain sums, or None if a value is not finite or the sums cancel."""
+    """Return each column's moments from plain sums, or None if a value is not finite or too many digits are lost."""
     rows, columns = table.shape
     minimum = table.min(axis=0)
     maximum = table.max(axis=0)
@@ -151,7 +156,7 @@ def _measure_by_deviations(tile: np.ndarray) -> Moments:
     minimum = np.where(is_finite, tile, empty_min).min(axis=0)
     maximum = np.where(is_finite, tile, empty_max).max(axis=0)
 
-    # Measured from a value of the data, a large offset costs no digits.
+    # The minimum is subtracted first, so that values far from zero lose no digits.
     origin = np.where(count > 0, minimum, 0).astype(np.float64)
     deviations = np.where(is_finite, tile - origin, 0)
     mean_offset = deviations.sum(axis=0) / divisor

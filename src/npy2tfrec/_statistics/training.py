@@ -5,8 +5,9 @@ from typing import Any
 from .._format.schema import Feature
 from .._format.statistics import Statistics, ValueCounts
 
-#: Text is near unique if it has at least this share of distinct values, among enough values to tell.
+#: Text is near unique if it has at least this share of distinct values, as names and ids do.
 _NEAR_UNIQUE_SHARE = 0.9
+#: Fewer values than this are too few to tell.
 _NEAR_UNIQUE_FEWEST_VALUES = 20
 
 
@@ -25,12 +26,13 @@ def training_constants(feature: Feature, statistics: dict[str, Any], is_label: b
         if feature.is_text and _is_near_unique(stored.counts):
             constants["near_unique"] = True
     elif feature.is_text and stored.measured:
+        # The text was measured but not counted, so it has too many or too long values for a vocabulary.
         constants["many_values"] = True
     return constants
 
 
 def _vocabulary(feature: Feature, counts: ValueCounts) -> list[Any]:
-    """Return the counted values in order, with any classes of text that the source only declares."""
+    """Return the counted values in order, with any classes of text that the source declares but no row has."""
     values = [value for value, _ in counts]
     if feature.is_text and feature.value_names:
         return sorted({*values, *feature.value_names})

@@ -1,4 +1,9 @@
-"""The classes of a label: whether it has any, the id that stands for each, and their weights."""
+"""The classes of a label: whether it has any, the id that stands for each, and their weights.
+
+A label states its classes in one of four ways. It is one-hot (`classes` is their number), or it is text or categorical
+(`is_category`, with ids from a vocabulary), or its integers have names (`value_names`), or it is plain numbers that
+serve as their own ids.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -9,7 +14,7 @@ from ..schema import ITEM_BYTES, Feature
 from ..statistics import ValueCounts
 from .data_profile import DataProfile
 
-#: With label=False alone, the label would be one of the inputs.
+#: This is part of several hints. It names features= too, since label=False alone makes the label an input.
 LOAD_WITHOUT_LABEL = "load only the inputs, with features=[...] and label=False"
 
 # Numbers are classes if they are this few, or if each has this many rows on average.
@@ -17,6 +22,8 @@ _FEW_CLASSES = 20
 _ROWS_PER_CLASS = 10
 # PyTorch's losses ignore this target by default.
 _IGNORED_ID = -100
+# Numbers still pass for class ids if they fill at least half of their range.
+_MOST_IDS_PER_CLASS = 2
 _SHOWN_NUMBERS = 5
 
 
@@ -40,13 +47,13 @@ def is_dense_range(numbers: Sequence[Any]) -> bool:
     """Whether some distinct numbers are whole, and lie as close together as classes do."""
     if not numbers or any(number % 1 != 0 for number in numbers):
         return False
-    return max(numbers) - min(numbers) < 2 * len(numbers)
+    return max(numbers) - min(numbers) < _MOST_IDS_PER_CLASS * len(numbers)
 
 
 def ignored_id(label: Feature) -> int:
     """Return a number to pad a label's class ids with, for a loss to ignore."""
     if label.dtype.startswith("uint") and not label.categorical:
-        return 2 ** (8 * ITEM_BYTES[label.dtype]) - 1
+        return 2 ** (8 * ITEM_BYTES[label.dtype]) - 1  # An unsigned dtype cannot hold -100, so this is its maximum.
     return _IGNORED_ID
 
 
@@ -59,6 +66,7 @@ def class_names(profile: DataProfile, label: Feature) -> list[Any]:
 
 
 def _trained_classes(profile: DataProfile, label: Feature) -> list[Any]:
+    """Return the vocabulary from the train split. A one-hot label has its columns' names, or else their positions."""
     if label.classes:
         return list(label.members or range(label.classes))
     vocabulary = profile.constants(label).vocabulary
@@ -80,7 +88,7 @@ def class_numbers(label: Feature, in_train: Sequence[Any], in_any_split: Iterabl
     ascending = sorted(numbers)
     if ascending == list(range(len(ascending))):
         return ascending
-    if ascending[0] == 0 and ascending[-1] < 2 * len(ascending):  # A few classes have no rows.
+    if ascending[0] == 0 and ascending[-1] < _MOST_IDS_PER_CLASS * len(ascending):  # A few classes have no rows.
         return list(range(int(ascending[-1]) + 1))
     shown = ", ".join(map(str, ascending[:_SHOWN_NUMBERS]))
     if len(ascending) > _SHOWN_NUMBERS:

@@ -1,4 +1,8 @@
-"""The features of some data and their statistics, without the rows."""
+"""The features of some data and their statistics, without the rows.
+
+The *training constants* are each feature's mean, deviation and vocabulary. They come from the train split, or from
+another dataset if this one was converted with `like=`.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -20,6 +24,7 @@ class DataProfile:
     name: str
     features: tuple[Feature, ...]
     labels: tuple[str, ...]
+    #: The features that are not fed to a model (`id=`). They are unrelated to class ids.
     ids: tuple[str, ...]
     splits: Mapping[str, SplitStatistics]
     #: The `TrainingConstants` as JSON, by feature name. It is empty if no train split was measured.
@@ -27,13 +32,13 @@ class DataProfile:
     #: The feature that says which time series a row belongs to, and the one by which the rows are in order.
     series: str | None = None
     time: str | None = None
-    #: The feature whose groups were kept whole when the splits were drawn.
+    #: The feature that `group=` named. Rows with the same value in it were put in the same split.
     group_key: str | None = None
-    #: The names of its folds, or of those of the dataset that it is like.
+    #: The names of the folds. With `like=`, they are the other dataset's folds.
     folds: tuple[str, ...] = ()
     #: The fold that the scaling leaves out. See `for_fold`.
     held_out_fold: int | None = None
-    #: Whether the training constants are those of another dataset, which this one is like.
+    #: Whether the training constants are those of another dataset, which `like=` named.
     is_like_another: bool = False
     #: The features that hold NaN in that other dataset.
     inherited_nan: frozenset[str] = frozenset()
@@ -72,7 +77,7 @@ class DataProfile:
     def default_inputs(self, labels: Sequence[str], *, in_windows: bool) -> list[str]:
         """Return the features that a model gets to predict `labels`, unless the user names others."""
         left_out = set(self.ids)
-        if not in_windows:  # A window holds the label's own past.
+        if not in_windows:  # In a window, the label's earlier values are an input too.
             left_out.update(labels)
             if set(labels) & set(self.labels):  # Choosing one of several labels does not make inputs of the others.
                 left_out.update(self.labels)
@@ -80,7 +85,7 @@ class DataProfile:
 
     @property
     def has_folds(self) -> bool:
-        """Whether the folds are splits of its own."""
+        """Whether the folds are splits of this dataset, and not only of the one that `like=` named."""
         return bool(self.folds) and self.splits.keys() >= set(self.folds)
 
     def for_fold(self, fold: int | None) -> "DataProfile":
@@ -109,7 +114,10 @@ class DataProfile:
         return [split.of(feature) for split in self.splits.values()]
 
     def holds_nan(self, feature: Feature) -> bool:
-        """Whether it has NaN in any split, or in the dataset that this one is like. All then load in one form."""
+        """Whether a feature has NaN in any split, or in the dataset that `like=` named.
+
+        All of those count, so that the feature loads in the same form from each of them.
+        """
         in_a_split = any(statistics.nan for statistics in self.statistics_in_each_split(feature))
         return in_a_split or feature.name in self.inherited_nan
 

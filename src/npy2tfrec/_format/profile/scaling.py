@@ -21,6 +21,7 @@ def scaling_of(profile: DataProfile, feature: Feature, purpose: str) -> tuple[An
     _check_channels_are_known(feature, constants, purpose)
     mean = np.array(constants.mean, np.float64)
     std = np.array(constants.std, np.float64)
+    # None has become NaN. A channel without values lacks both numbers, so a deviation that alone is NaN overflowed.
     if (np.isnan(std) & ~np.isnan(mean)).any():
         raise UsageError(f"{purpose} cannot use {quoted(feature.name)}: its variance overflows float64.")
     mean = np.nan_to_num(mean)
@@ -52,11 +53,12 @@ def unscale(profile: DataProfile, label: Feature, values: Any, fold: int | Liter
 
 
 def is_pooled(feature: Feature, constants: TrainingConstants) -> bool:
-    """Whether a feature with channels has one mean for all, as wide ones got before release 2.0."""
+    """Whether a feature's channels share one mean. Releases before 2.0 stored only one if the channels were many."""
     return (feature.channels or 0) > 1 and constants.has_scaling and not isinstance(constants.mean, list)
 
 
 def _check_channels_are_known(feature: Feature, constants: TrainingConstants, purpose: str) -> None:
+    """Refuse to scale an array whose channel axis is in doubt, or whose channels have no mean each."""
     if feature.channel_axis == NO_CHANNELS or not feature.shape:
         return
     name = feature.name

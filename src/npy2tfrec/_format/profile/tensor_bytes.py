@@ -10,7 +10,7 @@ from .data_profile import DataProfile
 
 
 def tensor_bytes(profile: DataProfile, slices: Sequence[SplitSlice], batch_size: int | None) -> int:
-    """Return the bytes that the inputs and labels of one batch of these rows take, or without a size of all of them."""
+    """Return the bytes of the inputs and labels in one batch of these rows. Without `batch_size`, all rows count."""
     rows = sum(split_slice.rows for split_slice in slices)
     features = map(profile.feature, profile.inputs + profile.labels)
     row_bytes = sum(_row_bytes(profile, feature, slices) for feature in features)

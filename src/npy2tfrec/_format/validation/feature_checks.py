@@ -25,7 +25,7 @@ _OPTIONAL_KEYS: dict[str, type] = {
 }
 #: Even an empty string takes a tag and a length in a record.
 _LEAST_STRING_BYTES = 2
-#: The dtypes that another tool's feature can have if it is the values of such a list.
+#: For each kind of list in another tool's Example, the dtypes that its values can be read as.
 _DTYPES_BY_LIST = {"int64": ("int64",), "float": ("float32",), "bytes": ("string", "binary")}
 
 
@@ -86,7 +86,10 @@ def _has_possible_channel_axis(feature: Feature) -> bool:
 
 
 def _has_member_for_each_position(pack: Feature) -> bool:
-    """Whether a pack has one axis, as long as its members are many. In a one-hot pack, that is the axis of classes."""
+    """Whether a pack, which is columns stored as one vector, has one axis with a position for each of those columns.
+
+    A one-hot pack is stored as a class id, so its `classes` stands in for that axis.
+    """
     assert pack.members is not None
     shape = (*pack.shape, pack.classes) if pack.classes else pack.shape
     return have_types(pack.members, str) and shape == (len(pack.members),)
@@ -101,10 +104,12 @@ def _can_be_one_hot(feature: Feature) -> bool:
 def _can_be_stored_as_it_says(feature: Feature) -> bool:
     """Whether another tool's records can hold a feature in the way that its `stored_as` describes."""
     stored_as = feature.stored_as
+    # The types are those of `key`, `encoding`, `steps` and `listed`, which nothing has checked yet.
     if not stored_as or list(map(type, stored_as)) != [str, str, bool, bool]:
         return False
     expect_utf8(stored_as.key)
-    # The steps and the values of a list are an axis each. Any others are those of the array in each string.
+    # The steps of a SequenceExample are one axis, and the values of a list are another.
+    # Any further axes are those of the array in each byte string.
     list_axes = [stored_as.steps, stored_as.listed].count(True)
     if len(feature.shape) < list_axes or feature.members or feature.classes:
         return False

@@ -73,6 +73,7 @@ def _parse_document(document: dict[str, Any], version: int, folder: Location) ->
     runs = tuple(required(document, "runs", list, _WHERE))
     for run in runs:
         check_run(run)
+    # Old manifests lack this key. A null is different: it says that no rule divided the rows.
     rule_document = document["split_rule"] if "split_rule" in document else rule_in_runs(runs, series)
 
     manifest = Manifest(
@@ -130,7 +131,7 @@ def _check_storage(features: Sequence[Feature], splits: dict[str, Split]) -> Non
 
 
 def _check_constants_of_folds(manifest: Manifest, by_name: dict[str, Feature]) -> None:
-    """Check that a feature which is scaled by fold has constants for each fold."""
+    """Check that a feature which is scaled by fold has a mean and a deviation for each fold."""
     for name, constants in manifest.training.items():
         constants_by_fold = optional(constants, "folds", list, "training")
         if constants_by_fold is None:

@@ -1,4 +1,7 @@
-"""Checking a dataset's history: the runs that wrote to it, and the rule by which they divided its rows."""
+"""Checking a dataset's history: the runs that wrote to it, and the rule by which they divided its rows.
+
+A run is the first conversion or an append. `Run` and `SplitRule` describe the keys that are checked here.
+"""
 
 from typing import Any
 
@@ -78,6 +81,7 @@ def parse_split_rule(document: Any) -> SplitRule | None:
 
 
 def _is_time(value: Any) -> bool:
+    """Whether a value could be in the column that orders the rows, whose values are compared as float64 or int64."""
     return type(value) is float or (type(value) is int and abs(value) < _INT64_LIMIT)
 
 

@@ -16,6 +16,7 @@ _BACKSLASH_NUL_OR_DRIVE = re.compile(r"[\\\0]|^\w:")
 _FRAMING_BYTES = 16
 #: Each of our Examples has at least the tag and the length of its features.
 _LEAST_EXAMPLE_BYTES = 2
+#: Deflate cannot shrink any data by a larger factor.
 _BEST_DEFLATE_RATIO = 1032
 #: Checksums, and the sizes in the block index, have 32 bits.
 _UINT32_LIMIT = 2**32
@@ -33,7 +34,7 @@ class RecordSizes(NamedTuple):
         expect(largest <= _FRAMING_BYTES + MAX_RECORD_BYTES, '"largest_record_bytes" is out of range')
         always_stored = sum(feature.row_bytes or 0 for feature in features if not feature.is_optional)
         if features[0].stored_as:
-            # Another tool may write an empty Example, and the 8 bytes of an int64 in one.
+            # Another tool's Example may be empty, and may hold an int64 of 8 bytes as a varint of one byte.
             return cls(_FRAMING_BYTES + always_stored // 8, largest)
         return cls(_FRAMING_BYTES + _LEAST_EXAMPLE_BYTES + always_stored, largest)
 
@@ -49,6 +50,7 @@ def parse_shard(document: Any, record_sizes: RecordSizes) -> Shard:
     path = required(document, "path", str, "a shard")
     where = f"shard {quoted(path)}"
     is_foreign = optional(document, "foreign", bool, where)
+    # Another tool's files may lie in subfolders. Ours lie directly in the dataset's folder.
     is_inside = is_inside_folder(path) if is_foreign else _FILE_NAME.fullmatch(path)
     expect(is_inside, f"the path of {where} is not a plain name inside the dataset's folder")
     required(document, "rows", int, where)
@@ -72,6 +74,7 @@ def record_bytes_of(shard: Shard) -> int:
 
 
 def _is_block_run(block_run: Any, record_sizes: RecordSizes) -> bool:
+    """Whether some JSON is a `BlockRun` whose bytes suit its rows, and whose blocks could fit the index's 32 bits."""
     if not is_list_of_length(block_run, 3):
         return False
     rows, rows_per_block, record_bytes = block_run

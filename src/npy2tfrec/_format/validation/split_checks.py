@@ -1,4 +1,7 @@
-"""Checking one split, with its clusters and its statistics."""
+"""Checking one split, with its clusters and its statistics.
+
+A cluster records where the rows of one class lie close together, as [class, row count, block count, spans of rows].
+"""
 
 from typing import Any
 
@@ -40,7 +43,7 @@ def parse_split(name: str, document: Any, features: dict[str, Feature], record_s
 
 
 def check_statistics(documents: dict[str, Any], features: dict[str, Feature], where: str) -> None:
-    """Check the statistics of some features, by name. Training constants have keys of the same forms."""
+    """Check the statistics of some features, by name. The manifest's "training" is checked in the same way."""
     for name, document in documents.items():
         expect(name in features and type(document) is dict, f"{where} has no feature {quoted(name)}")
         feature = features[name]
@@ -62,7 +65,7 @@ def _value_types(feature: Feature) -> tuple[type, ...]:
 
 
 def _has_valid_moments(document: dict[str, Any], feature: Feature) -> bool:
-    """Whether the moments that are there are all one number, or all one number for each channel."""
+    """Whether count, min, max, mean and std, where present, all hold one number, or all hold one for each channel."""
     lengths = set()
     for key in ("count", "min", "max", "mean", "std"):
         if key not in document:

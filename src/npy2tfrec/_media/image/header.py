@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-#: The mode of every image with 16 bits of grey, whatever its byte order.
+#: The Pillow mode that a header gives for every image with 16 bits of grey, whatever its byte order.
 DEEP = "I;16"
 
 #: The EXIF orientation of an image that is stored upright.
@@ -24,6 +24,7 @@ _SWAPS_AXES = (5, 6, 7, 8)
 _MIRRORS_X = (2, 3, 6, 7)
 _MIRRORS_Y = (3, 4, 7, 8)
 
+# In these Pillow modes a pixel is one number, apart from any alpha. In a palette image, that number is its index.
 _MODES_WITHOUT_COLOUR = ("1", "L", "LA", "P", "PA", DEEP)
 
 #: A width and a height, in Pillow's order.
@@ -39,6 +40,7 @@ class ImageHeader(NamedTuple):
     height: int
     orientation: int
     #: The stored value for white, if Pillow multiplies the values so that they span all of 8 or 16 bits.
+    #: A segmentation mask is scaled back by it, so that its pixels are class numbers again.
     stretched_from: int | None
 
     @property
@@ -68,7 +70,7 @@ def turned_size(size: Size, orientation: int) -> Size:
 
 
 def mask_channels(mode: str) -> int:
-    """Return how many channels a mask has: one of class numbers, or three if it is in colour."""
+    """Return how many channels a segmentation mask has: one of class numbers, or three if it is in colour."""
     return 1 if mode in _MODES_WITHOUT_COLOUR else 3
 
 

@@ -16,7 +16,7 @@ _PREVIEW_SIDE = 256
 
 
 class ImageDecoder(MediaDecoder):
-    """Decodes one feature's images to height, width and channels. A mask keeps its class numbers."""
+    """Decodes one feature's images to height, width and channels. A segmentation mask keeps its class numbers."""
 
     def __init__(self, feature_name: str, options: DecodeOptions, *, is_mask: bool) -> None:
         opening.pillow()  # Without Pillow, this fails at the call and not in the middle of an epoch.
@@ -60,7 +60,7 @@ class ImageDecoder(MediaDecoder):
 
     def _dtype(self, statistics: ImageStatistics) -> str:
         modes = statistics.modes
-        if DEEP not in modes:
+        if DEEP not in modes:  # DEEP is 16-bit grey. All other modes decode to 8 bits.
             return "uint8"
         if len(modes) > 1 and not self._is_mask:
             raise UsageError(
@@ -78,7 +78,7 @@ class ImageDecoder(MediaDecoder):
 
 
 class ImageType(MediaType):
-    """Still images in the formats that Pillow decodes exactly. One that is a model's target is a mask."""
+    """Still images in the formats that Pillow decodes exactly. An image that is a model's target is a mask."""
 
     name = "image"
     noun = "an image"

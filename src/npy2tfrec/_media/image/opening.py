@@ -23,6 +23,7 @@ EXTENSIONS = (
 )
 # Pillow knows more formats, but runs other programs for some, and cuts the bits of others.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "PPM")
+# These start a JPEG, a PNG, two versions of GIF, and a TIFF of either byte order.
 _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG\r\n", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*")
 
 _PNG_BIT_DEPTH_OFFSET = 24
@@ -69,7 +70,7 @@ def _has_more_frames(image: Any, header: ImageHeader) -> bool:
 
 
 def is_stack(data: bytes) -> bool:
-    """Whether it is a TIFF file whose pages all have one size, as the slices of a scan do and previews do not."""
+    """Whether a file is a TIFF with several pages of one size, like the slices of a scan. Previews differ in size."""
     with open_image(data) as (image, header):
         if header.format != "TIFF" or image.n_frames == 1:
             return False
@@ -105,7 +106,8 @@ def open_image(data: bytes) -> Iterator[tuple[Any, ImageHeader]]:
 def load_pixels(image: Any, least_size: Size) -> tuple[Any, ExactSize]:
     """Decode an opened image. Return it as Pillow's, with its size before any rounding.
 
-    A JPEG's decoder shrinks the image towards `least_size`, and rounds up to whole pixels.
+    A JPEG's decoder may shrink the image by 2, 4 or 8, but not below `least_size`, and rounds up to whole pixels.
+    Other formats keep their size.
     """
     if isinstance(image, Jpeg):
         return image.decode(pillow(), least_size)
@@ -161,13 +163,13 @@ def _bits_per_channel(image: Any, data: bytes) -> int:
 
 
 def _ppm_white(image: Any) -> Any:
-    """Return the last argument of a PPM file's decoder. Where Pillow scales the values, it is the value for white."""
+    """Return the last argument of a PPM file's decoder. Where Pillow scales the values, it is the file's maxval."""
     _, _, _, arguments = image.tile[0]
     return arguments[-1]
 
 
 def _check_bits_are_kept(bits: int, mode: str) -> None:
-    is_deep_grey = mode.startswith("I")
+    is_deep_grey = mode.startswith("I")  # Only Pillow's grey modes "I" and "I;16" keep integers of 16 bits.
     if bits > 16:
         contents = "signed, float or 32-bit pixels"
     elif bits > 8 and not is_deep_grey:
@@ -178,7 +180,10 @@ def _check_bits_are_kept(bits: int, mode: str) -> None:
 
 
 def _stretched_from(image: Any, bits: int) -> int | None:
-    """Return the stored value for white, if Pillow multiplies the values so that they span all of 8 or 16 bits."""
+    """Return the stored value for white, if Pillow multiplies the values so that they span all of 8 or 16 bits.
+
+    For example, a grey PNG of 2 bits stores 0 to 3 and loads as 0 to 255, so the result is 3.
+    """
     if image.format == "PPM" and image.mode != "1":
         decoder_name = image.tile[0][0]
         if decoder_name != "raw":

@@ -17,7 +17,7 @@ _MAX_UINT16 = 65535
 def decode(data: bytes, size: Size | None, channels: int, *, is_mask: bool) -> np.ndarray:
     """Return an image's first frame as height, width and channels: uint8, or uint16 if it has 16 bits.
 
-    A mask keeps its class numbers, and has its own number of channels.
+    A segmentation mask, whose pixels are class numbers, keeps those numbers. Its file decides its number of channels.
     """
     with open_image(data) as (image, header):
         mode = mask_mode(header.mode) if is_mask else _MODE_BY_CHANNELS[channels]
@@ -33,7 +33,7 @@ def decode(data: bytes, size: Size | None, channels: int, *, is_mask: bool) -> n
 
 
 def mask_mode(stored_mode: str) -> str:
-    """Return the mode in which a mask is decoded. Converting class numbers to another would change them."""
+    """Return the mode in which a mask is decoded. Converting to another mode would change class numbers."""
     return stored_mode if mask_channels(stored_mode) == 1 else "RGB"
 
 
@@ -75,7 +75,7 @@ def _convert(image: Any, header: ImageHeader, mode: str) -> Any:
 
 
 def _restore_class_numbers(mask: Any, header: ImageHeader) -> Any:
-    """Return a mask with the numbers that its file holds, where Pillow has stretched them."""
+    """Return a mask with the numbers that its file holds. Pillow scales them up, as from 0-3 in 2 bits to 0-255."""
     assert header.stretched_from
     is_deep = header.mode == DEEP
     stretched_to = _MAX_UINT16 if is_deep else _MAX_UINT8

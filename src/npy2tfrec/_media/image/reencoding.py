@@ -17,11 +17,13 @@ _FULL_PALETTE_BYTES = 3 * 256
 def encode_anew(data: bytes, size: Size | None, is_mask: bool, orientation: int = UPRIGHT) -> bytes:
     """Return a file of an image's first frame, upright and at `size`: a JPEG if it was a photo, and else a PNG.
 
-    `orientation` is for a file that lacks its own.
+    `is_mask` says that the pixels are a segmentation mask's classes, which must not be blended. `orientation` is an
+    EXIF orientation to apply to a file that lacks its own, such as the mask of a rotated photo.
     """
     with open_image(data) as (image, header):
         if orientation != UPRIGHT:
             header = header.with_orientation(orientation)
+        # Pillow's modes with an alpha channel are "LA", "PA" and "RGBA".
         has_alpha = header.mode.endswith("A") or "transparency" in image.info
         mode = _mode_to_save(header, has_alpha=has_alpha, is_mask=is_mask)
         image = decode_upright(image, header, mode, size, is_mask=is_mask)
@@ -42,7 +44,7 @@ def _mode_to_save(header: ImageHeader, *, has_alpha: bool, is_mask: bool) -> str
 
 def _save(image: Any, *, as_jpeg: bool) -> bytes:
     """Return an upright image as a JPEG or PNG file, without the EXIF data that would turn it again."""
-    if image.mode == "P":
+    if image.mode == "P":  # The pixels are indices into a palette.
         # PNG would cut the indices to the bits that a short palette needs.
         image.putpalette(bytes(image.getpalette()).ljust(_FULL_PALETTE_BYTES, b"\0"))
     image.info.pop("exif", None)

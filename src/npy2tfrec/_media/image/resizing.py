@@ -24,17 +24,20 @@ def can_resize(image: Any, size: Size) -> bool:
     """Whether the C library can bring one of Pillow's images to this size."""
     if image.mode not in _PIXEL_BYTES or max(*image.size, *size) > _LONGEST_SIDE:
         return False
-    # The library reads a strip's width of a row at a time.
+    # The library reads STRIP_BYTES of a row at a time, so a row must be at least that long.
     if image.width * _PIXEL_BYTES[image.mode] < STRIP_BYTES:
         return False
-    # It has room for only so many weights for each new pixel.
+    # A new pixel blends up to `2 * shrink_factor` old ones on each axis, and there is room for MOST_TAPS weights.
     new_width, new_height = size
     shrink_factor = max(image.width / new_width, image.height / new_height)
     return 2 * shrink_factor <= MOST_TAPS
 
 
 def resize(image: Any, exact_size: ExactSize, size: Size) -> np.ndarray:
-    """Return the pixels of an image at a new size. `exact_size` is the part of the image that the picture covers."""
+    """Return the pixels of an image at a new size.
+
+    `exact_size` is the image's size before a JPEG's decoder, in shrinking it, rounded up to whole pixels.
+    """
     width, height = image.size
     exact_width, exact_height = exact_size
     new_width, new_height = size
@@ -58,7 +61,7 @@ def _pixel_buffer(image: Any) -> pa.Buffer:
     if _can_export_to_arrow():
         # Pillow refuses if the rows are not in one piece.
         with suppress(ValueError):
-            return pa.array(image).buffers()[-1]
+            return pa.array(image).buffers()[-1]  # The buffers before the last are bitmaps of nulls.
     raw_mode = "L" if image.mode == "L" else "RGBX"
     return pa.py_buffer(image.tobytes("raw", raw_mode))
 
