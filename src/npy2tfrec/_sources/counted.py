@@ -1,4 +1,7 @@
-"""Giving sizes to a source that was written plainly, as plug-ins and Arrow files are."""
+"""Giving sizes to a plain source: one that only yields Arrow batches, as plug-ins and the Arrow reader do.
+
+Cutting a source into pieces for the threads needs the number and the sizes of its rows. See `source.py`.
+"""
 
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
@@ -102,7 +105,7 @@ def _described(schema: pa.Schema) -> str:
 
 
 class _PlainCursor:
-    """Reads a plain source's batches again, and cuts them to the pieces."""
+    """Reads a plain source's batches a second time, and cuts them into the rows of each piece."""
 
     def __init__(self, source: CountedSource) -> None:
         self._source = source
@@ -111,6 +114,7 @@ class _PlainCursor:
         self._stream = RowStream(iter(()))
 
     def fetch(self, piece: Piece) -> pa.Table:
+        # A piece's key is the number of its part. A part is read only forwards, so going back means starting it again.
         if piece.key != self._part_number or piece.start < self._stream.position:
             self.close()
             self._part_number = piece.key

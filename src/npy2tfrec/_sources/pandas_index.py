@@ -29,7 +29,10 @@ class RangeIndex(NamedTuple):
 
 
 def read_pandas_index(source: Source, schema: pa.Schema, rows: int) -> RangeIndex | None:
-    """Change a source's columns to suit the index that pandas saved. Return a range that it must add to its batches."""
+    """Change a source's `types`, `ids` and `notes` to suit the index that pandas saved.
+
+    Return the named RangeIndex that the caller must add to each batch, or None if there is no index to add.
+    """
     index = _named_range(schema, rows)
     if index and index.name in source.types:
         index = None
@@ -51,7 +54,7 @@ def _named_range(schema: pa.Schema, rows: int) -> RangeIndex | None:
 
 
 def _settle_unnamed_indexes(source: Source) -> None:
-    """Leave out each unnamed index that only numbers the rows, and make any other an id."""
+    """Leave out each unnamed index of plain integers, which only numbers the rows. Make any other an id column."""
     names = [name for name in source.types if _UNNAMED_INDEX.fullmatch(name)]
     for name in names:
         feature = source.types[name].feature

@@ -1,4 +1,8 @@
-"""Cutting a source's parts into pieces, and fetching the pieces in order."""
+"""Cutting a source's parts into pieces, and fetching the pieces in order.
+
+A part is a unit of the source's own, such as a row group. A piece is as many of its rows as one thread reads at once.
+To fetch a piece is to do the share of its reading that must be done in order, such as decompressing a stream.
+"""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Generator, Iterable, Iterator, Sequence
@@ -59,6 +63,7 @@ def _even_ranges(part: Part, scan: Scan) -> Iterator[_RowRange]:
         return
     record_bytes = max(1, part.row_bytes + scan.row_overhead_bytes)
     most_rows = max(1, int(scan.piece_bytes // record_bytes))
+    # Take the fewest ranges that will do, and share the rows evenly among them.
     step = ceil_div(part.rows, ceil_div(part.rows, most_rows))
     for start in range(0, part.rows, step):
         stop = min(start + step, part.rows)
@@ -66,7 +71,7 @@ def _even_ranges(part: Part, scan: Scan) -> Iterator[_RowRange]:
 
 
 def _cut_where_needed(rows: _RowRange, part: Part, scan: Scan) -> list[_RowRange]:
-    """Cut a range at the part's breaks, and between its batches if it is far larger than the mean promised."""
+    """Cut a range at the rows in `part.breaks`, and between batches if it is far larger than the mean row suggests."""
     sizes = part.batch_sizes
     if sizes is None:
         return [rows]
@@ -80,6 +85,7 @@ def _cut_where_needed(rows: _RowRange, part: Part, scan: Scan) -> list[_RowRange
 
 
 def _inside(ascending: Sequence[int], rows: _RowRange) -> Sequence[int]:
+    """Return the row numbers at which a range could be cut: those after its start and before its stop."""
     return ascending[bisect_right(ascending, rows.start) : bisect_left(ascending, rows.stop)]
 
 
@@ -88,7 +94,7 @@ def _record_bytes(start: int, stop: int, sizes: BatchSizes, scan: Scan) -> int:
 
 
 def _edges_by_size(rows: _RowRange, sizes: BatchSizes, scan: Scan) -> list[int]:
-    """Return the first start of a batch after each multiple of a piece's size."""
+    """Return the rows at which to cut a range: where the first batch starts after each `scan.piece_bytes` of it."""
 
     def pieces_before(row: int) -> int:
         return _record_bytes(rows.start, row, sizes, scan) // scan.piece_bytes

@@ -12,7 +12,10 @@ from .scan import Scan
 
 
 def flat_slices(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-    """Yield a batch's rows with a column for each leaf, in slices that are about a piece at most once decoded."""
+    """Yield a batch's rows with a column for each leaf, so that the struct `a` becomes `a.x` and `a.y`.
+
+    The rows come in slices of at most about `Scan.piece_bytes` once they are decoded.
+    """
     most_bytes = Scan(frozenset(batch.schema.names)).piece_bytes
     for rows in _even_slices(batch, most_bytes):
         # Flattening decodes dictionaries, so a slice may grow and need cutting again.
@@ -40,7 +43,10 @@ def _flattened(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 class BatchSizes:
-    """Where each of some consecutive batches starts, in rows and in bytes. The last items are the totals."""
+    """Where each of some consecutive batches starts, in rows and in bytes. The last items are the totals.
+
+    After batches of 10 and 5 rows, `rows` is [0, 10, 15].
+    """
 
     def __init__(self) -> None:
         self.rows = array("q", [0])
@@ -78,7 +84,7 @@ class RowStream:
 
     def __init__(self, batches: Iterator[pa.RecordBatch]) -> None:
         self._batches = batches
-        #: The number of the next row. After `take`, it is less than was asked for only if the stream has ended.
+        #: The number of the next row. After `take`, it is less than `stop` only if the stream ended early.
         self.position = 0
         self._rest_of_batch: pa.RecordBatch | None = None
 

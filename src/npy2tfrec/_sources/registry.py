@@ -24,9 +24,9 @@ class Format:
     extensions: tuple[str, ...] = ()
     #: The bytes that its files may start with.
     magic: tuple[bytes, ...] = ()
-    #: In a folder of several formats, only those of the lowest rank are data. A notes.txt beside Parquet is no table.
+    #: In a folder of several formats, only the files of the lowest rank are read, so notes.txt loses to Parquet.
     rank: int = 3
-    #: What the opener takes, before the name to give an array and the options:
+    #: The opener is called as `opener(files, array_name, options)`. This says what `files` is:
     #: - "file": one `Entry`. It returns a source.
     #: - "group": the entries of all the files that must get their types together. It returns a source for each.
     #: - "folder": a whole `FileSet`. It returns one source.
@@ -59,7 +59,7 @@ FORMATS = {
         Format("images", "images.layouts:open_images", unit="folder"),
     )
 }
-#: A dataset of our own. Only its manifest makes it one.
+#: A dataset that npy2tfrec wrote. It is recognised by its manifest, and `format=` cannot name it.
 DATASET = Format("dataset", "dataset:open_dataset", unit="folder")
 
 

@@ -17,12 +17,18 @@ _PIECE_BYTES_PER_COLUMN = 4 << 10
 
 
 class PieceTooLarge(SourceError):
-    """Some rows are far larger than a file's mean, by which it was cut into pieces. See `Scan.measure_rows`."""
+    """Some rows are far larger than the mean size by which their file was cut into pieces.
+
+    The conversion catches this, and starts again with `Scan.measure_rows` set.
+    """
 
 
 @dataclass(frozen=True)
 class Scan:
-    """One pass over a source. Together with the data, it decides where the source is cut into pieces."""
+    """One pass: a reading of a source from start to end. A conversion may make several, as for types and then values.
+
+    Together with the data, it decides where the source is cut into pieces, the rows that one thread handles at a time.
+    """
 
     columns: frozenset[str] = frozenset()
     #: What a record adds to a row's values: framing and keys.
@@ -52,7 +58,7 @@ class ReadAs(NamedTuple):
 
     #: The type that it will be stored in.
     target: Feature | None = None
-    #: The `format` of its `Parsing`.
+    #: How a text column's cells are written, as inference decided in `Parsing.format`. It is not a file format.
     format: Any = None
     #: Whether media is wanted as its file is, unchecked and at its own size.
     as_is: bool = False
@@ -69,7 +75,7 @@ def fields_of(columns: Iterable[str], fields: Iterable[str]) -> list[str]:
 
 
 def check_width(label: object, columns: int) -> None:
-    """Refuse a table with too many columns. Call this before any work is done for each."""
+    """Refuse a table with too many columns. Call this before doing any work column by column."""
     if columns > MAX_COLUMNS:
         raise SourceError(
             f"{label} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}.", "Save them as one NumPy array."

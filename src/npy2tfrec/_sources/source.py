@@ -3,7 +3,10 @@
 A source has a schema, lists its parts, and reads them as Arrow. To add a format, write a subclass in `formats/`, and a
 line in `registry.py`. For arrays, subclass `ArraySource`, which leaves only the reading of some rows to you.
 
-It can be written in two ways:
+A *part* is a unit that can be read alone, such as a row group. A *piece* is as many rows as one thread reads at once.
+A *step* changes each piece's batch on behalf of a wrapping source, as by renaming its columns.
+
+A source can be written in two ways:
 
 - **Plainly,** as plug-ins are. `parts` gives any values, and `read` yields the record batches of one. The registry
   wraps such a source in a `CountedSource`, which reads it once to learn its sizes.
@@ -77,7 +80,7 @@ class Source(ABC):
 
     # The rest is for sources with sizes. It is never used on a plain one, so a plug-in may take these names for itself.
 
-    #: What to call it in a message.
+    #: What to call the source in a message, such as its path. It has nothing to do with `labels`.
     label: str
     #: The name of its format, for the manifest.
     format: str
@@ -85,17 +88,17 @@ class Source(ABC):
     size_bytes: int
     #: An array is one feature that has no name of its own. All other sources have named columns.
     is_array: bool = False
-    #: Whether a column that it lacks, and another file has, is a column of missing values and no mistake.
+    #: Whether it may lack columns that other files have, as JSON Lines may. Their values then count as missing.
     columns_vary: bool = False
     #: The columns that identify rows rather than describe them.
     ids: Sequence[str] = ()
-    #: The labels, unless the user names others.
+    #: The columns that a model is to predict, unless the user names others.
     labels: Sequence[str] = ()
     #: The column that says which time series a row belongs to, unless the user names another.
     series: str | None = None
     #: The splits that it declares. Its column SPLIT_COLUMN then names each row's.
     splits: Sequence[str] = ()
-    #: The datasets of our own that its rows come from.
+    #: The manifests of the npy2tfrec datasets that its rows come from, if it reads any.
     datasets: Sequence[Manifest] = ()
     #: What the user should be told of how it was opened.
     notes: Sequence[Note] = ()
@@ -186,8 +189,9 @@ class Piece:
         return replace(self, steps=(*self.steps, step))
 
     def read(self, columns: WantedColumns, *, types_only: bool = False) -> Batch:
-        """Return at least these columns of a piece that has been fetched. Any thread may call this."""
+        """Return at least these columns. `Fetcher` must have fetched the piece first. Any thread may call this."""
         if self.steps:
+            # The outermost step gets a request for the piece without that step, and reads it in turn.
             inner = replace(self, steps=self.steps[:-1])
             return self.steps[-1](Request(inner, columns, types_only))
         batch = self.source.read(Request(self, columns, types_only))
@@ -228,5 +232,5 @@ class Report:
     #: For the manifest: each file or folder, its format, and what was detected of it.
     detected: list[dict[str, Any]]
     notes: list[Note] = field(default_factory=list)
-    #: The options that would fix what was detected. A value is None where files disagree.
+    #: The options that would state what was detected, such as {"header": True}. A value is None where files disagree.
     options: dict[str, Any] = field(default_factory=dict)

@@ -22,7 +22,7 @@ ENCODING_HINT = (
     f"It holds for every file, so add files in other encodings with {option('append', True)}."
 )
 
-#: A stream that is decoded on the way is read so many bytes at a time, since a decoder may buffer all that it is asked.
+#: A decoded stream is read this many bytes at a time, since a decoder may buffer all that it is asked for.
 _STEP_BYTES = 4 << 20
 _ZIP_BUFFER_BYTES = 64 << 10
 #: No file is this large, so only damage can point beyond it.
@@ -36,7 +36,7 @@ _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _XZ_MAGIC = b"\xfd7zXZ"
 _ZIP_MAGIC = b"PK\x03\x04"
 _BZIP2_MAGIC = b"BZh"
-# Text may begin with BZh too, so what follows the level must be the mark of a block or of the stream's end.
+# Text may begin with BZh too. In bzip2, a digit follows, and then the marker of a block or of the stream's end.
 _BZIP2_FIRST_MARKS = (b"1AY&SY", b"\x17rE8P\x90")
 
 
@@ -77,7 +77,7 @@ class SeekableFile(io.RawIOBase):
 
 @contextmanager
 def reporting_damage(label: object) -> Iterator[None]:
-    """Turn the errors with which libraries meet a damaged file into a `SourceError` that names the file."""
+    """Turn the errors that libraries raise for a damaged file into a `SourceError` that names the file."""
     try:
         yield
     except UsageError:  # It is a ValueError too.

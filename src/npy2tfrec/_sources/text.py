@@ -28,14 +28,15 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _HEAD_BYTES = 4096
-#: An error shows so many bytes on either side of one that is not UTF-8.
+#: An error shows this many bytes on either side of a byte that is not UTF-8.
 _SHOWN_BYTES = 30
 
 
 def detect_encoding(location: Location, assumed: str | None = None) -> str:
     """Return the encoding that a byte-order mark gives, or else UTF-8.
 
-    `assumed` is the encoding of a dataset's earlier files. It is taken if this one is not UTF-8.
+    `assumed` is the encoding of the files that an existing dataset was made from, when appending or with `like=`.
+    It is returned if this file has no byte-order mark and is not UTF-8.
     """
     with closing(open_text(location, "utf-8")) as stream:
         head = stream.read(0, _HEAD_BYTES).tobytes()
@@ -122,6 +123,7 @@ def line_blocks(location: Location, encoding: str) -> Iterator[LineBlock]:
             pending += more
             if not pending:
                 return
+            # A block ends after its last newline. At the end of the file, it takes all that is left.
             size_bytes = pending.rfind(b"\n") + 1 if more else len(pending)
             if not size_bytes and len(pending) > MAX_LINE_BYTES:
                 raise SourceError(f"{location}, line {line:,} does not end within {MAX_LINE_BYTES >> 20} MiB.")

@@ -37,6 +37,7 @@ class ArraySource(Source):
         return [Part(self.rows, self.row_bytes, is_sequential=self.is_sequential)]
 
     def read(self, request: Request) -> Batch:
+        """Return a piece's wanted columns. An empty `InferredType` adds nothing to the types that the dtype gave."""
         piece, columns, types_only = request
         if types_only or not columns:  # The dtype has told all that the values could.
             nothing_new = dict.fromkeys(columns, InferredType())

@@ -59,7 +59,7 @@ def array_fields(dtype: np.dtype, path: tuple[str, ...], shape: tuple[int, ...])
 
 
 def needs_python_values(array: np.ndarray) -> bool:
-    """Return whether an array has objects, strings of variable width or masked items, and so is not for this module."""
+    """Return whether an array has objects, strings of variable width or masked items. Those need `python_values.py`."""
     return array.dtype.kind in "OT" or np.ma.is_masked(array)
 
 

@@ -52,6 +52,7 @@ def _from_objects(values: Any, *, from_pandas: bool) -> pa.Array | pa.ChunkedArr
         values = [_simplified(value, dates_as_datetimes=bool(datetimes)) for value in values]
 
     array = pa.array(values, from_pandas=from_pandas)
+    # The name of the type shows float64 at any depth, as in list<item: double>.
     if "double" in str(array.type):
         _check_no_bool_among_numbers(values)
     exact_type = _nanosecond_type(array.type, values, datetimes)
@@ -100,13 +101,16 @@ def _is_unreadable_array(item: Any) -> bool:
 
 
 def _simplified(value: Any, *, dates_as_datetimes: bool) -> Any:
-    """Return a value with lists in place of arrays that Arrow cannot take, and None in place of masked items."""
+    """Return a value with lists in place of arrays that Arrow cannot take, and None in place of masked items.
+
+    With `dates_as_datetimes`, each plain date becomes its midnight, to match the datetimes in its column.
+    """
     if value is np.ma.masked:
         return None
     if isinstance(value, dict):
         return {key: _simplified(item, dates_as_datetimes=dates_as_datetimes) for key, item in value.items()}
     if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 1):
-        # Each row of a matrix is a matrix again.
+        # Each row of an `np.matrix` has two axes again, so the recursion would never end.
         items = np.asarray(value) if isinstance(value, np.matrix) else value
         return [_simplified(item, dates_as_datetimes=dates_as_datetimes) for item in items]
     if np.ma.isMaskedArray(value):  # Unlike `tolist`, a list of NumPy scalars keeps their dtype.

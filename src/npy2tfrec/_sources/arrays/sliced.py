@@ -33,6 +33,7 @@ _SAMPLES = 4
 _ROWS_PER_SAMPLE = 8
 # An object that does not tell its size is taken for a number.
 _NUMBER_BYTES = 8
+# While the checksum is computed, the cursor may hold this much of a chunk that it has read ahead.
 _CHECKSUM_SPARE_BYTES = 64 << 20
 
 
@@ -54,7 +55,8 @@ class SlicedArray(ArraySource):
             super().__init__(name, self.label, dtype, (int(array.shape[0]), *row_shape))
             self._fields = {field.column_name(name): field for field in array_fields(dtype, (), row_shape)}
             for field in array_fields(dtype, (), row_shape):
-                if field.dtype.kind in "OT" or _is_hdf5_text(field.dtype):  # Only their values tell the type.
+                # The type of objects ("O") and of variable-width strings ("T") is left open until values are read.
+                if field.dtype.kind in "OT" or _is_hdf5_text(field.dtype):
                     self.types[field.column_name(name)] = InferredType()
             if dtype.hasobject and self.rows:
                 self.row_bytes = max(self.row_bytes, self._sampled_row_bytes(array))
@@ -125,7 +127,10 @@ class SlicedArray(ArraySource):
 
 
 class _SliceCursor:
-    """A cursor that reads on to the end of a chunk where memory allows, since any of a chunk's rows costs all of it."""
+    """A cursor that reads on to the end of an HDF5 or Zarr chunk where memory allows.
+
+    Reading any row of a chunk costs as much as reading all of it, so the rest is kept for the next pieces.
+    """
 
     def __init__(self, source: SlicedArray, spare_rows: int) -> None:
         self._reading = source.reading
@@ -176,7 +181,7 @@ class _SliceCursor:
 
 def _dtype_and_row_shape(array: Any) -> tuple[np.dtype, tuple[int, ...]]:
     """Return the dtype that an array's slices have in NumPy, and the shape of a row. A ragged row is one object."""
-    # A dtype that is not NumPy's, or that has a shape itself, shows only in a slice what it becomes.
+    # Another library's dtype, or a NumPy dtype with a shape of its own, changes when sliced. So one row is read to see.
     has_plain_dtype = isinstance(array.dtype, np.dtype) and (array.dtype.kind != "V" or array.dtype.names)
     example = array if has_plain_dtype else as_numpy(array[0:1])
     is_ragged = any(size is None for size in array.shape[1:])

@@ -42,7 +42,7 @@ def unpadded_strings(column: str, values: np.ndarray, locate: Locator) -> pa.Arr
 
 
 def _join(values: np.ndarray, character_type: type) -> tuple[np.ndarray, np.ndarray]:
-    """Return the characters of all the strings in a row, and the offsets of the strings among them."""
+    """Return the characters of all the strings end to end, without padding, and the offsets of the strings in them."""
     strings = np.ascontiguousarray(values).reshape(-1)
     padded: np.ndarray = strings.view(character_type).reshape(len(strings), -1)
     lengths = np.char.str_len(strings)

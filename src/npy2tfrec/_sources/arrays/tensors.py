@@ -24,10 +24,10 @@ def is_narrow_float(dtype: Any) -> bool:
 
 def as_numpy(value: Any) -> np.ndarray:
     """Return any library's array as a dense NumPy array, without a copy if it can. A masked array stays one."""
-    # This runs for each array of each single row, so the usual case comes first.
+    # This runs for every array in every row that is written singly, so the usual case comes first.
     if type(value) is np.ndarray and value.dtype.isbuiltin == 1:
         return value
-    if hasattr(value, "detach"):
+    if hasattr(value, "detach"):  # PyTorch
         value = _plain_torch_tensor(value)
     value = _exported(value)
     if isinstance(value, bytes):  # As a fixed-width string, it would lose the zeros at its end.

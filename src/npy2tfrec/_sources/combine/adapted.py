@@ -47,7 +47,10 @@ class _Adaptation:
 
 
 class AdaptedSource(WrappingSource):
-    """A source with some columns renamed, and with `constants` added. Each of those is an array of one value."""
+    """A source with some columns renamed, and with `constants` added: columns that have the same value in every row.
+
+    A split's name and a Hive key are such columns. Each is given as an array of one value.
+    """
 
     def __init__(
         self, source: Source, renames: Mapping[str, str] | None = None, constants: Mapping[str, pa.Array] | None = None
@@ -67,9 +70,10 @@ class AdaptedSource(WrappingSource):
         return self._adaptation
 
     def parts_for(self, scan: Scan) -> Iterator[Piece]:
+        """Pass the scan on to the wrapped source, which knows the columns by their old names."""
         old_names = self._adaptation.old_names
         columns = [old_names[name] for name in scan.columns if name in old_names]
-        if not columns:  # Constants still need rows to stand in.
+        if not columns:  # Even if only constants are wanted, some column must be read for the number of rows.
             columns = list(self.source.types)[:1]
         overrides = _renamed(scan.type_overrides, old_names)
         return super().parts_for(replace(scan, columns=frozenset(columns), type_overrides=overrides))

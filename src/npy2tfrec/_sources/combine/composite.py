@@ -18,9 +18,12 @@ def _distinct(lists: Iterable[Iterable[Item]]) -> list[Item]:
 
 
 class CompositeSource(Source):
-    """A source that has the roles, splits and notes of all its members. Usually it hands on their pieces."""
+    """A source that is made of other sources, its `members`, and has the ids, labels, splits and notes of them all.
 
-    #: If this is set, the manifest describes the source once: as its first member, with these details on top.
+    Usually its pieces are the members' own.
+    """
+
+    #: If this is set, the manifest gets one entry for all the members: the first member's, updated with these details.
     details: dict[str, Any] | None = None
 
     def __init__(self, members: Sequence[Source]) -> None:
@@ -41,6 +44,7 @@ class CompositeSource(Source):
         return request.read()
 
     def report(self, columns: WantedColumns, note_counts: NoteCounts) -> Report:
+        """Merge the members' reports. A detected option on which they disagree becomes None."""
         reports = [member.report(columns, note_counts) for member in self.members]
         detected = [description for report in reports for description in report.detected]
         if self.details is not None:
@@ -55,7 +59,7 @@ class CompositeSource(Source):
 
 
 class WrappingSource(CompositeSource):
-    """A source that does one more step to each batch of another."""
+    """A source that passes each batch of another source through a function, its step."""
 
     def __init__(self, source: Source) -> None:
         super().__init__([source])

@@ -35,7 +35,10 @@ class ConcatSource(CompositeSource):
 
 
 def appended_types(earlier: Types, later: Types, label: str) -> Types:
-    """Return the types of some rows together with later ones. A refusal that those bring names their `label`."""
+    """Merge the types of earlier and later rows. A refusal that the later rows cause names their source, `label`.
+
+    A refusal is the reason why a column cannot be stored. It is an error only if the column is wanted.
+    """
     merged = merge_types(earlier, later)
     for name, inferred in later.items():
         if merged[name].refusal and not earlier.get(name, inferred).refusal:
@@ -44,7 +47,10 @@ def appended_types(earlier: Types, later: Types, label: str) -> Types:
 
 
 def without_empty_parents(types: Types) -> Types:
-    """Leave out each object that is null or empty throughout some rows. It is no column beside its children."""
+    """Leave out each column such as `a` that has no values, if there are nested columns such as `a.b`.
+
+    Rows in which the object `a` was always null or empty could not show its fields, and so made it a column itself.
+    """
     parents = {parent for name in types for parent in prefixes(name)[:-1]}
 
     def has_values(inferred: InferredType) -> bool:
@@ -54,7 +60,7 @@ def without_empty_parents(types: Types) -> Types:
 
 
 def shares_columns(source: Source, other: Source) -> bool:
-    """Whether two sources whose columns vary have enough in common to be one table: half of all their fields."""
+    """Whether two sources with `columns_vary` can be one table: they share at least half of all top-level fields."""
     fields = {name.partition(".")[0] for name in source.types}
     other_fields = {name.partition(".")[0] for name in other.types}
     return 2 * len(fields & other_fields) >= len(fields | other_fields)
@@ -66,6 +72,7 @@ def _check_has_columns_of(source: Source, model: Source) -> None:
         return
     hint = "Files that are read end to end must have the same columns."
     lacks_most = len(lacking) > len(model.types) // 2
+    # If a row of data was taken for the header, each file has other names for most of its columns.
     if lacks_most and model.report({}, NoteCounts()).options.get("header"):
         hint += f" If their first rows are data, use {option('header', False)}."
     elif source.types.keys() < model.types.keys():

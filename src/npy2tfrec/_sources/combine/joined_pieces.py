@@ -1,4 +1,8 @@
-"""Reading a piece of sources that lie side by side, out of one piece of each."""
+"""Reading a joined piece: the same range of rows from several sources that lie side by side.
+
+Those sources are the *members*. A row's *partners* are the rows at the same position in the other members. A *masked*
+row is one that is empty or unreadable, and `row_counts.py` decides whether such rows have partners.
+"""
 
 import threading
 from dataclasses import dataclass, replace
@@ -123,7 +127,7 @@ class JoinedPieceReader(Source):
             return batch.locate(name, start + row)
 
         arrays = {name: array.slice(start, rows) for batch, start, _ in slices for name, array in batch.columns.items()}
-        # What holds for a member's whole batch is passed on once, with its first rows.
+        # Several joined pieces may share a member's batch. Only the first passes on its rejects, note counts and types.
         starting = [batch for batch, start, _ in slices if start == 0]
         types: Types = {}
         for batch, start, _ in slices:

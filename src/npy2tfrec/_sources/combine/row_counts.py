@@ -1,6 +1,7 @@
 """Counting the rows of sources that lie side by side, and deciding how they pair up.
 
-A *masked* row is one that is empty or unreadable. It may stand beside rows of the other sources, or be mere litter.
+A *masked* row is one that is empty or unreadable. Either it has *partners*, the rows at its position in the other
+sources, or it is *litter*, such as a stray blank line, and is dropped before the rows are paired.
 """
 
 from collections.abc import Generator, Iterator, Sequence
@@ -31,7 +32,7 @@ class CountedPiece(NamedTuple):
 
 
 class RowCounts:
-    """The rows of each piece of a source, as far as `count` has come."""
+    """The number of rows in each piece of a source. It fills up as the generator `count` is consumed."""
 
     def __init__(self, source: Source, scan: Scan) -> None:
         self.source = source
@@ -49,7 +50,7 @@ class RowCounts:
 
     @property
     def needs_reading(self) -> bool:
-        """Whether the source cannot tell its rows unread, as a CSV file cannot. The first piece shows this."""
+        """Whether the rows can be counted only by reading them, as in a CSV file. The first piece counted tells."""
         return self._remembered_pieces is not None
 
     def count(self) -> Generator[CountedPiece, None, None]:
@@ -85,7 +86,7 @@ class RowCounts:
         return CountedPiece(piece, batch.rows, len(kept))
 
     def counted_pieces(self) -> Iterator[CountedPiece]:
-        """Yield all the pieces again, once they have been counted. This reads nothing that the count had to."""
+        """Yield all the pieces again, once they have been counted. Pieces that took reading to find are remembered."""
         pieces = self._remembered_pieces or pieces_of(self.source, self._scan)
         for piece, rows, kept_rows in zip(pieces, self.rows, self.kept_rows, strict=True):
             yield CountedPiece(piece, rows, kept_rows)
@@ -103,10 +104,13 @@ def masked_rows_have_partners(counts: Sequence[RowCounts]) -> bool:
     kept = [sum(source_counts.kept_rows) for source_counts in counts]
     # Masked rows at the end of a file shift nothing.
     sources_with_inner_masks = sum(source_counts.end > sum(source_counts.kept_rows) for source_counts in counts)
+    # As litter, they must leave equally many rows. If two sources had inner ones, those might be partners after all.
     have_equal_kept_rows = len(set(kept)) == 1
     fits_as_litter = have_equal_kept_rows and sources_with_inner_masks <= 1
+    # As partners, they must leave no kept row beyond the end of the shortest source.
     last_kept_row = max(source_counts.end for source_counts in counts)
     fits_as_partners = last_kept_row <= min(sum(source_counts.rows) for source_counts in counts)
+    # If both readings fit, they pair the rows differently only where there are inner masked rows.
     if fits_as_litter and not (fits_as_partners and sources_with_inner_masks):
         return False
     if fits_as_partners and not fits_as_litter:

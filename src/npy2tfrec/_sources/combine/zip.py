@@ -1,4 +1,7 @@
-"""Sources side by side. Their rows line up, though their pieces need not end at the same rows."""
+"""Sources side by side. Their rows line up, though their pieces need not end at the same rows.
+
+A *masked* row is one that is empty or unreadable. `row_counts.py` decides whether it is paired or dropped first.
+"""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -38,21 +41,23 @@ class ZipSource(CompositeSource):
         self._counted: tuple[Scan, list[RowCounts]] | None = None
 
     def parts_for(self, scan: Scan) -> Iterator[Piece]:
+        """Yield pieces that join the members which have wanted columns. Their rows are counted once for each scan."""
         members = [member for member in self.members if not scan.columns.isdisjoint(member.types)]
         if len(members) == 1:
             yield from pieces_of(members[0], scan)
             return
-        pieces_given = 0
+        yielded_count = 0
         if self._counted is None or self._counted[0] != scan:
             counts = [RowCounts(member, scan) for member in members]
             for piece in self._count(counts, scan):
                 yield piece
-                pieces_given += 1
+                yielded_count += 1
             self._counted = (scan, counts)
         _, counts = self._counted
         keeps_masked_rows = masked_rows_have_partners(counts)
         counted_pieces = [member_counts.counted_pieces() for member_counts in counts]
-        yield from islice(self._join(counts, counted_pieces, scan, keeps_masked_rows), pieces_given, None)
+        # The pieces that `_count` has yielded already are skipped.
+        yield from islice(self._join(counts, counted_pieces, scan, keeps_masked_rows), yielded_count, None)
 
     def _count(self, counts: list[RowCounts], scan: Scan) -> Iterator[Piece]:
         """Count the rows of all the members, and yield the first joined pieces on the way if that saves a pass.
@@ -69,7 +74,7 @@ class ZipSource(CompositeSource):
                     unmasked = [takewhile(lambda piece: piece.kept_rows == piece.rows, stream) for stream in streams]
                     yield from self._join(counts, unmasked, scan, keeps_masked_rows=False)
             for counter in counters:
-                deque(counter, maxlen=0)
+                deque(counter, maxlen=0)  # This runs the count to its end.
 
     def _join(
         self, counts: list[RowCounts], pieces: Sequence[Iterable[CountedPiece]], scan: Scan, keeps_masked_rows: bool
@@ -91,8 +96,8 @@ class ZipSource(CompositeSource):
         row_bytes = sum(member.piece.record_bytes / member.rows for member, _ in slices)
         row_bytes -= (len(slices) - 1) * scan.row_overhead_bytes
         available_rows = min(member.rows - start for member, start in slices)
-        pieces_that_fit = max(1, round(available_rows * row_bytes / scan.piece_bytes))
-        rows = ceil_div(available_rows, pieces_that_fit)
+        piece_count = max(1, round(available_rows * row_bytes / scan.piece_bytes))
+        rows = ceil_div(available_rows, piece_count)
         piece = Piece(
             source=self._reader,
             key=JoinedRows(slices, rows),

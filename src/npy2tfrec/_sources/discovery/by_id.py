@@ -1,4 +1,4 @@
-"""Patterns with {id} in them: each file is one row, and the files of one id are paired."""
+"""Patterns such as imgs/{id}.jpg and masks/{id}.png: each id is one row, made of its file from each pattern."""
 
 import re
 from collections.abc import Sequence
@@ -27,6 +27,7 @@ class PairedFiles(NamedTuple):
 
 
 def is_id_pattern(path: Location) -> bool:
+    """Whether a path has {id} in it, and is not the literal name of something that exists."""
     return ID in path.path and not path.entry()
 
 
@@ -47,7 +48,10 @@ def pair_files(patterns: Sequence[Location], options: Options) -> PairedFiles:
 
 
 def _each_file_once(by_pattern: list[dict[str, Entry]]) -> list[dict[str, Entry]]:
-    """Give a file that several patterns match, as {id}.npy and {id}_mask.npy may, to the one with its shortest id."""
+    """Give a file that several patterns match to the pattern in which its id is shortest.
+
+    So a_mask.npy is the id "a" of {id}_mask.npy, and not the id "a_mask" of {id}.npy.
+    """
     shortest: dict[Location, int] = {}
     for files in by_pattern:
         for row_id, entry in files.items():
@@ -59,9 +63,9 @@ def _each_file_once(by_pattern: list[dict[str, Entry]]) -> list[dict[str, Entry]
 
 
 def _files_by_id(pattern: Location) -> dict[str, Entry]:
-    """Return a pattern's files. Where wildcards let several files have one id, what they matched is a part of it."""
+    """Return a pattern's files by id. If ids repeat, as they may in */{id}.npy, the wildcards' text joins the id."""
     root, names = split_at_wildcard(pattern, re.escape(ID))
-    if root.entry() is None:  # Otherwise a * or ? before the id is a part of a folder's name.
+    if root.entry() is None:  # If the root exists as written, any * or ? in it is a part of a folder's name.
         root, names = split_at_wildcard(pattern, rf"{re.escape(ID)}|[*?]")
     matcher = _path_matcher(names)
     matches = []
@@ -86,7 +90,7 @@ def _as_glob(name: str) -> str:
 
 def _path_matcher(names: list[str]) -> re.Pattern[str]:
     """Return an expression for the paths of a pattern, with a slash after each name and a group for each wildcard."""
-    groups = {ID: ID, "?": "([^/])"}
+    groups = {ID: ID, "?": "([^/])"}  # {id} gets its group at the end, and * gets the default below.
     expression = ""
     for name in names:
         if name == "**":

@@ -48,7 +48,7 @@ def missing_shards(files: Iterable[Location]) -> dict[str, int]:
 
 
 def check_no_shard_is_missing(entries: Sequence[Entry], options: Options) -> None:
-    """Refuse files whose numbers show that some are missing, and an empty file of a format that has none."""
+    """Refuse numbered files of which some are missing, and an empty file of a format whose files are never empty."""
     if Check.MISSING_SHARDS in options.allow:
         return
     hint = f"Get the whole data again. To take only the rest, use {Check.MISSING_SHARDS.override}."

@@ -46,7 +46,7 @@ def data_files(path: Location, root: Location, entries: list[Entry], format: str
 
 
 def _of_the_likeliest_formats(entries: list[Entry]) -> list[Entry]:
-    """Return the files whose formats have the lowest rank. A README counts only if there is nothing else."""
+    """Return the files whose formats have the lowest `Format.rank`. A README counts only if there is nothing else."""
     formats = {entry: format_by_name(entry.location.name) for entry in entries}
     ranks = {entry: format.rank for entry, format in formats.items() if format}
     candidates = [entry for entry in ranks if not _is_documentation(entry)] or list(ranks)

@@ -25,6 +25,7 @@ _UNSUPPORTED = (
 )
 # These are taken for CSV, but files of any kind have them.
 _VAGUE = (".txt", ".data", ".dat")
+# The readers of these formats cannot take a compressed file, such as data.h5.gz.
 _NEVER_UNPACKED = ("arrow", "hdf5")
 _MAGIC_BYTES = 8
 
@@ -37,7 +38,7 @@ class FileName(NamedTuple):
 
 
 def parse_file_name(name: str) -> FileName:
-    """Take a name apart. A compressor's extension is passed over, and a file that has no other counts as CSV."""
+    """Take a name apart. A compressor's extension is ignored: a.jsonl.gz has ".jsonl", and a bare a.gz has ".csv"."""
     stem, dot, ending = name.rpartition(".")
     if not stem:
         return FileName(name, "")
@@ -70,7 +71,7 @@ def may_be_anything(name: str) -> bool:
 
 
 def format_of(entry: Entry, requested: str | None) -> Format:
-    """Return the format of one file, unless the user has `requested` one. An empty file is refused."""
+    """Return the format that the user `requested`, or else the one that the file shows. An empty file is refused."""
     file = entry.location
     format = None if requested is None else format_named(requested)
     if not entry.size_bytes and file.entry():
@@ -78,6 +79,7 @@ def format_of(entry: Entry, requested: str | None) -> Format:
     if format:
         return format
     format = format_by_name(file.name)
+    # CSV's extensions include vague ones such as .dat, so for those files the first bytes decide.
     if format and format.name != "csv":
         _check_can_be_unpacked(file, format)
         return format

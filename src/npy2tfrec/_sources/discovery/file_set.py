@@ -19,7 +19,7 @@ class DataFile:
     entry: Entry
     format: Format
     role: Role = "data"
-    #: The split that it is named for. It is None in every file if the names hold no rows out.
+    #: The split that its path names. It is None in every file if no path names a split other than "train".
     split: str | None = None
     #: The Hive keys of the folders that it lies in, as in year=2024/. A null is an empty string.
     partition: Mapping[str, str] = field(default_factory=dict)

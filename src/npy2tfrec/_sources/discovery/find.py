@@ -75,7 +75,10 @@ def describe_files(
 
 
 def _without_empty_files(path: Location, entries: list[Entry]) -> tuple[list[Entry], list[Note]]:
-    """Leave out the files that a writer with no rows left. Those that are cut short or gone stay, to be refused."""
+    """Leave out the empty files, which a writer with no rows leaves, and return a note on them.
+
+    An empty file stays, to be refused later, if it belongs to a Hugging Face dataset, has vanished, or all are empty.
+    """
     kept = [entry for entry in entries if entry.size_bytes or is_in_saved_dataset(entry) or not entry.location.entry()]
     if not kept or len(kept) == len(entries):
         return entries, []
@@ -96,7 +99,7 @@ def _find_manifest(path: Location) -> Entry | None:
 
 
 def _check_dataset_is_meant(folder: Location, options: Options, output: Location | None) -> None:
-    """Refuse the calls that can only be meant for other files in a dataset's folder."""
+    """Refuse options which show that the user meant other files in a dataset's folder, and not the dataset."""
     hint = f"To read other files in that folder, name them or give a quoted glob, such as {folder / '*.csv'}."
     if options.format:
         raise UsageError(f"{folder} is a dataset, so it has no {option('format')}.", hint)
@@ -105,7 +108,10 @@ def _check_dataset_is_meant(folder: Location, options: Options, output: Location
 
 
 def _check_are_no_shards_with_a_rule(file: Location, options: Options) -> None:
-    """Refuse to divide a dataset's shards as if they were loose files, if it has a rule that they do not show."""
+    """Refuse to split a dataset's shards anew as loose files, unless the dataset was split at random.
+
+    Any other split rule, such as by group, is recorded only in the manifest, and a new split would break it.
+    """
     if not options.has_shares or Check.SPLIT_RULE in options.allow or not tag_of(file.name):
         return
     manifest = _find_manifest(file.parent)

@@ -28,7 +28,7 @@ def without_caches(entries: list[Entry]) -> list[Entry]:
         data_files = _listed_data_files(folder)
         if data_files is None:
             continue
-        # Unless the state was found too, a glob may have picked only some of the files on purpose.
+        # If state.json is not among the entries, a glob may have picked only some of the files on purpose.
         if folder / _STATE_FILE in kept:
             missing = data_files - kept.keys()
             if missing:
@@ -50,7 +50,7 @@ def _listed_data_files(folder: Location) -> set[Location] | None:
 
 
 def is_in_saved_dataset(entry: Entry) -> bool:
-    """Whether it is one of a saved dataset's files, which are never empty unless they were cut."""
+    """Whether an entry is an Arrow file of a saved dataset. Such a file is empty only if it was cut short."""
     return _is_arrow(entry.location) and (entry.location.parent / _STATE_FILE).entry() is not None
 
 

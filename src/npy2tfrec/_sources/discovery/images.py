@@ -29,9 +29,9 @@ def find_images(path: Location, root: Location, entries: Sequence[Entry], format
     """
     entries = [entry for entry in entries if not _is_litter(entry, root)]
     entries.sort(key=lambda entry: natural_key(entry.location.path))
-    images = sum(map(is_image, entries))
+    image_count = sum(map(is_image, entries))
     if format:
-        return _image_set(path, root, entries, {}) if format == "images" and images else None
+        return _image_set(path, root, entries, {}) if format == "images" and image_count else None
 
     other_names = [entry.location.name for entry in entries if not is_image(entry)]
     readable = [parse_file_name(name) for name in other_names if format_by_name(name)]
@@ -39,14 +39,16 @@ def find_images(path: Location, root: Location, entries: Sequence[Entry], format
     if set(tables) - {".txt"}:
         return None
     xml_files = _ending_in(".xml", entries)
-    if xml_files and _is_voc(xml_files[0]) and (images or not tables):
+    if xml_files and _is_voc(xml_files[0]) and (image_count or not tables):
         return _image_set(path, root, entries, dict.fromkeys(xml_files, "voc"))
     json_files = _ending_in(".json", entries)
-    if len(json_files) <= _MOST_JSON_FILES and (images or len(json_files) == len(entries)):
+    if len(json_files) <= _MOST_JSON_FILES and (image_count or len(json_files) == len(entries)):
         coco_files = list(filter(_is_coco, json_files))
         if coco_files:
             return _image_set(path, root, entries, dict.fromkeys(coco_files, "coco"))
-    are_mostly_images = images > _IMAGES_PER_TEXT_FILE * len(tables) and 2 * images >= len(entries) - len(readable)
+    outnumber_text_files = image_count > _IMAGES_PER_TEXT_FILE * len(tables)
+    are_half_of_the_rest = 2 * image_count >= len(entries) - len(readable)
+    are_mostly_images = outnumber_text_files and are_half_of_the_rest
     return _image_set(path, root, entries, {}) if are_mostly_images else None
 
 

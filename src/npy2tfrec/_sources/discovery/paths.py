@@ -9,6 +9,7 @@ from ..._errors import SourceError, UsageError
 from ..._storage import Entry, Location
 from ..._wording import did_you_mean
 
+# In a Hive folder's name, such as year=2024, this value stands for null.
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _MOST_NAMES_TO_SUGGEST_FROM = 10_000
 
@@ -76,7 +77,10 @@ def split_at_wildcard(pattern: Location, wildcard: str) -> tuple[Location, list[
 
 
 def list_files(path: Location, output: Location | None) -> tuple[Location, list[Entry]]:
-    """Return the folder that files were looked for in, and all the files that a path names but those in `output`."""
+    """Return the folder that was searched, and the files that a path names.
+
+    The files in the folder `output` are left out, unless that is the very folder that was searched.
+    """
     named = path.entry()
     if named and not named.is_folder:
         return path.parent, [named]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 _SPLITS = "training|train|validation|valid|val|testing|test|dev|eval"
-# The x or y of Xtrain and trainY is a part of the word, and names a feature.
+# This matches a whole word such as train, testset or valdata. The x or y of Xtrain and trainy names a feature.
 _SPLIT_WORD = re.compile(rf"(?<![a-z])(?P<before>[xy])?(?P<split>{_SPLITS})(?:set|data|(?P<after>[xy]))?(?![a-z])")
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
@@ -40,7 +40,7 @@ def _splits_in_path(path: str) -> list[str]:
 
 
 def innermost_split(path: str) -> str | None:
-    """Return the split that the last such name in a path stands for."""
+    """Return the split of the last file or folder name in a path that names a split, or None."""
     splits = _splits_in_path(path)
     return splits[-1] if splits else None
 

@@ -1,4 +1,7 @@
-"""The rules by which files are given to splits: in a folder, in a list, in patterns with {id}, and in class folders."""
+"""The rules by which files are given to splits: in a folder, in a list, in patterns with {id}, and in class folders.
+
+Names *hold rows out* if some name a split other than "train". `options.merges_splits` means that they are ignored.
+"""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,6 +18,7 @@ from .file_formats import parse_file_name
 from .paths import below_common_folder, names_below
 from .split_names import split_in, split_of_name, splits_of
 
+# This matches mnist-train.tfrecord-00000-of-00001.
 _TFDS_NAME = re.compile(r"\w+-(?P<split>[\w-]+)\.tfrecord-\d+-of-\d+")
 
 
@@ -140,11 +144,13 @@ def splits_of_class_folders(root: Location, folders: list[list[str]]) -> tuple[l
     `folders` are those on the way from `root` to each file. The splits may be the first level or the second, and all
     the folders of that level must be named for one, since "train" may also be a class.
     """
+    # Outer folders that all the files share name neither a split nor a class.
     while all(len(path) > 1 for path in folders) and len({path[0] for path in folders}) == 1:
         folders = [path[1:] for path in folders]
     for level in (0, 1):
         split_of_folder = {path[level]: "" for path in folders if len(path) > level}
         split_of_folder = {name: split_of_name(name) or "" for name in split_of_folder}
+        # A level names splits only if it names at least two different ones.
         if len(set(split_of_folder.values()) - {""}) < 2:
             continue
         other_names = sorted(name for name, split in split_of_folder.items() if not split)

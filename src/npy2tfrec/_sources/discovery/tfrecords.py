@@ -31,7 +31,7 @@ _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 
 def tfrecords_among(entries: Sequence[Entry]) -> list[Entry]:
-    """Return the TFRecord files, apart from those that belong to a dataset of our own.
+    """Return the TFRecord files, apart from those that belong to a dataset that npy2tfrec wrote.
 
     Files whose names differ only in digits are judged together, so that a damaged one is an error and is not passed
     over.

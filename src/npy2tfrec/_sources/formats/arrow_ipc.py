@@ -36,7 +36,10 @@ def open_arrow(entry: Entry, name: str, options: Options) -> Source:
 
 
 class _ArrowFile(Source):
-    """One IPC file, as a plain source. It is mapped where possible, since one batch may be larger than memory."""
+    """One IPC file, as a plain source: one that only yields batches, and leaves counting them to `CountedSource`.
+
+    The file is memory-mapped where possible, since one batch may be larger than memory.
+    """
 
     #: Whether it is a stream that stops without its end marker. This is known once it has been read.
     lacks_end_marker = False
@@ -76,6 +79,7 @@ class _ArrowFile(Source):
                 yield batch.slice(start, step_rows)
         if reader.is_stream and file.tell() < file.size():
             raise ValueError(f"more follows the end of its stream, at byte {file.tell():,}")
+        # Reading an end marker would have moved the position past the last batch.
         self.lacks_end_marker = reader.is_stream and file.tell() == end_of_batches
 
 

@@ -1,4 +1,8 @@
-"""A dataset of our own as a source, to split, pack or compress it anew."""
+"""A dataset that npy2tfrec wrote as a source, to split, pack or compress it anew.
+
+A *stretch* is some rows of one split that were together in the files that the dataset was made from. A *break* is a row
+that did not follow the row before it in those files. Breaks are passed on, so that no sliding window spans one.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -30,9 +34,9 @@ from ..source import Part, Piece, PieceCursor, Report, Request, Source
 
 
 class _StretchSource(Source):
-    """Rows of one split that came together in the dataset's own sources.
+    """One stretch of a dataset.
 
-    `breaks` are the split's numbers for those of the rows that did not follow the row before them.
+    `breaks` are row numbers within the whole split, not within the stretch.
     """
 
     format = "dataset"
@@ -46,6 +50,7 @@ class _StretchSource(Source):
         self.size_bytes = split.bytes * rows.rows // split.rows
         self.ids = manifest.ids
         self.labels = manifest.labels
+        # How a feature was stored is decided anew. Its `gaps` becomes the column's `has_missing`.
         self.types = {
             feature.name: InferredType(replace(feature, gaps=False, cast=False, stored_as=None), feature.gaps)
             for feature in manifest.features
@@ -60,6 +65,7 @@ class _StretchSource(Source):
         return cut(self, part, replace(scan, row_overhead_bytes=0), first_row=self._rows.start)
 
     def _sizes_of_block_runs(self) -> BatchSizes:
+        """Return how the stretch's bytes are spread over its rows, going by the manifest's sizes of shards' blocks."""
         sizes = BatchSizes()
         run_start = 0
         for shard in self._manifest.splits[self._rows.split].shards:
@@ -93,7 +99,10 @@ class _StretchSource(Source):
 
 
 class _ReaderCursor:
-    """Gives all the pieces of a pass one reader of their columns. A reader holds open files, and cannot be pickled."""
+    """Gives all the pieces one reader of their columns, whose names are a piece's key.
+
+    The source cannot keep the reader itself, since a reader holds open files and cannot be pickled.
+    """
 
     def __init__(self, store: RowStore) -> None:
         self._store = store
@@ -109,7 +118,11 @@ class _ReaderCursor:
 
 
 def _as_arrow(feature: Feature, column: Column, target: Feature | None) -> pa.Array:
-    """Return a stored column as Arrow. A dataset that is appended to takes one-hot rows, as it first did."""
+    """Return a stored column as Arrow.
+
+    A one-hot feature is stored as class ids. It becomes one-hot rows again if the `target` type has that extra axis, as
+    when appending to a dataset that was made from such rows.
+    """
     if feature.classes and target and len(target.shape) > len(feature.shape):
         vectors = to_one_hot(column.values, feature.classes, feature.one_hot_dtype or "")
         return as_arrow(replace(feature, shape=vectors.shape[1:]), Column(vectors, valid=column.valid))
@@ -130,7 +143,7 @@ def open_dataset(files: FileSet, name: str, options: Options) -> Source:
     source.label = str(manifest._folder)
     source.series = manifest.series
     source.datasets = [manifest]
-    # Rows that were not neighbours in the first sources must not become a window now.
+    # The new manifest must record that neighbouring rows were not neighbours at first, so that windows can be refused.
     source.details = {}
     if any(how_scattered(manifest, split) for split in manifest.splits):
         source.details["shuffled"] = True

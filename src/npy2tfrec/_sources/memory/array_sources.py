@@ -25,7 +25,7 @@ from ..source import Piece
 from .base import MemorySource
 from .libraries import is_instance_of
 
-# Of another library's message, only so many characters are quoted.
+# Only this many characters of another library's message are quoted.
 _LONGEST_CAUSE = 200
 
 
@@ -132,7 +132,7 @@ class SlicedSource(SlicedArray, MemorySource):
 
 
 def _checked_hdf5_dataset(dataset: Any, name: str, options: Options) -> Any:
-    """Check and unpack an open HDF5 dataset, as one in a file would be."""
+    """Check an open HDF5 dataset and apply its scale_factor and fill values, as if its file had been named."""
     refusal = refusal_of(dataset) or unwritten_refusal(dataset, options)
     if refusal:
         raise SourceError(f"The array {quoted(name)} cannot be stored: {refusal}.")

@@ -14,7 +14,10 @@ class MemorySource(Source):
 
     @abstractmethod
     def fingerprint(self) -> object:
-        """Return something whose `repr` changes when the values do. It tells whether a run has been done before."""
+        """Return something whose `repr` changes when the values do.
+
+        A conversion hashes it, to tell whether an earlier or interrupted conversion had the same sources.
+        """
 
     def row_name(self, row: int) -> str:
         return f"Row {row:,}"
@@ -24,5 +27,5 @@ class MemorySource(Source):
 
 
 def locator_from(first_row: int) -> Locator:
-    """Return what names the rows of a batch that starts at `first_row` of a stream."""
+    """Return the function that names a row in messages, for a batch that starts at `first_row` of a stream."""
     return lambda column, row: f"Row {first_row + row:,}"

@@ -1,4 +1,7 @@
-"""Rows and batches as Python code makes them, on their way into a spool."""
+"""Rows and batches as Python code makes them, on their way into a spool: the temporary file that holds a stream.
+
+A *snapshot* is a copy of a Python value, which the caller can no longer change. See `snapshots.py`.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -20,6 +23,7 @@ from .snapshots import snapshot
 from .spool import Spool
 from .tables import convert_frame, is_frame
 
+# The rows are first checked when there are this many. See `_check_rows_so_far`.
 _FIRST_CHECK_ROWS = 32
 
 #: A column's name and its values, which are an Arrow array or a list of snapshots.
@@ -163,7 +167,7 @@ class Collector:
             yield from self._columns_of_array(name, as_numpy(values))
 
     def _columns_of_array(self, name: str, array: np.ndarray) -> Iterator[_NamedValues]:
-        """Yield the columns of a NumPy array. One that is never read holds nulls."""
+        """Yield the columns of a NumPy array. A column that the options are sure to drop holds nulls."""
         if needs_python_values(array):
             yield name, _from_python_values(array)
             return
@@ -179,7 +183,8 @@ class Collector:
     def _add_columns(self, columns: list[_NamedValues], rows: int) -> None:
         """Give columns to the spool, in as few batches as possible.
 
-        Rows whose values have no one type are halved until they do. The spool then joins the types or refuses them.
+        If some rows have no common Arrow type, the batch is halved until they do. The spool then merges the types of
+        the batches, or refuses the column.
         """
         self._spool.columns_vary = True
         names = [name for name, _ in columns]

@@ -1,4 +1,4 @@
-"""Polars and DuckDB as Arrow. Each has a few types that it hands over as other values, or that Arrow cannot take."""
+"""Polars and DuckDB as Arrow. Each has a few types whose values change on export, or that Arrow cannot take."""
 
 import sys
 from collections.abc import Iterator

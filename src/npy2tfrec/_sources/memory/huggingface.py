@@ -14,7 +14,7 @@ from ..arrays.python_values import FAILURES
 from .row_values import column_of, values_by_key
 from .snapshots import snapshot
 
-# The size of a row is unknown at first, so batches start small and grow towards their size.
+# The size of a row is unknown at first, so batches start small and grow towards `_BATCH_BYTES`.
 _FIRST_BATCH_ROWS = 16
 _MOST_GROWTH = 4
 _MOST_BATCH_ROWS = 1 << 14
@@ -24,7 +24,7 @@ _BATCH_BYTES = 4 << 20
 def dataset_batches(dataset: Any) -> Iterator[pa.Table]:
     """Yield the rows of a `Dataset`.
 
-    It is sliced, which honours `select`, `filter` and `shuffle`. The table behind the dataset does not.
+    Slicing the dataset honours `select`, `filter` and `shuffle`. Reading the Arrow table behind it would not.
     """
     columns = None if dataset.format["output_all_columns"] else dataset.format["columns"]
     as_arrow = dataset.with_format("arrow", columns)
@@ -38,7 +38,7 @@ def dataset_batches(dataset: Any) -> Iterator[pa.Table]:
 
 
 def iterable_dataset_batches(dataset: Any) -> Iterator[Any]:
-    """Yield the rows of an `IterableDataset` as tables in its declared types, or singly where they have no one type.
+    """Yield an `IterableDataset` as tables in its declared types, or as dicts where rows have no common Arrow type.
 
     Its own Arrow format is not used, since that fails after a `map` or a `filter` if some values are missing.
     """
@@ -52,7 +52,7 @@ def iterable_dataset_batches(dataset: Any) -> Iterator[Any]:
     while rows := [snapshot(row)[0] for row in islice(all_rows, batch_rows)]:
         try:
             columns = [leaf for key, values in values_by_key(rows) for leaf in leaves(key, column_of(values))]
-        except FAILURES:  # Among single rows, the one at fault is found.
+        except FAILURES:  # Given the rows one by one, the `Collector` finds the row at fault.
             yield from rows
             continue
         table = _declared_table(columns, declared, schema.metadata)

@@ -22,6 +22,7 @@ def as_stream(value: Any) -> Iterator[Any] | None:
     """Return an iterator over a value's rows as dicts or its batches as tables, or None if it is no stream."""
     if isinstance(value, Source):
         return (batch for part in value.parts() for batch in value.read(part))
+    # A dataset whose format is "custom" has a transform, which reading it as Arrow would skip.
     if is_huggingface(value, "Dataset") and value.format["type"] != "custom":
         return dataset_batches(value)
     if is_huggingface(value, "IterableDataset") and value.features:  # As dicts, its rows would lose their types.
@@ -43,7 +44,8 @@ def _is_wholly_in_memory(value: Any) -> bool:
     if isinstance(value, pa.Table | pa.RecordBatch | pa.ChunkedArray):
         return True
     is_pandas = hasattr(value, "iloc")
-    return is_pandas or hasattr(value, "estimated_size")
+    is_polars = hasattr(value, "estimated_size")
+    return is_pandas or is_polars
 
 
 def drain(stream: Iterator[Any], collector: Collector) -> None:

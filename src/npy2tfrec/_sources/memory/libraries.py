@@ -5,6 +5,6 @@ from typing import Any
 
 
 def is_instance_of(value: Any, module_name: str, *class_names: str) -> bool:
-    """Return whether a value is of one of a module's classes. It cannot be, unless the caller has imported that."""
+    """Return whether a value is of one of a module's classes. If the module was never imported, no value can be."""
     module = sys.modules.get(module_name)
     return any(isinstance(value, getattr(module, name, ())) for name in class_names)

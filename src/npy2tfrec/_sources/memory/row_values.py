@@ -1,4 +1,7 @@
-"""The Arrow column that the values of single rows make under one key. The values are snapshots."""
+"""Making one Arrow column of the values that rows, written as dicts, have under one key.
+
+The values are snapshots: copies from `snapshots.py`, whose containers are all lists, dicts or NumPy arrays.
+"""
 
 import datetime as dt
 from collections.abc import Iterator
@@ -16,7 +19,7 @@ from ..arrays.python_values import arrow_array
 
 # Arrow has no complex numbers, so those go through NumPy too.
 _JOINED_BY_NUMPY = (np.ndarray, np.number, np.bool_, np.datetime64, complex)
-# Arrow joins the types within each of these rightly. Across them it may not: it takes a number beside a time for one.
+# Arrow finds the right common type within each family, but not across them: a number beside a time becomes a time.
 _FAMILIES: tuple[Any, ...] = (bool, int | float, str | bytes, list, dict, dt.date, dt.time, dt.timedelta, Decimal)
 # These need none of the checks of `arrow_array`.
 _SIMPLE_CLASSES = {bool, int, float, str, bytes}
@@ -31,7 +34,7 @@ def values_by_key(rows: list[dict[Any, Any]]) -> Iterator[tuple[Any, list[Any]]]
 
 
 def column_of(values: list[Any]) -> pa.Array:
-    """Return snapshots as one array. Raise one of `FAILURES` if they have no one type, although fewer of them may."""
+    """Return snapshots as one array. Raise one of `FAILURES` if they have no common type; a shorter list still may."""
     classes = set(map(type, values)) - {type(None)}
     if not classes:
         return pa.nulls(len(values))

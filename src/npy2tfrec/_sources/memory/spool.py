@@ -1,6 +1,6 @@
 """Rows that can be read only once, kept in a temporary file until they have all come.
 
-A split by shares needs the number of rows, and a late value can change the type of all that came before it. So a
+Splitting by fractions needs the number of rows, and a late value can change the type of all that came before it. So a
 stream is spooled, and then converted like any other source.
 """
 
@@ -51,7 +51,7 @@ class Spool(MemorySource):
         self.rows = 0
         self.size_bytes = 0
         self.ids = []
-        # Until `finish`, this is the very dict that the inference keeps up to date.
+        # Until `finish`, this is the same dict object that `SpoolTypes` updates, so it is always current.
         self.types = self._spool_types.inferred
 
     def add(self, batch: pa.RecordBatch, rows: int | None = None) -> None:
@@ -127,6 +127,7 @@ class Spool(MemorySource):
         self._file.close()
 
     def parts(self) -> list[Part]:
+        """Return one part, which must be cut wherever the schema changes, since a piece is read as one Arrow table."""
         row_bytes = self.size_bytes / max(1, self.rows)
         return [Part(self.rows, row_bytes, batch_sizes=self._file.sizes, breaks=self._file.schema_changes)]
 

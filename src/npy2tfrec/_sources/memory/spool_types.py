@@ -72,6 +72,7 @@ class SpoolTypes:
         self.inferred[name] = replace(merged, refusal="")
         if merged.refusal:
             self.refuse(name, _describe_clash(row, latest, earlier))
+        # Each range of rows can be stored alone, but both together need a cast.
         elif merged.needs_cast and not earlier.needs_cast and not latest.needs_cast:
             _, better_dtype = merged.needs_cast
             self.refuse(name, _describe_clash(row, latest, earlier), better_dtype)
@@ -81,7 +82,8 @@ class SpoolTypes:
     def refuse(self, name: str, reason: str, better_dtype: str = "") -> None:
         """Record that a column cannot be stored, or only with a cast such as to `better_dtype`.
 
-        It fails at once if the column is sure to be stored as it is. Otherwise the conversion decides.
+        This raises at once if the options show that the column will be stored, and without the cast that it needs.
+        Otherwise the conversion raises later, if it turns out to want the column.
         """
         inferred = self.inferred.get(name, InferredType())
         if inferred.refusal:

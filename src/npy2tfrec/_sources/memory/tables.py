@@ -61,7 +61,7 @@ class TableSource(MemorySource):
 class ConvertedFrame(NamedTuple):
     """A pandas DataFrame as an Arrow table."""
 
-    #: Its columns, and then its index. One that is refused or never read holds nulls.
+    #: Its columns, and then its index. A column that is refused, or sure to be dropped, holds nulls.
     table: pa.Table
     #: The columns that were an unnamed index.
     ids: tuple[str, ...]

@@ -1,4 +1,4 @@
-"""Deciding which sources go end to end, and which side by side."""
+"""Deciding which sources go end to end (more rows), and which side by side (more columns)."""
 
 import re
 from collections import Counter
@@ -38,12 +38,14 @@ def arrange(named: list[NamedSource], sources: list[Source], options: Options) -
         groups.setdefault(key, []).append((argument.value, source))
     sides = [_Side(key if isinstance(key, str) else None, end_to_end(group, options)) for key, group in groups.items()]
     sides_with_splits = sum(bool(side.source.splits) for side in sides)
+    # Splits that only one side has apply to the joined rows, unless they come from the names of a folder's files.
     if len(sides) > 1 and (sides_with_splits > 1 or any(_is_folder_of_splits(side.source) for side in sides)):
         return _side_by_side_in_each_split(sides)
     return _side_by_side(sides)
 
 
 def _key_of_unnamed(number: int, source: Source, groups: dict[object, list[tuple[Any, Source]]]) -> object:
+    """Return the key of an unnamed source's group. Where columns may vary, mostly the same columns are enough."""
     if source.columns_vary:
         for key, group in groups.items():
             _, first = group[0]
@@ -53,11 +55,12 @@ def _key_of_unnamed(number: int, source: Source, groups: dict[object, list[tuple
 
 
 def _is_folder_of_splits(source: Source) -> bool:
+    """Whether a source is a folder or a glob whose files name splits. Only `join_folder` records "files"."""
     return isinstance(source, SplitsSource) and "files" in (source.details or {})
 
 
 def _check_arrays_are_not_numbered(arrays: list[NamedSource]) -> None:
-    """Refuse unnamed arrays whose stems differ only in digits, such as x1.npy and x2.npy. They have two readings."""
+    """Refuse unnamed arrays such as x1.npy and x2.npy, which could be parts of one array or separate features."""
     by_letters: dict[str, list[NamedSource]] = {}
     for array in arrays:
         if not array.name:
@@ -125,7 +128,7 @@ def _side_by_side(sides: Sequence[_Side]) -> Source:
 
 
 def _with_its_name(side: _Side, uses_of_column: Counter[str]) -> Source:
-    """Give the user's name to a table's only column. Put it before several columns if another table has one of them."""
+    """Rename a table's only column to the user's name. Make several columns NAME.COLUMN if another side has one too."""
     name, source = side
     if name is None or source.is_array:
         return source

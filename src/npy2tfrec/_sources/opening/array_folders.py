@@ -16,16 +16,22 @@ from ..partition import pieces_of
 from ..scan import Scan
 from ..source import Source
 
+# With more kinds of names than this, the arrays are taken for parts of one.
 _MAX_FEATURES = 8
 _CALENDAR_WORDS = (*calendar.month_name, *calendar.month_abbr, *calendar.day_name, *calendar.day_abbr)
 _SERIES_WORDS = {word.lower() for word in _CALENDAR_WORDS if word} | {"first", "second", "third"}
-# This is four or more hexadecimal digits, of which one is no letter, that are not a part of a word.
+# This matches an id such as 3fa9: four or more hexadecimal digits, not all letters, and not inside a word.
 _HEXADECIMAL_ID = re.compile(r"(?<![a-z])(?=[a-f]*\d)[\da-f]{4,}(?![a-z])")
+# This matches a sequence of letters, in any script.
 _WORD = re.compile(r"[^\W\d_]+")
 
 
 def check_arrays_are_parts_of_one(files: FileSet, arrays: list[Source], name: str) -> None:
-    """Refuse arrays whose files or folders have a few kinds of names that are no series, each with as many rows."""
+    """Refuse arrays that look like separate features, such as img_1.npy, img_2.npy, mask_1.npy and mask_2.npy.
+
+    They do if their files or their folders have a few kinds of names (img and mask), the kinds are no series such as
+    jan and feb, and every kind has the same number of rows.
+    """
     paths = [bare_path(entry, files.root).rpartition("/") for entry in files.entries]
     stems = [stem for _, _, stem in paths]
     folders = [folder for folder, _, _ in paths]
@@ -35,12 +41,12 @@ def check_arrays_are_parts_of_one(files: FileSet, arrays: list[Source], name: st
             numbers_by_kind.setdefault(kind, []).append(number)
         if not 1 < len(numbers_by_kind) <= _MAX_FEATURES or _is_series(list(numbers_by_kind)):
             continue
-        rows_of_kinds = {sum(_rows(arrays[number]) for number in numbers) for numbers in numbers_by_kind.values()}
-        if len(rows_of_kinds) == 1:
+        row_totals = {sum(_row_count(arrays[number]) for number in numbers) for numbers in numbers_by_kind.values()}
+        if len(row_totals) == 1:
             raise _two_readings_error(files, numbers_by_kind, name)
 
 
-def _rows(array: Source) -> int:
+def _row_count(array: Source) -> int:
     return sum(piece.rows or 0 for piece in pieces_of(array, Scan(frozenset(array.types))))
 
 

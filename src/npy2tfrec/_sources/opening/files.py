@@ -13,7 +13,7 @@ from .passed_over import check_no_rows_are_passed_over
 
 
 class FileOpener:
-    """Opens the file sets of one conversion. It is told of all, since some formats' files get their types together."""
+    """Opens the file sets of one conversion. It is given them all at once, since TFRecord files share one schema."""
 
     def __init__(self, file_sets: Sequence[tuple[NamedSource, FileSet]], options: Options) -> None:
         self._options = options

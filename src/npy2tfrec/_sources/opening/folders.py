@@ -47,7 +47,7 @@ def _details(files: FileSet, members: list[Source]) -> dict[str, Any]:
 
 
 def _with_partition_columns(files: FileSet, members: list[Source]) -> list[Source]:
-    """Add a constant column for each Hive key that the files do not hold themselves. Its type is that of CSV cells."""
+    """Add a column for each Hive key, as in year=2024/, that the files lack. Its type is inferred as for CSV cells."""
     keys = [key for key in files.files[0].partition if key not in members[0].types]
     if not keys:
         return members

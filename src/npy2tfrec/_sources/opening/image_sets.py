@@ -38,6 +38,7 @@ def _joined_if_from_a_glob(file_sets: list[FileSet], options: Options) -> list[F
     if len(file_sets) == 1 or not have_no_subfolders:
         return file_sets
     entries = [replace(entry, location=entry.location.absolute()) for files in file_sets for entry in files.entries]
+    # The root is the deepest folder that holds all the files.
     root = entries[0].location.parent
     while root.parent != root and not all(entry.location.path.startswith((root / "").path) for entry in entries):
         root = root.parent

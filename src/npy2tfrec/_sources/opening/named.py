@@ -18,6 +18,7 @@ from ..memory.iterators import is_huggingface
 
 _NAME_AND_PATH = re.compile(r"(?P<name>[^=/]+)=(?P<path>.+)", re.DOTALL)
 _WILDCARDS = re.compile(r"\{id\}|[*?]|\[.*?\]")
+# To tell a list of paths from a list of text values, this many of its items are looked for as files.
 _PATHS_LOOKED_FOR = 20
 
 
@@ -36,7 +37,7 @@ class NamedSource:
 
     @property
     def stem(self) -> str:
-        """The last name in its path that says anything, without an extension or wildcards. It is "x" in memory."""
+        """The last name in its path that is not empty without its extension and wildcards, or "x" if it has no path."""
         path = self.path
         if path is None:
             return "x"
@@ -53,7 +54,7 @@ class NamedSource:
 
     @property
     def feature_name(self) -> str:
-        """What its feature is called if it is an array."""
+        """What its feature is called if it is an array, which has no column name of its own."""
         return self.name or self.stem
 
 

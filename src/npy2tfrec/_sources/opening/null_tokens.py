@@ -1,4 +1,7 @@
-"""`null=` for the values that arrive with a type. The cells of a CSV file are matched while they are parsed."""
+"""`null=` for the values that arrive with a type, as in Parquet. A token is one of its texts, such as "NA" or "-999".
+
+The cells of a CSV file are matched while they are parsed instead. Their columns are those whose types have `evidence`.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -72,7 +75,9 @@ def _with_nulls(array: pa.Array, tokens: tuple[str, ...]) -> pa.Array:
         storage = array.storage
         validity = storage.buffers()[:1]
         items = _with_nulls(storage.values, tokens)
-        return kind.wrap_array(pa.Array.from_buffers(storage.type, len(storage), validity, -1, storage.offset, [items]))
+        unknown_null_count = -1
+        lists = pa.Array.from_buffers(storage.type, len(storage), validity, unknown_null_count, storage.offset, [items])
+        return kind.wrap_array(lists)
     if isinstance(kind, LISTS) and not pa.types.is_map(kind):
         return lists_of(_with_nulls(array.flatten(), tokens), list_lengths(array), valid_of(array))
     if kind in STRINGS:

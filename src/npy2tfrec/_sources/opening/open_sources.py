@@ -36,7 +36,7 @@ class Inputs:
     """All the sources of a conversion, as one."""
 
     source: Source
-    #: Some values that change when any of the sources does.
+    #: Some values that change when any of the sources does. They tell whether an earlier conversion had the same input.
     fingerprint: list[object]
 
 
@@ -87,7 +87,7 @@ def _open_discovered(named: list[NamedSource], file_sets: Mapping[int, FileSet],
     if image_sets:
         return _Opened(*open_image_sets(named, image_sets, options))
     listed_files = [files.entries[0] for files in file_sets.values() if files.is_one_named_file]
-    if len(listed_files) > 1:  # A shell makes a glob a list.
+    if len(listed_files) > 1:  # A shell may have expanded a glob into these, so they get a glob's checks.
         check_is_no_table_format((entry.location for entry in listed_files), options)
         check_no_shard_is_missing(listed_files, options)
     opener = FileOpener([(named[number], files) for number, files in file_sets.items()], options)
@@ -108,6 +108,7 @@ def _open_discovered(named: list[NamedSource], file_sets: Mapping[int, FileSet],
 
 
 def _join_splits_in_memory(splits: Mapping[Any, Source]) -> Source:
+    """Join the splits of a Hugging Face `DatasetDict`, which have been spooled. One without rows has no types."""
     with_rows = [(str(split), source) for split, source in splits.items() if source.types]
     if not with_rows:
         raise SourceError("No split has any rows.")

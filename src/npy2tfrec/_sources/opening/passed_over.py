@@ -26,10 +26,10 @@ def check_no_rows_are_passed_over(source: Source, files: FileSet, options: Optio
     stems_read = set(map(_without_extension, files.entries))
     readable = [entry for entry in files.passed_over if format_by_name(entry.location.name)]
     candidates = [entry for entry in readable if _without_extension(entry) not in stems_read]
-    # Of files whose paths differ only in digits, the first stands for all.
+    # Of files whose paths differ only in digits, only the first is tried. In reverse order, it overwrites the others.
     by_pattern = {re.sub(r"\d+", "0", entry.location.path): entry for entry in reversed(candidates)}
     for entry in list(by_pattern.values())[:_MOST_FILES_TRIED]:
-        if _has_like_columns(entry, source, options):
+        if _has_similar_columns(entry, source, options):
             raise _passed_over_error(entry.location, files.entries[0].location)
 
 
@@ -45,7 +45,8 @@ def _without_extension(entry: Entry) -> Location:
     return entry.location.parent / parse_file_name(entry.location.name).stem
 
 
-def _has_like_columns(entry: Entry, source: Source, options: Options) -> bool:
+def _has_similar_columns(entry: Entry, source: Source, options: Options) -> bool:
+    """Whether a file looks like more rows of a source: it shares over half of all columns, or an array's row shape."""
     with suppress(Npy2TfrecError):  # Notes and other files that are no tables cannot be opened.
         other = format_of(entry, None).load_opener()(entry, "x", options)
         if other.is_array or source.is_array:

@@ -30,7 +30,7 @@ _BACKWARD_SHARE = 0.9
 
 
 def holds_text(source: Source, name: str | None) -> bool:
-    """Whether a column is one text in each row, by the source's own types. A CSV file has none."""
+    """Whether the source's own types say that a column has one string in each row. A CSV file has no types yet."""
     if name not in source.types:
         return False
     feature = source.types[name].feature
@@ -87,7 +87,7 @@ def may_hold_dates(feature: Feature | None) -> bool:
 
 
 def newest_first_column(source: Source, names: Sequence[str], date_format: str | None) -> str | None:
-    """Return a column whose first rows are dates that run backwards, unless another's run forwards."""
+    """Return a column whose first rows are dates that run backwards. Return None if none do, or if any run forwards."""
     batch = _read_first_rows(source, names)
     if batch is None:
         return None

@@ -1,6 +1,7 @@
 """Rows of an array that is stored in Fortran order.
 
-Such a file is a series of columns, one for each element of a row. A band is the same run of rows from every column.
+Such a file is a series of columns, one for each element of a row. A band is the same range of rows from every column.
+In memory, a band has one *line* for each column: a row of a 2-D array of bytes, which is not a row of the data.
 """
 
 import math

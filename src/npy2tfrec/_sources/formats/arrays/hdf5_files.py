@@ -9,7 +9,7 @@ from ...._storage import Location
 from ...._wording import option, quoted
 from ...streams import SeekableFile, reporting_damage
 
-#: Why a dataset is refused if it refers to other files, and its own is in a bucket.
+#: Why an HDF5 dataset is refused if it refers to other files, while its own file is in a bucket.
 ONLY_ON_DISK = "its values are in other files, which can be read only from a disk"
 
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
@@ -39,7 +39,7 @@ def is_on_disk(item: Any) -> bool:
 
 @contextmanager
 def reporting_hdf5_damage(label: object) -> Iterator[None]:
-    """Turn the errors with which h5py meets a damaged file into a `SourceError` that names the file."""
+    """Turn the errors that h5py raises for a damaged file into a `SourceError` that names the file."""
     with reporting_damage(label):
         try:
             yield
@@ -52,7 +52,7 @@ def open_hdf5_item(location: Location, path: bytes = b"/") -> Iterator[Any]:
     """Open a file, and give the group or the dataset that has this path in it."""
     h5py = import_h5py(f"Reading {location}")
     with ExitStack() as closers:
-        # This is opened for a file on a disk too, since it has the better message if the file cannot be read.
+        # h5py opens a local file by its path. It is opened here too, for our better message if it cannot be read.
         raw = closers.enter_context(SeekableFile(location))
         try:
             file = closers.enter_context(h5py.File(location.path if location.is_local else raw, "r"))
@@ -64,7 +64,7 @@ def open_hdf5_item(location: Location, path: bytes = b"/") -> Iterator[Any]:
 
 
 def _check_not_locked(location: Location, error: OSError) -> None:
-    # Only HDF5's words tell this failure from others: its errno depends on the system, and Windows gives none.
+    # Only the message tells this failure from others: its errno depends on the system, and Windows gives none.
     if "unable to lock file" in str(error):
         raise SourceError(
             f"{location} cannot be locked, as when it is open for writing in another program.",

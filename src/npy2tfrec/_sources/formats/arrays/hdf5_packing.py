@@ -1,4 +1,8 @@
-"""The attributes by which netCDF and the CF conventions pack an HDF5 dataset's values. h5py does not apply them."""
+"""The attributes by which netCDF and the CF conventions pack an HDF5 dataset's values. h5py does not apply them.
+
+A packed number stands for `number * scale_factor + add_offset`, or for a missing value if it equals `_FillValue` or
+`missing_value`. `_Unsigned` says that signed integers are to be read as unsigned.
+"""
 
 from typing import Any
 
@@ -43,7 +47,7 @@ def fill_values(dataset: Any) -> np.ndarray:
         with np.errstate(over="ignore"):
             return np.array(declared, dtype)
     limits = np.iinfo(dtype)
-    # A cast would turn any other value into one that the dataset may well hold as data.
+    # A fill value that the dtype cannot hold is ignored. A cast would turn it into a number that may be real data.
     storable = [value for value in declared if value % 1 == 0 and limits.min <= value <= limits.max]
     return np.array(storable, dtype)
 
@@ -51,7 +55,7 @@ def fill_values(dataset: Any) -> np.ndarray:
 class _UnpackedDataset:
     """A dataset that gives the values which its numbers stand for, as xarray does.
 
-    A missing value is NaN. Only single integers that are not scaled stay integers, and are masked.
+    A missing value is NaN, except in a 1-D dataset of unscaled integers. That keeps its dtype, and gets a mask.
     """
 
     def __init__(self, dataset: Any) -> None:

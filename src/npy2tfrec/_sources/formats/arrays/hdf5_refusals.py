@@ -108,7 +108,7 @@ def _find_target_file(dataset: Any, file_name: str) -> str:
 
 
 def _external_refusal(dataset: Any) -> str:
-    """Return why the plain files in which a dataset keeps its values, if it has any, do not hold them all."""
+    """Return why a dataset with external storage, whose values lie in raw files, cannot get all of them from there."""
     bytes_left = dataset.size * dataset.id.get_type().get_size()
     for file_name, offset, size_bytes in dataset.external or ():
         if not is_on_disk(dataset):

@@ -1,4 +1,7 @@
-"""The arrays in one NPZ or HDF5 file as a source: side by side, or as splits if they are named for splits."""
+"""The arrays in one NPZ or HDF5 file as a source: side by side, or as splits if they are named for splits.
+
+Each array is a *member*, and its *key* is its name or its path in the file, such as x_train or train/images.
+"""
 
 import re
 from collections.abc import Callable, Collection
@@ -15,7 +18,7 @@ from ...combine.composite import CompositeSource
 from ...combine.zip import ZipSource
 from ...source import Source
 
-# This is stricter than for files, since members that do not match are features, and must stay so.
+# These are fewer words than file names may use. A member such as x_eval is a feature, and must stay one.
 _SPLIT_PATTERN = "(?P<split>train|validation|valid|val|test|dev)"
 _MOST_KEYS_IN_HINT = 20
 
@@ -33,9 +36,9 @@ MemberOpener = Callable[[str, str], Member]
 
 
 def is_selected_by_name(keys: list[str], options: Options) -> bool:
-    """Return whether `select=` names a member, or a group of members, as the file does.
+    """Return whether `select=` names a member, or an HDF5 group of members, by its key in the file.
 
-    That is the way out when members only look like splits or like a sparse matrix.
+    The members are then read as plain arrays, even if their keys look like splits or like a sparse matrix.
     """
     for pattern in ColumnSelector(options.select).patterns:
         name = pattern.lstrip("/")
@@ -61,7 +64,7 @@ def join_members(
         open_member: A function of a key, and of the name to give its array.
         options: The conversion's options.
         separators: The characters that separate groups in a key, if the format has groups.
-        dropped: The keys that `drop=` picks without naming them. A dropped member need not belong to a split.
+        dropped: More keys that `drop=` picks, besides those it lists exactly. They need not belong to a split.
     """
     dropped = {*dropped, *options.drop}
     splits = {}
@@ -106,7 +109,7 @@ def _find_splits(location: Location, keys: list[str], separators: str) -> dict[s
     other_keys = [key for key in keys if key not in keys_in_splits]
     if not other_keys:
         return splits
-    # An NPZ file, which has no separators, is read side by side instead, as released programs expect.
+    # Only HDF5 files are refused. An NPZ file has no separators, and is read side by side as in earlier releases.
     if len(splits) > 1 and separators:
         drop = option("drop", other_keys[:_MOST_KEYS_IN_HINT])
         raise UsageError(

@@ -27,6 +27,7 @@ class NpyFile(ArraySource):
         self.size_bytes = entry.size_bytes
 
     def open_cursor(self, spare_bytes: int) -> PieceCursor | None:
+        """Return a cursor only for Fortran order. In C order, each thread reads its own rows straight from the file."""
         if self._header.fortran_order:
             return FortranCursor(self._location, self._header, spare_bytes)
         return None

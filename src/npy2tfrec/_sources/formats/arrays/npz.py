@@ -21,6 +21,7 @@ from .npy_header import NpyHeader, read_header
 from .refused import RefusedMember
 from .sparse import SparseFile
 
+# `scipy.sparse.save_npz` writes these arrays for every layout.
 _SPARSE_MEMBERS = {"format", "shape", "data"}
 
 

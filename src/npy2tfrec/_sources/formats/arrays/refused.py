@@ -6,7 +6,10 @@ from ...source import Part, Request, Source
 
 
 class RefusedMember(Source):
-    """A column without rows, whose type says why. It is an error only if the user does not leave it out."""
+    """A stand-in for an array that cannot be stored: one column without rows, whose type carries the `reason`.
+
+    The reason becomes an error only if the user does not leave the column out.
+    """
 
     def __init__(self, label: str, format: str, name: str, reason: str) -> None:
         self.label = label

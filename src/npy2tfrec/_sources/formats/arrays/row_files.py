@@ -29,6 +29,7 @@ class RowFiles(Source):
         with entries[0].location.reader() as reader:
             first = read_header(str(entries[0].location), reader.size_bytes, reader.view)
         types = array_types(name, first.dtype, first.shape)
+        # The first file gives the type, but other files may have other shapes.
         self.types = {column: replace(inferred, fixed_shape=False) for column, inferred in types.items()}
 
     def parts_for(self, scan: Scan) -> Iterator[Piece]:

@@ -70,8 +70,9 @@ def annotated_table(
 ) -> ImageTable:
     """Return a table with a row for each image, whose labels are its boxes and their classes.
 
-    The boxes' flags are a column only if one is set, or if the dataset that is added to has that column. The
-    `declared_classes` get ids even if no box has them.
+    The boxes' flags are a column only if one is set, or if the dataset appended to or given as `like=` has that column.
+    The `declared_classes` get class ids even if no box has them. `label` is what messages call the table, and `name` is
+    the column of its images.
     """
     if not images:
         raise SourceError(f"{label} lists no images.")

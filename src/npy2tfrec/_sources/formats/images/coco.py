@@ -51,7 +51,7 @@ class _CocoContent(NamedTuple):
 
 
 class _CocoReader:
-    """The reading of one COCO file. It keeps track of where it is, so that any fault can be placed."""
+    """The reading of one COCO file. It keeps track of the current image or annotation, so that errors can name it."""
 
     def __init__(self, file: Location, split: str | None, options: Options) -> None:
         self._file = file
@@ -117,7 +117,7 @@ def _without_outlines(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _find_image_folder(file: Location, examples: Sequence[ImagePath], options: Options) -> Location:
-    """Return the first of the usual places for a COCO file's images that has one of some examples."""
+    """Return the first of the usual folders for a COCO file's images in which one of the `examples` exists."""
     if options.image_dir:
         default = locate(options.image_dir).absolute()
         candidates = _usual_folders(default, file)

@@ -31,6 +31,7 @@ def with_image_columns(source: Source, table_folder: Location, options: Options)
 
     The images take their column's name. A column of paths stays too, as the id NAME_file.
     """
+    # The image columns of a dataset that is appended to, or given as `like=`, need not be named again.
     inherited = options.earlier.media if options.earlier else ()
     patterns = dict.fromkeys(inherited, _PLACEHOLDER) | _patterns_in_options(source, options)
     files: list[Entry] = []
@@ -122,6 +123,7 @@ def _open_image_files(source: Source, name: str, pattern: str, table_folder: Loc
 
 def _read_cells(source: Source, name: str) -> Iterator[_PathCell | None]:
     """Yield a column's cell in each row, or None for a row that is empty or unreadable."""
+    # The column is read as text whatever its type, so that a cell such as 007 keeps its zeros.
     text_feature = Feature(name, "string", cast=True)
     overrides = {name: text_feature}
     scan = Scan(frozenset([name]), type_overrides=overrides)
@@ -143,7 +145,7 @@ def _read_cells(source: Source, name: str) -> Iterator[_PathCell | None]:
 def _find_image_folder(folder_path: str, examples: list[str], table_folder: Location, options: Options) -> Location:
     """Return the folder that a pattern starts with. `folder_path` is that start, and is empty or ends in a slash.
 
-    A relative one may have been typed for the table's folder or for the current one. Some example images then decide.
+    A relative path may be meant from the table's folder or from the current folder. The one with `examples` in it wins.
     """
     start = locate(options.image_dir) if options.image_dir else table_folder
     if not folder_path:

@@ -18,7 +18,8 @@ from ...._wording import quoted
 from ...scan import Scan, WantedColumns
 from ...source import Piece, Report, Request, Source
 
-#: This column is never stored. It has the width and height that an annotation gives its image, or 0.
+#: This column is never stored, and is only for checking boxes. It has the width and height that an annotation gives its
+#: image, or 0.
 ANNOTATED_SIZE = "\0size"
 _LARGEST_FILE_BYTES = 1 << 30
 
@@ -63,7 +64,7 @@ class ImageTable(Source):
         self.types = {name: image_type} | infer_schema(pa.schema(stored_fields))
 
     def parts_for(self, scan: Scan) -> Iterator[Piece]:
-        """Yield pieces that each end with the file that fills them."""
+        """Yield pieces of consecutive rows. Each ends with the file that brings it up to `scan.piece_bytes`."""
         has_empty_rows = None in self.entries
         start = 0
         file_bytes = 0

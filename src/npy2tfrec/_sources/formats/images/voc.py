@@ -69,7 +69,10 @@ def _list_image_folder(
 
 
 def _assign_splits(root: Location, files: Sequence[Entry], options: Options) -> list[_AnnotationFile]:
-    """Return each file with the split that its folder names. If ImageSets/Main lists splits, only those count."""
+    """Return each file with its split: by the lists in ImageSets/Main, or else by the name of its folder.
+
+    If there are such lists, the files that they omit are left out.
+    """
     subfolders = ["/".join(names_below(file, root)[:-1]) for file in files]
     folder_splits = declared_splits(subfolders, [file.location for file in files], options)
     split_by_stem = {} if options.merges_splits else _read_split_lists(root)
@@ -149,7 +152,10 @@ class _ImageFinder:
 
 
 def _match_score(image: Location, annotation: Location, named_file: Location) -> tuple[int, bool]:
-    """Rank an image by the folder names that it shares with an annotation, and then by having both of its names."""
+    """Rank an image, higher being better, by how many folder names it shares with an annotation.
+
+    A tie goes to an image whose name matches both the annotation's <filename> and the annotation file's own stem.
+    """
     annotation_folders = annotation.parent.absolute().path.split("/")
     image_folders = image.parent.absolute().path.split("/")
     shared_folders = [name for name in annotation_folders if name in image_folders]
@@ -168,7 +174,7 @@ def _read_annotation(annotation: _AnnotationFile, finder: _ImageFinder, options:
         boxes = [_read_box(element) for element in document.findall("object")]
     except (ValueError, LookupError, expat.ExpatError) as error:
         raise SourceError(f"{file} cannot be read as Pascal VOC: {error}.", "Mend or remove it.") from None
-    is_missing = not image.modified_ns
+    is_missing = not image.modified_ns  # `missing_file` gives the time 0.
     if is_missing and options.on_error != "skip":
         raise SourceError(
             f"{file} has no image: {quoted(image.location.name)} was not found.",

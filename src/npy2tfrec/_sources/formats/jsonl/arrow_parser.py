@@ -5,9 +5,9 @@ import re
 import pyarrow as pa
 from pyarrow import json as arrow_json
 
-# Arrow rounds such an integer to a float without a word, if it is past 64 bits or beside fractions.
+# This finds an integer of 16 digits or more. Arrow silently rounds it if it is past 64 bits or beside floats.
 _LONG_INTEGER = re.compile(rb"[:,\[]\s*-?\d{16,}\s*[,\]}]")
-# Older versions of Arrow take such a line for a row of missing values.
+# Older versions of Arrow take a line that is just `null` for a row of missing values.
 _NULL_LINE = re.compile(rb"\n[ \t]*null")
 
 

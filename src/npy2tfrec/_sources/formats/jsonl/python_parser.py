@@ -28,7 +28,7 @@ class JsonLines:
     first_line: int
 
     def numbered(self) -> list[tuple[int, bytes]]:
-        """Return the line of each row, after its number in the file."""
+        """Return a pair for each row: its line number in the file, and the bytes of the line."""
         lines = self.data.split(b"\n")
         return [(number, line) for number, line in enumerate(lines, self.first_line) if line.strip()]
 
@@ -112,7 +112,7 @@ def _float_or_too_large(text: str) -> float | _TooLarge:
 
 
 def _leaves(row: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Yield the dotted path and the value of all in an object that is not an object itself."""
+    """Yield each value that is not an object, with its dotted path: {"a": {"b": 1}} gives ("a.b", 1)."""
     for key, value in row.items():
         if isinstance(value, dict):
             yield from _leaves(value, f"{prefix}{key}.")
@@ -121,8 +121,8 @@ def _leaves(row: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def _first_misfit(values: list[Any]) -> tuple[int, str]:
-    """Return the first row that no one type holds together with those before it, and the reason."""
-    # Arrow's reason for refusing our stand-in would mean nothing to the user, so it sees only the values before that.
+    """Return the first row whose value shares no Arrow type with the values before it, and the reason."""
+    # Arrow's reason for refusing `_TooLarge` would mean nothing to the user, so Arrow sees only the values before one.
     ordinary_values = list(takewhile(lambda value: not _holds_too_large(value), values))
     problem = _typing_problem(ordinary_values)
     if problem is None:

@@ -34,7 +34,10 @@ class _SurveyedBlock:
 
 
 class JsonLinesFile(Source):
-    """A file with a JSON object on each line. The blocks of lines in which it was surveyed are its pieces."""
+    """A file with a JSON object on each line.
+
+    Opening it surveys it: each block of lines is parsed for its schema and its number of rows. Each block is one piece.
+    """
 
     format = "jsonl"
     columns_vary = True

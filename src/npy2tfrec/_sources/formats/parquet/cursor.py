@@ -13,7 +13,7 @@ from ...source import Piece
 from .files import open_parquet, reporting_parquet_damage
 from .sizes import decoded_bytes
 
-#: A piece may always grow to so many times its planned size. Some are planned large, as for a single huge row.
+#: A piece may reach this many times its planned size, even past `most_bytes`. That plan may be for one huge row.
 _GROWTH_FACTOR = 4
 
 
@@ -26,7 +26,7 @@ class RowGroupToRead:
     fields: tuple[str, ...]
     #: How many rows are decoded at a time, so that rows which are far too large are noticed in time.
     safe_rows: int
-    #: The size at which a piece's rows are too large. It is infinite once they have been measured.
+    #: The decoded size past which a piece raises `PieceTooLarge`. It is infinite once the rows have been measured.
     most_bytes: float
 
 
@@ -67,7 +67,7 @@ class ParquetCursor:
         self._stream = RowStream(batches)
 
     def _decode(self, piece: Piece) -> list[pa.RecordBatch]:
-        """Return a piece's rows. Raise PieceTooLarge as soon as they outgrow it, so that they are measured first."""
+        """Return a piece's rows. Raise PieceTooLarge as soon as they are too large, so that the file is cut anew."""
         group = piece.key
         stream = self._stream.take(piece.start, piece.stop)
         if piece.stop - piece.start <= group.safe_rows:

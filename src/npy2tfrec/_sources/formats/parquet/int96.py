@@ -17,7 +17,8 @@ from .files import open_parquet
 def exact_int96_unit(location: Location, paths: list[str]) -> str | None:
     """Return the finest unit that holds every timestamp of these leaves exactly: "ns", "us" or None.
 
-    Seconds never wrap, so a finer unit has wrapped wherever it disagrees with them.
+    The values are read in all three units. Seconds never overflow, so a finer unit has wrapped around wherever it
+    disagrees with them.
     """
     fits_nanoseconds = True
     fits_microseconds = True

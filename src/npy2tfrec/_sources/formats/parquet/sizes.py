@@ -23,11 +23,11 @@ from ...record_batches import BatchSizes
 from ...scan import Scan
 from .files import open_parquet, reporting_parquet_damage
 
-#: The mean size of text is probed in so many rows.
+#: The mean size of text is probed in this many rows.
 _PROBE_ROWS = 256
-#: Rows are decoded so many at a time where they are measured, or where huge ones are expected.
+#: Rows are decoded this many at a time where they are measured, or where huge ones are expected.
 _FEW_ROWS = 32
-#: A group is skewed if its mean row is so many times larger than its first rows.
+#: A group is skewed if its mean row is this many times larger than its first rows.
 _SKEW_FACTOR = 16
 # A group that merely could hide huge rows is decoded in steps of about this size, since smaller ones are slow.
 _STEP_BYTES = 1 << 20
@@ -35,6 +35,7 @@ _FEWEST_STEP_ROWS = 256
 _MOST_STEP_ROWS = 1024
 #: The decoded size of a value of each physical type. That of any other is taken to be 8.
 _NARROW_VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}
+#: Spark ML's vectors hold float64.
 _SPARK_VALUE_BYTES = 8
 
 
@@ -200,6 +201,7 @@ class _RowGroupEstimator:
 
     def _add_spark_vectors(self, leaves: list[_ParquetLeaf]) -> None:
         """Add the dense size of Spark ML's sparse vectors, since we store them with all their zeros."""
+        # A vector `v` is a struct with the list `v.indices`, and with its dense length in `v.size`.
         paths = {leaf.path for leaf in leaves}
         vectors = {path.partition(".indices.")[0] for path in paths if ".indices." in path}
         size_paths = {f"{vector}.size" for vector in vectors} & paths
@@ -227,7 +229,7 @@ class _RowGroupEstimator:
             for batch in self._read_head(self._with_dictionaries, [leaf], 1):
                 values = _innermost_values(batch.column(0))
                 if pa.types.is_dictionary(values.type):
-                    offsets = string_parts(values.dictionary.cast(BYTES))[1]
+                    _, offsets = string_parts(values.dictionary.cast(BYTES))
                     return int(np.diff(offsets).max(initial=0))
         return 0
 

@@ -27,7 +27,7 @@ class ParquetFile(Source):
         self.label = str(entry.location)
         self.size_bytes = entry.size_bytes
         self._location = entry.location
-        # A conversion may make several passes, so sizes are kept, by the fields that were read.
+        # A conversion may read the file several times, so the sizes of row groups are cached for each choice of fields.
         self._estimates: dict[tuple[str, ...], list[RowGroupSize]] = {}
         self._measurements: dict[tuple[tuple[str, ...], int], BatchSizes] = {}
 

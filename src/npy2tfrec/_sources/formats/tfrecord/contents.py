@@ -44,7 +44,7 @@ class Contents:
     keys: dict[ExampleKey, KeySummary] = field(default_factory=dict)
     #: The type of each key that `raw=` says holds serialized tensors.
     tensors: dict[ExampleKey, EmbeddedArrayType] = field(default_factory=dict)
-    #: The file and the record in which each key first has values of each kind, for messages.
+    #: For a key and a kind of list, the file and the record that first have such values, as messages name them.
     places: dict[tuple[ExampleKey, int], str] = field(default_factory=dict)
     #: How many protobuf fields were skipped as no part of an Example.
     unknown_fields: int = 0
@@ -91,11 +91,11 @@ class Contents:
 
     @property
     def kind(self) -> str:
-        """The protobuf message that the records are."""
+        """The protobuf message that the records are. This is not a kind of list."""
         return "SequenceExample" if any(key.is_feature_list for key in self.keys) else "Example"
 
     def list_kinds(self, key: ExampleKey) -> list[int]:
-        """Return the kinds of a key's lists that have values, or else the kind of its empty lists, if they have one."""
+        """Return the kinds of list in which a key has values, or else the kind of its empty lists, if they have one."""
         kinds = [kind for kind in _KINDS if (key, kind) in self.places]
         empty_kind = self.keys[key].empty_kind
         if not kinds and empty_kind:
@@ -125,6 +125,7 @@ class Contents:
         shape: Shape = ()
         if key.is_feature_list:
             shape += (fixed_size(summary.fewest_steps, summary.most_steps),)
+        # A key whose list always has exactly one value is a scalar. Any other list is an axis.
         is_listed = summary.fewest_values != NEVER and (summary.fewest_values, summary.most_values) != (1, 1)
         if is_listed:
             shape += (fixed_size(summary.fewest_values, summary.most_values),)
@@ -149,7 +150,7 @@ class Contents:
             raise wrong_raw_type(f"{self.places[key, BYTES_LIST]} or later", key.name, error) from None
 
     def _feature_name(self, key: ExampleKey) -> str:
-        """Return the key's own name, unless it is a feature list whose name the context has too."""
+        """Return the key's own name, or NAME/steps for a feature list whose name the context has too."""
         if not key.is_feature_list or ExampleKey(key.name, is_feature_list=False) not in self.keys:
             return key.name
         name = f"{key.name}/steps"

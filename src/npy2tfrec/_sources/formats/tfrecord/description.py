@@ -39,9 +39,11 @@ def _parsing_spec(feature: Feature) -> str:
     stored_as = feature.stored_as
     assert stored_as
     dtype = _NUMBER_DTYPES.get(stored_as.encoding, "tf.string")
+    # A feature list's first axis is its steps. `listed` says that the next axis is the values of each list.
     list_axis = 1 if stored_as.steps else 0
     shape = [feature.shape[list_axis]] if stored_as.listed else []
-    if feature.gaps or None in shape:  # A default value would hide the missing ones.
+    # A key that some records lack would need a default value as a fixed feature, which would hide that it is missing.
+    if feature.gaps or None in shape:
         return f"tf.io.VarLenFeature({dtype})"
     if stored_as.steps:
         return f"tf.io.FixedLenSequenceFeature({shape}, {dtype})"

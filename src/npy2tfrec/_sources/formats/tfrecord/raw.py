@@ -1,4 +1,7 @@
-"""The `raw=` option, which says that the strings of some keys are arrays: bare values, or serialized tensors."""
+"""The `raw=` option, which says that the strings of some keys are arrays.
+
+A string holds either bare values, as `array.tobytes()` gives, or a tensor, as `tf.io.serialize_tensor` gives.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -65,6 +68,7 @@ def type_of_bare_values(raw_type: RawType, summary: KeySummary) -> EmbeddedArray
     shape = raw_type.shape
     if shape is None:
         shape = _shape_from_sizes(raw_type.dtype, summary)
+    # This is called only to raise if the shortest or the longest string does not fit.
     embedded.raw_shapes(np.array([summary.shortest_bytes, summary.longest_bytes]), raw_type.dtype, shape)
     return EmbeddedArrayType(raw_type.dtype, shape)
 

@@ -16,9 +16,9 @@ from ...._storage import Location
 from ...streams import SeekableFile, Stream
 
 _READ_BYTES = 4 << 20
-# A read that fails gives none of its bytes, so small ones find the damage closely.
+# A read that fails gives none of its bytes, so small reads locate damage in a compressed file more exactly.
 _INFLATED_AT_ONCE_BYTES = 64 << 10
-#: A record starts with its length, in so many bytes.
+#: A record starts with its length, in this many bytes.
 _LENGTH_BYTES = 8
 
 _GIT_LFS_MAGIC = b"version https://git-lfs"
@@ -98,6 +98,7 @@ def read_record_runs(location: Location, compression: str, size_bytes: int) -> I
                     cause = "the file ends inside it"
             if cause:
                 hint = "Get a whole copy."
+                # A file that lacks even one sound header is probably not a TFRecord file at all.
                 if record == 0 and (stop_reason == BAD_LENGTH or len(pending) < HEADER_BYTES):
                     cause, hint = _explain_other_file(pending, cause)
                 raise _damage(location, compression, record, offset, cause, hint)

@@ -49,7 +49,7 @@ class SharedSchema:
         types = {}
         for key in self._keys_of(file):
             feature = self._features[key]
-            # Under an existing dataset's schema, the shapes are settled as the pieces are read.
+            # When appending or with `like=`, the existing dataset's shapes count, so the type is left open until read.
             is_settled = self._is_decodable(key) and not self._has_earlier_schema
             column = replace(feature, gaps=False, stored_as=None) if is_settled else None
             types[feature.name] = InferredType(column, feature.gaps, refusal=self.contents.clash(key))
@@ -67,7 +67,8 @@ class SharedSchema:
 def _check_holds_examples(label: str, file: Contents, typed_keys: set[ExampleKey]) -> None:
     """Refuse a file of other protobuf messages. Those can parse as Examples, but then their keys hold nothing.
 
-    `typed_keys` are those whose lists have a kind in any of the files.
+    `typed_keys` are the keys that have a kind of list (bytes, float or int64) in any of the files. A file without any
+    values is accepted if it has only such keys, and no unknown protobuf fields.
     """
     if not file.rows or any(file.list_kinds(key) for key in file.keys):
         return

@@ -28,7 +28,7 @@ from .spans import InflatingCursor, RecordMarks, RecordSpan
 
 #: What a missing value is taken to cost in memory, if its feature has no fixed size.
 _MISSING_VALUE_BYTES = 32
-#: The missing values of one piece may take so many times the usual size of a piece.
+#: The missing values of one piece may take this many times the usual size of a piece.
 _MISSING_VALUES_FACTOR = 4
 
 
@@ -86,7 +86,7 @@ class TFRecordFile(Source):
         wanted = [feature for feature in self.features if feature.name in scan.columns]
         features = tuple(_listed_like(feature, scan.type_overrides.get(feature.name)) for feature in wanted)
         missing_row_bytes = missing_value_bytes(features)
-        # Tiny records may lack huge values, so even the shortest span can be too large to decode at once.
+        # A missing value takes its full size once decoded, so even a span of tiny records may need several pieces.
         most_rows = max(1, _MISSING_VALUES_FACTOR * scan.piece_bytes // max(1, missing_row_bytes))
         for span in self._marks.spans(scan.piece_bytes, missing_row_bytes):
             for start in range(0, len(span.records), most_rows):
@@ -150,7 +150,10 @@ class TFRecordFile(Source):
 
 
 def _listed_like(feature: Feature, target: Feature | None) -> Feature:
-    """Return the feature as lists of one value, if these records have single values where the dataset has lists."""
+    """Return the feature as lists of one value, if these records have scalars where `target` has lists.
+
+    `target` is the type that the user or an existing dataset has fixed. An Example stores a scalar as a list of one.
+    """
     stored_as = feature.stored_as
     if stored_as is None or target is None:
         return feature
@@ -167,7 +170,7 @@ def missing_value_bytes(features: Sequence[Feature]) -> int:
 
 
 def decoding_error(location: Location, first: int, error: ValueError) -> SourceError:
-    """Return the error to show for one of the decoder's, which was given the records from number `first` on."""
+    """Return the error to show when `Decoder` raised `error` for records whose first has the number `first`."""
     if isinstance(error, BadRecord):
         return SourceError(f"{location}, record {first + error.row:,} {error.problem}.")
     return SourceError(f"{location}, record {first:,} or later: {error}.")
@@ -186,7 +189,7 @@ def open_tfrecords(entries: Sequence[Entry], name: str | None, options: Options)
 
 
 def check_raw_keys_exist(sources: Iterable[Source], options: Options) -> None:
-    """Refuse a name in `raw=` that none of a conversion's TFRecord files has, unless the option was inherited."""
+    """Refuse a name in `raw=` that none of the TFRecord files has, unless an existing dataset supplied the option."""
     if options.earlier and "raw" in options.earlier.inherited_options:
         return
     files = [file for source in sources for file in tfrecord_files(source)]

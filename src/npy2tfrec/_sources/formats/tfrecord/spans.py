@@ -25,7 +25,7 @@ class RecordSpan(NamedTuple):
 
 
 class RecordMarks:
-    """The places of a few of a file's records. Those of all would take memory in proportion to the rows."""
+    """The numbers and offsets of a few of a file's records, the marks. Keeping all would take memory for every row."""
 
     def __init__(self) -> None:
         self._records = array("q")
@@ -35,7 +35,7 @@ class RecordMarks:
         self.size_bytes = 0
 
     def add(self, run: RecordRun) -> None:
-        """Mark some of the file's next records."""
+        """Take in the file's next records, and mark the first that starts in each interval of `_MARK_EVERY_BYTES`."""
         offsets = run.records.offsets + run.offset
         intervals = offsets[:-1] // _MARK_EVERY_BYTES
         last_marked_interval = self._offsets[-1] // _MARK_EVERY_BYTES if self._offsets else -1

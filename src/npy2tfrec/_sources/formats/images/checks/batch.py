@@ -78,7 +78,7 @@ class ImageBatch:
 
 
 def with_rows_rejected(batch: Batch, rows: Sequence[int]) -> Batch:
-    """Return a batch in which these rows are masked as rejected too."""
+    """Return a batch whose `rejected` is true for these rows too."""
     if not rows:
         return batch
     rejected = np.zeros(batch.rows, bool) if batch.rejected is None else batch.rejected.copy()

@@ -31,6 +31,7 @@ def check_and_move_boxes(batch: ImageBatch, boxes_column: str) -> None:
         if not header:
             continue
         boxes = all_boxes[offsets[row] : offsets[row + 1]]  # This is a view, which is changed in place.
+        # A width or a height of 0 means that the annotation gave no size.
         if annotated_sizes is not None and annotated_sizes[row].all():
             _fit_to_upright_image(batch, image_column, row, boxes, header, tuple(annotated_sizes[row]))
         batch.count(Oddity.BOX_WITHOUT_AREA, image_column, row, _count_without_area(boxes))

@@ -1,6 +1,7 @@
 """Checking that image files can be decoded, and shrinking those that are too large.
 
-Decoding is most of the cost of converting images, so it is never done to learn what is known or will be found anyway.
+Decoding is most of the cost of converting images. So the check does not decode an image that an earlier pass over the
+source has decoded, or that shrinking is about to decode.
 """
 
 from collections.abc import Container
@@ -21,7 +22,8 @@ from .rules import ImageRules
 def check_and_shrink(batch: ImageBatch, column: str, known_bad_rows: Container[int] | None) -> None:
     """Check a column of images, record their headers, and replace the files that are to be shrunk.
 
-    If an earlier pass has decoded the images, `known_bad_rows` are those that it rejected. The others are trusted.
+    `known_bad_rows` is None if no earlier pass has decoded the images. Otherwise it has the rows that were rejected
+    then, and the other rows are trusted.
     """
     kept = batch.original.kept
     headers: list[ImageHeader | None] = []

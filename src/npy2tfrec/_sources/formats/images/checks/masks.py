@@ -9,7 +9,7 @@ from .notes import Oddity
 
 
 def check_masks(batch: ImageBatch) -> None:
-    """Check each column of masks against the images. With several columns of images, it is unknown which to take."""
+    """Check each column of masks against the images. Nothing is checked unless there is just one column of images."""
     rules = batch.rules
     image_columns = [column for column in rules.images if column not in rules.masks]
     if len(image_columns) != 1:
@@ -19,7 +19,7 @@ def check_masks(batch: ImageBatch) -> None:
 
 
 def _check_column(batch: ImageBatch, mask_column: str, image_column: str) -> None:
-    """Turn the masks that were clearly drawn on their image's stored pixels, and check that the others fit."""
+    """Rotate the masks that were clearly drawn without their image's EXIF rotation, and check that the others fit."""
     files = batch.columns[mask_column]
     turned_files = {}
     for row, (mask, image) in enumerate(zip(batch.headers[mask_column], batch.headers[image_column], strict=True)):

@@ -23,7 +23,8 @@ from .rules import ImageRules
 class CheckedImages(CompositeSource):
     """A source whose images are known to decode, are no larger than was asked for, and fit their masks and boxes.
 
-    Each piece has a step of its own, which is kept from one pass to the next so that it can remember the bad rows.
+    Each piece has its own `_CheckingStep`, which is kept from one pass over the source to the next. So the bad rows
+    need to be found only once.
     """
 
     def __init__(self, source: Source, options: Options) -> None:
@@ -49,6 +50,7 @@ class CheckedImages(CompositeSource):
         for number, piece in enumerate(pieces):
             if number == len(steps):
                 steps.append(_CheckingStep(rules))
+            # If bad rows are skipped, only reading a piece tells how many rows it keeps.
             rows = None if rules.skips_bad_rows else piece.rows
             yield replace(piece.then(steps[number]), rows=rows)
 
@@ -120,7 +122,7 @@ class _CheckingStep:
         return batch
 
     def _with_bad_rows_rejected(self, batch: Batch, piece: Piece) -> Batch:
-        """Mask the rows that have a bad image, in a batch whose images were not checked.
+        """Mark as rejected the rows that have a bad image, in a batch whose images were not checked.
 
         Which rows are skipped must not depend on which columns are read.
         """
