@@ -83,7 +83,7 @@ def _default_output(first_source: NamedSource) -> Location:
 
 
 def _spool_streams(value: Any, conversion: Conversion, *, is_only_source: bool, split: str = "") -> Any:
-    """Return a source in a form that can be read more than once. A stream is read to its end, into a spool.
+    """Return a source in a form that can be read more than once. A stream is spooled to a temporary file.
 
     A mapping holds a source for each split, and `split` is the name of the one that `value` is for.
     """

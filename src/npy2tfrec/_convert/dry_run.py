@@ -46,7 +46,7 @@ class DryRun:
     rows_are_exact: bool
     #: Roughly the size of all rows as records.
     output_bytes: int
-    #: The options that would fix what was detected.
+    #: The options that would state outright what was detected.
     options: dict[str, Any]
     #: For TFRecord files: the code that parses them in stock TensorFlow.
     feature_description: str | None
@@ -72,7 +72,7 @@ def try_conversion(sources: Any, options: Options) -> DryRun:
     inference = Inference(source, opened.selection, splitter, opened.options, runner, no_progress, journal=None)
     try:
         inference.begin()
-    except PieceTooLarge:
+    except PieceTooLarge:  # Some rows are far larger than the mean, so the source is cut again by their real sizes.
         inference.measure_rows()
         inference.begin()
     schema = inference.schema

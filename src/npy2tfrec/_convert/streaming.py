@@ -1,4 +1,4 @@
-"""`Writer`: rows and batches from the caller's own loop. They are spooled, and then converted as any source is."""
+"""`Writer`: rows and batches from the caller's own loop. They go to a temporary file, and are converted at the end."""
 
 import os
 import threading

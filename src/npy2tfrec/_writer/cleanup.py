@@ -1,7 +1,8 @@
 """Clearing up after a run, be it this process's or a dead one's.
 
-A run's shards have its tag in their names, and the journal records that tag before any is written. So the journal and
-the manifest together always tell which files are to go, and files that no run wrote are never touched.
+A run is one conversion or append. Its shards have its *tag*, a short hash, in their names, and the journal records that
+tag before any is written. So the journal and the manifest together always tell which files are to go, and files that no
+run wrote are never touched.
 """
 
 import json
@@ -18,7 +19,7 @@ from .._storage import Location
 from .journal import Journal
 
 _RUN_ENTRY = "run"
-# JSON has the letters beyond ASCII as escapes.
+# This matches a JSON string such as "train-1a2b3c4d-00000.tfrecord.gz". JSON has the letters beyond ASCII as escapes.
 _QUOTED_SHARD_NAME = re.compile(rb'"(?:[\w.-]|\\u[0-9a-f]{4})+\.tfrecord(?:\.gz)?"')
 
 
@@ -89,7 +90,7 @@ class RunFiles:
         self._journal.write(_RUN_ENTRY, run.to_json(), durable=True)
 
     def has_progress(self) -> bool:
-        """Whether the run has finished a shard."""
+        """Whether the run has finished a shard, and so is worth resuming."""
         if self.run is None:
             return True  # It has been committed.
         return any(tag_of(entry.location.name) == self.run.tag for entry in self._folder.entries())
@@ -121,6 +122,7 @@ class RunFiles:
         self._remove_work_folder()
 
     def _replace_rejects(self, run: StartedRun) -> None:
+        """Put the run's file of rejected rows in place. If it has none, remove that of a dataset that it replaced."""
         staged = self._work / REJECTS
         if staged.entry():
             (self._folder / REJECTS).write_from([staged], self._work)

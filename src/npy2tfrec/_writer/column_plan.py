@@ -16,7 +16,7 @@ class ColumnPlan:
     target: Feature
     #: Whether the user or an existing dataset fixed `target`, so that it stands whatever values come.
     is_overridden: bool = False
-    #: The feature that it becomes a part of, if it is packed with other columns.
+    #: The feature that it becomes a part of, if it is packed: put side by side with other columns as one vector.
     pack: str | None = None
 
 

@@ -51,6 +51,7 @@ def commit(
 
 
 def _remove_exports(folder: Location) -> None:
+    """Remove the files that `export` made of the old dataset, and tell the user."""
     for name, file_pattern in EXPORTS.items():
         export = folder / name
         export.remove_unfinished_files()

@@ -14,11 +14,11 @@ from .shards import BlockPosition
 class Journal:
     """A record of how far a run has got. Each entry is a small JSON file in the dataset's work folder.
 
-    Most entries need not be durable: each is written after what it vouches for, and one that is torn is ignored.
+    Most entries need not be durable: each is written after what it vouches for, and a half-written one is ignored.
     """
 
     folder: Location
-    #: Entries made under another stamp, such as another guess at the types, are ignored.
+    #: A text that is written with each entry. Entries with another, as from an attempt with other types, are ignored.
     stamp: str = ""
 
     @property
@@ -30,10 +30,11 @@ class Journal:
         return self.work / f"{name}.json"
 
     def write(self, name: str, content: Any, durable: bool = False) -> None:
+        """Write an entry, whose content must be JSON. A `durable` one outlasts a crash of the machine."""
         self._file_of(name).write_bytes(json.dumps([self.stamp, content]).encode(), durable=durable)
 
     def read(self, name: str) -> Any:
-        """Return an entry's content, or None if it is missing, is torn or has another stamp."""
+        """Return an entry's content, or None if it is missing, is half-written or has another stamp."""
         file = self._file_of(name)
         if not file.entry():
             return None

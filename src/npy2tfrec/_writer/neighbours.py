@@ -1,4 +1,8 @@
-"""Which rows were neighbours in the sources: where the splits took turns, and where rows were dropped."""
+"""Which rows were neighbours in the sources: where the splits took turns, and where rows were dropped.
+
+The manifest records this because the loader's `window=` must join only rows that were neighbours. A row's *place* is
+the position of its split among `splits`, or LEFT_OUT.
+"""
 
 from collections import Counter
 from itertools import pairwise
@@ -78,7 +82,7 @@ def describe_neighbours(run: Run, stretches: list[Stretch] | None, holes: list[H
     if stretches is None:
         run.interleaved = True
         return
-    run.interleaved = len(stretches) > len(run.splits)
+    run.interleaved = len(stretches) > len(run.splits)  # Some split then has more than one stretch.
     splits_follow_in_order = [split for split, _ in stretches] == run.splits
     if holes or not splits_follow_in_order:
         turns = _turns(stretches)
@@ -86,7 +90,10 @@ def describe_neighbours(run: Run, stretches: list[Stretch] | None, holes: list[H
 
 
 def _turns(stretches: list[Stretch]) -> dict[str, set[int]]:
-    """Return the numbers of each split's rows before which other splits' rows lay. The last may be its end."""
+    """Return, for each split, the positions among its rows at which other splits' rows lay. One may be its end.
+
+    For 3 rows of train, 2 of val and 4 of train, that is {"train": {3}, "val": {0, 2}}.
+    """
     turns: dict[str, set[int]] = {}
     rows_so_far = Counter[str]()
     for (split, stretch_rows), (following, _) in pairwise(stretches):

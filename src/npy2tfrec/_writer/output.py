@@ -1,7 +1,7 @@
 """The output folder: claiming it, starting or resuming a run in it, and committing that run or giving it up.
 
-A run's files carry its tag, so they never touch those that a manifest names, and replacing the manifest
-is the only step that readers can see.
+A run is one conversion or append. Its files have its *tag*, a short hash, in their names, so they never overwrite those
+that a manifest names. Replacing the manifest is the only step that readers can see.
 """
 
 import hashlib
@@ -49,6 +49,7 @@ class Output:
         self._has_begun = False
         earlier = self._files.run
         is_unfinished = earlier is not None and earlier.tag not in tags_in(self._old_manifest)
+        # An unfinished run is kept, since it may be resumed. A committed one may have died before it cleared up.
         if not is_unfinished:
             self._files.clear_up()
 
@@ -147,7 +148,7 @@ class Output:
         return commit(self.folder, manifest, staged, is_replacing=bool(self._old_manifest), scratch=self.journal.work)
 
     def give_up(self, error: BaseException) -> bool:
-        """Clear up after a failure, unless there is work worth resuming. Return whether there is."""
+        """Clear up after a failure, unless there is work worth resuming. Return True if the work has been kept."""
         if not self._has_begun:
             return False
         with suppress(StorageError), briefly():

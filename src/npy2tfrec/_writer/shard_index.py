@@ -1,4 +1,7 @@
-"""Building the block index of a TFRecord file, and its entry in the manifest."""
+"""Building the block index of a TFRecord file, and its entry in the manifest.
+
+A *block* is some consecutive records, which the loader reads, checks and shuffles as a unit.
+"""
 
 import numpy as np
 
@@ -18,7 +21,7 @@ class ShardIndex:
         self._entries: list[np.ndarray] = []
 
     def skip(self, data: bytes) -> None:
-        """Account for bytes that belong to no block."""
+        """Account for bytes that belong to no block, such as a gzip header."""
         self.size_bytes += len(data)
         self._crc = crc32c(data, self._crc)
 
@@ -39,7 +42,7 @@ class ShardIndex:
     def finish(self, path: str, compression: str) -> tuple[Shard, bytes]:
         """Return the file's entry in the manifest, and the bytes of its index."""
         entries = np.concatenate(self._entries)
-        # This ties the index to its file: a reader undoes it with the checksum that the manifest gives.
+        # A reader undoes this XOR with the file's checksum from the manifest, so another file's index fails its checks.
         entries["crc_after"] ^= self._crc
         rows = entries["rows"].tolist()
         block_runs = _block_runs(rows, entries["record_bytes"].tolist())
@@ -54,7 +57,7 @@ def _block_runs(block_rows: list[int], block_sizes: list[int]) -> tuple[BlockRun
     runs: list[BlockRun] = []
     previous_magnitude = None
     for rows, size_bytes in zip(block_rows, block_sizes, strict=True):
-        magnitude = (size_bytes >> 20).bit_length()
+        magnitude = (size_bytes >> 20).bit_length()  # This is 0 below 1 MiB, and grows by 1 with each doubling.
         if magnitude == previous_magnitude and _can_join(runs[-1], rows):
             run_rows, rows_per_block, run_bytes = runs[-1]
             runs[-1] = (run_rows + rows, rows_per_block, run_bytes + size_bytes)

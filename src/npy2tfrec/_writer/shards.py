@@ -1,4 +1,4 @@
-"""Laying one split's blocks into shards of bounded size."""
+"""Laying one split's blocks into shards of bounded size. A block is some records that the loader reads as a unit."""
 
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -24,7 +24,7 @@ _GZIP_FRAME_BYTES = len(GZIP_HEADER) + len(gzip_trailer(0, 0))
 
 @dataclass(frozen=True, order=True)
 class BlockPosition:
-    """A position among a split's blocks: so many blocks into a chunk."""
+    """A position among a split's blocks: after the first `blocks` of those that one `chunk` of the sources gave."""
 
     chunk: int = 0
     blocks: int = 0
@@ -41,6 +41,7 @@ class ShardLayout:
     #: The folder for files that are not whole yet.
     scratch: Location
     split: str
+    #: The short hash that tells this run's files from those of other runs.
     tag: str
     #: The name of the cluster's task that writes them. It is empty in a local run.
     task: str
@@ -77,6 +78,7 @@ class Finisher:
             self._pending.popleft().result()
 
     def close(self) -> None:
+        """Stop the thread. A task that is pausing, as before a retry, is told not to wait any longer."""
         self._pool.impatient.set()
         self._pool.shutdown()
 

@@ -21,7 +21,8 @@ KEY_BITS = 64
 _BITS_PER_LEVEL = 8
 # This is the size of each count, key and size in a file.
 _WORD_BYTES = 8
-# Blocks are cut within a chunk, so a seed's order depends on this.
+# The sorted records are handed on in chunks of this size. No block of a shard spans two chunks, and the loader shuffles
+# blocks, so the order that a seed gives depends on this.
 _CHUNK_BYTES = 8 << 20
 
 
@@ -69,7 +70,7 @@ class Spill:
         self._folder = folder
         self._name = name
         self._piece_bytes = memory_bytes // 4
-        #: For each prefix of file names, the keys in each of its files, by the file's number.
+        #: For each prefix of file names, the range of the keys in each of its files, by the file's number.
         self._key_ranges: defaultdict[str, dict[int, _KeyRange]] = defaultdict(dict)
         self.rows = 0
 
@@ -124,6 +125,7 @@ class Spill:
             file = self._file(prefix, number)
             has_one_key = key_range.lowest == key_range.highest
             for piece in _read_pieces(file, self._piece_bytes):
+                # Records with equal keys are in order already, so they can be yielded piece by piece.
                 if piece.is_whole_file or has_one_key:
                     yield from piece.in_key_order()
                 else:

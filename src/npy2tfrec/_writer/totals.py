@@ -25,14 +25,14 @@ class SplitTotals:
     first_chunk: int
     rows: int
     features: dict[str, FeatureStatistics]
-    #: For each label that is counted, where its classes lie together.
+    #: For each label whose values are counted, where the rows of a class lie together.
     clusters: dict[str, Clusters]
 
     @classmethod
     def of_rows(
         cls, chunk: int, schema: Schema, columns: dict[str, Column], record_bytes: int, measured: bool
     ) -> "SplitTotals":
-        """Measure some consecutive rows, which take `record_bytes` as records."""
+        """Measure some consecutive rows, which take `record_bytes` as records. `measured` is the option `stats`."""
         features = measure_features(schema.features, columns, schema.labels, measured)
         labels = [feature for feature in schema.features if feature.name in schema.labels]
         clusters = {}
@@ -83,7 +83,8 @@ class Totals:
     largest_record_bytes: int = 0
     rejected_rows: int = 0
     note_counts: NoteCounts = field(default_factory=Counter)
-    #: Where the rows went, in the order of the sources. It is None if they were scattered.
+    #: The splits that the rows went to, in the order of the sources, as in [("train", 80), ("val", 20)]. It is None if
+    #: the rows were scattered.
     stretches: list[Stretch] | None = field(default_factory=list)
     #: Where rows were dropped. It is None if that happened too often to record.
     dropped: list[Hole] | None = field(default_factory=list)
@@ -118,7 +119,7 @@ class Totals:
             feature.name: features[feature.name].to_json(feature, distinct_limit(feature, schema.labels))
             for feature in schema.features
         }
-        # The limit on distinct values is applied exactly only in the JSON, so it is the JSON that tells.
+        # The limit on distinct values is applied exactly only in the JSON, so look there for counts that were dropped.
         uncounted = {name for name, keys in documents.items() if "measured" in keys and "counts" not in keys}
         _check_categories_are_counted(schema, uncounted)
         return documents

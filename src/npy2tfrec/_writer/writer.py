@@ -27,6 +27,7 @@ from .shuffle import KEY_BITS, Spill
 from .splitting.splitter import Placement, check_split_count
 from .totals import Totals
 
+# A split's last shard is recorded as ending here, so that a resumed run writes nothing more to that split.
 _AFTER_ALL_CHUNKS = BlockPosition(chunk=2**62)
 _TOTALS_ENTRY = "totals"
 # Saving the totals in the journal may take this share of the time.
@@ -42,6 +43,7 @@ class Job:
 
     encoder: ChunkEncoder
     journal: Journal
+    #: The short hash in the shards' names that tells them from those of other runs.
     tag: str
     shard_bytes: int
     compression: str
@@ -86,7 +88,10 @@ class ChunkWriter:
         return Totals.from_json(saved, self._schema) if saved else Totals()
 
     def _first_unfinished_chunk(self) -> int:
-        """Return the earliest chunk that the totals or some split still lack, since each stopped in its own place."""
+        """Return the earliest chunk that the saved totals or some split's finished shards still lack.
+
+        An interrupted run has got to a different chunk with each of those.
+        """
         first_chunk = self._totals.next_chunk
         for split, split_totals in self._totals.splits.items():
             unwritten = self._shard_writer_of(split).resume_at.chunk
@@ -136,6 +141,7 @@ class ChunkWriter:
         self._count(totals)
 
     def _count(self, chunk_totals: Totals) -> None:
+        """Add a chunk to the totals. Save them in the journal once a new shard has started, but not too often."""
         # A resumed run may repeat a chunk that was counted, for the sake of an unfinished shard.
         if chunk_totals.next_chunk > self._totals.next_chunk:
             self._totals.merge(chunk_totals, self._schema)
@@ -175,9 +181,11 @@ class TaskWriter(ChunkWriter):
         super().__init__(job)
 
     def _saved_totals(self) -> Totals:
+        """Start from nothing, since a task is never resumed."""
         return Totals()
 
     def _make_shard_writer(self, split: str) -> ShardWriter:
+        """Return a writer that records no shard in the journal. The task's result is recorded whole, at its end."""
         return ShardWriter(self._layout(split, self._task), self._finisher)
 
     def _count(self, chunk_totals: Totals) -> None:
@@ -240,6 +248,7 @@ class ReorderingWriter(ChunkWriter):
         return (sort_keys(times) - earliest) << np.uint64(unused_bits)
 
     def finish(self) -> Written:
+        """Write the spilled records of each split as shards, and wait until all are durable."""
         for split, spill in self._spills.items():
             self._write_in_order(split, spill)
         return super().finish()

@@ -51,7 +51,7 @@ def _check_can_be_kept(name: str, inferred: InferredType, override: Feature | No
 
 def _feature_of(name: str, inferred: InferredType) -> Feature:
     """Return the type that holds a column's values so far. An axis whose length is not known becomes ragged."""
-    feature = inferred.feature or Feature(name, "float64")
+    feature = inferred.feature or Feature(name, "float64")  # A column without any value has shown no type.
     unknown_sizes = [UNSEEN]
     if feature.is_text or not inferred.fixed_shape:
         # An axis on which every list is empty says nothing of the lists to come.
@@ -61,7 +61,10 @@ def _feature_of(name: str, inferred: InferredType) -> Feature:
 
 
 def _check_means_the_same(feature: Feature, stored: Feature) -> None:
-    """Refuse a column in which a position or a number stands for something else than in the dataset."""
+    """Refuse a column whose values have another meaning than those of the `stored` feature of an existing dataset.
+
+    That is so if its vectors are packed from other columns, or if its class ids number other classes.
+    """
     if feature.members and stored.members and feature.members != stored.members:
         raise SourceError(
             f"The pack {quoted(feature.name)} has other columns than the dataset's, or another order of them."
@@ -71,9 +74,9 @@ def _check_means_the_same(feature: Feature, stored: Feature) -> None:
 
 
 def _cast_on_request(feature: Feature, requested: Feature) -> Feature:
-    """Return a feature with the dtype that the user asked for. It keeps all that still holds in that dtype."""
+    """Return a feature with the dtype that the user asked for. It keeps the attributes that suit that dtype."""
     _check_can_be_cast(feature, requested)
-    if feature.classes:
+    if feature.classes:  # The class ids are stored as before. The dtype is that of the one-hot vectors.
         return replace(feature, one_hot_dtype=requested.dtype)
     if feature.time and requested.dtype == "int64":
         target = replace(feature, cast=True)

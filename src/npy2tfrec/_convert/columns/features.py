@@ -1,4 +1,8 @@
-"""Making the features of a new schema from its columns: packed, narrowed, categorical or as class ids."""
+"""Making the features of a new schema from its columns.
+
+Several columns of numbers may become one vector, a *pack*, of which they are the *members*. On request, float64 is
+narrowed to float32, a feature is marked as categorical, and one-hot vectors become class ids.
+"""
 
 from dataclasses import replace
 
@@ -15,7 +19,7 @@ from .selection import Selection
 
 
 class FeatureMaker:
-    """The maker of one schema's features. As it goes, it points each of `plans` at the type that is stored."""
+    """The maker of one schema's features. It changes `plans` in place, so that each targets the type to store."""
 
     def __init__(self, selection: Selection, plans: dict[str, ColumnPlan], types: Types, options: Options) -> None:
         self._selection = selection
@@ -35,6 +39,7 @@ class FeatureMaker:
         return with_channel_axes(features, self._options)
 
     def _pack(self, pack: str, members: list[str]) -> Feature:
+        """Return the feature of a pack, and mark the plans of its members as parts of it."""
         requested_dtype = self._selection.dtypes.get(pack)
         dtype = requested_dtype or self._common_dtype(members)
         feature = Feature(pack, dtype, (len(members),), members=tuple(members), cast=requested_dtype is not None)
@@ -55,12 +60,13 @@ class FeatureMaker:
         return np.result_type(*dtypes).name
 
     def _lone_column(self, name: str) -> Feature:
+        """Return the feature of a column that is in no pack, and make that its plan's target."""
         feature = self._narrowed(self._plans[name].target)
         self._plans[name] = replace(self._plans[name], target=feature)
         return feature
 
     def _narrowed(self, feature: Feature) -> Feature:
-        """Return a float64 feature as float32, if the options ask for that and not for a dtype of its own."""
+        """Return a float64 feature as float32, if `float32=True` is set and `dtype=` does not name the feature."""
         if not self._options.float32 or feature.dtype != "float64" or feature.cast:
             return feature
         if feature.name == self._selection.time:  # As float32, neighbouring times would be equal.

@@ -1,4 +1,4 @@
-"""Selecting the columns that fill the features of the dataset that a run appends to, or is to be like."""
+"""Selecting the columns that fill the features of `base`, the dataset that is appended to or that `like=` names."""
 
 from dataclasses import replace
 
@@ -28,13 +28,15 @@ def select_inherited(
         needed = members or [feature.name]
         absent = [name for name in needed if name not in wanted and name not in split_columns]
         if absent:
-            # New data for a model may lack a whole label or id, but never an input.
+            # With `like=`, the new rows may lack a label or an id, but not an input or a part of a pack.
+            # An append may lack nothing.
             if options.append or feature.name in base.inputs or len(absent) < len(needed):
                 raise SourceError(
                     f"{source.label} lacks {listed(absent)}, which {base._folder} has.",
                     f"{suggestion(absent[0], names)} An array is named with {named_sources({absent[0]: 'PATH'})}.",
                 )
             continue
+        # `stored_as` describes another tool's records, and these rows are written in our own way.
         features.append(replace(feature, stored_as=None))
         if members:
             packs[feature.name] = members
@@ -64,14 +66,17 @@ def select_inherited(
 
 
 def _members_to_pack(feature: Feature, wanted: set[str]) -> list[str]:
-    """Return the columns to pack into a feature. There are none if it is no pack, or comes as one array already."""
+    """Return the columns to put side by side as a feature's vector.
+
+    There are none if the feature is not such a pack of columns, or if the source has it as one array already.
+    """
     members = list(feature.members or ())
     comes_packed = feature.name in wanted and wanted.isdisjoint(members)
     return [] if comes_packed else members
 
 
 def _refuse_new_columns(new_columns: list[str], source: Source, base: Manifest) -> None:
-    """Refuse to append columns that the dataset lacks, unless their names were made up."""
+    """Refuse to append columns that the dataset lacks, except those that had no name in the source."""
     named = [name for name in new_columns if not source.types[name].unnamed]
     if named:
         raise SourceError(

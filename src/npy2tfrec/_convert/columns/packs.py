@@ -1,6 +1,7 @@
 """Choosing the columns of packs. A pack is one feature that holds several columns of numbers side by side.
 
-A pack whose columns the user does not name is *open*: it takes all the single numbers that nothing else claims.
+A pack whose columns the user does not name is *open*: it takes every column with one number in each row that has
+no other role and is in no other pack.
 """
 
 from collections.abc import Iterable
@@ -22,7 +23,7 @@ def open_pack_of(options: Options) -> str | None:
 
 
 def choose_packs(options: Options, columns: list[str], never_packed: Iterable[str]) -> dict[str, list[str]]:
-    """Return the columns of each pack, going by their names alone."""
+    """Return the candidate columns of each pack, by their names alone. `sort_out_members` then checks their types."""
     with_named_columns = [(pack, specs) for pack, specs in options.pack if specs]
     open_packs = [(pack, specs) for pack, specs in options.pack if not specs]
     packs = {}
@@ -72,7 +73,7 @@ def sort_out_members(
 
 
 def _can_join(feature: Feature, *, is_open: bool) -> bool:
-    """Whether a column is of single numbers. Categories count only if the user named them for the pack."""
+    """Whether a column has one number in each row. A categorical one may join only if the user named it."""
     if feature.is_text or feature.time or feature.shape or feature.classes:
         return False
     return not (is_open and feature.categorical)

@@ -1,4 +1,7 @@
-"""A script may pass again the options that made a dataset's schema, but none that would change it."""
+"""Checking the options of a run against `base`, the dataset that is appended to or that `like=` names.
+
+A script may repeat the options that made that dataset's schema, but may give none that would change the schema.
+"""
 
 from collections.abc import Callable
 
@@ -12,7 +15,7 @@ from .channel_axes import with_channel_axes
 
 
 def check_options_keep_schema(options: Options, base: Manifest) -> None:
-    """Refuse any option that disagrees with the dataset that the run appends to, or is to be like."""
+    """Refuse any option that disagrees with the schema of `base`."""
     for keyword, agrees in _AGREEMENTS.items():
         if getattr(options, keyword) and not agrees(options, base):
             mode = option("append", True) if options.append else option("like")
@@ -72,6 +75,7 @@ def _series_agrees(options: Options, base: Manifest) -> bool:
 
 
 def _time_agrees(options: Options, base: Manifest) -> bool:
+    """Whether the option names the dataset's time column. A dataset that has none may be given one."""
     return base.time in (None, options.time)
 
 
@@ -80,7 +84,7 @@ def _folds_agree(options: Options, base: Manifest) -> bool:
 
 
 def _float32_agrees(options: Options, base: Manifest) -> bool:
-    """Whether the dataset has no float64 but its time, which is never narrowed."""
+    """Whether the dataset has no float64 except its time column, which `float32=True` leaves alone."""
     return all(dtype != "float64" or name == base.time for name, dtype in _column_dtypes(base).items())
 
 

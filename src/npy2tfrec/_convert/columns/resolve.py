@@ -19,7 +19,7 @@ _MOST_COLUMNS_IN_A_HINT = 20
 
 
 def resolve_schema(selection: Selection, types: Types, parsings: dict[str, Parsing], options: Options) -> Schema:
-    """Return the schema of a run. `parsings` are the decisions on those of its columns that are from text formats."""
+    """Return the schema of a run. `parsings` say how to parse each column that is from a text format, such as CSV."""
     check_can_be_stored(selection, types)
     overrides = selection.type_overrides()
     plans = {
@@ -94,7 +94,7 @@ def _notes_on_types(
 def _final_packs(
     selection: Selection, plans: dict[str, ColumnPlan], parsings: dict[str, Parsing], blank: set[str]
 ) -> tuple[dict[str, list[str]], list[Note]]:
-    """Return the columns that can join each pack, and notes on those that cannot."""
+    """Return the columns whose types let them join each pack (a vector of columns), and notes on the others."""
     packs = {}
     notes = []
     for pack, selected in selection.packs.items():
@@ -115,7 +115,7 @@ def _check_record_keys(features: list[Feature]) -> None:
     for key in keys:
         if key in taken:
             raise UsageError(f"Two features would be stored as {quoted(key)}.", "Rename or drop one of them.")
-        is_utf8 = key.encode(errors="replace").decode() == key
+        is_utf8 = key.encode(errors="replace").decode() == key  # A lone surrogate does not survive this.
         if not key or not is_utf8:
             raise UsageError(
                 f"A feature cannot be named {key!a}: a name is UTF-8 text, and not empty.", "Rename or drop it."

@@ -16,9 +16,10 @@ from .selection import Selection
 
 
 def select(source: Source, options: Options, base: Manifest | None) -> Selection:
-    """Choose the columns to store, and their roles. `base` is the dataset that the run appends to or is to be like.
+    """Choose the columns to store, and their roles. `base` is the dataset that is appended to or that `like=` names.
 
-    A series or a time that the user does not name carries over from a dataset, as long as it is stored.
+    Unless the user names a `series` or a `time` column, that of `base` or of a dataset among the sources carries over,
+    as long as the column is stored.
     """
     datasets = [base] if base else source.datasets
     series = options.series or next((dataset.series for dataset in datasets if dataset.series), None)
@@ -69,7 +70,7 @@ def _select_new(
     source: Source, options: Options, names: list[str], wanted: set[str], dropped: set[str], split_columns: SplitColumns
 ) -> Selection:
     """Choose among the columns `names` for a new schema. The user's options keep `wanted`, and refuse `dropped`."""
-    # Each file applies this option for itself, and no one file can tell that a name in it is wrong.
+    # Each file applies `array=` for itself, so only here can it be seen that a name in that option matches no column.
     ColumnSelector(options.array).require(names, "array")
 
     labels, ids = _requested_labels_and_ids(source, options, names, dropped)
@@ -90,6 +91,7 @@ def _select_new(
     dtypes: dict[str, str] = {}
     for spec, dtype in options.dtype:
         dtypes |= dict.fromkeys(ColumnSelector([spec]).require(columns_and_packs, "dtype"), dtype)
+    # The open pack, whose columns the user did not name, will leave out those that turn out not to be numbers.
     surely_packed = {name for pack, members in packs.items() if pack != open_pack for name in members}
     possible_features = [name for name in columns_and_packs if name in packs or name not in surely_packed]
     return Selection(

@@ -16,17 +16,18 @@ _FEATURE_OVERHEAD_BYTES = 14
 class Selection:
     """The columns that a conversion reads, by the part that each plays. It follows from their names alone."""
 
-    #: The source's columns that are stored, alone or in a pack, in order.
+    #: The source's columns that are stored, in order. Each is a feature, or part of a pack: a vector of columns.
     columns: list[str]
     #: The source's other columns.
     left_out: list[str]
     labels: list[str]
+    #: The features that are stored, but are not fed to a model.
     ids: list[str]
     series: str | None = None
     time: str | None = None
     #: The columns that decide a row's split, stored or not.
     split_columns: SplitColumns
-    #: Whether a split key that is not stored must be read as text, as it was when the dataset was split.
+    #: Whether `split_columns.key`, if not stored, must be read as text, since it was text when the dataset was split.
     key_is_text: bool = False
 
     #: The columns of each pack.
@@ -37,7 +38,7 @@ class Selection:
     dtypes: dict[str, str] = field(default_factory=dict)
     one_hot: list[str]
     categorical: list[str] = field(default_factory=list)
-    #: The features to fill, if they are those of a dataset that the run appends to or is to be like.
+    #: The features to fill, if they are those of a dataset that is appended to or that `like=` names.
     inherited_features: tuple[Feature, ...] | None = None
 
     notes: list[Note] = field(default_factory=list)

@@ -36,7 +36,7 @@ def read_earlier_index(folder: Location) -> Manifest | None:
 
 
 def with_earlier_options(options: Options, earlier: Manifest) -> Options:
-    """Fill in the options that are not given again. A label that was forgotten would become an input."""
+    """Fill in the options that are not given again. Otherwise a label that is not named again would become an input."""
     # A feature that is given a new role loses its old one.
     kept: dict[str, Any] = {
         "label": tuple(name for name in earlier.labels if not ColumnSelector(options.id).may_pick(name)),
@@ -55,7 +55,7 @@ def with_earlier_options(options: Options, earlier: Manifest) -> Options:
 def files_of_other_splits(folder: Location, chosen: list[Entry], earlier: Manifest) -> list[Entry]:
     """Return the files of an earlier index that stay, since they are named for other splits than the chosen ones."""
     chosen_splits = splits_in_names(folder, chosen)
-    if None in chosen_splits:
+    if None in chosen_splits:  # A chosen file is named for no split, so the chosen files replace the whole index.
         return []
     paths = [shard.path for split in earlier.splits.values() for shard in split.shards]
     staying = [folder / path for path in paths if innermost_split(path) not in chosen_splits]

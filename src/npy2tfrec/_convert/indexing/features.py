@@ -48,7 +48,7 @@ def schema_of_records(source: Source, options: Options) -> Schema:
 
 def _features_in_records(source: Source, options: Options) -> list[Feature]:
     """Return a feature for each key of the records, marked as media where the source takes it for that."""
-    contents = tfrecord_files(source)[0].shared
+    contents = tfrecord_files(source)[0].shared  # This describes all the files together, so any file will do.
     media_by_name = {name: inferred.feature.media for name, inferred in source.types.items() if inferred.feature}
     features = []
     for key, feature in contents.features(raw_types(options.raw)).items():

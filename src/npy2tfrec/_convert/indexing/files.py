@@ -43,7 +43,7 @@ def files_by_split(
     source: Source, folder: Location, entries: list[Entry], options: Options
 ) -> dict[str, list[TFRecordFile]]:
     """Return the files of each split. `source` is what opening the `entries` gave."""
-    if isinstance(source, CheckedImages):
+    if isinstance(source, CheckedImages):  # It only wraps the source that has the files.
         source = source.members[0]
     if isinstance(source, SplitsSource):
         return {

@@ -71,6 +71,7 @@ class _FileIndexer:
         self._totals = Totals()
 
     def write_index(self) -> _IndexedFile:
+        """Read the file and write its index. Raise a SourceError if a record is bad or the file changes meanwhile."""
         file = self._file
         shard_index = ShardIndex()
         for run in read_record_runs(file.location, "none", file.size_bytes):
@@ -82,12 +83,12 @@ class _FileIndexer:
         if shard_index.size_bytes != file.size_bytes:
             raise SourceError(f"{file.location} changed while it was being indexed.", "Try again once it is complete.")
         shard, index_data = shard_index.finish(path_in(self._folder, Entry(file.location, 0, 0)), "none")
-        shard = replace(shard, foreign=True)
+        shard = replace(shard, foreign=True)  # Another tool wrote the file.
         (self._folder / shard.index_path).write_bytes(index_data)
         return _IndexedFile(self._split, shard, self._totals)
 
     def _measure(self, run: RecordRun, rows: slice) -> None:
-        """Decode and check some of a run's records, and add them to the totals."""
+        """Decode and check the `rows` of some consecutive records, and add them to the totals."""
         schema = self._schema
         records = run.records
         first_record = run.first + rows.start
@@ -136,6 +137,7 @@ class StagedIndexes:
         self.check_lock()
 
     def remove_replaced(self, manifest: Manifest) -> None:
+        """Remove the indexes of files that the manifest no longer names. The TFRecord files are never removed."""
         in_use = {self.folder / shard.index_path for split in manifest.splits.values() for shard in split.shards}
         for entry in (self.folder / INDEX_FOLDER).entries():
             if entry.location not in in_use and entry.location.name.endswith(".index"):

@@ -1,4 +1,7 @@
-"""How many rows of each class each chunk has. Classes times chunks can outgrow memory, so they go to the journal."""
+"""How many rows of each class each chunk has. A class is a value of the column to stratify by, or a series.
+
+A count for every class in every chunk can outgrow memory, so the counts go to the run's journal, on disk.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -48,7 +51,7 @@ def _write_entry(journal: Journal, number: int, chunks: list[ClassCounts], *, is
 
 
 def _saved_counts(journal: Journal) -> Iterator[ClassCounts]:
-    """Yield the counts of each chunk. Entries after the one that is marked last are left from an earlier survey."""
+    """Yield the counts of each chunk. Entries after the one that is marked last are left from an earlier count."""
     for number in count():
         entry = journal.read(_entry_name(number))
         if not entry:

@@ -1,7 +1,9 @@
-"""Learning enough of the sources to convert them: their types, and their rows if a split needs the count.
+"""Learning enough of the sources to convert them: their types, and their number of rows if a split needs that.
 
 Types are inferred from the first chunk. All rows are read beforehand, in a *survey*, only if that leaves a
-doubt, if a later value proves it wrong, or if the rows must be counted and the sources cannot tell.
+doubt, if a later value proves a type wrong, or if the rows must be counted and the sources cannot tell.
+
+Rows are counted by *class*: by the value of the column to stratify by, or by series. Otherwise all are one class.
 """
 
 import hashlib
@@ -67,7 +69,8 @@ class Inference:
     def begin(self, is_planned: Callable[[Schema], bool] = lambda schema: False) -> None:
         """Infer the schema from the first chunk, or from a survey if that is not enough.
 
-        `is_planned` tells whether a planning pass will count the rows of a schema, so that no survey has to.
+        `is_planned` tells whether, with some schema, a `Planner` will read all rows before any is written. It counts
+        them too, so no survey has to.
         """
         self.is_surveyed = False
         self._class_rows = None
@@ -93,11 +96,12 @@ class Inference:
         self.schema = resolve_schema(self._selection, self._types, self._parsings, self._options)
 
     def _has_undetectable_guess(self) -> bool:
-        """Whether a column was left as text or ragged for want of a telling value.
+        """Whether a column was left as text or ragged only because no value so far has shown its type or length.
 
         Any later value fits such a type, so converting would never notice that a better one exists.
         """
         for parsing in self._parsings.values():
+            # A parsing is provisional while the rows so far allow another format too.
             if parsing.provisional and parsing.feature and parsing.feature.is_text:
                 return True
         if self.schema.is_inherited:
@@ -149,7 +153,7 @@ class Inference:
                 yield counts
 
     def _columns_to_survey(self, *, has_schema: bool) -> WantedColumns:
-        """Return the columns to read, with their formats so far. Those are the likeliest, and are tried first."""
+        """Return the columns to read, with their cells' formats so far, which are the likeliest and go first."""
         formats = {}
         if has_schema:
             formats = {name: parsing.format for name, parsing in self._parsings.items() if not parsing.provisional}
@@ -164,6 +168,7 @@ class Inference:
 
     @property
     def _preliminary_scan(self) -> Scan:
+        """The scan for a pass over the source that writes nothing."""
         return replace(self.scan, is_preliminary=True)
 
     @property
@@ -188,7 +193,7 @@ class Inference:
         return (replace(chunk, placement=Placement(rows_before=next(rows_before, {}))) for chunk in chunks)
 
     def chunk_rows(self) -> list[int] | None:
-        """Return the rows of each chunk, if the sources know them without being read."""
+        """Return the number of rows in each chunk, or None if the sources do not know it without being read."""
         chunk_rows = []
         for chunk in self._runner.chunks(self._source, self.scan):
             rows = chunk.rows
@@ -210,7 +215,7 @@ class Inference:
 
     @property
     def stamp(self) -> str:
-        """A short text that differs between two attempts of one run if they would write other bytes."""
+        """A hash of the decisions that shape the shards. The journal ignores what an attempt with others has left."""
         decisions = [self.schema.columns, self.schema.features, self.columns, self.scan.measure_rows]
         text = json.dumps(decisions, default=_field_values)
         return hashlib.sha256(text.encode()).hexdigest()[:_STAMP_LENGTH]

@@ -11,7 +11,11 @@ from .class_counts import ClassCounts
 
 @dataclass(frozen=True)
 class SavedInference:
-    """The state of an `Inference`. Its JSON leaves out the evidence of text formats, which has become `parsings`."""
+    """The state of an `Inference`.
+
+    Its JSON leaves out each type's `evidence`, the summary of a column's cells in a text format such as CSV. What was
+    decided from that evidence is in `parsings`.
+    """
 
     types: Types
     parsings: dict[str, Parsing]

@@ -26,7 +26,10 @@ class CountedColumn(NamedTuple):
 
 @dataclass(frozen=True)
 class Surveyor:
-    """A function that infers the types of a chunk's columns, and counts the rows that the splitter has to draw."""
+    """A function that infers the types of a chunk's columns, and counts the rows of each class.
+
+    Only the rows whose split the splitter is to choose are counted, and not those that keep the source's split.
+    """
 
     columns: WantedColumns
     splitter: Splitter = Splitter()
@@ -64,5 +67,5 @@ def types_in_first_chunk(source: Source, scan: Scan) -> Types:
         results = list(map_chunks(surveyor, islice(chunks, 1), ONE_THREAD))
     if not results:
         return source.types
-    [(_, (chunk_types, _))] = results
+    [(_source_bytes, (chunk_types, _class_counts))] = results
     return merge_types(source.types, chunk_types)

@@ -1,4 +1,7 @@
-"""Drawing the splits of rows by a run's rule, from their keys alone."""
+"""Drawing the splits of rows, which is choosing them by a run's split rule, from the rows' `RowKeys` alone.
+
+The result goes into `RowKeys.places`, where a row's *place* is the position of its split among the splits' names.
+"""
 
 import numpy as np
 
@@ -8,13 +11,13 @@ from ..._format.schema import Feature
 from ..._writer.splitting.splitter import Splitter
 from .row_keys import CLASS, HASHED_PLACE, RowKeys, time_key
 
-# This is what `series_sort_keys` gives for a series' number and a time.
+# This is the dtype that `series_sort_keys` gives for a series' number and a time.
 _SERIES_AND_TIME = "S12"
 
 
 def draw(keys: RowKeys, splitter: Splitter, is_chosen: np.ndarray, time: Feature | None) -> None:
     """Place the chosen rows as the splitter would if it were given only those. An ordered rule may go by `time`."""
-    if not splitter.needs_counts:
+    if not splitter.needs_counts:  # The rule is by group, and each row's group was hashed when its keys were read.
         for rows, records in keys.pieces(is_chosen):
             keys.places[rows] = records[HASHED_PLACE]
         return
@@ -34,6 +37,7 @@ def _counts_by_name(names: list[str], counts: np.ndarray) -> dict[str, int]:
 
 
 def _draw_in_row_order(keys: RowKeys, splitter: Splitter, is_chosen: np.ndarray) -> None:
+    """Place each chosen row by how many chosen rows of its class come before it in the sources."""
     names = keys.names(CLASS)
     rows_before = np.zeros(len(names), np.int64)
     for rows, records in keys.pieces(is_chosen):

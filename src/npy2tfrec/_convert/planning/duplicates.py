@@ -1,4 +1,4 @@
-"""Leaving out the rows that have the inputs of another row."""
+"""Leaving out the rows that have the same inputs as another row, for `drop_duplicates=True`."""
 
 import numpy as np
 
@@ -34,7 +34,7 @@ def drop_duplicates(keys: RowKeys) -> int:
     A row that the dataset has already stays. Otherwise test wins over other held-out splits, and those over train.
     """
     places = keys.places
-    # UNDRAWN is -1, so it picks the last rank.
+    # A row's place is its position among `keys.splits`. A row without a split yet has -1, and so ranks as training.
     rank_of_place = int64s([*map(_rank_of, keys.splits), _TRAINING])
     dropped = 0
     for sets in keys.equal_sets(IDENTITY, np.ones(len(keys), bool)):
@@ -42,6 +42,7 @@ def drop_duplicates(keys: RowKeys) -> int:
         split_ranks = rank_of_place[places[sets.rows]]
         _check_held_out_rows_can_stay(keys, sets, is_new, split_ranks)
         ranks = np.where(is_new, split_ranks, _EXISTING)
+        # This orders the rows by rank, and then by their position.
         precedence = ranks * len(keys) + sets.rows
         stays = precedence == sets.for_each_row(np.minimum, precedence)
         duplicates = sets.rows[is_new & ~stays]

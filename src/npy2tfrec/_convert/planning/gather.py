@@ -1,4 +1,7 @@
-"""Reading the keys of a dataset's existing rows, and of the sources' rows."""
+"""Reading the keys of a dataset's existing rows, and of the sources' rows.
+
+A row's *keys* are the few numbers by which planning chooses its split, such as fingerprints and times. See `RowKeys`.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -24,7 +27,7 @@ from .row_keys import CLASS, HASHED_PLACE, PieceKeys, columns_needed, keys_of_co
 
 
 def existing_keys(dataset: Manifest, needs: Needs, series: str | None) -> Iterator[tuple[float, PieceKeys]]:
-    """Yield the keys of a dataset's rows, each piece with its share of the dataset."""
+    """Yield the keys of a dataset's rows piece by piece, each after the share of all rows that the piece holds."""
     all_rows = sum(split.rows for split in dataset.splits.values())
     for split in dataset.splits:
         with closing(scan(ShardStore(dataset, split), columns_needed(needs, series))) as pieces:
@@ -42,7 +45,7 @@ class KeyReader:
     needs: Needs
     #: How to read each column.
     columns: WantedColumns
-    #: Whether media must be resized as for storing, to be compared with files that are stored.
+    #: Whether to apply `resize=` first, so that new media files can be compared with the resized ones that are stored.
     resizes_media: bool
 
     def __call__(self, chunk: Chunk) -> tuple[PieceKeys | None, np.ndarray]:
@@ -55,6 +58,7 @@ class KeyReader:
 
     @property
     def _reads_whole_rows(self) -> bool:
+        """Whether rows are compared by their stored features, for which all columns are read and converted."""
         return bool(self.needs.identity or self.needs.whole_row)
 
     def _wanted_columns(self) -> WantedColumns:

@@ -20,7 +20,8 @@ from .row_keys import GROUP, RowKeys
 def find_leaders(keys: RowKeys, linking_keys: Sequence[str]) -> np.ndarray:
     """Return each row's leader, which may be the row itself. Rows are linked by an equal value of any of these keys.
 
-    Only existing rows and those that are yet to be drawn are linked, since a declared split is never changed.
+    Only the dataset's existing rows and the rows that have no split yet are linked. A row whose split its source names
+    is never moved.
     """
     can_be_linked = keys.places == UNDRAWN
     can_be_linked[: keys.existing_rows] = True
@@ -37,11 +38,11 @@ def find_leaders(keys: RowKeys, linking_keys: Sequence[str]) -> np.ndarray:
                     has_changed = True
         if not has_changed:
             return leaders
-        leaders = leaders[leaders]
+        leaders = leaders[leaders]  # Each row takes its leader's leader, which shortens long chains of links.
 
 
 def move_cuts_past_copies(keys: RowKeys, leaders: np.ndarray, is_follower: np.ndarray) -> None:
-    """Move each cut between ordered splits past the consecutive rows that have one leader."""
+    """Move each boundary between ordered splits forwards, so that it parts no consecutive rows with the same leader."""
     continues_previous = is_follower & np.append(False, leaders[1:] == leaders[:-1])
     first_of_stretch = np.maximum.accumulate(np.where(continues_previous, 0, arange(len(keys))))
     keys.places[:] = keys.places[first_of_stretch]

@@ -15,7 +15,7 @@ from ..splits.rules import binding_rule, groups_cannot_be_compared, must_compare
 
 @dataclass(frozen=True)
 class Needs:
-    """The columns that must be read of every row, by what they are for. It is false if there are none."""
+    """The columns that must be read of every row, by what they are for. `bool(needs)` is whether any must."""
 
     #: The features by which two rows are the same, if duplicates are dropped.
     identity: tuple[str, ...] = ()
@@ -23,13 +23,13 @@ class Needs:
     whole_row: tuple[str, ...] = ()
     #: The inputs that hold media, if identical files must share a split.
     media: tuple[Feature, ...] = ()
-    #: The column of groups, if some rows are placed by other means than its hash.
+    #: The column of groups, if some rows get their split by other means than the hash of their group.
     group: str | None = None
     #: The columns that may be the rows' time.
     times: tuple[Feature, ...] = ()
     #: Whether to check that an append puts no row of train after a held-out one.
     checks_appended_times: bool = False
-    #: Whether to check the same of an ordered dataset that is divided anew.
+    #: Whether to check that new shares for an ordered dataset put no row of train after a split that they leave alone.
     checks_kept_splits: bool = False
     #: The dataset that is appended to, if its rows have to be compared with the new ones.
     existing: Manifest | None = None
@@ -60,7 +60,7 @@ def find_needs(
         rule: The rule that the dataset will have after the run.
         source: Its rows.
         options: Its options, with those that it inherits.
-        base: The dataset that it appends to, or is to be like.
+        base: The dataset that it appends to, or that `like=` names.
         is_ordered_on_request: Whether the user asked for an ordered split, rather than inheriting one.
     """
     existing = base if options.append else None
@@ -73,6 +73,7 @@ def find_needs(
     can_compare_splits = checks_order and len(times) == 1
     appends_to_ordered = _trains_on_the_past(binding_rule(existing, options))
     reads_ordered = any(_trains_on_the_past(binding_rule(dataset, options)) for dataset in source.datasets)
+    # To repeat `ordered=True` in an append is to ask that the append be cut by itself, whatever the stored times are.
     checks_appended_times = can_compare_splits and appends_to_ordered and not is_ordered_on_request
     reads_times = schema.time or checks_appended_times or (cuts_in_order and checks_order)
     reads_existing = needs.compares_rows or checks_appended_times
@@ -105,7 +106,7 @@ def _needs_for_equal_rows(
         input_names = [feature.name for feature in inputs]
         identity = identifying_features(input_names, names, schema.series, schema.time)
 
-    # A copy has the group of its original, and so joins it.
+    # A repeated row has its original's group. If the group alone decides the split, no search for repeats is needed.
     is_placed_by_group = rule is not None and rule.method == "group" and rule.placed_every_row
     whole_row = []
     if seeks_copies and existing and not is_placed_by_group:
@@ -115,9 +116,9 @@ def _needs_for_equal_rows(
     if seeks_copies and (splitter.rule or existing):
         media = [feature for feature in inputs if feature.media]
 
-    # Existing rows can be compared only by a column that is stored.
     group = None
     if rule and not has_one_split and must_compare_groups(rule, splitter.rule is not None, source, options):
+        # Existing rows can be compared only by a column that is stored.
         readable_columns = names if existing else schema.columns
         if rule.key not in readable_columns:
             raise groups_cannot_be_compared(rule, existing._folder if existing else source.label)

@@ -1,4 +1,8 @@
-"""From the keys of all rows to each row's split, and to whether the rows have to be sorted."""
+"""From the keys of all rows to each row's split, and to whether the rows have to be sorted.
+
+A row's *keys* are a few numbers, such as fingerprints and times. Its *place* is the position of its split among the
+splits' names. To *draw* a row is to choose its place by the split rule.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -38,7 +42,7 @@ class Plan:
     chunk_starts: list[int] = field(default_factory=lambda: [0])
     #: The earliest and the latest time, if the rows have to be sorted.
     time_range: np.ndarray | None = None
-    #: If they have to be sorted, the times just before which rows were dropped.
+    #: If the rows have to be sorted, the time that follows each gap where rows of the sources were dropped.
     dropped_times: list[Any] = field(default_factory=list)
     #: Whether a group went to another split than its key's hash says, since it shares a media file with another.
     has_moved_groups: bool = False
@@ -125,6 +129,7 @@ class Planner:
             return
         keys = self._keys
         needs = self._needs
+        # Without `time=`, nothing is sorted, so an ordered split relies on the rows being in time order already.
         is_cut_as_given = self._splitter.method == "ordered" and not self._time
         if is_cut_as_given and needs.times:
             time_order.check_time_runs_forwards(keys, needs.times, self._schema.series)
@@ -137,7 +142,11 @@ class Planner:
             time_order.check_kept_splits_are_latest(keys, needs.times[0], is_drawn)
 
     def _draw_linked_rows_together(self, is_drawn: np.ndarray) -> None:
-        """Draw these rows so that those that share a media file or a group get one split."""
+        """Draw these rows so that those that share a media file or a group get one split.
+
+        The first of such rows is their leader, and the others follow it. An ordered split cannot move distant rows, so
+        it is refused if it would part the copies of a file.
+        """
         keys = self._keys
         method = self._splitter.method
         linking_keys = [media_key(feature) for feature in self._needs.media]
@@ -192,6 +201,7 @@ class Planner:
             time_order.check_held_out_rows_are_latest(keys, needs.times[0], needs.existing._folder)
 
     def _plan_sorting(self) -> None:
+        """Record in the plan what the writer needs to sort the rows by time, if they are not in that order."""
         if self._time is None or self._options.shuffle:
             return
         self._plan.time_range = time_order.range_to_sort(self._keys, self._time)

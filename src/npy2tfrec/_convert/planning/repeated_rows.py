@@ -43,15 +43,16 @@ class _Overlap:
     #: How many new rows equal a stored one, and how many of those would be in another split than it.
     copies: int = 0
     leaked_copies: int = 0
-    #: For each number of stored rows, how many values have so many: among all values, and among those that come again.
+    #: How many values are stored once, twice and so on: {1: 90, 2: 5} is 90 lone rows and 5 pairs of equal rows.
     stored_values: Counter[int] = field(default_factory=Counter)
+    #: The same, for only those stored values that the new rows have too.
     repeated_values: Counter[int] = field(default_factory=Counter)
 
     @property
     def is_beyond_chance(self) -> bool:
-        """Whether more values come again than would if the new rows were drawn as the stored ones were.
+        """Whether more stored values recur than would if the new rows were a fresh sample of the same distribution.
 
-        A value that is stored once stands for those yet to be seen, as in the Good-Turing estimate.
+        The share of rows whose value is stored only once is taken for the chance of an unseen value (Good-Turing).
         """
         # Where every row is stored twice, as after a repeated append, two rows count as one.
         multiple = math.gcd(*self.stored_values) if self.stored_values.total() >= _MANY_VALUES else 1
@@ -60,7 +61,8 @@ class _Overlap:
         chance_of_stored_value = _smoothed_share(stored_rows - stored_once, stored_rows)
         if _exceeds_chance(self.repeated_values.total(), self.new_values, chance_of_stored_value):
             return True
-        # A file with all the stored rows and many more shows only the other way round, in the stored rows that it has.
+        # If the append has all the stored rows and many more, few of its values are stored, and the test above misses
+        # it. So ask the reverse too: whether too many of the values that are stored once are among the new rows.
         chance_of_new_value = _smoothed_share(self.new_rows_with_twins, self.new_rows)
         return _exceeds_chance(self.repeated_values[multiple], stored_once, chance_of_new_value)
 
@@ -102,6 +104,7 @@ def _measure_overlap(keys: RowKeys, key: str) -> _Overlap:
 def _count_leaked_copies(keys: RowKeys, sets: EqualSets, is_stored: np.ndarray) -> int:
     """Return how many new rows of these sets equal a stored row of another split."""
     places = keys.places[sets.rows]
+    # New rows get places beyond either end, so that only stored rows count for the minimum and the maximum.
     lowest_stored = sets.for_each_row(np.minimum, np.where(is_stored, places, len(keys.splits)))
     highest_stored = sets.for_each_row(np.maximum, np.where(is_stored, places, -1))
     is_stored_elsewhere = (lowest_stored < places) | (highest_stored > places)

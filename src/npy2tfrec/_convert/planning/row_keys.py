@@ -1,4 +1,8 @@
-"""A few numbers for each row, by which it is placed. They wait on temporary disk, and are read a piece at a time."""
+"""The *keys* of rows: the few numbers by which planning chooses each row's split, such as fingerprints and times.
+
+They wait in a temporary file, and are read a *piece* of consecutive rows at a time. A row's *place* is the position of
+its split among the splits' names.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -30,17 +34,17 @@ SERIES = "series"
 #: The key that holds the place that the hash of a row's group gives it.
 HASHED_PLACE = "hashed place"
 
-#: Some names, and each row's position among them.
+#: Some names, and each row's position among them: (["cat", "dog"], [1, 0, 1]) is dog, cat, dog.
 Named = tuple[list[str], np.ndarray]
 
 
 def media_key(feature: Feature) -> str:
-    """Return the key that is the fingerprint of a row's file in this feature."""
+    """Return the name of the key that is the fingerprint of a row's file in this feature."""
     return f"media {feature.name}"
 
 
 def time_key(name: str) -> str:
-    """Return the key that holds a row's time in the column of this name."""
+    """Return the name of the key that holds a row's time in the column of this name."""
     return f"time {name}"
 
 

@@ -107,7 +107,10 @@ def range_to_sort(keys: RowKeys, feature: Feature) -> np.ndarray | None:
 
 
 def times_after_breaks(keys: RowKeys, feature: Feature, positions: np.ndarray) -> list[Any]:
-    """Return the later time of the two rows around each position where rows were dropped, which sorting would hide."""
+    """Return the later time of the two rows around each of the `positions` where rows were dropped, sorted.
+
+    Sorting moves the rows, so afterwards only these times can tell where the gaps are.
+    """
     is_between_new_rows = (keys.existing_rows < positions) & (positions < len(keys))
     positions = positions[is_between_new_rows]
     if not len(positions):
@@ -122,7 +125,7 @@ def times_after_breaks(keys: RowKeys, feature: Feature, positions: np.ndarray) -
 
 
 def check_held_out_rows_are_latest(keys: RowKeys, feature: Feature, dataset: Location) -> None:
-    """Refuse an append after which a new row, of train or held out, is on the wrong side of an existing one."""
+    """Refuse an append that would put a training row later than a held-out row, where just one of the two is new."""
     is_new = np.ones(len(keys), bool)
     is_new[: keys.existing_rows] = False
     leak = _find_leak(keys, feature, trained_among=is_new, held_out_among=~is_new)
@@ -153,7 +156,10 @@ def check_kept_splits_are_latest(keys: RowKeys, feature: Feature, is_drawn: np.n
 def _find_leak(
     keys: RowKeys, feature: Feature, *, trained_among: np.ndarray, held_out_among: np.ndarray
 ) -> _TimeLeak | None:
-    """Find a series in which a training row of one mask over all rows is later than a held-out row of the other."""
+    """Find a series in which a training row of `trained_among` is later than a held-out row of `held_out_among`.
+
+    Both are masks over all rows. Return None if there is no such series.
+    """
     dtype = time_dtype(feature)
     limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
     series_count = len(keys.names(SERIES))

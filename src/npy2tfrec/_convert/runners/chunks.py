@@ -1,6 +1,6 @@
-"""Chunks: the pieces that one thread converts together.
+"""Chunks: what one thread converts at a time. A source is cut into *pieces* of rows, and a chunk has one or more.
 
-Their bounds depend on the input and the options alone, never on threads or memory, so the bytes written do not.
+Their bounds depend on the input and the options alone. So the bytes written do not depend on threads or memory.
 """
 
 from collections.abc import Callable, Generator, Iterable
@@ -28,6 +28,7 @@ class Chunk:
     #: Its position among the source's chunks.
     number: int
     pieces: list[Piece]
+    #: What an earlier pass has found out that helps to choose the splits of its rows.
     placement: Placement = field(default_factory=Placement)
 
     @property

@@ -49,9 +49,11 @@ class ClusterRunner(LocalRunner):
         self._listed_chunks: list[Chunk] = []
 
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """Call a function on a worker, and wait for its result."""
         return _result_of(self._submit(function, *arguments))
 
     def chunks(self, source: Source, scan: Scan) -> Iterable[Chunk]:
+        """Return a source's chunks, which a worker lists."""
         if scan != self._listed_scan:
             self._listed_chunks = self.call(list_chunks, source, scan)
             self._listed_scan = scan
@@ -66,6 +68,7 @@ class ClusterRunner(LocalRunner):
     def write(
         self, job: Job, chunks: Iterable[Chunk], columns: WantedColumns, source_bytes: int, progress: Progress
     ) -> Written:
+        """Have each task write shards of its own, and gather those and their totals in the order of the chunks."""
         schema = job.encoder.schema
         if job.reorders:
             raise UsageError(
@@ -107,7 +110,7 @@ class ClusterRunner(LocalRunner):
             self._client.cancel([submitted.future for submitted in pending])
 
     def _group_into_tasks(self, chunks: Iterable[Chunk]) -> Iterator[list[Chunk]]:
-        """Yield the chunks of each task. One that can be reached only through the chunk before it stays with that."""
+        """Yield the chunks of each task. A chunk that can be read only by decoding the one before shares its task."""
         group: list[Chunk] = []
         record_bytes = 0
         for chunk in chunks:

@@ -1,4 +1,7 @@
-"""Reading from a dataset what its earlier runs drew, so that an append goes on from there."""
+"""Reading from a dataset how its earlier runs divided their rows among splits, so that an append goes on from there.
+
+An append then makes up for their rounding, so that many small ones add up to the shares, and shuffles in a new way.
+"""
 
 from itertools import compress
 
@@ -13,7 +16,7 @@ _METHODS_THAT_SHUFFLE = ("random", "stratified")
 
 
 def split_history(options: Options, base: Manifest | None) -> SplitHistory:
-    """Return what the dataset that is appended to has drawn with this run's seed and shares."""
+    """Return what the earlier runs of `base` did with this run's seed and shares. It is empty unless this appends."""
     if base is None or not options.append:
         return SplitHistory()
     shares = dict(options.split or ())
@@ -30,7 +33,7 @@ def split_history(options: Options, base: Manifest | None) -> SplitHistory:
 
 
 def _filled_shares(run: Run, shares: dict[str, float]) -> bool:
-    """Whether a run counted out its rows by these shares."""
+    """Whether a run divided its rows by these shares, and by counting rows rather than by hashing groups."""
     return run.split_by in _METHODS_THAT_COUNT_ROWS and dict(run.options.get("split", ())) == shares
 
 
@@ -40,7 +43,10 @@ def _drew_with_seed(run: Run, seed: int) -> bool:
 
 
 def _class_rows(base: Manifest, key: str | None, rows_by_split: dict[str, int]) -> dict[str, list[int]] | None:
-    """Return each class's rows in each split, if the statistics count the classes of just these rows."""
+    """Return how many rows each class of the column `key` has in each split, or None if that is not known.
+
+    The statistics are of whole splits, so they tell only if `rows_by_split` accounts for all the rows of each.
+    """
     profile = base._profile
     if key not in profile.by_name:
         return None

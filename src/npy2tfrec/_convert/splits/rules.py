@@ -1,4 +1,8 @@
-"""Following the split rule of the datasets that a run appends to, is like, or reads."""
+"""Following the split rule of the datasets that a run appends to, names with `like=`, or reads as sources.
+
+A dataset that was split by group, in order or stratified *binds* later runs: if they give shares, they have to divide
+their rows in the same way. A random split binds nothing. To *draw* a row is to choose its split by a rule.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -27,7 +31,7 @@ def binding_rule(dataset: Manifest | None, options: Options) -> SplitRule | None
 
 
 def follow_rule_of_base(options: Options, base: Manifest) -> Options:
-    """Return the options with the rule of the dataset that this run appends to, or is to be like."""
+    """Return the options with the rule of the dataset that this run appends to, or that `like=` names."""
     options = _follow_rule(options, base)
     rule = binding_rule(base, options)
     if rule is None or rule.method != "group" or not options.has_shares:
@@ -72,7 +76,7 @@ def follow_rules_of_sources(options: Options, source: Source, base: Manifest | N
 
 
 def _follow_rule(options: Options, dataset: Manifest) -> Options:
-    """Return the options with the one that asks for a dataset's rule. Refuse one that asks for another."""
+    """Return the options with `group`, `stratify` or `ordered` set as the dataset's rule needs. Refuse a conflict."""
     rule = binding_rule(dataset, options)
     if rule is None or not options.has_shares:
         return options

@@ -9,6 +9,7 @@ from ..._options.convert import Options
 from ..._sources.source import Source
 from ..._wording import listed, option, quoted, suggestion
 
+# With `folds=`, the rows of these splits of a source are divided among the folds. Others, such as test, stay.
 _DRAWN_INTO_FOLDS = ("train", "val", "valid", "validation")
 
 
@@ -17,12 +18,12 @@ class SplitColumns(NamedTuple):
 
     #: The column that names each row's split.
     naming_column: str | None
-    #: The column of classes, groups or series by which a rule draws the splits.
+    #: The column of classes, groups or series by which a split rule divides the rows.
     key: str | None
 
     @property
     def names(self) -> list[str]:
-        """The names of those that there are."""
+        """The names of the two columns, leaving out any that is None."""
         return [name for name in self if name]
 
 
@@ -39,7 +40,10 @@ def find_split_columns(source: Source, options: Options) -> SplitColumns:
 
 
 def _naming_column(source: Source, options: Options) -> str | None:
-    """Return the column that names each row's split, unless no row keeps the split that it came in."""
+    """Return the column that names each row's split, or None if no row keeps a split that its source gave it.
+
+    It is the user's `split_column`, or else SPLIT_COLUMN, the hidden column in which a source names its own splits.
+    """
     if options.split_column:
         return options.split_column
     if options.merges_splits or not source.splits:

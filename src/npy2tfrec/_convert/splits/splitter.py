@@ -19,7 +19,7 @@ from .split_columns import SplitColumns, redrawn_splits
 
 
 def make_splitter(source: Source, columns: SplitColumns, options: Options, base: Manifest | None) -> Splitter:
-    """Return a run's splitter. `base` is the dataset that the run appends to, or is to be like."""
+    """Return a run's splitter. `base` is the dataset that the run appends to, or that `like=` names."""
     if options.has_shares:
         splitter = _drawing_splitter(source, columns, options, base)
     else:
@@ -45,6 +45,7 @@ def _drawing_splitter(source: Source, columns: SplitColumns, options: Options, b
     history = split_history(options, base)
     earlier = base._split_rule if base else None
     if earlier and rule.method == earlier.method == "group" and rule.key == earlier.key:
+        # A group must hash to the split that it got before, so the rule keeps what went into the earlier hash.
         history = replace(history, is_grouped=True)
         keeps_misplaced_rows = options.append and not earlier.placed_every_row
         rule = replace(
@@ -65,7 +66,7 @@ def _method(options: Options) -> str:
 
 
 def _default_split(source: Source, options: Options, base: Manifest | None, naming_column: str | None) -> str:
-    """Return the split of the rows whose split is neither drawn nor named by a column."""
+    """Return the split of the rows whose split is neither chosen by shares nor named by a column."""
     if options.split:
         [(name, _)] = options.split
         return name
@@ -73,7 +74,7 @@ def _default_split(source: Source, options: Options, base: Manifest | None, nami
         return "train"
     if options.append:
         return _split_to_append_to(source, base)
-    return "test"
+    return "test"  # This is the default with `like=`.
 
 
 def _split_to_append_to(source: Source, base: Manifest) -> str:
@@ -84,6 +85,7 @@ def _split_to_append_to(source: Source, base: Manifest) -> str:
     [only_split] = base.splits
     file_name = source.label.rpartition("/")[2]
     named_split = split_of_name(file_name)
+    # A name that disagrees matters only between train and a held-out split: test.csv may join val, but not train.
     if named_split and named_split != only_split and "train" in (named_split, only_split):
         raise UsageError(
             f"{source.label} is named for the split {quoted(named_split)}, "
@@ -110,10 +112,10 @@ def _check_no_train_beside_folds(splitter: Splitter, source: Source, base: Manif
 def check_group_unit_is_known(
     key_type: Feature | None, source: Source, options: Options, base: Manifest | None
 ) -> None:
-    """Refuse to group by times whose unit may differ from the dataset's, since each would be another group.
+    """Refuse to group by times whose unit may differ from the dataset's. A time in another unit has another hash.
 
-    Format 1 does not record the type of a key that was dropped. Files of the first run's format are taken to have its
-    unit. Other formats have other usual ones.
+    A dataset from the first release does not record the type of a group column that it does not store. New files are
+    then taken to have the same unit if they have the file format of the first run, since usual units differ by format.
     """
     if base is None or key_type is None or not key_type.time:
         return

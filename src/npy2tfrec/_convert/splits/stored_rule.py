@@ -1,4 +1,8 @@
-"""The split rule that a run leaves in the manifest, for later runs to follow."""
+"""The split rule that a run leaves in the manifest, for later runs to follow.
+
+`placed_every_row` is cleared whenever some rows may have got their split in another way than by that rule. A later run
+then cannot tell a group's split from its key alone.
+"""
 
 from dataclasses import replace
 
@@ -10,7 +14,7 @@ from ..._sources.source import Source
 
 
 def rule_to_store(drawn: SplitRule | None, source: Source, options: Options, base: Manifest | None) -> SplitRule | None:
-    """Return the dataset's rule after this run. `drawn` is the rule by which the run draws rows, if it draws any."""
+    """Return the dataset's rule after this run. `drawn` is the rule by which the run itself divides rows, if any."""
     if base and options.append:
         return _rule_after_append(drawn, base._split_rule)
     if drawn:
@@ -25,7 +29,7 @@ def rule_to_store(drawn: SplitRule | None, source: Source, options: Options, bas
 
 
 def _rule_after_append(drawn: SplitRule | None, earlier: SplitRule | None) -> SplitRule | None:
-    """Return the earlier rule, or the append's if the dataset had none that binds it."""
+    """Return the earlier rule. The append's takes over if there was none, or if only the append's binds later runs."""
     if drawn == earlier:
         return earlier
     if drawn and (earlier is None or (drawn.is_binding and not earlier.is_binding)):

@@ -36,7 +36,7 @@ class Conversion:
     output: Output
     #: The options as the user gave them.
     options: Options
-    #: The dataset that is appended to, or that this one is to be like.
+    #: The dataset that is appended to, or that `like=` names.
     base: Manifest | None
     runner: LocalRunner
     progress: ProgressBar
@@ -44,7 +44,7 @@ class Conversion:
     closers: ExitStack
 
     def open_spool(self, *, is_only_source: bool) -> tuple[Spool, Collector]:
-        """Return a spool for a stream's rows, and the collector that fills it.
+        """Return a spool, which keeps a stream's rows in a temporary file, and the collector that fills it.
 
         A stream cannot be read again, so all that can be checked before its end is checked early.
         """
@@ -67,6 +67,7 @@ class Conversion:
         opened = open_and_select(named_sources, self.options, self.base, folder, self.runner)
         settings = self._settings(opened.fingerprint)
         run_id = digest(json.dumps(settings, sort_keys=True).encode())
+        # The tag is the part of the shards' file names that tells them from those of other runs.
         tag = self.output.begin(run_id, settings, opened.options)
         if tag is None:
             Note(f"Nothing to do: {folder} already holds this run.").log()
@@ -95,7 +96,7 @@ class Conversion:
         return folder if folder.is_local else locate(tempfile.gettempdir())
 
     def _settings(self, fingerprint: list[object]) -> dict[str, Any]:
-        """Return all that the run's shards depend on: its options, its sources and any dataset that it is like."""
+        """Return all that the run's shards depend on: its options, its sources and the dataset of `like=`."""
         settings = self.options.changes()
         settings["sources"] = digest(repr(fingerprint).encode())
         if self.base and not self.options.append:
@@ -140,7 +141,7 @@ def _dataset_to_append_to(output: Output, options: Options) -> Manifest:
 
 
 def _schema_digest(like: Manifest) -> str:
-    """Return a digest of all that a run takes from the dataset that it is like."""
+    """Return a digest of all that a run takes from the dataset that `like=` names."""
     document = like.to_json()
     inherited = [document[key] for key in ("features", "labels", "ids", "training")]
     return digest(json.dumps(inherited).encode())

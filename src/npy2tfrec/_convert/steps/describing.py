@@ -38,6 +38,7 @@ def describe_outcome(
     if outcome.plan.time_range is not None:
         describe_sorting(run, outcome.plan.dropped_times)
 
+    # A run whose only source is a dataset converts it again. It makes a copy if each split keeps the rows that it had.
     copied = None
     if has_one_source and source.datasets and base is None:
         original = source.datasets[0]
@@ -50,7 +51,11 @@ def describe_outcome(
 
 
 def _carry_over(run: Run, original: Manifest, outcome: Outcome) -> None:
-    """Add to a run that converts a dataset again what later appends and windows must know of its first sources."""
+    """Add to `run`, which converts the dataset `original` again, what is recorded of that dataset's own sources.
+
+    Later appends need their reading options and the columns that were left out. The loader's windows need to know
+    which rows were neighbours.
+    """
     left_out_before = [name for earlier in original._runs for name in earlier.left_out]
     run.left_out = list(dict.fromkeys([*left_out_before, *run.left_out]))
     run.earlier_options = reading_options(original)
@@ -58,5 +63,6 @@ def _carry_over(run: Run, original: Manifest, outcome: Outcome) -> None:
         run.dropped_times = sorted({*original._dropped_times, *run.dropped_times})
     is_ordered = outcome.rule is not None and outcome.rule.method == "ordered"
     stretches = outcome.written.totals.stretches
+    # If the rows kept their splits and their order, record in what order the splits came, and with how many rows.
     if is_ordered and run.split_by == "column" and stretches and not run.sorted:
         run.stretches = stretches

@@ -46,7 +46,7 @@ def _empty_split(name: str, encoder: ChunkEncoder, totals: Totals, *, is_fold: b
     media_types = [feature.media_type for feature in encoder.schema.features if feature.media_type]
     if splitter.method == "ordered" and encoder.schema.time:
         cause += ", once equal times are kept together"
-    elif splitter.planned_splits and media_types:
+    elif splitter.planned_splits and media_types:  # Planning moves rows to the split of an identical file.
         cause += f", once identical {media_types[0].plural} are kept together"
         fix += f", or let copies part with {Check.DUPLICATES.override}"
     return SourceError(f"The split {quoted(name)} would be empty: {cause}.", f"{fix}.")

@@ -14,7 +14,7 @@ _MOST_COLUMNS_TO_PEEK_AT = 32
 
 
 def find_newest_first(source: Source, schema: Schema, options: Options, runner: LocalRunner) -> str | None:
-    """Return a column whose dates run backwards in the first rows, or did so in the sources of a dataset that is read.
+    """Return a column whose dates run backwards in the first rows, or that a dataset among the sources records as such.
 
     Nothing is looked for if dates are stored as dates, since planning checks those in every row.
     """

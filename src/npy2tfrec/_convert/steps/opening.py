@@ -40,10 +40,11 @@ def open_and_select(
     output: Location | None,
     runner: LocalRunner,
 ) -> OpenedSources:
-    """Open the sources and choose their columns. `base` is the dataset that the run appends to, or is to be like."""
+    """Open the sources and choose their columns. `base` is the dataset that is appended to, or that `like=` names."""
     if base is None:
         return _open_with(options, named_sources, base, output, runner)
     options = follow_rule_of_base(options, base)
+    # The layout is the delimiter, the header and the rows to skip. That of the dataset's own files is tried first.
     without_layout = inherit_options(options, base, with_layout=False)
     with_layout = inherit_options(options, base, with_layout=True)
     opened = None
@@ -93,7 +94,10 @@ def time_column(options: Options, base: Manifest | None) -> str | None:
 
 
 def _named_as_only_input(array: Source, base: Manifest) -> Source:
-    """Return an unnamed array under the name of the dataset's input, if it has just one: test_x.npy is its train_x."""
+    """Return an array that the user did not name under the name of the dataset's input, if the dataset has just one.
+
+    The array in test_x.npy then fills the feature train_x.
+    """
     if len(base.inputs) != 1:
         return array
     known_names = {SPLIT_COLUMN, *(feature.name for feature in base.features)}

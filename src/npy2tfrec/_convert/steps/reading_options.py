@@ -1,4 +1,4 @@
-"""The options that a run takes over from the dataset that it appends to, or is to be like.
+"""The options that a run takes over from the dataset that it appends to, or that `like=` names.
 
 The reading options that were given for a dataset hold for later files too, unless they are given again.
 """
@@ -17,7 +17,7 @@ from ..._wording import option
 _VALUE_OPTIONS = ("null", "date_format", "quoting", "escape", "array", "skip_footer", "raw", "image", "resize")
 # These hold only if they give the dataset's columns, since a later file may well be laid out in another way.
 _LAYOUT_OPTIONS = ("delimiter", "header", "header_rows", "skip_rows")
-# These settle only what a file leaves open: one in UTF-8, or with 1.5 in it, speaks for itself.
+# These hold only for a file that does not show its own: one in UTF-8, or with a number such as 1.5, is read as it is.
 _ASSUMED_OPTIONS = ("encoding", "decimal")
 
 
@@ -71,7 +71,7 @@ def _compression_to_append_with(options: Options, base: Manifest) -> str:
 def _describe_earlier(base: Manifest, stored: Options, inherited_options: tuple[str, ...]) -> EarlierDataset:
     """Return what readers need to know of `base`. `stored` are the options that were given for its sources."""
     sources = [source for run in base._runs for source in run.sources]
-    # A dataset that was itself made like another recorded what it assumed.
+    # A dataset that was itself made with `like=` recorded the encoding and the decimal mark that it took over.
     assumed: dict[str, str] = next((source["assumed"] for source in sources if "assumed" in source), {})
     decimal = assumed.get("decimal")
     delimiter = assumed.get("delimiter")
@@ -87,6 +87,7 @@ def _describe_earlier(base: Manifest, stored: Options, inherited_options: tuple[
         decimal=decimal,
         delimiter=delimiter,
         inherited_options=inherited_options,
+        # Releases before 2.0 did not apply scale_factor and add_offset to HDF5 values, and did not record "unpacked".
         has_packed_hdf5=any(source.get("format") == "hdf5" and not source.get("unpacked") for source in sources),
         features=tuple(feature.name for feature in base.features),
         labels=base.labels,

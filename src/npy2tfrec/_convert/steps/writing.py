@@ -38,7 +38,7 @@ class Outcome:
 
     job: Job
     written: Written
-    #: What the sources were asked for.
+    #: The columns that were read, and how.
     columns: WantedColumns
     #: The plan, which is empty if the rows were placed as they came.
     plan: Plan
@@ -80,7 +80,11 @@ class Writing:
             self._selection = replace(self._selection, key_is_text=has_no_declared_type)
 
     def write(self, output: Output, tag: str, scratch_folder: Location) -> Outcome:
-        """Write all the shards. A late surprise, in the type of a value or the size of rows, costs another attempt."""
+        """Write all the shards, with the run's `tag` in their names.
+
+        If a value does not fit its inferred type, all rows are surveyed for their types and the writing starts again.
+        It also starts again if some rows are far larger than expected, with the source cut by their measured sizes.
+        """
         inference = Inference(
             self._source, self._selection, self._splitter, self._options, self._runner, self._progress, output.journal
         )
@@ -102,7 +106,7 @@ class Writing:
             except PieceTooLarge:
                 inference.measure_rows()
                 infer = partial(self._start_afresh, inference)
-            # The saved inference must not outlive the counts of classes that go with it.
+            # The next attempt may overwrite the journal's counts of classes, which the saved inference relies on.
             output.journal.write(_INFERENCE_ENTRY, None)
 
     def _start_afresh(self, inference: Inference) -> None:
@@ -178,6 +182,7 @@ class Writing:
     def _rule_after(self, encoder: ChunkEncoder, plan: Plan) -> SplitRule | None:
         """Return the rule that the dataset has after this run, with all that writing has shown of it."""
         drawn = self._splitter.rule
+        # The first run that splits by group records its key's type, so that later runs hash each group alike.
         if drawn and drawn.method == "group" and not self._splitter.history.is_grouped:
             drawn = replace(drawn, key_type=encoder.key_type)
         if drawn and plan.has_moved_groups:

@@ -1,5 +1,7 @@
 """The steps from a source's columns to stored features: shape, type, packs and class ids.
 
+A *pack* is one feature that holds several columns of numbers, its *members*, side by side.
+
 A value that does not fit a type that was only inferred raises `TypeMismatch`, on which the run learns the types from
 all rows and tries again. One that does not fit a type that was chosen raises a plain `SourceError`.
 """
@@ -74,6 +76,7 @@ def _as_planned(name: str, plan: ColumnPlan, batch: Batch, *, is_inherited: bool
 
 
 def _check_inferred_type_holds(inferred: Feature, batch_type: InferredType, source: Feature) -> None:
+    """Raise BadValue unless the inferred type holds a batch's values. The batch is at fault, so row 0 is named."""
     if batch_type.needs_cast:
         raise BadValue(0, *batch_type.needs_cast)
     if not _holds(inferred, source):
@@ -169,7 +172,7 @@ def _class_ids(feature: Feature, column: Column, batch: Batch, source_column: st
 
 
 def _with_unlabelled_missing(column: Column) -> Column:
-    """Return class ids in which -1 is a missing value, as it is among the classes that Hugging Face has named."""
+    """Return class ids with each -1 as a missing value. Hugging Face's ClassLabel marks an unlabelled row with -1."""
     is_unlabelled = column.values == _NO_CLASS_ID
     if not is_unlabelled.any():
         return column

@@ -1,4 +1,7 @@
-"""From the batches of one chunk to each split's records and statistics. Any thread may do this."""
+"""From the batches of one chunk to each split's records and statistics. Any thread may do this.
+
+A source's batches still hold the rows that were empty or could not be read. Those are *masked*, and are left out here.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -59,8 +62,8 @@ class ChunkEncoder:
         if rule is None or rule.key is None:
             return None
         plan = self.schema.columns[rule.key]
-        is_rounded = plan.target.is_float and plan.target.cast
-        # A dataset that does not record its key's type drew its groups from the rounded values, and must go on so.
+        is_rounded = plan.target.is_float and plan.target.cast  # A cast that was asked for may round the values.
+        # A dataset from the first release has no `key_type`. It hashed the rounded values, so its appends must too.
         must_stay_rounded = self.splitter.history.is_grouped and rule.key_type is None
         if rule.method == "group" and is_rounded and not must_stay_rounded:
             # Storing a key as float32 must not merge groups.
@@ -112,7 +115,7 @@ class ChunkEncoder:
         return encoded
 
     def _assign(self, batches: Sequence[Batch], placement: Placement) -> tuple[list[str], np.ndarray]:
-        """Return the names of splits, and each row's place among them."""
+        """Return the names of splits, and each row's place: the position of its split among them, or LEFT_OUT."""
         rows = sum(batch.rows for batch in batches)
         if placement.places is not None:
             if len(placement.places) != rows:
@@ -126,7 +129,7 @@ class ChunkEncoder:
     def _record_neighbours(
         self, totals: Totals, source_batches: Sequence[Batch], splits: list[str], places: np.ndarray
     ) -> None:
-        """Record which rows were neighbours in the sources, since only those may share a window."""
+        """Record which rows were neighbours in the sources, since the loader's `window=` may join only those."""
         splitter = self.splitter
         if splitter.method in _SCATTERING_METHODS:
             totals.stretches = None

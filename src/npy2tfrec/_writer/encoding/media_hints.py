@@ -8,7 +8,7 @@ from ..._format.schema import Feature
 from ..._media.media_type import MediaType
 from ..._media.registry import all_media_types
 
-_LONGEST_EXTENSION = 5
+_LONGEST_EXTENSION = 5  # This counts the dot, as in ".jpeg".
 
 
 class MediaHints(NamedTuple):
@@ -19,6 +19,7 @@ class MediaHints(NamedTuple):
 
 
 def media_hints(media: MediaType) -> MediaHints:
+    """Return the hints for a type of media. They are also the keys under which `likely_media`'s finds are counted."""
     return MediaHints(files=f"{media.name} files", paths=f"the paths of {media.plural}")
 
 

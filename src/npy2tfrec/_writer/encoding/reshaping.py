@@ -42,15 +42,15 @@ def _checked_lengths(column: Column, rows: np.ndarray, source: Feature, target: 
     length in every row and is not needed as a ragged axis gets an empty array.
     """
     lengths_by_axis = list(column.lengths)
-    lists = len(column)  # This is the number of lists on the axis.
+    list_count = len(column)  # This is the number of lists on the current axis.
     for axis, (source_length, target_length) in enumerate(zip(source.shape, target.shape, strict=True)):
         is_fixed_in_source = axis >= len(column.lengths)
         if is_fixed_in_source and axis >= target.ragged_rank and source_length == target_length:
             lengths_by_axis.append(np.empty(0, np.int64))
-            lists *= source_length or 0
+            list_count *= source_length or 0
             continue
         if is_fixed_in_source:
-            lengths_by_axis.append(np.full(lists, source_length, np.int64))
+            lengths_by_axis.append(np.full(list_count, source_length, np.int64))
         lengths = lengths_by_axis[axis]
         if target_length is not None:
             is_wrong = lengths != target_length
@@ -58,7 +58,7 @@ def _checked_lengths(column: Column, rows: np.ndarray, source: Feature, target: 
                 position = int(is_wrong.argmax())
                 row = _row_of_list(position, lengths_by_axis[:axis])
                 raise BadValue(int(rows[row]), f"axis {axis} has length {lengths[position]}, not {target_length}")
-        lists = int(lengths.sum())
+        list_count = int(lengths.sum())
     return lengths_by_axis
 
 

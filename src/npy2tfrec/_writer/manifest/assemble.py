@@ -63,7 +63,7 @@ def assemble(
 
 
 def _forget_moved_clusters(totals: Totals, run: Run) -> None:
-    """Forget where the rows of each class lie, if the rows were moved after they were measured."""
+    """Forget the clusters, which say where the rows of a class lie together, if the rows have been moved since."""
     for split in totals.splits.values():
         if run.shuffled:
             split.clusters.clear()
@@ -119,7 +119,10 @@ def _mark_missing_values(features: Sequence[Feature], totals: Totals, copied: Ma
 
 
 def _with_inheritance(run: Run, features: Sequence[Feature], lineage: Lineage) -> Run:
-    """Return a dataset's first run, with what it takes from the dataset that it is like or is a copy of."""
+    """Return a dataset's first run, with what it takes from the dataset that `like=` names or that it copies.
+
+    That is which features hold NaN there, and whether the training constants (class ids and scaling) are borrowed.
+    """
     origin = lineage.base or lineage.copied
     if origin is None:
         return run

@@ -10,8 +10,9 @@ from ..._format.split_rule import SplitRule
 class Lineage:
     """What a new manifest takes over from earlier ones."""
 
-    #: The dataset that is appended to, or that this one is to be like.
+    #: The dataset that is appended to, or that `like=` names.
     base: Manifest | None = None
-    #: The dataset that is converted again, if each of its splits keeps all its rows.
+    #: The dataset that is the run's only source, if each of its splits keeps all its rows.
     copied: Manifest | None = None
+    #: The split rule that the new manifest is to have.
     split_rule: SplitRule | None = None

@@ -73,7 +73,10 @@ def describe_run(
 
 
 def describe_sorting(run: Run, dropped_times: list[Any]) -> None:
-    """Record that a run sorted its rows. That moves every row, so only times can tell where rows were dropped."""
+    """Record that a run sorted its rows. That moves every row, so only times can tell where rows were dropped.
+
+    The positions that `describe_run` recorded are cleared. An empty `dropped` still says that some rows were dropped.
+    """
     run.sorted = True
     run.interleaved = False
     run.breaks = None

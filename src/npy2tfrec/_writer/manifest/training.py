@@ -44,6 +44,10 @@ def choose_training(
 def _inherit_or_measure(
     features: Sequence[Feature], labels: tuple[str, ...], splits: dict[str, Split], lineage: Lineage, options: Options
 ) -> Training:
+    """Return the constants of the dataset that is appended to or that `like=` names, or else measure new ones.
+
+    They are measured on the train split, or on the folds. With `like=`, nothing is ever measured.
+    """
     base = lineage.base
     inherited: Documents = {}
     if base:
@@ -80,7 +84,10 @@ def _constants_of(features: Sequence[Feature], statistics: Documents, labels: tu
 
 
 def _constants_of_folds(features: Sequence[Feature], folds: list[Documents], labels: tuple[str, ...]) -> Documents:
-    """Return the constants of all folds together, so that ids are the same in each, and a scaling without each fold."""
+    """Return the constants of all folds together, so that the class ids are the same whichever fold is held out.
+
+    A scaled feature also gets "folds": for each fold, the mean and the standard deviation of all the other folds.
+    """
     all_names = {feature.name for feature in features}
     constants = _constants_of(features, merge_splits(features, folds, labels, counted=all_names), labels)
     scaled = [
@@ -99,7 +106,7 @@ def _prefer_copied(
 ) -> Training:
     """Put the constants of a dataset that is converted again in place of the measured ones, where they still hold."""
     copied_fold_count = len(copied._profile.folds)
-    if training.fold_count not in (0, copied_fold_count):
+    if training.fold_count not in (0, copied_fold_count):  # The old constants were not made for these folds.
         return training
     unchanged = [feature.name for feature in features if _means_the_same(feature, labels, copied._profile)]
     if not training.constants and len(unchanged) < len(features):
@@ -119,11 +126,12 @@ def _means_the_same(feature: Feature, labels: tuple[str, ...], dataset: DataProf
     has_same_role = (feature.name in labels) == (feature.name in dataset.labels)
     if not has_same_role or _meaning_of(feature) != _meaning_of(earlier):
         return False
+    # Releases before 2.0 gave a wide feature one mean for all its channels. Such a scaling is not carried over.
     return not is_pooled(earlier, dataset.constants(earlier))
 
 
 def with_new_categories(manifest: Manifest) -> Manifest:
-    """Give ids to the categories that later rows have brought to the train split, after the earlier ids."""
+    """Return the manifest with ids for the training rows' categories that have none. The existing ids do not change."""
     profile = manifest._profile
     training = dict(manifest.training)
     for feature in manifest.features:

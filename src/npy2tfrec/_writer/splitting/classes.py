@@ -12,14 +12,17 @@ NO_CLASS = ""
 
 
 def class_name(value: Any) -> str:
-    """Return the name of a value's class. It seeds a draw, so it must never change. Text is given as bytes."""
+    """Return the name of a value's class. Text must be given as bytes.
+
+    The name seeds the shuffle that divides the class among the splits, so its spelling must never change.
+    """
     if isinstance(value, float):
         value += 0  # This turns -0.0 into 0.0.
     return repr(value)
 
 
 def classes_of(column: Column | None, rows: int) -> tuple[list[str], np.ndarray]:
-    """Return the names of the classes, and each row's position among them."""
+    """Return the names of the classes, and each row's position among them. The last name is always NO_CLASS."""
     if column is None:
         return [NO_CLASS], np.zeros(rows, np.int64)
     values, positions = column.factorize()

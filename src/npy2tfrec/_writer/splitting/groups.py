@@ -1,6 +1,7 @@
 """The number that stands for a group. It is hashed to choose the group's split, so it must never change.
 
-A later file may hold the same key in another type, so the number follows the type that the key first had.
+A group's *key* is its value in the column that `group=` names. A later file may hold the same key in another type, such
+as "7" for 7, so the number follows the type that the key had when the dataset was first split.
 """
 
 import re
@@ -29,7 +30,7 @@ def group_numbers(key: Column, key_type: Feature, first_type: Feature | None) ->
         key_type: The type that the key has in these rows.
         first_type: The type that it had when the dataset was first split, or None if the dataset does not record that.
     """
-    if first_type is None:
+    if first_type is None:  # The dataset is from the first release, whose numbers these are.
         if key.is_text:
             return _for_each_value(key, _of_text)
         return _of_numbers(key.values, rounds_to_float32=True)
@@ -37,7 +38,7 @@ def group_numbers(key: Column, key_type: Feature, first_type: Feature | None) ->
     numbers = _numbers_as_first_type(key, key_type, first_type)
     if numbers is not None:
         return numbers
-    if key.missing == len(key):
+    if key.missing == len(key):  # A column without values has no type to disagree with.
         return np.zeros(len(key), np.int64)
     raise SourceError(
         f"{option('group')}: {quoted(first_type.name)} is {key_type.type_name} here and was {first_type.type_name} "
@@ -98,7 +99,7 @@ def _clock(feature: Feature) -> tuple[str | None, bool]:
 
 
 def _of_times(counts: np.ndarray, key_type: Feature, first_type: Feature) -> np.ndarray:
-    """Return times as counts of their first unit. One that is too fine for it is a new group, in nanoseconds."""
+    """Return times as counts of `first_type`'s unit. A time too fine for that unit is a new group, in nanoseconds."""
     if key_type.unit == first_type.unit:
         return counts
     numpy_type = "datetime64" if key_type.time in ("date", "datetime") else "timedelta64"
@@ -110,7 +111,7 @@ def _of_times(counts: np.ndarray, key_type: Feature, first_type: Feature) -> np.
 
 
 def _of_text(text: bytes) -> int:
-    """Return the number for a key whose first type was text."""
+    """Return the number for a key whose first type was text: the integer that it spells, or else its checksum."""
     return int(text) if _SHORT_INTEGER.fullmatch(text) else crc32c(text)
 
 

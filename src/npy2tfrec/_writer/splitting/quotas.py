@@ -15,12 +15,13 @@ def class_quotas(
 ) -> dict[str, list[int]]:
     """Return how many rows of each class go to each split. Each number is within one row of the exact share.
 
-    The rows that rounding down leaves over go to the splits that fall shortest, of all rows and of that class together.
+    The rows that rounding down leaves over go to the splits that are furthest below their shares. That is judged by the
+    sum of two shortfalls: the split's among all rows so far, and its shortfall in that class from earlier runs.
 
     Args:
         class_rows: The number of rows of each class.
         shares: The share of each split.
-        earlier_rows: The rows that each split got from earlier runs with these shares. It is empty if there were none.
+        earlier_rows: How many rows each split got from earlier conversions and appends with these shares, or ().
         earlier_class_rows: The same for each class, or None if that is not known.
     """
     fractions = _as_fractions(shares)
@@ -33,7 +34,8 @@ def class_quotas(
             return _shortfalls(earlier_class_rows.get(name, no_rows), fractions)
         if not earlier_rows or not has_classes:
             return no_rows
-        # They are not known, so chance keeps a class from being rounded the same way at every append.
+        # The class's earlier shortfalls are not known. Pseudo-random ones from 0 to 2 keep it from being rounded the
+        # same way at every append.
         return [2 * derive_key("round", name, split, earlier_rows) / 2**64 for split in splits]
 
     shortfalls = _shortfalls(earlier_rows or no_rows, fractions)

@@ -1,6 +1,8 @@
 """Which split each row goes to: a function of the row, never of how the input was cut into chunks.
 
-A row's *place* is the position of its split in a list of split names, or else `UNDRAWN` or `LEFT_OUT`.
+A row's *place* is the position of its split in a list of split names, or else `UNDRAWN` or `LEFT_OUT`. To *draw* a
+row is to choose its split by the rule, whether at random, in order or by its group. A *class* is the rows that have one
+value in the column to stratify by, or one series. Without such a column, all rows are one class.
 """
 
 from dataclasses import dataclass, field, replace
@@ -34,7 +36,7 @@ class SplitHistory:
 
     #: How many runs were split at random with this seed.
     draws: int = 0
-    #: The rows that each split got from the runs with these shares.
+    #: How many rows each split got from the runs with these shares.
     rows: tuple[int, ...] = ()
     #: The same for each class, if the statistics tell.
     class_rows: dict[str, list[int]] | None = None
@@ -63,14 +65,14 @@ class Splitter:
     #: The names in that column whose rows the rule draws anew.
     redrawn: frozenset[str] = frozenset()
     history: SplitHistory = SplitHistory()
-    #: Each class's rows in each split, for the methods that need counts. See `counted`.
+    #: How many rows of each class go to each split, for the methods that need counts. See `counted`.
     quotas: dict[str, list[int]] | None = None
     #: The splits that `Placement.places` refers to, if all rows were placed in advance.
     planned_splits: tuple[str, ...] = ()
 
     @property
     def method(self) -> str:
-        """The rule's method, or "column" or "single"."""
+        """The rule's method. Without a rule, "column" if a column names the splits, or else "single"."""
         if self.rule:
             return self.rule.method
         return "column" if self.naming_column else "single"
@@ -182,7 +184,7 @@ class Splitter:
         return self.cut(names, classes, ordinals)
 
     def _permutation_keys(self, names: list[str]) -> np.ndarray:
-        """Return the key that shuffles each class. Every append has other keys than the runs before it."""
+        """Return the seed that shuffles each class. Every append has other seeds than the runs before it."""
         assert self.rule
         earlier_draws = [self.history.draws] if self.history.draws else []
         return np.array([derive_key("split", self.rule.seed, name, *earlier_draws) for name in names], np.uint64)
@@ -204,8 +206,8 @@ class Splitter:
         assert self.rule
         first_type = self.rule.key_type if self.history.is_grouped else key_type
         numbers = group_numbers(key, key_type, first_type)
-        # The rows that are drawn beside a held-out split may be what this seed left of an earlier draw, so the splits
-        # that are left alone change the hash.
+        # Say that this seed once hashed the groups into train and test, and train is now divided again. Its groups all
+        # have low hashes, and would not spread over the new shares. So the splits that are left alone change the hash.
         hash_key = derive_key("group", self.rule.seed, *self.rule.left_alone)
         fractions = _hashed_fractions(numbers, hash_key)
         split_ends = np.cumsum(list(self.rule.shares.values()))
