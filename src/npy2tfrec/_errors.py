@@ -1,4 +1,8 @@
-"""The exceptions. `_wording.py` has the pieces of their messages."""
+"""The exceptions.
+
+A message spells each option in two ways, `drop="x"` for Python and `--drop x` for the command line. `_wording.py`
+builds such messages.
+"""
 
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -45,7 +49,7 @@ class DatasetError(Npy2TfrecError):
 class StorageError(Npy2TfrecError):
     """A disk or bucket refused an operation."""
 
-    #: The system's own reason, for a message that puts it another way.
+    #: The reason alone, such as "access denied", for a caller that words a message of its own around it.
     _cause = ""
 
 
@@ -67,7 +71,11 @@ def wording_of(error: Npy2TfrecError) -> Wording:
 
 
 def require(module: str, extra: str, purpose: str, distribution: str = "") -> Any:
-    """Import an optional package, or say how to install it. `distribution` is pip's name for it, if that differs."""
+    """Import and return a module of an optional package, or raise an error that says how to install the package.
+
+    `extra` is the extra of npy2tfrec that installs it, or "". `purpose` is what needs it, such as "--plot".
+    `distribution` is pip's name for the package, if that differs.
+    """
     package = module.partition(".")[0]
     try:
         return import_module(module)

@@ -15,7 +15,7 @@ def arange(*bounds: Any) -> np.ndarray:
 
 
 def int64s(values: Any) -> np.ndarray:
-    """Contiguous, and not copied if they are so already."""
+    """Return values as a contiguous int64 array, without a copy if they are one already."""
     return np.ascontiguousarray(values, np.int64)
 
 

@@ -11,11 +11,11 @@ from ._wording import as_flags, as_keywords, either
 class Note:
     """A report of what was detected, or of what something costs.
 
-    Many users never see one, so it must be safe to ignore. What could mislead a model is put right, or else refused
-    by a `Check`.
+    Many users never see notes, so a note must be safe to ignore. Data that could mislead a model needs more than a
+    note: it is corrected, or else refused by a `Check`, which is an error that `allow=` turns off.
     """
 
-    #: As in an error, options in it have a spelling for the command line and one for Python.
+    #: It holds both spellings of each option, `--drop x` and `drop="x"`, between the markers of `_wording.py`.
     text: str
 
     @property
@@ -40,7 +40,7 @@ class Note:
         warnings.warn(warning, stacklevel=stacklevel + 1)
 
     def to_json(self) -> list[str]:
-        """Return both spellings, since a run that the command line began may be resumed from Python."""
+        """Return both spellings, since a conversion that the command line began may be resumed from Python."""
         return [self.with_flags, self.with_keywords]
 
     @classmethod

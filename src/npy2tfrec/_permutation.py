@@ -24,7 +24,7 @@ def derive_key(*parts: object) -> int:
 
 
 def scramble(numbers: np.ndarray, key: int | np.ndarray) -> np.ndarray:
-    """Mix 64-bit numbers one to one. Each becomes the item at its position in the SplitMix64 sequence from `key`."""
+    """Mix 64-bit numbers one to one. The number n becomes the nth output of SplitMix64 with the seed `key`."""
     mixed = numbers.astype(np.uint64)
     mixed *= np.uint64(0x9E3779B97F4A7C15)
     mixed += np.asarray(key, np.uint64)
@@ -45,7 +45,7 @@ def permute(positions: np.ndarray, size: int | np.ndarray, key: int | np.ndarray
     result = positions.astype(np.uint64)
     sizes = np.asarray(size, np.uint64)
     keys = np.asarray(key, np.uint64)
-    _, bit_lengths = np.frexp(np.maximum(sizes, 1) - 1)
+    _, bit_lengths = np.frexp(np.maximum(sizes, 1) - 1)  # The exponent is the bit length of the largest position.
     half_bits = np.maximum((bit_lengths + 1) // 2, _MIN_HALF_BITS).astype(np.uint64)
 
     unfinished = arange(len(result))
@@ -66,6 +66,7 @@ def _feistel(numbers: np.ndarray, half_bits: np.ndarray, key: np.ndarray, *, inv
     half_mask = (np.uint64(1) << half_bits) - np.uint64(1)
 
     def round_function(half: np.ndarray, round_number: int) -> np.ndarray:
+        # The round's number goes in the bits above the half, so that each round scrambles differently.
         return scramble(half + np.uint64(round_number << 32), key) & half_mask
 
     left = numbers >> half_bits

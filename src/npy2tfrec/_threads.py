@@ -28,13 +28,13 @@ _pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
 class Pool(Executor):
     """A pool of threads that take tasks in order.
 
-    It differs from ThreadPoolExecutor in two ways. That refuses work once the main thread has ended, which would kill
-    a training thread that outlives it. And here, cancelling the futures also ends any `pause` in the tasks that are
-    running, and in the pools that they started.
+    It differs from ThreadPoolExecutor in two ways. It still takes work once the main thread has ended, which a training
+    thread that outlives the main one needs. And cancelling its futures also ends any `pause`, such as the wait before a
+    retry, in its running tasks and in the pools that those tasks started.
     """
 
     def __init__(self, threads: int) -> None:
-        #: Setting this ends those pauses, without shutting the pool down.
+        #: Setting this makes `pause` raise CancelledError in the pool's tasks, without shutting the pool down.
         self.impatient = threading.Event()
         self._interrupts = (*_current_interrupts(), self.impatient)
         self._max_threads = threads
@@ -66,7 +66,9 @@ class Pool(Executor):
         return future
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        if self._is_shut_down:  # An abandoned iterator is closed so late that this module's globals are gone.
+        """Stop the threads once they have run the queued tasks. With `cancel_futures`, those tasks are dropped."""
+        # An abandoned iterator calls this again after `stop_pools`, so late that this module's globals are gone.
+        if self._is_shut_down:
             return
         self._is_shut_down = True
         if self.was_forked:
@@ -76,7 +78,7 @@ class Pool(Executor):
             for future in list(self._futures):
                 future.cancel()
         self._tasks.put(None)
-        # The garbage collector may close a pool on one of its own threads.
+        # The garbage collector may close a pool on one of the pool's own threads, which cannot wait for itself.
         if wait and not sys.is_finalizing() and threading.current_thread() not in self._threads:
             for thread in self._threads:
                 thread.join()
@@ -93,7 +95,7 @@ def _work(tasks: Tasks, interrupts: tuple[threading.Event, ...]) -> None:
     while task := tasks.get():
         _run(*task)
         del task  # An idle thread must not keep the last result alive.
-    tasks.put(None)  # The pool's other threads wait for it too.
+    tasks.put(None)  # The pool's other threads need the signal to end too.
 
 
 def _run(future: Future[Result], call: Callable[[], Result]) -> None:
@@ -149,7 +151,8 @@ def ordered_map(
     """Yield `function(item)` for each item in order, computed on threads that live as long as the generator does.
 
     At most `ahead` items, costing `budget_bytes` together, wait behind the result being consumed.
-    An item that exceeds the budget runs alone. A failure of `items` is raised in its turn too.
+    An item that exceeds the budget runs alone. An error from `function`, or from iterating over `items`, is raised only
+    after the results of all earlier items have been yielded.
     """
     if ahead is None:
         ahead = threads

@@ -11,7 +11,8 @@ import shlex
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-# The markers are Unicode noncharacters. Paths are shown unquoted, and the NUL keeps one from passing for a piece.
+# The markers are Unicode noncharacters. A path goes into a message unescaped, and could hold them too. It cannot hold
+# a NUL, so no path is mistaken for a piece.
 _PIECE_START = "\ufdd0\0"
 _PIECE_SEPARATOR = "\ufdd1"
 _PIECE_END = "\ufdd2"
@@ -24,6 +25,8 @@ _UNSAFE_CHARACTER = re.compile(
     "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 )
 _NEEDS_NO_QUOTES = re.compile(r"[\w+=:,./-]+", re.ASCII)
+# Some shell interprets each of these even inside double quotes: $, a backtick, !, a newline, straight or curly double
+# quotes, %NAME%, and a backslash that is doubled or last.
 _SPECIAL_IN_DOUBLE_QUOTES = re.compile(r'[$`"!\n\u201c-\u201e]|%.*%|\\(\\|\Z)')
 _UNSET = object()
 
@@ -119,7 +122,10 @@ def flag_of(name: str) -> str:
 
 
 def option(name: str, value: object = _UNSET) -> str:
-    """Return an option for a message, as it must be typed. `name` is its keyword, and a list repeats its flag."""
+    """Return an option for a message, in both spellings. `name` is its keyword.
+
+    `option("drop", ["a", "b"])` reads `--drop a --drop b` on the command line, and `drop=["a", "b"]` in Python.
+    """
     if value is _UNSET:
         return either(flag_of(name), f"{name}=")
     if isinstance(value, bool):

@@ -105,6 +105,7 @@ def _say_written(manifest: "Manifest", *, as_json: bool, quiet: bool) -> None:
     from .text.detected import say_detected
 
     if not quiet:
+        # The manifest has a run for each conversion that wrote to the dataset, and this one is the last.
         say_detected(manifest._runs[-1].sources, err=True)
     if as_json:
         say_json({"path": manifest.path, **manifest.to_json()})
@@ -149,7 +150,8 @@ def inspect(
 
     options = Options.parse(**flags)
     if len(paths) == 1 and is_dataset(paths[0]):
-        if options != Options():
+        has_conversion_flags = options != Options()
+        if has_conversion_flags:
             raise UsageError(
                 f"{paths[0]} is a dataset, and the Columns and Reading CSV flags are for sources.",
                 "To try them on the files of an indexed folder, name those with a glob.",
@@ -235,7 +237,7 @@ def _say_damage(verification: "Verification") -> None:
         if damage.split:
             rows = f"rows {damage.rows.start:,} to {damage.rows.stop - 1:,} of {damage.split}"
             say(f"{damage.path} ({rows}): {damage.problem}.")
-        else:
+        else:  # The file belongs to no dataset.
             say(f"{damage.path}, {damage.problem}.")
     damaged = f"{len(verification.damage):,} of {counted(verification.shards, 'shard')}"
     say(f"Damaged: {damaged}. Restore them from a copy, or make them again.")

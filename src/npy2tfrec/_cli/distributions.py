@@ -11,12 +11,13 @@ from .._format.statistics import Statistics, ValueCounts
 from .._integers import arange
 
 _SAMPLED_VALUES = 200_000
-# The width of a range of larger values could overflow.
+# Larger values are left out, since the width of their range could overflow.
 _LARGEST_VALUE = 1e300
 # A range that is narrower than this, relative to its values, is too narrow to cut into bins.
 _NARROWEST_RANGE = 1e-9
+# In that comparison, values nearer to 0 count as this large.
 _SMALLEST_SCALE = 1e-290
-# Over a wider range, it does not show that some bins cover one whole number more than others.
+# Integers over a wider range are binned as floats are. That some bins then cover one integer more is too little to see.
 _WIDEST_INTEGER_RANGE = 1e6
 
 
@@ -68,11 +69,11 @@ def _finite_values(sample: Column) -> np.ndarray:
     """Return some of a column's values as float64. Text gives its lengths, and complex numbers their magnitudes."""
     present = sample if sample.valid is None else sample.take(np.flatnonzero(sample.valid))
     if present.is_text:
-        offsets = string_parts(present.values)[1]
+        _, offsets = string_parts(present.values)
         values = np.diff(offsets)
     else:
         values = present.values.reshape(-1)
-    # An even step could meet only some of an array's channels.
+    # The channels of an array are interleaved in `values`, so an even step could sample only some of them.
     odd_step = (len(values) // _SAMPLED_VALUES) | 1
     values = values[::odd_step]
     with np.errstate(all="ignore"):
@@ -83,6 +84,7 @@ def _finite_values(sample: Column) -> np.ndarray:
 
 
 def _histogram(values: np.ndarray, bins: int, weights: np.ndarray | None = None) -> Histogram:
+    """Return at most `bins` bins. Values that are all but equal get a single bin of width 1, centred on them."""
     low = values.min()
     high = values.max()
     if high - low <= _NARROWEST_RANGE * max(abs(low), _SMALLEST_SCALE):

@@ -58,6 +58,7 @@ def _flag_words(name: str, value: Any) -> list[str]:
 
 def _estimate_memory(dry_run: DryRun, batch_size: int) -> TensorMemory:
     """Estimate the memory of all the rows, and of a batch, from the rows that were read."""
+    # An id is stored but is not fed to the model, so it takes no room in a batch.
     bytes_read = sum(column.size_bytes for name, column in dry_run.head.items() if name not in dry_run.ids)
     row_bytes = bytes_read / dry_run.rows_read
     batch_rows = min(batch_size, dry_run.rows)
@@ -73,6 +74,7 @@ def _can_be_indexed(paths: Sequence[str], options: Options, dry_run: DryRun) -> 
     )
     if len(paths) != 1 or not are_plain_tfrecords:
         return False
+    # Every option that `index` does not take must have its default value.
     return options == Options(**{name: getattr(options, name) for name in _INDEX_OPTIONS})
 
 

@@ -26,6 +26,7 @@ class SectionedCommand(click.Command):
     """A command whose --help groups its flags by section."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Write the flags under a heading for each section, in place of Click's single list."""
         records_by_section: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
             if not isinstance(parameter, click.Option):

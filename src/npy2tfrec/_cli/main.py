@@ -21,7 +21,7 @@ def main() -> NoReturn:
 
 
 def _prepare_process() -> None:
-    """Change the settings that affect the whole process, which the library must leave alone."""
+    """Change settings of the whole process. Only the command line may: the library runs in someone else's program."""
     # We use no BLAS, and its idle threads spin while ours need the cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A thread back from I/O or NumPy would otherwise wait 5 ms for the GIL, with a core standing idle.
@@ -47,7 +47,7 @@ def _prepare_streams() -> None:
 def _run_command() -> int:
     """Run the command that the arguments name, print any error, and return the exit status."""
     try:
-        # Globs are ours to expand, on every system.
+        # We expand globs ourselves, so Click must not do so on Windows. A command that ends normally returns None.
         return cli.main(prog_name="npy2tfrec", standalone_mode=False, windows_expand_args=False) or 0
     except click.ClickException as error:
         error.show()

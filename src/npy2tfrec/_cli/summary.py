@@ -24,6 +24,7 @@ def say_summary(manifest: Manifest) -> None:
     _say_media(profile)
     _say_missing_values(profile)
     _say_classes(profile)
+    # The advice is about flags of `convert`, which did not write the files of an indexed dataset.
     if not manifest._is_indexed:
         say_wrapped("smaller", size_advice(manifest))
     say(f"Load it with: {load_line(manifest)}")

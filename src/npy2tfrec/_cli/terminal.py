@@ -127,6 +127,7 @@ class _NoteHandler(logging.Handler):
     """A log handler that prints the library's notes to stderr, with any options spelled as flags."""
 
     def emit(self, record: logging.LogRecord) -> None:
+        # `Note.log` attaches this spelling of its text to the record.
         text = getattr(record, "with_flags", record.getMessage())
         say(f"Note: {text}", err=True)
 

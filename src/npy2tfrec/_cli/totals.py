@@ -32,10 +32,11 @@ def pool_channels(statistics: Statistics) -> PooledMoments:
         "mean": statistics.mean,
         "std": statistics.std,
     }
+    # A feature without channels has a single number for each statistic, and not a list, so there is nothing to pool.
     if not all(isinstance(values, list) for values in by_channel.values()):
         moments = (statistics.min, statistics.max, statistics.mean, statistics.std)
         return PooledMoments(*map(_single_number, moments))
-    pooled = merge_moments([Moments.from_json(by_channel, np.dtype(np.float64))], 1)
+    pooled = merge_moments([Moments.from_json(by_channel, np.dtype(np.float64))], width=1)
     if not pooled.count[0]:
         return PooledMoments()
     # The range is taken from the stored numbers, since float64 would round large integers.

@@ -28,7 +28,7 @@ def export_dali(manifest: Manifest, target: Location, report_bytes: ReportBytes)
 
 
 def _index_name(shard_path: str) -> str:
-    """Return the name of a shard's index. Another tool's shard may have any path, so that is made one safe name."""
+    """Return the name of a shard's index. Another tool's shard may have any path: "a/b" gives "a_b.tfrecord.idx"."""
     safe_name = re.sub(r"[^\w.-]", "_", shard_path)
     return safe_name.removesuffix(".tfrecord") + ".tfrecord.idx"
 

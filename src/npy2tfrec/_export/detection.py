@@ -24,7 +24,7 @@ _LABEL_MAP = "label_map.pbtxt"
 # These are the names that `convert` gives to the features of COCO and Pascal VOC annotations.
 _CLASSES = "classes"
 _ID = "id"
-#: The API's key for each feature that has a flag for every box.
+#: These features hold a bool for every box. Each has its key in the API's records.
 _FLAG_KEYS = {"crowd": "image/object/is_crowd", "difficult": "image/object/difficult"}
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 # The API keeps 0 for the background.
@@ -71,11 +71,15 @@ def _find_boxes(profile: DataProfile) -> Feature:
 
 
 def _class_ids(profile: DataProfile, stores: Iterable[RowStore]) -> dict[bytes, int]:
-    """Return the API's id of each class. The training vocabulary keeps its order, and any other classes follow it."""
+    """Return the API's id of each class.
+
+    The classes that the dataset has ids for, from its train split, come first and keep their order. Any others follow.
+    """
     occurring: set[bytes] = set()
     for store in stores:
         for columns in scan(store, [_CLASSES]):
-            occurring.update(columns[_CLASSES].factorize()[0])
+            distinct_names, _ = columns[_CLASSES].factorize()
+            occurring.update(distinct_names)
     vocabulary = profile.constants(profile.feature(_CLASSES)).vocabulary or []
     trained = [name.encode() for name in vocabulary]
     names = trained + sorted(occurring - set(trained))
@@ -143,7 +147,10 @@ class _DetectionEncoder:
         return lists
 
     def _readable_image(self, image: bytes) -> tuple[bytes, ImageHeader]:
-        """Return an image as the API's decoder can read it, and its header. It knows neither other formats nor EXIF."""
+        """Return an image as the API's decoder can read it, and its header.
+
+        That decoder reads only JPEG and PNG, and ignores the rotation that EXIF asks for.
+        """
         header = describe(image)
         is_rotated = header.orientation > UPRIGHT
         if header.format in ("JPEG", "PNG") and not is_rotated and header.mode != "CMYK":

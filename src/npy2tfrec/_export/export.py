@@ -64,7 +64,8 @@ def export(
     overwrite = checked("overwrite", overwrite, switch)
     if not isinstance(to, str) or to not in _EXPORTERS:
         raise UsageError(f"Cannot export to {quoted(to)}.", suggestion(to, _EXPORTERS))
-    if to in EXPORTS:
+    goes_inside_dataset = to in EXPORTS
+    if goes_inside_dataset:
         if output is not None:
             raise UsageError(f"The {to} export goes inside the dataset's folder.", f"Leave out {option('output')}.")
         return str(_add_subfolder(read_manifest(path)._folder, to, bar))
@@ -85,7 +86,7 @@ def _run_exporter(to: str, manifest: Manifest, folder: Location, bar: ProgressBa
 
 
 def _check_files_can_be_made(target: Location, files: list[Location]) -> None:
-    """Refuse an export if a file stands where it needs a folder, or if two of its files could be one."""
+    """Refuse an export if a file stands where it needs a folder, or if two of its paths differ only in case."""
     folders = dict.fromkeys([target, *(file.parent for file in files)])
     for folder in folders:
         entry = folder.entry()
@@ -126,7 +127,8 @@ def _check_uncompressed(manifest: Manifest, to: str) -> None:
 
 def _remove_subfolder(subfolder: Location, to: str) -> None:
     """Remove the files of an export, and their folder unless it holds others."""
+    exported_name = EXPORTS[to]
     for entry in subfolder.entries():
-        if EXPORTS[to].fullmatch(entry.location.name):
+        if exported_name.fullmatch(entry.location.name):
             entry.location.remove()
     subfolder.remove_folder()

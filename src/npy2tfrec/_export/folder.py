@@ -1,8 +1,8 @@
 """The folder of an export to Parquet, NPY or the Object Detection API, which never holds a mix of two exports.
 
-The new files are written in a hidden folder. When all are whole, the earlier export's files are removed, and then the
-new ones are moved into place. Only files that an export is known to have written are removed unasked: a Parquet file
-says so itself, and the other kinds are listed in a hidden file.
+The new files are written in a hidden staging folder. When all are whole, the earlier export's files are removed, and
+then the new ones are moved into place. A file that no new one replaces is removed only if an export is known to have
+written it: a Parquet file says so in its metadata, and the other kinds are listed with their sizes in a hidden file.
 """
 
 import json
@@ -85,7 +85,7 @@ def _listed_sizes(target: Location) -> dict[str, int]:
 
 
 def _files_like(target: Location, example: Location) -> list[Entry]:
-    """Return the files that lie where an export of the same kind as `example` puts its splits."""
+    """Return the files that have the extension of `example`, a file of the new export, and lie at the same depth."""
     extension = "." + example.name.rpartition(".")[2]
     folders = [target] if example.parent == target else _split_folders(target)
     entries = (entry for folder in folders for entry in folder.entries())
@@ -105,7 +105,7 @@ def _is_named_for_a_split(path: str) -> bool:
 
 
 def _other_split_files(target: Location, files: Sequence[Location]) -> tuple[list[Location], list[Location]]:
-    """Return the files, apart from `files`, that would pass for splits of the export.
+    """Return the files, apart from `files`, that a reader of the folder would take for splits of the new export.
 
     First come those that an earlier export is known to have written, and then those that may be the user's.
     """
@@ -118,6 +118,7 @@ def _other_split_files(target: Location, files: Sequence[Location]) -> tuple[lis
         if file in new_files:
             continue
         path = _relative_path(entry, target)
+        # A listed file whose size has changed is no longer the one that was exported.
         is_listed = listed_sizes.get(path) == entry.size_bytes
         if is_listed or (path.endswith(_PARQUET_EXTENSION) and is_exported_parquet(file)):
             exported.append(file)
@@ -127,7 +128,10 @@ def _other_split_files(target: Location, files: Sequence[Location]) -> tuple[lis
 
 
 def _files_to_replace(target: Location, files: Sequence[Location], *, overwrite: bool) -> list[Location]:
-    """Return the files that have the new ones' names, and the rest of the earlier export."""
+    """Return the files to remove: those that have the new files' names, and the rest of the earlier export.
+
+    Without `overwrite` nothing is removed, and a name that is taken raises UsageError.
+    """
     entries = target.map_in_parallel(lambda file: file.entry(), files)
     existing = [entry.location for entry in entries if entry]
     exported, unknown = _other_split_files(target, files)
@@ -138,6 +142,7 @@ def _files_to_replace(target: Location, files: Sequence[Location], *, overwrite:
                 f"Use {option('overwrite', True)} to replace it, or {option('output')} for another folder.",
             )
         return []
+    # If train.parquet is replaced, an unknown test.parquet can neither be removed nor be left beside it to mislead.
     if existing and unknown:
         raise UsageError(
             f"{listed(unknown)} would pass for a split of this export, and may not be ours to remove.",
@@ -147,7 +152,7 @@ def _files_to_replace(target: Location, files: Sequence[Location], *, overwrite:
 
 
 def _move_into_place(target: Location, staging: Location, replaced: list[Location]) -> None:
-    """List the staged files, remove those that they replace, and then move them into `target`."""
+    """Add the staged files to the hidden list, remove the `replaced` files, and move the staged ones into `target`."""
     staged = {_relative_path(entry, staging): entry for entry in staging.entries(recursive=True)}
     new_sizes = {path: entry.size_bytes for path, entry in staged.items() if not path.endswith(_PARQUET_EXTENSION)}
     if new_sizes:

@@ -1,6 +1,6 @@
 """Encoding one Example whose features are plain lists, as the Object Detection API needs.
 
-The codec cannot write these, since it stores an array as raw bytes and lengths.
+The package `_codec` cannot write these, since it stores an array as raw bytes and lengths.
 """
 
 import struct
@@ -35,6 +35,7 @@ def encode_record(features: Mapping[str, ValueList]) -> bytes:
 
 
 def _encode_list(values: ValueList) -> bytes:
+    """Return TensorFlow's Feature message for a list. Numbers share one packed field, while each string has its own."""
     if not isinstance(values, np.ndarray):
         strings = b"".join(_field(_LIST_VALUES, value) for value in values)
         return _field(BYTES_LIST, strings)
@@ -46,6 +47,7 @@ def _encode_list(values: ValueList) -> bytes:
 
 
 def _field(number: int, content: bytes) -> bytes:
+    """Return a length-delimited protobuf field: its tag, its length and its content."""
     return delimited(number, len(content)) + content
 
 

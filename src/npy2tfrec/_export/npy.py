@@ -24,7 +24,7 @@ from .._wording import listed, option, quoted
 from .sink import Sink
 from .splits import ReportBytes, SplitToExport, splits_to_export
 
-# A wider table is written in several passes, since systems limit the files that a process has open.
+# Systems limit the files that a process has open. With more features than this, each split is read in several passes.
 _MAX_OPEN_FILES = 128
 # Each string is padded to the longest, so a small piece of text can become a very large array.
 _TEXT_BYTES_AT_ONCE = 16 << 20
@@ -65,6 +65,7 @@ def _write_features(
     split: SplitToExport, stored_features: Sequence[Feature], folder: Location, share_of_row: float
 ) -> None:
     """Write the files of some features in one pass over a split. They count as `share_of_row` of its progress."""
+    # A one-hot feature is stored as class ids. `as_given` and `given_columns` make it one-hot again.
     features = [as_given(feature) for feature in stored_features]
     dtypes = _file_dtypes(split.store, features)
     with ExitStack() as stack:
@@ -106,6 +107,7 @@ def _file_dtypes(store: RowStore, features: Sequence[Feature]) -> dict[str, np.d
 
 
 def _number_dtype(feature: Feature) -> np.dtype:
+    """Return the dtype of a numeric feature's file. Integers with missing values become float64, to hold NaN."""
     if feature.time:
         return numpy_time(feature)
     return np.dtype("float64" if feature.widens_for_gaps else feature.dtype)

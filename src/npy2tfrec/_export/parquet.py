@@ -50,7 +50,10 @@ def _write_split(split: SplitToExport, features: Sequence[Feature], location: Lo
 
 
 def _mark(file: Location) -> str:
-    """Return the text that marks an exported file. It holds the file's name, so a renamed copy is the user's own."""
+    """Return the text that marks a file as exported, so that a later export with `overwrite` may remove it.
+
+    The text holds the file's name, so a renamed copy counts as the user's own file, and stays.
+    """
     return f"exported as {file.name}"
 
 

@@ -7,7 +7,7 @@ from .._format.manifest import Manifest
 from .._store.row_store import RowStore
 from .._store.shards.store import ShardStore
 
-#: It is told how many more bytes of the dataset's shards have been exported.
+#: A callback for the progress bar, which is told how many more bytes of the dataset's shards have been exported.
 ReportBytes = Callable[[float], None]
 
 
@@ -21,7 +21,7 @@ class SplitToExport:
     report_bytes: ReportBytes
 
     def report_rows(self, rows: float) -> None:
-        """Advance the progress bar by so many of its rows."""
+        """Advance the progress bar by the share of the split's bytes that this many rows make up."""
         self.report_bytes(self.size_bytes * rows / self.store.rows)
 
 

@@ -1,4 +1,4 @@
-"""The checks that `allow=` turns off. Each refuses an input that has two readings, of which one misleads."""
+"""The checks that `allow=` turns off. Each refuses an ambiguous input, where a wrong guess would mislead."""
 
 from enum import Enum
 from typing import Any

@@ -1,6 +1,7 @@
 """Checks of an option's value, for every function that takes options.
 
-Each returns the value as a plain Python one, or raises ValueError with the fix. `checked` makes that a UsageError.
+Each returns the value as a plain Python one, or raises a ValueError that says what to give instead. `checked` makes
+that error a UsageError.
 """
 
 import math
@@ -40,7 +41,7 @@ def strict_bool(value: Any) -> bool:
     """Accept a bool of Python or of NumPy."""
     if isinstance(value, bool):
         return value
-    # Attributes tell a NumPy bool, so that NumPy need not be imported.
+    # A NumPy bool is recognised by its attributes, so that NumPy need not be imported.
     if getattr(value, "dtype", None) != "bool" or getattr(value, "shape", None) != ():
         raise ValueError("it must be True or False")
     return bool(value)

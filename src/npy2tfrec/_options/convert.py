@@ -300,7 +300,7 @@ class Options:
         shapes_output=False,
     )
 
-    #: This is not an option. It describes the dataset that is appended to, or that this one is to be like.
+    #: This is not an option. It describes the dataset that `append=True` adds to, or that `like=` names.
     earlier: EarlierDataset | None = field(default=None, compare=False)
 
     @classmethod
@@ -348,6 +348,7 @@ class Options:
 
     def check_series(self, series: str) -> None:
         """Refuse to shuffle or split in a way that scatters the rows of a time series. `series` is its column."""
+        # A series stays in order if `ordered` cuts it into stretches, or if `group` keeps it whole in one split.
         splits_at_random = self.has_shares and not self.ordered and self.group != series
         if splits_at_random or self.shuffle:
             cause = option("shuffle", True) if self.shuffle else "This way to split"
@@ -358,7 +359,7 @@ class Options:
             )
 
     def changes(self) -> dict[str, Any]:
-        """Return the options that shape the output and differ from their defaults."""
+        """Return the options that shape the output and differ from their defaults, as the manifest records them."""
         changed = {}
         for name, declaration in declarations(Options).items():
             value = getattr(self, name)
@@ -367,20 +368,23 @@ class Options:
         return changed
 
     def never_reads(self, column: str) -> bool:
-        """Return whether a column is sure to be dropped whole, and no split or order depends on it."""
+        """Return whether a reader may skip a column: `drop` is sure to drop it all, and no split or order needs it."""
         drop_patterns = ColumnSelector(self.drop).patterns
-        keys = [key for key in (self.stratify, self.group, self.split_column, self.series, self.time) if key]
-        if column in keys:
+        key_columns = [key for key in (self.stratify, self.group, self.split_column, self.series, self.time) if key]
+        if column in key_columns:
             return False
         # A name such as "v.a" can only be looked up if the column "v" has been read.
-        if any(name.startswith(f"{column}.") for name in (*keys, *drop_patterns)):
+        if any(name.startswith(f"{column}.") for name in (*key_columns, *drop_patterns)):
             return False
         if column in drop_patterns:
             return True
         return any("*" in pattern and fnmatchcase(column, pattern) for pattern in drop_patterns)
 
     def stores(self, column: str) -> bool:
-        """Return whether a column is sure to be stored, going by its name alone."""
+        """Return whether a column is sure to be stored, going by its name alone.
+
+        With `like=` no column is, since the other dataset's schema decides.
+        """
         is_selected = not self.select or ColumnSelector((*self.select, *self.label, *self.id)).may_pick(column)
         return is_selected and not ColumnSelector(self.drop).may_pick(column) and self.like is None
 
@@ -399,7 +403,7 @@ class Options:
 
     @property
     def merges_splits(self) -> bool:
-        """Whether the splits that the sources declare are to be ignored."""
+        """Whether to ignore the splits that the sources declare, such as by folders named train and test."""
         has_one_split = len(self.split or ()) == 1
         return has_one_split or bool(self.split_column) or Check.DECLARED_SPLITS in self.allow
 
@@ -417,7 +421,7 @@ def _means_default(name: str, value: Any, declaration: Declaration) -> bool:
     if value is None:
         return True
     if declaration.flag is not None and declaration.flag.is_switch:
-        return False
+        return False  # For a switch, an empty list is a bad value.
     # The user who passes select=[] asks for no columns, and must not get all. An absent flag arrives as ().
     if name == "select" and isinstance(value, list):
         return False

@@ -65,10 +65,10 @@ def declare(
     Args:
         help: The description in --help and in `help()`.
         default: The attribute's value if the option is not given. With (), the flag may be repeated.
-        parse: Turns what the user passed into the attribute's value, or raises ValueError with the fix.
+        parse: Turns what the user passed into the attribute's value, or raises a ValueError that says what to give.
         accepts: The type that users may pass, as source code. Default: the field's own annotation.
         flag: For an option of a conversion, how it appears on the command line.
-        shapes_output: For an option of a conversion, whether the manifest records it and a resumed run must repeat it.
+        shapes_output: For an option of a conversion, whether the manifest records it and resume= must repeat it.
     """
     declaration = Declaration(help, default, parse, accepts, flag, shapes_output)
     return field(default=default, metadata={"declaration": declaration})

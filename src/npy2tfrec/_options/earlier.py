@@ -1,4 +1,7 @@
-"""What the readers of new files need to know of the dataset that those are appended to, or are to be like."""
+"""What the readers of source files need to know of an earlier dataset, whose schema the new rows must follow.
+
+The earlier dataset is the one that `append=True` adds to, or the one that `like=` names.
+"""
 
 from dataclasses import dataclass
 
@@ -7,14 +10,17 @@ from dataclasses import dataclass
 class EarlierDataset:
     """How a dataset's own sources were read, and what it holds."""
 
-    #: These three settle only what a new file leaves open. One in UTF-8, or with 1.5 in it, speaks for itself.
+    #: The encoding and the decimal mark apply only to a new CSV file that does not show its own. A file in UTF-8 shows
+    #: its encoding, and a file with 1.5 in it shows its decimal mark.
     encoding: str | None = None
     decimal: str | None = None
-    #: The delimiter that went with `decimal`, unless the user gave the decimal mark for any delimiter.
+    #: The delimiter of the files in which `decimal` was detected. It is None if the user gave `decimal=`, since the
+    #: mark then holds with any delimiter.
     delimiter: str | None = None
-    #: The options that the user did not give this time, so that they are the dataset's.
+    #: The names of the reading options that the user did not give this time, and whose values come from the dataset.
     inherited_options: tuple[str, ...] = ()
-    #: Whether a release before 2.0 read HDF5 files for it, and so did not unpack their values.
+    #: Whether a release before 2.0 read HDF5 files for it. Those releases stored the raw numbers, and did not apply
+    #: attributes such as scale_factor.
     has_packed_hdf5: bool = False
     #: The names of all its features, of its labels, and of the features that hold media.
     features: tuple[str, ...] = ()

@@ -182,6 +182,7 @@ class ReadOptions:
             raise UsageError(
                 f"rank is {self.rank}, but with world_size={self.world_size} the last is {self.world_size - 1}."
             )
+        # Workers that share an epoch must agree on its order, and so must a run that continues from a batch.
         needs_fixed_order = self.world_size > 1 or self.start_batch > 0
         if self.shuffle and self.seed is None and needs_fixed_order:
             shuffle = '"rows"' if self.shuffle == "rows" else "True"
@@ -207,7 +208,7 @@ class ReadOptions:
             raise UsageError('encode="ids" fills the gaps, so it cannot be used with missing="mask".')
 
     def _check_padding(self) -> None:
-        if self.truncate and isinstance(self.pad, bool):
+        if self.truncate and isinstance(self.pad, bool):  # Neither True nor False is a length.
             raise UsageError("truncate=True needs a length to cut to.", "Pass one of 2 or more, as in pad=128.")
         if not self.pad and (self.mask or self.pad_value not in (None, 0)):
             unused = "mask" if self.mask else "pad_value"

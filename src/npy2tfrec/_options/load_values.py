@@ -1,6 +1,7 @@
 """Parsers of the options of `load` and `batches`.
 
-Each takes a keyword's value. It returns the one form that `ReadOptions` holds, or raises ValueError with the fix.
+Each takes a keyword's value. It returns the one form that `ReadOptions` holds, or raises a ValueError that says what to
+give instead. A switch is True or False, which may also be given as 1 or 0.
 """
 
 import math

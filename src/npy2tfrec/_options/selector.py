@@ -17,8 +17,8 @@ def pattern_matches(pattern: str, column: str) -> bool:
 class ColumnSelector:
     """The columns that an option names. Each of `specs` is a comma list of patterns.
 
-    A column's exact name picks just that column, even if it holds a comma or a star. Any other pattern picks all that
-    `pattern_matches`, or failing that an HDF5 path or group.
+    A column's exact name picks just that column, even if it holds a comma or a star. Any other pattern picks every
+    column that `pattern_matches` accepts. If there is none, it is taken for an HDF5 path: "/g" picks "g" and "g/x".
     """
 
     specs: Collection[str]
@@ -29,7 +29,7 @@ class ColumnSelector:
         return [pattern for spec in self.specs for pattern in (spec, *map(str.strip, spec.split(",")))]
 
     def may_pick(self, column: str) -> bool:
-        """Whether it picks a column, as far as that can be told without knowing the other columns."""
+        """Whether any pattern matches a column. Unlike `pick`, this works without knowing the other columns."""
         return any(pattern_matches(pattern, column) for pattern in self.patterns)
 
     def pick(self, columns: Collection[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """Parsers of the options of a conversion.
 
-Each takes a flag's text or a keyword's value. It returns the one form that `Options` holds, or raises ValueError with
-the fix.
+Each takes a flag's text or a keyword's value. It returns the one form that `Options` holds, or raises a ValueError
+that says what to give instead.
 """
 
 import codecs
@@ -20,7 +20,7 @@ from .._wording import either, option, quoted
 from .checks import strict_bool
 
 _SHARES_EXAMPLE = either("train=0.8,val=0.2", '{"train": 0.8, "val": 0.2}')
-# This matches 0.8, 80% or 80/20. It leaves out longer numbers, since a year may name a split.
+# This matches 0.8, 80% or 80/20. It leaves out whole numbers above 100, since a year may name a split.
 _SHARES_WITHOUT_NAMES = re.compile(r"(?:\s*(?:\d{0,2}\.\d+|\d{1,2}\.?|100)\s*%?\s*(?:[-,/:]|$))+")
 _SHARES_TOLERANCE = 1e-6
 _RAW_FORM = "write " + either(
@@ -59,7 +59,11 @@ def parse_one_text(value: Any) -> str:
 
 
 def parse_packs(value: Any) -> tuple[tuple[str, tuple[str, ...]], ...]:
-    """Return each pack's name and columns, from a dict or from NAME[=COLS]. No columns stands for the default ones."""
+    """Return each pack's name and columns, from a dict or from NAME[=COLS].
+
+    A pack is one vector feature that is made of several numeric columns. An empty tuple of columns stands for the
+    default, which is all but the labels and ids.
+    """
     packs = []
     if isinstance(value, Mapping):
         for name, columns in value.items():
@@ -100,6 +104,7 @@ def _split_dtype_rules(text: str) -> list[str]:
     Commas also separate columns, so only one that follows a known type ends a rule. Any remainder is one more rule.
     """
     known_types = "|".join((*DTYPES, *_DTYPE_ALIASES))
+    # The first group is a rule that ends in a known type, and the second is the remainder.
     pieces = re.findall(rf"(.+?=(?:{known_types}))(?:,|$)|(.+)", text, re.DOTALL)
     return [rule or remainder for rule, remainder in pieces]
 
@@ -251,7 +256,7 @@ def _parse_raw_type(text: str) -> RawType:
 def _parse_shape(text: str) -> Shape | None:
     """Return the shape in text such as 28,28 or 28x28 or (-1, 3), or None if the text is no shape."""
     sizes: list[int | None] = []
-    for word in re.findall(r"[^\s,x()\[\]]+", text):
+    for word in re.findall(r"[^\s,x()\[\]]+", text):  # Spaces, commas, "x" and brackets all separate the sizes.
         if word in ("-1", "?", "None"):
             sizes.append(None)
         elif word.isdecimal():
@@ -262,9 +267,9 @@ def _parse_shape(text: str) -> Shape | None:
 
 
 def _is_storable(shape: Shape) -> bool:
-    """Return whether a record can hold an array of this shape."""
+    """Return whether a record can hold an array of this shape. No axis may be empty, and only one may be unknown."""
     known_sizes = [size for size in shape if size is not None]
     if 0 in known_sizes or shape.count(None) > 1:
         return False
-    # Two axes are kept free, for the steps of a feature list and for a list of values.
+    # The feature may get two more axes: one for the steps of a SequenceExample, and one if a key holds several arrays.
     return len(shape) <= MAX_RANK - 2 and math.prod(known_sizes) <= MAX_RECORD_BYTES

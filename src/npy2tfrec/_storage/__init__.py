@@ -12,6 +12,7 @@ __all__ = ["Entry", "FileWriter", "Location", "Reader", "locate"]
 
 # A scheme has at least two characters, so that a Windows drive is not taken for one.
 _URL = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+]+)://(?P<rest>.*)", re.DOTALL)
+# This matches the start of a query, as in "?region=". Any other "?" may be a glob's wildcard.
 _URL_PARAMETER = re.compile(r"\?[\w-]+=")
 
 

@@ -20,7 +20,7 @@ from .retries import briefly, deadline_s, retry
 
 Result = TypeVar("Result")
 
-# Ctrl-C cannot cut short the client's own retries.
+# The client's own retries of an upload are kept this short, since Ctrl-C cannot interrupt them.
 _LONGEST_UPLOAD_RETRY_S = 90
 # Uploads run in the background and queue without limit unless we wait for them.
 _FLUSH_EVERY_BYTES = 32 << 20
@@ -30,7 +30,7 @@ _LARGEST_COPY_BYTES = 5 * 10**9
 _SINGLE_PUT_BYTES = 4 << 20
 # A read of this size has room for any error that the store sends in place of the data.
 _LONGEST_ERROR_BYTES = 16 << 10
-# A read whose error was lost is repeated this often, and with this pause, to learn its reason.
+# A failed read for which Arrow gives no reason (see REASON_LOST) is tried this often, with this pause, to learn why.
 _TRIES_FOR_A_REASON = 12
 _PAUSE_FOR_A_REASON_S = 0.2
 
@@ -62,6 +62,7 @@ class BucketPath(Location):
     is_local = False
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the path, and whether its bucket has answered yet, which decides how long a worker retries."""
         return _unpickle, (self.path, self._has_answered)
 
     @property
@@ -71,7 +72,7 @@ class BucketPath(Location):
 
     @property
     def _scheme(self) -> str:
-        return self.path[:2]
+        return self.path[:2]  # This is "s3" or "gs".
 
     @property
     def _bucket(self) -> str:
@@ -112,6 +113,7 @@ class BucketPath(Location):
 
     @contextmanager
     def reporting(self, action: str) -> Iterator[None]:
+        """Raise Arrow's exceptions as StorageError too, although not all of them are OSErrors."""
         with super().reporting(action), as_os_errors():
             yield
 
@@ -129,11 +131,13 @@ class BucketPath(Location):
         info = self._request("read", lambda store: store.get_file_info(self.key))
         if info.type != fs.FileType.NotFound:
             return self._entry_of(info)
+        # A missing object is no error, but a missing bucket is.
         if not self._request("read", self._has_bucket):
             raise self.failure("reach", OSError("NoSuchBucket"))
         return None
 
     def _has_bucket(self, store: fs.FileSystem) -> bool:
+        """Return whether the bucket exists. One that we may not look at is taken to exist."""
         try:
             return store.get_file_info(self._bucket).type != fs.FileType.NotFound
         except OSError as error:
@@ -142,7 +146,8 @@ class BucketPath(Location):
             raise
 
     def entries(self, recursive: bool = False) -> list[Entry]:
-        # On Google's store, only a recursive listing shows the folders that have no marker object.
+        # On Google's store, only a recursive listing shows the folders that have no marker, which is an empty object
+        # with the folder's name.
         lists_recursively = recursive or self._scheme == "gs"
         selector = fs.FileSelector(self.key, allow_not_found=True, recursive=lists_recursively)
         infos = self._request("list", lambda store: store.get_file_info(selector))
@@ -182,17 +187,22 @@ class BucketPath(Location):
             # A wider range gives Arrow a buffer that the error fits into.
             start = max(0, offset - _LONGEST_ERROR_BYTES)
             stop = min(file.size(), offset + size_bytes + _LONGEST_ERROR_BYTES)
-            # The whole object may be shorter than the error. A store that is busy refuses this request too.
+            # Even the whole object may be shorter than the error. So we also ask for its metadata, which raises an
+            # error with the reason if the store is busy.
             self.client().get_file_info(self.key)
             pause(_PAUSE_FOR_A_REASON_S)
+        # The first word makes this error count as DENIED, so that it is not retried.
         raise OSError("ACCESS_DENIED: the store describes the object, and will not give its content")
 
     def writer(self, scratch: Location | None = None, durable: bool = True) -> FileWriter:
         return _BucketWriter(self)
 
     def write_bytes(self, data: Any, scratch: Location | None = None, durable: bool = True) -> None:
-        # Arrow cannot abort an upload: one that fails or is interrupted is closed as a short object. So a
-        # large one is copied into place once it is whole, and none runs on the thread that Ctrl-C stops.
+        """Upload this object whole, and retry if that fails.
+
+        Arrow cannot abort an upload: one that fails or is interrupted is closed as a truncated object. So large data is
+        uploaded to `scratch` and copied into place, and no upload runs on the thread that Ctrl-C stops.
+        """
         if not scratch or len(data) <= _SINGLE_PUT_BYTES:
             self._upload(data, self.key)
             return
@@ -216,6 +226,7 @@ class BucketPath(Location):
             self.attempt("write", lambda: pool.submit(put).result())
 
     def move_to(self, target: Location) -> None:
+        """Have the store copy the object itself where it can, so that the data need not be downloaded."""
         entry = self.entry()
         is_too_large_to_copy = entry is not None and entry.size_bytes > _LARGEST_COPY_BYTES
         if not isinstance(target, BucketPath) or is_too_large_to_copy:
@@ -280,7 +291,7 @@ class _BucketReader(Reader):
         def read() -> bytes:
             data = self._location.read_range(self._file, offset, size_bytes)
             if len(data) < size_bytes:
-                raise OSError("the connection broke off")
+                raise OSError("the connection broke off")  # These words count as UNREACHABLE, so the read is retried.
             return data
 
         return np.frombuffer(self._location.attempt("read", read), np.uint8)

@@ -18,16 +18,16 @@ BUSY = re.compile(
     r"SLOW_DOWN|THROTTLING|UNAVAILABLE|INTERNAL|REQUEST_TIMEOUT|DEADLINE_EXCEEDED|RESOURCE_EXHAUSTED"
     r"|status (5..|429|408)"
 )
-#: Arrow reads an error into the buffer for the data. If that is too small, it says only this.
+#: Arrow receives an error's text in the buffer that was meant for the data. If it does not fit, we get only this.
 REASON_LOST = re.compile("Failed to flush response stream")
 
 _QUOTED_NAME = re.compile(r"(?:key|bucket|object) '[^']*'")
 _CREDENTIALS_IN_URL = re.compile(r"//[^/\s@]+@")
 _SECRET_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 
-# A store that has never answered is more often misnamed than down.
+# A service that has never answered more often has a wrong address than an outage, so it is retried only this long.
 _FIRST_CONTACT_S = 10
-# An unknown error is seldom a passing one.
+# An unknown error is seldom temporary, so it is retried only this long.
 _UNKNOWN_ERROR_S = 2
 
 
@@ -43,7 +43,7 @@ def as_os_errors() -> Iterator[None]:
 
 
 def has_cause(error: OSError, *causes: re.Pattern[str]) -> bool:
-    """Return whether an error has any of the causes."""
+    """Return whether an error's text matches any of the causes, which are patterns such as DENIED."""
     text = _QUOTED_NAME.sub("", str(error))  # A user's name for an object could hold any word.
     return any(cause.search(text) for cause in causes)
 

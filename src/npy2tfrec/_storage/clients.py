@@ -13,7 +13,9 @@ from .bucket_errors import BUSY, UNREACHABLE, has_cause
 #: The names and values of the environment variables that configure a client.
 ClientSettings = tuple[tuple[str, str], ...]
 
+#: This many requests to a bucket may be in flight at once.
 CONNECTIONS = 64
+# S3's error names the right region in these words when it is asked in the wrong one.
 _BUCKET_REGION = re.compile(r"bucket is located in '([\w-]+)'")
 # To Arrow, a limit of 0 means its own default.
 _SHORTEST_GOOGLE_RETRY_S = 0.5
@@ -23,14 +25,15 @@ _FIRST_ARROW_WITH_DELAYED_OPEN = 21
 
 
 def client_settings() -> ClientSettings:
-    """Return the current settings. A client is kept for each, so that a change to the environment takes effect."""
+    """Return the current settings. They key the cache of clients, so that a changed variable takes effect."""
     return tuple((name, os.environ[name]) for name in os.environ if name.startswith(("AWS_", "STORAGE_EMULATOR")))
 
 
 def connect(scheme: str, bucket: str, retry_s: float = 0) -> fs.FileSystem:
     """Return this process's client for a bucket.
 
-    The client itself retries a request for `retry_s`, which serves an upload that cannot be repeated from outside.
+    The client itself retries a failed request for `retry_s`. A streamed upload needs that, since the caller no longer
+    has the data to send again.
     """
     return _cached_client(scheme, bucket, retry_s, client_settings(), os.getpid())
 
@@ -41,6 +44,7 @@ def connect(scheme: str, bucket: str, retry_s: float = 0) -> fs.FileSystem:
 def _cached_client(
     scheme: str, bucket: str, retry_s: float, settings: ClientSettings, process_id: int
 ) -> fs.FileSystem:
+    """Create a client. `process_id` is here only to be part of the cache's key."""
     if scheme == "s3":
         return _s3_client(_find_region(bucket, settings), retry_s)
     return _google_client(retry_s)
@@ -80,7 +84,7 @@ def _find_region(bucket: str, settings: ClientSettings) -> str:
 
 
 def _s3_client(region: str, retry_s: float) -> fs.FileSystem:
-    # The "standard" strategy would draw on a shared budget, which throttling empties.
+    # AWS's "standard" strategy is not used, since its requests share one quota of retries, which throttling empties.
     attempts = int(retry_s / _S3_BACKOFF_UNIT_S).bit_length()
     retry_strategy = fs.AwsDefaultS3RetryStrategy(max_attempts=attempts)
 

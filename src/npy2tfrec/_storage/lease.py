@@ -1,6 +1,7 @@
-"""A lock for stores that have none: each writer posts a claim, then looks for the claims of others.
+"""A lease: a lock that expires unless it is renewed, for buckets and mounts that have no file locks.
 
-Listings are strongly consistent on S3 and GCS, so of two writers at least one sees the other.
+Each writer posts a claim, which is a small file in the folder, and then looks for the claims of others. Listings are
+strongly consistent on S3 and GCS, so of two writers at least one sees the other.
 """
 
 import hashlib
@@ -19,13 +20,14 @@ from .system import is_running
 
 _RENEW_S = 15
 _EXPIRY_S = 60
+# A claim's name has its writer's `_host_id`, its process id, and a random part.
 _CLAIM_NAME = re.compile(r"\.npy2tfrec-lock-(?P<host>[0-9a-f]{8})-(?P<process>\d{1,9})-[0-9a-f]{8}")
 _CLAIM_CONTENT = b"held"
 
 
 @contextmanager
 def lease(folder: Location) -> Iterator[Callable[[], None]]:
-    """Keep other writers out of a folder. Yield a check that fails if one has come in after all."""
+    """Keep other writers out of a folder. Yield a function that raises StorageError if one has come in anyway."""
     claim = folder / f".npy2tfrec-lock-{_host_id()}-{os.getpid()}-{os.urandom(4).hex()}"
     check = partial(_claim_folder, folder, claim)
     released = threading.Event()
@@ -60,6 +62,7 @@ def _claim_folder(folder: Location, claim: Location) -> None:
 
 
 def _keep_renewing(claim: Location, released: threading.Event) -> None:
+    """Rewrite a claim at intervals until `released` is set, since its age counts from when it was last written."""
     while not released.wait(_RENEW_S):
         with suppress(StorageError), briefly():
             claim.write_bytes(_CLAIM_CONTENT)
@@ -76,7 +79,7 @@ def _is_alive(claim: Entry, now_ns: int) -> bool:
 
 
 def _host_id() -> str:
-    """Return a name that is shared by the processes that can see each other's ids."""
+    """Return a name for this machine or container. Only where it is the same can a writer's process id be looked up."""
     identity = socket.gethostname()
     with suppress(OSError):  # Containers can share a host name but not their process ids.
         identity += os.readlink("/proc/self/ns/pid")

@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 
 # Some systems refuse a single read of 2 GiB or more.
 _LARGEST_READ_BYTES = 1 << 30
-# A file of this size is dropped from the page cache once it is written, so that the next files reuse its pages
+# A file of at least this size is dropped from the page cache once it is written, so that the next files reuse its pages
 # instead of evicting the source.
 _UNCACHED_FROM_BYTES = 64 << 20
-# The disk starts on a file in steps of this size, so that little is left for the sync at its end.
+# Writeback is started each time a file has grown by this much, so that little is left for the fsync at its end.
 _WRITEBACK_STEP_BYTES = 16 << 20
 _COPY_STEP_BYTES = 16 << 20
 _CLOSED = -1
@@ -215,10 +215,10 @@ class _LocalWriter(FileWriter):
                 self._release_pages(start=self._released_bytes)
 
     def _release_pages(self, start: int) -> None:
-        """Have Linux start to write the dirty pages from `start` on, without waiting, and drop the others."""
+        """From the offset `start` on, have Linux drop the clean pages from its cache, and start to write the dirty."""
         self._released_bytes = self._size_bytes
         if hasattr(os, "posix_fadvise"):
-            os.posix_fadvise(self._descriptor, start, 0, os.POSIX_FADV_DONTNEED)
+            os.posix_fadvise(self._descriptor, start, 0, os.POSIX_FADV_DONTNEED)  # A length of 0 means to the end.
 
     def finish(self) -> None:
         with self._location.reporting("write"):

@@ -1,4 +1,4 @@
-"""The interface of a file or a folder, which is the same on a disk and in a bucket."""
+"""The interface of a file or a folder, which is the same in every store: on a disk, and in a bucket."""
 
 import errno
 import os
@@ -24,6 +24,7 @@ Result = TypeVar("Result")
 #: When calls run in parallel to hide latency, this many for each thread may be queued behind the oldest.
 CALLS_AHEAD_PER_THREAD = 8
 _COPY_STEP_BYTES = 8 << 20
+# This matches the names that `Location.unfinished_file` makes.
 _UNFINISHED_NAME = re.compile(r"\.[0-9a-f]{16}\.part")
 _HINTS = {
     errno.ENOSPC: f"Free some space, or choose another disk with {option('output')}.",
@@ -139,7 +140,7 @@ class Location(ABC):
 
     @abstractmethod
     def writer(self, scratch: "Location | None" = None, durable: bool = True) -> FileWriter:
-        """Start to write this file. `scratch` is a folder to keep it in meanwhile.
+        """Start to write this file. `scratch` is a folder in the same store that may hold it until it is finished.
 
         A `durable` file survives a power cut once it is finished.
         """
@@ -166,7 +167,10 @@ class Location(ABC):
 
     @abstractmethod
     def lock(self) -> AbstractContextManager[Callable[[], None]]:
-        """Keep other writers out of this folder. Yield a check that fails if the lock was lost."""
+        """Keep other writers out of this folder, or raise StorageError if one is there already.
+
+        Yield a function that raises StorageError if the lock has been lost, as a bucket's lock can be by expiring.
+        """
 
     def map_in_parallel(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Return `function(item)` for each item, with enough calls in flight to hide this store's latency."""

@@ -36,7 +36,8 @@ class ScratchFile:
     def append(self, data: Any) -> None:
         """Append a buffer in the background, while the caller makes the next.
 
-        The buffer must not change meanwhile. If the write fails, a later call raises the error.
+        The buffer must not change until the next call has returned.
+        If the write fails, the next `append` or `view` raises the error.
         """
         self._wait_for_write()
         self._pending_write = self._writer_thread.submit(self._write, data)

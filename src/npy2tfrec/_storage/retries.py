@@ -1,4 +1,4 @@
-"""Waits out a store that is throttled or down."""
+"""Retries requests to a bucket while its service is throttled or down."""
 
 import logging
 import math
@@ -34,7 +34,7 @@ _last_logged_s = -math.inf
 
 
 def deadline_s(default_s: float = _DEFAULT_DEADLINE_S) -> float:
-    """Return how long one request may keep failing. `default_s` applies unless the environment sets that."""
+    """Return how long one request may keep failing. That is `default_s`, unless RETRY_VARIABLE is set."""
     setting = os.environ.get(RETRY_VARIABLE)
     seconds = _parse_seconds(setting) if setting else default_s
     return min(seconds, getattr(_this_thread, "longest_deadline_s", math.inf))
@@ -65,7 +65,8 @@ def retry(
 ) -> Result:
     """Call `operation` until it does not raise OSError, with pauses that grow and are jittered.
 
-    `patience_s` says how long after the first failure an error is given up on. `describe` puts it into a sentence.
+    `patience_s(error)` says how long to keep trying, counted from the first failure. After that the error is raised.
+    `describe(error)` gives the sentence that tells the user why we are waiting.
     """
     first_failure_s = None
     backoff_s = _FIRST_PAUSE_S

@@ -1,4 +1,8 @@
-"""Reads many spans of many files at once, with as many reads in flight as the storage needs."""
+"""Reads many spans of many files at once, with as many reads in flight as the storage needs.
+
+A span is a range of bytes in a file. Spans that adjoin are joined into one read, and a job is the consecutive reads
+that one thread makes.
+"""
 
 import ctypes
 import os
@@ -20,9 +24,9 @@ from .system import posix_reading
 
 # In a bucket, neighbouring spans are joined only up to about this size, so that the requests run in parallel.
 _REQUEST_BYTES = 2 << 20
-# A path that looks local may be a network mount. It gets one more thread for each such wait that a read costs.
+# A path that looks local may be a network mount. It gets one more thread for each such time that a read waits.
 _WAIT_PER_THREAD_S = 250e-6
-# The time that it takes to copy the bytes at this rate does not count as waiting.
+# Even a read from the page cache takes time. The time to copy its bytes at this rate does not count as waiting.
 _SLOWEST_CACHE_BYTES_PER_S = 200e6
 _MAX_THREADS = 32
 
@@ -31,8 +35,10 @@ _MAX_THREADS = 32
 class _SpanRequest:
     """The arguments of one call of `SpanReader.read`, as the C library takes them."""
 
+    #: For each span, the number of its file and where it starts in that file.
     files: np.ndarray
     offsets: np.ndarray
+    #: Where each span starts in `out`, and then where the last one ends.
     places: np.ndarray
     out: np.ndarray
 
@@ -67,7 +73,7 @@ class SpanReader:
         return (ctypes.c_char_p * len(paths))(*paths)
 
     def read(self, files: np.ndarray, offsets: np.ndarray, places: np.ndarray, out: np.ndarray) -> int | None:
-        """Read spans into `out`. Return the number of the first that was cut short, or None if all were whole.
+        """Read spans into `out`. Return the first span of the first read that was cut short, or None if none was.
 
         Span i starts at `offsets[i]` in the file numbered `files[i]`, and fills `out[places[i] : places[i + 1]]`.
         """
@@ -76,7 +82,7 @@ class SpanReader:
         request = _SpanRequest(int64s(files), int64s(offsets), int64s(places), out)
         threads = self._threads
 
-        # A job is some consecutive reads, given by their bounds among the spans.
+        # Read i covers the spans from read_bounds[i] up to read_bounds[i + 1]. Each job is a slice of these bounds.
         read_bounds = self._join_into_reads(request)
         read_count = len(read_bounds) - 1
         reads_per_job = ceil_div(read_count, threads) if self._is_local else 1
@@ -96,6 +102,7 @@ class SpanReader:
 
     def _join_into_reads(self, request: _SpanRequest) -> np.ndarray:
         """Return the first span of each read, and then the number of spans. Adjoining spans share a read."""
+        # Spans always adjoin in `out`. Two adjoin in their file too if both are shifted from it by the same amount.
         shifts = request.offsets - request.places[:-1]
         starts_new_read = (request.files[1:] != request.files[:-1]) | (shifts[1:] != shifts[:-1])
         if not self._is_local:
@@ -103,6 +110,7 @@ class SpanReader:
         return np.flatnonzero(np.concatenate([[True], starts_new_read, [True]]))
 
     def _run_job(self, request: _SpanRequest, read_bounds: np.ndarray) -> _JobOutcome:
+        """Make a job's reads, and measure how long they waited for the storage."""
         start_s = time.perf_counter()
         first = int(read_bounds[0])
         stop = int(read_bounds[-1])

@@ -67,7 +67,7 @@ def retry_while_in_use(change: Callable[..., None], *paths: str) -> None:
 
 
 def read_at(file: Any, seek_lock: threading.Lock, offset: int, out: memoryview) -> int:
-    """Make one read of an unbuffered file, from any thread. Return how many bytes it gave."""
+    """Make one read of an unbuffered file, from any thread. Return how many bytes it gave, which is 0 at the end."""
     if hasattr(os, "preadv"):
         return os.preadv(file.fileno(), [out], offset)
     with seek_lock:
@@ -107,7 +107,10 @@ def is_unsupported(error: OSError) -> bool:
 
 
 def check_has_locks(path: str) -> None:
-    """Raise OSError if a lock file's mount has no `flock`. There, filelock would take any such file for a held lock."""
+    """Raise OSError if a lock file's mount has no `flock`.
+
+    On such a mount, the filelock package would take the file's mere existence for a held lock.
+    """
     if sys.platform != "win32":
         import fcntl
 
@@ -147,7 +150,10 @@ def is_running(process_id: int) -> bool:
 
 
 def posix_reading() -> list[int] | None:
-    """Return the addresses of libc's functions and the constants that spans.c needs, or None on Windows."""
+    """Return the members of spans.c's `System` struct in order, or None on Windows.
+
+    They are the addresses of libc's functions, and then the constants to call them with.
+    """
     if sys.platform == "win32":
         return None
     libc = ctypes.CDLL(None)

@@ -1,4 +1,7 @@
-"""The call of `load` that is suggested for a dataset. The loader judges its options, so it works as it is pasted."""
+"""The call of `load` that is suggested for a dataset.
+
+Sets of options are tried in turn against the loader's own checks, so that the call works as it is pasted.
+"""
 
 import json
 from collections.abc import Iterator
@@ -30,17 +33,19 @@ Keywords = dict[str, Any]
 def load_line(manifest: Manifest) -> str:
     """Return a line of Python that loads a dataset in the form that is readiest for a model."""
     profile = manifest._profile
+    # With folds, the call holds out fold 0, and "train" stands for all the other folds.
     has_first_fold = bool(profile.folds) and profile.folds[0] in manifest.splits
     split = "train" if has_first_fold else main_split(manifest)
     fold = 0 if has_first_fold else None
     options = _suggest_options(ShardStore(manifest, split, fold), profile.splits[main_split(manifest)])
 
     arguments = [_literal(profile.name)]
+    # The split is named, unless it is a plain "train" or the only one.
     if has_first_fold or (split != "train" and len(manifest.splits) > 1):
         arguments.append(_literal(split))
     arguments += [f"{name}={_option_code(profile, value)}" for name, value in options.items()]
     line = f"npy2tfrec.load({', '.join(arguments)})"
-    if options.get("label", True):
+    if options.get("label", True):  # The call loads the labels unless it has label=False.
         line += _class_id_comment(profile)
     return line
 
@@ -56,14 +61,15 @@ def _suggest_options(store: RowStore, statistics: SplitStatistics) -> Keywords:
         options["shuffle"] = True
     media = media_statistics(profile)
     decode_options: Keywords = {}
-    for files in media.values():
-        decode_options |= files.suggested_options()
+    for file_statistics in media.values():
+        decode_options |= file_statistics.suggested_options()
     options |= decode_options
     if profile.series and _is_accepted(store, options | {"window": _SHORTEST_WINDOW}):
         options["window"] = _SHORTEST_WINDOW
     for candidate in _candidates(profile, statistics):
         if _is_accepted(store, options | candidate):
             return options | candidate
+    # The last resort for media is to load the bytes of the files, without decoding them.
     if media and not _is_accepted(store, options):
         options = {name: value for name, value in options.items() if name not in decode_options}
         options["decode"] = False
@@ -87,10 +93,11 @@ def _candidates(profile: DataProfile, statistics: SplitStatistics) -> Iterator[K
     has_missing_numbers = any(feature.gaps or statistics.of(feature).nan for feature in inputs if not feature.is_text)
     padding: Keywords = {"pad": True} if is_ragged else {}
     filling: Keywords = {"missing": "mean"} if has_missing_numbers else {}
-    # Ids are loaded only if there is nothing else.
+    # Id features, which are not meant for the model, are loaded only if the dataset has nothing else.
     ids: Keywords = {} if inputs or profile.labels else {"features": list(profile.ids)}
 
     def ways_to_load(selection: Keywords, label_encoding: Keywords, label_padding: Keywords) -> Iterator[Keywords]:
+        """Yield the ways to preprocess the inputs. The arguments are options that choose features and treat labels."""
         if _is_table_to_encode(profile, inputs):
             yield selection | {"encode": True}
         if any(feature.categorical for feature in inputs):
@@ -101,8 +108,9 @@ def _candidates(profile: DataProfile, statistics: SplitStatistics) -> Iterator[K
         yield inputs_as_stored | ids
         yield inputs_as_stored | ids | {"missing": "mask"}
 
-    has_text_label = any(profile.feature(name).is_category for name in profile.labels)
-    label_encoding: Keywords = {"encode": "labels"} if has_text_label else {}
+    # `is_category` covers both text and numbers that were converted with categorical=.
+    has_category_label = any(profile.feature(name).is_category for name in profile.labels)
+    label_encoding: Keywords = {"encode": "labels"} if has_category_label else {}
     label_padding = _label_padding(profile)
     yield from ways_to_load({}, label_encoding, label_padding)
     if label_encoding or label_padding:  # Free text has no class ids, so it can only be loaded as it is.
@@ -112,17 +120,17 @@ def _candidates(profile: DataProfile, statistics: SplitStatistics) -> Iterator[K
 
 def _is_table_to_encode(profile: DataProfile, inputs: list[Feature]) -> bool:
     """Return whether the inputs can be one matrix, and `encode=True` has columns to join or text to encode."""
-    if not inputs or any(len(feature.shape) > 1 or feature.classes for feature in inputs):
+    if not inputs or any(len(feature.shape) > 1 or feature.classes for feature in inputs):  # `classes` means one-hot.
         return False
-    has_text = any(feature.is_category for feature in profile.features if feature.name not in profile.ids)
-    return len(inputs) > 1 or has_text
+    has_categories = any(feature.is_category for feature in profile.features if feature.name not in profile.ids)
+    return len(inputs) > 1 or has_categories
 
 
 def _label_padding(profile: DataProfile) -> Keywords:
-    """Return the option that pads ragged labels of class ids with an id that a loss can ignore, if there are any."""
+    """Return the option that pads ragged labels of class ids with a number that a loss can ignore, if there are any."""
     labels = [profile.feature(name) for name in profile.labels]
-    ids = {label.name: ignored_id(label) for label in labels if label.ragged_rank and holds_classes(profile, label)}
-    return {"pad_value": ids} if ids else {}
+    padding = {label.name: ignored_id(label) for label in labels if label.ragged_rank and holds_classes(profile, label)}
+    return {"pad_value": padding} if padding else {}
 
 
 def _without_labels(profile: DataProfile) -> Keywords:
@@ -152,7 +160,7 @@ def _class_id_comment(profile: DataProfile) -> str:
     for label in map(profile.feature, profile.labels):
         if profile.constants(label).vocabulary is not None and holds_classes(profile, label):
             try:
-                class_names(profile, label)
+                class_names(profile, label)  # This raises if the numbers do not count from 0, as 1, 2, 3 do not.
             except UsageError:
                 return f"  # For class ids from 0, convert with {as_flags(option('categorical', label.name))}"
     return ""

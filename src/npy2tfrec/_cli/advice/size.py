@@ -1,4 +1,8 @@
-"""The flags that would make a dataset's shards much smaller, with no value changed."""
+"""The flags that would make a dataset's shards much smaller, with no value changed.
+
+`--pack` stores many scalar columns as one vector, a pack, so that a record has one key for them all. `--dtype` stores
+integers in a narrower type.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -29,6 +33,7 @@ def size_advice(manifest: Manifest) -> str:
     """Return a sentence with the flags that would shrink the shards, or an empty text if they would save little."""
     shards = [shard for split in manifest.splits.values() for shard in split.shards]
     rows = sum(shard.rows for shard in shards)
+    # This is the mean size of a record. The blocks give the sizes before any compression.
     record_bytes = sum(size_bytes for shard in shards for _, _, size_bytes in shard.blocks) / rows
     savings = list(_savings(manifest._profile, rows))
     saved_bytes = sum(saving.record_bytes for saving in savings)
@@ -62,6 +67,7 @@ def _holds_plain_numbers(feature: Feature) -> bool:
 
 
 def _saving_by_packing(profile: DataProfile, scalars: list[Feature], rows: int) -> _Saving:
+    """Return the saving from one pack in place of the scalars. `entry_bytes` is what a feature takes in a record."""
     pack = Feature(_unused_name(profile), _narrowest_dtype(profile, scalars), (len(scalars),))
     # A missing scalar takes no room in its record.
     unpacked_bytes = sum(Field(scalar).entry_bytes * (1 - missing_cells(profile, scalar) / rows) for scalar in scalars)

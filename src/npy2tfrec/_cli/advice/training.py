@@ -52,10 +52,11 @@ def _label_warnings(label: Feature, statistics: Statistics) -> Iterator[str]:
     elif statistics.nan:
         nan_values = counted(statistics.nan, "NaN value")
         yield f'The label {name} has {nan_values}, which load() refuses unless it has missing="nan".'
+    # A label that is one-hot, marked categorical or named by its source can be loaded as class ids from 0 as it is.
     loads_as_stored = label.is_integer and not (label.classes or label.categorical or label.value_names)
     if not loads_as_stored:
         return
-    values = list(statistics.value_counts)
+    values = list(statistics.value_counts)  # These are the distinct values, in ascending order.
     look_like_classes = 1 < len(values) <= _MOST_CLASSES and is_dense_range(values)
     if look_like_classes and values[0] != 0:
         fix = as_flags(option("categorical", label.name))
@@ -63,7 +64,10 @@ def _label_warnings(label: Feature, statistics: Statistics) -> Iterator[str]:
 
 
 def _constant_columns(feature: Feature, statistics: Statistics) -> list[str]:
-    """Return the feature's name if it has one value throughout, or the names of a pack's members that have."""
+    """Return the feature's name if it has one value throughout.
+
+    For a pack, which is a vector made of several columns (its `members`), return the names of the constant columns.
+    """
     if feature.members and isinstance(statistics.std, list):
         return [member for member, std in zip(feature.members, statistics.std, strict=False) if std == 0]
     return [feature.name] if _is_constant(feature, statistics) else []

@@ -1,4 +1,8 @@
-"""What `inspect --duplicates` prints."""
+"""What `inspect --duplicates` prints.
+
+Each pair is two splits, with the rows of `split` whose inputs are `also_in` the other. A split is also paired with
+itself, for the rows that repeat within it.
+"""
 
 from typing import Any
 

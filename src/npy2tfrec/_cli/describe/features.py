@@ -25,6 +25,7 @@ _COMMONEST_WIDTH = 18
 _FRACTION_OF_A_SECOND = re.compile(r"\.\d+")
 
 _NUMBER_HEADINGS = ("missing", "min", "max", "mean", "std", "distinct")
+#: To fold is to wrap a cell onto more lines. These columns never do.
 _UNFOLDED_HEADINGS = (*_NUMBER_HEADINGS, "commonest", "values")
 #: These columns are dropped, in this order, while a table is too wide for the screen.
 _OPTIONAL_HEADINGS = ("std", "commonest", "mean", "values")
@@ -61,6 +62,7 @@ def say_features(store: RowStore, split: SplitStatistics, sample: Columns) -> No
             **_statistics_cells(feature, statistics),
             "values": _sparkline(distribution) if distribution else "",
         }
+        # Features whose lines have the same headings share a table.
         lines_by_headings.setdefault(tuple(line), []).append(line)
     for lines in lines_by_headings.values():
         say()
@@ -83,6 +85,7 @@ def _statistics_cells(feature: Feature, statistics: Statistics) -> CellsByHeadin
 
 
 def _text_cells(feature: Feature, statistics: Statistics) -> CellsByHeading:
+    """Return the number of distinct values and the commonest. Past a limit values are not counted, and are "many"."""
     if statistics.counts:
         commonest, _ = max(statistics.counts, key=lambda pair: pair[1])
         return {"distinct": f"{len(statistics.counts):,}", "commonest": quoted(commonest, _COMMONEST_WIDTH)}
@@ -118,7 +121,7 @@ def _fits_when_folded(header: list[str], lines: list[CellsByHeading]) -> bool:
 def _say_which_splits(store: RowStore) -> None:
     """Print which rows the statistics are of, unless there is no doubt."""
     whole_splits = whole_splits_name(store)
-    if whole_splits != store.name:
+    if whole_splits != store.name:  # The user chose part of a split, as in "train[:10%]".
         say(f"Statistics are of all of {whole_splits}; --split chooses another.")
     elif len(store.profile.splits) > 1:
         say(f"Statistics are of {whole_splits}; --split chooses another.")

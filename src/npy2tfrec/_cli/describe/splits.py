@@ -29,7 +29,7 @@ def _split_lines(name: str, split: Split) -> list[list[str]]:
     totals = [name, f"{split.rows:,}", sized(split.bytes), counted(len(split.shards), "shard")]
     shard_lines = [_shard_line(shard) for shard in split.shards]
     if len(shard_lines) > _SHOWN_SHARDS:
-        shard_lines[2:-1] = [["", "", "", "..."]]
+        shard_lines[2:-1] = [["", "", "", "..."]]  # The first two and the last are kept.
     return [totals, *shard_lines]
 
 

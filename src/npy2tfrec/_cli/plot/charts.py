@@ -35,9 +35,12 @@ Chart = Callable[[Any], None]
 
 
 def choose_charts(store: RowStore, split: SplitStatistics, features: list[Feature], sample: Columns) -> list[Chart]:
-    """Return the charts of some features: class balance first, then missing values, and then distributions."""
+    """Return the charts of some features: class balance first, then missing values, and then distributions.
+
+    `split` has the statistics of the store's splits, merged into one. `sample` has random rows of the features.
+    """
     profile = store.profile
-    # Several splits that are described as one get a bar together, beside the bar of each.
+    # With --split train+val, "train+val" gets a bar of its own, beside those of train and of val.
     splits = {**profile.splits, whole_splits_name(store): split}
     charts: list[Chart] = []
     distributions: list[Chart] = []
@@ -68,7 +71,7 @@ def _value_charts(profile: DataProfile, split: SplitStatistics, feature: Feature
 
 
 def _length_charts(feature: Feature, sample: Column) -> Iterator[Chart]:
-    """Yield the chart of the lengths of a ragged feature's rows, if it has any."""
+    """Yield the chart of the lengths of a ragged feature's rows, on its outermost axis, unless the sample is empty."""
     histogram = sample_histogram(Column(sample.lengths[0]), _BINS)
     if histogram:
         yield partial(_draw_histogram, title=f"{shortened(feature.name, _NAME_WIDTH)}: length", histogram=histogram)
@@ -80,6 +83,7 @@ def _missing_percentages(profile: DataProfile, split: SplitStatistics) -> dict[s
     for feature in profile.features:
         missing = split.of(feature).missing
         if missing:
+            # A vector that --pack made of several columns, its members, counts each missing element.
             cells_in_a_row = len(feature.members) if feature.members else 1
             percentages[feature.name] = 100 * missing / (split.rows * cells_in_a_row)
     return percentages
@@ -95,7 +99,7 @@ def _draw_histogram(axes: Any, title: str, histogram: Histogram, feature: Featur
     low = edges[0]
     high = edges[-1]
     if len(histogram.heights) == 1:
-        only_value = low + 0.5
+        only_value = low + 0.5  # A single bin has a width of 1, and is centred on its value.
         axes.set_xlim(low - 2, high + 2)
         axes.set_xticks([only_value], [number_text(float(only_value), feature)])
     elif feature and feature.time:

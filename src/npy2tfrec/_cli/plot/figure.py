@@ -39,8 +39,11 @@ _LEAST_WIDTH = 6
 
 
 def save_plot(store: RowStore, split: SplitStatistics, path: str) -> None:
-    """Draw a store's class balance, distributions and thumbnails, and write them in the format that `path` ends in."""
-    matplotlib = require("matplotlib", "plot", "--plot")
+    """Draw a store's class balance, distributions and thumbnails, and write them in the format that `path` ends in.
+
+    `split` has the statistics of the splits that the store has rows of, merged into one.
+    """
+    matplotlib = require("matplotlib", extra="plot", purpose="--plot")
     file_format = path.rpartition(".")[2].lower()
     if file_format not in _FILE_FORMATS:
         raise UsageError(f"--plot: {path} should end in .png, .svg or .pdf.")

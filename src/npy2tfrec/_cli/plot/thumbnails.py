@@ -13,12 +13,13 @@ from ..._store.row_store import Columns
 from ..terminal import shortened
 from ..text.values import cell_text
 
+#: A strip is a line of thumbnails of one feature.
 _MOST_STRIPS = 3
 _THUMBNAILS_IN_A_STRIP = 8
 _MOST_BOXES = 50
 #: An array looks like a picture if two of its axes are at least this long.
 _SHORTEST_SIDE = 8
-#: A longer side is thinned out.
+#: Of a longer side, only every nth pixel is drawn.
 _LONGEST_SIDE = 256
 _RGB_CHANNELS = 3
 _MOST_CHANNELS = 4
@@ -75,7 +76,7 @@ def _caption(profile: DataProfile, row: Columns) -> str:
 def _draw_media(axes: Any, profile: DataProfile, feature: Feature, row: Columns, box_colours: dict[bytes, int]) -> None:
     """Draw the preview of a row's file, and over it the labels that are masks or boxes."""
     preview = _preview(feature, row, is_target=feature.name in profile.labels)
-    # The axes count in the units of the whole file, as boxes do.
+    # A preview may be smaller than its image. The axes count in the pixels of the full image, as boxes do.
     extent = (0, preview.width, preview.height, 0)
     is_rgb = preview.pixels.dtype == np.uint8 and preview.pixels.shape[-1] == _RGB_CHANNELS
     axes.imshow(preview.pixels if is_rgb else preview.pixels[..., 0], cmap="gray", extent=extent)
@@ -84,6 +85,7 @@ def _draw_media(axes: Any, profile: DataProfile, feature: Feature, row: Columns,
         if label.name == feature.name:
             continue
         if label.media:
+            # The label is a mask. Each class gets a colour, and the background, 0, stays transparent.
             classes = _preview(label, row, is_target=True).pixels.sum(axis=-1)
             colours = np.ma.masked_equal(classes, 0) % _COLOURS
             axes.imshow(colours, cmap="tab10", vmin=0, vmax=_COLOURS - 1, alpha=0.5, extent=extent)
@@ -98,6 +100,7 @@ def _preview(feature: Feature, row: Columns, *, is_target: bool) -> Preview:
 
 def _box_classes(row: Columns) -> list[bytes]:
     """Return the name of each box's class, or nothing if the row has no such names."""
+    # `convert` gives this name to the classes of COCO and Pascal VOC annotations.
     if "classes" in row and row["classes"].is_text:
         return row["classes"].values.to_pylist()
     return []
@@ -127,7 +130,10 @@ def _draw_array(axes: Any, row: Column) -> None:
 
 
 def _one_plane(array: np.ndarray) -> np.ndarray:
-    """Return an array as height, width and maybe RGB. Other channels give their first, and a volume its middle."""
+    """Return an array as height, width and maybe RGB.
+
+    Of channels that are not RGB, the first is kept. Of a volume, the middle slice is kept.
+    """
     has_colours_first = array.ndim == 3 and array.shape[0] == _RGB_CHANNELS and array.shape[-1] > _MOST_CHANNELS
     if has_colours_first:
         return array.transpose(1, 2, 0)

@@ -7,7 +7,7 @@ from ..terminal import say
 
 
 def say_detected(sources: list[dict[str, Any]], *, err: bool = False) -> None:
-    """Print a line for each source whose format leaves something to detect. `sources` are as a run records them."""
+    """Print a line for each source of CSV or TFRecord files. `sources` are dicts, as the manifest's `Run.sources`."""
     for source in sources:
         if source.get("format") == "csv":
             details = _csv_details(source)
@@ -40,8 +40,8 @@ def _header_text(source: dict[str, Any]) -> str:
 
 
 def _tfrecord_details(source: dict[str, Any]) -> list[str]:
-    records = counted(source["records"], source["kind"])
+    records = counted(source["records"], source["kind"])  # The kind is Example or SequenceExample.
     files = counted(source.get("files", 1), "TFRecord file")
-    # Files that are compressed in different ways have all those ways listed in one text.
+    # For several files, the text may name several compressions, as in "gzip and none".
     compression = source["compression"].replace("none", "uncompressed")
     return [f"{records} in {files}", compression]

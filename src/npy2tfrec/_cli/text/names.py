@@ -15,7 +15,10 @@ def short_name(name: object) -> str:
 
 
 def role_suffix(name: str, labels: Sequence[str], ids: Sequence[str]) -> str:
-    """Return what follows a feature's name to mark it as a label or an id. An input has no mark."""
+    """Return what follows a feature's name to mark it as a label, or as an id. An input has no mark.
+
+    An id is a feature that is stored but is not fed to the model.
+    """
     if name in labels:
         return " (label)"
     if name in ids:

@@ -60,6 +60,7 @@ def _python_values(column: Column) -> list[Any]:
     if column.is_text:
         values = np.array(values.to_pylist(), object).reshape(-1, *column.text_shape)
     items = values.tolist()
+    # A ragged column's items are flat. They are grouped into lists for each ragged axis, from the innermost out.
     for lengths in reversed(column.lengths):
         stops = np.cumsum(lengths).tolist()
         items = [items[stop - length : stop] for stop, length in zip(stops, lengths.tolist(), strict=True)]

@@ -1,4 +1,4 @@
-"""What is said of a dataset's splits: which is the main one, how they were drawn, and the classes in each."""
+"""What is said of a dataset's splits: which is the main one, how rows were divided, and the classes in each."""
 
 from collections.abc import Mapping
 from itertools import islice
@@ -11,7 +11,7 @@ from ..._store.row_store import RowStore
 from .names import short_name
 from .values import number_text
 
-# More classes than this may not all be shown, so the commonest go first.
+# Up to this many classes are listed in the order of their values. More may not all be shown, so the commonest go first.
 _CLASSES_IN_ORDER = 8
 
 #: For each split, how often each class occurs in it.
@@ -24,12 +24,15 @@ def main_split(manifest: Manifest) -> str:
 
 
 def whole_splits_name(store: RowStore) -> str:
-    """Return a name for the splits that a store has rows of. Statistics are kept only for whole splits."""
+    """Return a name for the splits that a store has rows of, as "train+val" for the rows "train[:10%]+val".
+
+    It says what the statistics describe, since those are kept only for whole splits.
+    """
     return "+".join(store.splits)
 
 
 def rule_text(manifest: Manifest) -> str:
-    """Return how the rows were split, or an empty text if later writes need not follow that."""
+    """Return how the rows were split, or an empty text if that was at random or the dataset records no rule."""
     rule = manifest._split_rule
     if rule is None or not rule.is_binding:
         return ""
@@ -37,6 +40,7 @@ def rule_text(manifest: Manifest) -> str:
         return f"by groups of {short_name(rule.key)}"
     if rule.method == "stratified":
         return f"with the classes of {short_name(rule.key)} in proportion"
+    # The only method that is left is "ordered".
     if manifest.time:
         return f"in the order of {short_name(manifest.time)}"
     return "in row order"
@@ -49,6 +53,7 @@ def class_counts(label: Feature, split: SplitStatistics) -> list[tuple[str, int]
         return []
     if len(counts) > _CLASSES_IN_ORDER:
         counts = sorted(counts, key=lambda pair: -pair[1])
+    # The source may have given a name to each class id, counted from 0.
     names = dict(enumerate(label.value_names or ()))
     return [(names.get(value) or number_text(value), count) for value, count in counts]
 

@@ -14,8 +14,9 @@ from .names import short_name
 _SHOWN_ELEMENTS = 6
 _SHOWN_CHARACTERS = 40
 _SHOWN_BYTES = 20
-# Four significant digits need an exponent from the first of these on. It is worth having only from the second.
+# From this size on, four significant digits would need an exponent, so a number is shown whole: 12346, not 1.235e+04.
 _ROUNDS_TO_FIVE_DIGITS = 9999.5
+# From this size on, it gets an exponent after all.
 _TOO_MANY_DIGITS = 1e11
 
 
@@ -37,7 +38,7 @@ def _time_text(count: int, feature: Feature) -> str:
     """Return a count of the feature's unit as a date or a duration, or else as that count and unit."""
     with suppress(TypeError, ValueError, OverflowError):
         if feature.time in ("date", "datetime"):
-            moment = np.array(count, f"M8[{feature.unit}]")
+            moment = np.array(count, f"M8[{feature.unit}]")  # M8 is datetime64, and m8 is timedelta64.
             return np.datetime_as_string(moment, "auto", "UTC" if feature.zone else "naive").item()
         if count >= 0:
             duration = np.array(count, f"m8[{feature.unit}]").item()
@@ -75,7 +76,7 @@ def _bytes_text(feature: Feature, data: bytes) -> str:
 
 
 def _scalar_text(feature: Feature, number: Any) -> str:
-    """Return a NumPy scalar with all its digits, and with the name that the source gave it."""
+    """Return a NumPy scalar with all its digits, and with any name that the source gave it, as in "1 (dog)"."""
     if feature.value_names and 0 <= number < len(feature.value_names):
         return f"{number} ({short_name(feature.value_names[number])})"
     if feature.time:
