@@ -1,4 +1,7 @@
-"""What some rows show of a column's type. The findings for any two ranges of rows merge into one."""
+"""Type inference: an `InferredType` is what some rows show of a column's type, and any two of them merge into one.
+
+A text file has no types, so its reader adds `Evidence` of its own, and turns the merged evidence into a `Parsing`.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -11,30 +14,30 @@ from .._errors import SourceError
 from .._format.schema import Feature, Shape
 from .._notes import Note
 
-#: In an inferred shape, this is the size of an axis on which no list has been seen yet.
+#: In an inferred shape, this is the size of an axis on which no list has been seen yet, as is the second of [].
 UNSEEN = -1
-# Years and months vary in length, so no other unit counts them.
+# Years and months vary in length, so they cannot be converted to a finer unit.
 _CALENDAR_UNITS = ("Y", "M")
 
 
 class TypeMismatch(SourceError):
-    """A value does not fit the type that was inferred from the first rows. Reading all rows may find one that does."""
+    """A value does not fit the type that was inferred from the first rows. All rows may fit a wider type."""
 
 
 class AmbiguousType(SourceError):
-    """The rows so far can be read in two ways. Reading all rows may find one that tells."""
+    """The rows so far can be read in two ways. A later row may show which is right."""
 
 
 @dataclass(frozen=True)
 class Parsing:
-    """A text format's decision on how to parse a column."""
+    """How a reader of text files, such as that of CSV, has decided to parse a column."""
 
     #: The type that the cells are parsed to, or None if the column has no value.
     feature: Feature | None
-    #: Any JSON value. Only the format understands it, and gets it back with every read.
+    #: How the cells are written, as any JSON value. Only the reader understands it, and gets it back with every read.
     format: Any
     notes: tuple[Note, ...] = ()
-    #: Whether the rows so far allow another format too.
+    #: Whether later rows could still change how the column is parsed.
     provisional: bool = False
     #: Whether the column has neither a name nor a value, and so is left out.
     is_blank: bool = False
@@ -43,7 +46,7 @@ class Parsing:
 
 
 class Evidence(ABC):
-    """What a text format has seen of a column's cells, in its own terms."""
+    """What a reader of text files has seen of a column's cells, in its own terms."""
 
     @abstractmethod
     def merge(self, other: Any) -> "Evidence":
@@ -54,7 +57,7 @@ class Evidence(ABC):
     def decide(columns: "Mapping[str, InferredType]", overrides: Mapping[str, Feature]) -> dict[str, Parsing]:
         """Decide how to parse each column. `overrides` are the types that the user has fixed.
 
-        All columns are decided at once, since one can settle another.
+        All columns are decided at once, since one column's decimal mark can settle that of another.
         """
 
 
@@ -80,23 +83,24 @@ class InferredType:
     note: Note | None = None
     #: What the cells showed, if the column is from a text format.
     evidence: Evidence | None = None
-    #: Whether the source declares the numbers to be categories, as pandas does. They must be whole too.
+    #: Whether the source declares the numbers to be categories, as pandas can. That counts only without fractions.
     is_category: bool = False
-    #: Whether the column holds single floats, of which some are not whole.
+    #: Whether the column holds one float in each row, of which some are not whole.
     has_fractions: bool = False
 
     def merge(self, other: "InferredType") -> "InferredType":
         """Return what both ranges of rows show together."""
-        if other is self and self.evidence is None:
+        if other is self and self.evidence is None:  # Files of one layout may share their types.
             return self
         fixed_shape = self.fixed_shape or other.fixed_shape
-        common = _common_type(self._feature_given(other), other._feature_given(self), fixed_shape=fixed_shape)
+        has_typed_values = self._has_typed_values or other._has_typed_values
+        common = _common_type(self._feature_beside(other), other._feature_beside(self), fixed_shape=fixed_shape)
         return InferredType(
             feature=common.feature,
             has_missing=self.has_missing or other.has_missing,
             fixed_shape=fixed_shape,
             unnamed=self.unnamed or other.unnamed,
-            untyped=common.feature is not None and not self._has_typed_values and not other._has_typed_values,
+            untyped=common.feature is not None and not has_typed_values,
             refusal=self.refusal or other.refusal or common.refusal,
             needs_cast=self.needs_cast or other.needs_cast or common.needs_cast,
             note=self.note or other.note,
@@ -109,7 +113,7 @@ class InferredType:
     def _has_typed_values(self) -> bool:
         return self.feature is not None and not self.untyped
 
-    def _feature_given(self, other: "InferredType") -> Feature | None:
+    def _feature_beside(self, other: "InferredType") -> Feature | None:
         """Return this feature. If its lists have no type, they take that of the other's values."""
         if self.untyped and self.feature and other.feature:
             return replace(other.feature, shape=self.feature.shape)
@@ -194,9 +198,9 @@ def _common_type(first: Feature | None, second: Feature | None, *, fixed_shape: 
 
 def _meanings_differ(first: Feature, second: Feature) -> bool:
     """Return whether the same position or number stands for different things in the two features."""
-    if first.members and second.members and first.members != second.members:
+    if first.members and second.members and first.members != second.members:  # Other columns were packed into them.
         return True
-    if first.classes and second.classes and first.classes != second.classes:
+    if first.classes and second.classes and first.classes != second.classes:  # They are one-hot, of other widths.
         return True
     return first.numbers_differ_from(second)
 

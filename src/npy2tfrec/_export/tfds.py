@@ -22,8 +22,8 @@ def export_tfds(manifest: Manifest, target: Location, report_bytes: ReportBytes)
     """Write the folder. The metadata comes last, so that TFDS does not open one whose shards are not all there."""
     for feature in manifest.features:
         _check_feature(feature)
-    for split in manifest.splits:
-        _check_split_name(split)
+    for name in manifest.splits:
+        _check_split_name(name)
     target.make_folder()
     _place_shards(manifest, target, report_bytes)
     _write_json(target / "features.json", _features_json(manifest.features))
@@ -44,6 +44,7 @@ def _why_unreadable(feature: Feature) -> str | None:
         return "it has missing values"
     if feature.ragged_rank:
         return "it is ragged"
+    # Only another tool's records have this. It tells of a SequenceExample's steps, and of serialized tensors.
     stored_as = feature.stored_as
     if stored_as:
         is_list_of_raw_arrays = stored_as.encoding == "raw" and stored_as.listed
@@ -155,4 +156,4 @@ def _keys_json(names: Sequence[str]) -> dict[str, Any]:
     keys = {name: {"featureKey": name} for name in names}
     if len(keys) == 1:
         return keys[names[0]]
-    return {"dict": {"dict": keys}}
+    return {"dict": {"dict": keys}}  # The field "dict" of TFDS's Nest message has a field "dict" of its own.

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def _dataloader_workers() -> int:
-    """Return how many workers the DataLoader has that this process is one of, or 0."""
+    """If this process is a worker of a DataLoader, return how many workers that has. Otherwise return 0."""
     if "torch.utils.data" not in sys.modules:
         return 0
     from torch.utils.data import get_worker_info
@@ -32,7 +32,10 @@ def _dataloader_workers() -> int:
 
 
 class Batches:
-    """The batches of a split. It has a `len()`, and each `iter()` is the next epoch."""
+    """The batches of a split. It has a `len()`, and each `iter()` is the next epoch.
+
+    One iteration is a *pass*. It is a whole epoch, unless it resumes in the middle of one.
+    """
 
     def __init__(self, loader: Loader) -> None:
         self._loader = loader
@@ -46,7 +49,7 @@ class Batches:
         summary = f"{len(self):,} of size {options.batch_size:,}"
         if options.shuffle:
             summary += ", shuffled"
-        return f"<Batches: {summary}, from {quoted(store.name)} of {quoted(store.profile.name, 200)}>"
+        return f"<Batches: {summary}, from {quoted(store.name)} of {quoted(store.profile.name, limit=200)}>"
 
     def __len__(self) -> int:
         """Return the length of the pass that is under way, or else of the next one."""
@@ -58,6 +61,7 @@ class Batches:
     def __iter__(self) -> Iterator[Any]:
         self._check_not_in_a_worker()
         new_pass = self._cursor.begin()
+        # The pass counts the batches that it hands out, for `state_dict`.
         return new_pass.counting(self._loader.arrays(new_pass.start))
 
     def _check_not_in_a_worker(self) -> None:
@@ -65,8 +69,9 @@ class Batches:
         workers = _dataloader_workers()
         if not workers:
             return
-        has_rank_per_worker = self._loader.options.world_size % workers == 0
-        if self._was_opened_in_worker and has_rank_per_worker:
+        # Workers that each take a rank make world_size a multiple of their number. Nothing more can be seen from here.
+        may_have_rank_per_worker = self._loader.options.world_size % workers == 0
+        if self._was_opened_in_worker and may_have_rank_per_worker:
             return
         harm = f"give every row {workers} times" if workers > 1 else "give the same epoch at every pass"
         raise UsageError(
@@ -75,29 +80,32 @@ class Batches:
         )
 
     def set_epoch(self, epoch: int) -> None:
-        """Make every pass this epoch, until this is called again. A state loaded for that epoch still holds."""
+        """Give the order of `epoch` in every pass, until this is called again.
+
+        If a loaded state lies in that epoch, the next pass still resumes from it.
+        """
         self._cursor.set_epoch(epoch)
 
     def state_dict(self, taken: int | None = None) -> dict[str, Any]:
         """Return the position after the last batch that was handed out, as JSON values.
 
-        Its "epoch" is the one to go on with.
+        Its "epoch" is the one that a resumed run starts in: the next one, if the latest has been finished.
 
         Args:
             taken: How many batches your loop has had from the latest pass. It is needed where something reads ahead
                 of the loop, as the workers of your own DataLoader do.
         """
-        if self._torch_dataset is not None:
+        if self._torch_dataset is not None:  # It allows for the batches that Accelerate has read ahead.
             return self._torch_dataset.state_dict(taken)
         return state_of(self._loader, self._cursor.reached(taken))
 
     @refused_to_lightning
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Make the next pass go on from a position that `state_dict` gave. Later ones are whole epochs.
+        """Make the next pass go on from a position that `state_dict` gave. Later passes are whole epochs.
 
         Raises:
-            UsageError: The state is of other rows or another order. With `shuffle="rows"`, `world_size` and
-                `batch_size` may differ.
+            UsageError: The state is of other rows or another order. Only with `shuffle="rows"` may `world_size`
+                and `batch_size` differ.
         """
         self._cursor.go_to(position_of(self._loader, state))
 

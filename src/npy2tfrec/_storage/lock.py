@@ -1,4 +1,4 @@
-"""Locks on local disks. They are on files, since a lock on a folder does not reach other NFS clients."""
+"""Locks on disks and network mounts. They are on files, since a lock on a folder does not reach other NFS clients."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -17,16 +17,17 @@ _POLL_S = 0.02
 
 @contextmanager
 def folder_lock(folder: Location) -> Iterator[Callable[[], None]]:
-    """Keep other writers out of a folder, with a lease if its mount has no locks.
+    """Keep other writers out of a folder, or raise an error if one is there already.
 
-    Yield a check that fails if the lock was lost, which can happen only to a lease.
+    A mount without locks gets a lease, which is a file that its holder keeps renewing. A lease can be lost, so this
+    yields a function that raises an error if that has happened. Call it before committing.
     """
     path = (folder.absolute() / _LOCK_NAME).path
     process_id = os.getpid()
     lock = FileLock(path, timeout=0, thread_local=False)
     try:
         _acquire(lock, path)
-    except (Timeout, FileNotFoundError):
+    except (Timeout, FileNotFoundError):  # Another writer holds the file, or has only just removed it.
         lock.release()
         raise folder.busy() from None
     except (OSError, NotImplementedError):  # This mount has no locks.
@@ -49,7 +50,7 @@ def _acquire(lock: FileLock, path: str) -> None:
     with suppress(FileExistsError):
         open(path, "xb").close()
     file_before = os.stat(path)
-    check_has_locks(path)
+    check_has_locks(path)  # Without locks, filelock would report the file as held.
     lock.acquire()
     # A writer removes the file as it ends. If it did so just now, what we hold would keep nobody out.
     if not os.path.samestat(file_before, os.stat(path)):
@@ -57,6 +58,7 @@ def _acquire(lock: FileLock, path: str) -> None:
 
 
 def _remove_and_release(lock: FileLock, path: str) -> None:
+    """Remove the file while it is still locked, or another writer could lock it just before it goes."""
     is_removed = _try_to_remove(path)
     lock.release()
     if not is_removed:  # Windows removes only a file that nobody has open.

@@ -1,13 +1,14 @@
 """`RowStore`: where a loader's rows come from.
 
-To add one, such as arrays in memory, write a subclass of `RowStore` and one of `RowReader` in a module of this package:
+To add a store, such as one of arrays in memory, write a subclass of `RowStore` and one of `RowReader`:
 
     class ArrayReader(RowReader):
         def read(self, rows):
             return {name: Column(array[rows]) for name, array in self.arrays.items()}
 
-The store sets the five attributes below, and returns such a reader. Every order, `len()`, ranks, resuming, windows,
-preprocessing and the frameworks' adapters then work with it, since they know nothing else of where rows lie.
+The store sets the five attributes of `RowStore`, and implements `reader`, `of_splits` and `fingerprint`. Every kind of
+shuffling, `len()`, distributed ranks, resuming, sliding windows, preprocessing and the frameworks' adapters then work
+with it, since they know nothing else of where rows lie.
 """
 
 from abc import ABC, abstractmethod
@@ -27,7 +28,7 @@ from .block_table import BlockTable
 
 #: The same rows of several features, by name.
 Columns = dict[str, Column]
-#: Gives that many bytes of memory, as an array.
+#: Takes a size in bytes, and gives an array of that size. A loader's allocator reuses the memory of earlier fetches.
 Allocator = Callable[[int], np.ndarray]
 
 
@@ -35,7 +36,7 @@ Allocator = Callable[[int], np.ndarray]
 class FetchedRows:
     """Rows that are in memory, and may still have to be decoded."""
 
-    #: A handle for each row, in the order that was asked for.
+    #: A number for each row that only `decode` understands, such as its record's offset, in the order asked for.
     handles: np.ndarray | range
     #: Gives the columns of any slice of the handles.
     decode: Callable[[Any], Columns]
@@ -57,11 +58,12 @@ class RowReader(ABC):
 
     @abstractmethod
     def read(self, rows: np.ndarray) -> Columns:
-        """Return the columns of these rows. They may be in any order, and may repeat."""
+        """Return the columns of the rows with these numbers, in that order. Numbers may be unsorted, and may repeat."""
 
     def fetch(self, rows: np.ndarray, order: np.ndarray | None, allocator: Allocator) -> FetchedRows:
-        """Bring `rows[order]` into memory, or `rows` if there is no order. `rows` usually ascend.
+        """Bring `rows[order]` into memory, or `rows` if there is no order.
 
+        `rows` usually ascend, so that a store can read them as they lie and shuffle them afterwards.
         A loader fetches on one pool of threads and decodes on another. Override this if those are separate steps.
         """
         wanted = rows if order is None else rows[order]
@@ -79,13 +81,14 @@ class RowStore(ABC):
     profile: DataProfile
     #: The splits of the profile that it has rows of.
     splits: Sequence[str]
-    #: The statistics of those splits, as one.
+    #: The statistics of those whole splits as one, even if it has only slices of them.
     statistics: SplitStatistics
-    #: The stretches of rows that are cheap to read together. `shuffle=True` draws whole ones.
+    #: The stretches of rows that are cheap to read together. `shuffle=True` shuffles whole blocks first.
     blocks: BlockTable
 
     @property
     def rows(self) -> int:
+        """How many rows it has."""
         return self.blocks.rows
 
     @abstractmethod
@@ -98,12 +101,15 @@ class RowStore(ABC):
 
     @abstractmethod
     def fingerprint(self) -> int:
-        """Return 64 bits that stand for its rows. Saved states hold them, so they must be the same in every release."""
+        """Return a 64-bit hash that changes if its rows or their values do.
+
+        A saved state holds the hash, to refuse other data, so every release must compute the same one.
+        """
 
     def adjacency(self) -> Adjacency:
-        """Return what is known of which rows were neighbours in the sources. By default, all were."""
+        """Return which rows were neighbours in the sources, and so may share a window. By default, all were."""
         return Adjacency()
 
     def clusters(self, label: Feature) -> Clusters:
-        """Return the classes of a label that are known to lie together, and where."""
+        """Return where the rows of each class lie together, if that is known. A shuffle then spreads a rare class."""
         return {}

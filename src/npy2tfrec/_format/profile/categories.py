@@ -1,4 +1,8 @@
-"""The vocabulary of a categorical input: which values have an id, and how an append adds more."""
+"""The vocabulary of a category: the list of its values that have an id, and how an append adds more.
+
+A feature `is_category` if it is text, or if the user declared it `categorical`. Its vocabulary is among the constants
+that the profile took from the train split.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -16,8 +20,9 @@ _TOO_MANY_VALUES = "it has too many or too long values"
 def vocabulary_of(profile: DataProfile, feature: Feature) -> list[Any]:
     """Return the values of any feature that has ids, in the order of those ids."""
     if feature.value_names and not feature.is_category:
+        # These are integers that the source named, as Hugging Face's ClassLabel does. They are their own ids.
         return list(feature.value_names)
-    if feature.name in profile.labels or feature.classes:
+    if feature.name in profile.labels or feature.classes:  # Only a one-hot feature has `classes`.
         return class_names(profile, feature)
     if not feature.is_category:
         contents = feature.media_type.plural if feature.media_type else "numbers"
@@ -29,9 +34,10 @@ def vocabulary_of(profile: DataProfile, feature: Feature) -> list[Any]:
 
 
 def values_to_encode(profile: DataProfile, feature: Feature, *, one_hot: bool) -> list[Any]:
-    """Return the values that get a column each if `one_hot`, or else an id each. Free text is refused."""
-    was_asked_for = feature.categorical and not one_hot
-    if profile.constants(feature).near_unique and not was_asked_for:
+    """Return the vocabulary by which a loader encodes an input: as one-hot vectors, or else as ids."""
+    # Text that seldom repeats is refused, unless the user declared it categorical and wants ids for an embedding.
+    allows_unique_values = feature.categorical and not one_hot
+    if profile.constants(feature).near_unique and not allows_unique_values:
         raise _cannot_encode(feature, "nearly every value differs")
     vocabulary = _stored_vocabulary(profile, feature)
     if one_hot and len(vocabulary) > MAX_DISTINCT:
@@ -42,6 +48,7 @@ def values_to_encode(profile: DataProfile, feature: Feature, *, one_hot: bool) -
 def _stored_vocabulary(profile: DataProfile, feature: Feature) -> list[Any]:
     constants = profile.constants(feature)
     if constants.vocabulary is None:
+        # A feature that was measured lacks a vocabulary only if counting its values was given up.
         raise _cannot_encode(feature, _TOO_MANY_VALUES if constants.are_known else "it has no vocabulary")
     return constants.vocabulary
 
@@ -57,10 +64,10 @@ def _cannot_encode(feature: Feature, cause: str) -> UsageError:
 
 
 def owns_vocabulary(profile: DataProfile, feature: Feature) -> bool:
-    """Whether a feature's ids come from the dataset's own train split, and not from a dataset that it is like."""
+    """Whether a feature's ids come from the dataset's own train split, and were not copied with `like=`."""
     if profile.is_like_another:
         return False
-    # Releases before 2.0 did not record that, but a dataset's own vocabulary has only values of its rows.
+    # Releases before 2.0 did not record `like=`. A vocabulary with a value that no train row has must be a copy.
     counts = profile.training_counts(feature)
     known_values = {*counts, *(feature.value_names or ())}
     return not counts or known_values.issuperset(profile.constants(feature).vocabulary or ())
@@ -74,7 +81,10 @@ def respellings(values: Iterable[Any], vocabulary: Sequence[Any]) -> set[Any]:
 
 
 def new_categories(counts: ValueCounts, vocabulary: Sequence[Any]) -> list[Any]:
-    """Return the counted values that should get ids after a vocabulary's own, in order."""
+    """Return the counted values that an append adds to the end of a vocabulary, in the order of `counts`.
+
+    A known value with other spaces around it is most likely a mistake, and stays unknown.
+    """
     values = [value for value, _ in counts]
     taken = respellings(values, vocabulary).union(vocabulary)
     return [value for value in values if value not in taken]

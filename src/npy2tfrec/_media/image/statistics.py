@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ..media_type import MediaStatistics
-from .opening import describe
+from .opening import describe as read_header
 
 _SUGGESTED_SIZE = (224, 224)
 _RGB_BYTES = 3
+_LONGEST_POSSIBLE_SIDE = 2**31 - 1
 
 
 class Extent(NamedTuple):
-    """The least and the greatest length of one side, in upright pixels."""
+    """The least and the greatest length of one side, in pixels after any EXIF rotation."""
 
     least: int
     greatest: int
@@ -22,6 +23,9 @@ class Extent(NamedTuple):
     def of(cls, lengths: Iterable[int]) -> "Extent":
         lengths = list(lengths)
         return cls(min(lengths), max(lengths))
+
+    def joined(self, other: "Extent") -> "Extent":
+        return Extent(min(self.least, other.least), max(self.greatest, other.greatest))
 
     def describe(self) -> str:
         if self.least == self.greatest:
@@ -40,7 +44,7 @@ class ImageStatistics(MediaStatistics):
 
     @classmethod
     def measure(cls, files: Iterable[bytes]) -> "ImageStatistics":
-        headers = [describe(data) for data in files]
+        headers = [read_header(data) for data in files]
         return cls(
             width=Extent.of(header.width for header in headers),
             height=Extent.of(header.height for header in headers),
@@ -69,8 +73,8 @@ class ImageStatistics(MediaStatistics):
 
     def merge(self, other: "ImageStatistics") -> "ImageStatistics":
         return ImageStatistics(
-            width=Extent.of([*self.width, *other.width]),
-            height=Extent.of([*self.height, *other.height]),
+            width=self.width.joined(other.width),
+            height=self.height.joined(other.height),
             formats=self.formats + other.formats,
             modes=self.modes + other.modes,
         )
@@ -80,6 +84,7 @@ class ImageStatistics(MediaStatistics):
         return self.width.least == self.width.greatest and self.height.least == self.height.greatest
 
     def of_one_file(self) -> "ImageStatistics":
+        """Return statistics with one size and one mode, so that a batch of no images has a shape. Any would do."""
         return replace(
             self,
             width=Extent.of([self.width.least]),
@@ -88,6 +93,7 @@ class ImageStatistics(MediaStatistics):
         )
 
     def decoded_bytes(self) -> int:
+        """Return the memory of the largest possible image, as the RGB that a loader gives by default."""
         return _RGB_BYTES * self.width.greatest * self.height.greatest
 
     def describe(self) -> dict[str, str]:
@@ -98,12 +104,13 @@ class ImageStatistics(MediaStatistics):
         }
 
     def suggested_options(self) -> dict[str, Any]:
+        """Return the options that `load` needs to batch these images: a size, if theirs differ."""
         return {} if self.have_one_size else {"image_size": _SUGGESTED_SIZE}
 
 
 def _read_extent(lengths: Any) -> Extent:
     is_pair = type(lengths) is list and [type(length) for length in lengths] == [int, int]
-    if not is_pair or not 0 < lengths[0] <= lengths[1] < 2**31:
+    if not is_pair or not 0 < lengths[0] <= lengths[1] <= _LONGEST_POSSIBLE_SIDE:
         raise ValueError("a size is impossible")
     return Extent(*lengths)
 

@@ -1,4 +1,7 @@
-"""HDF5 files, through h5py. Each dataset is a member, named by its path."""
+"""HDF5 files, through h5py. Here a *dataset* is one of a file's arrays. Each becomes a column, named by its path.
+
+A dataset is *packed* if attributes such as `scale_factor` and `add_offset` say what its stored numbers stand for.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -20,7 +23,10 @@ from .refused import RefusedMember
 
 
 def open_hdf5(entry: Entry, name: str, options: Options) -> Source:
-    """Open a file's datasets side by side, or as splits if they are named for splits."""
+    """Open a file's datasets as columns of the same rows, or as splits if they have names such as train/x.
+
+    Every opener takes a `name` for an array that has none, which a dataset never needs.
+    """
     location = entry.location
     with reporting_hdf5_damage(location), open_hdf5_item(location) as root:
         links = {link.path.decode(errors="backslashreplace"): link for link in find_datasets(root)}
@@ -33,7 +39,7 @@ def open_hdf5(entry: Entry, name: str, options: Options) -> Source:
             link = links[key]
             label = f"{location}[{key}]"
             refusal = link.refusal or _dataset_refusal(link.dataset, options)
-            if refusal:
+            if refusal:  # It is an error only if the user does not leave this dataset out.
                 return Member(RefusedMember(label, "hdf5", feature_name, refusal), has_fields=False)
             reopen = partial(_open_unpacked, location, link.path)
             dataset = _Hdf5Dataset(unpacked(link.dataset), reopen, feature_name, label)
@@ -41,17 +47,18 @@ def open_hdf5(entry: Entry, name: str, options: Options) -> Source:
 
         dropped = ColumnSelector(options.drop).pick(links)
         source = join_members(location, list(links), open_member, options, separators="/", dropped=dropped)
-    # This tells a later append that the dataset holds unpacked values, as those of releases before 2.0 do not.
+    # Releases before 2.0 stored packed numbers as they were. This tells a later append that these were unpacked.
     source.details = {**(source.details or {}), "unpacked": True}
     return source
 
 
 class _Hdf5Dataset(SlicedArray):
-    """One dataset of a file. It opens the file anew to be read, so that it can be pickled."""
+    """One dataset of a file. It holds a function that opens the file and no open file, so that it can be pickled."""
 
     format = "hdf5"
 
     def reading(self) -> AbstractContextManager[Any]:
+        """Return a context that turns h5py's failures into errors that name the dataset."""
         return reporting_hdf5_damage(self.label)
 
 
@@ -75,6 +82,7 @@ def _dataset_refusal(dataset: Any, options: Options) -> str:
     refusal = refusal_of(dataset) or unwritten_refusal(dataset, options) or packing_refusal(dataset)
     if refusal:
         return refusal
+    # `options.earlier` describes the converted data that these rows are appended to.
     if is_packed(dataset) and options.earlier and options.earlier.has_packed_hdf5:
         return (
             "it is packed, and a release before 2.0 stored the dataset's HDF5 files without unpacking them. "

@@ -78,5 +78,5 @@ def _mark_note(
 
 
 def _shown_value(cell: str, cell_format: str) -> str:
-    values, _ = numbers.parse(text_array([cell]), cell_format, numbers.ANY_AMOUNT)
+    values, _ = numbers.parse(text_array([cell]), cell_format, numbers.LENIENT_OVERRIDE)
     return str(values[0]).removesuffix(".0")

@@ -21,7 +21,7 @@ from ..syntax.fields import split_cells, with_width
 from ..table import CsvTable
 from ..values.looks import as_number
 from ..values.matching import text_array
-from ..values.numbers import ANY_AMOUNT
+from ..values.numbers import LENIENT_OVERRIDE
 
 #: A function that cuts the whole file into segments, anew at each call.
 CutFile = Callable[[], Iterator[CsvSegment]]
@@ -201,4 +201,4 @@ def _ratio_to_others(table: CsvTable, last_cell: str, sums: dict[str, _ColumnSum
 
 
 def _sum_and_count(table: CsvTable, strings: pa.Array, cell_format: str) -> tuple[float, int]:
-    return Cells(strings, table.cell_options, ANY_AMOUNT).sum_and_count(cell_format)
+    return Cells(strings, table.cell_options, LENIENT_OVERRIDE).sum_and_count(cell_format)

@@ -10,7 +10,7 @@ from enum import Enum
 from itertools import pairwise
 from typing import NamedTuple
 
-from ..values.looks import as_integer, as_number, looks_like_numbers, looks_missing, looks_typed
+from ..values.looks import as_integer, as_number, looks_like_amount_or_array, looks_missing, looks_typed
 from .sample_rows import SampleRow
 
 _JUDGED_CELLS = 4000
@@ -113,7 +113,7 @@ def _judge_text(top: _TopCells) -> RowVerdict:
 
 def _is_like_cells_below(cell: _TopCell) -> bool:
     """Return whether a text comes again in its column, or is an amount or an array like the next ones."""
-    return cell.text in cell.below or all(map(looks_like_numbers, [cell.text, *cell.below[:3]]))
+    return cell.text in cell.below or all(map(looks_like_amount_or_array, [cell.text, *cell.below[:3]]))
 
 
 def _judge_names_beside_numbers(top: _TopCells) -> RowVerdict:

@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from ....._columns.buffers import TEXT, string_parts, to_numpy
 from ..values.matching import text_array
-from ..values.numbers import EXACT_IN_FLOAT, LOWER_CASE_BIT
+from ....._integers import EXACT_IN_FLOAT64
+from ..values.numbers import LOWER_CASE_BIT
 
 #: The bytes are searched in tiles of this size, which stay in the processor's cache.
 _TILE_BYTES = 256 << 10
@@ -23,7 +24,7 @@ def may_have_misread_numbers(arrays: dict[str, pa.Array], suspect_zeros: int, de
     """
     for array in arrays.values():
         if array.type.id == pa.float64().id:
-            if (np.abs(to_numpy(array, np.float64)) >= EXACT_IN_FLOAT).any():
+            if (np.abs(to_numpy(array, np.float64)) >= EXACT_IN_FLOAT64).any():
                 return True
         elif suspect_zeros and array.type == TEXT:
             suspect_zeros -= count_suspect_zeros(_as_lines(array), decimal)
