@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ....._columns.buffers import TEXT, string_parts, to_numpy
-from ..values.matching import text_array
 from ....._integers import EXACT_IN_FLOAT64
+from ..values.matching import text_array
 from ..values.numbers import LOWER_CASE_BIT
 
 #: The bytes are searched in tiles of this size, which stay in the processor's cache.
