@@ -219,3 +219,10 @@ def test_the_public_images_are_as_pillow_reads_them(samples):
                     np.dstack([np.asarray(image)] * 3) if deep else ImageOps.exif_transpose(image).convert("RGBA")
                 )
                 assert np.array_equal(pixels, np.asarray(expected)[..., :3]), name
+
+
+def test_an_image_that_is_named_twice_comes_as_two_arrays():
+    class_folders()
+    views, _ = next(iter(npy2tfrec.batches(convert("photos"), features=["image", "image"])))
+    np.testing.assert_array_equal(*views)
+    assert not np.shares_memory(*views)

@@ -23,7 +23,7 @@ class Run:
     options: dict[str, Any]
     #: The columns of the sources that were not stored.
     left_out: list[str]
-    #: A `SplitRule`'s method, "column" if the sources named each row's split, or "none".
+    #: A `SplitRule`'s method, "column" if the sources named each row's split, or "single".
     split_by: str
     #: The splits that it wrote to.
     splits: list[str]

@@ -92,6 +92,10 @@ class SplitStatistics:
     def of(self, feature: Feature) -> Statistics:
         return Statistics.from_json(feature, self.documents.get(feature.name, {}))
 
+    def has_nan(self, feature: Feature) -> bool:
+        """Whether a feature holds NaN. For every column of a wide table, this is much faster than `of`."""
+        return bool(self.documents.get(feature.name, {}).get("nan"))
+
 
 @dataclass(frozen=True)
 class TrainingConstants:

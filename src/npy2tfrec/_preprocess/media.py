@@ -94,20 +94,22 @@ def _threads(column: Column) -> int:
 
 
 class DecodeMedia(Transform):
-    """Replaces the files of one feature by arrays that all have one shape."""
+    """Replaces the files of each decoder's feature by arrays that all have one shape."""
 
-    def __init__(self, decoder: ColumnDecoder) -> None:
-        self._decoder = decoder
-        self._output_type = decoder.output_type()
+    def __init__(self, decoders: Sequence[ColumnDecoder]) -> None:
+        self._decoders = {decoder.name: decoder for decoder in decoders}
+        self._output_types = {decoder.name: decoder.output_type() for decoder in decoders}
 
     def output_feature(self, feature: Feature) -> Feature:
-        if feature.name != self._decoder.name:
+        output_type = self._output_types.get(feature.name)
+        if output_type is None:
             return feature
-        return replace(feature, dtype=self._output_type.dtype, shape=self._output_type.shape)
+        return replace(feature, dtype=output_type.dtype, shape=output_type.shape)
 
     def __call__(self, group: BatchGroup, context: Context) -> BatchGroup:
         decoded = {}
         for selection, column in group.columns.items():
-            if selection.name == self._decoder.name:
-                decoded[selection] = Column(self._decoder.stack(column, self._output_type))
+            decoder = self._decoders.get(selection.name)
+            if decoder:
+                decoded[selection] = Column(decoder.stack(column, self._output_types[selection.name]))
         return group.replacing(decoded)

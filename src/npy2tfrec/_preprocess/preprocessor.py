@@ -77,12 +77,14 @@ class Preprocessor:
         # encode=True refuses media among the inputs later. Its decoder is not made, since that might fail first, with
         # the less helpful error that the files differ in shape.
         refused = roles.input_names if self.options.encodes_inputs else set()
+        decoders = []
         for feature in features.values():
             if feature.media and feature.name not in refused:
                 # A feature that is both an input and a label, as for an autoencoder, decodes as an input.
                 is_target = feature.name in self.profile.labels or feature.name not in roles.input_names
-                decoder = ColumnDecoder(feature, self.statistics, self.options, is_target=is_target)
-                transforms.append(DecodeMedia(decoder))
+                decoders.append(ColumnDecoder(feature, self.statistics, self.options, is_target=is_target))
+        if decoders:
+            transforms.append(DecodeMedia(decoders))
         return transforms
 
     def _transformed(self, feature: Feature) -> Feature:
@@ -97,7 +99,7 @@ class Preprocessor:
             return x
         builder = TensorBuilder(self.profile, self.statistics, self.options, roles.label_offsets)
         labels = [
-            (label.name, builder.label(self._transformed(label), is_input_too=label.name in roles.input_names))
+            (label.name, builder.label(self._transformed(label), is_repeated=label.name in roles.input_names))
             for label in roles.labels
         ]
         y = _nested(labels, self.options.label, as_dict=False)
@@ -116,7 +118,11 @@ class Preprocessor:
             raise UsageError(
                 f"{quoted(min(clashes))} is both a feature and the name of a mask.", "Leave it out with features=[...]."
             )
-        inputs = [(feature.name, self._input_builder.input(feature)) for feature in features]
+        inputs = []
+        seen: set[str] = set()
+        for feature in features:
+            inputs.append((feature.name, self._input_builder.input(feature, is_repeated=feature.name in seen)))
+            seen.add(feature.name)
         as_dict = options.as_dict or bool(masks) or options.encode == "ids"
         return _nested([*inputs, *masks.items()], options.features, as_dict=as_dict)
 

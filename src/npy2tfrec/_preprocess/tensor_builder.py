@@ -52,10 +52,10 @@ class TensorBuilder:
         self._steps_shape = ColumnSelection("", offsets).shape
         self._fills = Fills(profile, statistics, options)
 
-    def input(self, feature: Feature) -> Tensor:
-        """Return an input, filled, scaled or encoded as the options ask."""
+    def input(self, feature: Feature, *, is_repeated: bool = False) -> Tensor:
+        """Return an input, filled, scaled or encoded as the options ask. It is repeated if the batch has it already."""
         if _is_decoded(feature):
-            return self._tensor(feature, feature.dtype)
+            return self._decoded_media(feature, is_repeated=is_repeated)
         if feature.classes:
             return self._stored_one_hot(feature)
         as_ids = self._options.encode == "ids"
@@ -75,11 +75,10 @@ class TensorBuilder:
         gets_ids = feature.classes or (feature.is_category and self._options.encode == "ids")
         return not (self._options.encodes_inputs or gets_ids or self._fills.covers(feature))
 
-    def label(self, feature: Feature, *, is_input_too: bool) -> Tensor:
+    def label(self, feature: Feature, *, is_repeated: bool) -> Tensor:
         """Return a label, scaled or as class ids if the options ask for that. It is never filled."""
         if _is_decoded(feature):
-            # An autoencoder's input may be changed in place, as by adding noise, and its label must not change too.
-            return self._tensor(feature, feature.dtype, [_copied] if is_input_too else [])
+            return self._decoded_media(feature, is_repeated=is_repeated)
         if feature.classes:
             return self._stored_one_hot(feature)
         if self._options.normalize_label and is_amount(feature):
@@ -139,6 +138,10 @@ class TensorBuilder:
             return Column(matrix.reshape(group.items, *steps_shape, width))
 
         return Tensor("float32", (*steps_shape, width), make)
+
+    def _decoded_media(self, feature: Feature, *, is_repeated: bool) -> Tensor:
+        # An autoencoder's input may be changed in place, as by adding noise, and its label must not change too.
+        return self._tensor(feature, feature.dtype, [_copied] if is_repeated else [])
 
     def _columns_of_matrix(self, feature: Feature) -> Tensor:
         if feature.is_category:

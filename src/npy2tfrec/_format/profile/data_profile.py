@@ -118,7 +118,7 @@ class DataProfile:
 
         All of those count, so that the feature loads in the same form from each of them.
         """
-        in_a_split = any(statistics.nan for statistics in self.statistics_in_each_split(feature))
+        in_a_split = any(split.has_nan(feature) for split in self.splits.values())
         return in_a_split or feature.name in self.inherited_nan
 
     def counted_values(self, feature: Feature) -> set[Any]:
