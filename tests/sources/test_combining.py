@@ -160,3 +160,21 @@ def test_rejects_name_the_file_that_had_them():
     manifest = convert(["x.csv", "n.npy"], on_error="skip")
     assert json.loads((folder_of(manifest) / "rejects.jsonl").read_text())["line"] == 3
     assert lists(manifest)["n"] == [1, 3]
+
+
+def test_a_late_fraction_beside_an_array_is_found_with_null_tokens():
+    write({"t.csv": "a,b\n" + "1,u\n" * 3999 + "2.5,u\n", "x.npy": np.zeros((4000, 8), np.float32)})
+    with part_size(20_000):
+        assert lists(convert(["t.csv", "x.npy"], null="-999"))["a"][-2:] == [1, 2.5]
+
+
+def test_an_archive_may_have_more_members_than_files_can_be_open():
+    resource = pytest.importorskip("resource")
+    write({"a.npz": {f"c{number}": np.arange(3) for number in range(300)}})
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
+    try:
+        manifest = convert("a.npz")
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert len(manifest.features) == 300

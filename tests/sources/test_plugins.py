@@ -1,5 +1,6 @@
 """Formats from other packages, found through the metadata that installing them leaves."""
 
+import dataclasses
 import gzip
 import json
 import os
@@ -134,3 +135,18 @@ def test_a_plug_in_that_breaks_its_contract(install, monkeypatch, first, later, 
     monkeypatch.setattr(Numbers, "read", read)
     with pytest.raises(SourceError, match=message):
         convert("a.count")
+
+
+def test_a_plugin_may_use_any_name_for_itself():
+    @dataclasses.dataclass
+    class Words(npy2tfrec.Source):
+        labels: list
+        times: int
+
+        def schema(self):
+            return pa.schema({"word": pa.string()})
+
+        def read(self, part):
+            yield pa.record_batch({"word": self.labels * self.times})
+
+    assert lists(convert(Words(["cat", "dog"], 2))) == {"word": ["cat", "dog", "cat", "dog"]}

@@ -14,7 +14,7 @@ from .._sources.formats.tfrecord.description import feature_description
 from .._sources.formats.tfrecord.source import tfrecord_files
 from .._sources.opening.named import parse_sources
 from .._sources.scan import PieceTooLarge
-from .._sources.source import Source
+from .._sources.source import SizedSource
 from .._writer.encoding.encoder import ChunkEncoder, Encoded
 from .._writer.manifest.run_record import notes_of
 from .._writer.splitting.splitter import Placement, Splitter
@@ -106,7 +106,7 @@ def try_conversion(sources: Any, options: Options) -> DryRun:
     )
 
 
-def _convert_first_chunk(source: Source, inference: Inference) -> _FirstChunk:
+def _convert_first_chunk(source: SizedSource, inference: Inference) -> _FirstChunk:
     """Return the first chunk, converted. Refuse a source in which it has no rows."""
     encoder = ChunkEncoder(inference.schema, inference.splitter, measure=False)
 

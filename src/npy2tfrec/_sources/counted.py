@@ -5,7 +5,8 @@ Cutting a source into pieces for the threads needs the number and the sizes of i
 
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from typing import Any
+from copy import copy
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -14,12 +15,20 @@ from .._columns.nesting import size_of
 from .._errors import Npy2TfrecError, SourceError
 from .._storage import Entry
 from .pandas_index import read_pandas_index
+from .partition import cut
 from .record_batches import BatchSizes, RowStream, flat_slices
-from .scan import check_width
-from .source import Part, Piece, PieceCursor, Request, Source
+from .scan import Scan, check_width
+from .source import Part, Piece, PieceCursor, Request, SizedSource, Source
 
 
-class CountedSource(Source):
+class _PlainPart(NamedTuple):
+    """The key of a piece: one of the plain source's parts, which may be any value, and its position among them."""
+
+    number: int
+    value: Any
+
+
+class CountedSource(SizedSource):
     """One file of a plain source's format. It is read once beforehand, for the number and the sizes of its rows.
 
     The plain source may be anyone's code, so its batches are checked, and whatever it raises becomes a SourceError.
@@ -33,8 +42,8 @@ class CountedSource(Source):
             self.plain_source = source_class(entry.location.path)
             self._schema = self.plain_source.schema()
             check_width(self.label, len(self._schema))
-            self._plain_parts = list(self.plain_source.parts())
-        self._sizes = [self._measure(number) for number in range(len(self._plain_parts))]
+            self._plain_parts = [_PlainPart(*numbered) for numbered in enumerate(self.plain_source.parts())]
+        self._sizes = list(map(self._measure, self._plain_parts))
         self._rows = sum(sizes.all_rows for sizes in self._sizes)
         self._range_index = read_pandas_index(self, self._schema, self._rows)
 
@@ -50,16 +59,16 @@ class CountedSource(Source):
                 f"{self.label} cannot be read as {self.format}: {cause}.", "Check that the file is whole."
             ) from error
 
-    def _measure(self, part_number: int) -> BatchSizes:
+    def _measure(self, part: _PlainPart) -> BatchSizes:
         sizes = BatchSizes()
-        for batch in self.batches_of(part_number):
+        for batch in self.batches_of(part):
             sizes.add(batch.num_rows, size_of(batch))
         return sizes
 
-    def batches_of(self, part_number: int) -> Generator[pa.RecordBatch, None, None]:
+    def batches_of(self, part: _PlainPart) -> Generator[pa.RecordBatch, None, None]:
         """Yield the rows of one of the plain source's parts, checked and flat."""
         with self._reporting_failures():
-            for data in self.plain_source.read(self._plain_parts[part_number]):
+            for data in self.plain_source.read(part.value):
                 self._check_is_like_schema(data)
                 batches = data.to_batches() if isinstance(data, pa.Table) else [data]
                 for batch in batches:
@@ -77,16 +86,23 @@ class CountedSource(Source):
     def schema(self) -> pa.Schema:
         return self._schema
 
-    def parts(self) -> Iterator[Part]:
-        for number, sizes in enumerate(self._sizes):
-            yield Part(
+    def parts_for(self, scan: Scan) -> Iterator[Piece]:
+        # A cluster's task gets each piece's source, which must not bring the list of all the parts along.
+        reader = copy(self)
+        reader._plain_parts = []
+        reader._sizes = []
+        first_row = 0
+        for plain_part, sizes in zip(self._plain_parts, self._sizes, strict=True):
+            part = Part(
                 rows=sizes.all_rows,
                 row_bytes=sizes.mean_row_bytes,
-                key=number,
+                key=plain_part,
                 source_bytes=self.size_bytes * sizes.all_rows / max(1, self._rows),
                 is_sequential=True,
                 batch_sizes=sizes,
             )
+            yield from cut(reader, part, scan, first_row)
+            first_row += part.rows
 
     def open_cursor(self, spare_bytes: int) -> PieceCursor:
         return _PlainCursor(self)
@@ -114,10 +130,10 @@ class _PlainCursor:
         self._stream = RowStream(iter(()))
 
     def fetch(self, piece: Piece) -> pa.Table:
-        # A piece's key is the number of its part. A part is read only forwards, so going back means starting it again.
-        if piece.key != self._part_number or piece.start < self._stream.position:
+        # A part is read only forwards, so going back means starting it again.
+        if piece.key.number != self._part_number or piece.start < self._stream.position:
             self.close()
-            self._part_number = piece.key
+            self._part_number = piece.key.number
             self._batches = self._source.batches_of(piece.key)
             self._stream = RowStream(self._batches)
         batches = list(self._stream.take(piece.start, piece.stop))

@@ -10,7 +10,7 @@ from .._columns.buffers import to_arrow
 from .._columns.from_arrow import infer_schema
 from .._integers import arange
 from .._notes import Note
-from .source import Source
+from .source import SizedSource
 
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
@@ -28,7 +28,7 @@ class RangeIndex(NamedTuple):
         return table.append_column(self.name, pa.chunked_array([to_arrow(numbers)]))
 
 
-def read_pandas_index(source: Source, schema: pa.Schema, rows: int) -> RangeIndex | None:
+def read_pandas_index(source: SizedSource, schema: pa.Schema, rows: int) -> RangeIndex | None:
     """Change a source's `types`, `ids` and `notes` to suit the index that pandas saved.
 
     Return the named RangeIndex that the caller must add to each batch, or None if there is no index to add.
@@ -53,7 +53,7 @@ def _named_range(schema: pa.Schema, rows: int) -> RangeIndex | None:
     return None
 
 
-def _settle_unnamed_indexes(source: Source) -> None:
+def _settle_unnamed_indexes(source: SizedSource) -> None:
     """Leave out each unnamed index of plain integers, which only numbers the rows. Make any other an id column."""
     names = [name for name in source.types if _UNNAMED_INDEX.fullmatch(name)]
     for name in names:

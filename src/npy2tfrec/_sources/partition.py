@@ -14,7 +14,7 @@ from typing import NamedTuple
 from .._integers import ceil_div
 from .record_batches import BatchSizes
 from .scan import Scan
-from .source import Part, Piece, PieceCursor, Source
+from .source import Part, Piece, PieceCursor, SizedSource
 
 
 class _RowRange(NamedTuple):
@@ -25,7 +25,7 @@ class _RowRange(NamedTuple):
     record_bytes: int
 
 
-def pieces_of(source: Source, scan: Scan) -> Iterator[Piece]:
+def pieces_of(source: SizedSource, scan: Scan) -> Iterator[Piece]:
     """Yield all of a source's rows in pieces."""
     first_row = 0
     for part in source.parts_for(scan):
@@ -36,7 +36,7 @@ def pieces_of(source: Source, scan: Scan) -> Iterator[Piece]:
             first_row += part.rows
 
 
-def cut(source: Source, part: Part, scan: Scan, first_row: int) -> Iterator[Piece]:
+def cut(source: SizedSource, part: Part, scan: Scan, first_row: int) -> Iterator[Piece]:
     """Yield a part in pieces. `first_row` is the number of its first row in the source."""
     source_bytes = part.rows * part.row_bytes if part.source_bytes is None else part.source_bytes
     for even_range in _even_ranges(part, scan):
@@ -108,7 +108,7 @@ class Fetcher:
 
     def __init__(self, spare_bytes: int = 0) -> None:
         self._spare_bytes = spare_bytes
-        self._source: Source | None = None
+        self._source: SizedSource | None = None
         self._cursor: PieceCursor | None = None
 
     def fetch(self, piece: Piece) -> Piece:

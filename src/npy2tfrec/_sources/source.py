@@ -10,9 +10,9 @@ A source can be written in two ways:
 
 - **Plainly,** as plug-ins are. `parts` gives any values, and `read` yields the record batches of one. The registry
   wraps such a source in a `CountedSource`, which reads it once to learn its sizes.
-- **With sizes,** if it knows them. `parts` gives `Part`s, and `partition.py` cuts those into `Piece`s. `read` then
-  gets a `Request` for one piece, on any thread, and returns one `Batch`. What must be read in order needs a
-  `PieceCursor`.
+- **With sizes,** as a `SizedSource`, if it knows them. `parts` gives `Part`s, and `partition.py` cuts those into
+  `Piece`s. `read` then gets a `Request` for one piece, on any thread, and returns one `Batch`. What must be read in
+  order needs a `PieceCursor`.
 """
 
 import os
@@ -62,9 +62,9 @@ class Source(ABC):
         """Return the file as a seekable binary stream, wherever it is."""
         return BufferedReader(SeekableFile(locate(self.path)), _BUFFER_BYTES)
 
+    @abstractmethod
     def schema(self) -> pa.Schema:
         """Return the schema of every batch."""
-        raise NotImplementedError(f"{type(self).__name__} does not implement schema()")
 
     def parts(self) -> Iterable[Any]:
         """Give a value for each run of rows that can be read alone, in order. Dask pickles them, and the source."""
@@ -78,7 +78,12 @@ class Source(ABC):
         memory must not be reused for the next.
         """
 
-    # The rest is for sources with sizes. It is never used on a plain one, so a plug-in may take these names for itself.
+
+class SizedSource(Source):
+    """A source that knows the number and the sizes of its rows, and so can be cut into pieces without being read.
+
+    Its members are not those of `Source` itself, so that a plug-in may use their names for its own purposes.
+    """
 
     #: What to call the source in a message, such as its path. It has nothing to do with `labels`.
     label: str
@@ -102,6 +107,9 @@ class Source(ABC):
     datasets: Sequence[Manifest] = ()
     #: What the user should be told of how it was opened.
     notes: Sequence[Note] = ()
+
+    def schema(self) -> pa.Schema:
+        raise NotImplementedError(f"{type(self).__name__} has neither a schema nor types")
 
     @cached_property
     def types(self) -> Types:
@@ -155,7 +163,7 @@ class Piece:
     """Consecutive rows of a source, few enough for one thread to read at once. It can be pickled, for a cluster."""
 
     #: The source that reads it.
-    source: Source
+    source: SizedSource
     key: Any = None
     #: How many rows it has, or None if only reading can tell.
     rows: int | None

@@ -7,7 +7,7 @@ from ..._format.manifest import Manifest
 from ..._format.schema import Feature
 from ..._notes import Note
 from ..._options.convert import Options
-from ..._sources.source import Source
+from ..._sources.source import SizedSource
 from ..._wording import listed, named_sources, option, suggestion
 from ..splits.split_columns import SplitColumns
 from .repeated_options import check_options_keep_schema
@@ -17,7 +17,12 @@ _MOST_COLUMNS_IN_A_HINT = 8
 
 
 def select_inherited(
-    source: Source, options: Options, base: Manifest, names: list[str], wanted: set[str], split_columns: SplitColumns
+    source: SizedSource,
+    options: Options,
+    base: Manifest,
+    names: list[str],
+    wanted: set[str],
+    split_columns: SplitColumns,
 ) -> Selection:
     """Choose among the columns `names` for the features of `base`. The user's options keep those in `wanted`."""
     check_options_keep_schema(options, base)
@@ -75,7 +80,7 @@ def _members_to_pack(feature: Feature, wanted: set[str]) -> list[str]:
     return [] if comes_packed else members
 
 
-def _refuse_new_columns(new_columns: list[str], source: Source, base: Manifest) -> None:
+def _refuse_new_columns(new_columns: list[str], source: SizedSource, base: Manifest) -> None:
     """Refuse to append columns that the dataset lacks, except those that had no name in the source."""
     named = [name for name in new_columns if not source.types[name].unnamed]
     if named:

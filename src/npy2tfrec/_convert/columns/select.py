@@ -7,7 +7,7 @@ from ..._format.manifest import Manifest
 from ..._format.names import SPLIT_COLUMN
 from ..._options.convert import Options
 from ..._options.selector import ColumnSelector
-from ..._sources.source import Source
+from ..._sources.source import SizedSource
 from ..._wording import option, quoted, suggestion
 from ..splits.split_columns import SplitColumns, find_split_columns
 from .inherited import select_inherited
@@ -15,7 +15,7 @@ from .packs import choose_packs, open_pack_of
 from .selection import Selection
 
 
-def select(source: Source, options: Options, base: Manifest | None) -> Selection:
+def select(source: SizedSource, options: Options, base: Manifest | None) -> Selection:
     """Choose the columns to store, and their roles. `base` is the dataset that is appended to or that `like=` names.
 
     Unless the user names a `series` or a `time` column, that of `base` or of a dataset among the sources carries over,
@@ -41,7 +41,7 @@ def select(source: Source, options: Options, base: Manifest | None) -> Selection
     return selection
 
 
-def _check_is_stored(keyword: str, name: str | None, selection: Selection, source: Source) -> None:
+def _check_is_stored(keyword: str, name: str | None, selection: Selection, source: SizedSource) -> None:
     """Refuse a column that the option `keyword` names, if it is not stored."""
     if name is None or name in selection.columns:
         return
@@ -51,7 +51,7 @@ def _check_is_stored(keyword: str, name: str | None, selection: Selection, sourc
     raise UsageError(problem, suggestion(name, source.types))
 
 
-def _select_columns(source: Source, options: Options, base: Manifest | None) -> Selection:
+def _select_columns(source: SizedSource, options: Options, base: Manifest | None) -> Selection:
     names = [name for name in source.types if name != SPLIT_COLUMN]
     split_columns = find_split_columns(source, options)
     dropped = set(ColumnSelector(options.drop).require(names, "drop"))
@@ -67,7 +67,12 @@ def _select_columns(source: Source, options: Options, base: Manifest | None) -> 
 
 
 def _select_new(
-    source: Source, options: Options, names: list[str], wanted: set[str], dropped: set[str], split_columns: SplitColumns
+    source: SizedSource,
+    options: Options,
+    names: list[str],
+    wanted: set[str],
+    dropped: set[str],
+    split_columns: SplitColumns,
 ) -> Selection:
     """Choose among the columns `names` for a new schema. The user's options keep `wanted`, and refuse `dropped`."""
     # Each file applies `array=` for itself, so only here can it be seen that a name in that option matches no column.
@@ -109,7 +114,7 @@ def _select_new(
 
 
 def _requested_labels_and_ids(
-    source: Source, options: Options, names: list[str], dropped: set[str]
+    source: SizedSource, options: Options, names: list[str], dropped: set[str]
 ) -> tuple[list[str], list[str]]:
     """Return the columns and packs that the user made labels, and those that they made ids."""
     candidates = names + [pack for pack, _ in options.pack if pack not in source.types]

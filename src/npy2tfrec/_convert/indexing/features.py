@@ -9,7 +9,7 @@ from ..._notes import Note
 from ..._options.convert import Options
 from ..._options.values import raw_types
 from ..._sources.formats.tfrecord.source import tfrecord_files
-from ..._sources.source import Source
+from ..._sources.source import SizedSource
 from ..._wording import listed, option, quoted
 from ..._writer.column_plan import Schema
 from ..columns.channel_axes import with_channel_axes
@@ -17,7 +17,7 @@ from ..columns.select import select
 from .hints import CONVERT
 
 
-def schema_of_records(source: Source, options: Options) -> Schema:
+def schema_of_records(source: SizedSource, options: Options) -> Schema:
     """Return the schema of a source of TFRecord files. Columns that are not in the records are left out."""
     selection = select(source, options, None)
     features = with_channel_axes(_features_in_records(source, options), options)
@@ -46,7 +46,7 @@ def schema_of_records(source: Source, options: Options) -> Schema:
     )
 
 
-def _features_in_records(source: Source, options: Options) -> list[Feature]:
+def _features_in_records(source: SizedSource, options: Options) -> list[Feature]:
     """Return a feature for each key of the records, marked as media where the source takes it for that."""
     contents = tfrecord_files(source)[0].shared  # This describes all the files together, so any file will do.
     media_by_name = {name: inferred.feature.media for name, inferred in source.types.items() if inferred.feature}

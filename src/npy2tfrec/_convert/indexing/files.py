@@ -9,7 +9,7 @@ from ..._sources.discovery.split_names import innermost_split
 from ..._sources.discovery.tfrecords import compression_of
 from ..._sources.formats.images.checks import CheckedImages
 from ..._sources.formats.tfrecord.source import TFRecordFile, tfrecord_files
-from ..._sources.source import Source
+from ..._sources.source import SizedSource
 from ..._storage import Entry, Location
 from .hints import CONVERT
 
@@ -40,7 +40,7 @@ def check_can_be_indexed(folder: Location, tfrecords: list[Entry]) -> None:
 
 
 def files_by_split(
-    source: Source, folder: Location, entries: list[Entry], options: Options
+    source: SizedSource, folder: Location, entries: list[Entry], options: Options
 ) -> dict[str, list[TFRecordFile]]:
     """Return the files of each split. `source` is what opening the `entries` gave."""
     if isinstance(source, CheckedImages):  # It only wraps the source that has the files.

@@ -17,7 +17,7 @@ from ..._columns.evidence import UNSEEN, AmbiguousType, Parsing, Types, decide_p
 from ..._options.convert import Options
 from ..._progress import Progress
 from ..._sources.scan import ReadAs, Scan, WantedColumns
-from ..._sources.source import Source
+from ..._sources.source import SizedSource
 from ..._writer.column_plan import Schema
 from ..._writer.journal import Journal
 from ..._writer.splitting.classes import NO_CLASS
@@ -43,7 +43,7 @@ class Inference:
 
     def __init__(
         self,
-        source: Source,
+        source: SizedSource,
         selection: Selection,
         splitter: Splitter,
         options: Options,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..._columns.batch import Batch
 from ..._columns.evidence import TypeMismatch, Types, merge_types
 from ..._sources.scan import ReadAs, Scan, WantedColumns
-from ..._sources.source import Source
+from ..._sources.source import SizedSource
 from ..._writer.column_plan import ColumnPlan
 from ..._writer.encoding.column_steps import key_column
 from ..._writer.splitting.splitter import Splitter
@@ -60,7 +60,7 @@ class Surveyor:
         return self.splitter.count_undrawn(values, rows)
 
 
-def types_in_first_chunk(source: Source, scan: Scan) -> Types:
+def types_in_first_chunk(source: SizedSource, scan: Scan) -> Types:
     """Return what a source declares of its types, together with what its first chunk shows."""
     surveyor = Surveyor({name: ReadAs() for name in source.types if name in scan.columns})
     with closing(chunks_of(source, scan)) as chunks:

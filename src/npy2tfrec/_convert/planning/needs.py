@@ -7,7 +7,7 @@ from ..._format.schema import Feature, identifying_features, time_columns
 from ..._format.split_rule import SplitRule
 from ..._options.allow import Check
 from ..._options.convert import Options
-from ..._sources.source import Source
+from ..._sources.source import SizedSource
 from ..._writer.column_plan import Schema
 from ..._writer.splitting.splitter import Splitter
 from ..splits.rules import binding_rule, groups_cannot_be_compared, must_compare_groups
@@ -47,7 +47,7 @@ def find_needs(
     schema: Schema,
     splitter: Splitter,
     rule: SplitRule | None,
-    source: Source,
+    source: SizedSource,
     options: Options,
     base: Manifest | None,
     is_ordered_on_request: bool,
@@ -90,7 +90,7 @@ def _needs_for_equal_rows(
     schema: Schema,
     splitter: Splitter,
     rule: SplitRule | None,
-    source: Source,
+    source: SizedSource,
     options: Options,
     existing: Manifest | None,
 ) -> Needs:

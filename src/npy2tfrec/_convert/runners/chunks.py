@@ -11,7 +11,7 @@ from typing import TypeVar
 from ..._columns.batch import Batch
 from ..._sources.partition import Fetcher, pieces_of
 from ..._sources.scan import Scan, WantedColumns
-from ..._sources.source import Piece, Source
+from ..._sources.source import Piece, SizedSource
 from ..._threads import ordered_map
 from ..._writer.splitting.splitter import Placement
 
@@ -68,7 +68,7 @@ class Resources:
 ONE_THREAD = Resources(threads=1, memory_bytes=0)
 
 
-def chunks_of(source: Source, scan: Scan) -> Generator[Chunk, None, None]:
+def chunks_of(source: SizedSource, scan: Scan) -> Generator[Chunk, None, None]:
     """Yield a source's chunks. Small pieces, such as short files, are taken together up to half a piece's size."""
     number = 0
     pieces = []

@@ -11,7 +11,7 @@ from ..._errors import Npy2TfrecError, StorageError, UsageError, require
 from ..._options.convert import Options
 from ..._progress import Progress
 from ..._sources.scan import Scan, WantedColumns
-from ..._sources.source import Source
+from ..._sources.source import SizedSource
 from ..._version import VERSION
 from ..._wording import option, quoted
 from ..._writer.totals import Totals
@@ -52,7 +52,7 @@ class ClusterRunner(LocalRunner):
         """Call a function on a worker, and wait for its result."""
         return _result_of(self._submit(function, *arguments))
 
-    def chunks(self, source: Source, scan: Scan) -> Iterable[Chunk]:
+    def chunks(self, source: SizedSource, scan: Scan) -> Iterable[Chunk]:
         """Return a source's chunks, which a worker lists."""
         if scan != self._listed_scan:
             self._listed_chunks = self.call(list_chunks, source, scan)

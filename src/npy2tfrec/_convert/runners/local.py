@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from ..._options.convert import Options
 from ..._progress import Progress
 from ..._sources.scan import Scan, WantedColumns
-from ..._sources.source import Source
+from ..._sources.source import SizedSource
 from ..._threads import usable_cores
 from ..._writer.writer import ChunkWriter, Job, PreparedChunk, ReorderingWriter, Written
 from .chunks import Chunk, Resources, chunks_of, map_chunks
@@ -25,7 +25,7 @@ class LocalRunner:
         """Call a function that reads the sources."""
         return function(*arguments)
 
-    def chunks(self, source: Source, scan: Scan) -> Iterable[Chunk]:
+    def chunks(self, source: SizedSource, scan: Scan) -> Iterable[Chunk]:
         """Return a source's chunks, to be passed to `map` or `write`."""
         return chunks_of(source, scan)
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from ..._errors import StorageError
 from ..._format.manifest import Shard
 from ..._sources.scan import Scan, WantedColumns
-from ..._sources.source import Source
+from ..._sources.source import SizedSource
 from ..._writer.journal import Journal
 from ..._writer.writer import Job, TaskWriter
 from .chunks import Chunk, Resources, chunks_of, map_chunks
@@ -53,7 +53,7 @@ def call_with_retries(function: Callable[..., Result], *arguments: Any) -> Resul
     return function(*arguments)
 
 
-def list_chunks(source: Source, scan: Scan) -> list[Chunk]:
+def list_chunks(source: SizedSource, scan: Scan) -> list[Chunk]:
     """Return all the chunks, without any bytes that were read to find them. Each task reads its own again."""
     chunks = []
     for chunk in chunks_of(source, replace(scan, is_preliminary=False)):

@@ -12,7 +12,7 @@ from ..._format.manifest import Manifest
 from ..._format.split_rule import SplitRule
 from ..._options.allow import Check
 from ..._options.convert import Options
-from ..._sources.source import Source
+from ..._sources.source import SizedSource
 from ..._store.shards.adjacency import how_scattered
 from ..._wording import listed, option, quoted
 from .split_columns import redrawn_splits
@@ -57,7 +57,7 @@ def _check_draws_groups_alike(options: Options, base: Manifest, rule: SplitRule)
     )
 
 
-def follow_rules_of_sources(options: Options, source: Source, base: Manifest | None) -> Options:
+def follow_rules_of_sources(options: Options, source: SizedSource, base: Manifest | None) -> Options:
     """Return the options with the rules of the datasets among the sources. Refuse sources that cannot keep a rule."""
     for dataset in source.datasets:
         rule = binding_rule(dataset, options)
@@ -87,7 +87,7 @@ def _follow_rule(options: Options, dataset: Manifest) -> Options:
     return replace(options, **{keyword: value})
 
 
-def _check_source_has_key(dataset: Manifest, source: Source, options: Options) -> None:
+def _check_source_has_key(dataset: Manifest, source: SizedSource, options: Options) -> None:
     """Refuse to draw the rows of a source that lacks the groups or classes by which a dataset was split."""
     rule = binding_rule(dataset, options)
     if rule is None or rule.method == "ordered" or not options.has_shares:
@@ -99,7 +99,7 @@ def _check_source_has_key(dataset: Manifest, source: Source, options: Options) -
         )
 
 
-def _check_order_is_kept(dataset: Manifest, rule: SplitRule, source: Source, options: Options) -> None:
+def _check_order_is_kept(dataset: Manifest, rule: SplitRule, source: SizedSource, options: Options) -> None:
     """Refuse to cut ordered splits anew, unless they are one stretch of time and stay in their order."""
     in_time_order = _splits_in_time_order(dataset, rule)
     redrawn = set(in_time_order) if options.merges_splits else redrawn_splits(source, options)
@@ -130,7 +130,7 @@ def _splits_in_time_order(dataset: Manifest, rule: SplitRule) -> list[str]:
     return [name for name in dict.fromkeys(names) if name in dataset.splits]
 
 
-def must_compare_groups(rule: SplitRule | None, draws: bool, source: Source, options: Options) -> bool:
+def must_compare_groups(rule: SplitRule | None, draws: bool, source: SizedSource, options: Options) -> bool:
     """Whether this run could put a group in two splits, since it does not place all rows by their keys' hash.
 
     `rule` is the one that the dataset has after the run, and `draws` is whether the run draws any row's split.

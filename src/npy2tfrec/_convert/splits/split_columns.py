@@ -6,7 +6,7 @@ from ..._errors import UsageError
 from ..._format.names import SPLIT_COLUMN, is_fold
 from ..._options.allow import Check
 from ..._options.convert import Options
-from ..._sources.source import Source
+from ..._sources.source import SizedSource
 from ..._wording import listed, option, quoted, suggestion
 
 # With `folds=`, the rows of these splits of a source are divided among the folds. Others, such as test, stay.
@@ -27,7 +27,7 @@ class SplitColumns(NamedTuple):
         return [name for name in self if name]
 
 
-def find_split_columns(source: Source, options: Options) -> SplitColumns:
+def find_split_columns(source: SizedSource, options: Options) -> SplitColumns:
     """Return the columns that decide a row's split. Refuse an option that names one which the source lacks."""
     names = [name for name in source.types if name != SPLIT_COLUMN]
     for keyword in ("stratify", "group", "split_column"):
@@ -39,7 +39,7 @@ def find_split_columns(source: Source, options: Options) -> SplitColumns:
     return SplitColumns(_naming_column(source, options), key)
 
 
-def _naming_column(source: Source, options: Options) -> str | None:
+def _naming_column(source: SizedSource, options: Options) -> str | None:
     """Return the column that names each row's split, or None if no row keeps a split that its source gave it.
 
     It is the user's `split_column`, or else SPLIT_COLUMN, the hidden column in which a source names its own splits.
@@ -58,7 +58,7 @@ def _naming_column(source: Source, options: Options) -> str | None:
     return None if redrawn.issuperset(source.splits) else SPLIT_COLUMN
 
 
-def redrawn_splits(source: Source, options: Options) -> frozenset[str]:
+def redrawn_splits(source: SizedSource, options: Options) -> frozenset[str]:
     """Return the splits of the source whose rows the shares divide anew: its only one, or those that they name."""
     if not options.has_shares:
         return frozenset()

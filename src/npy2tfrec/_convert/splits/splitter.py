@@ -10,7 +10,7 @@ from ..._format.split_rule import SplitRule
 from ..._options.allow import Check
 from ..._options.convert import Options
 from ..._sources.discovery.split_names import split_of_name
-from ..._sources.source import Source
+from ..._sources.source import SizedSource
 from ..._wording import listed, option, quoted
 from ..._writer.splitting.splitter import Splitter
 from .history import split_history
@@ -18,7 +18,7 @@ from .rules import binding_rule
 from .split_columns import SplitColumns, redrawn_splits
 
 
-def make_splitter(source: Source, columns: SplitColumns, options: Options, base: Manifest | None) -> Splitter:
+def make_splitter(source: SizedSource, columns: SplitColumns, options: Options, base: Manifest | None) -> Splitter:
     """Return a run's splitter. `base` is the dataset that the run appends to, or that `like=` names."""
     if options.has_shares:
         splitter = _drawing_splitter(source, columns, options, base)
@@ -30,7 +30,7 @@ def make_splitter(source: Source, columns: SplitColumns, options: Options, base:
     return splitter
 
 
-def _drawing_splitter(source: Source, columns: SplitColumns, options: Options, base: Manifest | None) -> Splitter:
+def _drawing_splitter(source: SizedSource, columns: SplitColumns, options: Options, base: Manifest | None) -> Splitter:
     """Return a splitter that divides rows by the shares in the options."""
     redrawn = redrawn_splits(source, options)
     left_alone = sorted(set(source.splits) - redrawn) if columns.naming_column else []
@@ -65,7 +65,7 @@ def _method(options: Options) -> str:
     return "stratified" if options.stratify else "random"
 
 
-def _default_split(source: Source, options: Options, base: Manifest | None, naming_column: str | None) -> str:
+def _default_split(source: SizedSource, options: Options, base: Manifest | None, naming_column: str | None) -> str:
     """Return the split of the rows whose split is neither chosen by shares nor named by a column."""
     if options.split:
         [(name, _)] = options.split
@@ -77,7 +77,7 @@ def _default_split(source: Source, options: Options, base: Manifest | None, nami
     return "test"  # This is the default with `like=`.
 
 
-def _split_to_append_to(source: Source, base: Manifest) -> str:
+def _split_to_append_to(source: SizedSource, base: Manifest) -> str:
     """Return the dataset's only split. Refuse to guess among several, or against the name of the source's file."""
     hint = f"Say where the new rows go with {option('split')}."
     if len(base.splits) > 1:
@@ -95,7 +95,7 @@ def _split_to_append_to(source: Source, base: Manifest) -> str:
     return only_split
 
 
-def _check_no_train_beside_folds(splitter: Splitter, source: Source, base: Manifest) -> None:
+def _check_no_train_beside_folds(splitter: Splitter, source: SizedSource, base: Manifest) -> None:
     """Refuse to append a split "train" to folds. That name stands for the folds, so nothing would read its rows."""
     if not base._profile.has_folds:
         return
@@ -110,7 +110,7 @@ def _check_no_train_beside_folds(splitter: Splitter, source: Source, base: Manif
 
 
 def check_group_unit_is_known(
-    key_type: Feature | None, source: Source, options: Options, base: Manifest | None
+    key_type: Feature | None, source: SizedSource, options: Options, base: Manifest | None
 ) -> None:
     """Refuse to group by times whose unit may differ from the dataset's. A time in another unit has another hash.
 

@@ -10,10 +10,12 @@ from ..._format.manifest import Manifest
 from ..._format.split_rule import SplitRule
 from ..._options.allow import Check
 from ..._options.convert import Options
-from ..._sources.source import Source
+from ..._sources.source import SizedSource
 
 
-def rule_to_store(drawn: SplitRule | None, source: Source, options: Options, base: Manifest | None) -> SplitRule | None:
+def rule_to_store(
+    drawn: SplitRule | None, source: SizedSource, options: Options, base: Manifest | None
+) -> SplitRule | None:
     """Return the dataset's rule after this run. `drawn` is the rule by which the run itself divides rows, if any."""
     if base and options.append:
         return _rule_after_append(drawn, base._split_rule)
@@ -38,7 +40,7 @@ def _rule_after_append(drawn: SplitRule | None, earlier: SplitRule | None) -> Sp
     return replace(earlier, placed_every_row=False)
 
 
-def _rule_of_sources(source: Source, options: Options) -> SplitRule | None:
+def _rule_of_sources(source: SizedSource, options: Options) -> SplitRule | None:
     """Return the first binding rule of the datasets among the sources, or else the first rule that they have."""
     rules = [dataset._split_rule for dataset in source.datasets if dataset._split_rule]
     if not rules:

@@ -11,7 +11,7 @@ from ..._notes import Note
 from ..._options.convert import Options
 from ..._options.selector import ColumnSelector
 from ..._sources.opening.text_times import holds_text
-from ..._sources.source import Source
+from ..._sources.source import SizedSource
 from ..._writer.encoding.column_steps import stored_columns
 from ..columns.resolve import resolve_schema
 from ..columns.select import select
@@ -30,7 +30,7 @@ class EarlyChecks:
         self._has_fixed_types = bool(base or options.dtype or options.float32 or options.one_hot)
         self._are_names_checked = False
 
-    def check(self, stream: Source, batch: Batch) -> None:
+    def check(self, stream: SizedSource, batch: Batch) -> None:
         """Raise any error that is certain by now. `stream` has the types of the rows so far, the latest in `batch`."""
         if self._are_names_checked and not self._has_fixed_types:
             return
@@ -43,7 +43,7 @@ class EarlyChecks:
         if self._has_fixed_types:
             self._check_values(source, batch)
 
-    def _check_names(self, source: Source) -> None:
+    def _check_names(self, source: SizedSource) -> None:
         """Refuse a stream that lacks a column which every row needs. Only warn of any other, since it may yet come."""
         options = self._options
         names = [*source.types, *(pack for pack, _ in options.pack)]
@@ -62,7 +62,7 @@ class EarlyChecks:
             problem = wording_of(error).problem
             Note(f"Unless later rows bring other keys, this will fail: {problem}").warn(stacklevel=2)
 
-    def _check_values(self, source: Source, batch: Batch) -> None:
+    def _check_values(self, source: SizedSource, batch: Batch) -> None:
         """Refuse a value that does not fit a fixed type."""
         if holds_text(source, time_column(self._options, self._base)):
             return  # Its dates are read once all the rows have come.

@@ -5,13 +5,13 @@ from collections.abc import Collection
 from ..._errors import SourceError
 from ..._format.names import fold_name
 from ..._options.allow import Check
-from ..._sources.source import Report, Source
+from ..._sources.source import Report, SizedSource
 from ..._wording import counted, option, quoted
 from ..._writer.encoding.encoder import ChunkEncoder
 from ..._writer.totals import Totals
 
 
-def check_has_rows(source: Source, report: Report, totals: Totals) -> None:
+def check_has_rows(source: SizedSource, report: Report, totals: Totals) -> None:
     if totals.splits:
         return
     if totals.rejected_rows:

@@ -5,7 +5,7 @@ from ..._format.schema import time_columns
 from ..._options.allow import Check
 from ..._options.convert import Options
 from ..._sources.opening.text_times import may_hold_dates, newest_first_column
-from ..._sources.source import Source
+from ..._sources.source import SizedSource
 from ..._wording import quoted, several_options
 from ..._writer.column_plan import Schema
 from ..runners.local import LocalRunner
@@ -13,7 +13,7 @@ from ..runners.local import LocalRunner
 _MOST_COLUMNS_TO_PEEK_AT = 32
 
 
-def find_newest_first(source: Source, schema: Schema, options: Options, runner: LocalRunner) -> str | None:
+def find_newest_first(source: SizedSource, schema: Schema, options: Options, runner: LocalRunner) -> str | None:
     """Return a column whose dates run backwards in the first rows, or that a dataset among the sources records as such.
 
     Nothing is looked for if dates are stored as dates, since planning checks those in every row.

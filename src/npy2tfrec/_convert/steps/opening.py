@@ -12,7 +12,7 @@ from ..._sources.combine.adapted import AdaptedSource
 from ..._sources.opening.named import NamedSource
 from ..._sources.opening.open_sources import open_sources
 from ..._sources.opening.text_times import DatedSource, holds_text
-from ..._sources.source import Source
+from ..._sources.source import SizedSource
 from ..._storage import Location
 from ..columns.select import select
 from ..columns.selection import Selection
@@ -25,7 +25,7 @@ from .reading_options import inherit_options, note_on_inherited_options
 class OpenedSources:
     """All the sources of a run as one, with the columns to read and the options that hold for them."""
 
-    source: Source
+    source: SizedSource
     #: Some values that change when any of the sources does.
     fingerprint: list[object]
     selection: Selection
@@ -93,7 +93,7 @@ def time_column(options: Options, base: Manifest | None) -> str | None:
     return base.time if base else None
 
 
-def _named_as_only_input(array: Source, base: Manifest) -> Source:
+def _named_as_only_input(array: SizedSource, base: Manifest) -> SizedSource:
     """Return an array that the user did not name under the name of the dataset's input, if the dataset has just one.
 
     The array in test_x.npy then fills the feature train_x.

@@ -100,7 +100,7 @@ class Writing:
                 output.journal.write(_INFERENCE_ENTRY, inference.save().to_json())
                 return self._attempt(inference, Journal(output.folder, inference.stamp), tag, scratch_folder)
             except TypeMismatch as mismatch:
-                if inference.is_surveyed:  # No better type is left to find.
+                if inference.is_surveyed or infer == inference.survey:  # No better type is left to find.
                     raise SourceError(*wording_of(mismatch)) from None
                 infer = inference.survey
             except PieceTooLarge:

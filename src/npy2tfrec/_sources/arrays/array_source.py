@@ -7,11 +7,11 @@ import numpy as np
 
 from ..._columns.batch import Batch
 from ..._columns.evidence import InferredType
-from ..source import Part, Piece, Request, Source
+from ..source import Part, Piece, Request, SizedSource
 from .conversion import array_batch, array_types
 
 
-class ArraySource(Source):
+class ArraySource(SizedSource):
     """An array whose first axis is its rows. It is one column called `name`, or one for each field of its dtype.
 
     A subclass sets `format`, calls this constructor, and implements `values`.

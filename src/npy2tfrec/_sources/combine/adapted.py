@@ -11,7 +11,7 @@ from ..._columns.batch import Batch
 from ..._columns.buffers import TEXT, strings_from, to_arrow
 from ..._format.names import SPLIT_COLUMN
 from ..scan import Scan
-from ..source import Piece, Request, Source, Step
+from ..source import Piece, Request, SizedSource, Step
 from .composite import WrappingSource
 from .concat import ConcatSource
 
@@ -53,7 +53,10 @@ class AdaptedSource(WrappingSource):
     """
 
     def __init__(
-        self, source: Source, renames: Mapping[str, str] | None = None, constants: Mapping[str, pa.Array] | None = None
+        self,
+        source: SizedSource,
+        renames: Mapping[str, str] | None = None,
+        constants: Mapping[str, pa.Array] | None = None,
     ) -> None:
         super().__init__(source)
         renames = renames or {}
@@ -82,9 +85,9 @@ class AdaptedSource(WrappingSource):
 class SplitsSource(ConcatSource):
     """Sources one after another, each with the name of the split that its rows belong to."""
 
-    def __init__(self, members: Sequence[tuple[str, Source]]) -> None:
+    def __init__(self, members: Sequence[tuple[str, SizedSource]]) -> None:
         #: The sources of each split, without the column that names it.
-        self.by_split: dict[str, list[Source]] = {}
+        self.by_split: dict[str, list[SizedSource]] = {}
         for split, member in members:
             self.by_split.setdefault(split, []).append(member)
         constants = {split: {SPLIT_COLUMN: strings_from([split.encode()], TEXT)} for split in self.by_split}

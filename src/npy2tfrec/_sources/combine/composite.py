@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from ..._columns.batch import Batch, NoteCounts
 from ..partition import pieces_of
 from ..scan import Scan, WantedColumns
-from ..source import Piece, Report, Request, Source, Step
+from ..source import Piece, Report, Request, SizedSource, Step
 
 Item = TypeVar("Item")
 
@@ -17,7 +17,7 @@ def _distinct(lists: Iterable[Iterable[Item]]) -> list[Item]:
     return list(dict.fromkeys(item for items in lists for item in items))
 
 
-class CompositeSource(Source):
+class CompositeSource(SizedSource):
     """A source that is made of other sources, its `members`, and has the ids, labels, splits and notes of them all.
 
     Usually its pieces are the members' own.
@@ -26,7 +26,7 @@ class CompositeSource(Source):
     #: If this is set, the manifest gets one entry for all the members: the first member's, updated with these details.
     details: dict[str, Any] | None = None
 
-    def __init__(self, members: Sequence[Source]) -> None:
+    def __init__(self, members: Sequence[SizedSource]) -> None:
         self.members = members
         self.label = members[0].label
         if len(members) > 1:
@@ -61,7 +61,7 @@ class CompositeSource(Source):
 class WrappingSource(CompositeSource):
     """A source that passes each batch of another source through a function, its step."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SizedSource) -> None:
         super().__init__([source])
         self.source = source
         self.types = source.types

@@ -10,14 +10,14 @@ from ..._errors import SourceError
 from ..._wording import listed, option
 from ..partition import pieces_of
 from ..scan import Scan
-from ..source import Piece, Source
+from ..source import Piece, SizedSource
 from .composite import CompositeSource
 
 
 class ConcatSource(CompositeSource):
     """The rows of several sources, one after another. Columns are matched by name."""
 
-    def __init__(self, members: Sequence[Source]) -> None:
+    def __init__(self, members: Sequence[SizedSource]) -> None:
         super().__init__(members)
         first = members[0]
         self.is_array = first.is_array
@@ -59,14 +59,14 @@ def without_empty_parents(types: Types) -> Types:
     return {name: inferred for name, inferred in types.items() if name not in parents or has_values(inferred)}
 
 
-def shares_columns(source: Source, other: Source) -> bool:
+def shares_columns(source: SizedSource, other: SizedSource) -> bool:
     """Whether two sources with `columns_vary` can be one table: they share at least half of all top-level fields."""
     fields = {name.partition(".")[0] for name in source.types}
     other_fields = {name.partition(".")[0] for name in other.types}
     return 2 * len(fields & other_fields) >= len(fields | other_fields)
 
 
-def _check_has_columns_of(source: Source, model: Source) -> None:
+def _check_has_columns_of(source: SizedSource, model: SizedSource) -> None:
     lacking = [name for name in model.types if name not in source.types]
     if source.columns_vary or not lacking:
         return

@@ -14,7 +14,7 @@ from ..._columns.batch import Batch, NoteCounts
 from ..._columns.evidence import InferredType, Types
 from ..partition import Fetcher
 from ..scan import WantedColumns
-from ..source import Piece, PieceCursor, Request, Source
+from ..source import Piece, PieceCursor, Request, SizedSource
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,8 @@ class MemberPiece:
     rows: int
     #: Whether its empty and unreadable rows have no partners, and so go before the join.
     drops_masked_rows: bool
+    #: Whether no more of its source's pieces follow.
+    is_last: bool = False
 
 
 class MemberSlice(NamedTuple):
@@ -80,6 +82,8 @@ class _JoinCursor:
             if fetched is None or fetched.member is not member:
                 fetcher = self._fetchers.setdefault(number, Fetcher(self._spare_bytes))
                 fetched = _FetchedMember(member, fetcher.fetch(member.piece))
+                if member.is_last:  # An NPZ file may have more members than a process may have open files.
+                    fetcher.close()
             if start + rows < member.rows:
                 self._unfinished[number] = fetched
             members.append(fetched)
@@ -104,7 +108,7 @@ class _BatchSlice(NamedTuple):
         return mask[self.start : self.start + self.rows]
 
 
-class JoinedPieceReader(Source):
+class JoinedPieceReader(SizedSource):
     """The source of a `ZipSource`'s pieces. It holds nothing, so that a cluster's task gets only its own rows."""
 
     def __init__(self) -> None:

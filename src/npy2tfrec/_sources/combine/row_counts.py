@@ -18,7 +18,7 @@ from ..._threads import ordered_map, usable_cores
 from ..._wording import counted, named_sources, option
 from ..partition import Fetcher, pieces_of
 from ..scan import Scan
-from ..source import Piece, Source
+from ..source import Piece, SizedSource
 
 _MAX_THREADS = 4
 
@@ -34,7 +34,7 @@ class CountedPiece(NamedTuple):
 class RowCounts:
     """The number of rows in each piece of a source. It fills up as the generator `count` is consumed."""
 
-    def __init__(self, source: Source, scan: Scan) -> None:
+    def __init__(self, source: SizedSource, scan: Scan) -> None:
         self.source = source
         self._scan = scan
         #: Each of these has an item for each piece.
@@ -53,7 +53,7 @@ class RowCounts:
         """Whether the rows can be counted only by reading them, as in a CSV file. The first piece counted tells."""
         return self._remembered_pieces is not None
 
-    def count(self) -> Generator[CountedPiece, None, None]:
+    def count(self, *, reads_ahead: bool) -> Generator[CountedPiece, None, None]:
         """Count the source's pieces, and yield each. One that had to be read for this still has its data."""
         with closing(Fetcher()) as fetcher:
             pieces = (
@@ -62,12 +62,12 @@ class RowCounts:
             first = next(pieces, None)
             if first is None:
                 return
-            threads = 0
             if first.rows is None:
                 self._remembered_pieces = []
-                threads = min(_MAX_THREADS, usable_cores())
             all_pieces = chain([first], pieces)
-            with_masks = ordered_map(_with_masks, all_pieces, threads) if threads else map(_with_masks, all_pieces)
+            with_masks: Iterator[tuple[Piece, Batch]] = map(_with_masks, all_pieces)
+            if self.needs_reading and reads_ahead:
+                with_masks = ordered_map(_with_masks, all_pieces, min(_MAX_THREADS, usable_cores()))
             for piece, batch in with_masks:
                 yield self._add(piece, batch)
 
@@ -89,7 +89,7 @@ class RowCounts:
         """Yield all the pieces again, once they have been counted. Pieces that took reading to find are remembered."""
         pieces = self._remembered_pieces or pieces_of(self.source, self._scan)
         for piece, rows, kept_rows in zip(pieces, self.rows, self.kept_rows, strict=True):
-            yield CountedPiece(piece, rows, kept_rows)
+            yield CountedPiece(replace(piece, data=None), rows, kept_rows)  # A cluster would be sent the data.
 
 
 def _with_masks(piece: Piece) -> tuple[Piece, Batch]:

@@ -6,6 +6,7 @@ A *masked* row is one that is empty or unreadable. `row_counts.py` decides wheth
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from itertools import chain, islice, takewhile
 
 from ..._errors import UsageError
@@ -13,7 +14,7 @@ from ..._integers import ceil_div
 from ..._wording import named_sources, quoted
 from ..partition import pieces_of
 from ..scan import Scan
-from ..source import Piece, Source
+from ..source import Piece, SizedSource
 from .composite import CompositeSource
 from .joined_pieces import JoinedPieceReader, JoinedRows, MemberPiece, MemberSlice
 from .row_counts import CountedPiece, RowCounts, masked_rows_have_partners
@@ -22,10 +23,10 @@ from .row_counts import CountedPiece, RowCounts, masked_rows_have_partners
 class ZipSource(CompositeSource):
     """The columns of several sources that have equally many rows."""
 
-    def __init__(self, members: Sequence[Source]) -> None:
+    def __init__(self, members: Sequence[SizedSource]) -> None:
         super().__init__(members)
         self.types = {}
-        owners: dict[str, Source] = {}
+        owners: dict[str, SizedSource] = {}
         for member in members:
             for name, inferred in member.types.items():
                 if name in owners:
@@ -65,8 +66,13 @@ class ZipSource(CompositeSource):
         Up to the first masked row, rows pair up in only one way. So a preliminary pass over a CSV file need not wait
         for the count, and the two share one read of the file.
         """
+        largest = max(counts, key=lambda member_counts: member_counts.source.size_bytes)
         with ExitStack() as closers:
-            counters = [closers.enter_context(closing(member_counts.count())) for member_counts in counts]
+            counters = []
+            for member_counts in counts:
+                # In a preliminary pass all are counted at once, so only one may spend memory on reading ahead.
+                reads_ahead = member_counts is largest or not scan.is_preliminary
+                counters.append(closers.enter_context(closing(member_counts.count(reads_ahead=reads_ahead))))
             if scan.is_preliminary:
                 firsts = [list(islice(counter, 1)) for counter in counters]
                 if any(member_counts.needs_reading for member_counts in counts):
@@ -109,12 +115,21 @@ class ZipSource(CompositeSource):
         return piece, rows
 
 
-def _member_pieces(member: Source, pieces: Iterable[CountedPiece], keeps_masked_rows: bool) -> Iterator[MemberPiece]:
+def _member_pieces(
+    member: SizedSource, pieces: Iterable[CountedPiece], keeps_masked_rows: bool
+) -> Iterator[MemberPiece]:
+    """Yield those of a member's pieces that have rows to join, with the last one marked."""
     columns = frozenset(member.types)
+    previous = None
     for piece, all_rows, kept_rows in pieces:
         rows = all_rows if keeps_masked_rows else kept_rows
-        if rows:
-            yield MemberPiece(piece, columns, rows, drops_masked_rows=not keeps_masked_rows)
+        if not rows:
+            continue
+        if previous:
+            yield previous
+        previous = MemberPiece(piece, columns, rows, drops_masked_rows=not keeps_masked_rows)
+    if previous:
+        yield replace(previous, is_last=True)
 
 
 def _advanced(

@@ -16,14 +16,14 @@ from ..._storage.mapped import map_whole
 from ..._storage.system import release_pages
 from ..counted import CountedSource
 from ..scan import PIECE_BYTES
-from ..source import Source
+from ..source import SizedSource, Source
 from ..streams import SeekableFile
 
 _FILE_FORMAT_MAGIC = b"ARROW1"
 _FEATHER_1_MAGIC = b"FEA1"
 
 
-def open_arrow(entry: Entry, name: str, options: Options) -> Source:
+def open_arrow(entry: Entry, name: str, options: Options) -> SizedSource:
     """Open a file and count its rows. Refuse a stream that may be cut short."""
     source = CountedSource(entry, _ArrowFile, "arrow")
     assert isinstance(source.plain_source, _ArrowFile)

@@ -30,10 +30,10 @@ from ..discovery.file_set import FileSet
 from ..partition import cut
 from ..record_batches import BatchSizes
 from ..scan import Scan, WantedColumns
-from ..source import Part, Piece, PieceCursor, Report, Request, Source
+from ..source import Part, Piece, PieceCursor, Report, Request, SizedSource
 
 
-class _StretchSource(Source):
+class _StretchSource(SizedSource):
     """One stretch of a dataset.
 
     `breaks` are row numbers within the whole split, not within the stretch.
@@ -129,7 +129,7 @@ def _as_arrow(feature: Feature, column: Column, target: Feature | None) -> pa.Ar
     return as_arrow(feature, column)
 
 
-def open_dataset(files: FileSet, name: str, options: Options) -> Source:
+def open_dataset(files: FileSet, name: str, options: Options) -> SizedSource:
     """Open the dataset whose manifest was found. Beside other sources, its rows come split by split, to pair up."""
     manifest = read_manifest(files.entries[0].location)
     stretches = in_source_order(manifest) if files.is_only_source else split_by_split(manifest)

@@ -4,10 +4,10 @@ from abc import abstractmethod
 
 from ..._columns.batch import Locator, NoteCounts
 from ..scan import WantedColumns
-from ..source import Report, Source
+from ..source import Report, SizedSource
 
 
-class MemorySource(Source):
+class MemorySource(SizedSource):
     """A source that has no file, and so no path to show and no time of change to compare."""
 
     format = "memory"

@@ -15,7 +15,7 @@ from ..combine.adapted import AdaptedSource, SplitsSource
 from ..combine.concat import ConcatSource, shares_columns
 from ..combine.zip import ZipSource
 from ..discovery.splits import splits_note, splits_of_listed_paths
-from ..source import Source
+from ..source import SizedSource
 from .named import NamedSource
 
 
@@ -23,16 +23,16 @@ class _Side(NamedTuple):
     """One of the sources that go side by side, and the name that the user gave it, if any."""
 
     name: str | None
-    source: Source
+    source: SizedSource
 
 
-def arrange(named: list[NamedSource], sources: list[Source], options: Options) -> Source:
+def arrange(named: list[NamedSource], sources: list[SizedSource], options: Options) -> SizedSource:
     """Join the sources. Those of one name, and unnamed tables of the same columns, go end to end."""
     _check_arrays_are_not_numbered(
         [argument for argument, source in zip(named, sources, strict=True) if source.is_array]
     )
     # A group's key is the user's name, or an unnamed table's columns, or an unnamed array's number.
-    groups: dict[object, list[tuple[Any, Source]]] = {}
+    groups: dict[object, list[tuple[Any, SizedSource]]] = {}
     for number, (argument, source) in enumerate(zip(named, sources, strict=True)):
         key = argument.name or _key_of_unnamed(number, source, groups)
         groups.setdefault(key, []).append((argument.value, source))
@@ -44,7 +44,7 @@ def arrange(named: list[NamedSource], sources: list[Source], options: Options) -
     return _side_by_side(sides)
 
 
-def _key_of_unnamed(number: int, source: Source, groups: dict[object, list[tuple[Any, Source]]]) -> object:
+def _key_of_unnamed(number: int, source: SizedSource, groups: dict[object, list[tuple[Any, SizedSource]]]) -> object:
     """Return the key of an unnamed source's group. Where columns may vary, mostly the same columns are enough."""
     if source.columns_vary:
         for key, group in groups.items():
@@ -54,7 +54,7 @@ def _key_of_unnamed(number: int, source: Source, groups: dict[object, list[tuple
     return number if source.is_array else frozenset(source.types)
 
 
-def _is_folder_of_splits(source: Source) -> bool:
+def _is_folder_of_splits(source: SizedSource) -> bool:
     """Whether a source is a folder or a glob whose files name splits. Only `join_folder` records "files"."""
     return isinstance(source, SplitsSource) and "files" in (source.details or {})
 
@@ -80,7 +80,7 @@ def _check_arrays_are_not_numbered(arrays: list[NamedSource]) -> None:
         )
 
 
-def end_to_end(group: Sequence[tuple[Any, Source]], options: Options) -> Source:
+def end_to_end(group: Sequence[tuple[Any, SizedSource]], options: Options) -> SizedSource:
     """Join sources that each come with their path or their value in memory. The paths may be named for splits."""
     members = [member for _, member in group]
     if len(members) == 1:
@@ -97,7 +97,7 @@ def end_to_end(group: Sequence[tuple[Any, Source]], options: Options) -> Source:
     return source
 
 
-def _side_by_side_in_each_split(sides: Sequence[_Side]) -> Source:
+def _side_by_side_in_each_split(sides: Sequence[_Side]) -> SizedSource:
     """Pair the rows within each split, so that a difference in one cannot shift the rows of the next."""
     by_split = [side.source.by_split if isinstance(side.source, SplitsSource) else {} for side in sides]
     if not by_split[0] or any(members.keys() != by_split[0].keys() for members in by_split):
@@ -121,13 +121,13 @@ def _side_by_side_in_each_split(sides: Sequence[_Side]) -> Source:
     return source
 
 
-def _side_by_side(sides: Sequence[_Side]) -> Source:
+def _side_by_side(sides: Sequence[_Side]) -> SizedSource:
     uses_of_column = Counter(column for side in sides for column in side.source.types)
     members = [_with_its_name(side, uses_of_column) for side in sides]
     return ZipSource(members) if len(members) > 1 else members[0]
 
 
-def _with_its_name(side: _Side, uses_of_column: Counter[str]) -> Source:
+def _with_its_name(side: _Side, uses_of_column: Counter[str]) -> SizedSource:
     """Rename a table's only column to the user's name. Make several columns NAME.COLUMN if another side has one too."""
     name, source = side
     if name is None or source.is_array:

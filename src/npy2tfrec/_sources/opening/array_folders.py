@@ -14,7 +14,7 @@ from ..discovery.split_names import split_in
 from ..discovery.splits import bare_path
 from ..partition import pieces_of
 from ..scan import Scan
-from ..source import Source
+from ..source import SizedSource
 
 # With more kinds of names than this, the arrays are taken for parts of one.
 _MAX_FEATURES = 8
@@ -26,7 +26,7 @@ _HEXADECIMAL_ID = re.compile(r"(?<![a-z])(?=[a-f]*\d)[\da-f]{4,}(?![a-z])")
 _WORD = re.compile(r"[^\W\d_]+")
 
 
-def check_arrays_are_parts_of_one(files: FileSet, arrays: list[Source], name: str) -> None:
+def check_arrays_are_parts_of_one(files: FileSet, arrays: list[SizedSource], name: str) -> None:
     """Refuse arrays that look like separate features, such as img_1.npy, img_2.npy, mask_1.npy and mask_2.npy.
 
     They do if their files or their folders have a few kinds of names (img and mask), the kinds are no series such as
@@ -46,7 +46,7 @@ def check_arrays_are_parts_of_one(files: FileSet, arrays: list[Source], name: st
             raise _two_readings_error(files, numbers_by_kind, name)
 
 
-def _row_count(array: Source) -> int:
+def _row_count(array: SizedSource) -> int:
     return sum(piece.rows or 0 for piece in pieces_of(array, Scan(frozenset(array.types))))
 
 

@@ -6,7 +6,7 @@ from ..._options.convert import Options
 from ..._storage import Entry
 from ..discovery.file_set import DataFile, FileSet
 from ..registry import Format
-from ..source import Source
+from ..source import SizedSource
 from .folders import join_folder
 from .named import NamedSource
 from .passed_over import check_no_rows_are_passed_over
@@ -19,12 +19,12 @@ class FileOpener:
         self._options = options
         self._opened_in_groups = _open_groups(file_sets, options)
 
-    def open(self, named: NamedSource, files: FileSet) -> Source:
+    def open(self, named: NamedSource, files: FileSet) -> SizedSource:
         name = named.feature_name
         if files.format.unit == "folder":
             return files.format.load_opener()(files, name, self._options)
 
-        def open_file(file: DataFile) -> Source:
+        def open_file(file: DataFile) -> SizedSource:
             if file.format.unit == "group":
                 return self._opened_in_groups[file.entry]
             return file.format.load_opener()(file.entry, name, self._options)
@@ -36,13 +36,13 @@ class FileOpener:
         return source
 
 
-def _open_groups(file_sets: Sequence[tuple[NamedSource, FileSet]], options: Options) -> dict[Entry, Source]:
+def _open_groups(file_sets: Sequence[tuple[NamedSource, FileSet]], options: Options) -> dict[Entry, SizedSource]:
     """Open the files of formats that are opened in groups. The files that the user gave one name are a group."""
     groups: dict[tuple[Format, str | None], list[Entry]] = {}
     for named, files in file_sets:
         if files.format.unit == "group":
             groups.setdefault((files.format, named.name), []).extend(files.entries)
-    opened: dict[Entry, Source] = {}
+    opened: dict[Entry, SizedSource] = {}
     for (format, name), entries in groups.items():
         distinct_entries = list(dict.fromkeys(entries))
         sources = format.load_opener()(distinct_entries, name, options)

@@ -8,12 +8,12 @@ from ..combine.adapted import AdaptedSource, SplitsSource
 from ..combine.concat import ConcatSource, shares_columns
 from ..discovery.file_set import FileSet
 from ..discovery.splits import all_or_no_splits, splits_note
-from ..source import Source
+from ..source import SizedSource
 from .array_folders import check_arrays_are_parts_of_one
 from .named import NamedSource
 
 
-def join_folder(named: NamedSource, files: FileSet, members: list[Source]) -> Source:
+def join_folder(named: NamedSource, files: FileSet, members: list[SizedSource]) -> SizedSource:
     """Return one source of the `members`, which are the opened files."""
     details = _details(files, members)
     if named.name is None and all(member.is_array for member in members):
@@ -36,7 +36,7 @@ def join_folder(named: NamedSource, files: FileSet, members: list[Source]) -> So
     return source
 
 
-def _details(files: FileSet, members: list[Source]) -> dict[str, Any]:
+def _details(files: FileSet, members: list[SizedSource]) -> dict[str, Any]:
     """Return what the manifest records of the folder, on top of what was detected of its first file."""
     details: dict[str, Any] = {"path": str(files.path), "files": len(members)}
     if files.format.name == "tfrecord":
@@ -46,7 +46,7 @@ def _details(files: FileSet, members: list[Source]) -> dict[str, Any]:
     return details
 
 
-def _with_partition_columns(files: FileSet, members: list[Source]) -> list[Source]:
+def _with_partition_columns(files: FileSet, members: list[SizedSource]) -> list[SizedSource]:
     """Add a column for each Hive key, as in year=2024/, that the files lack. Its type is inferred as for CSV cells."""
     keys = [key for key in files.files[0].partition if key not in members[0].types]
     if not keys:
@@ -60,7 +60,7 @@ def _with_partition_columns(files: FileSet, members: list[Source]) -> list[Sourc
     ]
 
 
-def _notes_on_unlike_files(members: list[Source]) -> list[Note]:
+def _notes_on_unlike_files(members: list[SizedSource]) -> list[Note]:
     first = members[0]
     for member in members:
         if member.columns_vary and not shares_columns(member, first):

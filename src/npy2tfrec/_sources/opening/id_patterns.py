@@ -14,7 +14,7 @@ from ..formats.arrays.row_files import RowFiles
 from ..formats.images.table import ImageTable, text_column
 from ..memory.tables import TableSource
 from ..scan import WantedColumns
-from ..source import Report, Source
+from ..source import Report, SizedSource
 from .named import NamedSource
 from .null_tokens import with_null_tokens
 
@@ -34,10 +34,10 @@ class _RowIds(TableSource):
         return Report([])
 
 
-def open_id_patterns(patterns: list[NamedSource], options: Options) -> tuple[Source, list[Entry]]:
+def open_id_patterns(patterns: list[NamedSource], options: Options) -> tuple[SizedSource, list[Entry]]:
     """Return the patterns side by side as one source, and all their files."""
     ids, files_by_pattern, splits = pair_files([pattern.value for pattern in patterns], options)
-    members: list[Source] = []
+    members: list[SizedSource] = []
     for pattern, files in zip(patterns, files_by_pattern, strict=True):
         if is_image(files[0]):
             members.append(ImageTable(str(pattern.value), pattern.feature_name, files))

@@ -10,12 +10,14 @@ from ..discovery.by_id import ID
 from ..discovery.file_set import FileSet
 from ..discovery.images import find_images
 from ..discovery.paths import names_below
-from ..source import Source
+from ..source import SizedSource
 from .arrange import end_to_end
 from .named import NamedSource
 
 
-def open_image_sets(named: list[NamedSource], file_sets: list[FileSet], options: Options) -> tuple[Source, list[Entry]]:
+def open_image_sets(
+    named: list[NamedSource], file_sets: list[FileSet], options: Options
+) -> tuple[SizedSource, list[Entry]]:
     """Return the sets of images end to end, and the files that they read. No other source may be among `named`."""
     if len(file_sets) < len(named) or len({source.name for source in named}) > 1:
         raise UsageError(

@@ -13,10 +13,10 @@ from ..._columns.buffers import TEXT, strings_from, to_numpy, valid_of
 from ..._columns.nesting import LISTS, STRINGS, list_lengths, lists_of, with_nulls
 from ..._format.names import SPLIT_COLUMN
 from ..combine.composite import WrappingSource
-from ..source import Request, Source, Step
+from ..source import Request, SizedSource, Step
 
 
-def with_null_tokens(source: Source, tokens: tuple[str, ...]) -> Source:
+def with_null_tokens(source: SizedSource, tokens: tuple[str, ...]) -> SizedSource:
     """Return a source in which the values that equal one of `tokens` are missing."""
     if not tokens:
         return source
@@ -37,7 +37,7 @@ class _NullTokens:
     def __call__(self, request: Request) -> Batch:
         batch = request.read()
         if request.types_only:
-            batch = _with_values_read(batch, request)
+            batch = _with_values_read(batch, request, self.columns)
         nulled = {name: _with_nulls(batch.columns[name], self.tokens) for name in self.columns & batch.columns.keys()}
         return replace(batch, columns=batch.columns | nulled)
 
@@ -45,7 +45,7 @@ class _NullTokens:
 class _SourceWithNullTokens(WrappingSource):
     """A source whose batches pass through `_NullTokens`."""
 
-    def __init__(self, source: Source, null_tokens: _NullTokens) -> None:
+    def __init__(self, source: SizedSource, null_tokens: _NullTokens) -> None:
         super().__init__(source)
         self._null_tokens = null_tokens
 
@@ -53,9 +53,10 @@ class _SourceWithNullTokens(WrappingSource):
         return self._null_tokens
 
 
-def _with_values_read(batch: Batch, request: Request) -> Batch:
+def _with_values_read(batch: Batch, request: Request, typed_columns: frozenset[str]) -> Batch:
     """Read the typed columns of which a batch has only the type. Only their values show whether any are missing."""
-    unread = {name for name, inferred in batch.types.items() if not inferred.evidence} & request.columns.keys()
+    unread = {name for name, inferred in batch.types.items() if not inferred.evidence}
+    unread &= typed_columns & request.columns.keys()
     if not unread:
         return batch
     values = request.piece.read({name: request.columns[name] for name in unread}).columns

@@ -22,7 +22,7 @@ from ..formats.images.columns import with_image_columns
 from ..memory.objects import memory_source
 from ..registry import DATASET
 from ..scan import check_width
-from ..source import Source
+from ..source import SizedSource
 from .arrange import arrange
 from .files import FileOpener
 from .id_patterns import open_id_patterns
@@ -35,7 +35,7 @@ from .null_tokens import with_null_tokens
 class Inputs:
     """All the sources of a conversion, as one."""
 
-    source: Source
+    source: SizedSource
     #: Some values that change when any of the sources does. They tell whether an earlier conversion had the same input.
     fingerprint: list[object]
 
@@ -43,7 +43,7 @@ class Inputs:
 class _Opened(NamedTuple):
     """A source, with the files that it reads and the fingerprints of what it holds in memory."""
 
-    source: Source
+    source: SizedSource
     files: list[Entry]
     fingerprints: Sequence[object] = ()
 
@@ -107,7 +107,7 @@ def _open_discovered(named: list[NamedSource], file_sets: Mapping[int, FileSet],
     return _Opened(with_null_tokens(arrange(named, sources, options), options.null), entries, fingerprints)
 
 
-def _join_splits_in_memory(splits: Mapping[Any, Source]) -> Source:
+def _join_splits_in_memory(splits: Mapping[Any, SizedSource]) -> SizedSource:
     """Join the splits of a Hugging Face `DatasetDict`, which have been spooled. One without rows has no types."""
     with_rows = [(str(split), source) for split, source in splits.items() if source.types]
     if not with_rows:
@@ -130,7 +130,7 @@ def _finish(opened: _Opened, names: list[str | None], image_root: Location, opti
     return Inputs(source, [*names, *opened.fingerprints, *of_files])
 
 
-def _check_no_image_options(source: Source, options: Options) -> None:
+def _check_no_image_options(source: SizedSource, options: Options) -> None:
     for name in ("resize", "image_dir"):
         if getattr(options, name):
             raise UsageError(

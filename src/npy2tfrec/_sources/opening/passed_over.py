@@ -11,12 +11,12 @@ from ..._storage import Entry, Location
 from ..._wording import listed
 from ..discovery.file_formats import format_by_name, format_of, parse_file_name
 from ..discovery.file_set import FileSet
-from ..source import Source
+from ..source import SizedSource
 
 _MOST_FILES_TRIED = 20
 
 
-def check_no_rows_are_passed_over(source: Source, files: FileSet, options: Options) -> None:
+def check_no_rows_are_passed_over(source: SizedSource, files: FileSet, options: Options) -> None:
     """Refuse a folder in which a file of another format has the same columns as those that are read.
 
     A file with the folder and stem of one that is read is taken for the same rows in another format.
@@ -45,7 +45,7 @@ def _without_extension(entry: Entry) -> Location:
     return entry.location.parent / parse_file_name(entry.location.name).stem
 
 
-def _has_similar_columns(entry: Entry, source: Source, options: Options) -> bool:
+def _has_similar_columns(entry: Entry, source: SizedSource, options: Options) -> bool:
     """Whether a file looks like more rows of a source: it shares over half of all columns, or an array's row shape."""
     with suppress(Npy2TfrecError):  # Notes and other files that are no tables cannot be opened.
         other = format_of(entry, None).load_opener()(entry, "x", options)
@@ -56,10 +56,10 @@ def _has_similar_columns(entry: Entry, source: Source, options: Options) -> bool
     return False
 
 
-def _column_names(source: Source) -> set[str]:
+def _column_names(source: SizedSource) -> set[str]:
     return set(source.types) - {SPLIT_COLUMN}
 
 
-def _row_shapes(source: Source) -> list[object]:
+def _row_shapes(source: SizedSource) -> list[object]:
     features = (source.types[name].feature for name in _column_names(source))
     return [feature.shape for feature in features if feature]

@@ -19,7 +19,7 @@ from ..combine.composite import WrappingSource
 from ..formats.csv.cells import CellDoesNotFit, CellEvidence, CellOptions, Cells
 from ..partition import fetched, pieces_of
 from ..scan import ReadAs, Scan
-from ..source import Request, Source, Step
+from ..source import Request, SizedSource, Step
 
 # CSV files get a format for each family of files that are written alike. All the text here is one family.
 _FAMILY = ""
@@ -29,7 +29,7 @@ _PEEK_ROW_BYTES = 4096
 _BACKWARD_SHARE = 0.9
 
 
-def holds_text(source: Source, name: str | None) -> bool:
+def holds_text(source: SizedSource, name: str | None) -> bool:
     """Whether the source's own types say that a column has one string in each row. A CSV file has no types yet."""
     if name not in source.types:
         return False
@@ -40,7 +40,7 @@ def holds_text(source: Source, name: str | None) -> bool:
 class DatedSource(WrappingSource):
     """A source with one column of text read as dates, as a CSV file's would be. A first pass finds their format."""
 
-    def __init__(self, source: Source, column: str, date_format: str | None) -> None:
+    def __init__(self, source: SizedSource, column: str, date_format: str | None) -> None:
         super().__init__(source)
         options = CellOptions(date_format=date_format)
         by_batch = (_as_cells(batch, column, options).infer(_FAMILY) for batch in _read_batches(source, [column]))
@@ -86,7 +86,7 @@ def may_hold_dates(feature: Feature | None) -> bool:
     return feature.dtype == "string" or feature.time in ("date", "datetime")
 
 
-def newest_first_column(source: Source, names: Sequence[str], date_format: str | None) -> str | None:
+def newest_first_column(source: SizedSource, names: Sequence[str], date_format: str | None) -> str | None:
     """Return a column whose first rows are dates that run backwards. Return None if none do, or if any run forwards."""
     batch = _read_first_rows(source, names)
     if batch is None:
@@ -105,7 +105,7 @@ def newest_first_column(source: Source, names: Sequence[str], date_format: str |
     return backward_columns[0] if backward_columns else None
 
 
-def _read_first_rows(source: Source, names: Sequence[str]) -> Batch | None:
+def _read_first_rows(source: SizedSource, names: Sequence[str]) -> Batch | None:
     """Return a few thousand rows of some columns, or None if there are none or they cannot be read."""
     batch = None
     # A column may have been dropped because it cannot be read. Any other fault is for the conversion to report.
@@ -123,7 +123,9 @@ def _readings_as_dates(batch: Batch, name: str, options: CellOptions) -> Iterato
         yield from _as_cells(batch, name, options).readings_as_dates()
 
 
-def _read_batches(source: Source, names: Sequence[str], row_overhead_bytes: int = 0) -> Generator[Batch, None, None]:
+def _read_batches(
+    source: SizedSource, names: Sequence[str], row_overhead_bytes: int = 0
+) -> Generator[Batch, None, None]:
     """Yield some columns of all the rows, in a pass that writes nothing."""
     scan = Scan(frozenset(names), row_overhead_bytes, is_preliminary=True)
     with closing(fetched(pieces_of(source, scan))) as pieces:

@@ -14,7 +14,7 @@ from ...._options.selector import ColumnSelector
 from ...._storage import Entry, Location
 from ...._wording import option
 from ...arrays.sliced import SlicedArray
-from ...source import Source
+from ...source import SizedSource
 from .hdf5_files import DatasetLink, find_datasets, open_hdf5_item, reporting_hdf5_damage
 from .hdf5_packing import is_packed, packing_refusal, unpacked
 from .hdf5_refusals import refusal_of, unwritten_refusal
@@ -22,7 +22,7 @@ from .members import Member, join_members
 from .refused import RefusedMember
 
 
-def open_hdf5(entry: Entry, name: str, options: Options) -> Source:
+def open_hdf5(entry: Entry, name: str, options: Options) -> SizedSource:
     """Open a file's datasets as columns of the same rows, or as splits if they have names such as train/x.
 
     Every opener takes a `name` for an array that has none, which a dataset never needs.

@@ -16,7 +16,7 @@ from ...._wording import listed, option
 from ...combine.adapted import AdaptedSource, SplitsSource
 from ...combine.composite import CompositeSource
 from ...combine.zip import ZipSource
-from ...source import Source
+from ...source import SizedSource
 
 # These are fewer words than file names may use. A member such as x_eval is a feature, and must stay one.
 _SPLIT_PATTERN = "(?P<split>train|validation|valid|val|test|dev)"
@@ -26,7 +26,7 @@ _MOST_KEYS_IN_HINT = 20
 class Member(NamedTuple):
     """One array of a file."""
 
-    source: Source
+    source: SizedSource
     #: Whether its dtype has fields, each of which is a column.
     has_fields: bool
 

@@ -12,7 +12,7 @@ from ...._options.convert import Options
 from ...._storage import Entry, Location, locate
 from ...arrays.array_source import ArraySource
 from ...scan import PIECE_BYTES
-from ...source import Piece, PieceCursor, Source
+from ...source import Piece, PieceCursor, SizedSource
 from ...streams import SeekableFile, member_stream, open_zip, reporting_damage, zip_members
 from .fortran import FortranCursor, transposed
 from .members import Member, is_selected_by_name, join_members
@@ -25,7 +25,7 @@ from .sparse import SparseFile
 _SPARSE_MEMBERS = {"format", "shape", "data"}
 
 
-def open_npz(entry: Entry, name: str, options: Options) -> Source:
+def open_npz(entry: Entry, name: str, options: Options) -> SizedSource:
     """Open an archive's arrays side by side, or as one matrix if SciPy saved a sparse one."""
     archive = entry.location
     file_names, headers = _read_headers(archive)
@@ -37,7 +37,7 @@ def open_npz(entry: Entry, name: str, options: Options) -> Source:
     def open_member(key: str, feature_name: str) -> Member:
         header = headers[key]
         label = f"{archive}[{key}]"
-        source: Source
+        source: SizedSource
         if header.shape:
             source = _NpzMember(archive, file_names[key], header, feature_name, label)
         else:

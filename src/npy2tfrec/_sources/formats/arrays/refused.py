@@ -2,10 +2,10 @@
 
 from ...._columns.batch import Batch
 from ...._columns.evidence import InferredType
-from ...source import Part, Request, Source
+from ...source import Part, Request, SizedSource
 
 
-class RefusedMember(Source):
+class RefusedMember(SizedSource):
     """A stand-in for an array that cannot be stored: one column without rows, whose type carries the `reason`.
 
     The reason becomes an error only if the user does not leave the column out.

@@ -11,11 +11,11 @@ from ...._errors import SourceError
 from ...._storage import Entry, Location
 from ...arrays.conversion import array_batch, array_types
 from ...scan import Scan, WantedColumns
-from ...source import Piece, Report, Request, Source
+from ...source import Piece, Report, Request, SizedSource
 from .npy_header import read_header
 
 
-class RowFiles(Source):
+class RowFiles(SizedSource):
     """The NPY files that a pattern with {id} matches, as the rows of one column."""
 
     format = "npy"

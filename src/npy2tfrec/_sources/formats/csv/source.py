@@ -11,7 +11,7 @@ from ...._errors import SourceError
 from ...._options.convert import Options
 from ...._storage import Entry
 from ...scan import Scan, WantedColumns
-from ...source import Piece, PieceCursor, Report, Request, Source
+from ...source import Piece, PieceCursor, Report, Request, SizedSource
 from .checks import check_file
 from .checks.totals import TotalsCheck
 from .detection.file import detect_file
@@ -23,7 +23,7 @@ from .reading.cutting import cut_segments
 from .table import CsvTable
 
 
-class CsvFile(Source):
+class CsvFile(SizedSource):
     """A file of delimited text. Its layout is detected and checked when it is opened.
 
     Only reading finds the ends of its rows, so this source cuts itself into pieces. Each piece is one `CsvSegment`:

@@ -18,7 +18,7 @@ from ...combine.adapted import AdaptedSource
 from ...combine.zip import ZipSource
 from ...partition import fetched, pieces_of
 from ...scan import ReadAs, Scan
-from ...source import Source
+from ...source import SizedSource
 from .paths import PATHS_TO_TRY, SKIP_HINT, ImagePath, find_image_files
 from .table import ImageTable
 
@@ -26,7 +26,9 @@ from .table import ImageTable
 _PLACEHOLDER = "{}"
 
 
-def with_image_columns(source: Source, table_folder: Location, options: Options) -> tuple[Source, list[Entry]]:
+def with_image_columns(
+    source: SizedSource, table_folder: Location, options: Options
+) -> tuple[SizedSource, list[Entry]]:
     """Return a source in which the columns that the options name are images, and the files of those images.
 
     The images take their column's name. A column of paths stays too, as the id NAME_file.
@@ -53,7 +55,7 @@ def with_image_columns(source: Source, table_folder: Location, options: Options)
     return source, files
 
 
-def _patterns_in_options(source: Source, options: Options) -> dict[str, str]:
+def _patterns_in_options(source: SizedSource, options: Options) -> dict[str, str]:
     """Return the pattern for each column that is given as NAME or NAME=PATTERN. A name may have an = of its own."""
     patterns = {}
     for argument in options.image:
@@ -65,7 +67,7 @@ def _patterns_in_options(source: Source, options: Options) -> dict[str, str]:
     return patterns
 
 
-def _unwrap_huggingface_image(source: Source, name: str) -> Source:
+def _unwrap_huggingface_image(source: SizedSource, name: str) -> SizedSource:
     """Rename NAME.bytes to NAME, if an image is a struct of its bytes and its path as Hugging Face stores it."""
     if name in source.types or f"{name}.bytes" not in source.types:
         return source
@@ -84,7 +86,7 @@ def _check_can_hold_images(name: str, feature: Feature) -> None:
         )
 
 
-def _beside_their_paths(images: ImageTable, source: Source, name: str) -> Source:
+def _beside_their_paths(images: ImageTable, source: SizedSource, name: str) -> SizedSource:
     """Join images to the table that names them, whose column `name` becomes the id NAME_file."""
     path_column = f"{name}_file"
     table = AdaptedSource(source, {name: path_column})
@@ -101,7 +103,9 @@ class _PathCell(NamedTuple):
     where: str
 
 
-def _open_image_files(source: Source, name: str, pattern: str, table_folder: Location, options: Options) -> ImageTable:
+def _open_image_files(
+    source: SizedSource, name: str, pattern: str, table_folder: Location, options: Options
+) -> ImageTable:
     """Return the files that a column's cells name when they are put in a pattern, one for each row of the source."""
     before, placeholder, after = pattern.partition(_PLACEHOLDER)
     if not placeholder:
@@ -121,7 +125,7 @@ def _open_image_files(source: Source, name: str, pattern: str, table_folder: Loc
     return ImageTable(str(folder), name, [next(files) if cell else None for cell in cells])
 
 
-def _read_cells(source: Source, name: str) -> Iterator[_PathCell | None]:
+def _read_cells(source: SizedSource, name: str) -> Iterator[_PathCell | None]:
     """Yield a column's cell in each row, or None for a row that is empty or unreadable."""
     # The column is read as text whatever its type, so that a cell such as 007 keeps its zeros.
     text_feature = Feature(name, "string", cast=True)

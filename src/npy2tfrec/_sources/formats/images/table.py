@@ -16,7 +16,7 @@ from ...._integers import arange
 from ...._storage import Entry
 from ...._wording import quoted
 from ...scan import Scan, WantedColumns
-from ...source import Piece, Report, Request, Source
+from ...source import Piece, Report, Request, SizedSource
 
 #: This column is never stored, and is only for checking boxes. It has the width and height that an annotation gives its
 #: image, or 0.
@@ -35,7 +35,7 @@ def text_column(texts: Sequence[str | None]) -> pa.Array:
     return array
 
 
-class ImageTable(Source):
+class ImageTable(SizedSource):
     """A table with an image file in each row, as the column `name`, and perhaps with other columns.
 
     An entry is None where the table that names the files has an empty or unreadable row. A missing file has the size 0.
@@ -97,7 +97,7 @@ class ImageTable(Source):
         return Report([{"path": self.label, "format": self.format, "files": file_count}], list(self.notes))
 
 
-class _ImageFileReader(Source):
+class _ImageFileReader(SizedSource):
     """The source of one piece of an `ImageTable`. It has only its own rows, so that a cluster's task gets no others."""
 
     def __init__(self, name: str, entries: Sequence[Entry | None], others: dict[str, pa.Array]) -> None:

@@ -14,7 +14,7 @@ from ...._storage import Entry, Location
 from ...._threads import ordered_map, usable_cores
 from ...combine.concat import appended_types, without_empty_parents
 from ...scan import Scan, check_width, fields_of
-from ...source import Piece, PieceCursor, Request, Source
+from ...source import Piece, PieceCursor, Request, SizedSource
 from ...text import LineBlock, detect_encoding, line_blocks, open_text
 from .arrow_parser import read_with_arrow, survey_with_arrow
 from .python_parser import JsonLines, read_with_python, survey_with_python
@@ -33,7 +33,7 @@ class _SurveyedBlock:
     needs_python: bool
 
 
-class JsonLinesFile(Source):
+class JsonLinesFile(SizedSource):
     """A file with a JSON object on each line.
 
     Opening it surveys it: each block of lines is parsed for its schema and its number of rows. Each block is one piece.

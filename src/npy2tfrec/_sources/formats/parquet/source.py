@@ -11,14 +11,14 @@ from ...._storage import Entry
 from ...pandas_index import read_pandas_index
 from ...record_batches import BatchSizes
 from ...scan import Scan, check_width
-from ...source import Part, PieceCursor, Request, Source
+from ...source import Part, PieceCursor, Request, SizedSource
 from .cursor import ParquetCursor, RowGroupToRead
 from .files import open_parquet, reporting_parquet_damage
 from .int96 import exact_int96_unit
 from .sizes import RowGroupSize, estimate_row_groups, measure_row_group
 
 
-class ParquetFile(Source):
+class ParquetFile(SizedSource):
     """One Parquet file. Only the top-level fields that hold wanted columns are decoded."""
 
     format = "parquet"

@@ -19,7 +19,7 @@ from ...._threads import ordered_map, usable_cores
 from ...._wording import counted
 from ...discovery.tfrecords import compression_of
 from ...scan import Scan, WantedColumns, check_width
-from ...source import Piece, PieceCursor, Report, Request, Source
+from ...source import Piece, PieceCursor, Report, Request, SizedSource
 from .contents import Contents
 from .raw import RawTypes, check_raw_names
 from .reading import RecordRun, place_in_file, read_record_runs
@@ -39,7 +39,7 @@ class _SpanToDecode(NamedTuple):
     features: tuple[Feature, ...]
 
 
-class TFRecordFile(Source):
+class TFRecordFile(SizedSource):
     """One file of Examples or SequenceExamples. It has types only after `adopt_schema`."""
 
     format = "tfrecord"
@@ -188,7 +188,7 @@ def open_tfrecords(entries: Sequence[Entry], name: str | None, options: Options)
     return files
 
 
-def check_raw_keys_exist(sources: Iterable[Source], options: Options) -> None:
+def check_raw_keys_exist(sources: Iterable[SizedSource], options: Options) -> None:
     """Refuse a name in `raw=` that none of the TFRecord files has, unless an existing dataset supplied the option."""
     if options.earlier and "raw" in options.earlier.inherited_options:
         return
@@ -197,7 +197,7 @@ def check_raw_keys_exist(sources: Iterable[Source], options: Options) -> None:
     check_raw_names(raw_types(options.raw), sorted(names))
 
 
-def tfrecord_files(source: Source) -> list[TFRecordFile]:
+def tfrecord_files(source: SizedSource) -> list[TFRecordFile]:
     """Return the TFRecord files that a source is made of, at any depth."""
     if isinstance(source, TFRecordFile):
         return [source]

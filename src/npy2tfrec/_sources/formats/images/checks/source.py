@@ -11,7 +11,7 @@ from ....._options.selector import ColumnSelector
 from ....combine.composite import CompositeSource
 from ....partition import pieces_of
 from ....scan import ReadAs, Scan, WantedColumns
-from ....source import Piece, Report, Request, Source
+from ....source import Piece, Report, Request, SizedSource
 from .batch import ImageBatch, with_rows_rejected
 from .boxes import check_and_move_boxes
 from .files import check_and_shrink
@@ -27,7 +27,7 @@ class CheckedImages(CompositeSource):
     need to be found only once.
     """
 
-    def __init__(self, source: Source, options: Options) -> None:
+    def __init__(self, source: SizedSource, options: Options) -> None:
         super().__init__([source])
         pillow()  # If it is not installed, say so before any work is done.
         self.types = source.types
