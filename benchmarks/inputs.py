@@ -94,6 +94,14 @@ def gaps(rows, path):
     mixed(rows, path, missing=0.1)
 
 
+def categories(rows, path):
+    """The mixed table, with two more columns of categories in the place of its free text."""
+    table = mixed_table(rows, missing=0.0).drop_columns(["text0", "text1"])
+    for number in (8, 9):
+        table = table.append_column(f"category{number}", WORDS.take(rng.integers(0, 10, rows)))
+    pq.write_table(table, path)
+
+
 def long_text(rows, path):
     save_parquet(path, (pa.table({"text": sentences(n, 50, 2000)}) for n in pieces(rows, 10_000)))
 

@@ -156,7 +156,9 @@ def epochs(path, batch_size, rounds, seconds, *names):
 
 
 def fit(way, path, x_path, y_path, batch_size, count):
-    shape, batch_size = npy2tfrec.read_manifest(path).feature("x").shape, int(batch_size)
+    """With "alone" and "held" the model sees one batch, and with "held" the whole arrays are in memory beside it."""
+    shape = np.load(x_path, mmap_mode="r").shape[1:]
+    batch_size = int(batch_size)
     layers = tf.keras.layers
     pooled = [layers.GlobalAveragePooling1D()] * (len(shape) > 1)
     model = tf.keras.Sequential([tf.keras.Input(shape), *pooled, layers.Dense(64, "relu"), layers.Dense(1)])
@@ -167,6 +169,12 @@ def fit(way, path, x_path, y_path, batch_size, count):
     if way == "ours":
         warm(npy2tfrec.read_manifest(path).shard_paths())
         model.fit(npy2tfrec.load(path, batch_size=batch_size, shuffle=True), shuffle=False, **options)
+    elif way == "in_memory":
+        arrays = (np.load(x_path), np.load(y_path))
+        model.fit(npy2tfrec.load(arrays, batch_size=batch_size, shuffle=True), shuffle=False, **options)
+    elif way == "held":
+        arrays = (np.load(x_path), np.load(y_path))
+        model.fit(*(array[:batch_size] for array in arrays), batch_size, **options)
     else:
         rows = batch_size if way == "alone" else None
         model.fit(*(np.load(source, mmap_mode="r")[:rows] for source in (x_path, y_path)), batch_size, **options)

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from ._convert.convert import convert
     from ._convert.index import index
     from ._convert.streaming import Writer
+    from ._data.arrays.from_arrays import Arrays, from_arrays
+    from ._data.mix import Mix, mix
     from ._export.export import export
     from ._format.manifest import Manifest, Shard, Split
     from ._format.schema import Feature
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from ._frameworks.tensorflow.parser import parser
     from ._loader.rows import Rows, rows
     from ._loader.verify import verify
+    from ._serving.preprocessor import Preprocessor
     from ._sources.source import Source
     from ._store.shards.verify import Damage, Verification
 
@@ -27,10 +30,13 @@ __version__ = VERSION
 
 # Each name is imported from its module on first use, so that importing the package costs neither TensorFlow nor Arrow.
 _MODULE_BY_NAME = {
+    "Arrays": "._data.arrays.from_arrays",
     "Batches": "._frameworks.batches",
     "Damage": "._store.shards.verify",
     "Feature": "._format.schema",
     "Manifest": "._format.manifest",
+    "Mix": "._data.mix",
+    "Preprocessor": "._serving.preprocessor",
     "Rows": "._loader.rows",
     "Shard": "._format.manifest",
     "Source": "._sources.source",
@@ -40,9 +46,11 @@ _MODULE_BY_NAME = {
     "batches": "._frameworks.batches",
     "convert": "._convert.convert",
     "export": "._export.export",
+    "from_arrays": "._data.arrays.from_arrays",
     "index": "._convert.index",
     "keras_callback": "._frameworks.keras.callback",
     "load": "._frameworks.tensorflow.load",
+    "mix": "._data.mix",
     "parser": "._frameworks.tensorflow.parser",
     "read_manifest": "._format.validation",
     "rows": "._loader.rows",
@@ -50,13 +58,16 @@ _MODULE_BY_NAME = {
 }
 
 __all__ = [
+    "Arrays",
     "Batches",
     "Damage",
     "DatasetError",
     "Feature",
     "Manifest",
     "MissingDependencyError",
+    "Mix",
     "Npy2TfrecError",
+    "Preprocessor",
     "Rows",
     "Shard",
     "Source",
@@ -69,9 +80,11 @@ __all__ = [
     "batches",
     "convert",
     "export",
+    "from_arrays",
     "index",
     "keras_callback",
     "load",
+    "mix",
     "parser",
     "read_manifest",
     "rows",

@@ -4,11 +4,12 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import convert, lists, part_size
+from support import convert, lists, part_size, refusal, write
 
 import npy2tfrec
 from npy2tfrec import SourceError, UsageError, batches
@@ -180,3 +181,27 @@ def test_overwrite_with_resume_drops_appended_rows():
     grow([first, {"n": np.arange(2)}])
     assert npy2tfrec.convert(first, "data", resume=True).splits["train"].rows == 5
     assert lists(npy2tfrec.convert(first, "data", overwrite=True, resume=True)) == {"n": [0, 1, 2]}
+
+
+@pytest.mark.parametrize(("first_date", "month"), [("25/03/2024", 4), ("03/25/2024", 3)])
+@pytest.mark.parametrize("form", ["csv", "frame", "jsonl"])
+def test_later_rows_have_the_order_of_day_and_month_of_the_first(first_date, month, form):
+    write({"first.csv": f"day,n\n{first_date},1\n", "later.csv": "day,n\n03/04/2024,2\n,3\n"})
+    write({"later.jsonl": '{"day": "03/04/2024", "n": 2}\n{"day": null, "n": 3}\n'})
+    later = pd.DataFrame({"day": ["03/04/2024", None], "n": [2, 3]}) if form == "frame" else f"later.{form}"
+    first = npy2tfrec.convert("first.csv", "data")
+    expected = [np.datetime64(f"2024-0{month}-0{7 - month}").astype(int), None]
+    like = convert(later, like=first)
+    assert lists(like)["day"] == expected
+    assert lists(convert(later, like=like))["day"] == expected
+    assert lists(convert(later, like=convert(first)))["day"] == expected
+    assert lists(npy2tfrec.convert(later, "data", append=True))["day"][1:] == expected
+
+
+def test_date_strings_in_a_frame_are_read_for_a_dataset_of_dates():
+    write({"first.csv": "day,at\n2024-03-09,2024-03-09 10:00:00\n"})
+    first = convert("first.csv")
+    assert lists(convert(pd.DataFrame({"day": ["2024-03-09"], "at": ["2024-03-09T10:00"]}), like=first)) == lists(first)
+    ambiguous = pd.DataFrame({"day": ["03/09/2024"], "at": ["2024-03-09"]})
+    assert "date_format" in refusal(ambiguous, like=first)
+    assert lists(convert(ambiguous, like=first, date_format="%m/%d/%Y"))["day"] == lists(first)["day"]

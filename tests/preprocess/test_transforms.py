@@ -6,8 +6,7 @@ from support import convert
 
 from npy2tfrec._columns.column import Column
 from npy2tfrec._columns.items import ColumnSelection
-from npy2tfrec._loader.loader import Loader, Position, open_store
-from npy2tfrec._options.load import ReadOptions
+from npy2tfrec._loader.loader import Position, open_loader
 from npy2tfrec._preprocess.transform import Transform
 
 ROWS = 601
@@ -28,9 +27,9 @@ def dataset():
 
 def positions(dataset, start=EPOCH, every=1, **options):
     """Return the position that each row was given."""
-    options = ReadOptions.parse(features=["row", "stamp"], batch_size=10, seed=EPOCH.seed, memory_mb=0.03, **options)
-    loader = Loader(open_store(dataset, None, options), options)
-    loader.preprocessor.transforms.append(StampPositions())
+    options |= {"features": ["row", "stamp"], "batch_size": 10, "seed": EPOCH.seed, "memory_mb": 0.03}
+    loader = open_loader(dataset, None, options)
+    loader.pipeline.transforms.append(StampPositions())
     return {row: stamp for rows, stamps in loader.arrays(start, every) for row, stamp in zip(rows, stamps, strict=True)}
 
 

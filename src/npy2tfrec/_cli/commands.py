@@ -150,7 +150,7 @@ def inspect(
 
     options = Options.parse(**flags)
     if len(paths) == 1 and is_dataset(paths[0]):
-        has_conversion_flags = options != Options()
+        has_conversion_flags = options != Options(where=options.where)
         if has_conversion_flags:
             raise UsageError(
                 f"{paths[0]} is a dataset, and the Columns and Reading CSV flags are for sources.",
@@ -162,6 +162,7 @@ def inspect(
         describe_dataset(
             paths[0],
             split,
+            where=options.where,
             head=head or 0,
             batch_size=batch_size,
             plot=plot,

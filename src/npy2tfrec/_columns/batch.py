@@ -20,6 +20,8 @@ from .nesting import field_leaves, prefixes
 NoteCounts = Counter[tuple[str, str]]
 #: The key under which rows without any value are counted. They belong to no one file.
 EMPTY_ROWS = ("", "empty rows")
+#: The same for the rows that `where=` leaves out.
+UNMATCHED_ROWS = ("", "unmatched rows")
 
 #: Takes a column's name and a row of a batch, and returns where that is, as in "sales.csv, line 48".
 Locator = Callable[[str, int], str]
@@ -40,13 +42,15 @@ class Batch:
     empty: np.ndarray | None = None
     #: A mask of the rows that could not be read.
     rejected: np.ndarray | None = None
+    #: A mask of the other rows that `where=` leaves out. They are masked too, once all sources are joined.
+    unmatched: np.ndarray | None = None
     #: An entry of rejects.jsonl for each rejected row.
     rejects: list[dict[str, Any]] = field(default_factory=list)
     note_counts: NoteCounts = field(default_factory=Counter)
     #: In a read with `types_only`, the types that the source found without building the columns' values.
     types: Types = field(default_factory=dict)
-    #: If the source is a dataset: a mask of the rows that follow a *break*. There, other rows lay between a row and
-    #: the one before it in the files that the dataset was converted from.
+    #: A mask of the rows that follow a *break*. There, other rows lay between a row and the one before it, as in the
+    #: files that a dataset was converted from.
     after_break: np.ndarray | None = None
 
     @classmethod
@@ -91,20 +95,21 @@ class Batch:
 
     @property
     def kept(self) -> np.ndarray | None:
-        """A mask of the rows that are neither empty nor rejected, or None if the batch has no masks."""
-        masks = [mask for mask in (self.empty, self.rejected) if mask is not None]
+        """A mask of the rows that are not masked, or None if the batch has no masks."""
+        masks = [mask for mask in (self.empty, self.rejected, self.unmatched) if mask is not None]
         if not masks:
             return None
         return ~np.any(masks, axis=0)
 
     def without_masked_rows(self) -> "Batch":
-        """Return the rows that are kept. The empty ones are counted, and messages still name the original places."""
+        """Return the rows that are kept. The others are counted, and messages still name the original places."""
         kept = self.kept
         if kept is None:
             return self
         kept_rows = np.flatnonzero(kept)
         arrow_mask = to_arrow(kept)
-        empty_rows = 0 if self.empty is None else int(self.empty.sum())
+        masks = {EMPTY_ROWS: self.empty, UNMATCHED_ROWS: self.unmatched}
+        left_out = Counter({key: int(mask.sum()) for key, mask in masks.items() if mask is not None})
         return replace(
             self,
             columns={name: array.filter(arrow_mask) for name, array in self.columns.items()},
@@ -112,8 +117,9 @@ class Batch:
             locate=lambda name, row: self.locate(name, int(kept_rows[row])),
             empty=None,
             rejected=None,
+            unmatched=None,
             after_break=None,
-            note_counts=self.note_counts + Counter({EMPTY_ROWS: empty_rows}),
+            note_counts=self.note_counts + left_out,
         )
 
 
@@ -132,6 +138,8 @@ def break_positions(batches: Sequence[Batch]) -> np.ndarray:
         if kept is None:
             kept = np.ones(batch.rows, bool)
         is_break = ~kept
+        if batch.unmatched is not None:  # The filter says in `after_break` whether its rows leave holes.
+            is_break &= ~batch.unmatched
         if batch.after_break is not None:
             is_break = is_break | batch.after_break
         kept_before_each_row = np.cumsum(kept, dtype=np.int64) - kept

@@ -6,7 +6,7 @@
 import math
 import weakref
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -72,6 +72,23 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Return `arange(start, start + length)` for each start and length, end to end."""
     offsets = offsets_of(lengths)
     return np.repeat(starts - offsets[:-1], lengths) + arange(offsets[-1])
+
+
+def numbers_where(masks: Sequence[tuple[int, np.ndarray]]) -> np.ndarray:
+    """Return the positions that are true in some masks end to end, in 4 bytes each if those hold them.
+
+    Each mask is its length, and its bools as `np.packbits` gives them.
+    """
+    length = sum(size for size, _ in masks)
+    count = sum(int(np.count_nonzero(np.unpackbits(bits))) for _, bits in masks)
+    numbers = np.empty(count, np.uint32 if length < 2**32 else np.int64)
+    start = filled = 0
+    for size, bits in masks:
+        positions = np.flatnonzero(np.unpackbits(bits))
+        numbers[filled : filled + len(positions)] = positions + start
+        filled += len(positions)
+        start += size
+    return numbers
 
 
 def bitmap_of(flags: np.ndarray | None) -> pa.Buffer | None:

@@ -53,6 +53,17 @@ class Column:
             return 0
         return len(self.valid) - int(np.count_nonzero(self.valid))
 
+    def missing_or_nan(self) -> np.ndarray:
+        """Return a mask of the rows that have no value, or that hold a NaN."""
+        is_missing = np.zeros(len(self), bool) if self.valid is None else ~self.valid
+        if self.is_text or self.values.dtype.kind not in "fc":
+            return is_missing
+        item_has_nan = np.isnan(self.values).any(axis=tuple(range(1, self.values.ndim)))
+        if not self.lengths:
+            return is_missing | item_has_nan
+        nan_before_each_row = offsets_of(item_has_nan)[self.bounds()[-1]]
+        return is_missing | (np.diff(nan_before_each_row) > 0)
+
     @property
     def size_bytes(self) -> int:
         """The size of the numbers or the text, without their lengths."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._integers import arange
+from .._integers import arange, int64s
 from .column import Column
 
 
@@ -33,13 +33,22 @@ class ColumnSelection:
         return () if isinstance(self.offsets, int) else (len(self.offsets),)
 
     @property
+    def row_offsets(self) -> np.ndarray:
+        """The offsets as an array, even if there is only one."""
+        return int64s(np.ravel(self.offsets))
+
+    @property
+    def extent(self) -> RowSpan:
+        """The rows from the least offset to the greatest."""
+        offsets = self.row_offsets
+        return RowSpan(int(offsets.min()), int(np.ptp(offsets)) + 1)
+
+    @property
     def spans(self) -> list[RowSpan]:
-        """The same rows as `offsets`, as spans of consecutive rows."""
-        if isinstance(self.offsets, int):
-            return [RowSpan(self.offsets, 1)]
-        if isinstance(self.offsets, range):
-            return [RowSpan(self.offsets.start, len(self.offsets))]
-        return [RowSpan(offset, 1) for offset in self.offsets]
+        """The same rows as `offsets`, as ascending spans of consecutive rows."""
+        offsets = np.unique(self.row_offsets)
+        runs = np.split(offsets, np.flatnonzero(np.diff(offsets) > 1) + 1)
+        return [RowSpan(int(run[0]), len(run)) for run in runs]
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
+from .._columns.batch import UNMATCHED_ROWS
 from .._columns.column import Column
 from .._errors import SourceError
 from .._format.schema import Feature
@@ -21,6 +21,7 @@ from .._writer.splitting.splitter import Placement, Splitter
 from .inference.inference import Inference
 from .runners.chunks import ONE_THREAD, Chunk, map_chunks
 from .runners.local import LocalRunner, no_progress
+from .steps.empty_splits import no_row_matches
 from .steps.opening import open_and_select
 
 # A dry run puts all rows in one split, which needs no name.
@@ -54,12 +55,13 @@ class DryRun:
 
 @dataclass(frozen=True)
 class _FirstChunk:
-    """A source's first chunk, as columns and as records."""
+    """The first of a source's chunks that has rows, as columns and as records."""
 
     columns: dict[str, Column]
     encoded: Encoded
+    #: The size of the source up to the chunk's end, and whether that is all of it.
     source_bytes: float
-    is_only_chunk: bool
+    is_last_chunk: bool
 
 
 def try_conversion(sources: Any, options: Options) -> DryRun:
@@ -83,7 +85,7 @@ def try_conversion(sources: Any, options: Options) -> DryRun:
     chunk_rows = inference.chunk_rows()
     if chunk_rows:
         rows = sum(chunk_rows)
-    elif first_chunk.is_only_chunk:
+    elif first_chunk.is_last_chunk:
         rows = len(records)
     else:
         chunks_in_source = source.size_bytes / max(1, first_chunk.source_bytes)
@@ -99,7 +101,7 @@ def try_conversion(sources: Any, options: Options) -> DryRun:
         head=first_chunk.columns,
         rows_read=len(records),
         rows=rows,
-        rows_are_exact=bool(chunk_rows) or first_chunk.is_only_chunk,
+        rows_are_exact=bool(chunk_rows) or first_chunk.is_last_chunk,
         output_bytes=len(records.data) * rows // len(records),
         options={name: value for name, value in report.options.items() if value is not None},
         feature_description=feature_description(tfrecord_files(source), opened.options),
@@ -107,18 +109,25 @@ def try_conversion(sources: Any, options: Options) -> DryRun:
 
 
 def _convert_first_chunk(source: SizedSource, inference: Inference) -> _FirstChunk:
-    """Return the first chunk, converted. Refuse a source in which it has no rows."""
+    """Return the first chunk that has rows, converted. Refuse a source that has none."""
     encoder = ChunkEncoder(inference.schema, inference.splitter, measure=False)
 
     def convert(chunk: Chunk) -> tuple[dict[str, Column], Encoded]:
         batches = [batch.without_masked_rows() for batch in chunk.read(inference.columns)]
         return encoder.columns(batches), encoder(0, batches, Placement())
 
+    bytes_read = 0.0
+    unmatched_rows = 0
     with closing(inference.chunks()) as chunks:
-        results = list(map_chunks(convert, islice(chunks, 1), ONE_THREAD))
-        is_only_chunk = next(chunks, None) is None
-    if results:
-        [(source_bytes, (columns, encoded))] = results
-        if columns:
-            return _FirstChunk(columns, encoded, source_bytes, is_only_chunk)
+        for chunk in chunks:
+            [(source_bytes, (columns, encoded))] = map_chunks(convert, [chunk], ONE_THREAD)
+            bytes_read += source_bytes
+            unmatched_rows += encoded.totals.note_counts[UNMATCHED_ROWS]
+            if columns:
+                is_last_chunk = next(chunks, None) is None
+                # Of part of the rows, the count would mislead.
+                encoded.totals.note_counts[UNMATCHED_ROWS] = unmatched_rows if is_last_chunk else 0
+                return _FirstChunk(columns, encoded, bytes_read, is_last_chunk)
+    if unmatched_rows:
+        raise no_row_matches(source, unmatched_rows)
     raise SourceError(f"{source.label} has no rows.")

@@ -21,9 +21,8 @@ from .profile.data_profile import DataProfile
 from .profile.encoded_names import encoded_names
 from .profile.scaling import unscale
 from .profile.tensor_bytes import tensor_bytes
-from .run import Run
+from .run import Run, reading_rules
 from .schema import Feature
-from .split_expressions import SplitSlice, parse_splits
 from .split_rule import SplitRule
 from .statistics import SplitStatistics
 
@@ -159,7 +158,7 @@ class Manifest:
 
     def shard_paths(self, split: str | None = None) -> list[str]:
         """Return the TFRecord files of a split, or of several as in "train+val", in row order."""
-        slices = self._slices(split)
+        slices = self._profile.slices(split)
         if any(split_slice.rows < self.splits[split_slice.split].rows for split_slice in slices):
             raise UsageError(f"{quoted(split)} is not whole files.", "Name whole splits, or read it with load().")
         folder = self._folder.absolute()
@@ -210,7 +209,7 @@ class Manifest:
         Text and ragged features count at their mean size, and images as RGB at their largest. The
         model's own memory comes on top.
         """
-        return tensor_bytes(self._profile, self._slices(split), batch_size)
+        return tensor_bytes(self._profile, self._profile.slices(split), batch_size)
 
     def to_json(self) -> dict[str, Any]:
         """Return the manifest as it is on disk."""
@@ -257,6 +256,7 @@ class Manifest:
             inherited_nan=frozenset(name for run in runs for name in run.inherited_nan),
             was_appended_to=len(runs) > 1,
             is_from_csv=all(source.get("format") == "csv" for run in runs for source in run.sources),
+            reading=reading_rules(runs),
         )
 
     @property
@@ -273,24 +273,6 @@ class Manifest:
     def _dropped_times(self) -> list[Any]:
         """The `dropped_times` of all runs, in ascending order. Each is the time of a row that follows dropped rows."""
         return sorted({time for run in self._runs for time in run.dropped_times})
-
-    def _split_name(self, split: str | None) -> str:
-        """Return the split that was named, or by default the only one, or else train."""
-        if split is not None:
-            return split
-        return next(iter(self.splits)) if len(self.splits) == 1 else "train"
-
-    def _slices(self, split: str | None, fold: int | None = None) -> list[SplitSlice]:
-        """Return the rows that an expression such as "train[:10%]+val" names, while `fold` is held out."""
-        profile = self._profile
-        groups = {}
-        if profile.has_folds and fold is not None:
-            held_out = fold_name(fold)
-            groups = {"train": [name for name in profile.folds if name != held_out], "val": [held_out]}
-        elif profile.has_folds and "train" not in self.splits:
-            groups = {"train": list(profile.folds)}
-        rows = {name: statistics.rows for name, statistics in profile.splits.items()}
-        return parse_splits(self._split_name(split), rows, groups, profile.name)
 
     def _rows_by_run(self, split: str) -> list[int]:
         """Return how many of a split's rows each run wrote."""

@@ -3,9 +3,11 @@
 A *copy* is a dataset whose source was another dataset. The *first sources* are what that other dataset was made from.
 """
 
-from dataclasses import MISSING, Field, dataclass, field, fields
+from collections.abc import Sequence
+from dataclasses import MISSING, Field, dataclass, field, fields, replace
 from typing import Any
 
+from .conventions import ReadingRules, TextConventions
 from .schema import Feature
 
 
@@ -36,7 +38,7 @@ class Run:
 
     #: For each split, the numbers of its rows in this run that came just after other splits' rows or dropped rows.
     breaks: dict[str, list[int]] | None = None
-    #: The same for dropped rows alone, which are those that were rejected or empty.
+    #: The same for dropped rows alone, which are those that were rejected, empty or left out by `where=`.
     dropped: dict[str, list[int]] | None = None
     #: Whether rows were dropped in too many places to record.
     too_many_dropped: bool = False
@@ -48,6 +50,8 @@ class Run:
     stretches: list[Any] | None = None
     #: In a copy of a dataset, the options with which the first sources were read.
     earlier_options: dict[str, Any] = field(default_factory=dict)
+    #: The `TextConventions` of its sources and of the datasets that it follows, as JSON.
+    conventions: dict[str, Any] = field(default_factory=dict)
     #: In the first run that split by group, the type of the group's key.
     group_key: Feature | None = None
     #: A column that is not stored as dates, and whose dates ran backwards.
@@ -90,3 +94,20 @@ class Run:
         if "group_key" in document:
             values["group_key"] = Feature.from_json(document["group_key"])
         return cls(**values)
+
+
+def first_options(runs: Sequence[Run]) -> dict[str, Any]:
+    """Return the options that were given for a dataset's sources. The earliest run that gave one counts."""
+    options: dict[str, Any] = {}
+    for run in reversed(runs):
+        options |= run.options | run.earlier_options
+    return options
+
+
+def reading_rules(runs: Sequence[Run]) -> ReadingRules:
+    """Return how the sources of some runs were read."""
+    recorded = [TextConventions.from_json(run.conventions) for run in runs]
+    # Releases before 2.0 recorded only each source's decimal mark.
+    marks = [source.get("decimal") for run in runs for source in run.sources]
+    recorded.append(TextConventions(has_decimal_commas="," in marks))
+    return replace(ReadingRules.from_json(first_options(runs)), text=TextConventions.combined(recorded))

@@ -92,6 +92,10 @@ class SplitStatistics:
     def of(self, feature: Feature) -> Statistics:
         return Statistics.from_json(feature, self.documents.get(feature.name, {}))
 
+    def knows(self, feature: Feature) -> bool:
+        """Whether a feature's values have been looked at. Those of an array are not, unless an option needs that."""
+        return feature.name in self.documents
+
     def has_nan(self, feature: Feature) -> bool:
         """Whether a feature holds NaN. For every column of a wide table, this is much faster than `of`."""
         return bool(self.documents.get(feature.name, {}).get("nan"))

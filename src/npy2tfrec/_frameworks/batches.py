@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from .._errors import UsageError, require
 from .._loader.cursor import Cursor
-from .._loader.loader import Loader, open_store
+from .._loader.loader import Loader, open_loader
 from .._loader.state import position_of, state_of
 from .._options.checks import checked, switch, whole_number
-from .._options.keywords import Dataset, with_options
+from .._options.keywords import Data, with_options
 from .._options.load import ReadOptions
+from .._serving.preprocessor import Preprocessor
 from .._wording import quoted
 from .keras.dataset import as_py_dataset
 from .torch.lightning import refused_to_lightning
@@ -79,6 +80,11 @@ class Batches:
             "Use batches.to_dataloader(), or DataLoader(batches.to_torch(), batch_size=None).",
         )
 
+    @property
+    def preprocessor(self) -> Preprocessor:
+        """What makes the inputs and labels of these batches. Save it with the model, or give it to another loader."""
+        return self._loader.preprocessor
+
     def set_epoch(self, epoch: int) -> None:
         """Give the order of `epoch` in every pass, until this is called again.
 
@@ -145,14 +151,15 @@ class Batches:
 
 
 @with_options(ReadOptions)
-def batches(path: Dataset, split: str | None = None, **options: "Unpack[ReadKeywords]") -> Batches:
+def batches(path: Data, split: str | None = None, **options: "Unpack[ReadKeywords]") -> Batches:
     """Return the batches that `load` would give, as NumPy arrays and without TensorFlow.
 
     Text comes as object arrays of bytes. A ragged feature comes as an object array with an array for each
     row, unless it is padded.
 
     Args:
-        path: The dataset's folder or manifest, on a disk or in a bucket.
+        path: A dataset's folder or manifest, on a disk or in a bucket; arrays or NPY files, as x or (x, y); or what
+            `from_arrays` or `mix` returns.
         split: A name, or an expression such as "train+val" or "train[:10%]". Default: the only split, or else "train".
         **options:
 
@@ -167,6 +174,4 @@ def batches(path: Dataset, split: str | None = None, **options: "Unpack[ReadKeyw
         for x, y in npy2tfrec.batches("data", batch_size=32, shuffle=True):
             step(x, y)
     """
-    read_options = ReadOptions.parse(**options)
-    store = open_store(path, split, read_options)
-    return Batches(Loader(store, read_options))
+    return Batches(open_loader(path, split, options))

@@ -4,12 +4,16 @@ from .._errors import UsageError
 from .._format.split_expressions import split_names
 from .._options.allow import Check
 from .._options.load import ReadOptions
+from .._store.joined import JoinedStore
 from .._store.row_store import RowStore
 from .._wording import listed, quoted
 
 
 def check_held_out_rows(store: RowStore, options: ReadOptions) -> None:
-    if store.profile.has_folds and Check.HELD_OUT not in options.allow:
+    if isinstance(store, JoinedStore):
+        for member in store.members:
+            check_held_out_rows(member, options)
+    elif store.profile.has_folds and Check.HELD_OUT not in options.allow:
         _check_all_is_not_trained_on(store, options)
         _check_scaling_leaves_out_other_folds(store, options)
 

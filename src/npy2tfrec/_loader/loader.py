@@ -4,33 +4,33 @@ An *item* is a row, or a sliding window of rows. A *pass* is one iteration, from
 `Schedule` explains *pools* and *places*.
 """
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from contextlib import closing
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from .._columns.items import BatchGroup, ColumnSelection
 from .._errors import UsageError
-from .._format.validation import read_manifest
 from .._integers import arange
-from .._options.keywords import Dataset
+from .._options.keywords import Data
 from .._options.load import ReadOptions
 from .._permutation import derive_key
-from .._preprocess.preprocessor import Preprocessor
 from .._preprocess.transform import Context
 from .._preprocess.value_checks import ValueChecks
 from .._sampling.balance import balanced_order, label_to_balance
 from .._sampling.buckets import Buckets
 from .._sampling.draws import DRAWS_PER_MEMORY
 from .._sampling.items import Items
+from .._sampling.mixed_order import mixed_order
 from .._sampling.rare_classes import blocks_to_shuffle
 from .._sampling.sampler import Sampler
 from .._sampling.schedule import Schedule
 from .._sampling.shares import Shares
 from .._sampling.windows.find import Windows, find_windows
+from .._serving.preprocessor import Preprocessor, open_with_options, pipeline_of
 from .._store.row_store import RowStore
-from .._store.shards.store import ShardStore
 from .held_out import check_held_out_rows
 from .stream import GroupStream
 
@@ -53,25 +53,26 @@ class Position(NamedTuple):
         return self._replace(batch=self.batch + batches)
 
 
-def open_store(path: Dataset, split: str | None, options: ReadOptions) -> RowStore:
-    """Return the rows that a user's arguments name."""
-    return ShardStore(read_manifest(path), split, options.fold, options.cache)
+def open_loader(data: Data, split: str | None, keywords: Mapping[str, Any]) -> "Loader":
+    """Return the loader for the arguments of `load` or `batches`."""
+    store, options = open_with_options(data, split, keywords)
+    return Loader(store, options)
 
 
 class Loader:
-    """Puts a store, a sampler and a preprocessor together. It holds no position: a `Cursor` does that."""
+    """Puts a store, a sampler and a pipeline together. It holds no position: a `Cursor` does that."""
 
     def __init__(self, store: RowStore, options: ReadOptions) -> None:
         self.store = store
         self.options = options
         check_held_out_rows(store, options)
-        self.preprocessor = Preprocessor(store.profile, store.statistics, options)
-        selections = self.preprocessor.selections
+        self.pipeline = pipeline_of(store, options)
+        selections = self.pipeline.selections
 
         #: Where an item's class is, if classes are balanced.
         self.balanced_label: ColumnSelection | None = None
         if options.balance:
-            roles = self.preprocessor.roles
+            roles = self.pipeline.roles
             labels = [label.name for label in roles.labels] or store.profile.labels
             self.balanced_label = label_to_balance(labels, roles.label_offsets)
         self._buckets: Buckets | None = None
@@ -80,36 +81,43 @@ class Loader:
             pool_bytes = options.memory_bytes // DRAWS_PER_MEMORY
             self._buckets = Buckets(feature, options.batch_size, store.blocks.row_bytes, pool_bytes)
             selections.append(self._buckets.selection)
-        value_warnings = ValueChecks(self.preprocessor, store.name, store.splits).run()
+        value_warnings = ValueChecks(self.pipeline, store.name, store.splits).run()
 
         ordered_store, items, window_warnings = self._find_items()
-        output_bytes = sum(tensor.item_bytes for tensor in self.preprocessor.tensors)
+        output_bytes = sum(tensor.item_bytes for tensor in self.pipeline.tensors)
         self._stream = GroupStream(ordered_store, items, selections, output_bytes, options.memory_bytes)
-        order = None
+        order = mixed_order(ordered_store, items)
         if self.balanced_label:
+            if order:
+                raise UsageError("balance cannot be used with a mix, whose shares decide which rows are drawn.")
             order = balanced_order(ordered_store, items, self.balanced_label, options.balance)
-        blocks = blocks_to_shuffle(ordered_store, options)
+        blocks = ordered_store.blocks if order else blocks_to_shuffle(ordered_store, options)
         #: Whether blocks were cut into pieces to spread a rare class.
         self.spreads_rare_classes = blocks is not ordered_store.blocks
         self.sampler = Sampler(blocks, items, options, order, self._stream.rows_per_item)
 
         self._check_batches()
         for warning in window_warnings + value_warnings:
-            warning.warn(stacklevel=3)
+            warning.warn(stacklevel=4)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle only the arguments, so that another process sets the loader up for itself."""
         return Loader, (self.store, self.options)
 
+    @cached_property
+    def preprocessor(self) -> Preprocessor:
+        """What makes this loader's inputs and labels, in the form that users can keep."""
+        return self.options.preprocessor or Preprocessor._of(self.pipeline)
+
     def _find_items(self) -> Windows:
         """Return the items of an epoch: sliding windows, or else just the rows."""
         if not self.options.window:
             return Windows(self.store, Items(self.store.rows), [])
-        roles = self.preprocessor.roles
-        span = self.options.window
-        if roles.labels or self.balanced_label:
+        roles = self.pipeline.roles
+        span = roles.span
+        if self.balanced_label:
             span = max(span, int(np.max(roles.label_offsets)) + 1)
-        return find_windows(self.store, span, self.preprocessor.unfilled_labels(), self.options)
+        return find_windows(self.store, span, self.pipeline.unfilled_labels(), self.options)
 
     def _check_batches(self) -> None:
         shares = self.shares(offset=0)
@@ -121,7 +129,7 @@ class Loader:
 
     def shares(self, offset: int) -> Shares:
         """Return the ranks' shares of an epoch whose first `offset` items were taken before."""
-        return Shares(self.sampler.items.count - offset, self.options)
+        return Shares(self.sampler.length - offset, self.options)
 
     @property
     def batches_per_epoch(self) -> int:
@@ -140,7 +148,8 @@ class Loader:
 
     def arrays(self, start: Position, every: int = 1) -> Generator[Any, None, None]:
         """Yield the batch at `start` and every n-th after it, as NumPy arrays."""
-        with closing(self.read(start, self.preprocessor.arrays, every)) as groups:
+        as_batches = partial(self.pipeline.arrays, batch_size=self.options.batch_size)
+        with closing(self.read(start, as_batches, every)) as groups:
             for batches in groups:
                 yield from batches
 
@@ -195,10 +204,10 @@ class Loader:
     def _transform(
         self, group: BatchGroup, places: range | np.ndarray, schedule: Schedule, start: Position
     ) -> BatchGroup:
-        if not self.preprocessor.transforms:  # Tiny rows are read faster than their positions could be worked out.
+        if not self.pipeline.transforms:  # Tiny rows are read faster than their positions could be worked out.
             return group
         if isinstance(places, range):
             places = arange(places.start, places.stop)
         share = self.sampler.positions(start.offset)
         positions = share.start + schedule.numbers_at(places) * share.step
-        return self.preprocessor.transform(group, Context(start.seed, start.epoch, positions))
+        return self.pipeline.transform(group, Context(start.seed, start.epoch, positions))

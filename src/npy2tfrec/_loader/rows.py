@@ -3,6 +3,7 @@
 import numbers
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -10,21 +11,25 @@ import numpy as np
 import pyarrow as pa
 
 from .._columns.items import BatchGroup, ColumnSelection
+from .._data.opening import recognise
 from .._errors import UsageError, require
+from .._format.profile.classes import class_names
+from .._format.schema import Feature
 from .._integers import arange
-from .._options.keywords import Dataset
+from .._options.keywords import Data
 from .._options.load import ReadOptions
+from .._options.load_values import names_in
 from .._preprocess.boxes import box_transforms
 from .._preprocess.media import ColumnDecoder, check_decode_options_are_used
-from .._preprocess.roles import feature_names
 from .._preprocess.tensor_builder import TensorBuilder
 from .._preprocess.tensors import Tensor, as_array, as_objects
 from .._preprocess.transform import Context
+from .._preprocess.value_checks import check_label_has_no_gaps
+from .._sampling.mixed_order import in_mixed_order
 from .._store.row_store import Columns, RowStore
 from .._store.scan import scan
 from .._store.tables import record_batches
 from .._wording import counted, listed, quoted
-from .loader import open_store
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,6 +50,9 @@ class Rows:
         extra_columns = (selection for transform in self._transforms for selection in transform.extra_columns)
         self._names_to_read = {*names, *(selection.name for selection in extra_columns)}
         self._reader = store.reader(self._names_to_read)
+        for label in filter(self._is_encoded, self._features):
+            class_names(store.profile, label)  # It refuses a label whose classes are not known.
+            check_label_has_no_gaps(label, store.statistics)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Rows, (self._store, self._names, self._options)
@@ -60,18 +68,23 @@ class Rows:
     def _makers(self) -> dict[str, Tensor | ColumnDecoder]:
         """What makes each feature's values. Media gets a decoder and not a `Tensor`, whose shape is fixed."""
         store = self._store
-        builder = TensorBuilder(store.profile, store.statistics, self._options)
+        builder = TensorBuilder(store.profile, store.statistics, replace(self._options, missing="nan"))  # NaN is shown.
         makers: dict[str, Tensor | ColumnDecoder] = {}
         try:
             for feature in self._features:
                 if feature.media and self._options.decode:
                     is_target = feature.name in store.profile.labels
                     makers[feature.name] = ColumnDecoder(feature, store.statistics, self._options, is_target=is_target)
+                elif self._is_encoded(feature):
+                    makers[feature.name] = builder.label(feature, is_repeated=False)
                 else:
                     makers[feature.name] = builder.input(feature)
         except UsageError as error:
             raise UsageError(error.problem, "Use to_arrow() or to_pandas(), or leave it out of features=.") from None
         return makers
+
+    def _is_encoded(self, feature: Feature) -> bool:
+        return bool(self._options.encode) and feature.is_category and feature.name in self._store.profile.labels
 
     def _values(self, columns: Columns, row_numbers: np.ndarray, *, stacks_media: bool) -> dict[str, Any]:
         """Return each feature's values in some rows, as an array or, for media that is not stacked, an iterator."""
@@ -169,10 +182,12 @@ def _each_row(values_by_name: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def rows(
-    path: Dataset,
+    path: Data,
     split: str | None = None,
     features: str | Sequence[str] | None = None,
     *,
+    where: str | None = None,
+    encode: Literal[False, "labels"] = False,
     image_size: Sequence[int] | None = None,
     channels: Literal[1, 3, 4] = 3,
     decode: bool = True,
@@ -182,9 +197,12 @@ def rows(
     """Random access to a split, without TensorFlow.
 
     Args:
-        path: The dataset's folder or manifest, on a disk or in a bucket.
+        path: A dataset's folder or manifest, on a disk or in a bucket; arrays or NPY files; or what `from_arrays` or
+            `mix` returns.
         split: A name, or an expression such as "train+val" or "train[:10%]". Default: the only split, or else "train".
         features: Default: all, with labels and ids.
+        where: Only the rows that match, as in "age >= 18 and city != 'Oslo'".
+        encode: With "labels", text labels are class ids.
         image_size: Resize images and masks to (height, width). Boxes follow.
         channels: Images are grey (1), RGB (3) or RGBA (4).
         decode: Images are pixels, and not their files' bytes.
@@ -202,9 +220,18 @@ def rows(
         rows = npy2tfrec.rows("data", "val")
         rows[17], rows[10:20], rows[[5, 3, 5]]
     """
+    if encode not in (False, None, "labels"):
+        raise UsageError('rows() takes only encode="labels".', "To encode the inputs, use batches() or a Preprocessor.")
     options = ReadOptions.parse(
-        image_size=image_size, channels=channels, decode=decode, cache_dir=cache_dir, cache_mb=cache_mb
+        features=features,
+        where=where,
+        encode=encode,
+        image_size=image_size,
+        channels=channels,
+        decode=decode,
+        cache_dir=cache_dir,
+        cache_mb=cache_mb,
     )
-    store = open_store(path, split, options)
-    names = store.profile.by_name if features is None else feature_names("features", features)
+    store = in_mixed_order(recognise(path).data._open(split, options))
+    names = names_in(options.features) or store.profile.by_name
     return Rows(store, list(dict.fromkeys(names)), options)

@@ -87,7 +87,7 @@ def _describe_order(loader: Loader) -> dict[str, Any]:
     if not _can_change_steps(loader):
         order["batch_size"] = options.batch_size
         order["world_size"] = options.world_size
-    shuffles_blocks = options.shuffle is True and not options.balance
+    shuffles_blocks = options.shuffle is True and not loader.sampler.balanced_order
     if options.bucket_by is not None or shuffles_blocks:
         order["memory_mb"] = options.memory_mb
     if loader.spreads_rare_classes:
@@ -125,7 +125,7 @@ def _read_count(state: Mapping[str, Any], key: str) -> int:
 
 def _read_offset(loader: Loader, state: Mapping[str, Any], key: str) -> int:
     """Return how many items were taken before, and check that the ranks can share the rest."""
-    offset = min(_read_count(state, key), loader.sampler.items.count)
+    offset = min(_read_count(state, key), loader.sampler.length)
     loader.shares(offset).check_steps_are_equal()
     return offset
 
@@ -156,7 +156,7 @@ def _another_order(name: str, saved: Any, current: Any) -> UsageError:
         )
     hint = f"Resume with the same, or {_START_AGAIN}."
     if name == "data":
-        return UsageError("The state was saved with another dataset or split.", hint)
+        return UsageError("The state was saved with another dataset, split or filter.", hint)
     if name in ("balance", "window"):
         return UsageError(f"The state was saved with another {name}.", hint)
     if name in ("batch_size", "world_size"):

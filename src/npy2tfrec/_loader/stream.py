@@ -14,9 +14,8 @@ import numpy as np
 
 from .._columns.buffers import BufferPool, ranges
 from .._columns.column import Column, concatenate_each
-from .._columns.items import BatchGroup, ColumnSelection, RowSpan
+from .._columns.items import BatchGroup, ColumnSelection
 from .._errors import DatasetError
-from .._integers import arange
 from .._sampling.draws import DRAWS_PER_MEMORY, Draw
 from .._sampling.items import Items
 from .._sampling.schedule import Schedule
@@ -85,7 +84,9 @@ class GroupStream:
         self._memory_bytes = memory_bytes
         self._reader = store.reader({selection.name for selection in self._selections})
         self._buffers = BufferPool(_SPARE_BUFFERS)
-        self._spans = sorted({span for selection in self._selections for span in selection.spans})
+        #: One selection for each distinct set of offsets, which the features of a wide table share.
+        self._by_offsets = {selection.offsets: selection for selection in self._selections}
+        self._spans = sorted({selection.extent for selection in self._by_offsets.values()})
         #: How many rows are read for an item that shares none with others.
         self.rows_per_item = min(items.span, sum(span.length for span in self._spans))
 
@@ -186,15 +187,15 @@ class GroupStream:
         self, columns: Columns, rows: np.ndarray, first_rows: np.ndarray
     ) -> dict[ColumnSelection, Column]:
         """Return the windows that start at `first_rows`, out of `columns` that hold the ascending `rows`."""
-        spans_by_offsets = {selection.offsets: selection.spans for selection in self._selections}
-        positions = {offsets: _positions_of(spans, rows, first_rows) for offsets, spans in spans_by_offsets.items()}
+        positions = {offsets: _positions_of(shared, rows, first_rows) for offsets, shared in self._by_offsets.items()}
         return {selection: columns[selection.name].take(positions[selection.offsets]) for selection in self._selections}
 
 
-def _positions_of(spans: list[RowSpan], rows: np.ndarray, first_rows: np.ndarray) -> np.ndarray:
-    """Return where in the ascending `rows` the spans of each window lie, window after window."""
-    of_each_span = [np.searchsorted(rows, first_rows + span.offset)[:, None] + arange(span.length) for span in spans]
-    return np.hstack(of_each_span).ravel()
+def _positions_of(selection: ColumnSelection, rows: np.ndarray, first_rows: np.ndarray) -> np.ndarray:
+    """Return where in the ascending `rows` the selected rows of each window lie. `rows` hold their whole extent."""
+    least_offset = selection.extent.offset
+    starts = np.searchsorted(rows, first_rows + least_offset)
+    return (starts[:, None] + (selection.row_offsets - least_offset)).ravel()
 
 
 def _items_to_take(done: int, available: int, pool_size: int, group_size: int) -> int:

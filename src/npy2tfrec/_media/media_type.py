@@ -113,6 +113,10 @@ class MediaType(ABC):
     def check(self, data: bytes) -> None:
         """Raise BadMedia unless the whole file can be decoded."""
 
+    def as_stored(self, data: bytes, resize: int | None, *, is_target: bool) -> bytes:
+        """Return a file as `convert` would store it with this `resize=`. It may raise BadMedia."""
+        return data
+
     @abstractmethod
     def measure(self, files: Iterable[bytes]) -> MediaStatistics:
         """Return the statistics of one or more files, without decoding them."""

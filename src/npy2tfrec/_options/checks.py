@@ -72,6 +72,13 @@ def positive_number(value: Any) -> float:
     return float(value)
 
 
+def parse_condition_text(value: Any) -> str:
+    """Accept the text of a `where=`. It is parsed once the columns are known."""
+    if not isinstance(value, str):
+        raise ValueError('give a condition as text, such as "age >= 18"')
+    return value
+
+
 def progress_bar(progress: Any) -> ProgressBar:
     """Return the bar for a public function's `progress=`. It is hidden unless that is true."""
     is_shown = progress is not None and checked("progress", progress, switch)

@@ -11,7 +11,7 @@ from .._errors import UsageError
 from .._format.names import MAX_SPLITS, fold_name
 from .._wording import option, quoted, suggestion
 from .allow import Check, parse_allow
-from .checks import checked, positive_number, switch, unchecked, whole_number
+from .checks import checked, parse_condition_text, positive_number, switch, unchecked, whole_number
 from .declaration import Declaration, Flag, declarations, declare
 from .earlier import EarlierDataset
 from .selector import ColumnSelector
@@ -113,6 +113,12 @@ class Options:
     id: tuple[str, ...] = _declare_texts("Store this column but do not feed it to the model.", Flag(COLUMNS, "COL"))
     select: tuple[str, ...] = _declare_texts("Keep only these: a comma list of names or globs.", Flag(COLUMNS, "COLS"))
     drop: tuple[str, ...] = _declare_texts("Leave these out.", Flag(COLUMNS, "COLS"))
+    where: str | None = declare(
+        "Keep only the rows that match, as in \"age >= 18 and city != 'Oslo'\".",
+        default=None,
+        parse=parse_condition_text,
+        flag=Flag(COLUMNS, "CONDITION"),
+    )
     pack: tuple[tuple[str, tuple[str, ...]], ...] = declare(
         "Store numeric columns as one vector. Default: all but label and ids.",
         default=(),
@@ -368,10 +374,10 @@ class Options:
         return changed
 
     def never_reads(self, column: str) -> bool:
-        """Return whether a reader may skip a column: `drop` is sure to drop it all, and no split or order needs it."""
+        """Return whether a reader may skip a column: `drop` is sure to drop it all, and no other option needs it."""
         drop_patterns = ColumnSelector(self.drop).patterns
         key_columns = [key for key in (self.stratify, self.group, self.split_column, self.series, self.time) if key]
-        if column in key_columns:
+        if column in key_columns or column in (self.where or ""):
             return False
         # A name such as "v.a" can only be looked up if the column "v" has been read.
         if any(name.startswith(f"{column}.") for name in (*key_columns, *drop_patterns)):

@@ -44,6 +44,7 @@ class Declaration:
     accepts: str
     flag: Flag | None
     shapes_output: bool
+    preprocesses: bool
 
     @property
     def is_repeatable(self) -> bool:
@@ -59,6 +60,7 @@ def declare(
     accepts: str = "",
     flag: Flag | None = None,
     shapes_output: bool = True,
+    preprocesses: bool = False,
 ) -> Parsed:
     """Return a dataclass field that is an option.
 
@@ -69,8 +71,9 @@ def declare(
         accepts: The type that users may pass, as source code. Default: the field's own annotation.
         flag: For an option of a conversion, how it appears on the command line.
         shapes_output: For an option of a conversion, whether the manifest records it and resume= must repeat it.
+        preprocesses: For an option of `load`, whether it shapes the inputs or labels, so that a `Preprocessor` has it.
     """
-    declaration = Declaration(help, default, parse, accepts, flag, shapes_output)
+    declaration = Declaration(help, default, parse, accepts, flag, shapes_output, preprocesses)
     return field(default=default, metadata={"declaration": declaration})
 
 

@@ -3,7 +3,8 @@
 The earlier dataset is the one that `append=True` adds to, or the one that `like=` names.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class EarlierDataset:
     #: The delimiter of the files in which `decimal` was detected. It is None if the user gave `decimal=`, since the
     #: mark then holds with any delimiter.
     delimiter: str | None = None
+    #: Whether the dates of a column had the day first ("dmy") or the month ("mdy").
+    date_orders: Mapping[str, str] = field(default_factory=dict)
     #: The names of the reading options that the user did not give this time, and whose values come from the dataset.
     inherited_options: tuple[str, ...] = ()
     #: Whether a release before 2.0 read HDF5 files for it. Those releases stored the raw numbers, and did not apply

@@ -15,6 +15,8 @@ Documented = TypeVar("Documented", bound=Callable[..., Any])
 
 Path: TypeAlias = "str | os.PathLike[str]"
 Dataset: TypeAlias = "str | os.PathLike[str] | Manifest"
+#: A dataset, arrays, or what `from_arrays` or `mix` returns. Arrays of other libraries have no common type.
+Data: TypeAlias = Any
 
 _INDENT = "    "
 _HELP_WIDTH = 110

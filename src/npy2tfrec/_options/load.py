@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import Any, Literal
 
 from .._errors import UsageError
 from .._wording import quoted, suggestion
-from .allow import parse_allow
-from .checks import checked, positive_number, switch, unchecked, whole_number
-from .declaration import Declaration, declarations, declare
+from .allow import Check, parse_allow
+from .checks import checked, parse_condition_text, positive_number, switch, unchecked, whole_number
+from .declaration import declarations, declare
 from .load_values import (
     parse_balance,
     parse_channels,
     parse_feature_name,
+    parse_feature_names,
     parse_folder,
     parse_horizon,
     parse_image_size,
@@ -23,8 +25,11 @@ from .load_values import (
     parse_missing,
     parse_pad,
     parse_pad_value,
+    parse_role,
     switch_or,
 )
+
+_declare_preprocessing = partial(declare, preprocesses=True)
 
 
 @dataclass(frozen=True)
@@ -49,78 +54,93 @@ class ReadOptions:
     fold: int | None = declare(
         'With folds: this one is "val", and the others are "train".', default=None, parse=whole_number(0)
     )
+    where: str | None = declare(
+        "Only the rows that match, as in \"age >= 18 and city != 'Oslo'\".", default=None, parse=parse_condition_text
+    )
 
     # What a batch holds
-    features: str | Sequence[str] | None = declare(
+    preprocessor: Any = declare(
+        "Make the inputs and labels as this one does, such as the train loader's.", default=None, parse=unchecked
+    )
+    features: str | Sequence[str] | None = _declare_preprocessing(
         "The inputs: a name gives a tensor, and a sequence a tuple. Default: all but labels and ids.",
         default=None,
-        parse=unchecked,
+        parse=partial(parse_role, "features"),
     )
-    label: str | Sequence[str] | Literal[False] | None = declare(
-        "The targets, or False for a bare x. Default: the dataset's.", default=None, parse=unchecked
+    label: str | Sequence[str] | Literal[False] | None = _declare_preprocessing(
+        "The targets, or False for a bare x. Default: the dataset's.", default=None, parse=partial(parse_role, "label")
     )
-    sample_weight: str | None = declare(
+    sample_weight: str | None = _declare_preprocessing(
         "Batches are (x, y, weight), and this feature is the weight.", default=None, parse=parse_feature_name
     )
-    as_dict: bool = declare("x is always a dict.", default=False, parse=switch)
+    as_dict: bool = _declare_preprocessing("x is always a dict.", default=False, parse=switch)
 
     # Filling, scaling and encoding
-    missing: str | Mapping[str, Any] | None = declare(
+    missing: str | Mapping[str, Any] | None = _declare_preprocessing(
         'What missing numbers become: "mean", "mask", "nan", or a dict of fill values by name. '
         "Without it they are refused.",
         default=None,
         parse=parse_missing,
         accepts="Literal['nan', 'mean', 'mask'] | Mapping[str, Any] | None",
     )
-    normalize: bool = declare(
+    normalize: bool = _declare_preprocessing(
         "Standardise numeric inputs to float32 by the train statistics.", default=False, parse=switch
     )
-    normalize_label: bool = declare(
+    normalize_label: bool = _declare_preprocessing(
         "Standardise numeric labels too. Manifest.unscale undoes it.", default=False, parse=switch
     )
-    encode: bool | Literal["labels", "ids"] = declare(
+    encode: bool | Literal["labels", "ids"] = _declare_preprocessing(
         'Text labels are class ids, and x is one float32 matrix. With "ids" x is a dict of standardised numbers and '
         'int32 ids for embeddings; with "labels" it is untouched.',
         default=False,
         parse=switch_or("labels", "ids"),
     )
-    one_hot: bool = declare(
+    one_hot: bool = _declare_preprocessing(
         "Features converted with one_hot= come back so, and not as class ids.", default=True, parse=switch
     )
 
     # Padding
-    pad: bool | int = declare(
+    pad: bool | int = _declare_preprocessing(
         "Ragged features are dense: as long as the batch's longest, or this long.", default=False, parse=parse_pad
     )
-    truncate: bool = declare("Cut a row that is longer than pad, instead of failing.", default=False, parse=switch)
-    pad_value: float | Mapping[str, Any] | None = declare(
+    truncate: bool = _declare_preprocessing(
+        "Cut a row that is longer than pad, instead of failing.", default=False, parse=switch
+    )
+    pad_value: float | Mapping[str, Any] | None = _declare_preprocessing(
         "What to pad with: a number, or a dict by feature. Default: 0, but a class label needs one.",
         default=None,
         parse=parse_pad_value,
     )
-    mask: bool = declare(
+    mask: bool = _declare_preprocessing(
         "Add to x a bool NAME_mask for each padded input, false where it is padding.", default=False, parse=switch
     )
 
     # Images
-    image_size: tuple[int, int] | None = declare(
+    image_size: tuple[int, int] | None = _declare_preprocessing(
         "Resize images and masks to (height, width). Boxes follow.",
         default=None,
         parse=parse_image_size,
         accepts="Sequence[int] | None",
     )
-    channels: int = declare(
+    channels: int = _declare_preprocessing(
         "Images are grey (1), RGB (3) or RGBA (4).", default=3, parse=parse_channels, accepts="Literal[1, 3, 4]"
     )
-    decode: bool = declare("Images are pixels, and not their files' bytes.", default=True, parse=switch)
+    decode: bool = _declare_preprocessing("Images are pixels, and not their files' bytes.", default=True, parse=switch)
 
     # Windows of a time series
-    window: int | None = declare("x is this many consecutive rows.", default=None, parse=whole_number(1))
-    horizon: int | tuple[int, ...] = declare(
+    window: int | None = _declare_preprocessing("x is this many consecutive rows.", default=None, parse=whole_number(1))
+    horizon: int | tuple[int, ...] = _declare_preprocessing(
         "y is the label this many rows after a window's last. A sequence gives y an axis of steps.",
         default=1,
         parse=parse_horizon,
         accepts="int | Iterable[int]",
+    )
+    sampling_rate: int = _declare_preprocessing("A window takes every n-th row.", default=1, parse=whole_number(1))
+    future: tuple[str, ...] = _declare_preprocessing(
+        "Inputs that are known in advance. x is a dict, with NAME_future for each at the steps of horizon.",
+        default=(),
+        parse=parse_feature_names,
+        accepts="str | Sequence[str] | None",
     )
     stride: int = declare("Rows from the start of one window to the next.", default=1, parse=whole_number(1))
     max_gap: timedelta | float | None = declare(
@@ -154,13 +174,7 @@ class ReadOptions:
     @classmethod
     def parse(cls, **keywords: Any) -> ReadOptions:
         """Return the options that a user's keywords stand for, or raise UsageError."""
-        declared = declarations(cls)
-        values = {}
-        for name, value in keywords.items():
-            if name not in declared:
-                raise UsageError(f"There is no option {quoted(name)}.", suggestion(name, declared))
-            values[name] = _parse_value(name, value, declared[name])
-        options = cls(**values)
+        options = cls(**{name: parse_read_option(name, value) for name, value in keywords.items()})
         options._check()
         return options
 
@@ -197,8 +211,9 @@ class ReadOptions:
             return
         if self.horizon != 1 or self.stride != 1:
             raise UsageError("horizon and stride describe windows, and there is none.", "Pass window= too.")
-        if self.max_gap is not None:
-            raise UsageError("max_gap describes windows, and there is none.", "Pass window= too.")
+        for name in ("max_gap", "sampling_rate", "future"):
+            if getattr(self, name) != getattr(ReadOptions, name):
+                raise UsageError(f"{name} describes windows, and there is none.", "Pass window= too.")
 
     def _check_encoding(self) -> None:
         if self.encodes_inputs and (self.as_dict or self.missing == "mask"):
@@ -236,12 +251,31 @@ class ReadOptions:
         return self.normalize or self.normalize_label or self.encode in (True, "ids") or self.missing == "mean"
 
     @property
+    def refuses_not_finite(self) -> bool:
+        """Whether NaN and infinity must not reach a model."""
+        return self.missing != "nan" and Check.NOT_FINITE not in self.allow
+
+    def preprocessing(self) -> dict[str, Any]:
+        """Return the options that shape the inputs and labels, and that differ from their defaults."""
+        return {
+            name: getattr(self, name)
+            for name, declaration in DECLARED.items()
+            if declaration.preprocesses and getattr(self, name) != declaration.default
+        }
+
+    @property
     def memory_bytes(self) -> int:
         return int(self.memory_mb * 2**20)
 
 
-def _parse_value(name: str, value: Any, declaration: Declaration) -> Any:
+DECLARED = declarations(ReadOptions)
+
+
+def parse_read_option(name: str, value: Any) -> Any:
     """Parse one keyword's value. None turns an option off, and is refused by one that is always in force."""
+    if name not in DECLARED:
+        raise UsageError(f"There is no option {quoted(name)}.", suggestion(name, DECLARED))
+    declaration = DECLARED[name]
     if value is None:
         if isinstance(declaration.default, bool):
             return False

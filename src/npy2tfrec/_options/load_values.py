@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from typing import Any
 
+from .._errors import UsageError
 from .._storage import locate
 from .._wording import quoted
 from .checks import switch, whole_number
@@ -120,6 +121,28 @@ def parse_feature_name(value: Any) -> str:
     if not isinstance(value, str):
         raise ValueError("give the name of one feature")
     return value
+
+
+def parse_feature_names(value: Any) -> tuple[str, ...]:
+    """Accept a name, or a sequence of names."""
+    names = (value,) if isinstance(value, str) else tuple(value)
+    return tuple(dict.fromkeys(map(parse_feature_name, names)))
+
+
+def parse_role(keyword: str, value: Any) -> Any:
+    """Accept the names of the inputs or the labels: one as it is, or several as a tuple. `label` may be False."""
+    if isinstance(value, str) or (keyword == "label" and value is False):
+        return value
+    is_ordered = isinstance(value, Iterable) and not isinstance(value, set | frozenset)
+    names = tuple(value) if is_ordered else ()
+    if not names or not all(isinstance(name, str) for name in names):
+        raise UsageError(f"{keyword} must be a name or a sequence of names, not {value!r}.")
+    return names
+
+
+def names_in(role: Any) -> list[str]:
+    """Return the names in a value that `parse_role` gave. None and False have none."""
+    return [role] if isinstance(role, str) else list(role or ())
 
 
 def parse_folder(value: Any) -> str:

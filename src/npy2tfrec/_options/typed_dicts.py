@@ -23,6 +23,7 @@ class ConvertKeywords(TypedDict, total=False):
     id: str | Sequence[str] | None
     select: str | Sequence[str] | None
     drop: str | Sequence[str] | None
+    where: str | None
     pack: str | Sequence[str] | Mapping[str, str | Sequence[str] | None] | None
     dtype: str | Sequence[str] | Mapping[str, Any] | None
     float32: bool
@@ -73,6 +74,8 @@ class ReadKeywords(TypedDict, total=False):
     balance: bool | Mapping[Any, float]
     bucket_by: str | None
     fold: int | None
+    where: str | None
+    preprocessor: Any
     features: str | Sequence[str] | None
     label: str | Sequence[str] | Literal[False] | None
     sample_weight: str | None
@@ -91,6 +94,8 @@ class ReadKeywords(TypedDict, total=False):
     decode: bool
     window: int | None
     horizon: int | Iterable[int]
+    sampling_rate: int
+    future: str | Sequence[str] | None
     stride: int
     max_gap: timedelta | float | None
     rank: int

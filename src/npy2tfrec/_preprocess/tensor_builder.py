@@ -26,6 +26,7 @@ from .._options.load import ReadOptions
 from .._wording import quoted
 from .categories import Vocabulary, looking_up_classes, stored_class_ids
 from .fills import Fills, filled, filled_text
+from .finite import checking_finite
 from .padding import Padding, pad_value_for
 from .scaling import is_amount, standardising
 from .tensors import ColumnStep, Tensor
@@ -68,7 +69,7 @@ class TensorBuilder:
             purpose = 'encode="ids"' if as_ids else "normalize=True"
             return self._tensor(feature, "float32", self._fills.scaled_steps(feature, purpose))
         dtype, steps = self._fills.unscaled_steps(feature)
-        return self._tensor(feature, dtype, steps)
+        return self._tensor(feature, dtype, steps + self._value_checks(feature, is_input=True))
 
     def passes_missing_values(self, feature: Feature) -> bool:
         """Whether `input` leaves the feature's missing values as NaN or empty text."""
@@ -87,7 +88,8 @@ class TensorBuilder:
             classes = class_names(self._profile, feature)
             counted_values = self._statistics.of(feature).value_counts
             return self._tensor(feature, "int64", [looking_up_classes(feature, classes, counted_values)])
-        return self._tensor(feature, "string" if feature.is_text else feature.dtype)
+        dtype = "string" if feature.is_text else feature.dtype
+        return self._tensor(feature, dtype, self._value_checks(feature, is_input=False))
 
     def weight(self, feature: Feature) -> Tensor:
         """Return the sample weights, as floats."""
@@ -138,6 +140,13 @@ class TensorBuilder:
             return Column(matrix.reshape(group.items, *steps_shape, width))
 
         return Tensor("float32", (*steps_shape, width), make)
+
+    def _value_checks(self, feature: Feature, *, is_input: bool) -> list[ColumnStep]:
+        """Return a step that checks values as they come, if no statistics can tell beforehand that they are finite."""
+        may_be_nan = feature.is_float or feature.is_complex
+        if may_be_nan and self._options.refuses_not_finite and not self._statistics.knows(feature):
+            return [checking_finite(feature, self._options, is_input=is_input)]
+        return []
 
     def _decoded_media(self, feature: Feature, *, is_repeated: bool) -> Tensor:
         # An autoencoder's input may be changed in place, as by adding noise, and its label must not change too.

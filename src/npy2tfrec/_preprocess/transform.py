@@ -1,6 +1,6 @@
 """`Transform`: one step from batches to batches, between decoding the records and making the tensors.
 
-To add one, such as a flip, write a subclass in this package and add it to the list in `Preprocessor`:
+To add one, such as a flip, write a subclass in this package and add it to the list in `Pipeline`:
 
     class Flip(Transform):
         def __call__(self, group, context):

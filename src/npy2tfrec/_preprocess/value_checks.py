@@ -18,25 +18,27 @@ from .._format.profile.classes import (
     is_dense_range,
 )
 from .._format.schema import Feature
+from .._format.statistics import SplitStatistics
 from .._notes import Note
 from .._options.allow import Check
 from .._wording import counted, listed, option, quoted
 from .category_checks import check_category, check_is_no_amount
 from .fills import Fills
-from .preprocessor import Preprocessor
+from .finite import leave_out_missing
+from .pipeline import Pipeline
 
 
 class ValueChecks:
-    """Judges what a preprocessor would give for the rows of some splits. It goes by statistics, and reads no row.
+    """Judges what a pipeline would give for the rows of some splits. It goes by statistics, and reads no row.
 
     `rows_name` is what the user called those rows, such as "train+val".
     """
 
-    def __init__(self, preprocessor: Preprocessor, rows_name: str, splits: Sequence[str]) -> None:
-        self._roles = preprocessor.roles
-        self._profile = preprocessor.profile
-        self._statistics = preprocessor.statistics
-        self._options = preprocessor.options
+    def __init__(self, pipeline: Pipeline, rows_name: str, splits: Sequence[str]) -> None:
+        self._roles = pipeline.roles
+        self._profile = pipeline.profile
+        self._statistics = pipeline.statistics
+        self._options = pipeline.options
         self._rows_name = rows_name
         self._splits = splits
         self._fills = Fills(self._profile, self._statistics, self._options)
@@ -49,8 +51,9 @@ class ValueChecks:
         unfilled = [
             feature for feature in roles.inputs if feature.name not in never_missing and self._is_unfilled(feature)
         ]
+        unfilled += [feature for feature in roles.future if feature not in unfilled and self._is_unfilled(feature)]
         self._check_no_nan([feature for feature in unfilled if not feature.is_text])
-        for feature in roles.inputs:
+        for feature in roles.inputs + roles.future:
             self._check_input(feature)
         for label in roles.labels:
             if label.name not in never_missing:
@@ -62,10 +65,6 @@ class ValueChecks:
 
     def _allows(self, check: Check) -> bool:
         return check in self._options.allow
-
-    @property
-    def _allows_not_finite(self) -> bool:
-        return self._options.missing == "nan" or self._allows(Check.NOT_FINITE)
 
     @property
     def _how_to_allow_not_finite(self) -> str:
@@ -86,7 +85,7 @@ class ValueChecks:
         return statistics.has_missing_values
 
     def _check_no_nan(self, unfilled: Sequence[Feature]) -> None:
-        if not unfilled or self._allows_not_finite:
+        if not unfilled or not self._options.refuses_not_finite:
             return
         first = unfilled[0]
         if first.is_complex and self._statistics.of(first).nan:
@@ -112,7 +111,7 @@ class ValueChecks:
 
     def _check_finite(self, feature: Feature) -> None:
         infinite = self._statistics.of(feature).infinite
-        if infinite and not self._allows_not_finite:
+        if infinite and self._options.refuses_not_finite:
             raise UsageError(
                 f"{quoted(feature.name)} has {counted(infinite, 'infinite value')}, and one makes the loss NaN.",
                 f"Count them as missing with {option('null', ['inf', '-inf'])}. "
@@ -139,19 +138,12 @@ class ValueChecks:
 
     def _check_label_is_never_missing(self, label: Feature) -> None:
         statistics = self._statistics.of(label)
-        missing = statistics.missing
-        if label.value_names and not label.shape and not label.is_text and statistics.has_negative_values:
-            missing += statistics.value_counts.get(-1, 0)  # Releases before 2.0 stored "no label" as -1.
-        if missing:
-            raise DatasetError(
-                f"The label {quoted(label.name)} has {missing:,} missing values, and a label is never imputed.",
-                f"Remove those rows from the source, or {LOAD_WITHOUT_LABEL}.",
-            )
-        if statistics.nan and not self._allows_not_finite:
+        check_label_has_no_gaps(label, self._statistics)
+        if statistics.nan and self._options.refuses_not_finite:
             raise UsageError(
                 f"The label {quoted(label.name)} has {counted(statistics.nan, 'NaN value')}, "
                 "and a label is never imputed.",
-                f"Remove those rows from the source. If your loss masks them, pass {self._how_to_allow_not_finite}.",
+                f"{leave_out_missing(label)}. If your loss masks them, pass {self._how_to_allow_not_finite}.",
             )
 
     def _check_label(self, label: Feature) -> None:
@@ -228,6 +220,19 @@ class ValueChecks:
                 "A weight of 0 takes a row out of the loss. "
                 f"If they are meant to be negative, pass {Check.NEGATIVE_WEIGHTS.override}.",
             )
+
+
+def check_label_has_no_gaps(label: Feature, split: SplitStatistics) -> None:
+    """Refuse a label that some rows lack."""
+    statistics = split.of(label)
+    missing = statistics.missing
+    if label.value_names and not label.shape and not label.is_text and statistics.has_negative_values:
+        missing += statistics.value_counts.get(-1, 0)  # Releases before 2.0 stored "no label" as -1.
+    if missing:
+        raise DatasetError(
+            f"The label {quoted(label.name)} has {missing:,} missing values, and a label is never imputed.",
+            f"{leave_out_missing(label)}, or {LOAD_WITHOUT_LABEL}.",
+        )
 
 
 def _missing_text_notes(names: list[str]) -> list[Note]:

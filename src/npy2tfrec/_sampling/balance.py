@@ -41,13 +41,13 @@ def balanced_order(
     label = store.profile.feature(selection.name)
     values, codes = _read_classes(store, label)
     if not items.are_rows:
-        codes = _code_of_each_item(codes, items, selection.spans[0].offset)  # A balanced label has only one span.
+        codes = _code_of_each_item(codes, items, selection.extent.offset)
     grouped_items, sizes = group_by_code(codes, len(values))
     classes = [value for value, size in zip(values, sizes, strict=True) if size]
     shares = [Fraction(1)] * len(classes)
     if isinstance(balance, Mapping):
         shares = _requested_shares(balance, classes, label, store.name)
-    return BalancedOrder(grouped_items, sizes[sizes > 0], _quotas(shares, items.count))
+    return BalancedOrder(grouped_items, sizes[sizes > 0], quotas_for(shares, items.count))
 
 
 def _read_classes(store: RowStore, label: Feature) -> Factorization:
@@ -100,7 +100,7 @@ def _stored_value(name: Any, label: Feature) -> Any:
     return name.encode() if isinstance(name, str) else name
 
 
-def _quotas(shares: list[Fraction], items: int) -> np.ndarray:
+def quotas_for(shares: list[Fraction], items: int) -> np.ndarray:
     """Divide `items` in these proportions. The quotas with the largest remainders are rounded up."""
     all_shares = sum(shares)
     exact = [share * items / all_shares for share in shares]

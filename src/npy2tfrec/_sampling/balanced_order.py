@@ -16,11 +16,16 @@ _FRACTION_BITS = 24
 class BalancedOrder:
     """The items of each class, and how many of them an epoch draws. Each draw of a class is one of its *turns*."""
 
-    #: The items of class 0, then those of class 1, and so on.
-    items: np.ndarray
+    #: The items of class 0, then those of class 1, and so on. None if the items are numbered in that order already.
+    items: np.ndarray | None
     #: For each class: how many items it has, and how many turns it has in an epoch.
     sizes: np.ndarray
     quotas: np.ndarray
+
+    @property
+    def length(self) -> int:
+        """How many turns an epoch has."""
+        return int(self.quotas.sum())
 
     def items_at(self, seed: int | None, epoch: int, positions: np.ndarray) -> np.ndarray:
         """Return the items at some ascending positions of an epoch.
@@ -41,7 +46,8 @@ class BalancedOrder:
         else:
             turns = self._shuffle_turns(classes, turns, starts, derive_key("within", seed, epoch))
             within_class = permute((starts + turns) % sizes, sizes, scramble(classes, derive_key("class", seed)))
-        return self.items[offsets_of(self.sizes)[classes] + within_class].astype(np.int64)
+        by_class = offsets_of(self.sizes)[classes] + within_class
+        return by_class if self.items is None else self.items[by_class].astype(np.int64)
 
     def _turns(self, first: int, stop: int, key: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the class at each position from `first` to `stop`, and which of its turns that is.
@@ -49,7 +55,7 @@ class BalancedOrder:
         Each class cuts the epoch into as many equal slots as its quota, and comes at a random time in each.
         """
         quotas = self.quotas
-        all_turns = int(quotas.sum())
+        all_turns = self.length
         # A turn's position differs from its time by less than one for each class.
         margin = len(quotas) + 2
         first_turns = np.floor(quotas * (max(0, first - margin) / all_turns)).astype(np.int64)

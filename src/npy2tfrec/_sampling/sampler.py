@@ -1,6 +1,7 @@
 """Which items a rank gets in an epoch, and in what order. The options choose one of three orders.
 
-They are the balanced order of `balance=`, the permutation of `shuffle="rows"`, and blocks, shuffled or as stored.
+They are the balanced order of `balance=` and of a mix, the permutation of `shuffle="rows"`, and blocks, shuffled or as
+stored.
 """
 
 from collections.abc import Iterator
@@ -32,6 +33,11 @@ class Sampler:
     #: How many rows are read for an item that shares none with others.
     rows_per_item: int
 
+    @property
+    def length(self) -> int:
+        """How many items an epoch has, for all ranks together. A mix may draw more or fewer than there are."""
+        return self.balanced_order.length if self.balanced_order else self.items.count
+
     def positions(self, offset: int) -> range:
         """Return the rank's positions in an epoch.
 
@@ -40,8 +46,8 @@ class Sampler:
         """
         options = self.options
         if options.shuffle == "rows":
-            return range(offset + options.rank, self.items.count, options.world_size)
-        return share_of_rank(self.items.count, options.rank, options.world_size)
+            return range(offset + options.rank, self.length, options.world_size)
+        return share_of_rank(self.length, options.rank, options.world_size)
 
     def draws(self, seed: int | None, epoch: int, offset: int, start: int) -> Iterator[Draw]:
         """Return the rank's draws, from its item number `start` to the end of the epoch."""
@@ -62,6 +68,6 @@ class Sampler:
 
     def _mean_row_bytes(self, order: ItemOrder) -> int:
         """Return the memory of a row as this order draws them. Balanced classes may differ in their rows' size."""
-        first_items = order(arange(min(_SAMPLED_ITEMS, self.items.count)))
+        first_items = order(arange(min(_SAMPLED_ITEMS, self.length)))
         record_bytes = self.blocks.row_bytes_near(self.items.first_rows(first_items))
         return int(record_bytes.mean()) + ROW_OVERHEAD_BYTES

@@ -28,6 +28,7 @@ import pyarrow as pa
 from .._columns.batch import Batch, NoteCounts
 from .._columns.evidence import Types
 from .._columns.from_arrow import infer_schema
+from .._format.conventions import TextConventions
 from .._format.manifest import Manifest
 from .._notes import Note
 from .._storage import locate
@@ -242,3 +243,4 @@ class Report:
     notes: list[Note] = field(default_factory=list)
     #: The options that would state what was detected, such as {"header": True}. A value is None where files disagree.
     options: dict[str, Any] = field(default_factory=dict)
+    conventions: TextConventions = field(default_factory=TextConventions)

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from .._format.profile.data_profile import DataProfile
 from .._format.schema import Feature
+from .._format.statistics import SplitStatistics
 from .count_limits import distinct_limit
 from .features import FeatureStatistics
 from .moments import Moments, merge_moments, merge_pairs
@@ -50,6 +52,21 @@ def merge_splits(
         feature.name: total.to_json(feature, limit)
         for feature, total, limit in zip(features, totals, limits, strict=True)
     }
+
+
+def merged_statistics(
+    profile: DataProfile, parts: Sequence[SplitStatistics], counted: Container[str] | None = None
+) -> SplitStatistics:
+    """Return the statistics of several sets of rows as one. A feature that one of them does not know is left out.
+
+    Merging the counts of each value is slow, so only the `counted` features keep theirs. By default the labels do.
+    """
+    if len(parts) == 1:
+        return parts[0]
+    features = [feature for feature in profile.features if all(part.knows(feature) for part in parts)]
+    counted = profile.labels if counted is None else counted
+    documents = merge_splits(features, [part.documents for part in parts], profile.labels, counted)
+    return SplitStatistics(sum(part.rows for part in parts), documents)
 
 
 def _add_all_but_moments(total: FeatureStatistics, later: FeatureStatistics, limit: int) -> None:

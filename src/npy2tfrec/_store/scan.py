@@ -1,9 +1,12 @@
 """Reading all of a store in its own order, a few MiB at a time."""
 
 from collections.abc import Callable, Collection, Generator, Iterator
+from contextlib import closing
 from typing import TypeVar
 
+from .._format.schema import Feature
 from .._integers import arange, int64s
+from .._statistics.clusters import Clusters, add_clusters, find_clusters
 from .._threads import ordered_map, usable_cores
 from .block_table import ROW_OVERHEAD_BYTES, BlockTable
 from .row_store import Columns, RowStore
@@ -57,3 +60,16 @@ def _pieces(blocks: BlockTable, piece_bytes: int) -> Iterator[range]:
                 yield range(start, stop)
                 start = stop
                 size_bytes = 0
+
+
+def scan_for_clusters(store: RowStore, label: Feature) -> Clusters:
+    """Read a label, and return where the rows of each class lie together."""
+    clusters: Clusters = {}
+    rows_read = 0
+    with closing(scan(store, [label.name])) as pieces:
+        for piece in pieces:
+            column = piece[label.name]
+            record_bytes = len(column) * store.blocks.row_bytes
+            add_clusters(clusters, find_clusters(column, record_bytes), rows_read)
+            rows_read += len(column)
+    return clusters

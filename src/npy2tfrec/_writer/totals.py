@@ -109,7 +109,7 @@ class Totals:
                 self.splits[split] = later_totals
             features = self.splits[split].features
             uncounted = {name for name, statistics in features.items() if statistics.measured and not statistics.counts}
-            _check_categories_are_counted(schema, uncounted)
+            check_categories_are_counted(schema, uncounted)
 
     def statistics(self, split: str, schema: Schema) -> dict[str, dict[str, Any]]:
         """Return a split's statistics as a manifest holds them. Counts that would take too much room are dropped."""
@@ -121,7 +121,7 @@ class Totals:
         }
         # The limit on distinct values is applied exactly only in the JSON, so look there for counts that were dropped.
         uncounted = {name for name, keys in documents.items() if "measured" in keys and "counts" not in keys}
-        _check_categories_are_counted(schema, uncounted)
+        check_categories_are_counted(schema, uncounted)
         return documents
 
     def to_json(self, schema: Schema) -> dict[str, Any]:
@@ -141,7 +141,7 @@ class Totals:
         return totals
 
 
-def _check_categories_are_counted(schema: Schema, uncounted: set[str]) -> None:
+def check_categories_are_counted(schema: Schema, uncounted: set[str]) -> None:
     """Refuse a categorical feature whose values are not counted, since it could have no vocabulary."""
     refused = [feature.name for feature in schema.features if feature.categorical and feature.name in uncounted]
     if refused:

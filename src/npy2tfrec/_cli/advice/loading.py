@@ -5,8 +5,10 @@ Sets of options are tried in turn against the loader's own checks, so that the c
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
+from ..._data.openable import matching_rows
 from ..._errors import Npy2TfrecError, UsageError
 from ..._format.manifest import Manifest
 from ..._format.profile.classes import class_names, holds_classes, ignored_id
@@ -14,7 +16,7 @@ from ..._format.profile.data_profile import DataProfile
 from ..._format.schema import Feature
 from ..._format.statistics import SplitStatistics
 from ..._options.load import ReadOptions
-from ..._preprocess.preprocessor import Preprocessor
+from ..._preprocess.pipeline import Pipeline
 from ..._preprocess.value_checks import ValueChecks
 from ..._store.row_store import RowStore
 from ..._store.shards.store import ShardStore
@@ -30,14 +32,19 @@ _MOST_LISTED_INPUTS = 8
 Keywords = dict[str, Any]
 
 
-def load_line(manifest: Manifest) -> str:
+def load_line(manifest: Manifest, where: str | None = None) -> str:
     """Return a line of Python that loads a dataset in the form that is readiest for a model."""
     profile = manifest._profile
     # With folds, the call holds out fold 0, and "train" stands for all the other folds.
     has_first_fold = bool(profile.folds) and profile.folds[0] in manifest.splits
     split = "train" if has_first_fold else main_split(manifest)
     fold = 0 if has_first_fold else None
-    options = _suggest_options(ShardStore(manifest, split, fold), profile.splits[main_split(manifest)])
+    store: RowStore = ShardStore(manifest, split, fold)
+    filtering = {}
+    with suppress(UsageError):  # The rows that match may all lie in another split.
+        store = matching_rows(store, ReadOptions(where=where))
+        filtering = {"where": where} if where else {}
+    options = filtering | _suggest_options(store, profile.splits[main_split(manifest)])
 
     arguments = [_literal(profile.name)]
     # The split is named, unless it is a plain "train" or the only one.
@@ -79,8 +86,9 @@ def _suggest_options(store: RowStore, statistics: SplitStatistics) -> Keywords:
 def _is_accepted(store: RowStore, options: Keywords) -> bool:
     """Return whether the loader would take these options."""
     try:
-        preprocessor = Preprocessor(store.profile, store.statistics, ReadOptions(**options))
-        ValueChecks(preprocessor, store.name, store.splits).run()
+        pipeline = Pipeline(store.profile, store.statistics, ReadOptions(**options))
+        pipeline.check_options_are_used()
+        ValueChecks(pipeline, store.name, store.splits).run()
     except Npy2TfrecError:
         return False
     return True

@@ -38,6 +38,11 @@ def select(source: SizedSource, options: Options, base: Manifest | None) -> Sele
         selection = replace(selection, series=series)
     if time in selection.columns:
         selection = replace(selection, time=time)
+    if options.where is not None:
+        from ..._expressions.condition import Condition  # Arrow's kernels take a while to import.
+
+        features = {name: inferred.feature for name, inferred in source.types.items() if name != SPLIT_COLUMN}
+        selection = replace(selection, condition=Condition(options.where, features))
     return selection
 
 

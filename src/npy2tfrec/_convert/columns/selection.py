@@ -1,11 +1,15 @@
 """`Selection`: which columns a conversion reads, and what part each plays."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from ..._format.schema import Feature
 from ..._notes import Note
 from ..._sources.scan import Scan
 from ..splits.split_columns import SplitColumns
+
+if TYPE_CHECKING:
+    from ..._expressions.condition import Condition
 
 # These are the sizes of a record's framing, and of the tags and lengths around each feature.
 _RECORD_OVERHEAD_BYTES = 22
@@ -27,6 +31,8 @@ class Selection:
     time: str | None = None
     #: The columns that decide a row's split, stored or not.
     split_columns: SplitColumns
+    #: The condition of `where=`. Its columns need not be stored either.
+    condition: "Condition | None" = None
     #: Whether `split_columns.key`, if not stored, must be read as text, since it was text when the dataset was split.
     key_is_text: bool = False
 
@@ -50,8 +56,9 @@ class Selection:
 
     @property
     def columns_to_read(self) -> list[str]:
-        """The columns that are stored, and then any others that decide a row's split."""
-        return list(dict.fromkeys([*self.columns, *self.split_columns.names]))
+        """The columns that are stored, and then any others that decide whether a row is kept, and in which split."""
+        of_condition = self.condition.columns if self.condition else []
+        return list(dict.fromkeys([*self.columns, *self.split_columns.names, *of_condition]))
 
     def type_overrides(self) -> dict[str, Feature]:
         """Return the type that each column must be read as, where the user or an existing dataset has fixed it."""

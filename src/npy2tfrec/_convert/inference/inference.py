@@ -14,6 +14,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 from ..._columns.evidence import UNSEEN, AmbiguousType, Parsing, Types, decide_parsings, merge_types
+from ..._errors import UsageError
 from ..._options.convert import Options
 from ..._progress import Progress
 from ..._sources.scan import ReadAs, Scan, WantedColumns
@@ -24,11 +25,12 @@ from ..._writer.splitting.classes import NO_CLASS
 from ..._writer.splitting.splitter import Placement, Splitter
 from ..columns.resolve import check_can_be_stored, resolve_schema
 from ..columns.selection import Selection
+from ..row_filter import RowFilter
 from ..runners.chunks import Chunk
 from ..runners.local import LocalRunner
 from .class_counts import ClassCounts, rows_before_each_chunk, save_class_counts
 from .saved import SavedInference
-from .surveyor import CountedColumn, Surveyor, types_in_first_chunk
+from .surveyor import CountedColumn, Counting, Surveyor, types_in_first_chunk
 
 _STAMP_LENGTH = 12
 
@@ -81,7 +83,9 @@ class Inference:
         except AmbiguousType:
             self.survey(has_schema=False)
             return
-        if self._has_undetectable_guess():
+        if not self._condition_suits_types():
+            self.survey(has_schema=False)
+        elif self._has_undetectable_guess():
             self.survey()
         elif self._splitter.needs_counts and not is_planned(self.schema):
             self._count_rows()
@@ -94,6 +98,20 @@ class Inference:
         scanned_types = {name: inferred for name, inferred in self._types.items() if name in self.scan.columns}
         self._parsings = decide_parsings(scanned_types, self.scan.type_overrides)
         self.schema = resolve_schema(self._selection, self._types, self._parsings, self._options)
+
+    def _condition_suits_types(self) -> bool:
+        """Whether `where=` can be applied with the types so far. If no later row can change that, raise its error."""
+        row_filter = self._row_filter
+        if row_filter is None:
+            return True
+        try:
+            row_filter.condition.check(row_filter.features)
+        except UsageError:
+            has_open_types = any(self._source.types[name].feature is None for name in row_filter.features)
+            if self.is_surveyed or not has_open_types:
+                raise
+            return False
+        return True
 
     def _has_undetectable_guess(self) -> bool:
         """Whether a column was left as text or ragged only because no value so far has shown its type or length.
@@ -124,7 +142,7 @@ class Inference:
         `has_schema` is false if the rows so far were too ambiguous to give one.
         """
         surveyor = Surveyor(
-            self._columns_to_survey(has_schema=has_schema), self._splitter, self._counted_columns(has_schema=has_schema)
+            self._columns_to_survey(has_schema=has_schema), self._splitter, self._counting(has_schema=has_schema)
         )
         self._types = self._source.types
         self._progress("", 0)
@@ -136,7 +154,8 @@ class Inference:
                 pass
         self._decide_schema()
         self.is_surveyed = True
-        were_counted_in_final_types = surveyor.counted_columns == self._counted_columns(has_schema=True)
+        self._condition_suits_types()
+        were_counted_in_final_types = surveyor.counting == self._counting(has_schema=True)
         if not were_counted_in_final_types:
             self.survey()
 
@@ -159,12 +178,30 @@ class Inference:
             formats = {name: parsing.format for name, parsing in self._parsings.items() if not parsing.provisional}
         return {name: ReadAs(format=formats.get(name)) for name in self._source.types if name in self.scan.columns}
 
-    def _counted_columns(self, *, has_schema: bool) -> dict[str, CountedColumn] | None:
-        """Return the columns by which rows are counted, or None if they are not counted or cannot be yet."""
-        names = self._splitter.columns
-        if not self._splitter.needs_counts or (names and not has_schema):
+    def _counting(self, *, has_schema: bool) -> Counting | None:
+        """Return how rows are counted, or None if they are not counted or cannot be yet."""
+        if not self._splitter.needs_counts:
             return None
-        return {name: CountedColumn(self.schema.columns[name], self.columns[name]) for name in names}
+        names = self._splitter.columns
+        if not names and not self._selection.condition:
+            return Counting({}, row_filter=None)
+        if not has_schema:
+            return None
+        columns = {name: CountedColumn(self.schema.columns[name], self.columns[name]) for name in names}
+        return Counting(columns, self._row_filter)
+
+    @property
+    def _row_filter(self) -> RowFilter | None:
+        condition = self._selection.condition
+        if condition is None:
+            return None
+        columns = self.columns
+        return RowFilter(
+            condition,
+            features={name: self.schema.columns[name].inferred for name in condition.columns},
+            columns={name: columns[name] for name in condition.columns},
+            leaves_holes=condition.columns != [self.schema.series],
+        )
 
     @property
     def _preliminary_scan(self) -> Scan:
@@ -190,10 +227,13 @@ class Inference:
         if self._journal and self._class_rows:
             rows_before = rows_before_each_chunk(self._journal)
         chunks = self._runner.chunks(self._source, replace(self.scan, is_preliminary=is_preliminary))
-        return (replace(chunk, placement=Placement(rows_before=next(rows_before, {}))) for chunk in chunks)
+        row_filter = self._row_filter
+        return (replace(chunk, placement=Placement(next(rows_before, {})), row_filter=row_filter) for chunk in chunks)
 
     def chunk_rows(self) -> list[int] | None:
         """Return the number of rows in each chunk, or None if the sources do not know it without being read."""
+        if self._selection.condition:
+            return None
         chunk_rows = []
         for chunk in self._runner.chunks(self._source, self.scan):
             rows = chunk.rows

@@ -1,7 +1,7 @@
 """Looking at one chunk for its types and its classes, on any thread or worker."""
 
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import islice
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from ..._sources.source import SizedSource
 from ..._writer.column_plan import ColumnPlan
 from ..._writer.encoding.column_steps import key_column
 from ..._writer.splitting.splitter import Splitter
+from ..row_filter import RowFilter
 from ..runners.chunks import ONE_THREAD, Chunk, chunks_of, map_chunks
 from .class_counts import ClassCounts
 
@@ -24,6 +25,14 @@ class CountedColumn(NamedTuple):
     read_as: ReadAs
 
 
+class Counting(NamedTuple):
+    """Which rows are counted, and in which classes."""
+
+    #: The columns that tell a row's class. There are none if all rows are of one class.
+    columns: dict[str, CountedColumn]
+    row_filter: RowFilter | None
+
+
 @dataclass(frozen=True)
 class Surveyor:
     """A function that infers the types of a chunk's columns, and counts the rows of each class.
@@ -33,8 +42,8 @@ class Surveyor:
 
     columns: WantedColumns
     splitter: Splitter = Splitter()
-    #: The columns that tell a row's class. It is None if rows are not counted, and empty if they are all one class.
-    counted_columns: dict[str, CountedColumn] | None = None
+    #: It is None if rows are not counted.
+    counting: Counting | None = None
 
     def __call__(self, chunk: Chunk) -> tuple[Types, ClassCounts]:
         batches = [piece.read(self.columns, types_only=True).without_masked_rows() for piece in chunk.pieces]
@@ -47,17 +56,19 @@ class Surveyor:
         return {name: batch.infer(name) for name in self.columns}
 
     def _count_classes(self, chunk: Chunk, rows: int) -> ClassCounts:
-        if self.counted_columns is None or not rows:
+        if self.counting is None or not rows:
             return {}
-        if not self.counted_columns:
+        columns, row_filter = self.counting
+        if not columns and not row_filter:
             return self.splitter.count_undrawn({}, rows)
-        wanted = {name: column.read_as for name, column in self.counted_columns.items()}
+        wanted = {name: column.read_as for name, column in columns.items()}
         try:
-            batches = [batch.without_masked_rows() for batch in chunk.read(wanted)]
-            values = {name: key_column(name, column.plan, batches) for name, column in self.counted_columns.items()}
-        except TypeMismatch:  # The column's type will change, and then the classes are counted again.
+            batches = [batch.without_masked_rows() for batch in replace(chunk, row_filter=row_filter).read(wanted)]
+            values = {name: key_column(name, column.plan, batches) for name, column in columns.items()}
+        except TypeMismatch:  # A column's type will change, and then the classes are counted again.
             return {}
-        return self.splitter.count_undrawn(values, rows)
+        rows = sum(batch.rows for batch in batches)
+        return self.splitter.count_undrawn(values, rows) if rows else {}
 
 
 def types_in_first_chunk(source: SizedSource, scan: Scan) -> Types:

@@ -14,6 +14,7 @@ from ..._sources.scan import Scan, WantedColumns
 from ..._sources.source import Piece, SizedSource
 from ..._threads import ordered_map
 from ..._writer.splitting.splitter import Placement
+from ..row_filter import RowFilter
 
 Result = TypeVar("Result")
 
@@ -30,10 +31,14 @@ class Chunk:
     pieces: list[Piece]
     #: What an earlier pass has found out that helps to choose the splits of its rows.
     placement: Placement = field(default_factory=Placement)
+    #: What marks the rows that `where=` leaves out.
+    row_filter: RowFilter | None = None
 
     @property
     def rows(self) -> int | None:
         """How many rows it has, or None if only reading can tell."""
+        if self.row_filter:
+            return None
         rows = 0
         for piece in self.pieces:
             if piece.rows is None:
@@ -53,6 +58,8 @@ class Chunk:
 
     def read(self, columns: WantedColumns) -> list[Batch]:
         """Return a batch for each piece. The pieces must have been fetched."""
+        if self.row_filter:
+            return [self.row_filter.read(piece, columns) for piece in self.pieces]
         return [piece.read(columns) for piece in self.pieces]
 
 

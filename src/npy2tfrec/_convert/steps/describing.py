@@ -1,5 +1,6 @@
 """The last step before the commit: describing a run's shards in a manifest."""
 
+from ..._format.conventions import TextConventions
 from ..._format.manifest import Manifest
 from ..._format.run import Run
 from ..._notes import Note
@@ -35,6 +36,9 @@ def describe_outcome(
     notes = report.notes + outcome.plan.notes + notes_of(encoder.schema, totals)
     run = describe_run(run_id, report.detected, notes, encoder, totals, options)
     run.newest_first = outcome.newest_first
+    earlier_datasets = [base] if base else source.datasets
+    earlier_conventions = [dataset._profile.reading.text for dataset in earlier_datasets]
+    run.conventions = TextConventions.combined([*earlier_conventions, report.conventions]).to_json()
     if outcome.plan.time_range is not None:
         describe_sorting(run, outcome.plan.dropped_times)
 
@@ -43,8 +47,8 @@ def describe_outcome(
     if has_one_source and source.datasets and base is None:
         original = source.datasets[0]
         _carry_over(run, original, outcome)
-        may_change_rows = options.split or options.merges_splits or options.null or outcome.plan.has_left_out_rows
-        if not may_change_rows:
+        may_change_rows = options.split or options.merges_splits or options.null or options.where
+        if not may_change_rows and not outcome.plan.has_left_out_rows:
             copied = original
     lineage = Lineage(base, copied, outcome.rule)
     return assemble(folder, lineage, encoder.schema, outcome.written, run, options), notes

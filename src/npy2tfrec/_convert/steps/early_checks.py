@@ -10,7 +10,6 @@ from ..._format.manifest import Manifest
 from ..._notes import Note
 from ..._options.convert import Options
 from ..._options.selector import ColumnSelector
-from ..._sources.opening.text_times import holds_text
 from ..._sources.source import SizedSource
 from ..._writer.encoding.column_steps import stored_columns
 from ..columns.resolve import resolve_schema
@@ -18,7 +17,7 @@ from ..columns.select import select
 from ..splits.rules import follow_rule_of_base, follow_rules_of_sources
 from ..splits.split_columns import find_split_columns
 from ..splits.splitter import make_splitter
-from .opening import time_column, with_optional_features
+from .opening import dates_as_text, with_optional_features
 
 
 class EarlyChecks:
@@ -64,7 +63,7 @@ class EarlyChecks:
 
     def _check_values(self, source: SizedSource, batch: Batch) -> None:
         """Refuse a value that does not fit a fixed type."""
-        if holds_text(source, time_column(self._options, self._base)):
+        if dates_as_text(source, self._options, self._base):
             return  # Its dates are read once all the rows have come.
         try:
             selection = select(source, self._options, self._base)

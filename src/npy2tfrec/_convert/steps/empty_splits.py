@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from ..._columns.batch import UNMATCHED_ROWS
 from ..._errors import SourceError
 from ..._format.names import fold_name
 from ..._options.allow import Check
@@ -14,12 +15,19 @@ from ..._writer.totals import Totals
 def check_has_rows(source: SizedSource, report: Report, totals: Totals) -> None:
     if totals.splits:
         return
+    unmatched_rows = totals.note_counts[UNMATCHED_ROWS]
+    if unmatched_rows:
+        raise no_row_matches(source, unmatched_rows)
     if totals.rejected_rows:
         raise SourceError(f"{source.label} has no rows that can be read: all {totals.rejected_rows:,} are malformed.")
     hint = ""
     if report.options.get("header"):
         hint = f"If its only line is data, use {option('header', False)}."
     raise SourceError(f"{source.label} has no rows.", hint)
+
+
+def no_row_matches(source: SizedSource, rows: int) -> SourceError:
+    return SourceError(f"{option('where')} leaves none of the {counted(rows, 'row')} of {source.label}.")
 
 
 def check_no_split_is_empty(encoder: ChunkEncoder, totals: Totals, existing_splits: Collection[str]) -> None:

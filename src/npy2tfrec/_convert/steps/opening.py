@@ -74,9 +74,9 @@ def _open_with(
         source.types = with_optional_features(source.types, base)
     if base and source.is_array and not named_sources[0].name:
         source = _named_as_only_input(source, base)
-    time = time_column(options, base)
-    if time and holds_text(source, time) and not options.has_dtype_for(time):
-        source = runner.call(DatedSource, source, time, options.date_format)
+    dates = dates_as_text(source, options, base)
+    if dates:
+        source = runner.call(DatedSource, source, dates, portable_options)
     options = follow_rules_of_sources(options, source, base)
     return OpenedSources(source, inputs.fingerprint, select(source, options, base), options)
 
@@ -86,11 +86,12 @@ def with_optional_features(types: Types, base: Manifest) -> Types:
     return {feature.name: InferredType() for feature in base.features if feature.is_optional} | types
 
 
-def time_column(options: Options, base: Manifest | None) -> str | None:
-    """Return the column by which the user or the dataset puts the rows in order, if there is one."""
-    if options.time:
-        return options.time
-    return base.time if base else None
+def dates_as_text(source: SizedSource, options: Options, base: Manifest | None) -> list[str]:
+    """Return the columns of text that have to be read as dates: that of `time=`, and those that `base` has as dates."""
+    names = [options.time] if options.time else []
+    if base:
+        names += [feature.name for feature in base.features if feature.time in ("date", "datetime", "time")]
+    return [name for name in dict.fromkeys(names) if holds_text(source, name) and not options.has_dtype_for(name)]
 
 
 def _named_as_only_input(array: SizedSource, base: Manifest) -> SizedSource:

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..._errors import UsageError
 from ..._format.manifest import Manifest
+from ..._format.run import first_options
 from ..._notes import Note
 from ..._options.convert import Options
 from ..._options.earlier import EarlierDataset
@@ -23,9 +24,7 @@ _ASSUMED_OPTIONS = ("encoding", "decimal")
 
 def reading_options(dataset: Manifest) -> dict[str, Any]:
     """Return the options that say how the dataset's first sources were read. The earliest run that gave one counts."""
-    recorded: dict[str, Any] = {}
-    for run in reversed(dataset._runs):
-        recorded |= run.options | run.earlier_options
+    recorded = first_options(dataset._runs)
     keywords = (*_VALUE_OPTIONS, *_LAYOUT_OPTIONS, *_ASSUMED_OPTIONS)
     return {keyword: recorded[keyword] for keyword in keywords if keyword in recorded}
 
@@ -86,6 +85,7 @@ def _describe_earlier(base: Manifest, stored: Options, inherited_options: tuple[
         encoding=stored.encoding or assumed.get("encoding"),
         decimal=decimal,
         delimiter=delimiter,
+        date_orders=base._profile.reading.text.date_orders,
         inherited_options=inherited_options,
         # Releases before 2.0 did not apply scale_factor and add_offset to HDF5 values, and did not record "unpacked".
         has_packed_hdf5=any(source.get("format") == "hdf5" and not source.get("unpacked") for source in sources),

@@ -6,13 +6,15 @@ another dataset if this one was converted with `like=`.
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from ..._errors import UsageError
 from ..._wording import option, quoted, suggestion
+from ..conventions import ReadingRules
 from ..schema import Feature
+from ..split_expressions import SplitSlice, parse_splits
 from ..statistics import SplitStatistics, Statistics, TrainingConstants
 
 
@@ -45,6 +47,9 @@ class DataProfile:
     was_appended_to: bool = False
     #: Whether all its sources were CSV files, whose columns get their types from their text.
     is_from_csv: bool = False
+    #: How a hint begins that asks for another option of `convert`, such as `channel_axis=`.
+    how_to_redo: str = "Convert it again, from the dataset itself if you like,"
+    reading: ReadingRules = field(default_factory=ReadingRules)
 
     @cached_property
     def by_name(self) -> dict[str, Feature]:
@@ -97,6 +102,27 @@ class DataProfile:
         if fold not in range(len(self.folds)):
             raise UsageError(f"fold={fold!r}: the folds of {self.name} are 0 to {len(self.folds) - 1}.")
         return replace(self, held_out_fold=fold)
+
+    def split_name(self, split: str | None) -> str:
+        """Return the split that was named, or by default the only one, or else train."""
+        if split is not None:
+            return split
+        return next(iter(self.splits)) if len(self.splits) == 1 else "train"
+
+    def slices(self, split: str | None) -> list[SplitSlice]:
+        """Return the rows that an expression such as "train[:10%]+val" names."""
+        rows = {name: statistics.rows for name, statistics in self.splits.items()}
+        return parse_splits(self.split_name(split), rows, self.groups_of_folds, self.name)
+
+    @property
+    def groups_of_folds(self) -> dict[str, list[str]]:
+        """The folds that "train" stands for, and while one is held out, the fold that is "val"."""
+        if self.has_folds and self.held_out_fold is not None:
+            held_out = self.folds[self.held_out_fold]
+            return {"train": [name for name in self.folds if name != held_out], "val": [held_out]}
+        if self.has_folds and "train" not in self.splits:
+            return {"train": list(self.folds)}
+        return {}
 
     def constants(self, feature: Feature) -> TrainingConstants:
         return TrainingConstants.from_json(self.training.get(feature.name, {}), self.held_out_fold)

@@ -18,7 +18,7 @@ def scaling_of(profile: DataProfile, feature: Feature, purpose: str) -> tuple[An
 
     profile.check_has_constants(purpose)
     constants = profile.constants(feature)
-    _check_channels_are_known(feature, constants, purpose)
+    _check_channels_are_known(profile, feature, purpose)
     mean = np.array(constants.mean, np.float64)
     std = np.array(constants.std, np.float64)
     # None has become NaN. A channel without values lacks both numbers, so a deviation that alone is NaN overflowed.
@@ -57,7 +57,7 @@ def is_pooled(feature: Feature, constants: TrainingConstants) -> bool:
     return (feature.channels or 0) > 1 and constants.has_scaling and not isinstance(constants.mean, list)
 
 
-def _check_channels_are_known(feature: Feature, constants: TrainingConstants, purpose: str) -> None:
+def _check_channels_are_known(profile: DataProfile, feature: Feature, purpose: str) -> None:
     """Refuse to scale an array whose channel axis is in doubt, or whose channels have no mean each."""
     if feature.channel_axis == NO_CHANNELS or not feature.shape:
         return
@@ -67,7 +67,7 @@ def _check_channels_are_known(feature: Feature, constants: TrainingConstants, pu
     if feature.channel_axis is None and feature.has_doubtful_channels:
         raise UsageError(
             f"{problem}, and its shape {feature.shape} does not tell which axis they are on.",
-            f"Convert it again, from the dataset itself if you like, with {for_all}, as in a grey image or a volume; "
+            f"{profile.how_to_redo} with {for_all}, as in a grey image or a volume; "
             f"{option('channel_axis', {name: 0})} if channels come first; or {option('channel_axis', {name: -1})}. "
             f"If it was converted with {option('like')}, give that to the first dataset.",
         )
@@ -76,7 +76,7 @@ def _check_channels_are_known(feature: Feature, constants: TrainingConstants, pu
             f"{problem}, which has {feature.shape[-1]:,}, and the limit is {MAX_CHANNELS:,}.",
             f"Convert it again with {for_all}, or scale it in the model.",
         )
-    if is_pooled(feature, constants):
+    if is_pooled(feature, profile.constants(feature)):
         raise UsageError(
             f"{problem}, and an earlier release kept only one for all {feature.channels:,}.",
             f"Convert it again, from the dataset itself if you like: as it is, or with {for_all}.",

@@ -4,7 +4,7 @@ import os
 
 from ..._errors import DatasetError
 from ..._storage import Location, locate
-from ..._wording import either, option
+from ..._wording import either, option, shell_word
 from ..manifest import Manifest
 from ..names import MANIFEST, WORK_FOLDER
 from .manifest_checks import parse_manifest
@@ -37,8 +37,15 @@ def read_manifest(path: str | os.PathLike[str] | Manifest | Location) -> Manifes
     if entry is None:
         raise _no_dataset_at(location)
     if entry.size_bytes > _MAX_MANIFEST_BYTES or not entry.location.name.endswith(".json"):
-        raise DatasetError(f"{entry.location} is not a manifest.", _GIVE_A_DATASET)
+        is_tfrecord = ".tfrec" in entry.location.name
+        hint = _GIVE_A_DATASET if is_tfrecord else convert_hint(entry.location)
+        raise DatasetError(f"{entry.location} is not a manifest.", hint)
     return parse_manifest(entry.location.read_bytes(), entry.location)
+
+
+def convert_hint(source: Location) -> str:
+    """Return the advice for a file that a loader cannot read where it is."""
+    return f"Convert it first, and then load the folder that this makes: npy2tfrec convert {shell_word(str(source))}"
 
 
 def is_dataset(path: str) -> bool:

@@ -5,6 +5,7 @@ A run is the first conversion or an append. `Run` and `SplitRule` describe the k
 
 from typing import Any
 
+from ..conventions import DAY_MONTH_ORDERS
 from ..names import MAX_SPLITS
 from ..split_rule import METHODS, SplitRule
 from .feature_checks import parse_feature
@@ -30,6 +31,7 @@ _OPTIONAL_RUN_KEYS: dict[str, type] = {
     "breaks": dict,
     "dropped": dict,
     "earlier_options": dict,
+    "conventions": dict,
     "sorted": bool,
     "too_many_dropped": bool,
     "like": bool,
@@ -57,6 +59,18 @@ def check_run(run: Any) -> None:
     expect(_are_split_amounts(run.get("stretches", []), int), f'"stretches" of {where} are malformed')
     if "group_key" in run:
         parse_feature(run["group_key"])
+    for options in (run["options"], run.get("earlier_options", {})):
+        check_reading_rules({**options, "text": run.get("conventions", {})}, where)
+
+
+def check_reading_rules(document: Any, where: str) -> None:
+    """Check the JSON of a `ReadingRules`."""
+    expect(have_types(optional(document, "null", list, where) or (), str), f'"null" of {where} is malformed')
+    optional(document, "date_format", str, where)
+    optional(document, "decimal", str, where)
+    optional(document, "resize", int, where)
+    date_orders = optional(required(document, "text", dict, where), "date_orders", dict, where) or {}
+    expect(all(order in DAY_MONTH_ORDERS for order in date_orders.values()), f"{where} has a wrong order of dates")
 
 
 def parse_split_rule(document: Any) -> SplitRule | None:

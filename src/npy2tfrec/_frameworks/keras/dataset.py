@@ -26,7 +26,7 @@ def as_py_dataset(cursor: Cursor, description: str) -> Any:
     keras = require("keras", "", "to_keras()")
     if not hasattr(keras.utils, "PyDataset"):
         raise UsageError("to_keras() needs Keras 3.", "With Keras 2, use npy2tfrec.load().")
-    if any(tensor.ragged_rank and not tensor.padding for tensor in cursor.loader.preprocessor.tensors):
+    if any(tensor.ragged_rank and not tensor.padding for tensor in cursor.loader.pipeline.tensors):
         raise UsageError("to_keras() needs dense arrays, and some features are ragged.", "Pass pad=True.")
 
     class BatchesPyDataset(IndexedBatches, keras.utils.PyDataset):  # type: ignore[name-defined]
@@ -77,7 +77,7 @@ class IndexedBatches:
                 self._cursor.begin()
             position = self._cursor.next.after(index)
         batch = self._lookup.get(position)
-        if self._loader.preprocessor.roles.labels:
+        if self._loader.pipeline.roles.labels:
             return batch
         # Keras would take the items of a bare tuple for x and y.
         return (batch,)

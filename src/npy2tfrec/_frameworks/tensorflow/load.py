@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
+from ..._data.opening import is_only_several_inputs
 from ..._errors import require
 from ..._loader.cursor import Cursor
-from ..._loader.loader import Loader, open_store
-from ..._options.keywords import Dataset, with_options
+from ..._loader.loader import open_loader
+from ..._options.keywords import Data, with_options
 from ..._options.load import ReadOptions
 from ..._preprocess.tensors import rebuild
 from . import iterators
@@ -24,17 +25,18 @@ _PREFETCHED_BATCHES = 2
 
 
 @with_options(ReadOptions)
-def load(path: Dataset, split: str | None = None, **options: "Unpack[ReadKeywords]") -> "tf.data.Dataset":
+def load(path: Data, split: str | None = None, **options: "Unpack[ReadKeywords]") -> "tf.data.Dataset":
     """Return a split as a batched, prefetched tf.data dataset on the CPU.
 
     Args:
-        path: The dataset's folder or manifest, on a disk or in a bucket.
+        path: A dataset's folder or manifest, on a disk or in a bucket; arrays or NPY files, as x or (x, y); or what
+            `from_arrays` or `mix` returns.
         split: A name, or an expression such as "train+val" or "train[:10%]". Default: the only split, or else "train".
         **options:
 
     Returns:
         The dataset, with static shapes and a `len()`. Each `iter()` is the next epoch, or the one given to its
-        `set_epoch`.
+        `set_epoch`. Its `preprocessor` makes the same inputs of other rows.
 
     Raises:
         UsageError: An option is wrong.
@@ -44,24 +46,26 @@ def load(path: Dataset, split: str | None = None, **options: "Unpack[ReadKeyword
         model.fit(npy2tfrec.load("data", batch_size=32, shuffle=True), epochs=10)
     """
     tf = require("tensorflow", "tf", "load()")
-    read_options = ReadOptions.parse(**options)
-    store = open_store(path, split, read_options)
-    cursor = Cursor(Loader(store, read_options))
+    cursor = Cursor(open_loader(path, split, options))
+    nest = cursor.loader.pipeline.nest
+    if is_only_several_inputs(path):
+        nest = (nest,)  # Keras would take the items of a bare tuple for x and y.
     with tf.device("/CPU:0"):
-        dataset = _batches_of_next_pass(tf, cursor)
+        dataset = _batches_of_next_pass(tf, cursor, nest)
         dataset = dataset.prefetch(_PREFETCHED_BATCHES)
         dataset = dataset.with_options(_dataset_options(tf))
     dataset.set_epoch = cursor.set_epoch
+    dataset.preprocessor = cursor.loader.preprocessor
     return dataset
 
 
-def _batches_of_next_pass(tf: Any, cursor: Cursor) -> Any:
+def _batches_of_next_pass(tf: Any, cursor: Cursor, nest: Any) -> Any:
     """Return a tf.data dataset of known length, each iteration of which reads the cursor's next epoch.
 
     Python hands over a *stack* of several batches at a time, and the graph slices it into single batches.
     """
     loader = cursor.loader
-    stacker = Stacker(tf, loader.preprocessor.tensors, loader.options)
+    stacker = Stacker(tf, loader.pipeline.tensors, loader.options)
 
     def read_stacks() -> Iterator[Stack]:
         start = cursor.begin().start
@@ -78,7 +82,7 @@ def _batches_of_next_pass(tf: Any, cursor: Cursor) -> Any:
     def next_batches(handle: Any) -> Any:
         """Return a dataset of the batches in the iterator's next stack."""
         stack = tf.numpy_function(iterators.advance, [handle], stacker.dtypes)
-        tensors = rebuild(loader.preprocessor.nest, stacker.receive(stack))
+        tensors = rebuild(nest, stacker.receive(stack))
         return tf.data.Dataset.from_tensor_slices(tensors)
 
     batch_count = loader.batches_from(cursor.next)

@@ -51,6 +51,13 @@ class ImageHeader(NamedTuple):
     def stored_size(self) -> Size:
         return turned_size(self.size, self.orientation)
 
+    def size_within(self, shorter_side: int | None) -> Size:
+        """Return the size that the image has once it is shrunk until its shorter side is at most so long."""
+        if not shorter_side:
+            return self.size
+        scale = min(1, shorter_side / min(self.size))
+        return round(self.width * scale), round(self.height * scale)
+
     def fits_only_as_stored(self, size: tuple[float, ...]) -> bool:
         """Whether a mask or an annotation of that size must have been made without the EXIF rotation."""
         return size != self.size and size == self.stored_size

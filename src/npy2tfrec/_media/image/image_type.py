@@ -10,6 +10,7 @@ from ..._wording import counted, option, quoted
 from ..media_type import ArrayType, BadMedia, DecodeOptions, MediaDecoder, MediaType, Preview
 from . import opening, pixels
 from .header import DEEP, mask_channels
+from .reencoding import encode_anew
 from .statistics import ImageStatistics
 
 _PREVIEW_SIDE = 256
@@ -95,6 +96,11 @@ class ImageType(MediaType):
 
     def check(self, data: bytes) -> None:
         opening.check_image(data)
+
+    def as_stored(self, data: bytes, resize: int | None, *, is_target: bool) -> bytes:
+        header = opening.describe(data)
+        size = header.size_within(resize)
+        return data if size == header.size else encode_anew(data, size, is_mask=is_target)
 
     def measure(self, files: Iterable[bytes]) -> ImageStatistics:
         return ImageStatistics.measure(files)

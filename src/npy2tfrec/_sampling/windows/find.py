@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._columns.column import Column
-from ..._columns.items import ColumnSelection
+from ..._columns.buffers import numbers_where, offsets_of
+from ..._columns.items import ColumnSelection, RowSpan
 from ..._errors import UsageError
 from ..._format.schema import time_columns
 from ..._integers import arange
@@ -16,15 +17,17 @@ from ..._notes import Note
 from ..._options.allow import Check
 from ..._options.load import ReadOptions
 from ..._store.adjacency import Adjacency
+from ..._store.joined import JoinedStore
 from ..._store.reordered import ReorderedStore
 from ..._store.row_store import RowStore
 from ..._store.scan import scan
 from ..._wording import counted, option, quoted, several_options
+from ..filters import FilteredStore
 from ..items import Items
 from .series import SeriesOrder, series_order
 from .time_breaks import breaks_in_time
 
-_WINDOWS_PER_STEP = 1 << 20
+_ROWS_PER_STEP = 1 << 20
 
 
 class Windows(NamedTuple):
@@ -38,6 +41,25 @@ class Windows(NamedTuple):
 
 def find_windows(store: RowStore, span: int, required: Sequence[ColumnSelection], options: ReadOptions) -> Windows:
     """Return the windows of `span` consecutive rows. One that lacks a value at a `required` place is left out."""
+    if isinstance(store, JoinedStore):
+        of_members = [find_windows(member, span, required, options) for member in store.members]
+        stores, items, warnings = zip(*of_members, strict=True)
+        return Windows(store.with_members(stores), Items.joined(items), list(chain.from_iterable(warnings)))
+    if isinstance(store, FilteredStore):
+        is_unmatched = np.ones(store.whole.rows, bool)
+        is_unmatched[store.matching_rows] = False
+        return _find_windows(store.whole, span, required, is_unmatched, options)
+    return _find_windows(store, span, required, None, options)
+
+
+def _find_windows(
+    store: RowStore,
+    span: int,
+    required: Sequence[ColumnSelection],
+    is_unmatched: np.ndarray | None,
+    options: ReadOptions,
+) -> Windows:
+    """Return the windows of one dataset's rows. None has a row that `is_unmatched` marks as left out by `where=`."""
     adjacency = store.adjacency()
     times = time_columns(store.profile.features, store.profile.time)
     _check_rows_can_form_windows(store, adjacency, options, has_time=bool(times))
@@ -51,14 +73,16 @@ def find_windows(store: RowStore, span: int, required: Sequence[ColumnSelection]
     windows = Items(store.rows, span, options.stride, breaks)
     if not windows.count:
         raise _no_window_error(store, windows)
-    if required:
-        windows = replace(windows, skipped=_windows_lacking_values(order, windows, required))
+    is_missing = _missing_values(store, {selection.name for selection in required}) if required else {}
+    unusable = [(is_missing[selection.name], selection.spans) for selection in required]
+    if is_unmatched is not None:
+        unusable.append((is_unmatched, [RowSpan(0, span)]))
+    if unusable:
+        windows = replace(windows, kept=_windows_that_avoid(order, windows, unusable))
     if not windows.count:
-        raise UsageError(
-            f"Every window of {store.name} needs a row whose {quoted(required[0].name)} is missing.",
-            'Use a shorter window, or fill the label where it is an input with missing="mean".',
-        )
-    count_without_breaks = Items(store.rows, span, options.stride).count
+        raise _no_usable_window_error(store, span, required, options)
+    matching_rows = store.rows if is_unmatched is None else store.rows - int(np.count_nonzero(is_unmatched))
+    count_without_breaks = Items(matching_rows, span, options.stride).count
     # The user is warned if more than half of the windows are lost.
     if 2 * windows.count < count_without_breaks:
         warnings.append(
@@ -104,6 +128,21 @@ def _no_window_error(store: RowStore, windows: Items) -> UsageError:
     )
 
 
+def _no_usable_window_error(
+    store: RowStore, span: int, required: Sequence[ColumnSelection], options: ReadOptions
+) -> UsageError:
+    if options.where is None:
+        return UsageError(
+            f"Every window of {store.name} needs a row whose {quoted(required[0].name)} is missing.",
+            'Use a shorter window, or fill the label where it is an input with missing="mean".',
+        )
+    with_labels = " with their labels" if required else ""
+    return UsageError(
+        f"{option('where')} leaves no {span:,} consecutive rows of {store.name}{with_labels}, which one window takes.",
+        f"Use a shorter window. If several series take turns, convert with {option('series')}.",
+    )
+
+
 def _check_series_lengths(order: SeriesOrder, span: int) -> list[Note]:
     """Refuse a store whose series are all too short for a window. Return a warning if only some are."""
     store = order.store
@@ -129,39 +168,30 @@ def _check_series_lengths(order: SeriesOrder, span: int) -> list[Note]:
     ]
 
 
-def _windows_lacking_values(order: SeriesOrder, windows: Items, required: Sequence[ColumnSelection]) -> np.ndarray:
-    """Return the numbers of the windows that have a missing value at one of the `required` places."""
-    missing_positions = _missing_positions(order, {selection.name for selection in required})
-    lacking = []
-    for start in range(0, windows.count, _WINDOWS_PER_STEP):
-        numbers = arange(start, min(start + _WINDOWS_PER_STEP, windows.count))
-        first_positions = windows.first_rows(numbers)
-        is_lacking = np.zeros(len(numbers), bool)
-        for selection in required:
-            missing = missing_positions[selection.name]
-            for span in selection.spans:
-                starts = first_positions + span.offset
-                is_lacking |= np.searchsorted(missing, starts + span.length) > np.searchsorted(missing, starts)
-        lacking.append(numbers[is_lacking])
-    return np.concatenate(lacking)
+def _windows_that_avoid(
+    order: SeriesOrder, windows: Items, unusable: Sequence[tuple[np.ndarray, Sequence[RowSpan]]]
+) -> np.ndarray:
+    """Return the numbers of the windows that need no unusable row.
+
+    Each pair is a mask of the store's rows, and the spans of a window in which none of those may lie.
+    """
+    masks = []
+    windows_per_step = max(1, _ROWS_PER_STEP // windows.stride)
+    for start in range(0, windows.count, windows_per_step):
+        first_positions = windows.first_rows(arange(start, min(start + windows_per_step, windows.count)))
+        rows = order.rows_at(arange(first_positions[0], first_positions[-1] + windows.span))
+        starts = first_positions - first_positions[0]
+        is_kept = np.ones(len(starts), bool)
+        for is_unusable, spans in unusable:
+            unusable_before = offsets_of(is_unusable[rows])
+            for offset, length in spans:
+                is_kept &= unusable_before[starts + offset + length] == unusable_before[starts + offset]
+        masks.append((len(is_kept), np.packbits(is_kept)))
+    return numbers_where(masks)
 
 
-def _missing_positions(order: SeriesOrder, names: set[str]) -> dict[str, np.ndarray]:
-    """Return the ascending positions at which each of these features has no value."""
-    with closing(scan(order.store, names)) as pieces:
-        masks = [{name: _is_missing(piece[name]) for name in names} for piece in pieces]
-    positions = {}
-    for name in names:
-        is_missing = np.concatenate([mask[name] for mask in masks])
-        if order.rows is not None:
-            is_missing = is_missing[order.rows]
-        positions[name] = np.flatnonzero(is_missing)
-    return positions
-
-
-def _is_missing(column: Column) -> np.ndarray:
-    """Return which rows have no value, or hold a NaN."""
-    is_missing = np.zeros(len(column), bool) if column.valid is None else ~column.valid
-    if not column.is_text and column.values.dtype.kind == "f":
-        is_missing |= np.isnan(column.values).reshape(len(column), -1).any(axis=1)
-    return is_missing
+def _missing_values(store: RowStore, names: set[str]) -> dict[str, np.ndarray]:
+    """Return for each of these features a mask of the rows that have no value, or hold a NaN."""
+    with closing(scan(store, names)) as pieces:
+        masks = [{name: piece[name].missing_or_nan() for name in names} for piece in pieces]
+    return {name: np.concatenate([mask[name] for mask in masks]) for name in names}

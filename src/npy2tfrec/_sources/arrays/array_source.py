@@ -2,10 +2,11 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Container
 
 import numpy as np
 
-from ..._columns.batch import Batch
+from ..._columns.batch import Batch, Locator
 from ..._columns.evidence import InferredType
 from ..source import Part, Piece, Request, SizedSource
 from .conversion import array_batch, array_types
@@ -42,4 +43,8 @@ class ArraySource(SizedSource):
         if types_only or not columns:  # The dtype has told all that the values could.
             nothing_new = dict.fromkeys(columns, InferredType())
             return Batch({}, piece.stop - piece.start, piece.locate, types=nothing_new)
-        return array_batch(self.name, self.values(piece), columns, piece.locate)
+        return self.batch_of(self.values(piece), columns, piece.locate)
+
+    def batch_of(self, rows: np.ndarray, columns: Container[str], locate: Locator) -> Batch:
+        """Return some columns of rows that have been read from the array."""
+        return array_batch(self.name, rows, columns, locate)

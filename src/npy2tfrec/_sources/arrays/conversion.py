@@ -1,7 +1,7 @@
 """NumPy arrays as Arrow columns: one column, or one for each field of a structured dtype."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -16,7 +16,6 @@ from ..._columns.from_numpy import from_numpy, tensors_of
 from ..._errors import SourceError
 from ..._format.schema import MAX_RANK, MAX_RECORD_BYTES
 from ..._wording import quoted
-from ..scan import WantedColumns
 from .strings import unpadded_strings
 
 # These are NumPy's letters for bools, integers, floats, complex numbers, times and fixed-width strings.
@@ -68,7 +67,7 @@ def array_types(name: str, dtype: np.dtype, row_shape: tuple[int, ...]) -> Types
     return {column: inferred for column, (_, inferred) in _columns_of(name, dtype, row_shape).items()}
 
 
-def array_batch(name: str, rows: np.ndarray, columns: WantedColumns, locate: Locator) -> Batch:
+def array_batch(name: str, rows: np.ndarray, columns: Container[str], locate: Locator) -> Batch:
     """Return the wanted columns of some rows of an array."""
     arrays = {}
     for column, (field, inferred) in _columns_of(name, rows.dtype, rows.shape[1:]).items():

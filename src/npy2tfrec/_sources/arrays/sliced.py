@@ -1,7 +1,7 @@
 """Arrays that are read by slicing: HDF5 datasets, Zarr, tensors, sparse matrices. None is ever held whole."""
 
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import replace
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..._codec.framing import crc32c
-from ..._columns.batch import Batch
+from ..._columns.batch import Batch, Locator
 from ..._columns.buffers import BYTES, TEXT, as_bytes
 from ..._columns.evidence import InferredType
 from ..._columns.from_numpy import tensors_of
@@ -90,17 +90,19 @@ class SlicedArray(ArraySource):
     def read(self, request: Request) -> Batch:
         """Return the values even if only types are wanted, since a mask or an object's type shows only in them."""
         piece, columns, _ = request
-        rows = self.values(piece)
-        python_columns = self._python_columns(rows, request)
-        numpy_columns = {name: hints for name, hints in columns.items() if name not in python_columns}
-        batch = array_batch(self.name, np.asarray(rows), numpy_columns, piece.locate)
+        return self.batch_of(self.values(piece), columns, piece.locate)
+
+    def batch_of(self, rows: np.ndarray, columns: Container[str], locate: Locator) -> Batch:
+        python_columns = self._python_columns(rows, columns, locate)
+        numpy_columns = {name for name in self._fields if name in columns and name not in python_columns}
+        batch = array_batch(self.name, np.asarray(rows), numpy_columns, locate)
         return replace(batch, columns=batch.columns | python_columns)
 
-    def _python_columns(self, rows: np.ndarray, request: Request) -> dict[str, pa.Array]:
+    def _python_columns(self, rows: np.ndarray, columns: Container[str], locate: Locator) -> dict[str, pa.Array]:
         """Return those wanted columns that can reach Arrow only as Python values."""
         arrays = {}
         for name, field in self._fields.items():
-            if name not in request.columns:
+            if name not in columns:
                 continue
             values = field.values_in(rows)
             try:
@@ -110,8 +112,7 @@ class SlicedArray(ArraySource):
                     arrays[name] = arrow_array(values)
             except FAILURES as error:
                 raise SourceError(
-                    f"{request.piece.locate(name, 0)} or later, column {quoted(name)}: "
-                    f"it cannot be given one type ({error}).",
+                    f"{locate(name, 0)} or later, column {quoted(name)}: it cannot be given one type ({error}).",
                     f"Leave it out with {option('drop', name)}.",
                 ) from None
         return arrays
@@ -137,7 +138,7 @@ class _SliceCursor:
         self._spare_rows = spare_rows
         self._closers = ExitStack()
         self._array = self._closers.enter_context(source.opener())
-        self._chunk_rows = _rows_per_chunk(self._array)
+        self._chunk_rows = rows_per_chunk(self._array)
         #: The last slice that went past the rows that were asked for, and the number of its first row.
         self._buffer = np.empty(0)
         self._buffer_start = 0
@@ -190,7 +191,7 @@ def _dtype_and_row_shape(array: Any) -> tuple[np.dtype, tuple[int, ...]]:
     return example.dtype, tuple(map(int, example.shape[1:]))
 
 
-def _rows_per_chunk(array: Any) -> int:
+def rows_per_chunk(array: Any) -> int:
     """Return how many rows the array stores together, or 1 if it does not say so as h5py and Zarr do."""
     chunks = getattr(array, "chunks", None)
     if isinstance(chunks, tuple) and chunks and isinstance(chunks[0], int):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from ..._columns.batch import Batch, NoteCounts
+from ..._format.conventions import TextConventions
 from ..partition import pieces_of
 from ..scan import Scan, WantedColumns
 from ..source import Piece, Report, Request, SizedSource, Step
@@ -55,7 +56,8 @@ class CompositeSource(SizedSource):
             for name, value in report.options.items():
                 agrees = options.get(name, value) == value
                 options[name] = value if agrees else None
-        return Report(detected, notes, options)
+        conventions = TextConventions.combined([report.conventions for report in reports])
+        return Report(detected, notes, options, conventions)
 
 
 class WrappingSource(CompositeSource):

@@ -1,6 +1,5 @@
 """Arrays that the caller holds: NumPy's own, its memmaps, and any others that can be sliced."""
 
-import mmap
 import os
 from contextlib import nullcontext
 from functools import partial
@@ -12,7 +11,6 @@ from ..._codec.framing import crc32c
 from ..._columns.buffers import as_bytes
 from ..._errors import SourceError
 from ..._options.convert import Options
-from ..._storage.system import release_pages
 from ..._wording import quoted
 from ..arrays.array_source import ArraySource
 from ..arrays.sliced import SlicedArray
@@ -24,6 +22,7 @@ from ..scan import Scan
 from ..source import Piece
 from .base import MemorySource
 from .libraries import is_instance_of
+from .memmaps import offset_in_file, release_pages_of, shared_memmap_behind
 
 # Only this many characters of another library's message are quoted.
 _LONGEST_CAUSE = 200
@@ -45,11 +44,11 @@ class NumpySource(ArraySource, MemorySource):
     def values(self, piece: Piece) -> np.ndarray:
         """Return a view of the rows. Those of a memmap are copied, so that its pages need not stay in memory."""
         rows = self._array[piece.start : piece.stop]
-        memmap = _shared_memmap_behind(rows)
+        memmap = shared_memmap_behind(rows)
         if memmap is None or not rows.size:
             return np.asarray(rows)
         copy = np.array(rows, order="C")
-        _release_pages_of(rows, memmap)
+        release_pages_of(rows, memmap)
         return copy
 
     def fingerprint(self) -> object:
@@ -58,14 +57,13 @@ class NumpySource(ArraySource, MemorySource):
     def _fingerprint_of_file(self) -> tuple[object, ...] | None:
         """Identify a read-only memmap by its file and its place there, which spares reading it. Others give None."""
         array = self._array
-        memmap = _shared_memmap_behind(array)
+        memmap = shared_memmap_behind(array)
         if memmap is None or memmap.mode != "r":
             return None
         if not memmap.filename or not os.path.exists(memmap.filename):
             return None
         stat = os.stat(memmap.filename)
-        memmap_address, _ = _address_range(memmap)
-        offset = memmap.offset + array.ctypes.data - memmap_address
+        offset = offset_in_file(array, memmap)
         file_identity = (str(memmap.filename), stat.st_size, stat.st_mtime_ns)
         return (*file_identity, offset, array.strides, array.shape, str(array.dtype))
 
@@ -76,37 +74,6 @@ class NumpySource(ArraySource, MemorySource):
             for piece in pieces_of(self, Scan()):
                 crc = crc32c(as_bytes(self.values(piece)).data, crc)
         return self._array.shape, str(dtype), crc
-
-
-def _shared_memmap_behind(array: np.ndarray) -> np.memmap | None:
-    """Return the memmap that an array is a view of, if any and if its pages can be dropped."""
-    root: Any = array
-    while isinstance(root.base, np.ndarray):
-        root = root.base
-    is_mapped = isinstance(root, np.memmap) and isinstance(root.base, mmap.mmap)
-    if is_mapped and root.mode != "c":  # In copy-on-write mode, changes are only in the pages.
-        return root
-    return None
-
-
-def _release_pages_of(rows: np.ndarray, memmap: np.memmap) -> None:
-    """Let the system drop the pages of a memmap that hold some of its rows."""
-    mapping = memmap.base
-    assert isinstance(mapping, mmap.mmap)
-    mapping_address = np.frombuffer(mapping, np.uint8).ctypes.data
-    start, stop = _address_range(rows)
-    release_pages(mapping, start - mapping_address, stop - mapping_address)
-
-
-def _address_range(array: np.ndarray) -> tuple[int, int]:
-    """Return the lowest address of an array's memory, and the one after its highest. A stride may be negative."""
-    lowest = array.ctypes.data
-    highest = array.ctypes.data
-    for size, stride in zip(array.shape, array.strides, strict=True):
-        distance_to_last_item = (size - 1) * stride
-        lowest += min(0, distance_to_last_item)
-        highest += max(0, distance_to_last_item)
-    return lowest, highest + array.itemsize
 
 
 class SlicedSource(SlicedArray, MemorySource):

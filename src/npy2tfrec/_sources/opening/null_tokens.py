@@ -38,7 +38,9 @@ class _NullTokens:
         batch = request.read()
         if request.types_only:
             batch = _with_values_read(batch, request, self.columns)
-        nulled = {name: _with_nulls(batch.columns[name], self.tokens) for name in self.columns & batch.columns.keys()}
+        nulled = {
+            name: with_tokens_missing(batch.columns[name], self.tokens) for name in self.columns & batch.columns.keys()
+        }
         return replace(batch, columns=batch.columns | nulled)
 
 
@@ -64,7 +66,7 @@ def _with_values_read(batch: Batch, request: Request, typed_columns: frozenset[s
     return replace(batch, columns=batch.columns | values, types=types)
 
 
-def _with_nulls(array: pa.Array, tokens: tuple[str, ...]) -> pa.Array:
+def with_tokens_missing(array: pa.Array, tokens: tuple[str, ...]) -> pa.Array:
     """Return the array with a null for each value that equals a token, at any depth."""
     # These take a while to import, and most conversions have no tokens.
     import pyarrow.compute as pc
@@ -75,12 +77,12 @@ def _with_nulls(array: pa.Array, tokens: tuple[str, ...]) -> pa.Array:
     if isinstance(kind, pa.FixedShapeTensorType):
         storage = array.storage
         validity = storage.buffers()[:1]
-        items = _with_nulls(storage.values, tokens)
+        items = with_tokens_missing(storage.values, tokens)
         unknown_null_count = -1
         lists = pa.Array.from_buffers(storage.type, len(storage), validity, unknown_null_count, storage.offset, [items])
         return kind.wrap_array(lists)
     if isinstance(kind, LISTS) and not pa.types.is_map(kind):
-        return lists_of(_with_nulls(array.flatten(), tokens), list_lengths(array), valid_of(array))
+        return lists_of(with_tokens_missing(array.flatten(), tokens), list_lengths(array), valid_of(array))
     if kind in STRINGS:
         texts = pc.ascii_trim(array.cast(TEXT), " \t")
         is_null = to_numpy(pc.is_in(texts, value_set=strings_from(map(str.encode, tokens), TEXT)), bool)

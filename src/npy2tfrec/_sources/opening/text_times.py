@@ -3,23 +3,25 @@
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..._columns.batch import Batch
+from ..._columns.batch import Batch, NoteCounts
 from ..._columns.buffers import TEXT, strings_from, to_numpy
-from ..._columns.evidence import InferredType
+from ..._columns.evidence import InferredType, Types, decide_parsings, merge_types
 from ..._errors import Npy2TfrecError, SourceError
+from ..._format.conventions import TextConventions
 from ..._format.schema import Feature
+from ..._options.convert import Options
 from ..._wording import option, quoted
 from ..combine.composite import WrappingSource
-from ..formats.csv.cells import CellDoesNotFit, CellEvidence, CellOptions, Cells
+from ..formats.csv.cells import CellDoesNotFit, CellOptions, Cells
+from ..formats.csv.cells.formats import day_month_orders
 from ..partition import fetched, pieces_of
-from ..scan import ReadAs, Scan
-from ..source import Request, SizedSource, Step
+from ..scan import ReadAs, Scan, WantedColumns
+from ..source import Report, Request, SizedSource, Step
 
 # CSV files get a format for each family of files that are written alike. All the text here is one family.
 _FAMILY = ""
@@ -38,43 +40,54 @@ def holds_text(source: SizedSource, name: str | None) -> bool:
 
 
 class DatedSource(WrappingSource):
-    """A source with one column of text read as dates, as a CSV file's would be. A first pass finds their format."""
+    """A source with some columns of text read as dates, as a CSV file's would be. A first pass finds their formats."""
 
-    def __init__(self, source: SizedSource, column: str, date_format: str | None) -> None:
+    def __init__(self, source: SizedSource, names: Sequence[str], options: Options) -> None:
         super().__init__(source)
-        options = CellOptions(date_format=date_format)
-        by_batch = (_as_cells(batch, column, options).infer(_FAMILY) for batch in _read_batches(source, [column]))
-        inferred = reduce(InferredType.merge, by_batch)
-        parsing = CellEvidence.decide({column: inferred}, overrides={})[column]
-        if not (parsing.feature and parsing.feature.time):
-            raise SourceError(
-                f"{option('time')}: {quoted(column)} is text that does not read as dates in one way.",
-                f"Say how they are written, as in {option('date_format', '%d/%m/%Y')}.",
-            )
-        self.types = source.types | {column: InferredType(parsing.feature, source.types[column].has_missing)}
-        self._step = _DateReading(column, options, parsing.format[_FAMILY])
+        date_orders = tuple(options.earlier.date_orders.items()) if options.earlier else ()
+        cell_options = CellOptions(date_format=options.date_format, date_orders=date_orders)
+        evidence: Types = {}
+        for batch in _read_batches(source, names):
+            in_batch = {name: _as_cells(batch, name, cell_options).infer(_FAMILY) for name in names}
+            evidence = merge_types(evidence, in_batch)
+        self.types = dict(source.types)
+        cell_formats = {}
+        for name, parsing in decide_parsings(evidence, overrides={}).items():
+            if parsing.feature and not parsing.feature.time:
+                raise SourceError(
+                    f"{quoted(name)} of {source.label} is text that does not read as dates in one way.",
+                    f"Say how they are written, as in {option('date_format', '%d/%m/%Y')}.",
+                )
+            self.types[name] = InferredType(parsing.feature, evidence[name].has_missing)
+            cell_formats[name] = parsing.format[_FAMILY]
+        self._step = _DateReading(cell_formats, cell_options)
 
     def step(self) -> Step:
         return self._step
 
+    def report(self, columns: WantedColumns, note_counts: NoteCounts) -> Report:
+        report = super().report(columns, note_counts)
+        of_dates = TextConventions(day_month_orders(self._step.cell_formats))
+        return replace(report, conventions=TextConventions.combined([report.conventions, of_dates]))
+
 
 @dataclass(frozen=True)
 class _DateReading:
-    """The step that reads one column of text as dates."""
+    """The step that reads some columns of text as dates, each in its cell format."""
 
-    column: str
+    cell_formats: dict[str, str]
     options: CellOptions
-    cell_format: str
 
     def __call__(self, request: Request) -> Batch:
         batch = request.read()
-        if self.column not in request.columns:
-            return batch
+        times = {name: self._read(batch, name) for name in self.cell_formats if name in request.columns}
+        return replace(batch, columns=batch.columns | times)
+
+    def _read(self, batch: Batch, name: str) -> pa.Array:
         try:
-            times = _as_cells(batch, self.column, self.options).read(self.cell_format)
+            return _as_cells(batch, name, self.options).read(self.cell_formats[name])
         except CellDoesNotFit as error:  # Every row fitted the format in the first pass.
-            raise SourceError(f"{batch.locate(self.column, error.row)} changed while it was being read.") from None
-        return replace(batch, columns=batch.columns | {self.column: times})
+            raise SourceError(f"{batch.locate(name, error.row)} changed while it was being read.") from None
 
 
 def may_hold_dates(feature: Feature | None) -> bool:

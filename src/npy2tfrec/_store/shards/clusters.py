@@ -1,13 +1,12 @@
 """Where the classes of a label lie together in one split of a dataset."""
 
 from collections.abc import Callable, Sequence
-from contextlib import closing
 
 from ..._format.manifest import Manifest
 from ..._format.schema import Feature
-from ..._statistics.clusters import Clusters, add_clusters, clusters_from_json, find_clusters
+from ..._statistics.clusters import Clusters, clusters_from_json
 from ..row_store import RowStore
-from ..scan import scan
+from ..scan import scan_for_clusters
 
 _QUICK_SCAN_BYTES = 64 << 20
 
@@ -24,17 +23,5 @@ def clusters_of_split(
     is_quick_to_find = split._clusters is None and split.bytes <= _QUICK_SCAN_BYTES
     was_reported = name == "train" and any(run.reported_rare_class for run in manifest._runs)
     if is_quick_to_find or was_reported:
-        return _scan_for_clusters(open_splits([name]), label)
+        return scan_for_clusters(open_splits([name]), label)
     return clusters_from_json((split._clusters or {}).get(label.name, []))
-
-
-def _scan_for_clusters(store: RowStore, label: Feature) -> Clusters:
-    clusters: Clusters = {}
-    rows_read = 0
-    with closing(scan(store, [label.name])) as pieces:
-        for piece in pieces:
-            column = piece[label.name]
-            record_bytes = len(column) * store.blocks.row_bytes
-            add_clusters(clusters, find_clusters(column, record_bytes), rows_read)
-            rows_read += len(column)
-    return clusters

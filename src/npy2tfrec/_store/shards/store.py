@@ -13,7 +13,7 @@ from ..._format.statistics import SplitStatistics
 from ..._integers import int64s
 from ..._permutation import derive_key
 from ..._statistics.clusters import Clusters, add_clusters
-from ..._statistics.merging import merge_splits
+from ..._statistics.merging import merged_statistics
 from ..adjacency import Adjacency
 from ..block_table import BlockTable
 from ..row_store import RowReader, RowStore
@@ -41,8 +41,8 @@ class ShardStore(RowStore):
         self._fold = fold
         self._cache = cache
         self.profile = manifest._profile.for_fold(fold)
-        self.name = manifest._split_name(split)
-        self._slices = manifest._slices(split, fold)
+        self.name = self.profile.split_name(split)
+        self._slices = self.profile.slices(split)
         split_of_each_slice = [split_slice.split for split_slice in self._slices]
         self.splits = list(dict.fromkeys(split_of_each_slice))
 
@@ -67,19 +67,7 @@ class ShardStore(RowStore):
 
     @cached_property
     def statistics(self) -> SplitStatistics:  # type: ignore[override]
-        return self.merged_statistics(counted=self.profile.labels)
-
-    def merged_statistics(self, counted: Collection[str]) -> SplitStatistics:
-        """Return the statistics of the store's splits as one.
-
-        Merging the counts of each value is slow, so only the features named in `counted` keep theirs.
-        """
-        splits = [self.profile.splits[name] for name in self.splits]
-        if len(splits) == 1:
-            return splits[0]
-        documents = [split.documents for split in splits]
-        merged = merge_splits(self.profile.features, documents, self.profile.labels, counted)
-        return SplitStatistics(sum(split.rows for split in splits), merged)
+        return merged_statistics(self.profile, [self.profile.splits[name] for name in self.splits])
 
     def _rows_in_files(self, rows: np.ndarray) -> np.ndarray:
         if not self._shifts.any():

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..._columns.batch import EMPTY_ROWS
+from ..._columns.batch import EMPTY_ROWS, UNMATCHED_ROWS
 from ..._format.names import REJECTS
 from ..._format.run import Run
 from ..._media.registry import all_media_types
@@ -22,6 +22,9 @@ def notes_of(schema: Schema, totals: Totals) -> list[Note]:
     empty_rows = totals.note_counts[EMPTY_ROWS]
     if empty_rows:
         notes.append(Note(f"Left out {counted(empty_rows, 'empty row')}."))
+    unmatched_rows = totals.note_counts[UNMATCHED_ROWS]
+    if unmatched_rows:
+        notes.append(Note(f"{option('where')} left out {counted(unmatched_rows, 'row')}."))
     notes += _notes_on_undecoded_media(totals)
     if totals.rejected_rows:
         notes.append(Note(f"Set aside {counted(totals.rejected_rows, 'unreadable row')} in {REJECTS}."))

@@ -20,23 +20,23 @@ class NpyFile(ArraySource):
         self._location = entry.location
         label = str(entry.location)
         with entry.location.reader() as reader:
-            self._header = read_header(label, reader.size_bytes, reader.view)
-        if not self._header.shape:
+            self.header = read_header(label, reader.size_bytes, reader.view)
+        if not self.header.shape:
             raise SourceError(f"{label} holds a single value, not rows.", "Give it a first axis, the rows.")
-        super().__init__(name, label, self._header.dtype, self._header.shape)
+        super().__init__(name, label, self.header.dtype, self.header.shape)
         self.size_bytes = entry.size_bytes
 
     def open_cursor(self, spare_bytes: int) -> PieceCursor | None:
         """Return a cursor only for Fortran order. In C order, each thread reads its own rows straight from the file."""
-        if self._header.fortran_order:
-            return FortranCursor(self._location, self._header, spare_bytes)
+        if self.header.fortran_order:
+            return FortranCursor(self._location, self.header, spare_bytes)
         return None
 
     def values(self, piece: Piece) -> np.ndarray:
-        if self._header.fortran_order:
-            return transposed(self._header, piece.data)
+        if self.header.fortran_order:
+            return transposed(self.header, piece.data)
         with self._location.reader() as reader:
-            return as_rows(reader.view(*byte_range(self._header, piece)), self._header, piece)
+            return as_rows(reader.view(*byte_range(self.header, piece)), self.header, piece)
 
 
 def byte_range(header: NpyHeader, piece: Piece) -> tuple[int, int]:

@@ -47,6 +47,8 @@ class CsvOptions:
     #: Whether `header_rows` was taken over from the earlier dataset, and not given by the user this time.
     is_header_rows_inherited: bool
     assumed: CsvAssumptions
+    #: Pairs of a column and the order of day and month that its dates had in the earlier dataset.
+    date_orders: tuple[tuple[str, str], ...]
 
     @classmethod
     def from_options(cls, options: Options) -> "CsvOptions":
@@ -73,6 +75,7 @@ class CsvOptions:
                 decimal=earlier.decimal,
                 delimiter=earlier.delimiter,
             ),
+            date_orders=tuple(earlier.date_orders.items()),
         )
 
     @property
@@ -99,6 +102,7 @@ class CsvOptions:
             decimal=self.decimal,
             assumed_decimal=self.assumed.decimal,
             assumed_delimiter=assumed_delimiter,
+            date_orders=self.date_orders,
         )
 
     def array_columns(self, names: Sequence[str]) -> frozenset[str]:

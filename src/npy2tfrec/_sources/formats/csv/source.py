@@ -8,10 +8,12 @@ import numpy as np
 
 from ...._columns.batch import Batch, NoteCounts
 from ...._errors import SourceError
+from ...._format.conventions import TextConventions
 from ...._options.convert import Options
 from ...._storage import Entry
 from ...scan import Scan, WantedColumns
 from ...source import Piece, PieceCursor, Report, Request, SizedSource
+from .cells.formats import day_month_orders
 from .checks import check_file
 from .checks.totals import TotalsCheck
 from .detection.file import detect_file
@@ -83,9 +85,15 @@ class CsvFile(SizedSource):
     def report(self, columns: WantedColumns, note_counts: NoteCounts) -> Report:
         """Report the file's settings. The cell formats of its columns show which decimal mark it has."""
         family = self._table.family
-        cell_formats = {hints.format.get(family, "") for hints in columns.values() if hints.format}
+        by_column = {name: hints.format.get(family, "") for name, hints in columns.items() if hints.format}
+        cell_formats = set(by_column.values())
         detected = {"path": self.label, "format": self.format, **self._settings.to_json(cell_formats)}
-        return Report([detected], list(self.notes), self._settings.to_options(cell_formats))
+        conventions = TextConventions(
+            date_orders=day_month_orders(by_column),
+            has_decimal_commas=detected["decimal"] == ",",
+            is_padded=self._settings.is_padded,
+        )
+        return Report([detected], list(self.notes), self._settings.to_options(cell_formats), conventions)
 
 
 class _SegmentCursor:

@@ -1,7 +1,8 @@
 """All the cell formats that a column can have, and their order of preference."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
+from ....._format.conventions import DAY_MONTH_ORDERS
 from ....._format.schema import Feature
 from ..values import dates, numbers
 from ..values.date_patterns import GIVEN, SHORT
@@ -37,6 +38,12 @@ def candidate_formats(override: Feature | None, date_format: str | None) -> list
     if override.time:
         return [*given_dates, *_USUAL_DATES]
     return [*numbers.FORMATS, BOOL]
+
+
+def day_month_orders(cell_formats: Mapping[str, str]) -> dict[str, str]:
+    """Return "dmy" or "mdy" for each column whose format is of dates that start with the day or the month."""
+    layouts = {name: dates.layout_of(cell_format) for name, cell_format in cell_formats.items()}
+    return {name: layout for name, layout in layouts.items() if layout in DAY_MONTH_ORDERS}
 
 
 def feature_of_format(name: str, cell_format: str, date_format: str | None) -> Feature:

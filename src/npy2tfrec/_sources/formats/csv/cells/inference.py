@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from ....._columns.evidence import AmbiguousType, Evidence, InferredType, Parsing
 from ....._errors import SourceError
+from ....._format.conventions import DAY_MONTH_ORDERS
 from ....._format.schema import Feature
 from ....._notes import Note
 from ....._wording import option, quoted
@@ -102,9 +103,10 @@ def _decide_column(
         is_blank = is_unnamed and fitting is None and not override
         return Parsing(None, dict.fromkeys(cells.fitting, BLANK if is_blank else ONLY_MISSING), is_blank=is_blank)
 
+    fitting = _in_earlier_order(name, fitting, cells.options)
     layouts = set(map(dates.layout_of, fitting))
     # Unless --date-format fits, dates are ambiguous if day and month can be swapped, or the year has two digits.
-    if GIVEN not in layouts and ({"dmy", "mdy"} <= layouts or SHORT in layouts):
+    if GIVEN not in layouts and (layouts.issuperset(DAY_MONTH_ORDERS) or SHORT in layouts):
         return _decide_ambiguous_dates(name, cells, override, has_short_year=SHORT in layouts)
 
     candidates = candidate_formats(override, cells.options.date_format)
@@ -124,6 +126,15 @@ def _decide_column(
     note = text_column_note(name, cells.summary)
     as_text = _parsing_in(PLAIN_TEXT, name, cells)
     return replace(as_text, notes=(note,) if note else (), nearly_numbers=cells.summary.is_nearly_numbers)
+
+
+def _in_earlier_order(name: str, fitting: frozenset[str], options: CellOptions) -> frozenset[str]:
+    """Return the formats without those that swap day and month, if the order of an earlier dataset fits."""
+    order = dict(options.date_orders).get(name)
+    if order not in set(map(dates.layout_of, fitting)):
+        return fitting
+    swapped = set(DAY_MONTH_ORDERS) - {order}
+    return frozenset(cell_format for cell_format in fitting if dates.layout_of(cell_format) not in swapped)
 
 
 def _parsing_in(cell_format: str, name: str, cells: CellEvidence) -> Parsing:

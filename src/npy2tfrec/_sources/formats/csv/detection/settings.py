@@ -22,6 +22,7 @@ class CsvSettings:
     skip_rows: int
     quoting: bool
     encoding: str
+    is_padded: bool
     options: CsvOptions
 
     @classmethod
@@ -34,6 +35,7 @@ class CsvSettings:
             skip_rows=file.sample.skipped_lines + top_row.line,
             quoting=dialect.quoting,
             encoding=file.encoding,
+            is_padded=dialect.is_spaced,
             options=file.options,
         )
 

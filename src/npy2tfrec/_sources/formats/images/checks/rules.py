@@ -24,10 +24,7 @@ class ImageRules:
 
     def target_size(self, header: ImageHeader) -> Size:
         """Return the upright size that an image will have in the dataset."""
-        if not self.shorter_side:
-            return header.size
-        scale = min(1, self.shorter_side / min(header.size))
-        return round(header.width * scale), round(header.height * scale)
+        return header.size_within(self.shorter_side)
 
     def shrinks(self, header: ImageHeader) -> bool:
         """Whether an image will be smaller in the dataset than it is in its file."""

@@ -1,4 +1,4 @@
-"""`Preprocessor`: all that happens to stored columns on their way to a model."""
+"""`Pipeline`: all that happens to stored columns on their way to a model."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,8 +18,12 @@ from .tensor_builder import TensorBuilder
 from .tensors import Tensor, as_array, flatten, rebuild
 from .transform import Context, Transform
 
+#: With `future=` and `encode=True`, x is a dict that has the window's matrix under this key.
+_MATRIX_KEY = "inputs"
+_FUTURE = "_future"
 
-class Preprocessor:
+
+class Pipeline:
     """Turns groups of columns into a model's batches. It is made from statistics alone, and never reads a dataset.
 
     First its transforms run, on all the columns together. Then each tensor is filled, scaled, encoded and padded.
@@ -35,11 +39,16 @@ class Preprocessor:
         self.options = options
         self.roles = choose_roles(profile, options)
         self._input_builder = TensorBuilder(profile, statistics, options, self.roles.input_offsets)
+        self._horizon_builder = TensorBuilder(profile, statistics, options, self.roles.label_offsets)
         self.transforms = self._choose_transforms()
         #: A `Tensor` in the place of each array of a batch: x, (x, y) or (x, y, weight), where each may be nested.
         self.nest = self._build_nest()
         self.tensors = flatten(self.nest)
-        self._check_options_are_used()
+
+    @property
+    def inputs(self) -> Any:
+        """The part of `nest` that is x."""
+        return self.nest[0] if self.roles.labels else self.nest
 
     @property
     def selections(self) -> list[ColumnSelection]:
@@ -52,9 +61,9 @@ class Preprocessor:
             group = transform(group, context)
         return group
 
-    def arrays(self, group: BatchGroup) -> list[Any]:
+    def arrays(self, group: BatchGroup, batch_size: int) -> list[Any]:
         """Return each batch of a transformed group as NumPy arrays, nested as `nest` is."""
-        by_tensor = [map(as_array, tensor.split(group, self.options.batch_size)) for tensor in self.tensors]
+        by_tensor = [map(as_array, tensor.split(group, batch_size)) for tensor in self.tensors]
         return [rebuild(self.nest, iter(batch)) for batch in zip(*by_tensor, strict=True)]
 
     def unfilled_labels(self) -> list[ColumnSelection]:
@@ -70,7 +79,7 @@ class Preprocessor:
 
     def _choose_transforms(self) -> list[Transform]:
         roles = self.roles
-        features = {feature.name: feature for feature in roles.inputs + roles.labels}
+        features = {feature.name: feature for feature in roles.features}
         transforms = box_transforms(features.values(), self.options)
         if not self.options.decode:
             return transforms
@@ -97,7 +106,7 @@ class Preprocessor:
         x = self._build_inputs()
         if not roles.labels:
             return x
-        builder = TensorBuilder(self.profile, self.statistics, self.options, roles.label_offsets)
+        builder = self._horizon_builder
         labels = [
             (label.name, builder.label(self._transformed(label), is_repeated=label.name in roles.input_names))
             for label in roles.labels
@@ -110,35 +119,44 @@ class Preprocessor:
     def _build_inputs(self) -> Any:
         options = self.options
         features = [self._transformed(feature) for feature in self.roles.inputs]
+        future = [self._transformed(feature) for feature in self.roles.future]
         if options.encodes_inputs:
-            return self._input_builder.matrix(features)
-        masks = self._build_masks(features)
-        clashes = masks.keys() & {feature.name for feature in features}
+            matrix = self._input_builder.matrix(features)
+            if not future:
+                return matrix
+            ahead = {f"{feature.name}{_FUTURE}": self._horizon_builder.matrix([feature]) for feature in future}
+            return {_MATRIX_KEY: matrix} | ahead
+        added = {f"{feature.name}{_FUTURE}": self._horizon_builder.input(feature) for feature in future}
+        added |= self._build_masks(self._input_builder, features, suffix="")
+        added |= self._build_masks(self._horizon_builder, future, suffix=_FUTURE)
+        clashes = added.keys() & {feature.name for feature in features}
         if clashes:
+            purpose = "future input" if min(clashes).endswith(_FUTURE) else "mask"
             raise UsageError(
-                f"{quoted(min(clashes))} is both a feature and the name of a mask.", "Leave it out with features=[...]."
+                f"{quoted(min(clashes))} is both a feature and the name of a {purpose}.",
+                "Leave it out with features=[...].",
             )
         inputs = []
         seen: set[str] = set()
         for feature in features:
             inputs.append((feature.name, self._input_builder.input(feature, is_repeated=feature.name in seen)))
             seen.add(feature.name)
-        as_dict = options.as_dict or bool(masks) or options.encode == "ids"
-        return _nested([*inputs, *masks.items()], options.features, as_dict=as_dict)
+        as_dict = options.as_dict or bool(added) or options.encode == "ids"
+        return _nested([*inputs, *added.items()], options.features, as_dict=as_dict)
 
-    def _build_masks(self, features: list[Feature]) -> dict[str, Tensor]:
+    def _build_masks(self, builder: TensorBuilder, features: list[Feature], suffix: str) -> dict[str, Tensor]:
         masks = {}
         if self.options.missing == "mask":
             for feature in features:
                 if feature.gaps or self.profile.holds_nan(feature):
-                    masks[f"{feature.name}_missing"] = self._input_builder.missing_mask(feature)
+                    masks[f"{feature.name}{suffix}_missing"] = builder.missing_mask(feature)
         if self.options.mask:
             for feature in features:
                 if feature.ragged_rank:
-                    masks[f"{feature.name}_mask"] = self._input_builder.padding_mask(feature)
+                    masks[f"{feature.name}{suffix}_mask"] = builder.padding_mask(feature)
         return masks
 
-    def _check_options_are_used(self) -> None:
+    def check_options_are_used(self) -> None:
         """Refuse an option that would do nothing, since it is most likely a mistake."""
         options = self.options
         if isinstance(options.pad_value, Mapping):

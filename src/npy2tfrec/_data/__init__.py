@@ -1,0 +1,1 @@
+"""What a loader can be given: a dataset, arrays or a mix. `opening.py` makes a `RowStore` of each."""

@@ -1,0 +1,62 @@
+"""Finding the latest window of each series, in the history that a `Preprocessor` with `window=` is given."""
+
+import numpy as np
+
+from .._columns.times import are_known, times_of
+from .._errors import UsageError
+from .._format.schema import Feature, time_columns
+from .._integers import arange
+from .._options.allow import Check
+from .._store.row_store import Columns
+from .._wording import counted, quoted
+from .fitted import Fitted
+
+
+def ordering_features(fitted: Fitted) -> list[Feature]:
+    """Return the features that tell a row's series and its time. The rows need not have them."""
+    profile = fitted.profile
+    series = [profile.feature(profile.series)] if profile.series else []
+    return series + time_columns(profile.features, profile.time)
+
+
+def latest_windows(fitted: Fitted, columns: Columns, rows: int) -> np.ndarray:
+    """Return a matrix with the rows of each series' latest window, in the order in which the series first appear."""
+    span = fitted.input_pipeline.roles.span
+    windows = []
+    for series_rows in _rows_of_each_series(fitted, columns, rows):
+        if len(series_rows) < span:
+            with_future = ", with the steps up to its horizon" if fitted.roles.future else ""
+            subject = "the history" if len(series_rows) == rows else "the history of one series"
+            raise UsageError(
+                f"A window takes {span:,} rows{with_future}, and {subject} has {counted(len(series_rows), 'row')}."
+            )
+        windows.append(_in_time_order(fitted, columns, series_rows)[-span:])
+    return np.stack(windows)
+
+
+def _rows_of_each_series(fitted: Fitted, columns: Columns, rows: int) -> list[np.ndarray]:
+    series = fitted.profile.series
+    if series not in columns:
+        return [arange(rows)]
+    if columns[series].missing:
+        raise UsageError(
+            f"{quoted(series)} does not say which series {counted(columns[series].missing, 'row')} belong to."
+        )
+    _, codes = columns[series].factorize()
+    by_series = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    return sorted(by_series, key=lambda series_rows: series_rows[0])
+
+
+def _in_time_order(fitted: Fitted, columns: Columns, rows: np.ndarray) -> np.ndarray:
+    """Sort a series by the column that the dataset was sorted by. If it had none, refuse dates that go back."""
+    profile = fitted.profile
+    candidates = [feature.name for feature in time_columns(profile.features, profile.time) if feature.name in columns]
+    times = {name: times_of(columns[name])[rows] for name in candidates}
+    if profile.time in times and are_known(times[profile.time]).all():
+        return rows[np.argsort(times[profile.time], kind="stable")]
+    steps = {name: np.diff(values[are_known(values)]) for name, values in times.items()}
+    changing = [name for name, lengths in steps.items() if lengths.any()]
+    go_back = changing and all((steps[name] < 0).any() for name in changing)
+    if go_back and Check.TIME_ORDER not in fitted.options.allow:
+        raise UsageError(f"{quoted(changing[0])} goes back in time in the history.", "Give the oldest row first.")
+    return rows

@@ -1,0 +1,104 @@
+"""From a model's output back to the label's own terms: the names of classes, or numbers in their own units."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._columns.items import ColumnSelection
+from .._errors import UsageError
+from .._format.profile.classes import class_names
+from .._format.profile.scaling import unscale
+from .._format.schema import Feature, Shape
+from .._preprocess.scaling import is_amount
+from .._wording import counted, listed, quoted
+from .fitted import Fitted
+
+
+def decode_predictions(fitted: Fitted, predictions: Any) -> Any:
+    """Decode the predictions of each label. Those of several come as a dict by name, or as a sequence in order."""
+    labels = fitted.roles.labels
+    if not labels:
+        raise UsageError("This preprocessor has no label, so it cannot decode predictions.")
+    names = [label.name for label in labels]
+    if isinstance(predictions, Mapping) and predictions.keys() >= set(names):
+        return {label.name: _decode(fitted, label, predictions[label.name]) for label in labels}
+    if len(labels) == 1 and not isinstance(predictions, Mapping):
+        return _decode(fitted, labels[0], predictions)
+    if not isinstance(predictions, list | tuple) or len(predictions) != len(labels):
+        raise UsageError(
+            f"Predictions are needed for {listed(names)}.", "Give a dict by name, or a list in that order."
+        )
+    return tuple(_decode(fitted, label, values) for label, values in zip(labels, predictions, strict=True))
+
+
+def _decode(fitted: Fitted, label: Feature, predictions: Any) -> np.ndarray:
+    if hasattr(predictions, "detach"):  # A PyTorch tensor may need gradients, or lie on a GPU.
+        predictions = predictions.detach().cpu()
+    values = np.asarray(predictions)
+    if values.dtype.kind not in "biuf":
+        raise UsageError(f"The predictions for {quoted(label.name)} are not an array of real numbers.")
+
+    steps = ColumnSelection(label.name, fitted.roles.label_offsets).shape
+    row_shape = _row_shape(label)
+    axes = 1 + len(steps) + len(row_shape)
+    if values.ndim == axes + 1 and values.shape[-1] == 1:
+        values = values[..., 0]
+    has_scores = values.ndim == axes + 1
+    sizes_fit = all(size in (None, found) for size, found in zip((*steps, *row_shape), values.shape[1:], strict=False))
+    if values.ndim not in (axes, axes + 1) or not sizes_fit:
+        raise UsageError(
+            f"Predictions of the shape {np.shape(predictions)} do not fit the label {quoted(label.name)}, "
+            f"whose rows have the shape {(*steps, *row_shape)}.",
+            "Give the model's output for a batch, with the rows on its first axis.",
+        )
+    if fitted.options.normalize_label and is_amount(label):
+        # Several numbers for each value are quantiles or samples, and are all in the label's units.
+        return unscale(fitted.profile, label, values, fold="all")
+    classes = _named_classes(fitted, label)
+    if classes is None:
+        return values.argmax(axis=-1) if has_scores and _may_be_class_ids(fitted, label) else values
+    return classes[_class_ids(label, values, len(classes), has_scores=has_scores)]
+
+
+def _named_classes(fitted: Fitted, label: Feature) -> np.ndarray | None:
+    """Return what each class id stands for, or None if the label is plain numbers."""
+    if label.value_names and not label.is_category:
+        return np.array(label.value_names, object)
+    if label.dtype == "bool":
+        return np.array([False, True])
+    if not label.is_category and not label.classes:
+        return None
+    names = class_names(fitted.profile, label)
+    return np.array(names, object if label.is_text or label.members else label.dtype)
+
+
+def _may_be_class_ids(fitted: Fitted, label: Feature) -> bool:
+    """Whether a label of plain numbers is known to hold only whole ones."""
+    return bool(label.is_integer or label.media or fitted.profile.constants(label).vocabulary)
+
+
+def _class_ids(label: Feature, values: np.ndarray, classes: int, *, has_scores: bool) -> np.ndarray:
+    """Return the class of each prediction, which is a score for each class, a class id, or one probability."""
+    name = quoted(label.name)
+    if np.isnan(values).any():
+        raise UsageError(f"The predictions for {name} have NaN, so they name no class.")
+    if has_scores:
+        if values.shape[-1] != classes:
+            raise UsageError(f"There are {values.shape[-1]:,} scores for each row, and {name} has {classes:,} classes.")
+        return values.argmax(axis=-1)
+    is_in_range = (values >= 0) & (values <= classes - 1)
+    if is_in_range.all() and (classes == 2 or (values == np.round(values)).all()):
+        return np.round(values).astype(np.int64)
+    if classes == 2:
+        raise UsageError(f"The predictions for {name} are not probabilities.", "If they are logits, apply a sigmoid.")
+    raise UsageError(
+        f"The predictions for {name} are no class ids.", f"Give {counted(classes, 'score')} for each row, or one id."
+    )
+
+
+def _row_shape(label: Feature) -> Shape:
+    """Return the axes on which a row of a label has a value at each position. Those of a mask are height and width."""
+    if label.media:
+        return (None, None)
+    return () if label.has_one_value else label.shape
