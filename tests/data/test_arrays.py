@@ -234,6 +234,17 @@ def test_nan_is_refused_without_statistics_too():
     assert_same(whole(x, missing="mask"), whole(convert({"x": x}), missing="mask"))
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "complex64"])
+def test_nan_and_infinity_are_found_at_every_position(dtype):
+    finite = np.full(75, np.finfo(dtype).min, dtype)
+    assert same_bits(whole(finite), finite)
+    for position in range(len(finite)):
+        values = finite.copy()
+        values[position] = [np.nan, np.inf, -np.inf][position % 3]
+        with pytest.raises(UsageError, match="NaN"):
+            whole(values)
+
+
 def test_a_rare_class_that_lies_together_is_spread_through_the_epoch():
     y = np.zeros(40_000, np.int8)
     y[-400:] = 1

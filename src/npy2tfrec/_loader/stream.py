@@ -79,6 +79,7 @@ class GroupStream:
     ) -> None:
         self._dataset_name = store.profile.name
         self._items = items
+        self._row_bytes = store.blocks.row_bytes
         self._selections = list(dict.fromkeys(selections))
         self._output_bytes = output_bytes
         self._memory_bytes = memory_bytes
@@ -116,7 +117,7 @@ class GroupStream:
         pool_size = schedule.items_per_pool
         pieces: list[_FetchedItems] = []
         group_start = items_done = 0
-        with closing(self._fetch_ahead(draws)) as fetched_draws:
+        with closing(self._fetch_ahead(draws, schedule)) as fetched_draws:
             for fetched in fetched_draws:
                 fetched = fetched[: all_items - items_done]
                 item_bytes = max(1, self._output_bytes, fetched.item_bytes)
@@ -150,14 +151,43 @@ class GroupStream:
         group_bytes = min(_GROUP_BYTES, self._memory_bytes // _GROUPS_PER_MEMORY)
         return max(1, group_bytes // item_bytes // schedule.items_per_pool) * schedule.items_per_pool
 
-    def _fetch_ahead(self, draws: Iterable[Draw]) -> Generator[_FetchedItems, None, None]:
+    def _fetch_ahead(self, draws: Iterable[Draw], schedule: Schedule) -> Generator[_FetchedItems, None, None]:
+        if self._items.span > 1:
+            return self._map_draws(self._fetch_windows, draws)
+        if self._reader.is_random_access:
+            return self._unread_rows(draws, schedule)
+        return self._map_draws(self._fetch_rows, draws)
+
+    def _map_draws(self, function: Callable[[Draw], Result], draws: Iterable[Draw]) -> Generator[Result, None, None]:
         return ordered_map(
-            self._fetch_rows if self._items.span == 1 else self._fetch_windows,
+            function,
             draws,
             min(_MAX_THREADS, usable_cores()),
             budget_bytes=self._memory_bytes * _DRAWS_IN_FETCHING // DRAWS_PER_MEMORY,
             cost_bytes=lambda draw: draw.memory_bytes,
         )
+
+    def _unread_rows(self, draws: Iterable[Draw], schedule: Schedule) -> Generator[_FetchedItems, None, None]:
+        """Yield only the numbers of the rows, for decoding to read. They come in whole groups, to be copied only once."""
+
+        def rows_of(draw: Draw) -> np.ndarray:
+            ascending, order = draw.items()
+            return self._items.first_rows(ascending)[order]
+
+        def read(rows: np.ndarray) -> dict[ColumnSelection, Column]:
+            return self._by_selection(self._reader.read(rows))
+
+        group_size = self._group_size(schedule, max(1, self._output_bytes, self._row_bytes))
+        waiting = np.empty(0, np.int64)
+        with closing(self._map_draws(rows_of, draws)) as rows_of_draws:
+            for rows in rows_of_draws:
+                rows = np.concatenate([waiting, rows])
+                in_whole_groups, waiting = np.split(rows, [len(rows) // group_size * group_size])
+                yield _FetchedItems(in_whole_groups, read, self._row_bytes)
+        yield _FetchedItems(waiting, read, self._row_bytes)
+
+    def _by_selection(self, columns: Columns) -> dict[ColumnSelection, Column]:
+        return {selection: columns[selection.name] for selection in self._selections}
 
     def _fetch_rows(self, draw: Draw) -> _FetchedItems:
         """Fetch items that are one row each."""
@@ -166,8 +196,7 @@ class GroupStream:
         decode_rows = fetched.decode
 
         def decode(handles: Any) -> dict[ColumnSelection, Column]:
-            columns = decode_rows(handles)
-            return {selection: columns[selection.name] for selection in self._selections}
+            return self._by_selection(decode_rows(handles))
 
         return _FetchedItems(fetched.handles, decode, fetched.row_bytes)
 

@@ -37,6 +37,7 @@ copy_lists = _function("copy_lists", arguments=3, result=None)
 survey_records = _function("survey_records", arguments=6)
 read_spans = _function("read_spans", arguments=8)
 fingerprint_rows = _function("fingerprint_rows", arguments=5, result=None)
+are_finite = _function("are_finite", arguments=3)
 resize = _function("resize", arguments=10, result=None)
 
 

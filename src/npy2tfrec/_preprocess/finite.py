@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from .. import _native as native
+from .._columns.buffers import as_bytes
 from .._columns.column import Column
 from .._errors import UsageError
 from .._format.schema import Feature
@@ -10,8 +12,14 @@ from .._options.load import ReadOptions
 from .._wording import option, quoted
 from .tensors import ColumnStep
 
-# This many values are tested at a time, so that the mask stays in the processor's cache.
-_VALUES_PER_STEP = 1 << 17
+# For each size of a float, the bits of the exponents in 8 bytes of such floats.
+_EXPONENT_BITS = {2: 0x7C00_7C00_7C00_7C00, 4: 0x7F80_0000_7F80_0000, 8: 0x7FF0_0000_0000_0000}
+
+
+def are_finite(values: np.ndarray) -> bool:
+    """Whether some floats or complex numbers have neither NaN nor infinity."""
+    data = as_bytes(values)
+    return bool(native.are_finite(native.address(data), len(data), _EXPONENT_BITS[values.real.itemsize]))
 
 
 def checking_finite(feature: Feature, options: ReadOptions, *, is_input: bool) -> ColumnStep:
@@ -20,10 +28,9 @@ def checking_finite(feature: Feature, options: ReadOptions, *, is_input: bool) -
     name = quoted(feature.name)
 
     def check(column: Column) -> Column:
-        values = column.values.reshape(-1)
-        if all(np.isfinite(values[start : start + _VALUES_PER_STEP]).all() for start in _steps(values)):
+        if are_finite(column.values):
             return column
-        if not np.isnan(values).any():
+        if not np.isnan(column.values).any():
             raise UsageError(
                 f"{name} has infinite values, and one makes the loss NaN.",
                 f"Replace them. If the model expects them, pass {override}.",
@@ -43,7 +50,3 @@ def leave_out_missing(feature: Feature) -> str:
     """Return the advice to leave out the rows that lack a feature's value."""
     name = feature.name if feature.name.isidentifier() else f"`{feature.name}`"
     return f"Leave out those rows with {option('where', f'{name} is not None')}"
-
-
-def _steps(values: np.ndarray) -> range:
-    return range(0, len(values), _VALUES_PER_STEP)

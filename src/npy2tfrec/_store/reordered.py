@@ -37,6 +37,7 @@ class _ReorderedReader(RowReader):
 
     def __init__(self, reader: RowReader, order: np.ndarray) -> None:
         self._reader = reader
+        self.is_random_access = reader.is_random_access
         self._order = order
 
     def _original(self, rows: np.ndarray) -> np.ndarray:

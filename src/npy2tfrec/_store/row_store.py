@@ -56,6 +56,10 @@ class FetchedRows:
 class RowReader(ABC):
     """Reads some features of any rows of a store. Several threads use it at once."""
 
+    #: Whether rows cost as little in any order as in ascending order. A loader then reads them straight into their
+    #: batches, and never calls `fetch`.
+    is_random_access = False
+
     @abstractmethod
     def read(self, rows: np.ndarray) -> Columns:
         """Return the columns of the rows with these numbers, in that order. Numbers may be unsorted, and may repeat."""

@@ -35,6 +35,8 @@ _LOCK_OF_PROCESS: dict[int, threading.Lock] = defaultdict(threading.Lock)
 class RowAccess(ABC):
     """The rows of one array, by their numbers. Several threads use it at once."""
 
+    #: The dtype of what `take` returns.
+    dtype: np.dtype
     #: Whether rows cost as little in any order as in ascending order.
     is_random_access = False
     #: How many consecutive rows are stored together, so that reading one of them costs as much as reading all.
@@ -64,6 +66,7 @@ class RowsInMemory(RowAccess):
 
     def __init__(self, array: np.ndarray) -> None:
         self._array = array
+        self.dtype = array.dtype
 
     def take(self, rows: np.ndarray) -> np.ndarray:
         array = self._array
@@ -79,6 +82,7 @@ class MappedRows(RowAccess):
 
     def __init__(self, array: np.ndarray, memmap: np.memmap, label: str) -> None:
         self._array = np.asarray(array)
+        self.dtype = array.dtype
         self._memmap = memmap
         self._label = label
         self._file_bytes = self._size_now()
@@ -120,7 +124,7 @@ class RowsInRanges(RowAccess):
 
     def __init__(self, shape: tuple[int, ...], dtype: np.dtype, row_bytes: int) -> None:
         self._row_shape = shape[1:]
-        self._dtype = dtype
+        self.dtype = dtype
         self._row_bytes = row_bytes
 
     @abstractmethod
@@ -129,7 +133,7 @@ class RowsInRanges(RowAccess):
 
     def take(self, rows: np.ndarray) -> np.ndarray:
         if not len(rows):
-            return _allocate_rows(0, self._row_shape, self._dtype)
+            return _allocate_rows(0, self._row_shape, self.dtype)
         if (np.diff(rows) < 0).any():
             ascending, positions = np.unique(rows, return_inverse=True)
             return RowsInMemory(self.take(ascending)).take(positions)
@@ -138,7 +142,7 @@ class RowsInRanges(RowAccess):
             return pieces[0]
         if any(map(np.ma.isMaskedArray, pieces)):
             return np.ma.concatenate(pieces)
-        return np.concatenate(pieces, out=_allocate_rows(len(rows), self._row_shape, self._dtype))
+        return np.concatenate(pieces, out=_allocate_rows(len(rows), self._row_shape, self.dtype))
 
     def _take_in_steps(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         """Yield some ascending rows, from ranges that take a few MiB at a time."""
@@ -185,7 +189,7 @@ class RowsInFile(RowsInRanges):
         return super().take(rows)
 
     def _read_ranges(self, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        out = _allocate_rows(int(lengths.sum()), self._row_shape, self._dtype)
+        out = _allocate_rows(int(lengths.sum()), self._row_shape, self.dtype)
         if not out.nbytes:
             return out
         offsets = self._offset + starts * self._row_bytes

@@ -104,26 +104,19 @@ class _ArrayReader(RowReader):
     def __init__(self, table: ArrayTable, numbers: RowNumbers) -> None:
         self._table = table
         self._numbers = numbers
+        self.is_random_access = table.is_random_access
 
     def read(self, rows: np.ndarray) -> Columns:
         return self._table.read(numbers_at(self._numbers, rows))
 
     def fetch(self, rows: np.ndarray, order: np.ndarray | None, allocator: Allocator) -> FetchedRows:
-        """Read only the arrays that have to be read in order. The rows of others go straight into their batches."""
+        """Read the rows as they lie, and leave it to decoding to put each group of them in order."""
         table = self._table
         numbers = numbers_at(self._numbers, rows)
-        fetched = {
-            array.name: RowsInMemory(array.access.take(numbers))
-            for array in table.arrays
-            if not array.access.is_random_access
-        }
+        fetched = {array.name: RowsInMemory(array.access.take(numbers)) for array in table.arrays}
 
         def decode(positions: np.ndarray) -> Columns:
-            wanted = numbers[positions]
-            values = {
-                array.name: fetched[array.name].take(positions) if array.name in fetched else array.access.take(wanted)
-                for array in table.arrays
-            }
-            return table.columns_of(values, wanted)
+            values = {name: array.take(positions) for name, array in fetched.items()}
+            return table.columns_of(values, numbers[positions])
 
         return FetchedRows(arange(len(rows)) if order is None else order, decode, table.row_bytes)
