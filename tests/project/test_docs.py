@@ -4,6 +4,7 @@ import json
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -176,6 +177,21 @@ def test_the_forecasting_recipe_is_right_in_real_units(keras, rng):
     found = run_code(RECIPES, "Forecasting many series")
     assert found["actual"].shape == (6 * (60 - 14 - 2), 3) and found["actual"].min() > 300
     assert found["error"].max() < 20  # Repeating the last day is off by 55 to 125.
+
+
+@pytest.mark.slow
+def test_the_scoring_recipe_scores_a_row_in_another_process(keras, rng):
+    age, sex = rng.integers(1, 80, 800), rng.choice(["female", "male"], 800)
+    booked = pd.date_range("2024-01-01", periods=800).strftime("%d/%m/%Y")
+    fate = np.where((sex == "female") | (age < 8), "saved", "lost")
+    pd.DataFrame({"Age": age, "Sex": sex, "Booked": booked, "Fate": fate}).to_csv("passengers.csv", index=False)
+    found = run_code(RECIPES, "Scoring in production")
+    found["model"].compile(loss="sparse_categorical_crossentropy", metrics=["accuracy"])
+    assert found["model"].evaluate(found["val"], verbose=0)[1] > 0.9
+    shutil.rmtree("passengers")
+    [scoring] = [code for _, code in FENCE.findall(RECIPES.read_text()) if "Preprocessor.load" in code]
+    done = subprocess.run([sys.executable, "-c", scoring], capture_output=True, text=True, timeout=300)
+    assert done.stdout == "lost\n", done.stderr[-3000:]
 
 
 @pytest.mark.slow

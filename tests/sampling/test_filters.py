@@ -36,7 +36,7 @@ def test_ranks_share_the_matching_rows_and_resume(dataset, shuffle):
     resumed = npy2tfrec.batches(dataset, **options)
     resumed.load_state_dict(interrupted.state_dict())
     assert numbers(resumed) == first[32:]
-    with pytest.raises(UsageError, match="another dataset, split or filter"):
+    with pytest.raises(UsageError, match="another where="):
         npy2tfrec.batches(dataset, **options | {"where": None}).load_state_dict(interrupted.state_dict())
 
 

@@ -156,7 +156,7 @@ def _another_order(name: str, saved: Any, current: Any) -> UsageError:
         )
     hint = f"Resume with the same, or {_START_AGAIN}."
     if name == "data":
-        return UsageError("The state was saved with another dataset, split or filter.", hint)
+        return UsageError("The state was saved with another dataset or split, or with another where=.", hint)
     if name in ("balance", "window"):
         return UsageError(f"The state was saved with another {name}.", hint)
     if name in ("batch_size", "world_size"):

@@ -168,7 +168,7 @@ class GroupStream:
         )
 
     def _unread_rows(self, draws: Iterable[Draw], schedule: Schedule) -> Generator[_FetchedItems, None, None]:
-        """Yield only the numbers of the rows, for decoding to read. They come in whole groups, to be copied only once."""
+        """Yield only the numbers of the rows, for decoding to read. In whole groups, they are copied only once."""
 
         def rows_of(draw: Draw) -> np.ndarray:
             ascending, order = draw.items()
