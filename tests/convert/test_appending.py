@@ -205,3 +205,12 @@ def test_date_strings_in_a_frame_are_read_for_a_dataset_of_dates():
     ambiguous = pd.DataFrame({"day": ["03/09/2024"], "at": ["2024-03-09"]})
     assert "date_format" in refusal(ambiguous, like=first)
     assert lists(convert(ambiguous, like=first, date_format="%m/%d/%Y"))["day"] == lists(first)["day"]
+
+
+def test_dates_with_the_other_order_of_day_and_month_must_be_declared():
+    write({"first.csv": "day,n\n25/03/2024,1\n", "later.csv": "day,n\n02/03/2024,2\n04/25/2024,3\n"})
+    first = convert("first.csv")
+    with pytest.raises(npy2tfrec.SourceError, match='(?s)day first in the dataset.*date_format="%m/%d/%Y"'):
+        convert("later.csv", like=first)
+    days = npy2tfrec.rows(convert("later.csv", like=first, date_format="%m/%d/%Y")).to_arrow()["day"]
+    assert [str(day) for day in days.to_pylist()] == ["2024-02-03", "2024-04-25"]

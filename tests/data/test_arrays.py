@@ -6,6 +6,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -336,3 +337,8 @@ def test_splits_that_would_mislead_are_refused():
     assert len(npy2tfrec.rows(from_arrays(newest_first, split=SHARES, ordered=True, allow="time-order"), "test")) == 24
     with pytest.raises(SourceError, match="would be empty"):
         from_arrays(X[:2], split=SHARES)
+
+
+def test_a_series_of_text_is_a_label():
+    [(_, y)] = npy2tfrec.batches((np.ones((4, 2)), pd.Series(["b", "a"] * 2)), encode="labels")
+    assert y.tolist() == [1, 0, 1, 0]

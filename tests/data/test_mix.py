@@ -130,3 +130,17 @@ def test_other_mistakes_are_refused(corpus):
         npy2tfrec.batches(mix(corpus), where="n < 100")
     with pytest.raises(UsageError, match='no split "test"'):
         npy2tfrec.batches(mix(corpus), "test")
+
+
+def test_a_share_too_small_to_be_drawn_names_the_rows_that_it_needs(corpus):
+    shares = {npy2tfrec.read_manifest("web"): 0.99, npy2tfrec.read_manifest("books"): 0.01}
+    with pytest.raises(UsageError, match="(?s)books.*never be drawn.*rows=100 "):
+        npy2tfrec.batches(mix(shares, rows=32))
+    assert (npy2tfrec.rows(mix(shares, rows=100))[:]["n"] >= FIRST_BOOK).sum() == 1
+
+
+def test_a_mix_of_tuples_keeps_their_weights():
+    for name in ("a", "b", "y", "w"):
+        np.save(name, np.full(4, ord(name), "float32"))
+    [(x, y, weights)] = npy2tfrec.batches(mix({("a.npy", "y.npy", "w.npy"): 1, ("b.npy", "y.npy", "w.npy"): 1}))
+    assert (set(x), set(y), set(weights)) == ({ord("a"), ord("b")}, {ord("y")}, {ord("w")})

@@ -177,3 +177,11 @@ def test_a_bad_condition_gets_a_clear_error(people, condition, message):
     with pytest.raises(UsageError, match=message):
         npy2tfrec.rows(people, where=condition)
     assert not Path("made").exists()
+
+
+def test_text_that_may_mark_a_missing_value_is_not_silently_kept():
+    Path("t.csv").write_text("sex,n\nmale,0\nNA,1\n,2\n")
+    with pytest.raises(UsageError, match='(?s)holds the text "NA".*null="NA"'):
+        convert("t.csv", where="sex is not None")
+    assert npy2tfrec.rows(convert("t.csv", where="sex is not None", null="NA"))[:]["n"].tolist() == [0]
+    assert npy2tfrec.rows(convert("t.csv"), where="sex is not None or sex == 'NA'")[:]["n"].tolist() == [0, 1]

@@ -26,6 +26,7 @@ class Mix(Openable):
     def __init__(self, members: Sequence[Openable], mixture: Mixture) -> None:
         self._members = members
         self._mixture = mixture
+        self._implied_options = members[0]._implied_options
         first, *others = self._profiles(ReadOptions())
         for other in others:
             _check_match(first, other)
@@ -146,4 +147,4 @@ def mix(datasets: Mapping[Any, float], rows: int | None = None) -> Mix:
     shares = [checked(f"datasets[{dataset!r}]", share, positive_number) for dataset, share in datasets.items()]
     if rows is not None:
         rows = checked("rows", rows, whole_number(1))
-    return Mix([recognise(dataset).data for dataset in datasets], Mixture(shares, rows))
+    return Mix([recognise(dataset) for dataset in datasets], Mixture(shares, rows))

@@ -1,6 +1,8 @@
 """`Openable`: data that has features and splits, and gives a store of the rows of any of them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
 
 from .._format.manifest import Manifest
 from .._format.profile.data_profile import DataProfile
@@ -13,6 +15,9 @@ from .._store.shards.store import ShardStore
 
 class Openable(ABC):
     """Data that a loader can read. Its methods start with an underscore, since users hold some such objects."""
+
+    #: The options of `load` that nest a batch as the user's arrays were nested, if they were given as Keras takes them.
+    _implied_options: Mapping[str, Any] = {}
 
     @abstractmethod
     def _profile(self, options: ReadOptions) -> DataProfile:

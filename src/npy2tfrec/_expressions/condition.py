@@ -2,7 +2,8 @@
 
 import ast
 from collections.abc import Mapping
-from functools import reduce
+from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,9 @@ from .arithmetic import calculate
 from .comparisons import compare, is_among, where_true
 from .operands import Kind, Operand, WrongOperands, column_operand, constant_operand
 from .syntax import EXAMPLE, parse_condition
+
+# pandas reads these cells of a CSV file as missing. We keep them in a column of text, where NA may be Namibia.
+_MARKS_OF_MISSING_VALUES = ("NA", "N/A", "#N/A", "NULL", "null", "None", "NaN")
 
 
 class Condition:
@@ -47,11 +51,43 @@ class Condition:
             name: column_operand(name, features[holder], columns[holder]) for name, holder in self._holders.items()
         }
         rows = len(columns[self.columns[0]])
+        for name in _compared_with_none(self._tree):
+            self._check_has_no_marks(name, operands[name], rows)
         try:
             return _Evaluation(operands, rows).truth_of(self._tree)
         except pa.ArrowException as error:
             cause = str(error).partition("\n")[0].rstrip(".")
             raise UsageError(f"{option('where')}: {quoted(self.text)} cannot be worked out: {cause}.") from None
+
+    def _check_has_no_marks(self, name: str, operand: Operand, rows: int) -> None:
+        """Refuse to look for missing values in text that may have words for them, unless the condition names those."""
+        if operand.kind is not Kind.TEXT:
+            return
+        marks = tuple(mark for mark in _MARKS_OF_MISSING_VALUES if mark not in self._texts)
+        is_marked = is_among(operand, marks, rows)
+        if is_marked.any():
+            mark = operand.values[int(is_marked.argmax())].cast(pa.large_string()).as_py()
+            raise UsageError(
+                f"{option('where')}: {quoted(name)} holds the text {quoted(mark)}, which may or may not mean None.",
+                f"Convert with {option('null', mark)}, or also compare the column with {mark!r} in the condition.",
+            )
+
+    @cached_property
+    def _texts(self) -> set[Any]:
+        """The constants in the condition."""
+        constants = [node.value for node in ast.walk(self._tree) if isinstance(node, ast.Constant)]
+        return {item for value in constants for item in (value if isinstance(value, tuple) else [value])}
+
+
+def _compared_with_none(tree: ast.expr) -> list[str]:
+    """Return the names in the comparisons of a condition that have None on one side."""
+    names = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Compare):
+            sides = [node.left, *node.comparators]
+            if any(isinstance(side, ast.Constant) and side.value is None for side in sides):
+                names += [side.id for side in sides if isinstance(side, ast.Name)]
+    return names
 
 
 def _column_holding(name: str, features: Mapping[str, Feature | None]) -> str:

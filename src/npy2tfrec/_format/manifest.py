@@ -128,6 +128,10 @@ class Manifest:
     #: How the rows were divided among the splits. None if the sources or the user named every row's split.
     _split_rule: SplitRule | None = None
 
+    def __hash__(self) -> int:
+        """Let a manifest be a key of the dict that `mix` takes."""
+        return hash(self.features)
+
     def __repr__(self) -> str:
         lines = [f"split {quoted(name)}: {split._summary}" for name, split in self.splits.items()]
         if len(lines) > _SPLITS_IN_A_REPR:

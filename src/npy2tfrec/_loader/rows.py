@@ -232,6 +232,6 @@ def rows(
         cache_dir=cache_dir,
         cache_mb=cache_mb,
     )
-    store = in_mixed_order(recognise(path).data._open(split, options))
+    store = in_mixed_order(recognise(path)._open(split, options))
     names = names_in(options.features) or store.profile.by_name
     return Rows(store, list(dict.fromkeys(names)), options)

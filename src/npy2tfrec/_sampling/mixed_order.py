@@ -1,11 +1,13 @@
 """The order of a mix of datasets. It is a balanced order, in which each dataset is a class."""
 
+import math
 from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
 
 from .._columns.buffers import offsets_of
+from .._errors import UsageError
 from .._integers import arange, int64s
 from .._store.joined import JoinedStore
 from .._store.reordered import ReorderedStore
@@ -24,7 +26,14 @@ def mixed_order(store: RowStore, items: Items) -> BalancedOrder | None:
     member_rows: Sequence[int] = [member.rows for member in store.members]
     sizes = np.diff(items.count_before(offsets_of(int64s(member_rows))))
     shares = [Fraction(str(share)) for share in store.mixture.shares]
-    return BalancedOrder(None, sizes, quotas_for(shares, store.mixture.items or items.count))
+    quotas = quotas_for(shares, store.mixture.items or items.count)
+    if not quotas.all():
+        left_out = store.members[int(quotas.argmin())].profile.name
+        raise UsageError(
+            f"The share of {left_out} is under one of an epoch's {quotas.sum():,} rows, and would never be drawn.",
+            f"Give it a larger share, or pass rows={math.ceil(sum(shares) / min(shares))} or more to mix().",
+        )
+    return BalancedOrder(None, sizes, quotas)
 
 
 def in_mixed_order(store: RowStore) -> RowStore:

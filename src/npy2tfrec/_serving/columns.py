@@ -25,7 +25,7 @@ from .texts import TextReader
 class ColumnReader:
     """Reads the features of a profile from given rows, with the types that they have in the profile."""
 
-    def __init__(self, profile: DataProfile) -> None:
+    def __init__(self, profile: DataProfile, had_missing_values: Collection[str]) -> None:
         self._profile = profile
         #: The type of each column that may be given: a feature as the user has it, or one member of a pack.
         self._types: dict[str, Feature] = {}
@@ -35,7 +35,10 @@ class ColumnReader:
             self._types[feature.name] = whole
             self._types |= {name: Feature(name, whole.dtype, cast=whole.cast) for name in feature.members or ()}
         self._plans = {name: ColumnPlan(target, target, is_overridden=True) for name, target in self._types.items()}
-        self._text_readers = {name: TextReader(target, profile) for name, target in self._types.items()}
+        self._text_readers = {
+            name: TextReader(target, profile, had_missing_values=name in had_missing_values)
+            for name, target in self._types.items()
+        }
 
     def columns_of(self, feature: Feature, rows: GivenRows) -> Sequence[str]:
         """Return the columns that hold a feature in these rows. A pack may come whole, or as its members."""
@@ -68,6 +71,11 @@ class ColumnReader:
         array = rows.column(name, self._text_readers[name])
         if array is None:
             raise absent_input(name, "The rows have", [key for key in rows.keys if key not in wanted])
+        array = self._text_readers[name].undo_parsing(array)
+        if pa.types.is_temporal(array.type) and not self._types[name].time:
+            raise SourceError(
+                f"{quoted(name)} is given as {array.type}, and was {self._types[name].dtype} in training."
+            )
         null_tokens = self._profile.reading.null
         return with_tokens_missing(array, null_tokens) if null_tokens else array
 

@@ -24,7 +24,7 @@ class Fitted:
 
     #: It has no splits. Its constants are those of the fold that was trained on.
     profile: DataProfile
-    #: The keywords of `load` that shape the inputs and labels, and `allow`. The inputs are always named.
+    #: The keywords of `load` that shape the inputs and labels, `allow` and `max_gap`. The inputs are always named.
     keywords: dict[str, Any]
     #: The statistics of each feature of media, which fix the shape that it decodes to.
     media: dict[str, dict[str, Any]]
@@ -63,6 +63,8 @@ class Fitted:
         keywords = options.preprocessing() | _named_inputs(pipeline)
         if options.allow:
             keywords["allow"] = options.allow
+        if options.max_gap:
+            keywords["max_gap"] = options.max_gap
         return cls(reduced, keywords, media, options.fold)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -155,7 +157,9 @@ class Fitted:
         """Return a feature as it was trained on, with the dtype and the gaps that it has in other data."""
         feature = data.feature(trained.name)
         is_label = trained in self.roles.labels
-        if self.scales(trained) and is_amount(feature) and not feature.time and not is_label:
+        is_scaled = self.scales(trained) and is_amount(feature) and not is_label
+        is_integer_label = is_label and "int" in trained.dtype and "int" in feature.dtype
+        if (is_scaled or is_integer_label) and not feature.time:
             trained = replace(trained, dtype=feature.dtype)
         difference = difference_between(trained, replace(feature, boxes_of=trained.boxes_of))
         if difference:

@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -72,6 +73,9 @@ def given_rows(rows: Any, inputs: Sequence[Feature]) -> GivenRows:
 
 def _named_arrays(rows: Any, inputs: Sequence[Feature]) -> dict[str, Any]:
     arrays = rows if isinstance(rows, list | tuple) else [rows]
+    if len(inputs) == 1 and all(isinstance(row, list) for row in arrays):  # JSON gives an array as nested lists.
+        with suppress(ValueError):
+            arrays = [np.array(rows)]
     if len(arrays) != len(inputs) or not all(map(is_array_like, arrays)):
         raise UsageError(
             f"Cannot take a {type(rows).__name__} for rows.",

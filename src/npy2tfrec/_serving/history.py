@@ -1,5 +1,8 @@
 """Finding the latest window of each series, in the history that a `Preprocessor` with `window=` is given."""
 
+from functools import partial
+from statistics import median_low
+
 import numpy as np
 
 from .._columns.times import are_known, times_of
@@ -7,6 +10,7 @@ from .._errors import UsageError
 from .._format.schema import Feature, time_columns
 from .._integers import arange
 from .._options.allow import Check
+from .._sampling.windows.time_breaks import longest_step_of
 from .._store.row_store import Columns
 from .._wording import counted, quoted
 from .fitted import Fitted
@@ -30,7 +34,9 @@ def latest_windows(fitted: Fitted, columns: Columns, rows: int) -> np.ndarray:
             raise UsageError(
                 f"A window takes {span:,} rows{with_future}, and {subject} has {counted(len(series_rows), 'row')}."
             )
-        windows.append(_in_time_order(fitted, columns, series_rows)[-span:])
+        in_order = _in_time_order(fitted, columns, series_rows)
+        _check_steps(fitted, columns, in_order, span)
+        windows.append(in_order[-span:])
     return np.stack(windows)
 
 
@@ -60,3 +66,27 @@ def _in_time_order(fitted: Fitted, columns: Columns, rows: np.ndarray) -> np.nda
     if go_back and Check.TIME_ORDER not in fitted.options.allow:
         raise UsageError(f"{quoted(changing[0])} goes back in time in the history.", "Give the oldest row first.")
     return rows
+
+
+def _check_steps(fitted: Fitted, columns: Columns, rows: np.ndarray, span: int) -> None:
+    """Refuse a series whose last `span` rows repeat a time or have a hole, as no window in training did."""
+    profile = fitted.profile
+    candidates = time_columns(profile.features, profile.time)
+    if len(candidates) != 1 or candidates[0].name not in columns or span == 1:
+        return
+    [time] = candidates
+    times = times_of(columns[time.name])[rows]
+    if not are_known(times).all():
+        return
+    steps = np.diff(times)
+    steps_in_window = steps[1 - span :]
+    # Unless `time=` named them, dates may be coarser than the rows' steps.
+    if profile.time and not steps_in_window.all() and Check.REPEATED_TIMES not in fitted.options.allow:
+        of_series = f" Say which series each row belongs to with {quoted(profile.series)}." if profile.series else ""
+        raise UsageError(f"The history has two rows with one {quoted(time.name)}.", f"Give each once.{of_series}")
+    median_step = partial(median_low, steps[steps > 0].tolist() or [0])
+    if steps_in_window.max() > longest_step_of(time, fitted.options.max_gap, median_step):
+        raise UsageError(
+            f"The latest rows of the history have a hole in {quoted(time.name)}, which no window in training had.",
+            "Give the rows that are lacking, or make the preprocessor with a larger max_gap.",
+        )

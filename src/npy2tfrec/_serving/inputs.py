@@ -34,7 +34,9 @@ class InputMaker:
         #: Whether every missing value gets a mean or an id, so that it does not matter which are missing.
         self._fills_everything = fitted.options.encode in (True, "ids")
         self._profile = self._lenient_profile()
-        self._reader = ColumnReader(self._profile)
+        self._reader = ColumnReader(
+            self._profile, {feature.name for feature in fitted.profile.features if feature.gaps}
+        )
         self._selections = list(dict.fromkeys(fitted.input_pipeline.selections))
         self._features = [self._profile.feature(name) for name in dict.fromkeys(s.name for s in self._selections)]
         self._pipeline_for = lru_cache(_REMEMBERED_PIPELINES)(self._build_pipeline)
@@ -64,6 +66,7 @@ class InputMaker:
         features = list(self._features)
         if self._fitted.options.window:
             ordering = [self._profile.feature(feature.name) for feature in ordering_features(self._fitted)]
+            self._check_is_not_misspelt(rows, ordering)
             features += [feature for feature in ordering if rows.has(feature.name) and feature not in features]
         columns = self._reader.read(rows, features)
         windows = latest_windows(self._fitted, columns, rows.count) if self._fitted.options.window else None
@@ -76,6 +79,14 @@ class InputMaker:
                 self._check_every_row_has_key(rows, feature, used_rows)
             selected[selection] = self._reader.as_stored(feature, column) if feature.media else column
         return BatchGroup(rows.count if windows is None else len(windows), selected)
+
+    def _check_is_not_misspelt(self, rows: GivenRows, optional: list[Feature]) -> None:
+        """Refuse rows that lack a feature which they need not have, but have a key that is nearly its name."""
+        other_keys = [key for key in rows.keys if key not in self._profile.by_name]
+        for feature in optional:
+            spelt_alike = [key for key in other_keys if key.strip().casefold() == feature.name.strip().casefold()]
+            if spelt_alike and not rows.has(feature.name):
+                raise absent_input(feature.name, "The rows have", spelt_alike)
 
     def _check_every_row_has_key(self, rows: GivenRows, feature: Feature, used_rows: np.ndarray | None) -> None:
         for name in self._reader.columns_of(feature, rows):

@@ -1,6 +1,7 @@
 """From a model's output back to the label's own terms: the names of classes, or numbers in their own units."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from .._format.profile.classes import class_names
 from .._format.profile.scaling import unscale
 from .._format.schema import Feature, Shape
 from .._preprocess.scaling import is_amount
+from .._sources.arrays.tensors import is_narrow_float
 from .._wording import counted, listed, quoted
 from .fitted import Fitted
 
@@ -33,12 +35,7 @@ def decode_predictions(fitted: Fitted, predictions: Any) -> Any:
 
 
 def _decode(fitted: Fitted, label: Feature, predictions: Any) -> np.ndarray:
-    if hasattr(predictions, "detach"):  # A PyTorch tensor may need gradients, or lie on a GPU.
-        predictions = predictions.detach().cpu()
-    values = np.asarray(predictions)
-    if values.dtype.kind not in "biuf":
-        raise UsageError(f"The predictions for {quoted(label.name)} are not an array of real numbers.")
-
+    values = _as_numbers(label, predictions)
     steps = ColumnSelection(label.name, fitted.roles.label_offsets).shape
     row_shape = _row_shape(label)
     axes = 1 + len(steps) + len(row_shape)
@@ -57,8 +54,23 @@ def _decode(fitted: Fitted, label: Feature, predictions: Any) -> np.ndarray:
         return unscale(fitted.profile, label, values, fold="all")
     classes = _named_classes(fitted, label)
     if classes is None:
-        return values.argmax(axis=-1) if has_scores and _may_be_class_ids(fitted, label) else values
+        return values.argmax(axis=-1) if has_scores and _may_be_class_ids(fitted, label, values.shape[-1]) else values
     return classes[_class_ids(label, values, len(classes), has_scores=has_scores)]
+
+
+def _as_numbers(label: Feature, predictions: Any) -> np.ndarray:
+    """Return any framework's array, or nested lists, as a NumPy array of real numbers."""
+    if hasattr(predictions, "detach"):  # A PyTorch tensor may need gradients, lie on a GPU, or be bfloat16.
+        predictions = predictions.detach().cpu()
+        if predictions.is_floating_point() and predictions.element_size() < 4:
+            predictions = predictions.float()
+    with suppress(ValueError):  # Lists may differ in length.
+        values = np.asarray(predictions)
+        if is_narrow_float(values.dtype):
+            return values.astype(np.float32)
+        if values.dtype.kind in "biuf":
+            return values
+    raise UsageError(f"The predictions for {quoted(label.name)} are not an array of real numbers.")
 
 
 def _named_classes(fitted: Fitted, label: Feature) -> np.ndarray | None:
@@ -73,9 +85,14 @@ def _named_classes(fitted: Fitted, label: Feature) -> np.ndarray | None:
     return np.array(names, object if label.is_text or label.members else label.dtype)
 
 
-def _may_be_class_ids(fitted: Fitted, label: Feature) -> bool:
-    """Whether a label of plain numbers is known to hold only whole ones."""
-    return bool(label.is_integer or label.media or fitted.profile.constants(label).vocabulary)
+def _may_be_class_ids(fitted: Fitted, label: Feature, scores: int) -> bool:
+    """Whether a label of plain numbers may be positions among so many scores, and not amounts, as prices are."""
+    constants = fitted.profile.constants(label)
+    if constants.vocabulary is None:
+        return bool(label.media or (label.is_integer and not constants.are_known))
+    if label.shape:  # In a sequence or a mask, one more number may mark the positions that the loss ignores.
+        return sum(value >= scores for value in constants.vocabulary) <= 1
+    return all(value in range(scores) for value in constants.vocabulary)
 
 
 def _class_ids(label: Feature, values: np.ndarray, classes: int, *, has_scores: bool) -> np.ndarray:

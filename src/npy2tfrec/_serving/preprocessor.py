@@ -1,15 +1,17 @@
 """`Preprocessor`: what turned a dataset's rows into a model's inputs, kept for the rows that come after training."""
 
+import os
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from .._data.opening import recognise
 from .._errors import UsageError
+from .._format.names import MANIFEST
 from .._options.keywords import Data, Path, with_options
 from .._options.load import ReadOptions
 from .._preprocess.pipeline import Pipeline
-from .._storage import locate
+from .._storage import Location, locate
 from .._store.row_store import RowStore
 from .._wording import listed
 from .fitted import Fitted
@@ -46,6 +48,8 @@ class Preprocessor:
     _pipeline: Pipeline
 
     def __init__(self, dataset: Data, **options: "Unpack[ReadKeywords]") -> None:
+        if isinstance(dataset, str | os.PathLike) and _is_saved_file(locate(dataset)):
+            raise UsageError(f"{locate(dataset)} is no dataset.", "Open a saved preprocessor with Preprocessor.load.")
         store, read_options = open_with_options(dataset, None, options)
         self._fitted = Fitted.of(pipeline_of(store, read_options))
 
@@ -120,6 +124,11 @@ class Preprocessor:
         return cls._of(read_fitted(locate(path)))
 
 
+def _is_saved_file(file: Location) -> bool:
+    entry = file.entry()
+    return entry is not None and not entry.is_folder and file.name.endswith(".json") and file.name != MANIFEST
+
+
 def open_with_options(data: Data, split: str | None, keywords: Mapping[str, Any]) -> tuple[RowStore, ReadOptions]:
     """Return the rows that the arguments of `load` name, and its options with those of its data and `preprocessor=`."""
     preprocessor = keywords.get("preprocessor")
@@ -130,7 +139,8 @@ def open_with_options(data: Data, split: str | None, keywords: Mapping[str, Any]
             f"preprocessor= takes a Preprocessor, not a {type(preprocessor).__name__}.",
             "Pass a loader's .preprocessor, or npy2tfrec.Preprocessor.load(path).",
         )
-    openable, implied = recognise(data)
+    openable = recognise(data)
+    implied = openable._implied_options
     if preprocessor is None:
         keywords = _with_implied(keywords, implied)
     else:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -24,9 +25,10 @@ _FORMAT = "npy2tfrec.Preprocessor"
 _VERSION = 1
 _WHERE = "the file"
 _MAX_FILE_BYTES = 1 << 30
-# JSON has no NaN, infinity or bytes. A fill or pad value that is one becomes an object with one of these keys.
+# JSON has no NaN, infinity, bytes or duration. A value that is one becomes an object with one of these keys.
 _FLOAT_KEY = "$float"
 _BYTES_KEY = "$hex"
+_DURATION_KEY = "$seconds"
 
 
 def write_fitted(fitted: Fitted, file: Location) -> None:
@@ -63,7 +65,7 @@ def read_fitted(file: Location) -> Fitted:
         version = required(document, "format_version", int, _WHERE)
         if version <= _VERSION:
             return _parse(document)
-    except (InvalidManifest, Npy2TfrecError, ValueError, TypeError, RecursionError) as error:
+    except (InvalidManifest, Npy2TfrecError, ValueError, TypeError, OverflowError, RecursionError) as error:
         cause = str(error).partition("\n")[0].rstrip(".")
         raise DatasetError(
             f"{file} is damaged, or is not a saved preprocessor: {cause}.", "Restore it from a copy, or save it again."
@@ -106,7 +108,7 @@ def _parse(document: dict[str, Any]) -> Fitted:
     )
     keywords = _decoded(required(document, "options", dict, _WHERE))
     shaping = {name for name, declaration in DECLARED.items() if declaration.preprocesses}
-    expect(keywords.keys() <= {*shaping, "allow"}, "it has an unknown option")
+    expect(keywords.keys() <= {*shaping, "allow", "max_gap"}, "it has an unknown option")
     fitted = Fitted(profile, keywords, media, optional(document, "fold", int, _WHERE))
     expect(fitted.roles and fitted.input_pipeline, "it has no inputs")  # Making them checks the options.
     return fitted
@@ -128,6 +130,8 @@ def _encoded(value: Any) -> Any:
         return list(map(_encoded, value))
     if isinstance(value, bytes):
         return {_BYTES_KEY: value.hex()}
+    if isinstance(value, timedelta):
+        return {_DURATION_KEY: value.total_seconds()}
     if isinstance(value, float) and not math.isfinite(value):
         return {_FLOAT_KEY: str(value)}
     if not isinstance(value, str | int | float):
@@ -142,6 +146,8 @@ def _decoded(value: Any) -> Any:
         return value
     if value.keys() == {_BYTES_KEY}:
         return bytes.fromhex(value[_BYTES_KEY])
+    if value.keys() == {_DURATION_KEY}:
+        return timedelta(seconds=value[_DURATION_KEY])
     if value.keys() == {_FLOAT_KEY}:
         return float(value[_FLOAT_KEY])
     return {key: _decoded(item) for key, item in value.items()}

@@ -1,6 +1,7 @@
 """Reading text as the values of a feature, in the way that the training CSV was read."""
 
 import re
+from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,6 +15,7 @@ from .._sources.formats.csv.cells.arrays import ArrayCells
 from .._sources.formats.csv.cells.formats import BOOL, PLAIN_TEXT
 from .._sources.formats.csv.values import dates, numbers
 from .._sources.formats.csv.values.date_patterns import GIVEN, layout_pattern
+from .._sources.formats.csv.values.looks import MISSING_MARKERS
 from .._storage import locate
 from .._wording import quoted
 
@@ -26,8 +28,9 @@ _NO_TEXT = strings_from([b""], TEXT)[0]
 class TextReader:
     """Reads the text that is given for one column, whose values are stored as `feature`."""
 
-    def __init__(self, feature: Feature, profile: DataProfile) -> None:
+    def __init__(self, feature: Feature, profile: DataProfile, *, had_missing_values: bool) -> None:
         rules = profile.reading
+        self._had_missing_values = had_missing_values
         self._feature = feature
         self._is_from_csv = profile.is_from_csv
         self._is_padded = rules.text.is_padded
@@ -35,6 +38,7 @@ class TextReader:
         self._date_order = rules.text.date_orders.get(feature.name)
         self._has_decimal_commas = rules.decimal == "," or (rules.text.has_decimal_commas and not rules.decimal)
         self._formats = self._date_formats() if feature.time else self._number_formats()
+        self._vocabulary = profile.constants(feature).vocabulary or []
 
     def __call__(self, texts: pa.Array) -> pa.Array:
         feature = self._feature
@@ -50,6 +54,36 @@ class TextReader:
         if feature.shape and not feature.time:
             return self._read_arrays(texts)
         return self._read_cells(texts)
+
+    def undo_parsing(self, values: pa.Array) -> pa.Array:
+        """Return a column as the training CSV had it, where a reader such as pandas's has made other values of it.
+
+        Such a reader takes the text NA for a missing value, and the text 007 or the date 20240309 for a number.
+        """
+        feature = self._feature
+        if not self._is_from_csv or feature.shape or feature.media:
+            return values
+        if pa.types.is_integer(values.type) and (feature.is_text or self._has_given_dates):
+            texts = values.cast(TEXT)
+            if feature.is_text and not set(texts.drop_null().to_pylist()) <= set(self._vocabulary):
+                raise SourceError(
+                    f"{quoted(feature.name)} is given as numbers, and was text in training, where 007 is not 7.",
+                    f"Give it as text, as with pandas.read_csv(..., dtype={{{quoted(feature.name)}: str}}).",
+                )
+            values = self(texts)
+        if feature.is_text and values.null_count and self._missing_mark:
+            return pc.fill_null(values.cast(TEXT), self._missing_mark)
+        return values
+
+    @property
+    def _has_given_dates(self) -> bool:
+        return bool(self._feature.time and self._options.date_format)
+
+    @cached_property
+    def _missing_mark(self) -> str | None:
+        """The category that stood for a missing value in training, such as NA, if there was just one."""
+        marks = [value for value in self._vocabulary if value.lower() in MISSING_MARKERS]
+        return marks[0] if len(marks) == 1 and not self._had_missing_values else None
 
     def _date_formats(self) -> list[str]:
         """Return the formats to try. Day and month are never guessed at, since one row cannot tell which is first."""
@@ -87,12 +121,14 @@ class TextReader:
                 bad_row = max(bad_row, error.row)
         if not self._feature.time:
             raise self._error(texts, bad_row, "a number")
+        if len(texts) > 1:  # Rows that come from several senders may each have a layout of their own.
+            return pa.array([self._read_cells(texts[row : row + 1])[0].as_py() for row in range(len(texts))])
         forms = ["ISO 8601, such as 2024-03-09 14:30:00"]
         if self._options.date_format:
             forms.insert(0, quoted(self._options.date_format))
         elif self._date_order:
             forms.insert(0, f"{_ORDERS_IN_WORDS[self._date_order]}, as in training")
-        raise self._error(texts, bad_row, "a date or time like the others", f"Write all as {', or as '.join(forms)}.")
+        raise self._error(texts, bad_row, "a date or time", f"Write it as {', or as '.join(forms)}.")
 
     def _read_arrays(self, texts: pa.Array) -> pa.Array:
         cells = ArrayCells(texts, self._options, self._feature)

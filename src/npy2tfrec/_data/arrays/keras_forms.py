@@ -21,8 +21,8 @@ class _OpenPart(NamedTuple):
     is_dict: bool
 
 
-def arrays_as_in_keras(data: Any) -> tuple[Arrays, dict[str, Any]]:
-    """Return some arrays with names, and the options of `load` that nest a batch as the arrays were nested."""
+def arrays_as_in_keras(data: Any) -> Arrays:
+    """Return some arrays with names, and with the options of `load` that nest a batch as the arrays were nested."""
     parts = data if isinstance(data, tuple) else (data,)
     while parts and parts[-1] is None:  # Keras takes None for no labels, or no weights.
         parts = parts[:-1]
@@ -45,7 +45,9 @@ def arrays_as_in_keras(data: Any) -> tuple[Arrays, dict[str, Any]]:
         arrays.append(open_array(_WEIGHT, parts[2]))
         implied["sample_weight"] = _WEIGHT
     _check_names_differ(arrays)
-    return Arrays(arrays, Options(label=labels)), implied
+    named = Arrays(arrays, Options(label=labels))
+    named._implied_options = implied
+    return named
 
 
 def _open_part(name: str, part: Any) -> _OpenPart:

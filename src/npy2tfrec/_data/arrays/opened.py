@@ -60,7 +60,8 @@ def open_array(name: str, value: Any) -> OpenArray:
     if isinstance(value, str | os.PathLike | Location):
         return _open_npy_file(name, locate(value))
     if is_instance_of(value, "pandas", "Series"):
-        value = value.to_numpy()
+        is_text = value.dtype.kind == "O" and all(isinstance(item, str) for item in value.unique())
+        value = value.to_numpy(str if is_text else None)
     if isinstance(value, np.ndarray) and not is_narrow_float(value.dtype):
         return _open_numpy_array(name, value)
     if is_array_like(value):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
-from ..._data.opening import is_only_several_inputs
+from ..._data.opening import has_list_of_inputs
 from ..._errors import require
 from ..._loader.cursor import Cursor
 from ..._loader.loader import open_loader
@@ -48,7 +48,7 @@ def load(path: Data, split: str | None = None, **options: "Unpack[ReadKeywords]"
     tf = require("tensorflow", "tf", "load()")
     cursor = Cursor(open_loader(path, split, options))
     nest = cursor.loader.pipeline.nest
-    if is_only_several_inputs(path):
+    if has_list_of_inputs(path) and not cursor.loader.pipeline.roles.labels:
         nest = (nest,)  # Keras would take the items of a bare tuple for x and y.
     with tf.device("/CPU:0"):
         dataset = _batches_of_next_pass(tf, cursor, nest)

@@ -1,5 +1,6 @@
 """The steps in time that no window may span: long holes, and steps over rows that were dropped or lie elsewhere."""
 
+from collections.abc import Callable
 from contextlib import closing
 from datetime import timedelta
 
@@ -14,7 +15,7 @@ from ..._options.load import ReadOptions
 from ..._store.scan import scan
 from ..._wording import quoted
 from .series import SeriesOrder
-from .timeline import Timeline, checked_timeline
+from .timeline import checked_timeline
 
 # A step is the time between two neighbouring rows. Without `max_gap=`, one of over this many median steps is a hole.
 _MEDIAN_STEPS_IN_A_HOLE = 10
@@ -30,7 +31,7 @@ _SERIES_AND_TIME = "S12"
 def breaks_in_time(order: SeriesOrder, candidates: list[Feature], options: ReadOptions) -> np.ndarray:
     """Return the positions that do not follow the one before them in time. One of `candidates` is the rows' time."""
     timeline = checked_timeline(order, candidates, options)
-    longest_step = _longest_step(timeline, options.max_gap)
+    longest_step = longest_step_of(timeline.feature, options.max_gap, timeline.median_step)
     jumps_over_rows = Check.WINDOW_BREAKS in options.allow
     other_rows = None if jumps_over_rows else _rows_of_overlapping_splits(order, timeline.feature)
     dropped_times = () if jumps_over_rows else order.adjacency.dropped_times
@@ -52,11 +53,10 @@ def breaks_in_time(order: SeriesOrder, candidates: list[Feature], options: ReadO
     return np.concatenate(breaks)
 
 
-def _longest_step(timeline: Timeline, max_gap: timedelta | float | None) -> float:
+def longest_step_of(feature: Feature, max_gap: timedelta | float | None, median_step: Callable[[], float]) -> float:
     """Return the longest step that a window may span, in the feature's own unit."""
-    feature = timeline.feature
     if max_gap is None:
-        return _MEDIAN_STEPS_IN_A_HOLE * timeline.median_step() * _ROUNDING_MARGIN
+        return _MEDIAN_STEPS_IN_A_HOLE * median_step() * _ROUNDING_MARGIN
     if isinstance(max_gap, timedelta) and feature.time:
         unit, multiple = np.datetime_data(f"m8[{feature.unit}]")
         microseconds = max_gap // timedelta(microseconds=1)

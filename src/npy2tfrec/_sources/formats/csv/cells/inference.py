@@ -129,11 +129,18 @@ def _decide_column(
 
 
 def _in_earlier_order(name: str, fitting: frozenset[str], options: CellOptions) -> frozenset[str]:
-    """Return the formats without those that swap day and month, if the order of an earlier dataset fits."""
+    """Return the formats that keep an earlier dataset's order of day and month. Refuse dates that need the other."""
     order = dict(options.date_orders).get(name)
-    if order not in set(map(dates.layout_of, fitting)):
+    layouts = set(map(dates.layout_of, fitting))
+    if order is None or GIVEN in layouts:
         return fitting
     swapped = set(DAY_MONTH_ORDERS) - {order}
+    if order not in layouts and not swapped.isdisjoint(layouts):
+        first, date_format = ("day", "%m/%d/%Y") if order == "dmy" else ("month", "%d/%m/%Y")
+        raise SourceError(
+            f"Column {quoted(name)} has the {first} first in the dataset, and some of these dates cannot have.",
+            f"Correct those dates. If all have the other order, say so, as in {option('date_format', date_format)}.",
+        )
     return frozenset(cell_format for cell_format in fitting if dates.layout_of(cell_format) not in swapped)
 
 
