@@ -7,6 +7,7 @@ from ._errors import DatasetError, MissingDependencyError, Npy2TfrecError, Sourc
 from ._version import VERSION
 
 if TYPE_CHECKING:
+    from . import transforms
     from ._convert.convert import convert
     from ._convert.index import index
     from ._convert.streaming import Writer
@@ -88,6 +89,7 @@ __all__ = [
     "parser",
     "read_manifest",
     "rows",
+    "transforms",
     "verify",
 ]
 
@@ -96,6 +98,8 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
+        if name == "transforms":
+            return import_module(".transforms", __name__)
         if name not in _MODULE_BY_NAME:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         module = import_module(_MODULE_BY_NAME[name], __name__)

@@ -15,7 +15,7 @@
 #include "encode.c"
 #include "fingerprint.c"
 #include "framing.c"
-#include "resize.c"
+#include "resample.c"
 #include "survey.c"
 
 enum { MOST_ROWS = 48, MOST_COLUMNS = 6, MOST_ITEMS = 4, TREE_BYTES = 1 << 16 };

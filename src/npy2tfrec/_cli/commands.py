@@ -246,7 +246,7 @@ def _say_damage(verification: "Verification") -> None:
 
 @cli.command(cls=SectionedCommand, short_help="Make other tools' TFRecord files a dataset, where they are.")
 @click.argument("folder", type=PATH)
-@conversion_flags("label", "id", "raw", "image", "channel_axis", "allow")
+@conversion_flags("label", "id", "raw", "image", "audio", "channel_axis", "allow")
 @_json_flag
 @_quiet_flag
 def index(folder: str, as_json: bool, quiet: bool, **flags: Any) -> None:

@@ -13,7 +13,7 @@ from .text.names import role_suffix, say_features_left_out, shown_features, type
 from .text.rows import rows_json, say_rows
 
 #: The options of a conversion that `index` takes too.
-_INDEX_OPTIONS = ("label", "id", "raw", "image", "channel_axis", "allow")
+_INDEX_OPTIONS = ("label", "id", "raw", "image", "audio", "channel_axis", "allow")
 
 
 def describe_sources(

@@ -19,6 +19,7 @@ from .evidence import UNSEEN, InferredType, Types
 from .from_numpy import NumpyType
 from .nesting import LISTS, STRINGS, field_leaves, list_lengths
 from .periods import PeriodType
+from .roles import with_role
 
 # A float64 keeps any decimal of this many digits.
 _EXACT_DECIMAL_DIGITS = 15
@@ -282,6 +283,9 @@ def infer_schema(schema: pa.Schema) -> Types:
                 types[name] = InferredType(refusal="two columns have that name")
             else:
                 types[name] = _infer_leaf(name, array)
+        feature = types[field.name].feature if field.metadata and field.name in types else None
+        if feature:
+            types[field.name] = replace(types[field.name], feature=with_role(feature, field))
     for name, class_names in class_labels(schema):
         feature = types[name].feature if name in types else None
         if feature and feature.is_integer:

@@ -37,6 +37,7 @@ def index(
     id: str | Sequence[str] | None = None,
     raw: str | Sequence[str] | Mapping[str, Any] | None = None,
     image: str | Sequence[str] | None = None,
+    audio: str | Sequence[str] | None = None,
     channel_axis: str | Sequence[str] | Mapping[str, int | str | None] | None = None,
     allow: str | Sequence[str] | None = None,
     progress: bool = False,
@@ -52,6 +53,7 @@ def index(
         id: Features that are not fed to the model.
         raw: Keys whose bytes are an array, as in {"x": "float32:28,28"} or {"x": "tensor"}.
         image: Keys whose bytes are image files. Each is checked now, and decoded when it is loaded.
+        audio: The same for sound files.
         channel_axis: For scaling: the axis of an array's channels, as in {"x": 0} or {"x": "none"}.
         allow: Turn off the checks of these names, which errors show.
         progress: Show a progress bar.
@@ -67,7 +69,9 @@ def index(
         npy2tfrec.index("old", label="y")
         model.fit(npy2tfrec.load("old", batch_size=32, shuffle=True))
     """
-    options = Options.parse(label=label, id=id, raw=raw, image=image, channel_axis=channel_axis, allow=allow)
+    options = Options.parse(
+        label=label, id=id, raw=raw, image=image, audio=audio, channel_axis=channel_axis, allow=allow
+    )
     return run_index(locate(path), options, progress_bar(progress))
 
 

@@ -95,7 +95,7 @@ class Feature:
     categorical: bool = False
     #: If each row is a file that loading decodes: the name of its media type, such as "image".
     media: str | None = None
-    #: For boxes: the image in whose upright pixels they are xmin, ymin, xmax and ymax.
+    #: For boxes: the image or array in whose upright pixels they are xmin, ymin, xmax and ymax.
     boxes_of: str | None = None
     #: For integers: the names that the source gave to 0, 1, 2 and so on. For text: the classes that it declares.
     value_names: tuple[str, ...] | None = None
@@ -103,6 +103,8 @@ class Feature:
     channel_axis: int | str | None = None
     #: For records that another tool wrote: how those records hold this feature.
     stored_as: StoredAs | None = None
+    #: Whether an image or an array holds a class for each pixel. If it is None, an image does if it is a label.
+    mask: bool | None = None
 
     def __repr__(self) -> str:
         details = [self._type_description]

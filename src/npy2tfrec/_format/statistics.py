@@ -116,6 +116,8 @@ class TrainingConstants:
     vocabulary: list[Any] | None = None
     #: Whether it is text that seldom repeats, so that ids would tell a model little.
     near_unique: bool = False
+    #: The greys or colours of a mask, in the order of their class ids. It is None if they are class ids already.
+    mask_classes: list[Any] | None = None
 
     @classmethod
     def from_json(cls, document: dict[str, Any], held_out_fold: int | None = None) -> "TrainingConstants":
@@ -130,4 +132,5 @@ class TrainingConstants:
             differ_by_fold="folds" in document,
             vocabulary=document.get("vocabulary"),
             near_unique=bool(document.get("near_unique")),
+            mask_classes=document.get("mask_classes"),
         )

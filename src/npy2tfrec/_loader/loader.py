@@ -17,7 +17,7 @@ from .._integers import arange
 from .._options.keywords import Data
 from .._options.load import ReadOptions
 from .._permutation import derive_key
-from .._preprocess.transform import Context
+from .._preprocess.transforms.transform import Context
 from .._preprocess.value_checks import ValueChecks
 from .._sampling.balance import balanced_order, label_to_balance
 from .._sampling.buckets import Buckets
@@ -84,8 +84,7 @@ class Loader:
         value_warnings = ValueChecks(self.pipeline, store.name, store.splits).run()
 
         ordered_store, items, window_warnings = self._find_items()
-        output_bytes = sum(tensor.item_bytes for tensor in self.pipeline.tensors)
-        self._stream = GroupStream(ordered_store, items, selections, output_bytes, options.memory_bytes)
+        self._stream = GroupStream(ordered_store, items, selections, self.pipeline.item_bytes, options.memory_bytes)
         order = mixed_order(ordered_store, items)
         if self.balanced_label:
             if order:
@@ -204,10 +203,19 @@ class Loader:
     def _transform(
         self, group: BatchGroup, places: range | np.ndarray, schedule: Schedule, start: Position
     ) -> BatchGroup:
-        if not self.pipeline.transforms:  # Tiny rows are read faster than their positions could be worked out.
+        if not self.pipeline.chain:  # Tiny rows are read faster than their positions could be worked out.
             return group
         if isinstance(places, range):
             places = arange(places.start, places.stop)
         share = self.sampler.positions(start.offset)
         positions = share.start + schedule.numbers_at(places) * share.step
-        return self.pipeline.transform(group, Context(start.seed, start.epoch, positions))
+        seed = self.options.seed if start.seed is None else start.seed
+        context = Context(seed or 0, start.epoch, positions, partial(self._name_row, start))
+        return self.pipeline.transform(group, context)
+
+    def _name_row(self, start: Position, position: int) -> str:
+        """Return what a message calls the row that an epoch has at a position, or the first row of the window there."""
+        number = self.sampler.positions(start.offset).index(position)
+        ascending, order = next(self.sampler.draws(start.seed, start.epoch, start.offset, number)).items()
+        [row] = self.sampler.items.first_rows(ascending[order[:1]])
+        return f"row {row:,} of {self.store.name}"

@@ -4,32 +4,26 @@ import numbers
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 import pyarrow as pa
 
-from .._columns.items import BatchGroup, ColumnSelection
 from .._data.opening import recognise
 from .._errors import UsageError, require
-from .._format.profile.classes import class_names
 from .._format.schema import Feature
 from .._integers import arange
+from .._options.checks import checked, whole_number
 from .._options.keywords import Data
 from .._options.load import ReadOptions
 from .._options.load_values import names_in
-from .._preprocess.boxes import box_transforms
-from .._preprocess.media import ColumnDecoder, check_decode_options_are_used
-from .._preprocess.tensor_builder import TensorBuilder
-from .._preprocess.tensors import Tensor, as_array, as_objects
-from .._preprocess.transform import Context
-from .._preprocess.value_checks import check_label_has_no_gaps
+from .._preprocess.transforms.transform import Context
 from .._sampling.mixed_order import in_mixed_order
-from .._store.row_store import Columns, RowStore
+from .._store.row_store import RowStore
 from .._store.scan import scan
 from .._store.tables import record_batches
 from .._wording import counted, listed, quoted
+from .row_maker import RowMaker
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,70 +34,36 @@ _NULLABLE_INTEGERS = [f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 1
 class Rows:
     """The rows of a split, read and checked as they are asked for. A DataLoader or Grain can take it as it is."""
 
-    def __init__(self, store: RowStore, names: list[str], options: ReadOptions) -> None:
+    def __init__(self, store: RowStore, names: list[str] | None, options: ReadOptions) -> None:
         self._store = store
-        self._names = names
+        self._requested = names
         self._options = options
-        self._features = [store.profile.feature(name) for name in names]
-        check_decode_options_are_used(self._features, options)
-        self._transforms = box_transforms(self._features, options)
-        extra_columns = (selection for transform in self._transforms for selection in transform.extra_columns)
-        self._names_to_read = {*names, *(selection.name for selection in extra_columns)}
-        self._reader = store.reader(self._names_to_read)
-        for label in filter(self._is_encoded, self._features):
-            class_names(store.profile, label)  # It refuses a label whose classes are not known.
-            check_label_has_no_gaps(label, store.statistics)
+        self._epoch = options.epoch
+        self._maker = RowMaker(store, names, options)
+        self._reader = store.reader(self._maker.names_to_read)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Rows, (self._store, self._names, self._options)
+        return Rows, (self._store, self._requested, replace(self._options, epoch=self._epoch))
+
+    def set_epoch(self, epoch: int) -> None:
+        """Make random transforms draw anew. They depend on the seed, this epoch and the row's number."""
+        self._epoch = checked("epoch", epoch, whole_number(0))
+
+    @property
+    def _features(self) -> list[Feature]:
+        """The features that were asked for, as they are stored."""
+        by_name = self._store.profile.by_name
+        return [by_name[name] for name in self._requested or by_name if name in by_name]
 
     def __repr__(self) -> str:
         where = f"{quoted(self._store.name)} of {quoted(self._store.profile.name, 200)}"
-        return f"<Rows: {len(self):,} from {where}, with {listed(self._names, 5)}>"
+        return f"<Rows: {len(self):,} from {where}, with {listed(self._maker.names, 5)}>"
 
     def __len__(self) -> int:
         return self._store.rows
 
-    @cached_property
-    def _makers(self) -> dict[str, Tensor | ColumnDecoder]:
-        """What makes each feature's values. Media gets a decoder and not a `Tensor`, whose shape is fixed."""
-        store = self._store
-        builder = TensorBuilder(store.profile, store.statistics, replace(self._options, missing="nan"))  # NaN is shown.
-        makers: dict[str, Tensor | ColumnDecoder] = {}
-        try:
-            for feature in self._features:
-                if feature.media and self._options.decode:
-                    is_target = feature.name in store.profile.labels
-                    makers[feature.name] = ColumnDecoder(feature, store.statistics, self._options, is_target=is_target)
-                elif self._is_encoded(feature):
-                    makers[feature.name] = builder.label(feature, is_repeated=False)
-                else:
-                    makers[feature.name] = builder.input(feature)
-        except UsageError as error:
-            raise UsageError(error.problem, "Use to_arrow() or to_pandas(), or leave it out of features=.") from None
-        return makers
-
-    def _is_encoded(self, feature: Feature) -> bool:
-        return bool(self._options.encode) and feature.is_category and feature.name in self._store.profile.labels
-
-    def _values(self, columns: Columns, row_numbers: np.ndarray, *, stacks_media: bool) -> dict[str, Any]:
-        """Return each feature's values in some rows, as an array or, for media that is not stacked, an iterator."""
-        group = BatchGroup(len(row_numbers), {ColumnSelection(name): column for name, column in columns.items()})
-        for transform in self._transforms:
-            group = transform(group, Context(seed=None, epoch=0, positions=row_numbers))
-        values: dict[str, Any] = {}
-        for name, maker in self._makers.items():
-            if isinstance(maker, Tensor):
-                values[name] = as_array(as_objects(maker.make(group)))
-            elif stacks_media:
-                values[name] = maker.stack_if_alike(columns[name])
-            else:
-                values[name] = maker.each(columns[name])
-        return values
-
-    def _read(self, key: Any, *, stacks_media: bool) -> dict[str, Any]:
-        row_numbers = self._row_numbers(key)
-        return self._values(self._reader.read(row_numbers), row_numbers, stacks_media=stacks_media)
+    def _context(self, row_numbers: np.ndarray) -> Context:
+        return Context(self._options.seed or 0, self._epoch, row_numbers)
 
     def _row_numbers(self, key: Any) -> np.ndarray:
         """Return the rows that a slice, a mask or a list of numbers stands for, counted from 0."""
@@ -142,23 +102,25 @@ class Rows:
         if isinstance(key, numbers.Integral) or getattr(key, "ndim", None) == 0:
             number = key.item() if hasattr(key, "item") else key
             return self.__getitems__([number])[0]
-        return self._read(key, stacks_media=True)
+        row_numbers = self._row_numbers(key)
+        return self._maker.batch(self._reader.read(row_numbers), self._context(row_numbers))
 
     def __getitems__(self, keys: Sequence[int]) -> list[dict[str, Any]]:
         """Return a dict for each row, from one read. A DataLoader calls this for a batch."""
-        return list(_each_row(self._read(keys, stacks_media=False)))
+        row_numbers = self._row_numbers(keys)
+        return list(self._maker.each_row(self._reader.read(row_numbers), self._context(row_numbers)))
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         start = 0
-        for columns in scan(self._store, self._names_to_read):
-            stop = start + len(columns[self._names[0]])
-            yield from _each_row(self._values(columns, arange(start, stop), stacks_media=False))
+        for columns in scan(self._store, self._maker.names_to_read):
+            stop = start + len(next(iter(columns.values())))
+            yield from self._maker.each_row(columns, self._context(arange(start, stop)))
             start = stop
 
     def to_arrow(self) -> pa.Table:
         """Return all the rows in memory: text as strings, times as times, each axis as a list, and gaps as nulls.
 
-        Images are their files' bytes, and boxes are as they are stored.
+        Images and sounds are their files' bytes, and no transform is applied.
         """
         return pa.Table.from_batches(list(record_batches(self._store, self._features)))
 
@@ -176,11 +138,6 @@ class Rows:
         return pd.DataFrame(series)
 
 
-def _each_row(values_by_name: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    for row in zip(*values_by_name.values(), strict=True):
-        yield dict(zip(values_by_name, row, strict=True))
-
-
 def rows(
     path: Data,
     split: str | None = None,
@@ -188,8 +145,11 @@ def rows(
     *,
     where: str | None = None,
     encode: Literal[False, "labels"] = False,
+    transform: Any = None,
+    seed: int | None = None,
     image_size: Sequence[int] | None = None,
     channels: Literal[1, 3, 4] = 3,
+    sample_rate: int | None = None,
     decode: bool = True,
     cache_dir: str | os.PathLike[str] | None = None,
     cache_mb: float | None = None,
@@ -203,9 +163,12 @@ def rows(
         features: Default: all, with labels and ids.
         where: Only the rows that match, as in "age >= 18 and city != 'Oslo'".
         encode: With "labels", text labels are class ids.
+        transform: Crops, flips and the like, or functions of a row and a random generator, as in `load`.
+        seed: With the row's number and `set_epoch`, it fixes what transforms draw.
         image_size: Resize images and masks to (height, width). Boxes follow.
-        channels: Images are grey (1), RGB (3) or RGBA (4).
-        decode: Images are pixels, and not their files' bytes.
+        channels: Images are grey (1), RGB (3) or RGBA (4). With 1, sounds are mixed down.
+        sample_rate: Resample sounds to so many samples a second.
+        decode: Images and sounds are arrays, and not their files' bytes.
         cache_dir: Keep copies of the shards in this local folder.
         cache_mb: The most that folder may hold, in MiB.
 
@@ -226,12 +189,14 @@ def rows(
         features=features,
         where=where,
         encode=encode,
+        transform=transform,
+        seed=seed,
         image_size=image_size,
+        sample_rate=sample_rate,
         channels=channels,
         decode=decode,
         cache_dir=cache_dir,
         cache_mb=cache_mb,
     )
     store = in_mixed_order(recognise(path)._open(split, options))
-    names = names_in(options.features) or store.profile.by_name
-    return Rows(store, list(dict.fromkeys(names)), options)
+    return Rows(store, list(dict.fromkeys(names_in(options.features))) or None, options)

@@ -38,7 +38,10 @@ survey_records = _function("survey_records", arguments=6)
 read_spans = _function("read_spans", arguments=8)
 fingerprint_rows = _function("fingerprint_rows", arguments=5, result=None)
 are_finite = _function("are_finite", arguments=3)
-resize = _function("resize", arguments=10, result=None)
+pick_nearest = _function("pick_nearest", arguments=7, result=None)
+blend_floats = _function("blend_floats", arguments=7, result=None)
+blend_doubles = _function("blend_doubles", arguments=7, result=None)
+blend_pixels = _function("blend_pixels", arguments=5, result=None)
 
 
 def _struct(members: str) -> np.dtype:
@@ -57,8 +60,15 @@ OUTPUT = _struct(
     "kind item_bytes fixed_bytes valid values entries ends counts steps "
     "total_lists total_count total_bytes lists count bytes"
 )
+#: `Axis` in resample.c says how one axis of a crop or a resize is made.
+AXIS = np.dtype(
+    {
+        "names": ["size", "low", "high", "resized", "offset", "new_size", "is_flipped"],
+        "formats": [np.int64, np.float64, np.float64, np.int64, np.int64, np.int64, np.int64],
+    }
+)
 
-# These sizes must equal those in resize.c.
+# These sizes must equal those in resample.c.
 #: At most this many old rows or columns, the taps, are blended into a new one.
 MOST_TAPS = 64
 #: This many bytes of a row are blended at a time.

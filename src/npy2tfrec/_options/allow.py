@@ -31,6 +31,7 @@ class Check(str, Enum):
     TIME_ORDER = "time-order"
     UNEVEN_RANKS = "uneven-ranks"
     UNKNOWN_VALUES = "unknown-values"
+    UNMOVED_LABEL = "unmoved-label"
     UNWRITTEN_CHUNKS = "unwritten-chunks"
     WINDOW_BREAKS = "window-breaks"
 

@@ -22,11 +22,13 @@ from .values import (
     parse_encoding,
     parse_escape,
     parse_header,
+    parse_mask_values,
     parse_one_text,
     parse_packs,
     parse_raw,
     parse_shares,
     parse_texts,
+    parse_tile,
 )
 
 # These are the sections of --help.
@@ -156,6 +158,23 @@ class Options:
         "It holds images: their bytes, their paths, or names for a pattern, as in name=imgs/{}.jpg.",
         Flag(COLUMNS, "COL[=PATTERN]"),
     )
+    audio: tuple[str, ...] = _declare_texts(
+        "It holds sounds: their bytes, their paths, or names for a pattern.", Flag(COLUMNS, "COL[=PATTERN]")
+    )
+    boxes: tuple[str, ...] = _declare_texts(
+        "It holds xmin, ymin, xmax and ymax in the image's pixels, so it follows the image.", Flag(COLUMNS, "COL")
+    )
+    mask: tuple[str, ...] = _declare_texts(
+        "This image or array holds a class for each pixel. Default: a label that is an image, but no photo.",
+        Flag(COLUMNS, "COL"),
+    )
+    mask_values: tuple[int | str, ...] = declare(
+        "These values or colours of masks are the classes 0, 1 and so on, as in 0,255 or '#000000,#ff0000'.",
+        default=(),
+        parse=parse_mask_values,
+        accepts="str | Sequence[int | str] | None",
+        flag=Flag(COLUMNS, "VALUES"),
+    )
     image_dir: str | None = declare(
         "Where a table's or annotation's paths start. Default: its folder.",
         default=None,
@@ -168,6 +187,16 @@ class Options:
         default=None,
         parse=whole_number(1),
         flag=Flag(COLUMNS, "N", int),
+    )
+    tile: tuple[int, ...] | None = declare(
+        "Make a row of each tile of this size. One image's or array's tiles share a split.",
+        default=None,
+        parse=parse_tile,
+        accepts="str | Sequence[int] | None",
+        flag=Flag(COLUMNS, "H,W[,D]"),
+    )
+    tile_overlap: int | None = declare(
+        "Pixels that neighbouring tiles share.", default=None, parse=whole_number(0), flag=Flag(COLUMNS, "N", int)
     )
     like: Any = declare(
         "Take schema, label and training statistics from this dataset.",
@@ -343,6 +372,8 @@ class Options:
                     f"{option(rule)} says how to split, but there is only one split.",
                     f"Add {option('split', {'train': 0.8, 'val': 0.2})}.",
                 )
+        if self.tile_overlap and self.tile_overlap >= min(self.tile or [0]):
+            raise UsageError(f"{option('tile_overlap')} needs a {option('tile')} whose sides are longer than it is.")
         if self.categorical and not self.stats:
             raise UsageError(f"{option('categorical')} cannot be used with {option('stats', False)}.", "Choose one.")
 

@@ -6,6 +6,8 @@ The earlier dataset is the one that `append=True` adds to, or the one that `like
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from .._format.schema import Feature
+
 
 @dataclass(frozen=True)
 class EarlierDataset:
@@ -25,7 +27,6 @@ class EarlierDataset:
     #: Whether a release before 2.0 read HDF5 files for it. Those releases stored the raw numbers, and did not apply
     #: attributes such as scale_factor.
     has_packed_hdf5: bool = False
-    #: The names of all its features, of its labels, and of the features that hold media.
-    features: tuple[str, ...] = ()
+    #: Its features by name, and the names of its labels.
+    features: Mapping[str, Feature] = field(default_factory=dict)
     labels: tuple[str, ...] = ()
-    media: tuple[str, ...] = ()

@@ -26,6 +26,7 @@ from .load_values import (
     parse_pad,
     parse_pad_value,
     parse_role,
+    parse_transforms,
     switch_or,
 )
 
@@ -44,7 +45,7 @@ class ReadOptions:
         default=False,
         parse=switch_or("rows"),
     )
-    seed: int | None = declare("Fixes the order.", default=None, parse=whole_number(0))
+    seed: int | None = declare("Fixes the order, and what transforms draw.", default=None, parse=whole_number(0))
     balance: bool | Mapping[Any, float] = declare(
         "Draw the label's classes equally, or in the shares of a dict.", default=False, parse=parse_balance
     )
@@ -115,7 +116,13 @@ class ReadOptions:
         "Add to x a bool NAME_mask for each padded input, false where it is padding.", default=False, parse=switch
     )
 
-    # Images
+    # Transforms, images and audio
+    transform: tuple[Any, ...] = declare(
+        "Crops, flips and the like from npy2tfrec.transforms, or functions of a row and a random generator.",
+        default=(),
+        parse=parse_transforms,
+        accepts="Any",
+    )
     image_size: tuple[int, int] | None = _declare_preprocessing(
         "Resize images and masks to (height, width). Boxes follow.",
         default=None,
@@ -123,9 +130,17 @@ class ReadOptions:
         accepts="Sequence[int] | None",
     )
     channels: int = _declare_preprocessing(
-        "Images are grey (1), RGB (3) or RGBA (4).", default=3, parse=parse_channels, accepts="Literal[1, 3, 4]"
+        "Images are grey (1), RGB (3) or RGBA (4). With 1, sounds are mixed down.",
+        default=3,
+        parse=parse_channels,
+        accepts="Literal[1, 3, 4]",
     )
-    decode: bool = _declare_preprocessing("Images are pixels, and not their files' bytes.", default=True, parse=switch)
+    sample_rate: int | None = _declare_preprocessing(
+        "Resample sounds to so many samples a second.", default=None, parse=whole_number(1)
+    )
+    decode: bool = _declare_preprocessing(
+        "Images and sounds are arrays, and not their files' bytes.", default=True, parse=switch
+    )
 
     # Windows of a time series
     window: int | None = _declare_preprocessing("x is this many consecutive rows.", default=None, parse=whole_number(1))
@@ -184,8 +199,10 @@ class ReadOptions:
         self._check_windows()
         self._check_encoding()
         self._check_padding()
-        if not self.decode and (self.image_size or self.channels != 3):
-            raise UsageError("decode=False gives the files' bytes, so image_size and channels would do nothing.")
+        if not self.decode and (self.image_size or self.channels != 3 or self.sample_rate):
+            raise UsageError(
+                "decode=False gives the files' bytes, so image_size, channels and sample_rate would do nothing."
+            )
         if self.bucket_by is not None and self.window:
             raise UsageError("bucket_by cannot be used with window: all windows have one length.")
         if self.cache_mb and not self.cache_dir:

@@ -109,6 +109,14 @@ def parse_image_size(value: Any) -> tuple[int, int]:
     return height, width
 
 
+def parse_transforms(value: Any) -> tuple[Any, ...]:
+    """Accept a built-in transform or a function, or a list of them."""
+    transforms = tuple(value) if isinstance(value, list | tuple) else (value,)
+    if not all(callable(transform) or hasattr(transform, "_stage") for transform in transforms):
+        raise ValueError("give one of npy2tfrec.transforms or a function of a row and a generator, or a list of those")
+    return transforms
+
+
 def parse_channels(value: Any) -> int:
     """Accept the number of channels of a grey, RGB or RGBA image."""
     channels = whole_number(1)(value)

@@ -32,8 +32,14 @@ class ConvertKeywords(TypedDict, total=False):
     channel_axis: str | Sequence[str] | Mapping[str, int | str | None] | None
     raw: str | Sequence[str] | Mapping[str, Any] | None
     image: str | Sequence[str] | None
+    audio: str | Sequence[str] | None
+    boxes: str | Sequence[str] | None
+    mask: str | Sequence[str] | None
+    mask_values: str | Sequence[int | str] | None
     image_dir: str | os.PathLike[str] | None
     resize: int | None
+    tile: str | Sequence[int] | None
+    tile_overlap: int | None
     like: str | os.PathLike[str] | Manifest | None
     split: str | Mapping[str, float] | None
     folds: int | None
@@ -89,8 +95,10 @@ class ReadKeywords(TypedDict, total=False):
     truncate: bool
     pad_value: float | Mapping[str, Any] | None
     mask: bool
+    transform: Any
     image_size: Sequence[int] | None
     channels: Literal[1, 3, 4]
+    sample_rate: int | None
     decode: bool
     window: int | None
     horizon: int | Iterable[int]

@@ -273,3 +273,26 @@ def _is_storable(shape: Shape) -> bool:
         return False
     # The feature may get two more axes: one for the steps of a SequenceExample, and one if a key holds several arrays.
     return len(shape) <= MAX_RANK - 2 and math.prod(known_sizes) <= MAX_RECORD_BYTES
+
+
+def parse_tile(value: Any) -> tuple[int, ...]:
+    """Return the sides of a tile, given as "256,256" or as a sequence."""
+    sides = [text.strip() for item in parse_texts(value) for text in re.split("[,x]", item)]
+    if len(sides) not in (2, 3) or not all(side.isdecimal() and int(side) > 0 for side in sides):
+        raise ValueError(f"give two or three sides, as in {either('256,256', '(256, 256)')}")
+    if math.prod(map(int, sides)) > MAX_RECORD_BYTES // 8:
+        raise ValueError("such a tile would not fit a record")
+    return tuple(map(int, sides))
+
+
+def parse_mask_values(value: Any) -> tuple[int | str, ...]:
+    """Return numbers, or colours in lower case, given as a comma list or as a sequence."""
+    texts = [text.strip().lower() for item in parse_texts(value) for text in item.split(",")]
+    are_numbers = all(re.fullmatch(r"-?[0-9]+", text) for text in texts)
+    are_colours = any(all(re.fullmatch(f"#[0-9a-f]{{{digits}}}", text) for text in texts) for digits in (6, 8))
+    values = tuple(map(int, texts)) if are_numbers else tuple(texts)
+    if not (are_numbers or are_colours) or len(set(values)) < len(values):
+        raise ValueError(
+            "give each class once, all as numbers such as 0,255 or all as colours such as '#000000,#ff0000'"
+        )
+    return values

@@ -1,8 +1,12 @@
 """`Pipeline`: all that happens to stored columns on their way to a model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from .._columns.column import Column
 from .._columns.items import BatchGroup, ColumnSelection
 from .._errors import UsageError
 from .._format.profile.data_profile import DataProfile
@@ -10,13 +14,14 @@ from .._format.schema import Feature
 from .._format.statistics import SplitStatistics
 from .._options.load import ReadOptions
 from .._wording import listed, quoted
-from .boxes import box_transforms
-from .media import ColumnDecoder, DecodeMedia, check_decode_options_are_used
 from .roles import choose_roles
 from .scaling import is_amount
 from .tensor_builder import TensorBuilder
 from .tensors import Tensor, as_array, flatten, rebuild
-from .transform import Context, Transform
+from .transformed import check_pictures_have_one_size, check_scaling_fits, transformed_profile, transformed_statistics
+from .transforms.chain import Chain, SampleReader, has_function
+from .transforms.decoding import check_decode_options_are_used
+from .transforms.transform import Context
 
 #: With `future=` and `encode=True`, x is a dict that has the window's matrix under this key.
 _MATRIX_KEY = "inputs"
@@ -24,26 +29,41 @@ _FUTURE = "_future"
 
 
 class Pipeline:
-    """Turns groups of columns into a model's batches. It is made from statistics alone, and never reads a dataset.
+    """Turns groups of columns into a model's batches. It is made from statistics, and needs no dataset.
 
-    First its transforms run, on all the columns together. Then each tensor is filled, scaled, encoded and padded.
+    First its chain decodes and transforms all the columns together. Then each tensor is filled, scaled, encoded and
+    padded.
 
     Args:
         profile: The features, and the train split's means, deviations and vocabularies, which scale and encode them.
         statistics: The statistics of the rows that will be loaded. They tell the shape of images, for example.
+        read_sample: Gives the first rows, which show what a user's function returns.
     """
 
-    def __init__(self, profile: DataProfile, statistics: SplitStatistics, options: ReadOptions) -> None:
-        self.profile = profile
-        self.statistics = statistics
+    def __init__(
+        self,
+        profile: DataProfile,
+        statistics: SplitStatistics,
+        options: ReadOptions,
+        read_sample: SampleReader | None = None,
+    ) -> None:
+        self.stored_profile = profile
+        self.stored_statistics = statistics
         self.options = options
+        wanted = profile.features if has_function(options) else choose_roles(profile, options).features
+        self.chain = Chain(profile, statistics, options, [feature.name for feature in wanted], read_sample)
+        #: These two describe the features as the chain leaves them.
+        self.profile = profile = transformed_profile(self.chain, options)
+        self.statistics = statistics = transformed_statistics(self.chain)
         self.roles = choose_roles(profile, options)
         self._input_builder = TensorBuilder(profile, statistics, options, self.roles.input_offsets)
         self._horizon_builder = TensorBuilder(profile, statistics, options, self.roles.label_offsets)
-        self.transforms = self._choose_transforms()
+        check_scaling_fits(self.roles, self.stored_profile, options)
         #: A `Tensor` in the place of each array of a batch: x, (x, y) or (x, y, weight), where each may be nested.
         self.nest = self._build_nest()
         self.tensors = flatten(self.nest)
+        if options.pad is not True:
+            check_pictures_have_one_size(self.roles.features, self.chain)
 
     @property
     def inputs(self) -> Any:
@@ -53,13 +73,31 @@ class Pipeline:
     @property
     def selections(self) -> list[ColumnSelection]:
         """The columns that a group must have."""
-        for_transforms = [selection for transform in self.transforms for selection in transform.extra_columns]
-        return self.roles.selections + for_transforms
+        if not self.chain:
+            return self.roles.selections
+        return [
+            ColumnSelection(name, offsets)
+            for offsets, selections in _by_offsets(self.roles.selections).items()
+            for name in self.chain.inputs_for([selection.name for selection in selections])
+        ]
+
+    @property
+    def item_bytes(self) -> int:
+        """Roughly the most memory that one item takes on its way."""
+        rows = np.size(self.roles.input_offsets)
+        return max(sum(tensor.item_bytes for tensor in self.tensors), rows * self.chain.working_bytes)
 
     def transform(self, group: BatchGroup, context: Context) -> BatchGroup:
-        for transform in self.transforms:
-            group = transform(group, context)
-        return group
+        """Pass a group's rows through the chain. `context` has the position of each item."""
+        columns: dict[ColumnSelection, Column] = {}
+        for offsets, selections in _by_offsets(self.selections).items():
+            steps = selections[0].row_offsets
+            of_rows = replace(
+                context, positions=np.repeat(context.positions, len(steps)), steps=np.tile(steps, group.items)
+            )
+            table = self.chain({selection.name: group.columns[selection] for selection in selections}, of_rows)
+            columns |= {ColumnSelection(name, offsets): column for name, column in table.items()}
+        return BatchGroup(group.items, columns)
 
     def arrays(self, group: BatchGroup, batch_size: int) -> list[Any]:
         """Return each batch of a transformed group as NumPy arrays, nested as `nest` is."""
@@ -77,30 +115,6 @@ class Pipeline:
         ]
         return as_inputs + [ColumnSelection(label.name, roles.label_offsets) for label in incomplete]
 
-    def _choose_transforms(self) -> list[Transform]:
-        roles = self.roles
-        features = {feature.name: feature for feature in roles.features}
-        transforms = box_transforms(features.values(), self.options)
-        if not self.options.decode:
-            return transforms
-        # encode=True refuses media among the inputs later. Its decoder is not made, since that might fail first, with
-        # the less helpful error that the files differ in shape.
-        refused = roles.input_names if self.options.encodes_inputs else set()
-        decoders = []
-        for feature in features.values():
-            if feature.media and feature.name not in refused:
-                # A feature that is both an input and a label, as for an autoencoder, decodes as an input.
-                is_target = feature.name in self.profile.labels or feature.name not in roles.input_names
-                decoders.append(ColumnDecoder(feature, self.statistics, self.options, is_target=is_target))
-        if decoders:
-            transforms.append(DecodeMedia(decoders))
-        return transforms
-
-    def _transformed(self, feature: Feature) -> Feature:
-        for transform in self.transforms:
-            feature = transform.output_feature(feature)
-        return feature
-
     def _build_nest(self) -> Any:
         roles = self.roles
         x = self._build_inputs()
@@ -108,8 +122,7 @@ class Pipeline:
             return x
         builder = self._horizon_builder
         labels = [
-            (label.name, builder.label(self._transformed(label), is_repeated=label.name in roles.input_names))
-            for label in roles.labels
+            (label.name, builder.label(label, is_repeated=label.name in roles.input_names)) for label in roles.labels
         ]
         y = _nested(labels, self.options.label, as_dict=False)
         if roles.weight:
@@ -118,8 +131,8 @@ class Pipeline:
 
     def _build_inputs(self) -> Any:
         options = self.options
-        features = [self._transformed(feature) for feature in self.roles.inputs]
-        future = [self._transformed(feature) for feature in self.roles.future]
+        features = self.roles.inputs
+        future = self.roles.future
         if options.encodes_inputs:
             matrix = self._input_builder.matrix(features)
             if not future:
@@ -174,7 +187,15 @@ class Pipeline:
         candidates = map(self.profile.feature, labels or self.profile.labels)
         if options.normalize_label and not any(map(is_amount, candidates)):
             raise UsageError(f"normalize_label=True needs a label of numbers, and there is {listed(labels) or 'none'}.")
-        check_decode_options_are_used(self.roles.inputs + self.roles.labels, options)
+        check_decode_options_are_used(self.chain.stored_features, options)
+
+
+def _by_offsets(selections: list[ColumnSelection]) -> dict[Any, list[ColumnSelection]]:
+    """Return the selections that take the same rows of an item, by their offsets."""
+    by_offsets: dict[Any, list[ColumnSelection]] = {}
+    for selection in selections:
+        by_offsets.setdefault(selection.offsets, []).append(selection)
+    return by_offsets
 
 
 def _nested(named_tensors: list[tuple[str, Tensor]], requested: Any, *, as_dict: bool) -> Any:

@@ -30,6 +30,7 @@ from .finite import checking_finite
 from .padding import Padding, pad_value_for
 from .scaling import is_amount, standardising
 from .tensors import ColumnStep, Tensor
+from .transforms.transform import is_decoded
 
 
 class TensorBuilder:
@@ -55,7 +56,7 @@ class TensorBuilder:
 
     def input(self, feature: Feature, *, is_repeated: bool = False) -> Tensor:
         """Return an input, filled, scaled or encoded as the options ask. It is repeated if the batch has it already."""
-        if _is_decoded(feature):
+        if is_decoded(feature):
             return self._decoded_media(feature, is_repeated=is_repeated)
         if feature.classes:
             return self._stored_one_hot(feature)
@@ -78,7 +79,7 @@ class TensorBuilder:
 
     def label(self, feature: Feature, *, is_repeated: bool) -> Tensor:
         """Return a label, scaled or as class ids if the options ask for that. It is never filled."""
-        if _is_decoded(feature):
+        if is_decoded(feature):
             return self._decoded_media(feature, is_repeated=is_repeated)
         if feature.classes:
             return self._stored_one_hot(feature)
@@ -228,12 +229,7 @@ class TensorBuilder:
         return replace(tensor, shape=tuple(shape), padding=padding)
 
 
-def _is_decoded(feature: Feature) -> bool:
-    """Whether it holds media that a transform has turned from bytes into numbers."""
-    return bool(feature.media) and not feature.is_text
-
-
 def _copied(column: Column) -> Column:
     copy = allocate(column.values.shape, column.values.dtype)
     copy[...] = column.values
-    return Column(copy)
+    return replace(column, values=copy)

@@ -15,7 +15,7 @@ from .._format.schema import ITEM_BYTES, Shape
 from .._integers import arange
 from .padding import Padding
 
-#: One step in making a tensor, such as filling or scaling. Unlike a `Transform`, it sees only one column.
+#: One step in making a tensor, such as filling or scaling. Unlike a transform, it sees only one column.
 ColumnStep = Callable[[Column], Column]
 
 # A short bytes object, and the pointer to it, take about this much.

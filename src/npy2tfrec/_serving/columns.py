@@ -86,8 +86,9 @@ class ColumnReader:
         for row, file in enumerate(files.values.to_pylist()):
             try:
                 feature.media_type.check(file)
-                is_target = feature.name in self._profile.labels
-                stored.append(feature.media_type.as_stored(file, self._profile.reading.resize, is_target=is_target))
+                stored.append(
+                    feature.media_type.as_stored(file, self._profile.reading.resize, is_mask=bool(feature.mask))
+                )
             except BadMedia as error:
                 raise SourceError(f"{name_of_row(feature.name, row)}: the {quoted(feature.name)} {error}.") from None
         return Column(strings_from(stored))

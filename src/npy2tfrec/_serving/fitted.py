@@ -8,14 +8,18 @@ from typing import Any
 from .._errors import UsageError
 from .._format.profile.data_profile import DataProfile
 from .._format.profile.matching import difference_between
-from .._format.schema import Feature, time_columns
+from .._format.schema import Feature, Shape, time_columns
 from .._format.statistics import SplitStatistics
 from .._options.load import DECLARED, ReadOptions, parse_read_option
 from .._options.load_values import names_in
 from .._preprocess.pipeline import Pipeline
 from .._preprocess.roles import Roles, choose_roles
 from .._preprocess.scaling import is_amount
+from .._preprocess.transforms.chain import SampleReader
 from .._wording import option, quoted
+
+#: A dtype and a shape, by what a message calls the tensor.
+InputTypes = dict[str, tuple[str, Shape]]
 
 
 @dataclass(frozen=True)
@@ -30,25 +34,30 @@ class Fitted:
     media: dict[str, dict[str, Any]]
     #: The fold that was held out.
     fold: int | None
+    #: The dtype and shape of each tensor of x, if transforms made it. Those are not kept, but later ones must agree.
+    input_types: InputTypes | None = None
+    #: The features that a user's function added to the rows.
+    added: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, pipeline: Pipeline) -> "Fitted":
         """Return what a loader's pipeline needs to make the same tensors of other rows."""
-        profile = pipeline.profile
+        profile = pipeline.stored_profile
         options = pipeline.options
         names = {selection.name for selection in pipeline.selections}
         if options.window:  # These put the rows of a history in order.
             names.update(feature.name for feature in time_columns(profile.features, profile.time))
             names.update(names_in(profile.series))
         features = [feature for feature in profile.features if feature.name in names]
+        added = [feature for feature in pipeline.roles.features if feature.name not in profile.by_name]
         media = {}
         for feature in features:
             if feature.media_type:
                 key = feature.media_type.plural
-                media[feature.name] = {key: pipeline.statistics.documents[feature.name][key]}
+                media[feature.name] = {key: pipeline.stored_statistics.documents[feature.name][key]}
         reduced = DataProfile(
             name="the preprocessor",
-            features=tuple(_without_storage(feature, names) for feature in features),
+            features=tuple(_without_storage(feature, names) for feature in features + added),
             labels=tuple(name for name in profile.labels if name in names),
             ids=tuple(name for name in profile.ids if name in names),
             splits={},
@@ -65,11 +74,12 @@ class Fitted:
             keywords["allow"] = options.allow
         if options.max_gap:
             keywords["max_gap"] = options.max_gap
-        return cls(reduced, keywords, media, options.fold)
+        input_types = _types_of(pipeline.inputs) if options.transform else None
+        return cls(reduced, keywords, media, options.fold, input_types, tuple(feature.name for feature in added))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle only the fields, and nothing that was worked out from them."""
-        return Fitted, (self.profile, self.keywords, self.media, self.fold)
+        return Fitted, (self.profile, self.keywords, self.media, self.fold, self.input_types, self.added)
 
     @cached_property
     def options(self) -> ReadOptions:
@@ -90,9 +100,13 @@ class Fitted:
         return SplitStatistics(1, {name: self.media.get(name, {}) for name in self.profile.by_name})
 
     @cached_property
-    def input_pipeline(self) -> Pipeline:
-        """The pipeline that makes x, as the model was trained on it."""
-        return Pipeline(self.profile, self.statistics, self.input_options)
+    def input_roles(self) -> Roles:
+        return choose_roles(self.profile, self.input_options)
+
+    @cached_property
+    def trained_types(self) -> InputTypes:
+        """The types of x, as the model was trained on it."""
+        return self.input_types or _types_of(Pipeline(self.profile, self.statistics, self.input_options).inputs)
 
     def scales(self, feature: Feature) -> bool:
         """Whether a feature is an input that is standardised, so that the dtype of its numbers makes no difference."""
@@ -132,7 +146,9 @@ class Fitted:
                 "Leave it out: the preprocessor has all the options that shape the inputs and labels.",
             )
 
-    def pipeline_for(self, data: DataProfile, statistics: SplitStatistics, options: ReadOptions) -> Pipeline:
+    def pipeline_for(
+        self, data: DataProfile, statistics: SplitStatistics, options: ReadOptions, read_sample: SampleReader
+    ) -> Pipeline:
         """Return the pipeline for some rows of other data, which have these statistics."""
         features = dict(data.by_name)
         for feature in self.profile.features:
@@ -149,7 +165,7 @@ class Fitted:
             inherited_nan=self.profile.inherited_nan,
             splits={name: _with_nan_of(statistics, split) for name, split in data.splits.items()},
         )
-        pipeline = Pipeline(profile, statistics, options)
+        pipeline = Pipeline(profile, statistics, options, read_sample)
         self.check_gives_same_inputs(pipeline, data.name)
         return pipeline
 
@@ -171,28 +187,36 @@ class Fitted:
 
     def check_gives_same_inputs(self, pipeline: Pipeline, rows_name: str) -> None:
         """Refuse a pipeline whose x would not fit the model: one with a mask more, or with images of another size."""
-        trained = _shapes_of(self.input_pipeline.inputs)
-        shapes = _shapes_of(pipeline.inputs)
-        if len(shapes) > len(trained):
-            mask = next(key for key in reversed(shapes) if key not in trained)
+        trained = self.trained_types
+        types = _types_of(pipeline.inputs)
+        if len(types) > len(trained):
+            mask = next(key for key in reversed(types) if key not in trained)
             raise UsageError(
                 f"Missing values in {rows_name} need the mask {quoted(mask)}, which the model was trained without.",
                 "Give them a value. Only a feature that had missing values in training has a mask.",
             )
-        for (key, shape), trained_shape in zip(shapes.items(), trained.values(), strict=True):
-            if shape != trained_shape:
+        hint = "The model's rows were transformed. Pass a transform= that gives the same." if self.input_types else ""
+        for (key, (dtype, shape)), (trained_dtype, trained_shape) in zip(types.items(), trained.values(), strict=False):
+            fits = len(shape) == len(trained_shape) and all(map(_size_fits, shape, trained_shape))
+            if not fits:
+                problem = f"would have the shape {shape} for {rows_name}, and the model's is {trained_shape}"
+                raise UsageError(f"{quoted(key)} {problem}.", hint)
+            if self.input_types and dtype != trained_dtype:
                 raise UsageError(
-                    f"{quoted(key)} would have the shape {shape} for {rows_name}, and the model's is {trained_shape}."
+                    f"{quoted(key)} would be {dtype} for {rows_name}, and the model's is {trained_dtype}.", hint
                 )
 
 
-def _shapes_of(inputs: Any) -> dict[str, tuple[int | None, ...]]:
-    """Return the shape of each tensor of x, by what a message calls it."""
-    if isinstance(inputs, dict):
-        return {key: tensor.shape for key, tensor in inputs.items()}
+def _size_fits(size: int | None, trained_size: int | None) -> bool:
+    return trained_size in (None, size)
+
+
+def _types_of(inputs: Any) -> InputTypes:
     if isinstance(inputs, tuple):
-        return {f"x[{position}]": tensor.shape for position, tensor in enumerate(inputs)}
-    return {"x": inputs.shape}
+        inputs = {f"x[{position}]": tensor for position, tensor in enumerate(inputs)}
+    elif not isinstance(inputs, dict):
+        inputs = {"x": inputs}
+    return {key: (tensor.dtype, tensor.shape) for key, tensor in inputs.items()}
 
 
 def _with_nan_of(rows: SplitStatistics, split: SplitStatistics) -> SplitStatistics:

@@ -25,7 +25,7 @@ def ordering_features(fitted: Fitted) -> list[Feature]:
 
 def latest_windows(fitted: Fitted, columns: Columns, rows: int) -> np.ndarray:
     """Return a matrix with the rows of each series' latest window, in the order in which the series first appear."""
-    span = fitted.input_pipeline.roles.span
+    span = fitted.input_roles.span
     windows = []
     for series_rows in _rows_of_each_series(fitted, columns, rows):
         if len(series_rows) < span:

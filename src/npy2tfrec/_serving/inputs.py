@@ -1,6 +1,7 @@
 """Making a model's x from the rows that a `Preprocessor` is given. They go through the pipeline that a loader has."""
 
 import json
+from collections.abc import Collection
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -14,8 +15,10 @@ from .._format.profile.data_profile import DataProfile
 from .._format.schema import Feature
 from .._format.statistics import SplitStatistics
 from .._integers import arange
+from .._options.load import ReadOptions
 from .._preprocess.pipeline import Pipeline
-from .._preprocess.transform import Context
+from .._preprocess.transforms.chain import has_function
+from .._preprocess.transforms.transform import Context, Table
 from .._preprocess.value_checks import ValueChecks
 from .columns import ColumnReader, absent_input
 from .fitted import Fitted
@@ -37,8 +40,6 @@ class InputMaker:
         self._reader = ColumnReader(
             self._profile, {feature.name for feature in fitted.profile.features if feature.gaps}
         )
-        self._selections = list(dict.fromkeys(fitted.input_pipeline.selections))
-        self._features = [self._profile.feature(name) for name in dict.fromkeys(s.name for s in self._selections)]
         self._pipeline_for = lru_cache(_REMEMBERED_PIPELINES)(self._build_pipeline)
 
     def _lenient_profile(self) -> DataProfile:
@@ -51,19 +52,38 @@ class InputMaker:
             features.append(replace(feature, gaps=feature.gaps or self._fills_everything))
         return replace(profile, features=tuple(features))
 
-    def inputs_for(self, user_rows: Any) -> Any:
-        rows = given_rows(user_rows, self._fitted.roles.inputs)
+    def inputs_for(self, user_rows: Any, transforms: tuple[Any, ...]) -> Any:
+        fitted = self._fitted
+        rows = given_rows(user_rows, [feature for feature in fitted.roles.inputs if feature.name not in fitted.added])
         if not rows.count:
             raise UsageError("There are no rows to preprocess.")
-        group = self._group_of(rows)
-        pipeline = self._pipeline_for(json.dumps(self._statistics_of(group)))
-        group = pipeline.transform(group, Context(seed=None, epoch=0, positions=arange(group.items)))
+        options = replace(fitted.input_options, transform=transforms) if transforms else fitted.input_options
+        group = self._group_of(rows, self._selections_for(rows, options))
+        statistics_json = json.dumps(self._statistics_of(group))
+        if transforms:
+            pipeline = self._build_pipeline(statistics_json, options, group)
+        else:
+            pipeline = self._pipeline_for(statistics_json)
+        if pipeline.chain:
+            group = pipeline.transform(group, Context(seed=0, epoch=0, positions=arange(group.items)))
         [batch] = pipeline.arrays(group, batch_size=group.items)
         return batch
 
-    def _group_of(self, rows: GivenRows) -> BatchGroup:
+    def _selections_for(self, rows: GivenRows, options: ReadOptions) -> list[ColumnSelection]:
+        """Return the columns to read: the inputs, the pictures that their boxes lie on, and all that a function can get."""
+        selections = self._fitted.input_roles.selections
+        names = [self._profile.feature(selection.name).boxes_of for selection in selections]
+        if has_function(options):
+            selections = [selection for selection in selections if selection.name not in self._fitted.added]
+            names += [name for name in self._profile.by_name if rows.has(name) and name not in self._fitted.added]
+        elif not options.transform and not options.image_size:
+            return selections
+        offsets = {self._fitted.input_roles.input_offsets, *(selection.offsets for selection in selections)}
+        return selections + [ColumnSelection(name, rows_of_item) for name in names if name for rows_of_item in offsets]
+
+    def _group_of(self, rows: GivenRows, selections: list[ColumnSelection]) -> BatchGroup:
         """Return the rows as the items of a batch: each by itself, or with `window=` the latest windows."""
-        features = list(self._features)
+        features = [self._profile.feature(name) for name in dict.fromkeys(selection.name for selection in selections)]
         if self._fitted.options.window:
             ordering = [self._profile.feature(feature.name) for feature in ordering_features(self._fitted)]
             self._check_is_not_misspelt(rows, ordering)
@@ -71,7 +91,7 @@ class InputMaker:
         columns = self._reader.read(rows, features)
         windows = latest_windows(self._fitted, columns, rows.count) if self._fitted.options.window else None
         selected = {}
-        for selection in self._selections:
+        for selection in dict.fromkeys(selections):
             feature = self._profile.feature(selection.name)
             used_rows = None if windows is None else windows[:, selection.row_offsets].ravel()
             column = columns[feature.name] if used_rows is None else columns[feature.name].take(used_rows)
@@ -115,18 +135,31 @@ class InputMaker:
             document["nan"] = int(np.isnan(column.values).any())
         return document
 
-    def _build_pipeline(self, statistics_json: str) -> Pipeline:
-        """Return the pipeline for rows that have some statistics, or refuse those rows as a loader would."""
+    def _build_pipeline(
+        self, statistics_json: str, options: ReadOptions | None = None, group: BatchGroup | None = None
+    ) -> Pipeline:
+        """Return the pipeline for rows that have some statistics, or refuse those rows as a loader would.
+
+        `options` and `group` are given if the rows are transformed. A user's function gets the features of that group.
+        """
         fitted = self._fitted
+        options = options or fitted.input_options
+        table = {selection.name: column for selection, column in group.columns.items()} if group else {}
+
+        def read_sample(names: Collection[str], count: int) -> Table:
+            rows = min(count, *map(len, table.values()))
+            return {name: table[name].slice(0, rows) for name in names}
+
         documents = json.loads(statistics_json)
         statistics = SplitStatistics(1, fitted.statistics.documents | documents)
         features = [
             replace(feature, gaps=feature.gaps or bool(statistics.of(feature).missing))
             for feature in self._profile.features
+            if feature.name in table or not has_function(options)
         ]
         with_nan = {feature.name for feature in features if statistics.has_nan(feature)}
         profile = replace(self._profile, features=tuple(features), inherited_nan=self._profile.inherited_nan | with_nan)
-        pipeline = Pipeline(profile, statistics, fitted.input_options)
+        pipeline = Pipeline(profile, statistics, options, read_sample)
         fitted.check_gives_same_inputs(pipeline, _ROWS_NAME)
         try:
             ValueChecks(pipeline, _ROWS_NAME, splits=()).run()

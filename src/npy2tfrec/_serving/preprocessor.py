@@ -2,17 +2,18 @@
 
 import os
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from .._data.opening import recognise
 from .._errors import UsageError
 from .._format.names import MANIFEST
 from .._options.keywords import Data, Path, with_options
-from .._options.load import ReadOptions
+from .._options.load import ReadOptions, parse_read_option
 from .._preprocess.pipeline import Pipeline
 from .._storage import Location, locate
 from .._store.row_store import RowStore
+from .._store.scan import first_rows
 from .._wording import listed
 from .fitted import Fitted
 from .predictions import decode_predictions
@@ -82,7 +83,7 @@ class Preprocessor:
             summary += f"; labels {listed((label.name for label in roles.labels), 5)}"
         return f"<Preprocessor: {summary}>"
 
-    def __call__(self, rows: Any) -> Any:
+    def __call__(self, rows: Any, transform: Any = None) -> Any:
         """Return the x that a loader would give for some rows, as one batch of NumPy arrays.
 
         Text is read as the training CSV was, an image is a path or bytes, and None is a missing value. Keys that are
@@ -92,12 +93,13 @@ class Preprocessor:
         Args:
             rows: A dict of one row's values, a list of such dicts, a DataFrame or an Arrow table. If the inputs are
                 arrays, they may be given as they were in training.
+            transform: What to do to each row first, as in `load`. A preprocessor does not keep the transforms of training.
 
         Raises:
             UsageError: An input is absent, or a value is missing and no option fills it.
             SourceError: A value does not fit its feature.
         """
-        return self._input_maker.inputs_for(rows)
+        return self._input_maker.inputs_for(rows, parse_read_option("transform", transform))
 
     def decode_predictions(self, predictions: Any) -> Any:
         """Return a model's output in the label's own terms, as a NumPy array. Several labels are nested as y was.
@@ -162,8 +164,9 @@ def _with_implied(keywords: Mapping[str, Any], implied: Mapping[str, Any]) -> di
 
 def pipeline_of(store: RowStore, options: ReadOptions) -> Pipeline:
     """Return the pipeline for a store's rows: that of `preprocessor=`, or else one from the store's own statistics."""
+    read_sample = partial(first_rows, store)
     if options.preprocessor is not None:
-        return options.preprocessor._fitted.pipeline_for(store.profile, store.statistics, options)
-    pipeline = Pipeline(store.profile, store.statistics, options)
+        return options.preprocessor._fitted.pipeline_for(store.profile, store.statistics, options, read_sample)
+    pipeline = Pipeline(store.profile, store.statistics, options, read_sample)
     pipeline.check_options_are_used()
     return pipeline

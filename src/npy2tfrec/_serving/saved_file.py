@@ -46,7 +46,8 @@ def write_fitted(fitted: Fitted, file: Location) -> None:
         "reading": profile.reading.to_json(),
         "from_csv": profile.is_from_csv,
     }
-    known = {"series": profile.series, "time": profile.time, "fold": fitted.fold}
+    known: dict[str, Any] = {"series": profile.series, "time": profile.time, "fold": fitted.fold}
+    known |= {"input_types": fitted.input_types, "added": fitted.added or None}
     document |= {key: value for key, value in known.items() if value is not None}
     document["checksum"] = _checksum(document)
     file.parent.make_folder()
@@ -109,8 +110,11 @@ def _parse(document: dict[str, Any]) -> Fitted:
     keywords = _decoded(required(document, "options", dict, _WHERE))
     shaping = {name for name, declaration in DECLARED.items() if declaration.preprocesses}
     expect(keywords.keys() <= {*shaping, "allow", "max_gap"}, "it has an unknown option")
-    fitted = Fitted(profile, keywords, media, optional(document, "fold", int, _WHERE))
-    expect(fitted.roles and fitted.input_pipeline, "it has no inputs")  # Making them checks the options.
+    listed_types = optional(document, "input_types", dict, _WHERE) or {}
+    input_types = {key: (str(dtype), tuple(shape)) for key, (dtype, shape) in listed_types.items()}
+    added = feature_names("added") if "added" in document else ()
+    fitted = Fitted(profile, keywords, media, optional(document, "fold", int, _WHERE), input_types or None, added)
+    expect(fitted.roles and fitted.trained_types, "it has no inputs")  # Making them checks the options.
     return fitted
 
 

@@ -37,6 +37,8 @@ class Scan:
     type_overrides: Mapping[str, Feature] = field(default_factory=dict)
     #: Whether a source must read its rows to learn their sizes, instead of going by their mean.
     measure_rows: bool = False
+    #: How many times larger the rows become after they are read, as when they are cut into tiles that overlap.
+    growth: float = 1
     #: Whether the pass writes nothing. Sources side by side then need not be known to line up before it starts.
     is_preliminary: bool = field(default=False, compare=False)
 
@@ -45,7 +47,7 @@ class Scan:
         """The size that a piece should have as records."""
         columns = len(self.columns)
         usual_bytes = 2 * PIECE_BYTES if columns >= _WIDE_FROM_COLUMNS else PIECE_BYTES
-        return max(usual_bytes, _PIECE_BYTES_PER_COLUMN * columns)
+        return max(int(usual_bytes / self.growth), _PIECE_BYTES_PER_COLUMN * columns)
 
     @property
     def largest_piece_bytes(self) -> int:

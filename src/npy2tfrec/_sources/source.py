@@ -102,6 +102,8 @@ class SizedSource(Source):
     labels: Sequence[str] = ()
     #: The column that says which time series a row belongs to, unless the user names another.
     series: str | None = None
+    #: The column by whose values its rows have to share a split, as the tiles of one image do.
+    group_key: str | None = None
     #: The splits that it declares. Its column SPLIT_COLUMN then names each row's.
     splits: Sequence[str] = ()
     #: The manifests of the npy2tfrec datasets that its rows come from, if it reads any.

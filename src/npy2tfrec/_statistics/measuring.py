@@ -82,7 +82,8 @@ def _measure_column(feature: Feature, column: Column, limit: int, *, measured: b
     if feature.row_bytes is None:
         statistics.size_bytes = column.size_bytes
     if feature.media_type:
-        statistics.media = feature.media_type.measure(value.as_py() for value in column.values)
+        files = (value.as_py() for value in column.values)
+        statistics.media = feature.media_type.measure(files, are_masks=bool(feature.mask))
 
     if feature.is_complex or (feature.is_float and not measured):
         # The loader must know of NaN even where nothing else is measured.

@@ -18,6 +18,11 @@ _PIECES_IN_FLIGHT = 4
 _MAX_THREADS = 3
 
 
+def first_rows(store: RowStore, names: Collection[str], count: int) -> Columns:
+    """Return some features of up to `count` of a store's first rows."""
+    return store.reader(names).read(arange(min(count, store.rows)))
+
+
 def scan(store: RowStore, names: Collection[str], piece_bytes: int = _PIECE_BYTES) -> Generator[Columns, None, None]:
     """Yield the columns of some features, a piece of consecutive rows at a time. Threads read ahead."""
     return map_pieces(lambda columns: columns, store, names, piece_bytes)

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from .._columns.one_hot import to_one_hot
+from .._columns.roles import field_of
 from .._columns.to_arrow import as_arrow
 from .._format.schema import Feature
 from .row_store import Columns, RowStore
@@ -44,4 +45,5 @@ def record_batches(store: RowStore, features: Sequence[Feature]) -> Generator[pa
     with closing(given_columns(store, features)) as pieces:
         for columns in pieces:
             arrays = [as_arrow(as_given(feature), columns[feature.name], portable=True) for feature in features]
-            yield pa.RecordBatch.from_arrays(arrays, [feature.name for feature in features])
+            fields = [field_of(feature, array.type) for feature, array in zip(features, arrays, strict=True)]
+            yield pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields))

@@ -14,7 +14,7 @@ from support import arrays, convert, files, folder_of, lists, notes, part_size, 
 
 import npy2tfrec
 from npy2tfrec import DatasetError, SourceError, UsageError
-from npy2tfrec._media.image.opening import load_pixels
+
 
 BAD = {
     "empty": (b"", "empty"),

@@ -8,7 +8,7 @@ from ..._columns.column import Column
 from ..._format.profile.data_profile import DataProfile
 from ..._format.schema import Feature
 from ..._integers import ceil_div
-from ..._media.media_type import Preview
+from ..._media.media_type import Picture
 from ..._store.row_store import Columns
 from ..terminal import shortened
 from ..text.values import cell_text
@@ -93,9 +93,11 @@ def _draw_media(axes: Any, profile: DataProfile, feature: Feature, row: Columns,
             _draw_boxes(axes, row[label.name].values, _box_classes(row), box_colours)
 
 
-def _preview(feature: Feature, row: Columns, *, is_target: bool) -> Preview:
+def _preview(feature: Feature, row: Columns, *, is_target: bool) -> Picture:
     assert feature.media_type
-    return feature.media_type.preview(row[feature.name].values[0].as_py(), is_target=is_target)
+    preview = feature.media_type.preview(row[feature.name].values[0].as_py(), is_mask=is_target)
+    assert isinstance(preview, Picture)
+    return preview
 
 
 def _box_classes(row: Columns) -> list[bytes]:

@@ -87,6 +87,7 @@ def _cast_on_request(feature: Feature, requested: Feature) -> Feature:
         target,
         channel_axis=None if target.is_text else feature.channel_axis,
         boxes_of=feature.boxes_of,
+        mask=feature.mask,
         value_names=feature.value_names if keeps_value_names else None,
     )
 

@@ -15,6 +15,7 @@ from ..._options.convert import Options
 from ..._wording import option, quoted
 from ..._writer.column_plan import ColumnPlan
 from .channel_axes import with_channel_axes
+from .picture_roles import with_picture_roles
 from .selection import Selection
 
 
@@ -36,7 +37,18 @@ class FeatureMaker:
         features = [by_first_column[name] for name in columns if name in by_first_column]
         features = [self._mark_category(feature) for feature in features]
         features = [self._one_hot_as_class_ids(feature) for feature in features]
+        if self._options.mask or self._options.boxes or any(feature.boxes_of for feature in features):
+            features = list(
+                map(self._planned_anew, features, with_picture_roles(features, self._selection, self._options))
+            )
         return with_channel_axes(features, self._options)
+
+    def _planned_anew(self, old: Feature, new: Feature) -> Feature:
+        """Return a feature that has a new role, and make its column's plan give the shape that goes with that."""
+        if new.shape != old.shape:
+            plan = self._plans[new.name]
+            self._plans[new.name] = replace(plan, target=replace(plan.target, shape=new.shape))
+        return new
 
     def _pack(self, pack: str, members: list[str]) -> Feature:
         """Return the feature of a pack, and mark the plans of its members as parts of it."""

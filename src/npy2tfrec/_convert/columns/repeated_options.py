@@ -92,6 +92,18 @@ def _one_hot_agrees(options: Options, base: Manifest) -> bool:
     return all(feature.classes for feature in _features_named_by("one_hot", options, base))
 
 
+def _boxes_agree(options: Options, base: Manifest) -> bool:
+    return all(feature.boxes_of for feature in _features_named_by("boxes", options, base))
+
+
+def _masks_agree(options: Options, base: Manifest) -> bool:
+    """Whether the option names masks. In a dataset that does not record them, they are the images that are labels."""
+    named = _features_named_by("mask", options, base)
+    return all(
+        feature.mask or (feature.mask is None and feature.media and feature.name in base.labels) for feature in named
+    )
+
+
 #: For each option that shapes a schema, the function that tells whether its value agrees with a dataset.
 _AGREEMENTS: dict[str, Callable[[Options, Manifest], bool]] = {
     "label": _labels_agree,
@@ -105,4 +117,6 @@ _AGREEMENTS: dict[str, Callable[[Options, Manifest], bool]] = {
     "folds": _folds_agree,
     "float32": _float32_agrees,
     "one_hot": _one_hot_agrees,
+    "boxes": _boxes_agree,
+    "mask": _masks_agree,
 }

@@ -125,7 +125,7 @@ def _check_record_keys(features: list[Feature]) -> None:
 
 def _unlink_boxes_of_absent_media(features: list[Feature]) -> list[Feature]:
     """Return the features, with boxes as plain numbers if the media that they lie on is not stored."""
-    media_names = {feature.name for feature in features if feature.media}
+    media_names = {feature.name for feature in features if feature.media or len(feature.shape) >= 2}
     unlinked = []
     for feature in features:
         if feature.boxes_of is not None and feature.boxes_of not in media_names:

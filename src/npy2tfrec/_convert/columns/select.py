@@ -99,6 +99,15 @@ def _select_new(
 
     columns_and_packs = [name for name in columns if name not in packs] + list(packs)
     dtypes: dict[str, str] = {}
+    for name in ColumnSelector(options.boxes).require(columns_and_packs, "boxes"):
+        declared = source.types[name].feature if name in source.types else None
+        if declared is None or declared.is_integer:  # Boxes get fractions when they are resized.
+            dtypes[name] = "float32"
+        if name in packs and (options.resize or options.tile):
+            raise UsageError(
+                f"{option('resize' if options.resize else 'tile')} cannot move the pack {quoted(name)}.",
+                "Convert without it first, and then convert that dataset with it.",
+            )
     for spec, dtype in options.dtype:
         dtypes |= dict.fromkeys(ColumnSelector([spec]).require(columns_and_packs, "dtype"), dtype)
     # The open pack, whose columns the user did not name, will leave out those that turn out not to be numbers.

@@ -49,7 +49,7 @@ def schema_of_records(source: SizedSource, options: Options) -> Schema:
 def _features_in_records(source: SizedSource, options: Options) -> list[Feature]:
     """Return a feature for each key of the records, marked as media where the source takes it for that."""
     contents = tfrecord_files(source)[0].shared  # This describes all the files together, so any file will do.
-    media_by_name = {name: inferred.feature.media for name, inferred in source.types.items() if inferred.feature}
+    marked = {name: inferred.feature for name, inferred in source.types.items() if inferred.feature}
     features = []
     for key, feature in contents.features(raw_types(options.raw)).items():
         clash = contents.clash(key)
@@ -58,7 +58,8 @@ def _features_in_records(source: SizedSource, options: Options) -> list[Feature]
             raise SourceError(
                 f"The key {quoted(name)} has no one type: {clash}.", f"Use {CONVERT} with {option('drop', name)}."
             )
-        features.append(replace(feature, media=media_by_name.get(feature.name)))
+        roles = marked.get(feature.name, feature)
+        features.append(replace(feature, media=roles.media, mask=roles.mask))
     return features
 
 

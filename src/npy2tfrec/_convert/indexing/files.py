@@ -7,7 +7,7 @@ from ..._sources.combine.adapted import SplitsSource
 from ..._sources.discovery.paths import names_below
 from ..._sources.discovery.split_names import innermost_split
 from ..._sources.discovery.tfrecords import compression_of
-from ..._sources.formats.images.checks import CheckedImages
+from ..._sources.formats.media.checks import CheckedMedia
 from ..._sources.formats.tfrecord.source import TFRecordFile, tfrecord_files
 from ..._sources.source import SizedSource
 from ..._storage import Entry, Location
@@ -43,7 +43,7 @@ def files_by_split(
     source: SizedSource, folder: Location, entries: list[Entry], options: Options
 ) -> dict[str, list[TFRecordFile]]:
     """Return the files of each split. `source` is what opening the `entries` gave."""
-    if isinstance(source, CheckedImages):  # It only wraps the source that has the files.
+    if isinstance(source, CheckedMedia):  # It only wraps the source that has the files.
         source = source.members[0]
     if isinstance(source, SplitsSource):
         return {

@@ -59,6 +59,7 @@ def _check_draws_groups_alike(options: Options, base: Manifest, rule: SplitRule)
 
 def follow_rules_of_sources(options: Options, source: SizedSource, base: Manifest | None) -> Options:
     """Return the options with the rules of the datasets among the sources. Refuse sources that cannot keep a rule."""
+    options = _keep_tiles_together(options, source)
     for dataset in source.datasets:
         rule = binding_rule(dataset, options)
         if rule is None:
@@ -73,6 +74,19 @@ def follow_rules_of_sources(options: Options, source: SizedSource, base: Manifes
     for dataset in source.datasets:
         _check_source_has_key(dataset, source, options)
     return options
+
+
+def _keep_tiles_together(options: Options, source: SizedSource) -> Options:
+    """Return the options with the group that keeps the tiles of one picture in one split, unless they have another."""
+    if source.group_key is None or not options.has_shares or options.group or Check.SPLIT_RULE in options.allow:
+        return options
+    for keyword in ("stratify", "ordered"):
+        if getattr(options, keyword):
+            raise UsageError(
+                f"{option(keyword)} would put tiles of one picture in several splits.",
+                f"Leave it out, or first convert with it and then convert that dataset with {option('tile')}.",
+            )
+    return replace(options, group=source.group_key)
 
 
 def _follow_rule(options: Options, dataset: Manifest) -> Options:

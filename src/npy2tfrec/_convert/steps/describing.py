@@ -1,5 +1,7 @@
 """The last step before the commit: describing a run's shards in a manifest."""
 
+from functools import reduce
+
 from ..._format.conventions import TextConventions
 from ..._format.manifest import Manifest
 from ..._format.run import Run
@@ -51,7 +53,20 @@ def describe_outcome(
         if not may_change_rows and not outcome.plan.has_left_out_rows:
             copied = original
     lineage = Lineage(base, copied, outcome.rule)
-    return assemble(folder, lineage, encoder.schema, outcome.written, run, options), notes
+    manifest = assemble(folder, lineage, encoder.schema, outcome.written, run, options)
+    _check_masks_agree(manifest, like=None if options.append else base)
+    return manifest, notes
+
+
+def _check_masks_agree(manifest: Manifest, like: Manifest | None) -> None:
+    """Refuse masks whose values do not mean the same in every file, including those of the dataset that `like=` names."""
+    datasets = [manifest, like] if like else [manifest]
+    for feature in manifest.features:
+        if feature.mask and feature.media:
+            by_split = [
+                split.media for dataset in datasets for split in dataset._profile.statistics_in_each_split(feature)
+            ]
+            reduce(lambda first, second: first.merge(second), filter(None, by_split)).check_masks_agree(feature.name)
 
 
 def _carry_over(run: Run, original: Manifest, outcome: Outcome) -> None:

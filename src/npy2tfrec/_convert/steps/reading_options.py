@@ -15,7 +15,10 @@ from ..._options.earlier import EarlierDataset
 from ..._wording import option
 
 # These say how values are read, and always hold.
-_VALUE_OPTIONS = ("null", "date_format", "quoting", "escape", "array", "skip_footer", "raw", "image", "resize")
+_VALUE_OPTIONS = (
+    *("null", "date_format", "quoting", "escape", "array", "skip_footer", "raw"),
+    *("image", "audio", "resize", "mask_values", "tile", "tile_overlap"),
+)
 # These hold only if they give the dataset's columns, since a later file may well be laid out in another way.
 _LAYOUT_OPTIONS = ("delimiter", "header", "header_rows", "skip_rows")
 # These hold only for a file that does not show its own: one in UTF-8, or with a number such as 1.5, is read as it is.
@@ -89,7 +92,6 @@ def _describe_earlier(base: Manifest, stored: Options, inherited_options: tuple[
         inherited_options=inherited_options,
         # Releases before 2.0 did not apply scale_factor and add_offset to HDF5 values, and did not record "unpacked".
         has_packed_hdf5=any(source.get("format") == "hdf5" and not source.get("unpacked") for source in sources),
-        features=tuple(feature.name for feature in base.features),
+        features=base._profile.by_name,
         labels=base.labels,
-        media=tuple(feature.name for feature in base.features if feature.media),
     )

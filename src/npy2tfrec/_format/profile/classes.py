@@ -59,6 +59,9 @@ def ignored_id(label: Feature) -> int:
 
 def class_names(profile: DataProfile, label: Feature) -> list[Any]:
     """Return what each class id stands for."""
+    mask_classes = profile.constants(label).mask_classes
+    if mask_classes:
+        return list(mask_classes)
     values = _trained_classes(profile, label)
     if label.classes or label.is_category:
         return values

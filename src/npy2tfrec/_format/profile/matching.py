@@ -18,4 +18,6 @@ def difference_between(first: Feature, second: Feature) -> str | None:
         return "has numbers that stand for other classes"
     if first.boxes_of != second.boxes_of:
         return "does not hold boxes of the same image in both"
+    if {first.mask, second.mask} == {True, False}:
+        return "is a mask in one, and a photo in the other"
     return None

@@ -17,6 +17,7 @@ _OPTIONAL_KEYS: dict[str, type] = {
     "classes": int,
     **dict.fromkeys(MEDIA_TYPES, bool),
     "boxes_of": str,
+    "mask": bool,
     "value_names": list,
     "one_hot_dtype": str,
     "time": str,
@@ -68,7 +69,7 @@ def _check_meaning(feature: Feature, where: str) -> None:
     if feature.media_type:
         expect(feature.dtype == "binary" and not feature.shape, f"{where} cannot be {feature.media_type.noun}")
     if feature.boxes_of:
-        expect(feature.is_float and feature.shape == (None, 4), f"{where} cannot be boxes")
+        expect(feature.is_float and feature.shape in ((None, 4), (4,)), f"{where} cannot be boxes")
     if feature.value_names:
         expect(have_types(feature.value_names, str), f"{where} has wrong names of values")
 

@@ -109,7 +109,7 @@ def _feature_names(document: dict[str, Any], role: str, by_name: dict[str, Featu
 
 
 def _check_boxes_have_images(features: Sequence[Feature]) -> None:
-    images = {feature.name for feature in features if feature.media}
+    images = {feature.name for feature in features if feature.media or len(feature.shape) >= 2}
     images_with_boxes = {feature.boxes_of for feature in features if feature.boxes_of is not None}
     expect(images_with_boxes <= images, '"boxes_of" names no image')
 

@@ -54,6 +54,9 @@ def check_statistics(documents: dict[str, Any], features: dict[str, Feature], wh
         vocabulary = optional(document, "vocabulary", list, where)
         if vocabulary:
             expect(have_types(vocabulary, *_value_types(feature)), malformed)
+        mask_classes = optional(document, "mask_classes", list, where)
+        if mask_classes:
+            expect(have_types(mask_classes, int) or have_types(mask_classes, str), malformed)
         value_counts = optional(document, "counts", list, where)
         if value_counts:
             expect(_are_value_counts(value_counts, feature), malformed)

@@ -1,25 +1,18 @@
-"""What an image file says of itself, and how its EXIF orientation relates stored pixels to upright ones."""
+"""What an image file says of itself, and how its orientation relates stored pixels to upright ones."""
 
 from typing import NamedTuple
 
 import numpy as np
+
+from ..._geometry.viewport import Axis
 
 #: The Pillow mode that a header gives for every image with 16 bits of grey, whatever its byte order.
 DEEP = "I;16"
 
 #: The EXIF orientation of an image that is stored upright.
 UPRIGHT = 1
-#: For each other orientation, the name of Pillow's `Transpose` that sets the image upright.
-TRANSPOSES = {
-    2: "FLIP_LEFT_RIGHT",
-    3: "ROTATE_180",
-    4: "FLIP_TOP_BOTTOM",
-    5: "TRANSPOSE",
-    6: "ROTATE_270",
-    7: "TRANSVERSE",
-    8: "ROTATE_90",
-}
-# Each transpose amounts to some of these three steps, in this order.
+#: A stored image is set upright by some of three steps, in this order: swapping its axes, and mirroring each.
+ORIENTATIONS = range(1, 9)
 _SWAPS_AXES = (5, 6, 7, 8)
 _MIRRORS_X = (2, 3, 6, 7)
 _MIRRORS_Y = (3, 4, 7, 8)
@@ -50,6 +43,25 @@ class ImageHeader(NamedTuple):
     @property
     def stored_size(self) -> Size:
         return turned_size(self.size, self.orientation)
+
+    def whole(self, size: Size | None = None) -> list[Axis]:
+        """Return the height and the width of all of the upright image, resized to `size` if that is given."""
+        width, height = size or self.size
+        return [Axis.whole(self.height, height), Axis.whole(self.width, width)]
+
+    @property
+    def swaps_axes(self) -> bool:
+        """Whether the stored rows of pixels are the upright image's columns."""
+        return self.orientation in _SWAPS_AXES
+
+    def stored_axes(self, upright_axes: list[Axis]) -> list[Axis]:
+        """Return the axes that take a part of the upright image from the stored pixels, apart from `swaps_axes`."""
+        height, width = upright_axes
+        if self.orientation in _MIRRORS_X:
+            width = width.mirrored()
+        if self.orientation in _MIRRORS_Y:
+            height = height.mirrored()
+        return [width, height] if self.swaps_axes else [height, width]
 
     def size_within(self, shorter_side: int | None) -> Size:
         """Return the size that the image has once it is shrunk until its shorter side is at most so long."""
@@ -83,7 +95,7 @@ def mask_channels(mode: str) -> int:
 
 def upright_boxes(boxes: np.ndarray, header: ImageHeader) -> np.ndarray:
     """Return boxes in the upright image's pixels, given their xmin, ymin, xmax and ymax in the stored pixels."""
-    boxes = boxes[:, [1, 0, 3, 2]] if header.orientation in _SWAPS_AXES else boxes.copy()
+    boxes = boxes[:, [1, 0, 3, 2]] if header.swaps_axes else boxes.copy()
     if header.orientation in _MIRRORS_X:
         boxes[:, [0, 2]] = header.width - boxes[:, [2, 0]]
     if header.orientation in _MIRRORS_Y:

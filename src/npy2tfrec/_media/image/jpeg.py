@@ -1,98 +1,102 @@
-"""Reading the header of an ordinary JPEG, so that the file can go straight to Pillow's decoder.
+"""Decoding JPEG files with simplejpeg, which is faster than Pillow and reports data that ends early.
 
-`Image.open` and `load` do this with far more Python, which holds the GIL and so limits how many threads can decode.
+Pillow decodes the few that are left: those in CMYK, and those whose colours are subsampled in an unusual way.
 """
 
-import struct
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
+from ..._errors import require
 from ..._integers import ceil_div
-from .header import Size
+from ..media_type import BadMedia
+from .header import UPRIGHT, ImageHeader
 
-#: The width and height of a picture that a JPEG's decoder has shrunk, before they were rounded up to whole pixels.
-ExactSize = tuple[float, float]
+SIGNATURE = b"\xff\xd8\xff"
+#: This marker starts a segment of EXIF or XMP data. Compressed pixels never have these two bytes.
+_METADATA_MARKER = b"\xff\xe1"
 
-_START_OF_IMAGE = b"\xff\xd8"
-_START_OF_SCAN = 0xFFDA
-_EXIF_MARKER = 0xFFE1
-_EXIF_SIGNATURE = b"Exif\0\0"
-#: These start a baseline, an extended and a progressive frame.
-_FRAME_MARKERS = (0xFFC0, 0xFFC1, 0xFFC2)
-#: These start tables, the restart interval, comments and applications' data.
-_OTHER_MARKERS = {0xFFC4, 0xFFDB, 0xFFDD, 0xFFFE, *range(0xFFE0, 0xFFF0)}
-
-#: A segment starts with its marker and its length. The length counts its own two bytes, but not the marker's.
-_SEGMENT_START = struct.Struct(">HH")
-_MARKER_BYTES = 2
-_LENGTH_BYTES = 2
-#: A frame's segment goes on with the bits of a sample, the height, the width and the number of channels.
-_FRAME = struct.Struct(">BHHB")
-
-_MODE_BY_CHANNELS = {1: "L", 3: "RGB"}
+_MODES = {"Gray": "L", "YCbCr": "RGB", "RGB": "RGB"}
+_PIXEL_BYTES = {"GRAY": 1, "RGB": 3, "RGBX": 4, "RGBA": 4}
+# Other factors, such as 8/5, take longer than decoding at full size.
 _SHRINK_FACTORS = (8, 4, 2)
+# Below this, two of the library's factors may give one size, and it could not be told which to take.
+_LEAST_SIDE_TO_SHRINK = 64
+
+# The library's warnings have no codes. Those with these words mean that pixels are missing or wrong.
+_WORDS_OF_DAMAGE = ("premature end", "bad huffman", "bad arithmetic", "instead of rst", "inconsistent progression")
+_MISSING_PIXEL = 128
 
 
-class Jpeg(NamedTuple):
-    """A JPEG file whose header has been read. Its attributes are named as those of Pillow's images."""
+@cache
+def simplejpeg() -> Any:
+    """Return the library, or raise an error that says how to install it."""
+    return require("simplejpeg", "images", "Reading images")
 
-    data: bytes
-    mode: str
-    size: Size
-    info: dict[str, bytes]
-    format: str = "JPEG"
 
-    def decode(self, pillow: Any, least_size: Size) -> tuple[Any, ExactSize]:
-        """Return the image, shrunk by up to 8 while it keeps `least_size`, and its size before rounding up."""
-        width, height = self.size
-        factor = self._shrink_factor(least_size)
-        image = pillow.new(self.mode, (ceil_div(width, factor), ceil_div(height, factor)), None)
-        # The decoder takes the mode to give, the file's own ("" to read it), the factor, and 0 for full quality.
-        image.frombytes(self.data, "jpeg", self.mode, "", factor, 0)
-        return image, (width / factor, height / factor)
+def is_jpeg(data: bytes) -> bool:
+    return data.startswith(SIGNATURE)
 
-    def _shrink_factor(self, least_size: Size) -> int:
-        width, height = self.size
-        least_width, least_height = least_size
-        for factor in _SHRINK_FACTORS:
-            if factor * least_width <= width and factor * least_height <= height:
-                return factor
+
+def plain_header(data: bytes, *, may_be_turned: bool) -> ImageHeader | None:
+    """Return the header of a JPEG that has no orientation and that simplejpeg decodes, or None for any other file."""
+    if not is_jpeg(data) or (may_be_turned and _METADATA_MARKER in data):
+        return None
+    try:
+        height, width, colour_space, _ = simplejpeg().decode_jpeg_header(data, strict=False)
+    except (ValueError, LookupError):
+        return None
+    mode = _MODES.get(colour_space)
+    return ImageHeader("JPEG", mode, width, height, UPRIGHT, stretched_from=None) if mode else None
+
+
+def can_decode(data: bytes) -> bool:
+    return plain_header(data, may_be_turned=False) is not None
+
+
+def shrink_factor(header: ImageHeader, most: float) -> int:
+    """Return the greatest factor, up to `most`, by which the decoder can shrink an image as it decodes it."""
+    if min(header.size) < _LEAST_SIDE_TO_SHRINK:
         return 1
+    return next((factor for factor in _SHRINK_FACTORS if factor <= most), 1)
 
 
-def open_jpeg(data: bytes) -> Jpeg | None:
-    """Read the header of an ordinary JPEG, or return None for anything unusual.
+def decode(
+    data: bytes, header: ImageHeader, layout: str, factor: int, out: np.ndarray | None = None, *, strict: bool = False
+) -> np.ndarray:
+    """Return the stored pixels in a layout such as "RGB", shrunk by a factor and rounded up to whole pixels.
 
-    The decoder trusts the size that it is given, so there must be no doubt of it.
+    Only a `strict` decoding refuses a file with damaged pixels. Earlier releases stored such files, and they must load.
     """
-    if not data.startswith(_START_OF_IMAGE):
-        return None
-    frames: list[tuple[int, ...]] = []
-    exif_blocks: list[bytes] = []
-    position = len(_START_OF_IMAGE)
-    last_position = len(data) - _SEGMENT_START.size - _FRAME.size
-    while position <= last_position:
-        marker, length = _SEGMENT_START.unpack_from(data, position)
-        if marker == _START_OF_SCAN:
-            return _ordinary_jpeg(data, frames, exif_blocks)
-        is_known = marker in _FRAME_MARKERS or marker in _OTHER_MARKERS
-        if not is_known or length < _LENGTH_BYTES:
-            return None
-        body_start = position + _SEGMENT_START.size
-        segment_end = position + _MARKER_BYTES + length
-        if marker in _FRAME_MARKERS:
-            frames.append(_FRAME.unpack_from(data, body_start))
-        elif marker == _EXIF_MARKER and data.startswith(_EXIF_SIGNATURE, body_start):
-            exif_blocks.append(data[body_start:segment_end])
-        position = segment_end
-    return None
+    width, height = (ceil_div(side, factor) for side in header.stored_size)
+    # Arrow's pool reuses its pages, which is faster than getting new ones from the system.
+    buffer = pa.allocate_buffer(width * height * _PIXEL_BYTES[layout]) if out is None else out
+    arguments = {"min_height": height, "min_width": width, "buffer": np.frombuffer(buffer, np.uint8)}
+    try:
+        pixels = simplejpeg().decode_jpeg(data, layout, strict=strict, **arguments)
+    except ValueError as error:
+        pixels = None
+        if strict and not any(words in str(error).lower() for words in _WORDS_OF_DAMAGE):
+            # The warning may be harmless, as of padding between segments. But only a file's first one is reported.
+            pixels = decode(data, header, layout, factor, out)
+        if pixels is None or (pixels[-1, -1, :3] == _MISSING_PIXEL).all():
+            raise BadMedia(f"is cut short or damaged ({str(error).rstrip('.')})") from None
+    if pixels.shape[:2] != (height, width):
+        raise BadMedia("is damaged: its header gives two sizes")
+    return pixels
 
 
-def _ordinary_jpeg(data: bytes, frames: list[tuple[int, ...]], exif_blocks: list[bytes]) -> Jpeg | None:
-    """Return the file as a `Jpeg` if it has one frame of 8-bit grey or colour, and at most one block of EXIF data."""
-    if len(frames) != 1 or len(exif_blocks) > 1:
-        return None
-    bits, height, width, channels = frames[0]
-    if bits != 8 or not height or not width or channels not in _MODE_BY_CHANNELS:
-        return None
-    info = {"exif": exif_blocks[0]} if exif_blocks else {}
-    return Jpeg(data, _MODE_BY_CHANNELS[channels], (width, height), info)
+def check(data: bytes, header: ImageHeader) -> bool:
+    """Raise BadMedia if a file is a JPEG with damaged pixels. Return whether it is known to be a whole one."""
+    if header.format != "JPEG":
+        return False
+    try:
+        simplejpeg().decode_jpeg_header(data, strict=False)
+    except (ValueError, LookupError):
+        return False
+    # A file is read to its end even at the smallest size. A missing block is grey only in its own colour space.
+    layout = "GRAY" if header.mode == "L" else "RGB"
+    decode(data, header, layout, shrink_factor(header, _SHRINK_FACTORS[0]), strict=True)
+    return True

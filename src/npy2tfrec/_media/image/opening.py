@@ -1,8 +1,8 @@
-"""Opening an image file: reading its header, and refusing what Pillow cannot decode exactly."""
+"""Opening an image file with Pillow: reading its header, and refusing what Pillow cannot decode exactly."""
 
 import io
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -10,8 +10,8 @@ import numpy as np
 
 from ..._errors import require
 from ..media_type import BadMedia
-from .header import DEEP, TRANSPOSES, UPRIGHT, ImageHeader, Size, turned_size
-from .jpeg import ExactSize, Jpeg, open_jpeg
+from . import jpeg
+from .header import DEEP, ORIENTATIONS, UPRIGHT, ImageHeader, turned_size
 
 #: This is about 9,400 x 9,400, which is 250 MiB as RGB. Pillow's own warning starts just above.
 MAX_PIXELS = 89_000_000
@@ -23,14 +23,19 @@ EXTENSIONS = (
 )
 # Pillow knows more formats, but runs other programs for some, and cuts the bits of others.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "PPM")
-# These start a JPEG, a PNG, two versions of GIF, and a TIFF of either byte order.
-_SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG\r\n", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*")
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*")
+_SIGNATURES = (jpeg.SIGNATURE, b"\x89PNG\r\n", b"GIF87a", b"GIF89a", *_TIFF_SIGNATURES)
 
 _PNG_BIT_DEPTH_OFFSET = 24
+# A PNG file may have its orientation in any of these chunks, before or after its pixels.
+_PNG_METADATA = (b"eXIf", b"Raw profile type exif", b"XML:com.adobe.xmp")
 # TIFF and EXIF share these tags.
 _BITS_TAG = 258
 _ORIENTATION_TAG = 274
+_BANDS_TAG = 277
+_EXTRA_BANDS_TAG = 338
 _SAMPLE_FORMAT_TAG = 339
+_KINDS_OF_ALPHA = ((1,), (2,))
 _UNSIGNED_SAMPLES = 1
 
 
@@ -45,28 +50,46 @@ def looks_like_image(data: bytes) -> bool:
     return data.startswith(_SIGNATURES) or (data[:4] == b"RIFF" and data[8:12] == b"WEBP")
 
 
-def describe(data: bytes) -> ImageHeader:
-    """Return an image's header, without decoding the image."""
+def describe(data: bytes, *, may_be_turned: bool = True) -> ImageHeader:
+    """Return an image's header, without decoding it. That is faster if the image is known to be stored upright."""
+    header = jpeg.plain_header(data, may_be_turned=may_be_turned)
+    if header:
+        _check_size(header.width * header.height)
+        return header
     with open_image(data) as (_, header):
         return header
 
 
-def check_image(data: bytes) -> tuple[ImageHeader, bool]:
-    """Decode an image to find any damage. Return its header, and whether it has further frames."""
+def examine(data: bytes) -> tuple[ImageHeader, bool]:
+    """Return an image's header and whether it has further frames. Refuse one that would lose bands."""
+    if jpeg.is_jpeg(data):
+        return describe(data), False
     with open_image(data) as (image, header):
-        # A JPEG is read to its end even at the smallest size.
-        load_pixels(image, least_size=(1, 1))
-        return header, _has_more_frames(image, header)
+        _check_bands_are_kept(image)
+        return header, getattr(image, "is_animated", False)
 
 
-def describe_frames(data: bytes) -> tuple[ImageHeader, bool]:
-    """Return what `check_image` does, without decoding the image."""
-    with open_image(data) as (image, header):
-        return header, _has_more_frames(image, header)
+def check_pixels(data: bytes, header: ImageHeader) -> None:
+    """Decode an image to find any damage."""
+    if not jpeg.check(data, header):
+        with open_image(data) as (image, _):
+            image.load()
 
 
-def _has_more_frames(image: Any, header: ImageHeader) -> bool:
-    return header.format != "JPEG" and getattr(image, "is_animated", False)
+def _check_size(pixels: int) -> None:
+    if pixels > MAX_PIXELS:
+        raise BadMedia(_TOO_LARGE)
+
+
+def _check_bands_are_kept(image: Any) -> None:
+    """Refuse a TIFF with bands that are neither colours nor alpha. Pillow drops them, or takes one for alpha."""
+    if image.format != "TIFF":
+        return
+    bands = image.tag_v2.get(_BANDS_TAG, 1)
+    has_alpha = image.tag_v2.get(_EXTRA_BANDS_TAG) in _KINDS_OF_ALPHA
+    colours = [band for band in image.getbands() if band not in ("A", "X")]
+    if bands > len(colours) + has_alpha:
+        raise BadMedia(f"has {bands} bands, of which Pillow would keep {len(colours)}; such data belongs in NPY files")
 
 
 def is_stack(data: bytes) -> bool:
@@ -83,7 +106,7 @@ def is_stack(data: bytes) -> bool:
 
 @contextmanager
 def open_image(data: bytes) -> Iterator[tuple[Any, ImageHeader]]:
-    """Yield an image that is not decoded yet, as Pillow's or as a `Jpeg`, and its header.
+    """Yield Pillow's image, which is not decoded yet, and its header.
 
     Whatever Pillow raises inside the `with` block becomes a `BadMedia`.
     """
@@ -91,49 +114,27 @@ def open_image(data: bytes) -> Iterator[tuple[Any, ImageHeader]]:
     if not data:
         raise BadMedia("is missing or empty")
     try:
-        with _open(data) as image:
+        with library.open(io.BytesIO(data), formats=_FORMATS) as image:
             yield image, _read_header(image, data)
     except (BadMedia, MemoryError):
         raise
     except (library.DecompressionBombError, library.DecompressionBombWarning):
         raise BadMedia(_TOO_LARGE) from None
     except library.UnidentifiedImageError:
+        if data.startswith(_TIFF_SIGNATURES):
+            raise BadMedia("is damaged, or is a TIFF with more bands or other numbers than Pillow reads") from None
         raise BadMedia(f"is damaged, or is none of {', '.join(_FORMATS)}") from None
     except Exception as error:
         raise BadMedia(f"is cut short or damaged ({str(error).rstrip('.')})") from None
 
 
-def load_pixels(image: Any, least_size: Size) -> tuple[Any, ExactSize]:
-    """Decode an opened image. Return it as Pillow's, with its size before any rounding.
-
-    A JPEG's decoder may shrink the image by 2, 4 or 8, but not below `least_size`, and rounds up to whole pixels.
-    Other formats keep their size.
-    """
-    if isinstance(image, Jpeg):
-        return image.decode(pillow(), least_size)
-    draft = image.draft(None, least_size)
-    image.load()
-    if not draft:
-        return image, image.size
-    _, (_, _, exact_width, exact_height) = draft
-    return image, (exact_width, exact_height)
-
-
-def _open(data: bytes) -> AbstractContextManager[Any]:
-    jpeg = open_jpeg(data)
-    if jpeg:
-        return nullcontext(jpeg)
-    return pillow().open(io.BytesIO(data), formats=_FORMATS)
-
-
 def _read_header(image: Any, data: bytes) -> ImageHeader:
     """Return the header of an opened image. One that is too large, or whose bits would be cut, is refused."""
-    if image.size[0] * image.size[1] > MAX_PIXELS:
-        raise BadMedia(_TOO_LARGE)
+    _check_size(image.width * image.height)
     bits = _bits_per_channel(image, data)
     _check_bits_are_kept(bits, image.mode)
     stretched_from = _stretched_from(image, bits)
-    orientation = _orientation(image)
+    orientation = _orientation(image, data)
     width, height = turned_size(image.size, orientation)
     # An MPO file is a JPEG with further pictures after the first.
     file_format = "JPEG" if image.format == "MPO" else image.format
@@ -194,19 +195,18 @@ def _stretched_from(image: Any, bits: int) -> int | None:
     return None
 
 
-def _orientation(image: Any) -> int:
-    """Return the EXIF orientation that is still to be applied to an image."""
+def _orientation(image: Any, data: bytes) -> int:
+    """Return the orientation, from EXIF or XMP data, that is still to be applied to an image."""
+    # Pillow decodes a whole PNG to look for chunks after its pixels.
+    if image.format == "PNG" and not any(name in data for name in _PNG_METADATA):
+        return UPRIGHT
+    orientation = UPRIGHT
+    with suppress(Exception):  # No viewer turns an image by damaged data.
+        orientation = image.getexif().get(_ORIENTATION_TAG)
+    if orientation == UPRIGHT or orientation not in ORIENTATIONS:
+        return UPRIGHT
     if image.format == "TIFF":
         # Pillow sets a TIFF upright as it loads it, and only then is its size sure to be the upright one.
-        if image.tag_v2.get(_ORIENTATION_TAG, UPRIGHT) != UPRIGHT:
-            image.load()
+        image.load()
         return UPRIGHT
-    if "exif" in image.info:
-        # No viewer turns an image by damaged EXIF data.
-        with suppress(Exception):
-            exif = pillow().Exif()
-            exif.load(image.info["exif"])
-            orientation = exif.get(_ORIENTATION_TAG)
-            if orientation in TRANSPOSES:
-                return int(orientation)
-    return UPRIGHT
+    return int(orientation)

@@ -1,100 +1,132 @@
-"""Decoding an image file to its pixels, upright. Pillow decodes, and releases the GIL while it does."""
+"""Decoding a part of an image, upright and at any size, straight into an array of height, width and channels.
 
+The libraries and the resampling all release the GIL.
+"""
+
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .header import DEEP, TRANSPOSES, UPRIGHT, ImageHeader, Size, mask_channels, turned_size
-from .jpeg import ExactSize
-from .opening import load_pixels, open_image, pillow
-from .resizing import can_resize, resize
+from ..._geometry.resampling import blend_pixels, can_blend_pixels, resample
+from ..._geometry.viewport import Axis, one_row
+from . import jpeg
+from .header import DEEP, ImageHeader
+from .opening import open_image, pillow
 
 _MODE_BY_CHANNELS = {1: "L", 3: "RGB", 4: "RGBA"}
-_MAX_UINT8 = 255
-_MAX_UINT16 = 65535
+_JPEG_LAYOUT_BY_CHANNELS = {1: "GRAY", 3: "RGB", 4: "RGBA"}
+_OPAQUE = 255
+_OPAQUE_DEEP = 65535
 
 
-def decode(data: bytes, size: Size | None, channels: int, *, is_mask: bool) -> np.ndarray:
-    """Return an image's first frame as height, width and channels: uint8, or uint16 if it has 16 bits.
+def photo_dtype(header: ImageHeader) -> str:
+    return "uint16" if header.mode == DEEP else "uint8"
 
-    A segmentation mask, whose pixels are class numbers, keeps those numbers. Its file decides its number of channels.
-    """
+
+def decode_photo(data: bytes, header: ImageHeader, axes: list[Axis], out: np.ndarray, *, strict: bool = False) -> None:
+    """Decode what `axes` show of an image's first frame. With `strict`, a JPEG with damaged pixels is refused."""
+    if header.format == "JPEG" and jpeg.can_decode(data):
+        set_upright(partial(_decode_jpeg, data, header, strict=strict), header, axes, out)
+        return
+    if strict:
+        jpeg.check(data, header)
+    set_upright(partial(_decode_with_pillow, data), header, axes, out)
+
+
+def set_upright(
+    fill: Callable[[list[Axis], np.ndarray], None], header: ImageHeader, axes: list[Axis], out: np.ndarray
+) -> None:
+    """Make a part of the upright image in `out`, given a function that fills an array with a part of the stored one."""
+    stored_axes = header.stored_axes(axes)
+    if not header.swaps_axes:
+        fill(stored_axes, out)
+        return
+    sideways = np.empty_like(out.swapaxes(0, 1), order="C")
+    fill(stored_axes, sideways)
+    out[...] = sideways.swapaxes(0, 1)
+
+
+def _decode_jpeg(data: bytes, header: ImageHeader, axes: list[Axis], out: np.ndarray, *, strict: bool) -> None:
+    channels = out.shape[-1]
+    layout = _JPEG_LAYOUT_BY_CHANNELS[channels]
+    height, width = axes
+    if channels == 1 and header.mode != "L":
+        _decode_jpeg_as_grey(data, header, axes, out, strict=strict)
+        return
+    if height.is_unchanged and width.is_unchanged:
+        jpeg.decode(data, header, layout, 1, out, strict=strict)
+        return
+    factor = jpeg.shrink_factor(header, min(height.step, width.step))
+    if factor > 1:
+        axes = [axis.shrunk(factor) for axis in axes]
+    if can_blend_pixels(axes, channels):
+        blend_pixels(jpeg.decode(data, header, "GRAY" if channels == 1 else "RGBX", factor, strict=strict), axes, out)
+    else:
+        resample(jpeg.decode(data, header, layout, factor, strict=strict), one_row(axes), out, blends=True)
+
+
+def _decode_jpeg_as_grey(data: bytes, header: ImageHeader, axes: list[Axis], out: np.ndarray, *, strict: bool) -> None:
+    """Weigh the colours as for any other format. The file's own grey differs wherever a colour is clipped."""
+    colours = np.empty((*out.shape[:2], 3), np.uint8)
+    _decode_jpeg(data, header, axes, colours, strict=strict)
+    out[..., 0] = pillow().fromarray(colours).convert("L")
+
+
+def _decode_with_pillow(data: bytes, axes: list[Axis], out: np.ndarray) -> None:
+    channels = out.shape[-1]
     with open_image(data) as (image, header):
-        mode = mask_mode(header.mode) if is_mask else _MODE_BY_CHANNELS[channels]
-        pixels = np.asarray(decode_upright(image, header, mode, size, is_mask=is_mask))
-        pixels = np.atleast_3d(pixels)
-    if header.mode == DEEP:
-        grey = np.rint(pixels).astype(np.uint16)
-        return grey if is_mask else _deep_grey_in_channels(grey, channels)
-    if is_mask:
-        without_alpha = pixels[..., : mask_channels(mode)]
-        return without_alpha.astype(np.uint8, copy=False)
-    return pixels
+        if header.mode == DEEP:
+            _resample_deep_grey(np.asarray(image).astype(np.uint16), axes, out)
+            return
+        image = _in_mode(image, _MODE_BY_CHANNELS[channels])
+        if can_blend_pixels(axes, channels):
+            pixels = np.frombuffer(image.tobytes("raw", "L" if channels == 1 else "RGBX"), np.uint8)
+            blend_pixels(pixels.reshape(image.height, image.width, -1), axes, out)
+        elif channels == 4 and one_row(axes).is_resized:
+            _blend_with_alpha(np.asarray(image), axes, out)
+        else:
+            resample(np.asarray(image), one_row(axes), out, blends=True)
 
 
-def mask_mode(stored_mode: str) -> str:
-    """Return the mode in which a mask is decoded. Converting to another mode would change class numbers."""
-    return stored_mode if mask_channels(stored_mode) == 1 else "RGB"
-
-
-def decode_upright(image: Any, header: ImageHeader, mode: str, size: Size | None, *, is_mask: bool) -> Any:
-    """Decode an opened image, convert it to `mode`, resize it to the upright `size`, and set it upright.
-
-    The result is Pillow's image, or an array where that saves a copy. 16-bit grey comes back as floats.
-    """
-    size_as_stored = turned_size(size or header.size, header.orientation)
-    # A decoder that shrinks a mask would blend its class numbers.
-    least_size = header.stored_size if is_mask else size_as_stored
-    image, exact_size = load_pixels(image, least_size)
-    image = _convert(image, header, mode)
-    if is_mask and header.stretched_from:
-        image = _restore_class_numbers(image, header)
-    if image.size != size_as_stored:
-        image = _resize(image, exact_size, size_as_stored, is_mask=is_mask)
-    if header.orientation == UPRIGHT:
-        return image
-    transpose = pillow().Transpose[TRANSPOSES[header.orientation]]
-    return as_pillow_image(image).transpose(transpose)
-
-
-def as_pillow_image(image_or_array: Any) -> Any:
-    if isinstance(image_or_array, np.ndarray):
-        return pillow().fromarray(image_or_array)
-    return image_or_array
-
-
-def _convert(image: Any, header: ImageHeader, mode: str) -> Any:
-    """Return an image in `mode`, or as floats if it has 16 bits."""
-    if header.mode == DEEP:
-        return pillow().fromarray(np.asarray(image).astype(np.float32))
-    if image.mode == mode:
-        return image
-    if "transparency" in image.info:
-        image = image.convert("RGBA")
+def _in_mode(image: Any, mode: str) -> Any:
+    """Return an image in a mode. Alpha is dropped, unless the picture cannot be seen without it."""
+    if not image.has_transparency_data:
+        return image if image.mode == mode else image.convert(mode)
+    image = image.convert("RGBA")
+    ground = None if mode == "RGBA" else _ground_that_shows(np.asarray(image))
+    if ground:
+        image = pillow().alpha_composite(pillow().new("RGBA", image.size, ground), image)
     return image.convert(mode)
 
 
-def _restore_class_numbers(mask: Any, header: ImageHeader) -> Any:
-    """Return a mask with the numbers that its file holds. Pillow scales them up, as from 0-3 in 2 bits to 0-255."""
-    assert header.stretched_from
-    is_deep = header.mode == DEEP
-    stretched_to = _MAX_UINT16 if is_deep else _MAX_UINT8
-    dtype = np.float32 if is_deep else np.uint8
-    class_numbers = np.rint(np.asarray(mask) * (header.stretched_from / stretched_to))
-    return pillow().fromarray(class_numbers.astype(dtype))
+def _ground_that_shows(rgba: np.ndarray) -> str | None:
+    """Return "white" or "black" if most visible pixels have the colour of the transparent ones, as in a drawing."""
+    is_visible = rgba[..., 3] > 0
+    if is_visible.all() or not is_visible.any():
+        return None
+    hidden_colour = rgba.reshape(-1, 4)[is_visible.argmin(), :3]
+    colours = rgba.view("<u4")[..., 0] & 0xFFFFFF
+    is_alike = colours == colours.flat[is_visible.argmin()]
+    if 2 * np.count_nonzero(is_alike & is_visible) < np.count_nonzero(is_visible):
+        return None
+    return "white" if hidden_colour.mean() < _OPAQUE / 2 else "black"
 
 
-def _resize(image: Any, exact_size: ExactSize, size: Size, *, is_mask: bool) -> Any:
-    """Return an image at another size: as an array if the C library can resize it, and else as Pillow's."""
-    if not is_mask and can_resize(image, size):
-        return resize(image, exact_size, size)
-    methods = pillow().Resampling
-    method = methods.NEAREST if is_mask else methods.BILINEAR
-    return image.resize(size, method, (0, 0, *exact_size))
+def _blend_with_alpha(rgba: np.ndarray, axes: list[Axis], out: np.ndarray) -> None:
+    """Resize RGBA pixels with their colours weighed by their alpha, so that no hidden colour shows at an edge."""
+    weighed = rgba.astype(np.float32)
+    weighed[..., :3] *= weighed[..., 3:]
+    blended = np.empty(out.shape, np.float32)
+    resample(weighed, one_row(axes), blended, blends=True)
+    blended[..., :3] /= np.maximum(blended[..., 3:], 1e-6)
+    out[...] = np.rint(blended)
 
 
-def _deep_grey_in_channels(grey: np.ndarray, channels: int) -> np.ndarray:
-    """Return 16-bit grey as one channel, as RGB, or as opaque RGBA."""
-    if channels == 4:
-        return np.dstack([grey, grey, grey, np.full_like(grey, _MAX_UINT16)])
-    return np.dstack([grey] * channels)
+def _resample_deep_grey(grey: np.ndarray, axes: list[Axis], out: np.ndarray) -> None:
+    """Give 16-bit grey as one channel, as RGB, or as opaque RGBA."""
+    resampled = np.empty((*out.shape[:2], 1), np.uint16)
+    resample(grey, one_row(axes), resampled, blends=True)
+    out[..., :3] = resampled
+    out[..., 3:] = _OPAQUE_DEEP

@@ -1,53 +1,93 @@
-"""Writing an image as a new file: upright, perhaps smaller, and in a format that every tool reads."""
+"""Writing an image, or a part of one, as a new file: upright, and in a format that every tool reads."""
 
 import io
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ..._geometry.resampling import resample
+from ..._geometry.viewport import Axis, one_row
 from .header import DEEP, UPRIGHT, ImageHeader, Size
-from .opening import open_image
-from .pixels import as_pillow_image, decode_upright, mask_mode
+from .masks import Mask, sample_mask
+from .opening import describe, open_image, pillow
+from .pixels import decode_photo, photo_dtype
 
 _PHOTO_FORMATS = ("JPEG", "WEBP")
 _JPEG_QUALITY = 90
-_FULL_PALETTE_BYTES = 3 * 256
+_PALETTE_COLOURS = 256
 
 
 def encode_anew(data: bytes, size: Size | None, is_mask: bool, orientation: int = UPRIGHT) -> bytes:
     """Return a file of an image's first frame, upright and at `size`: a JPEG if it was a photo, and else a PNG.
 
     `is_mask` says that the pixels are a segmentation mask's classes, which must not be blended. `orientation` is an
-    EXIF orientation to apply to a file that lacks its own, such as the mask of a rotated photo.
+    orientation to apply to a mask that lacks its own, such as that of a rotated photo.
     """
-    with open_image(data) as (image, header):
-        if orientation != UPRIGHT:
-            header = header.with_orientation(orientation)
-        # Pillow's modes with an alpha channel are "LA", "PA" and "RGBA".
-        has_alpha = header.mode.endswith("A") or "transparency" in image.info
-        mode = _mode_to_save(header, has_alpha=has_alpha, is_mask=is_mask)
-        image = decode_upright(image, header, mode, size, is_mask=is_mask)
-        if header.mode == DEEP:
-            image = np.rint(np.asarray(image)).astype(np.uint16)
-        image = as_pillow_image(image)
-        is_photo = header.format in _PHOTO_FORMATS and not has_alpha and not is_mask
-        return _save(image, as_jpeg=is_photo)
-
-
-def _mode_to_save(header: ImageHeader, *, has_alpha: bool, is_mask: bool) -> str:
     if is_mask:
-        return mask_mode(header.mode)
-    if has_alpha:
-        return "RGBA"
-    return "L" if header.mode in ("1", "L") else "RGB"
+        mask = Mask.read(data)
+        header = mask.header if orientation == UPRIGHT else mask.header.with_orientation(orientation)
+        return _encode_mask(_upright(mask.pixels, header, header.whole(size)), mask)
+    header = describe(data)
+    pixels = _decode_with_own_channels(data, header, header.whole(size))
+    is_photo = header.format in _PHOTO_FORMATS and pixels.shape[-1] != 4
+    return _encode(pixels, as_jpeg=is_photo)
 
 
-def _save(image: Any, *, as_jpeg: bool) -> bytes:
-    """Return an upright image as a JPEG or PNG file, without the EXIF data that would turn it again."""
-    if image.mode == "P":  # The pixels are indices into a palette.
-        # PNG would cut the indices to the bits that a short palette needs.
-        image.putpalette(bytes(image.getpalette()).ljust(_FULL_PALETTE_BYTES, b"\0"))
-    image.info.pop("exif", None)
+def encode_numbers(numbers: np.ndarray, header: ImageHeader) -> bytes:
+    """Return a PNG file of a number for each stored pixel of an image."""
+    return _encode(_upright(numbers, header, header.whole()))
+
+
+def encode_parts(data: bytes, parts: Sequence[list[Axis]], *, is_mask: bool) -> Iterator[bytes]:
+    """Yield a PNG file, which loses nothing, of each of some parts of an image. The image is decoded once."""
+    mask = Mask.read(data) if is_mask else None
+    if mask:
+        pixels = _upright(mask.pixels, mask.header, mask.header.whole())
+    else:
+        header = describe(data)
+        pixels = _decode_with_own_channels(data, header, header.whole(), strict=False)
+    for axes in parts:
+        part = _array_for(axes, pixels.shape[-1], pixels.dtype.name)
+        resample(pixels, one_row(axes), part, blends=not is_mask)
+        yield _encode_mask(part, mask) if mask else _encode(part)
+
+
+def _array_for(axes: list[Axis], channels: int, dtype: str) -> np.ndarray:
+    height, width = axes
+    return np.empty((height.new_size, width.new_size, channels), dtype)
+
+
+def _upright(values: np.ndarray, header: ImageHeader, axes: list[Axis]) -> np.ndarray:
+    out = _array_for(axes, values.shape[-1], values.dtype.name)
+    sample_mask(values, header, axes, out)
+    return out
+
+
+def _decode_with_own_channels(data: bytes, header: ImageHeader, axes: list[Axis], *, strict: bool = True) -> np.ndarray:
+    """Decode a photo as grey, RGB or RGBA, whichever keeps all that it has."""
+    channels = 1 if header.mode in ("1", "L", DEEP) else 3
+    if header.format != "JPEG" and header.mode != DEEP:
+        with open_image(data) as (image, _):
+            if image.has_transparency_data:
+                channels = 4
+    out = _array_for(axes, channels, photo_dtype(header))
+    decode_photo(data, header, axes, out, strict=strict)
+    return out
+
+
+def _encode_mask(pixels: np.ndarray, original: Mask) -> bytes:
+    """Return a PNG file that shows the numbers of a mask in the colours that they had."""
+    if original.header.mode == "1":
+        return _encode(pixels.astype(bool))
+    return _encode(pixels, palette=original.palette)
+
+
+def _encode(pixels: np.ndarray, *, as_jpeg: bool = False, palette: list[int] | None = None) -> bytes:
+    image = pillow().fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+    if palette is not None:
+        # PNG would cut the numbers to the bits that a short palette needs. Its first colour fills it up.
+        filled = palette + (palette[:1] or [0]) * (_PALETTE_COLOURS - len(palette))
+        image.putpalette(b"".join(code.to_bytes(3, "big") for code in filled))
     file = io.BytesIO()
     if as_jpeg:
         image.save(file, "JPEG", quality=_JPEG_QUALITY)

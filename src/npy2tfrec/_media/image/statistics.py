@@ -1,75 +1,83 @@
 """The sizes and kinds of a feature's images."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import reduce
+from typing import Any
 
-from ..media_type import MediaStatistics
+from ..._errors import SourceError
+from ..._wording import option, quoted
+from ..media_type import Extent, MediaStatistics
+from .header import UPRIGHT, ImageHeader
+from .mask_statistics import MaskStatistics
+from .masks import LOSSY_FORMATS, Mask, MaskValue
 from .opening import describe as read_header
 
 _SUGGESTED_SIZE = (224, 224)
 _RGB_BYTES = 3
-_LONGEST_POSSIBLE_SIDE = 2**31 - 1
-
-
-class Extent(NamedTuple):
-    """The least and the greatest length of one side, in pixels after any EXIF rotation."""
-
-    least: int
-    greatest: int
-
-    @classmethod
-    def of(cls, lengths: Iterable[int]) -> "Extent":
-        lengths = list(lengths)
-        return cls(min(lengths), max(lengths))
-
-    def joined(self, other: "Extent") -> "Extent":
-        return Extent(min(self.least, other.least), max(self.greatest, other.greatest))
-
-    def describe(self) -> str:
-        if self.least == self.greatest:
-            return f"{self.least:,}"
-        return f"{self.least:,} to {self.greatest:,}"
+_MOST_COLOURS_IN_A_HINT = 32
 
 
 @dataclass(frozen=True)
 class ImageStatistics(MediaStatistics):
-    """The range of some images' sizes, and how many have each file format and each of Pillow's modes."""
+    """The range of some images' upright sizes, and how many have each file format and each of Pillow's modes."""
 
     width: Extent
     height: Extent
     formats: Counter[str]
     modes: Counter[str]
+    #: How many are not stored upright. Releases before 2.0 did not count them, and then it is None.
+    turned: int | None
+    mask: MaskStatistics | None = None
 
     @classmethod
-    def measure(cls, files: Iterable[bytes]) -> "ImageStatistics":
-        headers = [read_header(data) for data in files]
+    def measure(cls, files: Iterable[bytes], *, are_masks: bool) -> "ImageStatistics":
+        if are_masks:
+            return cls.of_masks(map(Mask.read, files))
+        return cls._of_headers([read_header(data) for data in files])
+
+    @classmethod
+    def of_masks(cls, masks: Iterable[Mask]) -> "ImageStatistics":
+        headers, values = zip(*((mask.header, MaskStatistics.of(mask)) for mask in masks), strict=True)
+        return replace(cls._of_headers(headers), mask=reduce(MaskStatistics.merge, values))
+
+    @classmethod
+    def _of_headers(cls, headers: Sequence[ImageHeader]) -> "ImageStatistics":
         return cls(
             width=Extent.of(header.width for header in headers),
             height=Extent.of(header.height for header in headers),
             formats=Counter(header.format for header in headers),
             modes=Counter(header.mode for header in headers),
+            turned=sum(header.orientation != UPRIGHT for header in headers),
         )
 
     @classmethod
     def from_json(cls, document: Any) -> "ImageStatistics":
         if type(document) is not dict:
             raise ValueError("the statistics of an image are missing")
+        turned = document.get("turned")
         return cls(
-            width=_read_extent(document.get("width")),
-            height=_read_extent(document.get("height")),
+            width=Extent.from_json(document.get("width")),
+            height=Extent.from_json(document.get("height")),
             formats=_read_counts(document, "formats"),
             modes=_read_counts(document, "modes"),
+            turned=turned if type(turned) is int else None,
+            mask=MaskStatistics.from_json(document["mask"]) if "mask" in document else None,
         )
 
     def to_json(self) -> dict[str, Any]:
-        return {
+        document: dict[str, Any] = {
             "width": list(self.width),
             "height": list(self.height),
             "formats": dict(sorted(self.formats.items())),
             "modes": dict(sorted(self.modes.items())),
         }
+        if self.turned is not None:
+            document["turned"] = self.turned
+        if self.mask:
+            document["mask"] = self.mask.to_json()
+        return document
 
     def merge(self, other: "ImageStatistics") -> "ImageStatistics":
         return ImageStatistics(
@@ -77,11 +85,9 @@ class ImageStatistics(MediaStatistics):
             height=self.height.joined(other.height),
             formats=self.formats + other.formats,
             modes=self.modes + other.modes,
+            turned=None if self.turned is None or other.turned is None else self.turned + other.turned,
+            mask=self.mask.merge(other.mask) if self.mask and other.mask else None,
         )
-
-    @property
-    def have_one_size(self) -> bool:
-        return self.width.least == self.width.greatest and self.height.least == self.height.greatest
 
     def of_one_file(self) -> "ImageStatistics":
         """Return statistics with one size and one mode, so that a batch of no images has a shape. Any would do."""
@@ -97,22 +103,52 @@ class ImageStatistics(MediaStatistics):
         return _RGB_BYTES * self.width.greatest * self.height.greatest
 
     def describe(self) -> dict[str, str]:
-        return {
+        texts = {
             "size": f"{self.height.describe()} high, {self.width.describe()} wide",
             "formats": _commonest_first(self.formats),
             "modes": _commonest_first(self.modes),
         }
+        if self.mask:
+            texts["mask"] = self.mask.describe()
+        return texts
 
     def suggested_options(self) -> dict[str, Any]:
-        """Return the options that `load` needs to batch these images: a size, if theirs differ."""
-        return {} if self.have_one_size else {"image_size": _SUGGESTED_SIZE}
+        """Return a size if the images' sizes differ, and the option that gives class ids if masks have none."""
+        options: dict[str, Any] = {}
+        if not self.width.size or not self.height.size:
+            options["image_size"] = _SUGGESTED_SIZE
+        if self.mask_classes():
+            options["encode"] = "labels"
+        return options
 
+    def extents(self) -> tuple[Extent, ...]:
+        return self.height, self.width
 
-def _read_extent(lengths: Any) -> Extent:
-    is_pair = type(lengths) is list and [type(length) for length in lengths] == [int, int]
-    if not is_pair or not 0 < lengths[0] <= lengths[1] <= _LONGEST_POSSIBLE_SIDE:
-        raise ValueError("a size is impossible")
-    return Extent(*lengths)
+    def is_surely_no_mask(self) -> bool:
+        """Whether all are JPEG files in colour."""
+        return self.formats.keys() <= set(LOSSY_FORMATS) and "L" not in self.modes
+
+    def mask_classes(self) -> list[MaskValue] | None:
+        return self.mask.classes() if self.mask else None
+
+    def check_masks_agree(self, feature_name: str) -> None:
+        if self.mask is None:
+            return
+        masks = f"The masks of {quoted(feature_name)}"
+        is_blurred = not self.formats.keys().isdisjoint(LOSSY_FORMATS) and len(self.mask.values) not in (1, 2)
+        if is_blurred:
+            raise SourceError(
+                f"{masks} are JPEG files, whose compression has blurred their classes.",
+                f"Name the classes' values, as in {option('mask_values', '0,255')}, and each pixel gets the nearest.",
+            )
+        conflict = self.mask.conflict()
+        if conflict:
+            colours = ",".join(self.mask.colours[:_MOST_COLOURS_IN_A_HINT])
+            raise SourceError(
+                f"{masks} differ in their palettes or bits: {conflict}.",
+                f"To number the classes by their colours, use {option('mask_values', colours)}. "
+                f"If the numbers are right, list them, as in {option('mask_values', '0,1,2')}.",
+            )
 
 
 def _read_counts(document: dict[str, Any], key: str) -> Counter[str]:

@@ -37,6 +37,7 @@ class CompositeSource(SizedSource):
         self.labels = _distinct(member.labels for member in members)
         self.splits = _distinct(member.splits for member in members)
         self.series = next((member.series for member in members if member.series), None)
+        self.group_key = next((member.group_key for member in members if member.group_key), None)
         self.datasets = [dataset for member in members for dataset in member.datasets]
         self.columns_vary = all(member.columns_vary for member in members)
 

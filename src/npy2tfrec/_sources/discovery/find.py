@@ -17,7 +17,7 @@ from .data_files import data_files, visible_files
 from .file_formats import format_of
 from .file_set import DataFile, FileSet
 from .huggingface import is_in_saved_dataset, saved_splits
-from .images import find_images
+from .images import find_media
 from .paths import list_files, partitions_of
 from .splits import folder_splits
 from .table_formats import check_is_no_table_format
@@ -31,7 +31,7 @@ def discover(path: Location, options: Options, output: Location | None) -> FileS
         _check_dataset_is_meant(manifest.location.parent, options, output)
         return FileSet(path, manifest.location.parent, [DataFile(manifest, DATASET)])
     root, all_entries = list_files(path, output)
-    images = find_images(path, root, all_entries, options.format)
+    images = find_media(path, root, all_entries, options.format)
     if images:
         return images
     entries, notes = data_files(path, root, all_entries, options.format)
@@ -53,8 +53,8 @@ def describe_files(
         if is_tfrecord:
             return FORMATS["tfrecord"]
         format = format_of(entry, options.format)
-        if format.name == "images":
-            raise SourceError(f"{entry.location} has no image's extension.", f"Leave out {option('format')}.")
+        if format.is_media:
+            raise SourceError(f"{entry.location} has no extension of {format.name}.", f"Leave out {option('format')}.")
         return format
 
     if entries[0].location == path:

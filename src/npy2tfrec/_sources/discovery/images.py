@@ -1,8 +1,12 @@
 """Telling whether some files are images with their classes or annotations."""
 
+from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 
 from ..._media.image.opening import EXTENSIONS
+from ..._media.media_type import MediaType
+from ..._media.registry import all_media_types, media_type_of_file
 from ..._storage import Entry, Location
 from ..registry import FORMATS
 from .file_formats import format_by_name, parse_file_name
@@ -22,18 +26,21 @@ def is_image(entry: Entry) -> bool:
     return entry.location.name.lower().endswith(EXTENSIONS)
 
 
-def find_images(path: Location, root: Location, entries: Sequence[Entry], format: str | None) -> FileSet | None:
+def find_media(path: Location, root: Location, entries: Sequence[Entry], format: str | None) -> FileSet | None:
     """Return the files as a set of images, or None if they are something else.
 
     Tables and arrays win over images, but a few notes in .txt files do not. `format` is the one that the user named.
     """
     entries = [entry for entry in entries if not _is_litter(entry, root)]
     entries.sort(key=lambda entry: natural_key(entry.location.path))
-    image_count = sum(map(is_image, entries))
+    counts = Counter(media_type_of_file(entry.location.name) for entry in entries)
+    media = max(all_media_types(), key=lambda media: (media.format == format, counts[media]))
+    image_count = counts[media]
+    _image_set = partial(_media_set, media)
     if format:
-        return _image_set(path, root, entries, {}) if format == "images" and image_count else None
+        return _image_set(path, root, entries, {}) if format == media.format and image_count else None
 
-    other_names = [entry.location.name for entry in entries if not is_image(entry)]
+    other_names = [entry.location.name for entry in entries if media_type_of_file(entry.location.name) is not media]
     readable = [parse_file_name(name) for name in other_names if format_by_name(name)]
     tables = [name.extension for name in readable if not name.stem.lower().startswith(("readme", "license"))]
     if set(tables) - {".txt"}:
@@ -52,11 +59,13 @@ def find_images(path: Location, root: Location, entries: Sequence[Entry], format
     return _image_set(path, root, entries, {}) if are_mostly_images else None
 
 
-def _image_set(path: Location, root: Location, entries: list[Entry], annotations: dict[Entry, Role]) -> FileSet:
+def _media_set(
+    media: MediaType, path: Location, root: Location, entries: list[Entry], annotations: dict[Entry, Role]
+) -> FileSet:
     def role_of(entry: Entry) -> Role:
-        return "data" if is_image(entry) else annotations.get(entry, "other")
+        return "data" if media_type_of_file(entry.location.name) is media else annotations.get(entry, "other")
 
-    return FileSet(path, root, [DataFile(entry, FORMATS["images"], role_of(entry)) for entry in entries])
+    return FileSet(path, root, [DataFile(entry, FORMATS[media.format], role_of(entry)) for entry in entries])
 
 
 def _is_litter(entry: Entry, root: Location) -> bool:

@@ -142,6 +142,7 @@ def open_dataset(files: FileSet, name: str, options: Options) -> SizedSource:
     source = SplitsSource(members)
     source.label = str(manifest._folder)
     source.series = manifest.series
+    source.group_key = _id_of_tiled_pictures(manifest)
     source.datasets = [manifest]
     # The new manifest must record that neighbouring rows were not neighbours at first, so that windows can be refused.
     source.details = {}
@@ -150,6 +151,12 @@ def open_dataset(files: FileSet, name: str, options: Options) -> SizedSource:
     elif any(split_breaks.are_incomplete for split_breaks in breaks.values()):
         source.details["interleaved"] = True
     return source
+
+
+def _id_of_tiled_pictures(manifest: Manifest) -> str | None:
+    """Return the id that tells which picture a tile is from, if the dataset's rows are tiles."""
+    were_tiled = any("tile" in run.options or "tile" in run.earlier_options for run in manifest._runs)
+    return next(iter(manifest.ids), None) if were_tiled else None
 
 
 def _breaks_in(stretch: Stretch, previous: Stretch | None, breaks: Breaks) -> list[int]:

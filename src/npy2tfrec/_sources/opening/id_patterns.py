@@ -4,14 +4,14 @@ import pyarrow as pa
 
 from ..._columns.batch import NoteCounts
 from ..._format.names import SPLIT_COLUMN
+from ..._media.registry import media_type_of_file
 from ..._options.convert import Options
 from ..._storage import Entry
 from ..combine.zip import ZipSource
 from ..discovery.by_id import pair_files
-from ..discovery.images import is_image
 from ..discovery.splits import splits_note
 from ..formats.arrays.row_files import RowFiles
-from ..formats.images.table import ImageTable, text_column
+from ..formats.media.table import MediaTable, text_column
 from ..memory.tables import TableSource
 from ..scan import WantedColumns
 from ..source import Report, SizedSource
@@ -39,8 +39,9 @@ def open_id_patterns(patterns: list[NamedSource], options: Options) -> tuple[Siz
     ids, files_by_pattern, splits = pair_files([pattern.value for pattern in patterns], options)
     members: list[SizedSource] = []
     for pattern, files in zip(patterns, files_by_pattern, strict=True):
-        if is_image(files[0]):
-            members.append(ImageTable(str(pattern.value), pattern.feature_name, files))
+        media = media_type_of_file(files[0].location.name)
+        if media:
+            members.append(MediaTable(str(pattern.value), pattern.feature_name, files, media=media.name))
         else:
             members.append(RowFiles(str(pattern.value), files, pattern.feature_name))
     source = ZipSource([*members, _RowIds(ids, splits)])

@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 from ..._errors import UsageError
+from ..._media.registry import media_type_of_format
 from ..._options.convert import Options
 from ..._storage import Entry
 from ..._wording import named_sources, option
 from ..discovery.by_id import ID
 from ..discovery.file_set import FileSet
-from ..discovery.images import find_images
+from ..discovery.images import find_media
 from ..discovery.paths import names_below
 from ..source import SizedSource
 from .arrange import end_to_end
@@ -27,7 +28,10 @@ def open_image_sets(
         )
     file_sets = _joined_if_from_a_glob(file_sets, options)
     open_images = file_sets[0].format.load_opener()
-    tables = [open_images(files, named[0].name or "image", options) for files in file_sets]
+    tables = [
+        open_images(files, named[0].name or media_type_of_format(files.format.name).name, options)
+        for files in file_sets
+    ]
     annotations = [entry for files in file_sets for entry in files.with_role("coco") + files.with_role("voc")]
     images = [entry for table in tables for entry in table.entries if entry]
     source = end_to_end([(files.path, table) for files, table in zip(file_sets, tables, strict=True)], options)
@@ -44,5 +48,5 @@ def _joined_if_from_a_glob(file_sets: list[FileSet], options: Options) -> list[F
     root = entries[0].location.parent
     while root.parent != root and not all(entry.location.path.startswith((root / "").path) for entry in entries):
         root = root.parent
-    joined = find_images(root, root, entries, options.format)
+    joined = find_media(root, root, entries, options.format)
     return [joined] if joined else file_sets

@@ -17,8 +17,10 @@ from ..discovery.file_set import FileSet
 from ..discovery.find import describe_files, discover
 from ..discovery.huggingface import notes_on_empty_splits
 from ..discovery.table_formats import check_is_no_table_format
-from ..formats.images.checks import CheckedImages
-from ..formats.images.columns import with_image_columns
+from ..formats.media.checks import CheckedMedia
+from ..formats.media.columns import with_media_columns
+from ..formats.media.roles import find_roles
+from ..formats.media.tiles import TiledSource
 from ..memory.objects import memory_source
 from ..registry import DATASET
 from ..scan import check_width
@@ -83,7 +85,7 @@ def _are_id_patterns(named: list[NamedSource]) -> bool:
 
 def _open_discovered(named: list[NamedSource], file_sets: Mapping[int, FileSet], options: Options) -> _Opened:
     """Open and join the sources. `file_sets` has the files of those that are paths, by their number."""
-    image_sets = [files for files in file_sets.values() if files.format.name == "images"]
+    image_sets = [files for files in file_sets.values() if files.format.is_media]
     if image_sets:
         return _Opened(*open_image_sets(named, image_sets, options))
     listed_files = [files.entries[0] for files in file_sets.values() if files.is_one_named_file]
@@ -120,20 +122,27 @@ def _join_splits_in_memory(splits: Mapping[Any, SizedSource]) -> SizedSource:
 def _finish(opened: _Opened, names: list[str | None], image_root: Location, options: Options) -> Inputs:
     """Add the columns of images that the options name, whose relative paths start at `image_root`, and check all."""
     check_width(opened.source.label, len(opened.source.types))
-    source, image_files = with_image_columns(opened.source, image_root, options)
-    if any(inferred.feature and inferred.feature.media for inferred in source.types.values()):
-        source = CheckedImages(source, options)
-    else:
-        _check_no_image_options(source, options)
+    source, image_files = with_media_columns(opened.source, image_root, options)
+    source = _with_checks_and_tiles(source, options)
     files = [*opened.files, *image_files]
     of_files = [(entry.location.absolute().path, entry.size_bytes, entry.modified_ns) for entry in files]
     return Inputs(source, [*names, *opened.fingerprints, *of_files])
 
 
-def _check_no_image_options(source: SizedSource, options: Options) -> None:
-    for name in ("resize", "image_dir"):
-        if getattr(options, name):
+def _with_checks_and_tiles(source: SizedSource, options: Options) -> SizedSource:
+    """Return a source whose files are checked, and whose pictures are shrunk and cut as the options ask."""
+    features = [inferred.feature for inferred in source.types.values() if inferred.feature]
+    media_types = {feature.media_type for feature in features if feature.media_type}
+    for media_type in media_types:
+        media_type.require_libraries()  # If one is not installed, say so before any work is done.
+    for name, has_use in (("resize", any(media.is_picture for media in media_types)), ("image_dir", media_types)):
+        if getattr(options, name) and not has_use:
             raise UsageError(
                 f"{option(name)} is for images, and {source.label} has none.",
                 f"Name a column of their paths or bytes with {option('image')}.",
             )
+    if not media_types and not options.mask_values and not options.tile:
+        return source
+    roles = find_roles(source, options)
+    source = CheckedMedia(source, roles, options)
+    return TiledSource(source, roles, options) if options.tile else source

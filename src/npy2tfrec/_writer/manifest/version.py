@@ -19,7 +19,12 @@ def _is_numeric_category(feature: Feature) -> bool:
 
 
 def _needs_version_3(manifest: Manifest, feature: Feature) -> bool:
-    # A reader of version 2 scales along the last axis, and searches a vocabulary of numbers as if it were sorted.
+    # A reader of version 2 knows no media but pictures, and no boxes but lists of them on such a picture.
+    if feature.media_type and not feature.media_type.is_picture:
+        return True
+    if feature.boxes_of and not (feature.ragged_rank and manifest.feature(feature.boxes_of).media):
+        return True
+    # It scales along the last axis, and searches a vocabulary of numbers as if it were sorted.
     last_axis = len(feature.shape) - 1
     if feature.scaled_axis not in (None, last_axis):
         return True

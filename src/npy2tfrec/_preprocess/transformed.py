@@ -1,0 +1,99 @@
+"""What is known of the features once a chain has decoded and transformed them, and checks of that."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from .._errors import UsageError
+from .._format.profile.data_profile import DataProfile
+from .._format.schema import NO_CHANNELS, Feature
+from .._format.statistics import SplitStatistics
+from .._options.load import ReadOptions
+from .._options.load_values import names_in
+from .._wording import option, quoted
+from .roles import Roles
+from .scaling import is_amount
+from .transforms.chain import Chain, has_function
+from .transforms.transform import is_picture
+
+
+def transformed_profile(chain: Chain, options: ReadOptions) -> DataProfile:
+    """Return the profile with the features that the chain gives. A user's function may add some, and drop some."""
+    stored = chain.row_type.profile
+    features = chain.row_type.features
+    if not chain:
+        return stored
+    if not has_function(options):
+        return replace(stored, features=tuple((stored.by_name | features).values()))
+    labels = stored.labels if options.label is None else names_in(options.label)
+    for name in (*labels, *names_in(options.features), *names_in(options.sample_weight)):
+        if name in stored.by_name and name not in features:
+            raise UsageError(
+                f"The transform does not return {quoted(name)}.", "Keep the other keys, as {**row, ...} does."
+            )
+    renewed = _of_another_kind(chain)
+    return replace(
+        stored,
+        features=tuple(features.values()),
+        labels=tuple(name for name in stored.labels if name in features),
+        splits={name: _without(split, renewed) for name, split in stored.splits.items()},
+        training={name: constants for name, constants in stored.training.items() if name not in renewed},
+    )
+
+
+def transformed_statistics(chain: Chain) -> SplitStatistics:
+    """Return the statistics that still hold. The floats that a function makes are checked as they come instead."""
+    row_type = chain.row_type
+    rewritten = [feature for name, feature in row_type.features.items() if name in row_type.rewritten]
+    floats = {feature.name for feature in rewritten if feature.is_float and not feature.media}
+    return _without(row_type.statistics, floats | _of_another_kind(chain))
+
+
+def _of_another_kind(chain: Chain) -> set[str]:
+    """Return the features that a function has made numbers of text, or text of numbers, or that it has added."""
+    stored = chain.row_type.profile.by_name
+    names = set()
+    for name, feature in chain.row_type.features.items():
+        if name in chain.row_type.rewritten and not feature.media:
+            earlier = stored.get(name)
+            if earlier is None or earlier.is_text != feature.is_text or earlier.classes:
+                names.add(name)
+    return names
+
+
+def _without(statistics: SplitStatistics, names: set[str]) -> SplitStatistics:
+    if not names:
+        return statistics
+    return replace(
+        statistics, documents={name: item for name, item in statistics.documents.items() if name not in names}
+    )
+
+
+def check_pictures_have_one_size(features: Iterable[Feature], chain: Chain) -> None:
+    """Refuse images that cannot be stacked."""
+    for feature in filter(is_picture, features):
+        if feature.ragged_rank:
+            statistics = chain.row_type.statistics.of(feature).media
+            assert statistics
+            height, width = statistics.extents()
+            raise UsageError(
+                f"The images of {quoted(feature.name)} differ in size: {height.least:,} to {height.greatest:,} high, "
+                f"and {width.least:,} to {width.greatest:,} wide.",
+                "Pass image_size=(height, width), a crop in transform=, pad=True, or decode=False for their bytes.",
+            )
+
+
+def check_scaling_fits(roles: Roles, stored_profile: DataProfile, options: ReadOptions) -> None:
+    """Refuse to scale a feature whose channels a transform has changed."""
+    if not options.transform:
+        return
+    scales_inputs = options.normalize or options.encode in (True, "ids")
+    scaled = [*(roles.inputs if scales_inputs else ()), *(roles.labels if options.normalize_label else ())]
+    for feature in filter(is_amount, scaled):
+        stored = stored_profile.by_name.get(feature.name)
+        if feature.media or stored is None or stored.channels in (None, feature.channels):
+            continue
+        raise UsageError(
+            f"{quoted(feature.name)} has a mean for each of its {stored.channels:,} channels, and the transform gives it "
+            f"the shape {feature.shape}.",
+            f"Scale it with transforms.Normalize, or convert it with {option('channel_axis', {feature.name: NO_CHANNELS})}.",
+        )

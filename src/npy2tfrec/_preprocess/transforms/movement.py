@@ -1,0 +1,172 @@
+"""Choosing the features that a geometric transform moves.
+
+A *leader* is an input, such as an image, whose size decides where a crop falls. Its *followers* are the masks, boxes and
+labels that lie on it. Leaders of one size move alike, since they get the same random numbers.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ..._errors import UsageError
+from ..._format.schema import Feature
+from ..._wording import quoted
+from .axes import has_channels_first, has_channels_last
+from .followers import Follower, boxes_follower, check_may_stay, lies_on, pixels_follower
+from .geometry import Geometric, RandomFlip
+from .transform import RowType, is_array, is_decoded, is_picture, no_target
+
+_PICTURE_AXES = 2
+
+
+@dataclass(frozen=True)
+class Movement:
+    """What a transform moves: so many leading axes of each leader and of its followers."""
+
+    axes: int = 0
+    followers_by_leader: dict[str, list[Follower]] = field(default_factory=dict)
+
+
+def plan_movement(transform: Geometric, row_type: RowType, *, moves_input_arrays: bool = True) -> Movement:
+    """Return what a transform moves in rows of a type, or raise a UsageError if that is in doubt.
+
+    `moves_input_arrays` says whether inputs that are arrays follow an image of their size, as labels always do.
+    """
+    named = transform._named_features(row_type)
+    candidates = named or [
+        feature for feature in row_type.features.values() if feature.name not in row_type.profile.ids
+    ]
+    pictures = list(filter(is_picture, candidates))
+    sounds = [feature for feature in candidates if is_decoded(feature) and not is_picture(feature)]
+    is_for_sounds = transform._axes == 1 and not isinstance(transform, RandomFlip)
+    media = sounds if is_for_sounds and sounds else pictures or sounds
+    arrays = list(filter(is_array, candidates))
+    if media:
+        axes = _axes_of_media(transform, media[0])
+        leaders = list(filter(row_type.is_input, media)) or media[:1]
+        others = [feature for feature in media if feature not in leaders]
+        for array in arrays:
+            may_move = moves_input_arrays or not row_type.is_input(array)
+            if named or (may_move and lies_on(array, leaders[0], axes)):
+                others.append(array)
+    else:
+        axes, leaders, others = _among_arrays(transform, arrays, row_type, are_named=bool(named))
+
+    followers: dict[str, list[Follower]] = {leader.name: [] for leader in leaders}
+    for feature in (*leaders, *others):
+        _check_has_axes(transform, feature, axes)
+    followers[leaders[0].name] += [pixels_follower(feature, leaders[0], axes, row_type) for feature in others]
+    for boxes in candidates:
+        if boxes.boxes_of in followers:
+            followers[boxes.boxes_of].append(boxes_follower(boxes, row_type, named))
+
+    moved = {*followers, *(name for group in followers.values() for follower in group for name in follower.names)}
+    for feature in candidates:
+        if feature.name in moved:
+            continue
+        if named:
+            raise UsageError(f"{transform._name} cannot move {quoted(feature.name)}, which is {_type_text(feature)}.")
+        if axes >= _PICTURE_AXES and feature.name in row_type.targets:
+            check_may_stay(feature, leaders[0], row_type, only_resizes=transform._steps == "r")
+    return Movement(axes, followers)
+
+
+def _type_text(feature: Feature) -> str:
+    return f"{feature.type_name} of the shape {feature.shape}"
+
+
+def _axes_of_media(transform: Geometric, media: Feature) -> int:
+    """Return the number of axes before the channels of an image or a sound, if the transform suits that."""
+    axes = len(media.shape) - 1
+    wanted = transform._axes or axes
+    if wanted > axes or (wanted < axes and not isinstance(transform, RandomFlip)):
+        raise UsageError(
+            f"{transform!r} is for {wanted} of the axes, and {quoted(media.name)} has {axes} before its channels."
+        )
+    return axes
+
+
+def _check_has_axes(transform: Geometric, feature: Feature, axes: int) -> None:
+    """Refuse a feature whose leading axes are too few, or hold its channels."""
+    name = quoted(feature.name)
+    if len(feature.shape) < axes:
+        raise UsageError(f"{transform!r} is for {axes} axes, and {name} has the shape {feature.shape}.")
+    if has_channels_first(feature):
+        keeps_channels = transform._sizes[:1] == feature.shape[:1] and transform._axes == axes
+        is_other_flip = isinstance(transform, RandomFlip) and not is_decoded(feature) and axes == len(feature.shape)
+        if not keeps_channels and not is_other_flip:
+            raise UsageError(
+                f"{transform!r} applies to the leading axes, and {name}, of the shape {feature.shape}, has its channels first.",
+                "Put ChannelsFirst last in the list. For an array that is stored so, give a size for its channels too, "
+                "or flip its last axis.",
+            )
+    elif isinstance(transform, RandomFlip) and axes == len(feature.shape):
+        is_square = feature.shape[-2:-1] == feature.shape[-1:]
+        if has_channels_last(feature) and not is_square:
+            raise UsageError(
+                f"{transform!r} would reverse the channels of {name}, which has the shape {feature.shape}.",
+                "Name another axis, as in RandomFlip(axis=0).",
+            )
+
+
+def _among_arrays(
+    transform: Geometric, arrays: list[Feature], row_type: RowType, *, are_named: bool
+) -> tuple[int, list[Feature], list[Feature]]:
+    """Return the number of axes to move, the leaders, and the followers of the first, which is the largest input."""
+    inputs = list(filter(row_type.is_input, arrays)) or arrays
+    largest = max(inputs, key=_size_rank, default=None)
+    if largest is None or len(largest.shape) < (transform._axes or 1):
+        raise no_target(transform, f"image, sound or array with {transform._axes or 1} or more axes")
+    axes = transform._axes or _axes_before_channels(transform, largest)
+    leaders = [largest]
+    followers: list[Feature] = []
+    for array in arrays:
+        if array is largest or (not are_named and _is_something_else(array, largest, axes, transform, row_type)):
+            continue
+        (leaders if row_type.is_input(array) else followers).append(array)
+    if not are_named and largest.shape[0] is None and axes == 1:
+        _check_no_text_runs_along(transform, largest, row_type)
+    return axes, leaders, followers
+
+
+def _size_rank(array: Feature) -> tuple[bool, int]:
+    """Return a key by which an array that is a signal or a picture sorts after a short vector beside it."""
+    return len(array.shape) > 1 or None in array.shape, math.prod(size or 2**16 for size in array.shape)
+
+
+def _axes_before_channels(transform: Geometric, array: Feature) -> int:
+    has_channels = has_channels_last(array)
+    if has_channels is None:
+        rank = len(array.shape)
+        choices = " or ".join(str(transform._sizes * axes) for axes in (rank - 1, rank))
+        raise UsageError(
+            f"{transform!r}: the shape {array.shape} of {quoted(array.name)} does not tell whether its last axis holds channels.",
+            f"Give a size for each leading axis: {choices}.",
+        )
+    return len(array.shape) - 1 if has_channels else len(array.shape)
+
+
+def _is_something_else(array: Feature, largest: Feature, axes: int, transform: Geometric, row_type: RowType) -> bool:
+    """Whether an array surely does not lie along the axes that are moved, as a short vector of class scores does not."""
+    leading = array.shape[:axes]
+    if len(leading) < axes:
+        return True
+    if array.mask or None in leading or leading == largest.shape[:axes]:
+        return False
+    if array.name in row_type.targets and len(array.shape) > 1:
+        return False
+    return _are_smaller(leading, transform._sizes)
+
+
+def _are_smaller(sizes: Sequence[int | None], crop_sizes: tuple[int, ...]) -> bool:
+    return max(size or 0 for size in sizes) < min(crop_sizes, default=math.inf)
+
+
+def _check_no_text_runs_along(transform: Geometric, sequence: Feature, row_type: RowType) -> None:
+    """Refuse to crop a ragged sequence beside lists of text, which may have an item for each of its steps."""
+    for feature in row_type.features.values():
+        if feature.is_text and feature.ragged_rank and feature.name not in row_type.profile.ids:
+            raise UsageError(
+                f"{transform!r} would move {quoted(sequence.name)}, and cannot move the text of {quoted(feature.name)}.",
+                f"Crop both in a function, or pass features={quoted(sequence.name)} if they are not aligned.",
+            )

@@ -1,5 +1,0 @@
-"""Checking images before they are stored, with their masks and boxes, and shrinking them if that was asked for."""
-
-from .source import CheckedImages
-
-__all__ = ["CheckedImages"]
