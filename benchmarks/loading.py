@@ -175,6 +175,15 @@ def images(b):
         rates = json.loads(b.script("photos", "epochs", source, b.folder / "data", b.rounds).output)
         ours, theirs = (statistics.median(rates[way]) for way in ("ours", "keras"))
         yield speed(f"shuffled epoch at 224 x 224, {work}", ours, "`image_dataset_from_directory`", theirs)
+    convert(small)
+    rates = json.loads(b.script("photos", "augmented", small, b.folder / "data", b.rounds).output)
+    ours, theirs = (statistics.median(rates[way]) for way in ("ours", "torch"))
+    work = "shuffled epoch with a random resized crop and flip, 500 x 375 JPEGs"
+    yield speed(work, ours, "a DataLoader with Pillow, two workers", theirs)
+    convert(large)
+    for way, work in (("crop", "cropped"), ("function", "given whole to a function (a batch is 275 MiB)")):
+        added_mib = float(b.script("photos", "memory", b.folder / "data", way, 256).output)
+        yield memory(f"memory of `memory_mb=256`, 2,000 x 1,500 JPEGs {work}", added_mib)
     few, many = convert(folder(5000, 500)), convert(folder(50_000, 500))
     work = f"peak memory of convert, 50,000 JPEGs (in {many.seconds:.0f} s)"
     yield memory(work, many.peak_mib, "a tenth of the rows", few.peak_mib)

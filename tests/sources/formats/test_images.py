@@ -15,7 +15,6 @@ from support import arrays, convert, files, folder_of, lists, notes, part_size, 
 import npy2tfrec
 from npy2tfrec import DatasetError, SourceError, UsageError
 
-
 BAD = {
     "empty": (b"", "empty"),
     "text": (b"<html>404</html>", "is none of JPEG"),
