@@ -6,6 +6,7 @@ Needs pandas, Pillow and h5py.
 import json
 import os
 import sys
+import wave
 from pathlib import Path
 
 import h5py
@@ -51,6 +52,12 @@ def images(rng):
         for folder in (f"photos/{kind}", "imgs", "val2017", "VOC2012/JPEGImages"):
             picture.save(made(f"{folder}/{n}.jpg"))
         Image.fromarray(inside).save(made(f"seg/{n}.png"))
+        Image.fromarray(255 * inside).save(made(f"drawn/{n}.png"))
+        painted = Image.fromarray(inside)
+        painted.putpalette([0, 0, 0, 255, 0, 0])
+        painted.save(made(f"painted/{n}.png"))
+        picture.save(made(f"large/{n}.png"))
+        picture.reduce(2).save(made(f"small/{n}.png"))
         coco["images"].append({"id": n, "file_name": f"{n}.jpg", "width": 64, "height": 48})
         coco["annotations"].append({"id": n, "image_id": n, "category_id": n % 2, "bbox": [n, n, 20, 20]})
         box = f"<xmin>{n}</xmin><ymin>{n}</ymin><xmax>{n + 20}</xmax><ymax>{n + 20}</ymax>"
@@ -61,6 +68,23 @@ def images(rng):
     pd.DataFrame({"path": paths, "breed": kinds}).to_csv("labels.csv", index=False)
     pd.DataFrame({"name": range(10), "breed": kinds}).to_csv("names.csv", index=False)
     pd.DataFrame({"image": [Path(path).read_bytes() for path in paths], "label": kinds}).to_parquet("cats.parquet")
+    boxes = [[[n, n, n + 20.0, n + 20.0]] for n in range(10)]
+    pd.DataFrame({"path": paths, "corners": boxes}).to_parquet("found.parquet")
+
+
+def sounds(rng):
+    """Ten tones of half a second to one and a half, at 16,000 samples a second."""
+    kinds = ["low", "high"] * 5
+    paths = [f"sounds/{kind}/{n}.wav" for n, kind in enumerate(kinds)]
+    for path, kind in zip(paths, kinds, strict=True):
+        seconds = np.arange(rng.integers(8000, 24000)) / 16000
+        tone = np.sin(2 * np.pi * (220 if kind == "low" else 880) * seconds)
+        with wave.open(str(made(path)), "wb") as file:
+            file.setnchannels(1)
+            file.setsampwidth(2)
+            file.setframerate(16000)
+            file.writeframes((10000 * tone).astype("<i2").tobytes())
+    pd.DataFrame({"path": paths, "pitch": kinds}).to_csv("clips.csv", index=False)
 
 
 def made(path):
@@ -69,7 +93,7 @@ def made(path):
 
 
 def main():
-    for write in (arrays, tables, images):
+    for write in (arrays, tables, images, sounds):
         write(np.random.default_rng(0))
 
 

@@ -154,6 +154,35 @@ def test_manifests_of_later_formats_and_of_folds_follow_the_json_schema():
         assert not validator.is_valid(document)
 
 
+def test_manifests_of_sounds_masks_and_boxes_follow_the_json_schema():
+    pytest.importorskip("soundfile").write("tone.wav", np.zeros(80), 8000)
+    pillow = pytest.importorskip("PIL.Image")
+    pillow.fromarray(PIXELS).save("photo.png")
+    shades = pillow.fromarray(255 * np.eye(4, 6, dtype="uint8"))
+    masks = []
+    for mode in ("L", "P", "RGB"):
+        shades.convert(mode).save(f"{mode}.png")
+        masks.append(convert(files(x="photo.png", y=f"{mode}.png"), image=["x", "y"], label="y"))
+    box = np.float32([[0, 0, 2, 2]])
+    by_version = {
+        2: masks,
+        3: [
+            convert(files(x="tone.wav"), audio="x"),
+            convert(files(x="photo.png") | {"y": box}, image="x", boxes="y", label="y"),
+            convert({"x": PIXELS[None], "y": box}, boxes="y", label="y"),
+        ],
+    }
+    for version, manifests in by_version.items():
+        for manifest in manifests:
+            jsonschema.validate(document := json.loads(Path(manifest.path).read_text()), closed(SCHEMA))
+            assert document["format_version"] == version
+
+
+def files(**paths):
+    """One row with the bytes of each file."""
+    return {name: np.array([Path(path).read_bytes()], object) for name, path in paths.items()}
+
+
 def test_the_exact_bytes_of_a_record(tf):
     manifest = convert({"t": np.array(["hi"]), "n": np.uint8([5])})
     payload = bytes.fromhex("0a 9a80808000  0a0b 0a016e 1206 1a04 0a02 8500  0a0b 0a0174 1206 0a04 0a02 6869")

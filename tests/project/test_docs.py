@@ -103,7 +103,7 @@ def run_code(page, heading=None, languages=("bash", "python", "output"), **given
         if "from tfrecord." in code:  # Its protobuf definitions clash with TensorFlow's.
             subprocess.run([sys.executable, "-c", code], check=True, timeout=120)
         elif language == "python":
-            for name in re.findall(r"(?:import|from) (jax|torch)\b", code):
+            for name in re.findall(r"(?:import|from) (albumentations|jax|torch)\b", code):
                 pytest.importorskip(name)
             lines_before = "\n" * text.count("\n", 0, block.start(2))  # So that a traceback points into the page.
             exec(compile(lines_before + code, str(page), "exec"), namespace)
@@ -120,7 +120,8 @@ def run_code(page, heading=None, languages=("bash", "python", "output"), **given
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("page", "heading"), list(recipes()))
-def test_the_recipe_runs_on_the_sample_files(page, heading, tf):
+def test_the_recipe_runs_on_the_sample_files(page, heading, tf, monkeypatch):
+    monkeypatch.setenv("NO_ALBUMENTATIONS_UPDATE", "1")  # Importing it would look for a new version on the network.
     runpy.run_path(ROOT / "examples/sample_files.py")["main"]()
     if page.name == "README.md":  # It takes the reader's own model for granted.
         (model := tf.keras.Sequential([tf.keras.layers.Dense(3, "softmax")])).compile(
