@@ -17,6 +17,7 @@ from .._notes import Note
 from .._storage import Location
 from .._store.row_store import Columns, RowStore
 from .._store.scan import scan
+from .._wording import option, quoted
 from .list_records import ValueList, encode_record
 from .splits import ReportBytes, SplitToExport, splits_to_export
 
@@ -47,9 +48,10 @@ def export_detection(manifest: Manifest, folder: Location, report_bytes: ReportB
     """Write SPLIT.tfrecord for each split, and the label map."""
     profile = manifest._profile
     boxes = _find_boxes(profile)
+    classes = _find_classes(profile, boxes)
     splits = list(splits_to_export(manifest, report_bytes))
-    class_ids = _class_ids(profile, [split.store for split in splits])
-    encoder = _DetectionEncoder(profile, boxes, class_ids)
+    class_ids = _class_ids(profile, classes, [split.store for split in splits])
+    encoder = _DetectionEncoder(profile, boxes, classes, class_ids)
     folder.make_folder()
     for split in splits:
         _write_split(split, encoder, _split_file(folder, split.name))
@@ -61,26 +63,43 @@ def export_detection(manifest: Manifest, folder: Location, report_bytes: ReportB
 
 
 def _find_boxes(profile: DataProfile) -> Feature:
-    """Return the one feature of boxes, and check that there is a list of classes beside it."""
+    """Return the one feature of boxes, which must lie on image files."""
     boxes = [feature for feature in profile.features if feature.boxes_of]
-    classes = profile.by_name.get(_CLASSES)
-    has_classes = classes is not None and classes.dtype == "string" and classes.shape == (None,)
-    if len(boxes) != 1 or not has_classes:
-        raise UsageError(f"{profile.name} has no boxes with classes.", "Convert COCO or Pascal VOC annotations.")
+    if len(boxes) != 1:
+        raise UsageError(
+            f"{profile.name} has no boxes with classes.",
+            f"Convert COCO or Pascal VOC annotations, or name one column with {option('boxes')}.",
+        )
+    picture = profile.feature(boxes[0].boxes_of or "")
+    if not picture.media:
+        raise UsageError(f"The API needs image files, and {quoted(picture.name)} is an array.")
     return boxes[0]
 
 
-def _class_ids(profile: DataProfile, stores: Iterable[RowStore]) -> dict[bytes, int]:
+def _find_classes(profile: DataProfile, boxes: Feature) -> str:
+    """Return the name of the feature that has a text for each box: the usual one, or else the only such label."""
+    shape = boxes.shape[:-1]
+    texts = [feature.name for feature in profile.features if feature.dtype == "string" and feature.shape == shape]
+    names = [_CLASSES] if _CLASSES in texts else [name for name in texts if name in profile.labels]
+    if len(names) != 1:
+        raise UsageError(
+            f"{profile.name} has no boxes with classes.",
+            f"The API needs a name for each box, as text in {quoted(_CLASSES)} or in the only label of that kind.",
+        )
+    return names[0]
+
+
+def _class_ids(profile: DataProfile, classes: str, stores: Iterable[RowStore]) -> dict[bytes, int]:
     """Return the API's id of each class.
 
     The classes that the dataset has ids for, from its train split, come first and keep their order. Any others follow.
     """
     occurring: set[bytes] = set()
     for store in stores:
-        for columns in scan(store, [_CLASSES]):
-            distinct_names, _ = columns[_CLASSES].factorize()
+        for columns in scan(store, [classes]):
+            distinct_names, _ = columns[classes].factorize()
             occurring.update(distinct_names)
-    vocabulary = profile.constants(profile.feature(_CLASSES)).vocabulary or []
+    vocabulary = profile.constants(profile.feature(classes)).vocabulary or []
     trained = [name.encode() for name in vocabulary]
     names = trained + sorted(occurring - set(trained))
     return {name: class_id for class_id, name in enumerate(names, _FIRST_CLASS_ID)}
@@ -105,14 +124,15 @@ def _escape(name: bytes) -> bytes:
 class _DetectionEncoder:
     """An encoder of rows as the API's records. It counts what it had to change for the API."""
 
-    def __init__(self, profile: DataProfile, boxes: Feature, class_ids: dict[bytes, int]) -> None:
+    def __init__(self, profile: DataProfile, boxes: Feature, classes: str, class_ids: dict[bytes, int]) -> None:
         assert boxes.boxes_of
         self._image_name = boxes.boxes_of
         self._boxes_name = boxes.name
+        self._classes_name = classes
         self._class_ids = class_ids
         optional_names = [name for name in (_ID, *_FLAG_KEYS) if name in profile.by_name]
         #: The features that it needs the columns of.
-        self.feature_names = [self._image_name, self._boxes_name, _CLASSES, *optional_names]
+        self.feature_names = [self._image_name, self._boxes_name, classes, *optional_names]
         self.clipped_boxes = 0
         self.images_encoded_anew = 0
 
@@ -125,8 +145,13 @@ class _DetectionEncoder:
     def _lists(self, row: Columns, row_number: int) -> dict[str, ValueList]:
         """Return the lists of one row's record, by the API's keys."""
         image, header = self._readable_image(row[self._image_name].values[0].as_py())
-        boxes = self._relative_boxes(row[self._boxes_name].values, header)
-        classes = row[_CLASSES].values.to_pylist()
+        boxes = self._relative_boxes(row[self._boxes_name].values.reshape(-1, len(_CORNERS)), header)
+        classes = row[self._classes_name].values.to_pylist()
+        if len(classes) != len(boxes):
+            raise UsageError(
+                f"Row {row_number:,} has {len(boxes):,} {quoted(self._boxes_name)} and "
+                f"{len(classes):,} {quoted(self._classes_name)}, and the API needs a class for each box."
+            )
         source_id = [str(row_number).encode()]
         has_file_name = _ID in row and row[_ID].is_text
         lists: dict[str, ValueList] = {
@@ -172,6 +197,6 @@ def _write_split(split: SplitToExport, encoder: _DetectionEncoder, location: Loc
     with location.writing() as file, closing(scan(split.store, encoder.feature_names)) as pieces:
         for columns in pieces:
             file.write(b"".join(encoder.records(columns, first_row=rows_written)))
-            rows = len(columns[_CLASSES])
+            rows = len(columns[encoder.feature_names[0]])
             rows_written += rows
             split.report_rows(rows)

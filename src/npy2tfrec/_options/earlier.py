@@ -30,3 +30,6 @@ class EarlierDataset:
     #: Its features by name, and the names of its labels.
     features: Mapping[str, Feature] = field(default_factory=dict)
     labels: tuple[str, ...] = ()
+    ids: tuple[str, ...] = ()
+    #: The number that the next picture gets, if its rows are tiles of numbered pictures.
+    next_row_number: int = 0

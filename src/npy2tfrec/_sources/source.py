@@ -104,6 +104,8 @@ class SizedSource(Source):
     series: str | None = None
     #: The column by whose values its rows have to share a split, as the tiles of one image do.
     group_key: str | None = None
+    #: The columns that hold a class for each pixel, if their types cannot say so.
+    masks: Sequence[str] = ()
     #: The splits that it declares. Its column SPLIT_COLUMN then names each row's.
     splits: Sequence[str] = ()
     #: The manifests of the npy2tfrec datasets that its rows come from, if it reads any.
@@ -170,6 +172,8 @@ class Piece:
     key: Any = None
     #: How many rows it has, or None if only reading can tell.
     rows: int | None
+    #: Whether its steps leave another number of rows than that, which only reading can tell.
+    steps_change_rows: bool = False
     #: The number of its first row within its part, and within the source.
     start: int = 0
     first_row: int = 0

@@ -37,10 +37,8 @@ class FeatureMaker:
         features = [by_first_column[name] for name in columns if name in by_first_column]
         features = [self._mark_category(feature) for feature in features]
         features = [self._one_hot_as_class_ids(feature) for feature in features]
-        if self._options.mask or self._options.boxes or any(feature.boxes_of for feature in features):
-            features = list(
-                map(self._planned_anew, features, with_picture_roles(features, self._selection, self._options))
-            )
+        with_roles = with_picture_roles(features, self._selection, self._options)
+        features = [self._planned_anew(old, new) for old, new in zip(features, with_roles, strict=True)]
         return with_channel_axes(features, self._options)
 
     def _planned_anew(self, old: Feature, new: Feature) -> Feature:

@@ -15,7 +15,7 @@ _BOX_NUMBERS = 4
 def with_picture_roles(features: list[Feature], selection: Selection, options: Options) -> list[Feature]:
     """Return the features with their masks and boxes marked. A list of boxes is ragged, since a crop may drop some."""
     by_name = {feature.name: feature for feature in features}
-    for name in ColumnSelector(options.mask).require(by_name, "mask"):
+    for name in [*ColumnSelector(options.mask).require(by_name, "mask"), *selection.masks]:
         by_name[name] = _as_mask(by_name[name])
     named_boxes = ColumnSelector(options.boxes).require(by_name, "boxes")
     for name in by_name:

@@ -5,6 +5,9 @@ from dataclasses import replace
 from ..._errors import UsageError
 from ..._format.manifest import Manifest
 from ..._format.names import SPLIT_COLUMN
+from ..._format.profile.coordinates import Resemblance, resemblance_of
+from ..._format.schema import Feature
+from ..._options.allow import Check
 from ..._options.convert import Options
 from ..._options.selector import ColumnSelector
 from ..._sources.source import SizedSource
@@ -98,16 +101,9 @@ def _select_new(
     open_pack = open_pack_of(options)
 
     columns_and_packs = [name for name in columns if name not in packs] + list(packs)
-    dtypes: dict[str, str] = {}
-    for name in ColumnSelector(options.boxes).require(columns_and_packs, "boxes"):
-        declared = source.types[name].feature if name in source.types else None
-        if declared is None or declared.is_integer:  # Boxes get fractions when they are resized.
-            dtypes[name] = "float32"
-        if name in packs and (options.resize or options.tile):
-            raise UsageError(
-                f"{option('resize' if options.resize else 'tile')} cannot move the pack {quoted(name)}.",
-                "Convert without it first, and then convert that dataset with it.",
-            )
+    boxes = ColumnSelector(options.boxes).require(columns_and_packs, "boxes")
+    _check_packs_may_stay(packs, boxes, labels, options)
+    dtypes = {name: "float32" for name in boxes if not _is_declared_float(source, name)}  # Resizing gives fractions.
     for spec, dtype in options.dtype:
         dtypes |= dict.fromkeys(ColumnSelector([spec]).require(columns_and_packs, "dtype"), dtype)
     # The open pack, whose columns the user did not name, will leave out those that turn out not to be numbers.
@@ -124,7 +120,31 @@ def _select_new(
         dtypes=dtypes,
         one_hot=ColumnSelector(options.one_hot).require(possible_features, "one_hot"),
         categorical=categorical,
+        masks=[name for name in source.masks if name in columns],
     )
+
+
+def _is_declared_float(source: SizedSource, name: str) -> bool:
+    feature = source.types[name].feature if name in source.types else None
+    return feature is not None and not feature.is_integer
+
+
+def _check_packs_may_stay(packs: dict[str, list[str]], boxes: list[str], labels: list[str], options: Options) -> None:
+    """Refuse to resize or tile beside a pack that holds a box, or seems to. Packs are made after those steps."""
+    if not options.resize and not options.tile:
+        return
+    change = "tile" if options.tile else "resize"
+    for name, members in packs.items():
+        if name in boxes:
+            raise UsageError(
+                f"{option(change)} cannot move the pack {quoted(name)}.",
+                "Convert without it first, and then convert that dataset with it.",
+            )
+        if name in labels and Check.UNMOVED_LABEL not in options.allow:
+            pack = Feature(name, "float32", (len(members),), members=tuple(members))
+            looks = resemblance_of(pack, None, only_resized=not options.tile)
+            if looks is not Resemblance.NONE:
+                raise UsageError(*looks.refusal(name, f"{option(change)} changes its image"))
 
 
 def _requested_labels_and_ids(

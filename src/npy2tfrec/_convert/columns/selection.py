@@ -43,6 +43,8 @@ class Selection:
     #: The types that were asked for, by column or pack.
     dtypes: dict[str, str] = field(default_factory=dict)
     one_hot: list[str]
+    #: The columns that the source knows to be masks.
+    masks: list[str] = field(default_factory=list)
     categorical: list[str] = field(default_factory=list)
     #: The features to fill, if they are those of a dataset that is appended to or that `like=` names.
     inherited_features: tuple[Feature, ...] | None = None

@@ -67,7 +67,7 @@ class KeyReader:
             names = set(self.columns)
         else:
             names = columns_needed(self.needs, self.encoder.schema.series).union(self.encoder.splitter.columns)
-        as_is = not self.resizes_media
+        as_is = not self.resizes_media and not self.needs.compares_tiles
         return {name: read_as._replace(as_is=as_is) for name, read_as in self.columns.items() if name in names}
 
     def _key_columns(self, batches: Sequence[Batch]) -> dict[str, Column]:

@@ -7,6 +7,7 @@ from ..._format.schema import Feature, identifying_features, time_columns
 from ..._format.split_rule import SplitRule
 from ..._options.allow import Check
 from ..._options.convert import Options
+from ..._sources.formats.media.tiles import OFFSET
 from ..._sources.source import SizedSource
 from ..._writer.column_plan import Schema
 from ..._writer.splitting.splitter import Splitter
@@ -23,6 +24,10 @@ class Needs:
     whole_row: tuple[str, ...] = ()
     #: The inputs that hold media, if identical files must share a split.
     media: tuple[Feature, ...] = ()
+    #: Whether tiles have to be cut to be compared. Otherwise a source may give a fingerprint of the whole picture.
+    compares_tiles: bool = False
+    #: The ids that tell which picture a tile is from, if identical pictures have to be recognised by their tiles.
+    picture_ids: tuple[str, ...] = ()
     #: The column of groups, if some rows get their split by other means than the hash of their group.
     group: str | None = None
     #: The columns that may be the rows' time.
@@ -111,6 +116,9 @@ def _needs_for_equal_rows(
     whole_row = []
     if seeks_copies and existing and not is_placed_by_group:
         whole_row = names
+    elif seeks_copies and existing and source.group_key and not any(feature.media for feature in inputs):
+        # An array that is appended again may have another id, and so another group.
+        whole_row = [name for name in names if name != source.group_key]
 
     media = []
     if seeks_copies and (splitter.rule or existing):
@@ -126,7 +134,19 @@ def _needs_for_equal_rows(
     elif media and splitter.method == "group" and (splitter.key in names or not existing):
         group = splitter.key  # A row that follows a copy of its file takes its whole group along.
 
-    return Needs(identity=tuple(identity), whole_row=tuple(whole_row), media=tuple(media), group=group)
+    needs = Needs(identity=tuple(identity), whole_row=tuple(whole_row), media=tuple(media), group=group)
+    return _with_needs_of_tiles(needs, schema, options, existing) if source.group_key else needs
+
+
+def _with_needs_of_tiles(needs: Needs, schema: Schema, options: Options, existing: Manifest | None) -> Needs:
+    """Return the needs of rows that are tiles. Identical tiles, such as blank ones, do not link their pictures."""
+    compares_whole_files = options.tile and not options.like and not existing and not needs.identity
+    if compares_whole_files:
+        return needs
+    ids = tuple(name for name in schema.ids if name != OFFSET)
+    if not ids or not needs.media:  # Without ids, nothing tells which tiles make up a picture.
+        return replace(needs, compares_tiles=True, media=())
+    return replace(needs, compares_tiles=True, picture_ids=ids)
 
 
 def _has_one_split(splitter: Splitter, existing: Manifest | None) -> bool:

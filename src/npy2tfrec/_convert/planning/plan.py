@@ -86,6 +86,7 @@ class Planner:
             self._read_existing_keys(source_bytes, progress)
             self._read_new_keys(runner, chunks, progress)
             if keys.new_rows:
+                self._fingerprint_tiled_pictures()
                 self._drop_duplicates()
                 self._draw()
                 self._check_for_leaks()
@@ -113,6 +114,11 @@ class Planner:
                 self._splitter.check_class_count(len(keys.names(CLASS)) - 1)
                 self._plan.chunk_starts.append(keys.new_rows)
                 progress("Surveying", chunk_bytes)
+
+    def _fingerprint_tiled_pictures(self) -> None:
+        if self._needs.picture_ids:
+            for feature in self._needs.media:
+                self._keys.sum_over_pictures(media_key(feature))
 
     def _drop_duplicates(self) -> None:
         if not self._needs.identity:

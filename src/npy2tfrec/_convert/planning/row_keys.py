@@ -28,6 +28,7 @@ _FINGERPRINT_WORDS = 2
 IDENTITY = "identity"
 WHOLE_ROW = "whole row"
 GROUP = "group"
+PICTURE = "picture"
 #: The keys that number a row's class in the split rule, and its time series.
 CLASS = "class"
 SERIES = "series"
@@ -94,6 +95,8 @@ def _fingerprinted_columns(needs: Needs) -> dict[str, tuple[str, ...]]:
         columns[WHOLE_ROW] = needs.whole_row
     if needs.group:
         columns[GROUP] = (needs.group,)
+    if needs.picture_ids:
+        columns[PICTURE] = needs.picture_ids
     for feature in needs.media:
         columns[media_key(feature)] = (feature.name,)
     return columns
@@ -115,6 +118,8 @@ class RowKeys:
         self._file = ScratchFile(folder)
         self._places = bytearray()
         self._numbers_by_name: dict[str, dict[str, int]] = {CLASS: {}, SERIES: {}}
+        #: Fingerprints for all rows, which stand in for those that the file has under the same key.
+        self._replaced: dict[str, np.ndarray] = {}
         #: The splits that the places stand for, starting with those that the splitter fills.
         self.splits = list(filled_splits)
         #: How many of the rows are the dataset's existing ones.
@@ -189,8 +194,20 @@ class RowKeys:
         """Return the sets of two or more chosen rows that have the same fingerprint under this key."""
         equal_rows = EqualRows(len(self))
         for rows, records in self.pieces(is_chosen):
-            equal_rows.add(rows, records[key])
+            equal_rows.add(rows, self._replaced[key][rows] if key in self._replaced else records[key])
         return equal_rows.sets()
+
+    def sum_over_pictures(self, key: str) -> None:
+        """Give each tile the sum of the fingerprints of all its picture's tiles, which identical pictures share."""
+        pieces = [records for _, records in self.pieces(np.ones(len(self), bool))]
+        of_tiles = np.concatenate([records[key] for records in pieces])
+        pictures = np.concatenate([records[PICTURE] for records in pieces])
+        pictures[: self.existing_rows] += np.uint64(1)  # A new picture may have the id of a stored one.
+        distinct, numbers = np.unique(pictures, axis=0, return_inverse=True)
+        numbers = numbers.reshape(-1)
+        sums = np.zeros_like(distinct)
+        np.add.at(sums, numbers, of_tiles)
+        self._replaced[key] = sums[numbers]
 
     def close(self) -> None:
         self._file.close()

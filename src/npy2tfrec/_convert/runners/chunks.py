@@ -41,7 +41,7 @@ class Chunk:
             return None
         rows = 0
         for piece in self.pieces:
-            if piece.rows is None:
+            if piece.rows is None or piece.steps_change_rows:
                 return None
             rows += piece.rows
         return rows

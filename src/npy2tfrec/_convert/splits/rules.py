@@ -59,7 +59,6 @@ def _check_draws_groups_alike(options: Options, base: Manifest, rule: SplitRule)
 
 def follow_rules_of_sources(options: Options, source: SizedSource, base: Manifest | None) -> Options:
     """Return the options with the rules of the datasets among the sources. Refuse sources that cannot keep a rule."""
-    options = _keep_tiles_together(options, source)
     for dataset in source.datasets:
         rule = binding_rule(dataset, options)
         if rule is None:
@@ -73,20 +72,28 @@ def follow_rules_of_sources(options: Options, source: SizedSource, base: Manifes
         _check_source_has_key(base, source, options)
     for dataset in source.datasets:
         _check_source_has_key(dataset, source, options)
-    return options
+    return _keep_tiles_together(options, source)
 
 
 def _keep_tiles_together(options: Options, source: SizedSource) -> Options:
     """Return the options with the group that keeps the tiles of one picture in one split, unless they have another."""
-    if source.group_key is None or not options.has_shares or options.group or Check.SPLIT_RULE in options.allow:
+    key = source.group_key
+    if key is None or not options.has_shares or options.group:
         return options
-    for keyword in ("stratify", "ordered"):
-        if getattr(options, keyword):
-            raise UsageError(
-                f"{option(keyword)} would put tiles of one picture in several splits.",
-                f"Leave it out, or first convert with it and then convert that dataset with {option('tile')}.",
-            )
-    return replace(options, group=source.group_key)
+    keyword = next((name for name in ("stratify", "ordered") if getattr(options, name)), None)
+    if Check.SPLIT_RULE in options.allow and (keyword or key not in source.types):
+        return options
+    if keyword:
+        raise UsageError(
+            f"A split with {option(keyword)} would put tiles of one picture in several splits.",
+            f"Split the whole pictures first, and then convert that dataset with {option('tile')} and no shares.",
+        )
+    if key not in source.types:
+        raise UsageError(
+            f"{source.label} has tiles without the id of their picture, so its tiles could land in several splits.",
+            f"Convert the whole pictures again. If that does no harm, use {Check.SPLIT_RULE.override}.",
+        )
+    return replace(options, group=key)
 
 
 def _follow_rule(options: Options, dataset: Manifest) -> Options:

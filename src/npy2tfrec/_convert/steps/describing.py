@@ -49,7 +49,7 @@ def describe_outcome(
     if has_one_source and source.datasets and base is None:
         original = source.datasets[0]
         _carry_over(run, original, outcome)
-        may_change_rows = options.split or options.merges_splits or options.null or options.where
+        may_change_rows = options.split or options.merges_splits or options.null or options.where or options.tile
         if not may_change_rows and not outcome.plan.has_left_out_rows:
             copied = original
     lineage = Lineage(base, copied, outcome.rule)

@@ -35,6 +35,7 @@ class CompositeSource(SizedSource):
         self.size_bytes = sum(member.size_bytes for member in members)
         self.ids = _distinct(member.ids for member in members)
         self.labels = _distinct(member.labels for member in members)
+        self.masks = _distinct(member.masks for member in members)
         self.splits = _distinct(member.splits for member in members)
         self.series = next((member.series for member in members if member.series), None)
         self.group_key = next((member.group_key for member in members if member.group_key), None)

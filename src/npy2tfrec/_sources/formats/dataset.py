@@ -16,6 +16,7 @@ from ..._columns.evidence import InferredType
 from ..._columns.one_hot import to_one_hot
 from ..._columns.to_arrow import as_arrow
 from ..._format.manifest import Manifest
+from ..._format.run import first_options
 from ..._format.schema import Feature, time_columns
 from ..._format.split_expressions import SplitSlice
 from ..._format.validation import read_manifest
@@ -31,6 +32,7 @@ from ..partition import cut
 from ..record_batches import BatchSizes
 from ..scan import Scan, WantedColumns
 from ..source import Part, Piece, PieceCursor, Report, Request, SizedSource
+from .media.tiles import OFFSET, ROW_ID
 
 
 class _StretchSource(SizedSource):
@@ -154,9 +156,10 @@ def open_dataset(files: FileSet, name: str, options: Options) -> SizedSource:
 
 
 def _id_of_tiled_pictures(manifest: Manifest) -> str | None:
-    """Return the id that tells which picture a tile is from, if the dataset's rows are tiles."""
-    were_tiled = any("tile" in run.options or "tile" in run.earlier_options for run in manifest._runs)
-    return next(iter(manifest.ids), None) if were_tiled else None
+    """Return the id that tells which picture a tile is from, if the dataset's rows are tiles. It may not be stored."""
+    if "tile" not in first_options(manifest._runs):
+        return None
+    return next((name for name in manifest.ids if name != OFFSET), ROW_ID)
 
 
 def _breaks_in(stretch: Stretch, previous: Stretch | None, breaks: Breaks) -> list[int]:

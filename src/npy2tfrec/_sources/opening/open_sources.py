@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ..._errors import SourceError, UsageError
+from ..._format.run import first_options
 from ..._notes import Note
 from ..._options.convert import Options
 from ..._storage import Entry, Location, locate
@@ -20,7 +21,7 @@ from ..discovery.table_formats import check_is_no_table_format
 from ..formats.media.checks import CheckedMedia
 from ..formats.media.columns import with_media_columns
 from ..formats.media.roles import find_roles
-from ..formats.media.tiles import TiledSource
+from ..formats.media.tiles import TiledSource, with_picture_id
 from ..memory.objects import memory_source
 from ..registry import DATASET
 from ..scan import check_width
@@ -131,6 +132,7 @@ def _finish(opened: _Opened, names: list[str | None], image_root: Location, opti
 
 def _with_checks_and_tiles(source: SizedSource, options: Options) -> SizedSource:
     """Return a source whose files are checked, and whose pictures are shrunk and cut as the options ask."""
+    options = _without_changes_already_made(options, source)
     features = [inferred.feature for inferred in source.types.values() if inferred.feature]
     media_types = {feature.media_type for feature in features if feature.media_type}
     for media_type in media_types:
@@ -144,5 +146,19 @@ def _with_checks_and_tiles(source: SizedSource, options: Options) -> SizedSource
     if not media_types and not options.mask_values and not options.tile:
         return source
     roles = find_roles(source, options)
-    source = CheckedMedia(source, roles, options)
-    return TiledSource(source, roles, options) if options.tile else source
+    if options.tile:
+        return TiledSource(*with_picture_id(source, options), roles, options)
+    return CheckedMedia(source, roles, options)
+
+
+def _without_changes_already_made(options: Options, source: SizedSource) -> Options:
+    """Return the options without the inherited ones that the source, if it is a dataset, has been through already."""
+    if not options.earlier or not source.datasets:
+        return options
+    recorded = [first_options(dataset._runs) for dataset in source.datasets]
+    made = {name for name in options.earlier.inherited_options if all(name in given for given in recorded)}
+    if "mask_values" in made:
+        options = replace(options, mask_values=())
+    if "tile" in made:
+        options = replace(options, tile=None, tile_overlap=None, resize=None if "resize" in made else options.resize)
+    return options

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from ....._columns.batch import Batch
 from ....._columns.from_arrow import to_column, with_lengths
@@ -13,6 +14,7 @@ from ....._format.profile.coordinates import Resemblance, resemblance_of
 from ....._format.schema import Feature
 from ....._geometry.resampling import resample
 from ....._geometry.viewport import Axis, one_row
+from ....._integers import arange
 from ....._media.image.masks import UnknownValue, class_ids_of_array
 from ....._options.allow import Check
 from ....._wording import option, quoted
@@ -22,7 +24,7 @@ from .masks import have_same_proportions
 
 def change_array_mask(batch: MediaBatch, name: str) -> None:
     """Replace a column of masks by their class ids, if those are named, at the size that their images are shrunk to."""
-    inferred, column = to_column(name, batch.columns[name])
+    inferred, column = batch.original.column(name)
     feature = inferred.feature
     if feature is None:
         return
@@ -33,15 +35,18 @@ def change_array_mask(batch: MediaBatch, name: str) -> None:
     except JaggedRow:
         raise SourceError(f"{option('mask')}: a row of {quoted(name)} has lists of several lengths.") from None
     kept = batch.original.kept
+    changed = {}
     for row, mask in enumerate(masks):
         is_present = (column.valid is None or column.valid[row]) and (kept is None or kept[row])
         if is_present and mask.size:
-            masks[row] = _shrunk(batch, name, row, _class_ids(batch, name, row, mask))
-    masks = [mask for row, mask in enumerate(masks) if column.valid is None or column.valid[row]]
-    changed = max(masks, key=np.size, default=np.empty((0, 0), feature.dtype))
-    ragged = Feature(name, changed.dtype.name, (None,) * changed.ndim)
-    alike = [mask if mask.ndim == changed.ndim else changed for mask in masks]  # The others are masked rows.
-    batch.columns[name] = as_arrow(ragged, column_of_rows(alike, ragged).spread(column.valid))
+            changed[row] = _shrunk(batch, name, row, _class_ids(batch, name, row, mask))
+    if not changed:
+        batch.columns[name] = pa.nulls(len(masks))
+        return
+    new_masks = list(changed.values())
+    ragged = Feature(name, np.result_type(*{mask.dtype for mask in new_masks}).name, (None,) * new_masks[0].ndim)
+    valid = None if len(changed) == len(masks) else np.isin(arange(len(masks)), list(changed))
+    batch.columns[name] = as_arrow(ragged, column_of_rows(new_masks, ragged).spread(valid))
 
 
 def _class_ids(batch: MediaBatch, name: str, row: int, mask: np.ndarray) -> np.ndarray:

@@ -3,7 +3,10 @@
 The boxes of one image are an array with a row for each box: its xmin, ymin, xmax and ymax in pixels.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
+import pyarrow as pa
 
 from ....._columns.buffers import offsets_of
 from ....._columns.from_arrow import to_column, with_lengths
@@ -17,35 +20,62 @@ from .notes import Oddity
 
 # A corner that is the sum of two rounded numbers may pass the image's edge by this many pixels.
 _EDGE_TOLERANCE = 0.01
+_BOX_NUMBERS = 4
+
+
+@dataclass(frozen=True)
+class BoxColumn:
+    """The boxes of some rows, as floats."""
+
+    #: The boxes of all the rows, end to end, and how many each row has.
+    corners: np.ndarray
+    counts: np.ndarray
+    #: A mask of the rows that are not missing, if any is.
+    valid: np.ndarray | None
+    #: Whether a row is a list of boxes. Otherwise it is one box.
+    is_list: bool
+
+    @classmethod
+    def read(cls, name: str, array: pa.Array) -> "BoxColumn | None":
+        """Return a copy of a column's boxes, or None if it has none.
+
+        A column that cannot hold boxes is refused later, when the features are chosen.
+        """
+        inferred, column = to_column(name, array)
+        feature = with_lengths(inferred, column).feature
+        if feature is None or feature.is_text or not column.values.size:
+            return None
+        if len(feature.shape) not in (1, 2) or feature.shape[-1] != _BOX_NUMBERS:
+            return None
+        is_list = len(feature.shape) == 2
+        corners = column.values.reshape(-1, _BOX_NUMBERS).astype(np.promote_types(feature.dtype, np.float32))
+        if column.lengths:
+            counts = column.lengths[0] if is_list else column.lengths[0] // _BOX_NUMBERS
+            return cls(corners, counts, column.valid, is_list)
+        counts = np.full(len(column), len(corners) // len(column), np.int64)
+        if column.valid is not None:  # A column of a fixed shape has values in its missing rows too.
+            corners = corners[np.repeat(column.valid, counts)]
+            counts[~column.valid] = 0
+        return cls(corners, counts, column.valid, is_list)
+
+    def to_arrow(self) -> pa.Array:
+        if self.is_list:
+            return lists_of(from_numpy(self.corners), self.counts, self.valid)
+        return with_nulls(from_numpy(self.corners), self.valid)
 
 
 def check_and_move_boxes(batch: MediaBatch, boxes_column: str) -> None:
     """Check a column of boxes, and replace it with the boxes in the pixels of the images as they will load."""
     image_column = batch.rules.image_of_boxes[boxes_column]
-    inferred, column = to_column(boxes_column, batch.columns[boxes_column])
-    feature = with_lengths(inferred, column).feature
-    if (
-        feature is None
-        or not column.values.size
-        or feature.is_text
-        or feature.shape[-1:] != (4,)
-        or len(feature.shape) > 2
-    ):
-        return  # There are no boxes to move. Choosing the features refuses a column that can hold none.
-    is_list = len(feature.shape) == 2
-    all_boxes = column.values.reshape(-1, 4).astype(np.promote_types(feature.dtype, np.float32))
-    if is_list and column.lengths:
-        boxes_per_row = column.lengths[0]
-    elif column.lengths:
-        boxes_per_row = column.lengths[0] // 4
-    else:
-        boxes_per_row = np.full(len(column), feature.shape[0] if is_list else 1, np.int64)
-    offsets = offsets_of(boxes_per_row)
+    all_boxes = BoxColumn.read(boxes_column, batch.columns[boxes_column]) if boxes_column in batch.columns else None
+    if all_boxes is None:
+        return
+    offsets = offsets_of(all_boxes.counts)
     annotated_sizes = _annotated_sizes(batch)
     for row, header in enumerate(batch.headers[image_column]):
         if not header:
             continue
-        boxes = all_boxes[offsets[row] : offsets[row + 1]]  # This is a view, which is changed in place.
+        boxes = all_boxes.corners[offsets[row] : offsets[row + 1]]  # This is a view, which is changed in place.
         # A width or a height of 0 means that the annotation gave no size.
         if annotated_sizes is not None and annotated_sizes[row].all():
             _fit_to_upright_image(batch, image_column, row, boxes, header, tuple(annotated_sizes[row]))
@@ -53,10 +83,7 @@ def check_and_move_boxes(batch: MediaBatch, boxes_column: str) -> None:
         batch.count(Oddity.BOX_OUTSIDE, image_column, row, _count_outside(boxes, header.size))
         x_scale, y_scale = np.divide(batch.rules.target_size(header), header.size)
         boxes *= np.array([x_scale, y_scale, x_scale, y_scale])
-    if is_list:
-        batch.columns[boxes_column] = lists_of(from_numpy(all_boxes), boxes_per_row, column.valid)
-    else:
-        batch.columns[boxes_column] = with_nulls(from_numpy(all_boxes), column.valid, is_dense=not column.lengths)
+    batch.columns[boxes_column] = all_boxes.to_arrow()
 
 
 def _annotated_sizes(batch: MediaBatch) -> np.ndarray | None:

@@ -49,6 +49,6 @@ class MediaRules:
         if leader is None:
             return header.size_within(self.shorter_side)
         new_width, new_height = leader.size_within(self.shorter_side)
-        return max(1, round(header.width * new_width / leader.width)), max(
-            1, round(header.height * new_height / leader.height)
-        )
+        width = round(header.width * new_width / leader.width)
+        height = round(header.height * new_height / leader.height)
+        return max(1, width), max(1, height)

@@ -22,7 +22,7 @@ from .rules import MediaRules
 
 
 class CheckedMedia(CompositeSource):
-    """A source whose files are known to decode, and whose images are no larger than was asked for and fit their masks and boxes.
+    """A source whose files decode, and whose images are no larger than was asked for and fit their masks and boxes.
 
     Each piece has its own `_CheckingStep`, which is kept from one pass over the source to the next. So the bad rows
     need to be found only once.
@@ -35,6 +35,7 @@ class CheckedMedia(CompositeSource):
         self.types = with_roles(source.types, roles)
         for name in self._rules_for(source.types).changed_arrays:  # Only their new values tell their type.
             self.types[name] = InferredType()
+        self.masks = roles.masks
         self.is_array = source.is_array
         # The steps belong to the latest scan that read images, since another scan may cut other pieces.
         self._scan: Scan | None = None
@@ -53,9 +54,7 @@ class CheckedMedia(CompositeSource):
         for number, piece in enumerate(pieces):
             if number == len(steps):
                 steps.append(_CheckingStep(rules))
-            # If bad rows are skipped, only reading a piece tells how many rows it keeps.
-            rows = None if rules.skips_bad_rows else piece.rows
-            yield replace(piece.then(steps[number]), rows=rows)
+            yield replace(piece.then(steps[number]), steps_change_rows=rules.skips_bad_rows)
 
     def _rules_for(self, columns: Container[str]) -> MediaRules:
         options = self._options
