@@ -38,7 +38,10 @@ def source_of(form, boxes):
             row["boxes"] = np.array(row["boxes"], form) if row["boxes"] else np.zeros((0, 4), form)
         return iter(rows), OPTIONS
     if form == "csv":
-        lines = [f'a.png,"{row["boxes"]}","{row["classes"]}"\n'.replace("'left'", "0").replace("'right'", "1") for row in rows]
+        lines = [
+            f'a.png,"{row["boxes"]}","{row["classes"]}"\n'.replace("'left'", "0").replace("'right'", "1")
+            for row in rows
+        ]
         write({"t.csv": "image,boxes,classes\n" + "".join(lines)})
         return "t.csv", OPTIONS | {"array": "boxes" if isinstance(classes[0], str) else "boxes,classes"}
     write({"t.parquet": table, "t.jsonl": "".join(json.dumps(row) + "\n" for row in rows)})

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from flaky_proxy import LOOPBACK_CLUSTER
 from pictures import encoded, noise, save
 from PIL import Image
 from support import convert, files, folder_of, part_size, refusal, run, write
@@ -334,8 +335,6 @@ def test_the_command_line():
 
 @pytest.mark.slow
 def test_a_cluster():
-    from support import LOOPBACK_CLUSTER
-
     distributed = pytest.importorskip("distributed")
     made = photos()
     with (

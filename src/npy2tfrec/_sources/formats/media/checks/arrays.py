@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ....._columns.batch import Batch
-from ....._columns.from_arrow import to_column, with_lengths
+from ....._columns.from_arrow import with_lengths
 from ....._columns.row_arrays import JaggedRow, column_of_rows, row_shapes, row_views
 from ....._columns.to_arrow import as_arrow
 from ....._errors import SourceError

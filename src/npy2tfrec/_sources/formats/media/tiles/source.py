@@ -66,7 +66,9 @@ def _plan_tiling(source: SizedSource, roles: PictureRoles, options: Options) -> 
     pictures = [*images, *arrays]
     if not pictures:
         raise UsageError(f"{option('tile')}: {source.label} has no image, and no array with {len(size)} or more axes.")
-    others = [name for name in source.types if name not in (*pictures, *roles.boxes) and _is_kept(name, source, options)]
+    others = [
+        name for name in source.types if name not in (*pictures, *roles.boxes) and _is_kept(name, source, options)
+    ]
     companions = {boxes: possible_companions(source, boxes, others) for boxes in roles.boxes}
     return TilingStep(size, options.tile_overlap or 0, pictures[0], arrays, companions, roles, options.allow)
 
