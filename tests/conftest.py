@@ -29,6 +29,7 @@ TESTS = Path(__file__).resolve().parent
 OUTSIDE_CORE = [
     "cli/test_commands.py",
     "cli/test_dry_run.py",
+    "cli/test_media_output.py",
     "codec/test_protobuf.py",
     "convert/test_cluster.py",
     "export/test_tfds_and_dali.py",

@@ -4,7 +4,7 @@ Sets of options are tried in turn against the loader's own checks, so that the c
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -12,17 +12,19 @@ from ..._data.openable import matching_rows
 from ..._errors import Npy2TfrecError, UsageError
 from ..._format.manifest import Manifest
 from ..._format.profile.classes import class_names, holds_classes, ignored_id
+from ..._format.profile.coordinates import Resemblance, resemblance_of
 from ..._format.profile.data_profile import DataProfile
 from ..._format.schema import Feature
 from ..._format.statistics import SplitStatistics
 from ..._options.load import ReadOptions
 from ..._preprocess.pipeline import Pipeline
+from ..._preprocess.transforms.chain import Chain
 from ..._preprocess.value_checks import ValueChecks
 from ..._store.row_store import RowStore
 from ..._store.shards.store import ShardStore
-from ..._wording import as_flags, option
+from ..._wording import as_flags, option, quoted
 from ..text.splits import main_split
-from ..totals import media_statistics
+from ..totals import media_statistics, pool_channels
 
 _BATCH_SIZE = 32
 _SHORTEST_WINDOW = 2
@@ -51,10 +53,14 @@ def load_line(manifest: Manifest, where: str | None = None) -> str:
     if has_first_fold or (split != "train" and len(manifest.splits) > 1):
         arguments.append(_literal(split))
     arguments += [f"{name}={_option_code(profile, value)}" for name, value in options.items()]
-    line = f"npy2tfrec.load({', '.join(arguments)})"
+    comment = ""
     if options.get("label", True):  # The call loads the labels unless it has label=False.
-        line += _class_id_comment(profile)
-    return line
+        shades = _shades_to_divide_by(profile)
+        if shades:
+            arguments.append(f"transform={_dividing_function(shades)}")
+        comment = _resizing_comment(store) or _class_id_comment(profile, shades)
+    line = f"npy2tfrec.load({', '.join(arguments)})"
+    return f"{line}  # {comment}" if comment else line
 
 
 def _suggest_options(store: RowStore, statistics: SplitStatistics) -> Keywords:
@@ -66,21 +72,47 @@ def _suggest_options(store: RowStore, statistics: SplitStatistics) -> Keywords:
     options["batch_size"] = _BATCH_SIZE
     if store.name == "train":
         options["shuffle"] = True
-    media = media_statistics(profile)
-    decode_options: Keywords = {}
-    for file_statistics in media.values():
-        decode_options |= file_statistics.suggested_options()
+    decode_options = _decode_options(profile)
+    if _label_that_cannot_follow(store):
+        # Padding is added at the right and the bottom, so it leaves coordinates right.
+        decode_options = {name: value for name, value in decode_options.items() if name != "image_size"} | {"pad": True}
     options |= decode_options
     if profile.series and _is_accepted(store, options | {"window": _SHORTEST_WINDOW}):
         options["window"] = _SHORTEST_WINDOW
-    for candidate in _candidates(profile, statistics):
+    for candidate in _candidates(profile, statistics, resizes="image_size" in options):
         if _is_accepted(store, options | candidate):
             return options | candidate
     # The last resort for media is to load the bytes of the files, without decoding them.
-    if media and not _is_accepted(store, options):
+    if media_statistics(profile) and not _is_accepted(store, options):
         options = {name: value for name, value in options.items() if name not in decode_options}
         options["decode"] = False
     return options
+
+
+def _decode_options(profile: DataProfile) -> Keywords:
+    """Return the options that the files of all the media features ask for."""
+    options: Keywords = {}
+    for statistics in media_statistics(profile).values():
+        options |= statistics.suggested_options()
+    return options
+
+
+def _label_that_cannot_follow(store: RowStore) -> tuple[str, Resemblance] | None:
+    """Return the name and the looks of a label that stops images of several sizes from being resized, if one does."""
+    profile = store.profile
+    size = _decode_options(profile).get("image_size")
+    if not size:
+        return None
+    inputs = list(profile.inputs)
+    for label in map(profile.feature, profile.labels):
+        looks = resemblance_of(label, pool_channels(store.statistics.of(label)).max, only_resized=True)
+        if looks is Resemblance.NONE:
+            continue
+        try:
+            Chain(profile, store.statistics, ReadOptions(image_size=size), [*inputs, label.name])
+        except Npy2TfrecError:
+            return label.name, looks
+    return None
 
 
 def _is_accepted(store: RowStore, options: Keywords) -> bool:
@@ -94,12 +126,17 @@ def _is_accepted(store: RowStore, options: Keywords) -> bool:
     return True
 
 
-def _candidates(profile: DataProfile, statistics: SplitStatistics) -> Iterator[Keywords]:
-    """Yield ways to preprocess the rows, those readiest for a model first. The last ones leave the labels out."""
+def _candidates(profile: DataProfile, statistics: SplitStatistics, *, resizes: bool) -> Iterator[Keywords]:
+    """Yield ways to preprocess the rows, those readiest for a model first. The last ones leave the labels out.
+
+    `resizes` tells whether images get one size. The masks that lie on them then need no padding.
+    """
     inputs = [profile.feature(name) for name in profile.inputs]
-    is_ragged = any(feature.ragged_rank for feature in profile.features)
+    ragged = [feature for feature in profile.features if feature.ragged_rank]
+    if resizes:
+        ragged = [feature for feature in ragged if not _is_array_mask(profile, feature)]
     has_missing_numbers = any(feature.gaps or statistics.of(feature).nan for feature in inputs if not feature.is_text)
-    padding: Keywords = {"pad": True} if is_ragged else {}
+    padding: Keywords = {"pad": True} if ragged else {}
     filling: Keywords = {"missing": "mean"} if has_missing_numbers else {}
     # Id features, which are not meant for the model, are loaded only if the dataset has nothing else.
     ids: Keywords = {} if inputs or profile.labels else {"features": list(profile.ids)}
@@ -119,7 +156,7 @@ def _candidates(profile: DataProfile, statistics: SplitStatistics) -> Iterator[K
     # `is_category` covers both text and numbers that were converted with categorical=.
     has_category_label = any(profile.feature(name).is_category for name in profile.labels)
     label_encoding: Keywords = {"encode": "labels"} if has_category_label else {}
-    label_padding = _label_padding(profile)
+    label_padding = _label_padding(profile, ragged)
     yield from ways_to_load({}, label_encoding, label_padding)
     if label_encoding or label_padding:  # Free text has no class ids, so it can only be loaded as it is.
         yield padding | filling
@@ -134,10 +171,14 @@ def _is_table_to_encode(profile: DataProfile, inputs: list[Feature]) -> bool:
     return len(inputs) > 1 or has_categories
 
 
-def _label_padding(profile: DataProfile) -> Keywords:
+def _label_padding(profile: DataProfile, ragged: list[Feature]) -> Keywords:
     """Return the option that pads ragged labels of class ids with a number that a loss can ignore, if there are any."""
-    labels = [profile.feature(name) for name in profile.labels]
-    padding = {label.name: ignored_id(label) for label in labels if label.ragged_rank and holds_classes(profile, label)}
+    padding = {}
+    for label in ragged:
+        if _shade_of_two_class_mask(profile, label):
+            padding[label.name] = 0  # Binary cross-entropy ignores no number, so the padding is background.
+        elif label.name in profile.labels and not label.boxes_of and holds_classes(profile, label):
+            padding[label.name] = ignored_id(label)
     return {"pad_value": padding} if padding else {}
 
 
@@ -163,12 +204,55 @@ def _literal(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _class_id_comment(profile: DataProfile) -> str:
+def _is_array_mask(profile: DataProfile, feature: Feature) -> bool:
+    """Return whether a feature is an array that was declared a mask, or is a label of classes in the shape of one."""
+    if feature.mask:
+        return not feature.media
+    has_shape = resemblance_of(feature, None, only_resized=False) is Resemblance.MASK
+    return has_shape and feature.name in profile.labels and holds_classes(profile, feature)
+
+
+def _shade_of_two_class_mask(profile: DataProfile, feature: Feature) -> int | None:
+    """Return the value beside 0 in a label that is an array mask of two classes, such as 1 or 255."""
+    if feature.name not in profile.labels or feature.is_category or not _is_array_mask(profile, feature):
+        return None
+    values = sorted(profile.counted_values(feature))
+    return int(values[1]) if len(values) == 2 and values[0] == 0 else None
+
+
+def _shades_to_divide_by(profile: DataProfile) -> dict[str, int]:
+    """Return the labels that are array masks of 0 and a value above 1, with that value."""
+    shades = {name: _shade_of_two_class_mask(profile, profile.feature(name)) for name in profile.labels}
+    return {name: shade for name, shade in shades.items() if shade and shade > 1}
+
+
+def _dividing_function(shades: dict[str, int]) -> str:
+    """Return Python for a transform that turns the shades of some masks into 1."""
+    entries = [f"{_literal(name)}: row[{_literal(name)}] // {shade}" for name, shade in shades.items()]
+    return f"lambda row, rng: {{**row, {', '.join(entries)}}}"
+
+
+def _resizing_comment(store: RowStore) -> str:
+    """Return a comment for the load line, if its images are padded because a label would not follow them."""
+    label = _label_that_cannot_follow(store)
+    if label is None:
+        return ""
+    name, looks = label
+    if looks is Resemblance.POINTS:
+        return (
+            f"To resize a box with its image, convert with {as_flags(option('pack'))} and {as_flags(option('boxes'))}"
+        )
+    flag = option("boxes" if looks is Resemblance.BOXES else "mask", name)
+    return f"If {quoted(name)} is {looks.value}, convert with {as_flags(flag)} to use image_size="
+
+
+def _class_id_comment(profile: DataProfile, renumbered: Collection[str]) -> str:
     """Return a comment for the load line, if a label names classes by numbers that a loss cannot take as ids."""
     for label in map(profile.feature, profile.labels):
-        if profile.constants(label).vocabulary is not None and holds_classes(profile, label):
+        has_classes = profile.constants(label).vocabulary is not None and holds_classes(profile, label)
+        if has_classes and label.name not in renumbered and not label.boxes_of:
             try:
                 class_names(profile, label)  # This raises if the numbers do not count from 0, as 1, 2, 3 do not.
             except UsageError:
-                return f"  # For class ids from 0, convert with {as_flags(option('categorical', label.name))}"
+                return f"For class ids from 0, convert with {as_flags(option('categorical', label.name))}"
     return ""

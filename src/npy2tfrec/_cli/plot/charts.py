@@ -59,14 +59,12 @@ def choose_charts(store: RowStore, split: SplitStatistics, features: list[Featur
 
 
 def _value_charts(profile: DataProfile, split: SplitStatistics, feature: Feature, sample: Column) -> Iterator[Chart]:
-    """Yield the chart of a feature's values, if it has any."""
+    """Yield the chart of a feature's values, if it has any. Files, and texts that are too many to count, have none."""
     distribution = distribution_of(feature, split.of(feature), sample, _BINS)
     title = shortened(feature.name + role_suffix(feature.name, profile.labels, profile.ids), _TITLE_WIDTH)
     if isinstance(distribution, CommonestTexts):
         yield partial(_draw_commonest_texts, title=title, commonest=distribution)
-    elif distribution:
-        if feature.is_text:
-            title += ": length in bytes"
+    elif distribution and not feature.is_text:
         yield partial(_draw_histogram, title=title, histogram=distribution, feature=feature)
 
 

@@ -15,7 +15,7 @@ from ..terminal import shortened
 from ..text.names import shown_features
 from ..text.splits import whole_splits_name
 from .charts import choose_charts
-from .thumbnails import draw_thumbnails, features_with_thumbnails
+from .thumbnails import choose_strips, draw_strip
 
 _FILE_FORMATS = ("png", "svg", "pdf")
 _SHOWN_FEATURES = 24
@@ -35,6 +35,7 @@ _CHART_HEIGHT = 2.4
 _STRIP_WIDTH = 12
 _STRIP_HEIGHT = 1.8
 _TITLE_HEIGHT = 0.4
+_EMPTY_GRID_HEIGHT = 0.1
 _LEAST_WIDTH = 6
 
 
@@ -48,21 +49,23 @@ def save_plot(store: RowStore, split: SplitStatistics, path: str) -> None:
     if file_format not in _FILE_FORMATS:
         raise UsageError(f"--plot: {path} should end in .png, .svg or .pdf.")
     profile = store.profile
-    features = shown_features(profile.features, always=profile.labels, limit=_SHOWN_FEATURES)
-    sample = random_rows(store, {*(feature.name for feature in features), *profile.labels})
+    for_the_model = [feature for feature in profile.features if feature.name not in profile.ids]
+    features = shown_features(for_the_model, always=profile.labels, limit=_SHOWN_FEATURES)
+    names = dict.fromkeys([*(feature.name for feature in features), *profile.labels])
+    sample = random_rows(store, names) if names else {}
     charts = choose_charts(store, split, features, sample)
-    pictured = features_with_thumbnails(profile, features)
+    strips = choose_strips(profile, split, features, sample)
     columns = max(1, min(_GRID_COLUMNS, len(charts)))
-    rows = max(1, ceil_div(len(charts), columns))
+    rows = ceil_div(len(charts), columns)
     title = f"{shortened(profile.name, 50)}: {whole_splits_name(store)}, {counted(split.rows, 'row')}"
     file = io.BytesIO()
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        figure, (grid, *strips) = _lay_out(title, rows, columns, strips=len(pictured))
+        figure, (grid, *subfigures) = _lay_out(title, rows, columns, strips=len(strips))
         for number, draw_chart in enumerate(charts, 1):
             draw_chart(grid.add_subplot(rows, columns, number))
-        for strip, feature in zip(strips, pictured, strict=True):
-            draw_thumbnails(strip, profile, feature, sample)
+        for subfigure, strip in zip(subfigures, strips, strict=True):
+            draw_strip(subfigure, profile, strip, sample)
         figure.savefig(file, format=file_format)
     locate(path).write_bytes(file.getvalue())
 
@@ -72,7 +75,7 @@ def _lay_out(title: str, rows: int, columns: int, strips: int) -> tuple[Any, lis
     from matplotlib.figure import Figure
 
     width = _STRIP_WIDTH if strips else max(_LEAST_WIDTH, _CHART_WIDTH * columns)
-    heights = [_CHART_HEIGHT * rows] + [_STRIP_HEIGHT] * strips
+    heights = [_CHART_HEIGHT * rows or _EMPTY_GRID_HEIGHT] + [_STRIP_HEIGHT] * strips
     figure = Figure((width, sum(heights) + _TITLE_HEIGHT), dpi=_DOTS_PER_INCH, layout="constrained")
     figure.suptitle(title, fontsize=11)
     subfigures = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)
