@@ -1,6 +1,5 @@
-"""A folder of JPEGs for each class, loaded with the line that `convert` prints. Full size: 10,000 of about 500x375."""
+"""A folder of JPEGs for each class, cropped and flipped at random. Full size: 10,000 of about 500x375."""
 
-import re
 from pathlib import Path
 
 import keras
@@ -9,6 +8,7 @@ from common import flags, job_in
 from PIL import Image, ImageDraw
 
 import npy2tfrec
+from npy2tfrec import transforms as T
 
 COLOURS = {"leaf": (40, 200, 60), "poppy": (220, 40, 40), "sky": (50, 90, 230)}
 
@@ -27,15 +27,17 @@ def make_data(rows, height, width):
 
 def main(argv=None):
     args = flags(__doc__).parse_args(argv)
+    side = 224 if args.full else 48
     keras.utils.set_random_seed(0)
     with job_in(args.folder) as job:
         make_data(*((10_000, 375, 500) if args.full else (400, 60, 80)))
-        printed = job.convert("photos --split train=0.8,val=0.2 --stratify label -o data")
+        job.convert("photos --split train=0.8,val=0.2 --stratify label -o data")
 
-        # You would paste it:
-        # npy2tfrec.load("data", batch_size=32, shuffle=True, image_size=(224, 224), encode="labels")
-        train = eval(re.search("Load it with: (.*)", printed)[1])
-        val = npy2tfrec.load("data", "val", image_size=(224, 224), encode="labels")
+        # Each epoch sees another part of each photo. Validation always sees the middle.
+        at_random = [T.RandomResizedCrop(side, scale=(0.4, 1)), T.RandomFlip()]
+        centred = [T.Resize(side), T.CenterCrop(side)]
+        train = npy2tfrec.load("data", batch_size=32, shuffle=True, seed=0, encode="labels", transform=at_random)
+        val = npy2tfrec.load("data", "val", encode="labels", transform=centred)
         model = keras.Sequential(
             [
                 keras.layers.Rescaling(1 / 255),
@@ -46,7 +48,7 @@ def main(argv=None):
         )
         model.compile(keras.optimizers.Adam(0.02), "sparse_categorical_crossentropy", metrics=["accuracy"])
         with job.training():
-            model.fit(train, epochs=3, shuffle=False, verbose=2)
+            model.fit(train, epochs=5, shuffle=False, verbose=2)
         return job.report(accuracy=model.evaluate(val, verbose=0)[1])
 
 

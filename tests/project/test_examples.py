@@ -47,6 +47,12 @@ def test_it_learns_and_reports_its_cost(example, name, metric, least):
 
 
 @pytest.mark.slow
+def test_sounds_of_several_lengths_are_learnt(example):
+    pytest.importorskip("soundfile")
+    assert example("sounds")["accuracy"] > 0.9
+
+
+@pytest.mark.slow
 def test_seq2seq_learns_from_a_target_a_hundred_times_smaller(example):
     metrics = example("seq2seq")
     assert metrics["accuracy"] > 0.9
