@@ -132,6 +132,14 @@ def test_the_printed_line_gives_masks_as_class_ids(values, arguments, sizes):
     assert "#" not in load_line(printed)
 
 
+@pytest.mark.parametrize(("values", "loaded"), [([0, 255], [0, 1]), ([0, 0, 254, 255], [0, 254, 255])])
+def test_floats_are_divided_only_if_all_are_0_or_255(values, loaded):
+    save("x", photos(SIZES), "npy")
+    save("y", [mask.astype(np.float32) for mask in stripes(SIZES, values)], "npy")
+    _, y = first_batch(convert(ARRAY_PAIRS))
+    assert np.unique(y).tolist() == loaded
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("arguments", [PAIRS, IMAGES_AND_ARRAYS])
 def test_the_printed_line_trains_on_masks_of_0_and_255(tf, arguments):
@@ -208,9 +216,9 @@ def test_signals_are_drawn_as_waveforms(shape):
     assert (area_of(pixels, GREEN) > 20) == (len(shape) == 2)
 
 
-@pytest.mark.parametrize("fits", [True, False])
-def test_the_classes_of_a_volume_have_distinct_colours(fits):
-    masks = np.zeros((ROWS, 12, 12, 12), np.uint8)
+@pytest.mark.parametrize(("dtype", "fits"), [("uint8", True), ("uint8", False), ("float32", True)])
+def test_the_classes_of_a_volume_have_distinct_colours(dtype, fits):
+    masks = np.zeros((ROWS, 12, 12, 12), dtype)
     for position, value in enumerate([1, 11, 21]):  # They lie far from the middle slice.
         masks[:, 1, 4 * position : 4 * position + 4, :6] = value
     volumes = np.zeros((ROWS, 12 if fits else 16, 12, 12, 1), np.float32)
@@ -222,10 +230,17 @@ def test_the_classes_of_a_volume_have_distinct_colours(fits):
         assert area_of(pixels, colour, over=255 if fits else None) > 5000
 
 
-def test_the_colours_of_a_mask_are_drawn_over_its_image():
+@pytest.mark.parametrize("is_marked", [True, False], ids=["marked as a mask", "as before 2.0"])
+def test_the_colours_of_a_mask_are_drawn_over_its_image(is_marked):
     save("x", [np.full((*size, 3), 100, np.uint8) for size in SIZES])
     save("y", stripes(SIZES, BLACK_RED_GREEN))
     convert(PAIRS)
+    if not is_marked:
+        [path] = Path("data").glob("*.json")
+        manifest = json.loads(path.read_text(encoding="utf-8"))
+        for feature in manifest["features"]:
+            feature.pop("mask", None)
+        path.write_text(json.dumps(manifest), encoding="utf-8")
     pixels, texts = plot()
     assert {"y (label) over x", "#ff0000", "#00ff00"} <= set(texts)
     for colour in [(100, 100, 100), *BLACK_RED_GREEN[1:]]:

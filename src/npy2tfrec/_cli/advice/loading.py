@@ -25,6 +25,7 @@ from ..._store.shards.store import ShardStore
 from ..._wording import as_flags, option, quoted
 from ..text.splits import main_split
 from ..totals import media_statistics, pool_channels
+from .masks import has_shape_of_mask, is_array_mask, shade_of_two_class_mask, shades_to_divide_by
 
 _BATCH_SIZE = 32
 _SHORTEST_WINDOW = 2
@@ -55,7 +56,7 @@ def load_line(manifest: Manifest, where: str | None = None) -> str:
     arguments += [f"{name}={_option_code(profile, value)}" for name, value in options.items()]
     comment = ""
     if options.get("label", True):  # The call loads the labels unless it has label=False.
-        shades = _shades_to_divide_by(profile)
+        shades = shades_to_divide_by(profile)
         if shades:
             arguments.append(f"transform={_dividing_function(shades)}")
         comment = _resizing_comment(store) or _class_id_comment(profile, shades)
@@ -134,7 +135,7 @@ def _candidates(profile: DataProfile, statistics: SplitStatistics, *, resizes: b
     inputs = [profile.feature(name) for name in profile.inputs]
     ragged = [feature for feature in profile.features if feature.ragged_rank]
     if resizes:
-        ragged = [feature for feature in ragged if not _is_array_mask(profile, feature)]
+        ragged = [feature for feature in ragged if not is_array_mask(profile, feature)]
     has_missing_numbers = any(feature.gaps or statistics.of(feature).nan for feature in inputs if not feature.is_text)
     padding: Keywords = {"pad": True} if ragged else {}
     filling: Keywords = {"missing": "mean"} if has_missing_numbers else {}
@@ -160,6 +161,10 @@ def _candidates(profile: DataProfile, statistics: SplitStatistics, *, resizes: b
     yield from ways_to_load({}, label_encoding, label_padding)
     if label_encoding or label_padding:  # Free text has no class ids, so it can only be loaded as it is.
         yield padding | filling
+    # The loader asks before it pads with 0 what may be class ids. In a picture, 0 is black or the background.
+    pictures = {label.name: 0 for label in ragged if label.name in profile.labels and has_shape_of_mask(label)}
+    if pictures:
+        yield from ways_to_load({}, label_encoding, {"pad_value": pictures})
     yield from ways_to_load(_without_labels(profile), label_encoding={}, label_padding={})
 
 
@@ -175,7 +180,7 @@ def _label_padding(profile: DataProfile, ragged: list[Feature]) -> Keywords:
     """Return the option that pads ragged labels of class ids with a number that a loss can ignore, if there are any."""
     padding = {}
     for label in ragged:
-        if _shade_of_two_class_mask(profile, label):
+        if shade_of_two_class_mask(profile, label):
             padding[label.name] = 0  # Binary cross-entropy ignores no number, so the padding is background.
         elif label.name in profile.labels and not label.boxes_of and holds_classes(profile, label):
             padding[label.name] = ignored_id(label)
@@ -202,28 +207,6 @@ def _literal(value: Any) -> str:
     if isinstance(value, int | tuple):
         return repr(value)
     return json.dumps(value, ensure_ascii=False)
-
-
-def _is_array_mask(profile: DataProfile, feature: Feature) -> bool:
-    """Return whether a feature is an array that was declared a mask, or is a label of classes in the shape of one."""
-    if feature.mask:
-        return not feature.media
-    has_shape = resemblance_of(feature, None, only_resized=False) is Resemblance.MASK
-    return has_shape and feature.name in profile.labels and holds_classes(profile, feature)
-
-
-def _shade_of_two_class_mask(profile: DataProfile, feature: Feature) -> int | None:
-    """Return the value beside 0 in a label that is an array mask of two classes, such as 1 or 255."""
-    if feature.name not in profile.labels or feature.is_category or not _is_array_mask(profile, feature):
-        return None
-    values = sorted(profile.counted_values(feature))
-    return int(values[1]) if len(values) == 2 and values[0] == 0 else None
-
-
-def _shades_to_divide_by(profile: DataProfile) -> dict[str, int]:
-    """Return the labels that are array masks of 0 and a value above 1, with that value."""
-    shades = {name: _shade_of_two_class_mask(profile, profile.feature(name)) for name in profile.labels}
-    return {name: shade for name, shade in shades.items() if shade and shade > 1}
 
 
 def _dividing_function(shades: dict[str, int]) -> str:

@@ -68,7 +68,8 @@ def preview_of(profile: DataProfile, feature: Feature, statistics: Statistics, r
         return None
     axes = [axis for axis, size in enumerate(largest.shape) if size > 1 or feature.shape[axis] is None]
     shape = tuple(largest.shape[axis] for axis in axes)
-    kind = _kind_of_array(feature, statistics, shape, is_label=is_label)
+    holds_classes = is_label and _seems_to_hold_classes(statistics, rows)
+    kind = _kind_of_array(feature, shape, holds_classes=holds_classes)
     if kind is None:
         return None
     channel_axis = _channel_axis(shape, kind)
@@ -113,9 +114,17 @@ def _array_in(row: Column, feature: Feature) -> np.ndarray | None:
     return row.values.reshape(shape)
 
 
-def _kind_of_array(
-    feature: Feature, statistics: Statistics, shape: tuple[int, ...], *, is_label: bool
-) -> PreviewKind | None:
+def _seems_to_hold_classes(statistics: Statistics, rows: Column) -> bool:
+    """Return whether a feature has a few whole numbers. Floats are not counted, so they are judged by some rows."""
+    if statistics.counts:
+        return len(statistics.counts) <= _MOST_CLASSES
+    if rows.values.dtype.kind == "c":
+        return False
+    values = np.unique(rows.values)
+    return len(values) <= _MOST_CLASSES and bool((values == np.floor(values)).all())
+
+
+def _kind_of_array(feature: Feature, shape: tuple[int, ...], *, holds_classes: bool) -> PreviewKind | None:
     """Return how to draw arrays of a shape, which leaves out the axes of length 1."""
     if feature.mask:
         return PreviewKind.MASK if len(shape) >= 2 else None
@@ -125,8 +134,7 @@ def _kind_of_array(
         return None if are_ids or may_be_words else PreviewKind.SIGNAL
     if feature.is_complex or sum(size >= _SHORTEST_SIDE for size in shape) < 2:
         return None
-    has_few_values = 0 < len(statistics.counts or ()) <= _MOST_CLASSES
-    return PreviewKind.MASK if are_ids or (is_label and has_few_values) else PreviewKind.PICTURE
+    return PreviewKind.MASK if are_ids or holds_classes else PreviewKind.PICTURE
 
 
 def _has_shape_of_signal(shape: tuple[int, ...]) -> bool:
