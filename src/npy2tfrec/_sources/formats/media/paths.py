@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...._errors import SourceError
+from ...._media.registry import media_type_named
 from ...._options.convert import Options
 from ...._storage import Entry, Location
 from ...._wording import option, quoted
@@ -35,7 +36,7 @@ def locate_inside(folder: Location, path: str, where: str) -> Location:
     if not (full_path + "/").startswith(folder_prefix) or "\0" in path:
         raise SourceError(
             f"{where}: the path {quoted(path, _LONGEST_QUOTED_PATH)} leads out of {folder}.",
-            f"If that is meant, name the folder that holds the images with {option('image_dir')}.",
+            f"If that is meant, name the folder that holds the files with {option('image_dir')}.",
         )
     return type(folder)(full_path)
 
@@ -46,7 +47,9 @@ def _normalize(path: str) -> str:
     return scheme + slashes + posixpath.normpath(rest)
 
 
-def find_image_files(folder: Location, paths: Sequence[ImagePath], options: Options) -> list[Entry]:
+def find_image_files(
+    folder: Location, paths: Sequence[ImagePath], options: Options, media: str = "image"
+) -> list[Entry]:
     """Return the file for each path. A missing one is an error, unless bad rows are skipped and some files exist."""
     locations = [locate_inside(folder, path, where) for path, where in paths]
     files = folder.map_in_parallel(_file_at, locations)
@@ -54,16 +57,17 @@ def find_image_files(folder: Location, paths: Sequence[ImagePath], options: Opti
     all_are_missing = missing_count == len(files)
     if missing_count and (all_are_missing or options.on_error != "skip"):
         first = files.index(None)
+        media_type = media_type_named(media)
         if all_are_missing:
             hint = (
-                f"Say where the images are with {option('image_dir')}, or with a pattern as in "
-                f"{option('image', 'name=imgs/{}.jpg')}."
+                f"Say where the {media_type.plural} are with {option('image_dir')}, or with a pattern as in "
+                f"{option(media, 'name=folder/{}' + media_type.extensions[0])}."
             )
         else:
             hint = f"Add the files, or {SKIP_HINT}"
         raise SourceError(
             f"{paths[first].where}: there is no file {locations[first]}. "
-            f"Of {len(paths):,} images, {missing_count:,} cannot be found.",
+            f"Of {len(paths):,} {media_type.plural}, {missing_count:,} cannot be found.",
             hint,
         )
     return [file or missing_file(location) for location, file in zip(locations, files, strict=True)]
