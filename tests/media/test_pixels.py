@@ -166,13 +166,15 @@ def jpegs():
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_a_jpeg_is_read_or_refused_just_as_pillow_does_it():
+def test_a_jpeg_is_read_as_pillow_does_it_unless_it_lacks_pixels():
     expected = {}
     Path("photos").mkdir()
     for number, data in enumerate(jpegs()):
         Path(f"photos/{number}.jpg").write_bytes(data)
         with suppress(OSError), Image.open(io.BytesIO(data)) as image:
-            expected[f"{number}.jpg"] = np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
+            # Where damage has made the size larger, Pillow makes up the pixels that have no data.
+            if image.width <= 80 and image.height <= 48:
+                expected[f"{number}.jpg"] = np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
     found = {row["id"].decode(): row["image"] for row in npy2tfrec.rows(convert("photos", on_error="skip"))}
     assert 20 < len(found) < number - 20 and found.keys() == expected.keys()
     assert all(np.array_equal(found[name], expected[name]) for name in found)

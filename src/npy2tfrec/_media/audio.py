@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -33,13 +33,22 @@ _SAMPLE_BYTES = 4
 _FRAMES_PER_BLOCK = 1 << 18
 _SIGNATURES = (b"fLaC", b"OggS", b"ID3")
 # In these formats, a read from the middle of a file gives just what a read from its start does.
-_FORMATS_THAT_SEEK_EXACTLY = ("WAV", "WAVEX", "FLAC")
+_FORMATS_THAT_SEEK_EXACTLY = ("WAV", "WAVEX", "RF64", "FLAC")
 
-# The library shortens a WAV or Ogg file that is cut, and says so only in its log.
-_DATA_SIZES_IN_THE_LOG = re.compile(r"^data : (\d+) \(should be (\d+)\)", re.MULTILINE)
-_CUT_OGG_IN_THE_LOG = re.compile("end-of-stream|ended unexpectedly|junk after the last page", re.IGNORECASE)
+# The library shortens a WAV, RF64 or Ogg file that is cut, and says so only in its log.
+_DATA_SIZES_IN_THE_LOG = re.compile(r"^(?:data|  Riff size) : (\d+) \(should be (\d+)\)", re.MULTILINE)
+_CUT_OGG_IN_THE_LOG = re.compile("lacks an end-of-stream|ended unexpectedly|junk after the last page", re.IGNORECASE)
+# Some programs put a tag of this size after the last page of an Ogg file.
+_LAST_TAG_BYTES = 128
 # A program that writes a WAV file to a pipe cannot know its size, and gives about 2 or 4 GiB.
 _LEAST_UNKNOWN_SIZE = 0x7FFF_0000
+
+# An MP3 file gives its length only if one of these words is near the start of its first frame.
+_MP3_LENGTH_MARKS = (b"Xing", b"Info")
+_MP3_LENGTH_MARK_REACH = 64
+_ID3_HEADER_BYTES = 10
+# No more than a frame and a short tag are left unread in an MP3 file that was decoded to its end.
+_MOST_UNREAD_MP3_BYTES = 2048
 
 
 @cache
@@ -61,17 +70,55 @@ def _open_sound(data: bytes) -> Iterator[Any]:
         raise BadMedia(f"is damaged, or is none of WAV, FLAC, Ogg and MP3 ({cause})") from None
 
 
-def _says_it_is_cut(sound: Any) -> bool:
+def _says_it_is_cut(sound: Any, data: bytes) -> bool:
     sizes = _DATA_SIZES_IN_THE_LOG.search(sound.extra_info)
     if sizes:
         declared, present = map(int, sizes.groups())
         return present < declared < _LEAST_UNKNOWN_SIZE
-    return sound.format == "OGG" and bool(_CUT_OGG_IN_THE_LOG.search(sound.extra_info))
+    if sound.format != "OGG" or data[-_LAST_TAG_BYTES:].startswith(b"TAG"):
+        return False
+    return bool(_CUT_OGG_IN_THE_LOG.search(sound.extra_info))
+
+
+def _length_is_a_guess(sound: Any, data: bytes) -> bool:
+    """Whether a file is an MP3 that does not give its length, which the library then guesses from its size."""
+    if sound.format != "MP3":
+        return False
+    start = 0
+    if data.startswith(b"ID3"):
+        for size_byte in data[6:_ID3_HEADER_BYTES]:  # The size of the tag has 7 bits in each byte.
+            start = start << 7 | size_byte
+        start += _ID3_HEADER_BYTES
+    first_frame = data[start : start + _MP3_LENGTH_MARK_REACH]
+    return not any(mark in first_frame for mark in _MP3_LENGTH_MARKS)
+
+
+def _length_of(sound: Any, data: bytes) -> int:
+    """Return how many samples each channel of a sound has. Finding out may read it to its end."""
+    return _count_by_decoding(sound) if _length_is_a_guess(sound, data) else sound.frames
+
+
+def _count_by_decoding(sound: Any) -> int:
+    """Return how many samples of each channel can be decoded. Any that is not finite is refused."""
+    # The library seeks after each read, which in the other formats would hide a damaged stretch.
+    block_frames = _FRAMES_PER_BLOCK if sound.format in _FORMATS_THAT_SEEK_EXACTLY else sound.frames
+    frames = 0
+    for start in range(0, sound.frames, block_frames):
+        block = sound.read(min(block_frames, sound.frames - start), "float32")
+        if not np.isfinite(block).all():
+            raise BadMedia("has samples that are NaN or infinite")
+        frames += len(block)
+    return frames
 
 
 def _length_at(frames: int, rate: int, new_rate: int) -> int:
     """Return how many samples a sound has at another rate."""
     return max(1, (frames * new_rate + rate // 2) // rate)
+
+
+def _seconds_text(seconds: float) -> str:
+    """Return a duration with three digits, or more if it would otherwise need an exponent."""
+    return f"{seconds:.3g}" if seconds < 100 else f"{seconds:,.0f}"
 
 
 @dataclass(frozen=True)
@@ -86,7 +133,7 @@ class AudioStatistics(MediaStatistics):
     @classmethod
     def of_file(cls, data: bytes) -> "AudioStatistics":
         with _open_sound(data) as sound:
-            lengths = {sound.samplerate: Extent.of([sound.frames])}
+            lengths = {sound.samplerate: Extent.of([_length_of(sound, data)])}
             return cls(Counter([sound.samplerate]), Counter([sound.channels]), lengths)
 
     @classmethod
@@ -130,7 +177,7 @@ class AudioStatistics(MediaStatistics):
 
     def describe(self) -> dict[str, str]:
         seconds = [frames / rate for rate, extent in self.lengths.items() for frames in extent]
-        durations = dict.fromkeys(f"{length:,.3g}" for length in (min(seconds), max(seconds)))
+        durations = dict.fromkeys([_seconds_text(min(seconds)), _seconds_text(max(seconds))])
         return {
             "length": f"{' to '.join(durations)} s",
             "rates": ", ".join(f"{rate:,} Hz ({files:,})" for rate, files in self.rates.most_common()),
@@ -163,14 +210,17 @@ class _AudioDecoder(MediaDecoder):
                 f"The sounds of {quoted(name)} differ in their sample rates, from {rates[0]:,} to {rates[-1]:,} Hz.",
                 f"Choose one, as with sample_rate={rates[0]}.",
             )
-        if options.channels != 1 and len(statistics.channels) > 1:
+        channel_counts = sorted(statistics.channels)
+        if options.channels != 1 and len(channel_counts) > 1:
             raise UsageError(
-                f"The sounds of {quoted(name)} have from {min(statistics.channels)} to {max(statistics.channels)} channels.",
+                f"The sounds of {quoted(name)} have from {channel_counts[0]} to {channel_counts[-1]} channels.",
                 "Mix them down with channels=1.",
             )
         self._rate = options.sample_rate or rates[0]
-        self._soxr = require("soxr", "audio", "sample_rate=") if rates != [self._rate] else None
-        self.channels = 1 if options.channels == 1 else min(statistics.channels)
+        self._soxr = None
+        if rates != [self._rate]:
+            self._soxr = require("soxr", "audio", "sample_rate=")
+        self.channels = 1 if options.channels == 1 else channel_counts[0]
         self.extents = (statistics.lengths_at(self._rate),)
         if self.extents[0].greatest > _MOST_SAMPLES:
             raise UsageError(f"At sample_rate={self._rate} a sound would pass the limit of {_MOST_SAMPLES:,} samples.")
@@ -178,9 +228,10 @@ class _AudioDecoder(MediaDecoder):
     def open(self, data: bytes) -> OpenedMedia:
         with _open_sound(data) as sound:
             has_other_channels = self.channels not in (1, sound.channels)
-            if has_other_channels or (sound.samplerate != self._rate and not self._soxr):
+            has_other_rate = sound.samplerate != self._rate and not self._soxr
+            if has_other_channels or has_other_rate:
                 raise BadMedia("is not as the manifest says")
-            length = _length_at(sound.frames, sound.samplerate, self._rate)
+            length = _length_at(_length_of(sound, data), sound.samplerate, self._rate)
         return OpenedMedia((length,), partial(self._decode_into, data))
 
     def _decode_into(self, data: bytes, axes: list[Axis], out: np.ndarray) -> None:
@@ -189,7 +240,8 @@ class _AudioDecoder(MediaDecoder):
             rate = sound.samplerate
             if rate == self._rate and sound.format in _FORMATS_THAT_SEEK_EXACTLY:  # Only a crop's window is decoded.
                 start = min(max(0, int(axis.low)), axis.size - 1)
-                frames = max(0, min(axis.size, int(np.ceil(axis.high))) - start)
+                stop = min(axis.size, int(np.ceil(axis.high)))
+                frames = max(0, stop - start)
                 sound.seek(start)
                 axis = axis._replace(low=axis.low - start, high=axis.high - start)
             else:
@@ -223,23 +275,23 @@ class AudioType(MediaType):
 
     def check(self, data: bytes) -> None:
         with _open_sound(data) as sound:
-            if _says_it_is_cut(sound):
+            if _says_it_is_cut(sound, data):
                 raise BadMedia("is cut short")
-            if not 0 < sound.frames * sound.channels <= _MOST_SAMPLES:
-                raise BadMedia(f"has no samples, or more than the limit of {_MOST_SAMPLES:,}")
-            frames = 0
-            while len(block := sound.read(min(_FRAMES_PER_BLOCK, sound.frames - frames), "float32")):
-                if not np.isfinite(block).all():
-                    raise BadMedia("has samples that are NaN or infinite")
-                frames += len(block)
-            if frames < sound.frames:
-                raise BadMedia(f"is cut short: it has {frames:,} of its {sound.frames:,} samples")
+            if not sound.frames:
+                raise BadMedia("has no samples")
+            if sound.frames * sound.channels > _MOST_SAMPLES:
+                raise BadMedia(f"does not say its length, or has more than the limit of {_MOST_SAMPLES:,} samples")
+            frames = _count_by_decoding(sound)
+            if not _length_is_a_guess(sound, data):
+                if frames < sound.frames:
+                    raise BadMedia(f"is cut short or damaged: it has {frames:,} of its {sound.frames:,} samples")
+            elif not frames:
+                raise BadMedia("has no samples")
+            elif frames == sound.frames and len(data) - sound.name.tell() > _MOST_UNREAD_MP3_BYTES:
+                raise BadMedia("does not give its length, so that its end would be lost; save it as FLAC")
 
     def measure(self, files: Iterable[bytes], *, are_masks: bool = False) -> AudioStatistics:
-        statistics, *others = map(AudioStatistics.of_file, files)
-        for other in others:
-            statistics = statistics.merge(other)
-        return statistics
+        return reduce(AudioStatistics.merge, map(AudioStatistics.of_file, files))
 
     def read_statistics(self, document: Any) -> AudioStatistics:
         return AudioStatistics.from_json(document)
@@ -251,8 +303,10 @@ class AudioType(MediaType):
 
     def describe(self, data: bytes) -> str:
         with _open_sound(data) as sound:
-            return f"{sound.format}, {sound.frames / sound.samplerate:,.3g} s, {sound.samplerate:,} Hz"
+            seconds = _length_of(sound, data) / sound.samplerate
+            return f"{sound.format}, {_seconds_text(seconds)} s, {sound.samplerate:,} Hz"
 
     def preview(self, data: bytes, *, is_mask: bool) -> Waveform:
         with _open_sound(data) as sound:
-            return Waveform(sound.read(sound.frames, "float32", always_2d=True), sound.frames / sound.samplerate)
+            samples = sound.read(sound.frames, "float32", always_2d=True)
+            return Waveform(samples, len(samples) / sound.samplerate)

@@ -148,6 +148,9 @@ class MediaStatistics(ABC):
     def check_masks_agree(self, feature_name: str) -> None:  # noqa: B027
         """Raise a SourceError if one class may have several values in these masks, or several classes one value."""
 
+    def check_masks_match(self, feature_name: str, values: Sequence[Any]) -> None:  # noqa: B027
+        """Raise a UsageError if further masks, numbered by these `mask_values=`, would disagree with these masks."""
+
 
 class MediaDecoder(ABC):
     """Decodes the files of one feature, with fixed options, to arrays that have their channels last."""
@@ -208,7 +211,7 @@ class MediaType(ABC):
 
     @abstractmethod
     def decoder(self, name: str, statistics: Any, options: DecodeOptions, mask: MaskRole | None) -> MediaDecoder:
-        """Return a decoder for the files of the feature `name`, or raise a UsageError if the options do not suit them."""
+        """Return a decoder for the feature `name`, or raise a UsageError if the options do not suit its files."""
 
     @abstractmethod
     def describe(self, data: bytes) -> str:

@@ -28,9 +28,10 @@ def training_constants(feature: Feature, statistics: dict[str, Any], is_label: b
     elif feature.is_text and stored.measured:
         # The text was measured but not counted, so it has too many or too long values for a vocabulary.
         constants["many_values"] = True
-    mask_classes = stored.media.mask_classes() if stored.media and stored.measured else None
-    if mask_classes:
-        constants["mask_classes"] = mask_classes
+    if stored.media and stored.measured:
+        mask_classes = stored.media.mask_classes()
+        if mask_classes:
+            constants["mask_classes"] = mask_classes
     return constants
 
 

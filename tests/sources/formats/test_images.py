@@ -8,6 +8,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import simplejpeg
 from pictures import class_folders, encoded, noise, pixels_of, png, save
 from PIL import Image
 from support import arrays, convert, files, folder_of, lists, notes, part_size, run, write
@@ -57,21 +58,20 @@ def test_a_bad_file_is_named_or_set_aside(kind):
     ],
     ids=str,
 )
-def test_each_image_is_decoded_once(options):
-    images = class_folders()
-    decodings = []
-
-    def counting_load_pixels(image, least_size):
-        decodings.append(least_size)
-        return load_pixels(image, least_size)
-
+@pytest.mark.parametrize("extension", ["png", "jpg"])
+def test_each_image_is_decoded_once(options, extension):
+    for number in range(12):
+        save(f"photos/{number % 2}/{number}.{extension}", noise(6, 8, number))
+    # The libraries do their real work, and are only counted.
     with (
-        mock.patch("npy2tfrec._media.image.opening.load_pixels", counting_load_pixels),
-        mock.patch("npy2tfrec._media.image.pixels.load_pixels", counting_load_pixels),
+        mock.patch.object(Image, "_getdecoder", wraps=Image._getdecoder) as by_pillow,
+        mock.patch.object(simplejpeg, "decode_jpeg", wraps=simplejpeg.decode_jpeg) as by_simplejpeg,
         part_size(600),
     ):
         convert("photos", **options)
-    assert len(decodings) == len(images)
+    # The decoder "raw" only takes over the pixels of an array.
+    decoders = [call.args[1] for call in by_pillow.call_args_list if call.args[1] != "raw"]
+    assert len(decoders) + by_simplejpeg.call_count == 12
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,10 @@ from functools import reduce
 from ..._format.conventions import TextConventions
 from ..._format.manifest import Manifest
 from ..._format.run import Run
+from ..._format.schema import Feature
+from ..._media.media_type import MediaStatistics
 from ..._notes import Note
+from ..._options.convert import Options
 from ..._storage import Location
 from ..._writer.manifest.assemble import assemble
 from ..._writer.manifest.lineage import Lineage
@@ -54,19 +57,31 @@ def describe_outcome(
             copied = original
     lineage = Lineage(base, copied, outcome.rule)
     manifest = assemble(folder, lineage, encoder.schema, outcome.written, run, options)
-    _check_masks_agree(manifest, like=None if options.append else base)
+    _check_masks_agree(manifest, base, options)
     return manifest, notes
 
 
-def _check_masks_agree(manifest: Manifest, like: Manifest | None) -> None:
-    """Refuse masks whose values do not mean the same in every file, including those of the dataset that `like=` names."""
-    datasets = [manifest, like] if like else [manifest]
+def _check_masks_agree(manifest: Manifest, base: Manifest | None, options: Options) -> None:
+    """Refuse masks whose values do not mean the same in every file, here and in the dataset that `like=` names."""
     for feature in manifest.features:
-        if feature.mask and feature.media:
-            by_split = [
-                split.media for dataset in datasets for split in dataset._profile.statistics_in_each_split(feature)
-            ]
-            reduce(lambda first, second: first.merge(second), filter(None, by_split)).check_masks_agree(feature.name)
+        if not feature.mask or not feature.media:
+            continue
+        earlier = _media_by_split(base, feature) if base else []
+        if earlier and options.mask_values:
+            _merged(earlier).check_masks_match(feature.name, options.mask_values)
+        by_split = _media_by_split(manifest, feature)
+        if not options.append:  # After an append, the manifest has the earlier masks already.
+            by_split += earlier
+        if by_split:
+            _merged(by_split).check_masks_agree(feature.name)
+
+
+def _media_by_split(dataset: Manifest, feature: Feature) -> list[MediaStatistics]:
+    return [split.media for split in dataset._profile.statistics_in_each_split(feature) if split.media]
+
+
+def _merged(statistics: list[MediaStatistics]) -> MediaStatistics:
+    return reduce(lambda first, second: first.merge(second), statistics)
 
 
 def _carry_over(run: Run, original: Manifest, outcome: Outcome) -> None:

@@ -33,9 +33,12 @@ class _ImageDecoder(MediaDecoder):
         statistics = self._statistics
         header = opening.describe(data, may_be_turned=statistics.turned != 0)
         # Releases before 2.0 took an image with its orientation in XMP data for upright, and recorded that size.
-        if statistics.turned is None and not self._has_room_for(header.size) and self._has_room_for(header.stored_size):
+        if statistics.turned is None and self._fits_only_as_stored(header):
             header = header.with_orientation(UPRIGHT)
         return header
+
+    def _fits_only_as_stored(self, header: ImageHeader) -> bool:
+        return self._has_room_for(header.stored_size) and not self._has_room_for(header.size)
 
     def _has_room_for(self, size: tuple[int, int]) -> bool:
         extents = (self._statistics.width, self._statistics.height)
@@ -141,7 +144,9 @@ class ImageType(MediaType):
             raise UsageError(
                 f"image_size={options.image_size} is more than the limit of {opening.MAX_PIXELS:,} pixels."
             )
-        return _MaskDecoder(name, statistics, mask) if mask else _PhotoDecoder(name, statistics, options.channels)
+        if mask:
+            return _MaskDecoder(name, statistics, mask)
+        return _PhotoDecoder(name, statistics, options.channels)
 
     def describe(self, data: bytes) -> str:
         header = opening.describe(data)

@@ -1,6 +1,7 @@
 """Decoding JPEG files with simplejpeg, which is faster than Pillow and reports data that ends early.
 
-Pillow decodes the few that are left: those in CMYK, and those whose colours are subsampled in an unusual way.
+Pillow decodes the few that are left: those in CMYK, those whose colours are subsampled in an unusual way, and those
+with padding between the segments of their header.
 """
 
 from functools import cache
@@ -15,6 +16,7 @@ from ..media_type import BadMedia
 from .header import UPRIGHT, ImageHeader
 
 SIGNATURE = b"\xff\xd8\xff"
+_END_MARKER = b"\xff\xd9"
 #: This marker starts a segment of EXIF or XMP data. Compressed pixels never have these two bytes.
 _METADATA_MARKER = b"\xff\xe1"
 
@@ -27,7 +29,12 @@ _LEAST_SIDE_TO_SHRINK = 64
 
 # The library's warnings have no codes. Those with these words mean that pixels are missing or wrong.
 _WORDS_OF_DAMAGE = ("premature end", "bad huffman", "bad arithmetic", "instead of rst", "inconsistent progression")
-_MISSING_PIXEL = 128
+# These bytes are varied, so that they give other pixels than missing data does, and none of them starts a marker.
+_FILLER = bytes(range(1, 255))
+
+
+class NeedsPillow(Exception):
+    """simplejpeg gave up on a file for a reason that may be harmless, such as padding."""
 
 
 @cache
@@ -45,7 +52,7 @@ def plain_header(data: bytes, *, may_be_turned: bool) -> ImageHeader | None:
     if not is_jpeg(data) or (may_be_turned and _METADATA_MARKER in data):
         return None
     try:
-        height, width, colour_space, _ = simplejpeg().decode_jpeg_header(data, strict=False)
+        height, width, colour_space, _ = simplejpeg().decode_jpeg_header(data)
     except (ValueError, LookupError):
         return None
     mode = _MODES.get(colour_space)
@@ -69,34 +76,37 @@ def decode(
     """Return the stored pixels in a layout such as "RGB", shrunk by a factor and rounded up to whole pixels.
 
     Only a `strict` decoding refuses a file with damaged pixels. Earlier releases stored such files, and they must load.
+    Any other trouble raises NeedsPillow.
     """
     width, height = (ceil_div(side, factor) for side in header.stored_size)
     # Arrow's pool reuses its pages, which is faster than getting new ones from the system.
     buffer = pa.allocate_buffer(width * height * _PIXEL_BYTES[layout]) if out is None else out
-    arguments = {"min_height": height, "min_width": width, "buffer": np.frombuffer(buffer, np.uint8)}
+    may_be_cut = not data.endswith(_END_MARKER)  # No release has stored a file that Pillow finds to be cut.
     try:
-        pixels = simplejpeg().decode_jpeg(data, layout, strict=strict, **arguments)
-    except ValueError as error:
-        pixels = None
-        if strict and not any(words in str(error).lower() for words in _WORDS_OF_DAMAGE):
-            # The warning may be harmless, as of padding between segments. But only a file's first one is reported.
-            pixels = decode(data, header, layout, factor, out)
-        if pixels is None or (pixels[-1, -1, :3] == _MISSING_PIXEL).all():
-            raise BadMedia(f"is cut short or damaged ({str(error).rstrip('.')})") from None
+        pixels = simplejpeg().decode_jpeg(
+            data,
+            layout,
+            min_height=height,
+            min_width=width,
+            buffer=np.frombuffer(buffer, np.uint8),
+            strict=strict or may_be_cut,
+        )
+    except (ValueError, LookupError) as error:
+        cause = str(error).rstrip(".")
+        if strict and any(words in cause.lower() for words in _WORDS_OF_DAMAGE):
+            raise BadMedia(f"is cut short or damaged ({cause})") from None
+        raise NeedsPillow from None
     if pixels.shape[:2] != (height, width):
         raise BadMedia("is damaged: its header gives two sizes")
     return pixels
 
 
-def check(data: bytes, header: ImageHeader) -> bool:
-    """Raise BadMedia if a file is a JPEG with damaged pixels. Return whether it is known to be a whole one."""
-    if header.format != "JPEG":
-        return False
-    try:
-        simplejpeg().decode_jpeg_header(data, strict=False)
-    except (ValueError, LookupError):
-        return False
-    # A file is read to its end even at the smallest size. A missing block is grey only in its own colour space.
-    layout = "GRAY" if header.mode == "L" else "RGB"
-    decode(data, header, layout, shrink_factor(header, _SHRINK_FACTORS[0]), strict=True)
-    return True
+def check(data: bytes, header: ImageHeader) -> None:
+    """Raise BadMedia if a JPEG has damaged pixels, or NeedsPillow if simplejpeg cannot tell."""
+    # A file is read to its end even at the smallest size.
+    decode(data, header, "RGB", shrink_factor(header, _SHRINK_FACTORS[0]), strict=True)
+
+
+def with_filler(data: bytes) -> bytes:
+    """Return a JPEG with more bytes before its end marker. They change its pixels only if its data ends early."""
+    return data.rstrip(b"\0").removesuffix(_END_MARKER) + _FILLER + _END_MARKER

@@ -2,17 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ..._wording import listed
-from .masks import Mask, MaskValue, colour_text
+from .masks import Mask, MaskValue, are_shown_values, colour_text
 
 #: No more values than this are counted.
 _MOST_VALUES = 1000
-# Numbers are shades of grey, and no class ids, if the least one above 0 is at least this.
-_DARKEST_SHADE = 32
 _SHOWN_VALUES = 8
 _COLOUR = re.compile("#[0-9a-f]{6}")
 
@@ -65,10 +63,11 @@ class MaskStatistics:
         try:
             pixels = Counter(dict(document["pixels"] or ()))
             palette, grey = (frozenset(map(tuple, document[key])) for key in ("palette", "grey"))
-            are_right = all(
-                is_mask_value(value) and type(count) is int and count > 0 for value, count in pixels.items()
+            counts_are_right = all(type(count) is int and count > 0 for count in pixels.values())
+            colours_are_right = all(
+                type(number) is int and _COLOUR.fullmatch(colour) for number, colour in palette | grey
             )
-            are_right &= all(type(number) is int and _COLOUR.fullmatch(colour) for number, colour in palette | grey)
+            are_right = counts_are_right and colours_are_right and all(map(is_mask_value, pixels))
         except (TypeError, ValueError, LookupError):
             are_right = False
         if not are_right:
@@ -80,26 +79,35 @@ class MaskStatistics:
             return f"over {_MOST_VALUES:,} values"
         total = self.pixels.total()
         shown = [f"{value} ({self.pixels[value] / total:.1%})" for value in self.values[:_SHOWN_VALUES]]
-        more = f" and {len(self.pixels) - len(shown):,} more" if len(self.pixels) > len(shown) else ""
-        return f"values {', '.join(shown)}{more}"
+        text = f"values {', '.join(shown)}"
+        if len(self.pixels) > len(shown):
+            text += f" and {len(self.pixels) - len(shown):,} more"
+        return text
 
     def classes(self) -> list[MaskValue] | None:
         """Return the values if they are colours or shades of grey, and so are no class ids."""
         values = self.values
-        marks = [value for value in values if value != 0]
-        if marks and all(isinstance(value, str) or value >= _DARKEST_SHADE for value in marks):
-            return values
-        return None
+        return values if are_shown_values(values) else None
 
     @property
     def colours(self) -> list[str]:
-        return sorted({colour for _, colour in self.palette_colours | self.grey_colours})
+        """All the colours in which the masks show, in ascending order."""
+        of_numbers = {colour for _, colour in self.palette_colours | self.grey_colours}
+        return sorted(of_numbers | {value for value in self.values if isinstance(value, str)})
+
+    def are_numbered_by(self, classes: Sequence[MaskValue]) -> bool:
+        """Whether each of some classes that these masks show has its position among them as its number."""
+        if self.classes():
+            return False
+        # Where the number of a grey is the grey itself, it may be a class id that says nothing of a colour.
+        stretched_greys = {(number, colour) for number, colour in self.grey_colours if number != int(colour[-2:], 16)}
+        numbered_colours = self.palette_colours | stretched_greys
+        return all(classes.index(colour) == number for number, colour in numbered_colours if colour in classes)
 
     def conflict(self) -> str | None:
         """Return the words for a colour that has several numbers, or a number that has several colours, if any has."""
-        for colour, numbers in _grouped(
-            (colour, number) for number, colour in self.palette_colours | self.grey_colours
-        ):
+        colours_with_numbers = [(colour, number) for number, colour in self.palette_colours | self.grey_colours]
+        for colour, numbers in _grouped(colours_with_numbers):
             if len(numbers) > 1:
                 return f"the colour {colour} is {numbers[0]} in some and {numbers[1]} in others"
         for number, colours in _grouped(self.palette_colours):

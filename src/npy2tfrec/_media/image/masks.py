@@ -23,21 +23,43 @@ LOSSY_FORMATS = ("JPEG",)
 _WHITE = 255
 _DEEP_WHITE = 65535
 _GREY_TO_CODE = 0x010101
+# Numbers are shades of grey, and no class ids, if the least one above 0 is at least this.
+_DARKEST_SHADE = 32
 
 # A photo has more values than this, and at least this share of its pixels differ from their neighbour.
 _MOST_VALUES_OF_A_PLAIN_MASK = 32
 _LEAST_CHANGES_IN_A_PHOTO = 0.25
+# In a photo on a plain ground, such as a scan, this share of the other pixels differ from both their neighbours.
+_LEAST_LONE_PIXELS_IN_A_PHOTO = 0.5
 # In a mask of black and white that was saved as a JPEG, this share of the pixels are within so many levels of those.
 _TWO_TONE_SHARE = 0.9
 _TWO_TONE_LEVELS = 32
+# JPEG blurs edges, but does not take a whole block of pixels further than so many levels from their class.
+_JPEG_BLOCK_SIDE = 8
+_MOST_LEVELS_OF_BLUR = 32
 
 
 class UnknownValue(BadMedia):
     """A mask has a value that is none of the classes."""
 
+    @classmethod
+    def of(cls, value: MaskValue) -> "UnknownValue":
+        return cls(f"has the value {value}, which is none of the classes")
+
 
 def colour_text(code: int) -> str:
     return f"#{code:06x}"
+
+
+def names_alpha(classes: Sequence[MaskValue]) -> bool:
+    """Whether some classes are colours that include their alpha."""
+    return any(isinstance(value, str) and len(value) == len("#rrggbbaa") for value in classes)
+
+
+def are_shown_values(values: Sequence[MaskValue]) -> bool:
+    """Whether some values are colours or shades of grey, such as 0 and 255, and so are no class ids."""
+    marks = [value for value in values if value != 0]
+    return bool(marks) and all(isinstance(value, str) or value >= _DARKEST_SHADE for value in marks)
 
 
 def _codes_of(colours: np.ndarray) -> np.ndarray:
@@ -64,6 +86,12 @@ class _Runs:
     def pixel_counts(self) -> list[int]:
         """Return how often each of the distinct numbers occurs."""
         return np.bincount(self._positions, self._lengths).astype(np.int64).tolist()
+
+    def lone_share(self) -> float:
+        """Return the share of the numbers, other than the commonest, that differ from both their neighbours."""
+        commonest = np.argmax(self.pixel_counts())
+        lengths = self._lengths[self._positions != commonest]
+        return np.count_nonzero(lengths == 1) / max(1, lengths.sum())
 
     def replaced(self, new_numbers: np.ndarray) -> np.ndarray:
         """Return the array with a new number in the place of each distinct one."""
@@ -116,12 +144,17 @@ class Mask:
         return dict(zip(values, self._runs.pixel_counts(), strict=True))
 
     def colours_of_numbers(self) -> dict[int, int]:
-        """Return the code of the colour in which a viewer shows each of its numbers, where that is a colour of its own."""
-        if self.has_colours or self.header.mode == DEEP:
+        """Return the code of the colour that a viewer shows for each of its numbers, if no other number has it."""
+        if self.has_colours:
             return {}
         numbers = self._runs.distinct.tolist()
+        if self.header.mode == DEEP:  # Only black and white have a colour of 8 bits to themselves.
+            colours = {0: 0, _DEEP_WHITE: _WHITE * _GREY_TO_CODE}
+            return {number: code for number, code in colours.items() if number in numbers}
         if self.palette is None:
-            white = 1 if self.header.mode == "1" else self.header.stretched_from or _WHITE
+            white = self.header.stretched_from or _WHITE
+            if self.header.mode == "1":
+                white = 1
             return {number: round(number * _WHITE / white) * _GREY_TO_CODE for number in numbers}
         # A short palette is filled up with one colour.
         colours = {number: self.palette[number] for number in numbers if number < len(self.palette)}
@@ -135,27 +168,35 @@ class Mask:
             is_black = self.pixels < _TWO_TONE_LEVELS
             is_white = self.pixels > _WHITE - _TWO_TONE_LEVELS
             return bool((is_black | is_white).mean() < _TWO_TONE_SHARE)
+        if self.value_count <= _MOST_VALUES_OF_A_PLAIN_MASK:
+            return False
         changes = self._runs.count / (self.header.width * self.header.height)
-        return self.value_count > _MOST_VALUES_OF_A_PLAIN_MASK and changes > _LEAST_CHANGES_IN_A_PHOTO
+        return changes > _LEAST_CHANGES_IN_A_PHOTO or self._runs.lone_share() > _LEAST_LONE_PIXELS_IN_A_PHOTO
+
+    def _alpha_or_opaque(self) -> np.ndarray:
+        if self.alpha is None:
+            return np.full(self.pixels.shape[:2], _WHITE, np.uint8)
+        return self.alpha
 
     @cached_property
     def _runs_with_alpha(self) -> _Runs:
         colours = np.broadcast_to(self.pixels, (*self.pixels.shape[:2], 3))
-        alpha = np.full(colours.shape[:2], _WHITE, np.uint8) if self.alpha is None else self.alpha
-        return _Runs(_codes_of(np.dstack([colours, alpha])))
+        return _Runs(_codes_of(np.dstack([colours, self._alpha_or_opaque()])))
 
     def alpha_tells_more(self) -> bool:
         """Whether some pixels have one value and differ in alpha, so that dropping alpha would merge them."""
         if self.alpha is None:
             return False
+        if self.value_count == 1:
+            return bool(self.alpha.min() < self.alpha.max())
         is_seen = self.alpha > 0  # Alpha that only softens the edges of a colour does not count.
         both = _Runs(_codes_of(np.dstack([self.pixels, is_seen.view(np.uint8)])))
         return len(both.distinct) > self.value_count
 
     def of_alpha(self) -> "Mask":
         """Return its alpha channel as a mask of grey. One without alpha is opaque."""
-        alpha = np.full(self.pixels.shape[:2], _WHITE, np.uint8) if self.alpha is None else self.alpha
-        return Mask(self.header._replace(mode="L", stretched_from=None), alpha[..., None], palette=None, alpha=None)
+        header = self.header._replace(mode="L", stretched_from=None)
+        return Mask(header, self._alpha_or_opaque()[..., None], palette=None, alpha=None)
 
     def colours_with_alpha(self) -> list[str]:
         """Return its values as colours of eight digits."""
@@ -163,19 +204,21 @@ class Mask:
 
     def class_ids(self, classes: Sequence[MaskValue]) -> np.ndarray:
         """Return each pixel's position among some values, as one channel, or raise UnknownValue."""
-        dtype = _dtype_for(classes)
         if self.header.format in LOSSY_FORMATS:
-            return self._runs.replaced(self._nearest(classes).astype(dtype))[..., None]
-        has_alpha = any(isinstance(value, str) and len(value) == len("#rrggbbaa") for value in classes)
-        runs = self._runs_with_alpha if has_alpha else self._runs
-        spellings = [self.colours_with_alpha()] if has_alpha else self._spellings()
+            return self._nearest_class_ids(classes)[..., None]
+        spellings: list[Sequence[MaskValue]]
+        if names_alpha(classes):
+            runs = self._runs_with_alpha
+            spellings = [self.colours_with_alpha()]
+        else:
+            runs = self._runs
+            spellings = self._spellings(classes)
         ids = {value: class_id for class_id, value in enumerate(classes)}
         for values in spellings:
-            if ids.keys() >= set(values):
-                return runs.replaced(np.array([ids[value] for value in values], dtype))[..., None]
-        of_same_kind = [values for values in spellings if type(values[0]) is type(classes[0])] or spellings
-        unknown = next(value for value in of_same_kind[-1] if value not in ids)
-        raise UnknownValue(f"has the value {unknown}, which is none of the classes")
+            if all(value in ids for value in values):
+                new_numbers: np.ndarray = np.array([ids[value] for value in values], _dtype_for(classes))
+                return runs.replaced(new_numbers)[..., None]
+        raise UnknownValue.of(next(value for value in spellings[0] if value not in ids))
 
     def _shown_codes(self) -> list[int]:
         """Return the code of the colour in which each of its distinct values is shown, or -1 if that is not known."""
@@ -185,24 +228,49 @@ class Mask:
         colours = self.colours_of_numbers()
         return [colours.get(number, -1) for number in numbers]
 
-    def _spellings(self) -> list[list[MaskValue]]:
-        """Return the ways to name all its distinct values: by their colours, by their greys, and by their numbers."""
-        codes = self._shown_codes()
-        spellings: list[list[MaskValue]] = []
-        if min(codes) >= 0:
-            spellings.append([colour_text(code) for code in codes])
-            if all(code % _GREY_TO_CODE == 0 for code in codes):
-                spellings.append([code // _GREY_TO_CODE for code in codes])
-        if not self.has_colours:
-            spellings.append(self._runs.distinct.tolist())
-        return spellings
+    def _spellings(self, classes: Sequence[MaskValue]) -> list[Sequence[MaskValue]]:
+        """Return the ways to name all its distinct values: by colours, by greys and by numbers.
 
-    def _nearest(self, classes: Sequence[MaskValue]) -> np.ndarray:
-        """Return for each of its distinct values the position of the class whose colour is nearest."""
-        codes = [int(value[1:7], 16) if isinstance(value, str) else value * _GREY_TO_CODE for value in classes]
-        shown = _channels_of(self._shown_codes())
-        distances = [np.abs(shown - colour).sum(axis=1) for colour in _channels_of(codes)]
-        return np.argmin(distances, axis=0)
+        The way in which the classes are named comes first.
+        """
+        codes = self._shown_codes()
+        by_colours = []
+        by_greys = []
+        by_numbers = []
+        if min(codes) >= 0:
+            by_colours.append([colour_text(code) for code in codes])
+        if min(codes) >= 0 and all(code % _GREY_TO_CODE == 0 for code in codes):
+            by_greys.append([code // _GREY_TO_CODE for code in codes])
+        if not self.has_colours:
+            by_numbers.append(self._runs.distinct.tolist())
+
+        if isinstance(classes[0], str):
+            return [*by_colours, *by_greys, *by_numbers]
+        if are_shown_values(classes):
+            return [*by_greys, *by_numbers, *by_colours]
+        return [*by_numbers, *by_greys, *by_colours]
+
+    def _nearest_class_ids(self, classes: Sequence[MaskValue]) -> np.ndarray:
+        """Return for each pixel the position of the class whose colour is nearest, or raise UnknownValue."""
+        class_codes = [int(value[1:7], 16) if isinstance(value, str) else value * _GREY_TO_CODE for value in classes]
+        class_colours = _channels_of(class_codes)
+        colours = _channels_of(self._shown_codes())
+        distances = [np.abs(colours - class_colour).sum(axis=1) for class_colour in class_colours]
+        nearest = np.argmin(distances, axis=0)
+        is_far = np.abs(colours - class_colours[nearest]).max(axis=1) > _MOST_LEVELS_OF_BLUR
+        self._check_no_block_is_far(self._runs.replaced(is_far))
+        return self._runs.replaced(nearest.astype(_dtype_for(classes)))
+
+    def _check_no_block_is_far(self, is_far: np.ndarray) -> None:
+        """Raise UnknownValue if a whole block of a JPEG is far from every class, and so is a class of its own."""
+        side = _JPEG_BLOCK_SIDE
+        rows, columns = (length // side for length in is_far.shape)
+        blocks = is_far[: rows * side, : columns * side].reshape(rows, side, columns, side)
+        far_blocks = np.argwhere(blocks.all(axis=(1, 3)))
+        if len(far_blocks):
+            y, x = far_blocks[len(far_blocks) // 2] * side + side // 2
+            code = int(_codes_of(self.pixels[y, x]))
+            raise UnknownValue.of(colour_text(code) if self.has_colours else code)
 
 
 def _channels_of(codes: Sequence[int]) -> np.ndarray:
@@ -217,7 +285,7 @@ def class_ids_of_array(mask: np.ndarray, classes: Sequence[MaskValue]) -> np.nda
     values = [colour_text(number) if has_colours else number for number in runs.distinct.tolist()]
     for value in values:
         if value not in classes:
-            raise UnknownValue(f"has the value {value}, which is none of the classes")
+            raise UnknownValue.of(value)
     return runs.replaced(np.array([classes.index(value) for value in values], _dtype_for(classes)))
 
 

@@ -71,9 +71,26 @@ def examine(data: bytes) -> tuple[ImageHeader, bool]:
 
 def check_pixels(data: bytes, header: ImageHeader) -> None:
     """Decode an image to find any damage."""
-    if not jpeg.check(data, header):
-        with open_image(data) as (image, _):
-            image.load()
+    if header.format == "JPEG":
+        check_jpeg(data, header)
+        return
+    with open_image(data) as (image, _):
+        image.load()
+
+
+def check_jpeg(data: bytes, header: ImageHeader) -> None:
+    """Refuse a JPEG whose pixels are damaged, or whose data ends early."""
+    try:
+        jpeg.check(data, header)
+    except jpeg.NeedsPillow:
+        # simplejpeg reports only a file's first flaw, and Pillow silently fills in what an end marker cuts off.
+        if _pixel_bytes(data) != _pixel_bytes(jpeg.with_filler(data)):
+            raise BadMedia("is cut short: its data ends before its last pixel") from None
+
+
+def _pixel_bytes(data: bytes) -> bytes:
+    with open_image(data) as (image, _):
+        return image.tobytes()
 
 
 def _check_size(pixels: int) -> None:
@@ -197,9 +214,11 @@ def _stretched_from(image: Any, bits: int) -> int | None:
 
 def _orientation(image: Any, data: bytes) -> int:
     """Return the orientation, from EXIF or XMP data, that is still to be applied to an image."""
-    # Pillow decodes a whole PNG to look for chunks after its pixels.
-    if image.format == "PNG" and not any(name in data for name in _PNG_METADATA):
-        return UPRIGHT
+    if image.format == "PNG":
+        # Pillow decodes a whole PNG to look for chunks after its pixels.
+        if not any(name in data for name in _PNG_METADATA):
+            return UPRIGHT
+        image.load()  # Damaged pixels are reported only once, and below that would be suppressed.
     orientation = UPRIGHT
     with suppress(Exception):  # No viewer turns an image by damaged data.
         orientation = image.getexif().get(_ORIENTATION_TAG)

@@ -4,6 +4,7 @@ The libraries and the resampling all release the GIL.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,7 @@ from ..._geometry.resampling import blend_pixels, can_blend_pixels, resample
 from ..._geometry.viewport import Axis, one_row
 from . import jpeg
 from .header import DEEP, ImageHeader
-from .opening import open_image, pillow
+from .opening import check_jpeg, open_image, pillow
 
 _MODE_BY_CHANNELS = {1: "L", 3: "RGB", 4: "RGBA"}
 _JPEG_LAYOUT_BY_CHANNELS = {1: "GRAY", 3: "RGB", 4: "RGBA"}
@@ -27,11 +28,13 @@ def photo_dtype(header: ImageHeader) -> str:
 
 def decode_photo(data: bytes, header: ImageHeader, axes: list[Axis], out: np.ndarray, *, strict: bool = False) -> None:
     """Decode what `axes` show of an image's first frame. With `strict`, a JPEG with damaged pixels is refused."""
-    if header.format == "JPEG" and jpeg.can_decode(data):
-        set_upright(partial(_decode_jpeg, data, header, strict=strict), header, axes, out)
-        return
-    if strict:
-        jpeg.check(data, header)
+    if header.format == "JPEG":
+        if jpeg.can_decode(data):
+            with suppress(jpeg.NeedsPillow):
+                set_upright(partial(_decode_jpeg, data, header, strict=strict), header, axes, out)
+                return
+        if strict:
+            check_jpeg(data, header)
     set_upright(partial(_decode_with_pillow, data), header, axes, out)
 
 
@@ -62,9 +65,12 @@ def _decode_jpeg(data: bytes, header: ImageHeader, axes: list[Axis], out: np.nda
     if factor > 1:
         axes = [axis.shrunk(factor) for axis in axes]
     if can_blend_pixels(axes, channels):
-        blend_pixels(jpeg.decode(data, header, "GRAY" if channels == 1 else "RGBX", factor, strict=strict), axes, out)
+        padded_layout = "GRAY" if channels == 1 else "RGBX"
+        pixels = jpeg.decode(data, header, padded_layout, factor, strict=strict)
+        blend_pixels(pixels, axes, out)
     else:
-        resample(jpeg.decode(data, header, layout, factor, strict=strict), one_row(axes), out, blends=True)
+        pixels = jpeg.decode(data, header, layout, factor, strict=strict)
+        resample(pixels, one_row(axes), out, blends=True)
 
 
 def _decode_jpeg_as_grey(data: bytes, header: ImageHeader, axes: list[Axis], out: np.ndarray, *, strict: bool) -> None:
@@ -106,9 +112,10 @@ def _ground_that_shows(rgba: np.ndarray) -> str | None:
     is_visible = rgba[..., 3] > 0
     if is_visible.all() or not is_visible.any():
         return None
-    hidden_colour = rgba.reshape(-1, 4)[is_visible.argmin(), :3]
-    colours = rgba.view("<u4")[..., 0] & 0xFFFFFF
-    is_alike = colours == colours.flat[is_visible.argmin()]
+    first_hidden = is_visible.argmin()
+    hidden_colour = rgba.reshape(-1, 4)[first_hidden, :3]
+    colours = rgba.view("<u4")[..., 0] & 0xFFFFFF  # Each pixel is one number, without its alpha.
+    is_alike = colours == colours.flat[first_hidden]
     if 2 * np.count_nonzero(is_alike & is_visible) < np.count_nonzero(is_visible):
         return None
     return "white" if hidden_colour.mean() < _OPAQUE / 2 else "black"

@@ -17,7 +17,7 @@ _JPEG_QUALITY = 90
 _PALETTE_COLOURS = 256
 
 
-def encode_anew(data: bytes, size: Size | None, is_mask: bool, orientation: int = UPRIGHT) -> bytes:
+def encode_anew(data: bytes, size: Size | None, *, is_mask: bool, orientation: int = UPRIGHT) -> bytes:
     """Return a file of an image's first frame, upright and at `size`: a JPEG if it was a photo, and else a PNG.
 
     `is_mask` says that the pixels are a segmentation mask's classes, which must not be blended. `orientation` is an
@@ -86,7 +86,8 @@ def _encode(pixels: np.ndarray, *, as_jpeg: bool = False, palette: list[int] | N
     image = pillow().fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
     if palette is not None:
         # PNG would cut the numbers to the bits that a short palette needs. Its first colour fills it up.
-        filled = palette + (palette[:1] or [0]) * (_PALETTE_COLOURS - len(palette))
+        first_colour = palette[0] if palette else 0
+        filled = palette + [first_colour] * (_PALETTE_COLOURS - len(palette))
         image.putpalette(b"".join(code.to_bytes(3, "big") for code in filled))
     file = io.BytesIO()
     if as_jpeg:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
-from ..._errors import SourceError
+from ..._errors import SourceError, UsageError
 from ..._wording import option, quoted
 from ..media_type import Extent, MediaStatistics
-from .header import UPRIGHT, ImageHeader
+from .header import UPRIGHT, ImageHeader, mask_channels
 from .mask_statistics import MaskStatistics
 from .masks import LOSSY_FORMATS, Mask, MaskValue
 from .opening import describe as read_header
@@ -39,7 +39,11 @@ class ImageStatistics(MediaStatistics):
 
     @classmethod
     def of_masks(cls, masks: Iterable[Mask]) -> "ImageStatistics":
-        headers, values = zip(*((mask.header, MaskStatistics.of(mask)) for mask in masks), strict=True)
+        headers = []
+        values = []
+        for mask in masks:
+            headers.append(mask.header)
+            values.append(MaskStatistics.of(mask))
         return replace(cls._of_headers(headers), mask=reduce(MaskStatistics.merge, values))
 
     @classmethod
@@ -80,12 +84,15 @@ class ImageStatistics(MediaStatistics):
         return document
 
     def merge(self, other: "ImageStatistics") -> "ImageStatistics":
+        turned = None
+        if self.turned is not None and other.turned is not None:
+            turned = self.turned + other.turned
         return ImageStatistics(
             width=self.width.joined(other.width),
             height=self.height.joined(other.height),
             formats=self.formats + other.formats,
             modes=self.modes + other.modes,
-            turned=None if self.turned is None or other.turned is None else self.turned + other.turned,
+            turned=turned,
             mask=self.mask.merge(other.mask) if self.mask and other.mask else None,
         )
 
@@ -135,19 +142,29 @@ class ImageStatistics(MediaStatistics):
         if self.mask is None:
             return
         masks = f"The masks of {quoted(feature_name)}"
-        is_blurred = not self.formats.keys().isdisjoint(LOSSY_FORMATS) and len(self.mask.values) not in (1, 2)
-        if is_blurred:
+        has_lossy_files = any(name in self.formats for name in LOSSY_FORMATS)
+        is_two_tone = len(self.mask.values) in (1, 2)
+        if has_lossy_files and not is_two_tone:
             raise SourceError(
                 f"{masks} are JPEG files, whose compression has blurred their classes.",
                 f"Name the classes' values, as in {option('mask_values', '0,255')}, and each pixel gets the nearest.",
             )
         conflict = self.mask.conflict()
+        if len(set(map(mask_channels, self.modes))) > 1:
+            conflict = "some hold numbers, and others colours"
         if conflict:
             colours = ",".join(self.mask.colours[:_MOST_COLOURS_IN_A_HINT])
             raise SourceError(
                 f"{masks} differ in their palettes or bits: {conflict}.",
                 f"To number the classes by their colours, use {option('mask_values', colours)}. "
                 f"If the numbers are right, list them, as in {option('mask_values', '0,1,2')}.",
+            )
+
+    def check_masks_match(self, feature_name: str, values: Sequence[MaskValue]) -> None:
+        if self.mask and not self.mask.are_numbered_by(values):
+            raise UsageError(
+                f"{option('mask_values')} would number the new masks of {quoted(feature_name)} unlike the dataset's.",
+                "Convert the earlier masks with it too, into a new dataset.",
             )
 
 

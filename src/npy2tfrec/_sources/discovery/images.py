@@ -1,8 +1,7 @@
-"""Telling whether some files are images with their classes or annotations."""
+"""Telling whether some files are images or sounds, with their classes or annotations."""
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 
 from ..._media.image.opening import EXTENSIONS
 from ..._media.media_type import MediaType
@@ -27,7 +26,7 @@ def is_image(entry: Entry) -> bool:
 
 
 def find_media(path: Location, root: Location, entries: Sequence[Entry], format: str | None) -> FileSet | None:
-    """Return the files as a set of images, or None if they are something else.
+    """Return the files as a set of images or sounds, or None if they are something else.
 
     Tables and arrays win over images, but a few notes in .txt files do not. `format` is the one that the user named.
     """
@@ -35,10 +34,9 @@ def find_media(path: Location, root: Location, entries: Sequence[Entry], format:
     entries.sort(key=lambda entry: natural_key(entry.location.path))
     counts = Counter(media_type_of_file(entry.location.name) for entry in entries)
     media = max(all_media_types(), key=lambda media: (media.format == format, counts[media]))
-    image_count = counts[media]
-    _image_set = partial(_media_set, media)
+    media_count = counts[media]
     if format:
-        return _image_set(path, root, entries, {}) if format == media.format and image_count else None
+        return _media_set(media, path, root, entries, {}) if format == media.format and media_count else None
 
     other_names = [entry.location.name for entry in entries if media_type_of_file(entry.location.name) is not media]
     readable = [parse_file_name(name) for name in other_names if format_by_name(name)]
@@ -46,17 +44,17 @@ def find_media(path: Location, root: Location, entries: Sequence[Entry], format:
     if set(tables) - {".txt"}:
         return None
     xml_files = _ending_in(".xml", entries)
-    if xml_files and _is_voc(xml_files[0]) and (image_count or not tables):
-        return _image_set(path, root, entries, dict.fromkeys(xml_files, "voc"))
+    if xml_files and _is_voc(xml_files[0]) and (media_count or not tables):
+        return _media_set(media, path, root, entries, dict.fromkeys(xml_files, "voc"))
     json_files = _ending_in(".json", entries)
-    if len(json_files) <= _MOST_JSON_FILES and (image_count or len(json_files) == len(entries)):
+    if len(json_files) <= _MOST_JSON_FILES and (media_count or len(json_files) == len(entries)):
         coco_files = list(filter(_is_coco, json_files))
         if coco_files:
-            return _image_set(path, root, entries, dict.fromkeys(coco_files, "coco"))
-    outnumber_text_files = image_count > _IMAGES_PER_TEXT_FILE * len(tables)
-    are_half_of_the_rest = 2 * image_count >= len(entries) - len(readable)
-    are_mostly_images = outnumber_text_files and are_half_of_the_rest
-    return _image_set(path, root, entries, {}) if are_mostly_images else None
+            return _media_set(media, path, root, entries, dict.fromkeys(coco_files, "coco"))
+    outnumber_text_files = media_count > _IMAGES_PER_TEXT_FILE * len(tables)
+    are_half_of_the_rest = 2 * media_count >= len(entries) - len(readable)
+    are_mostly_media = outnumber_text_files and are_half_of_the_rest
+    return _media_set(media, path, root, entries, {}) if are_mostly_media else None
 
 
 def _media_set(

@@ -40,7 +40,8 @@ def with_media_columns(
         earlier = options.earlier.features.values() if options.earlier else ()
         inherited = [feature.name for feature in earlier if feature.media == media_name]
         named = _patterns_in_options(source, getattr(options, media_name))
-        for name, pattern in (dict.fromkeys(inherited, _PLACEHOLDER) | named).items():
+        patterns = dict.fromkeys(inherited, _PLACEHOLDER) | named
+        for name, pattern in patterns.items():
             source = _unwrap_huggingface_file(source, name)
             if name not in source.types:
                 if name in inherited:
@@ -91,12 +92,12 @@ def _check_can_hold_files(name: str, feature: Feature, media_name: str) -> None:
         )
 
 
-def _beside_their_paths(images: MediaTable, source: SizedSource, name: str) -> SizedSource:
-    """Join images to the table that names them, whose column `name` becomes the id NAME_file."""
+def _beside_their_paths(files: MediaTable, source: SizedSource, name: str) -> SizedSource:
+    """Join files to the table that names them, whose column `name` becomes the id NAME_file."""
     path_column = f"{name}_file"
     table = AdaptedSource(source, {name: path_column})
     table.ids = [*table.ids, path_column]
-    joined = ZipSource([images, table])
+    joined = ZipSource([files, table])
     joined.label = table.label
     return joined
 
@@ -125,8 +126,8 @@ def _open_named_files(
         paths.append(ImagePath(name_prefix + text + after.replace(_PLACEHOLDER, text), where))
 
     examples = [path for path, _ in paths[:PATHS_TO_TRY] if "\0" not in path]
-    folder = _find_image_folder(folder_path + slash, examples, table_folder, options)
-    files = iter(find_image_files(folder, paths, options))
+    folder = _find_folder(folder_path + slash, examples, table_folder, options)
+    files = iter(find_image_files(folder, paths, options, media_name))
     return MediaTable(str(folder), name, [next(files) if cell else None for cell in cells], media=media_name)
 
 
@@ -151,7 +152,7 @@ def _read_cells(source: SizedSource, name: str) -> Iterator[_PathCell | None]:
                     yield None
 
 
-def _find_image_folder(folder_path: str, examples: list[str], table_folder: Location, options: Options) -> Location:
+def _find_folder(folder_path: str, examples: list[str], table_folder: Location, options: Options) -> Location:
     """Return the folder that a pattern starts with. `folder_path` is that start, and is empty or ends in a slash.
 
     A relative path may be meant from the table's folder or from the current folder. The one with `examples` in it wins.
@@ -167,11 +168,11 @@ def _find_image_folder(folder_path: str, examples: list[str], table_folder: Loca
     if options.image_dir or from_start == from_current or not from_current.entry():
         return from_start
 
-    with_images = [folder for folder in (from_start, from_current) if any((folder / path).entry() for path in examples)]
-    if len(with_images) > 1:
+    with_files = [folder for folder in (from_start, from_current) if any((folder / path).entry() for path in examples)]
+    if len(with_files) > 1:
         raise UsageError(
-            f"The images could be in {from_start} or in {from_current}.", f"Choose with {option('image_dir')}."
+            f"The files could be in {from_start} or in {from_current}.", f"Choose with {option('image_dir')}."
         )
-    if with_images:
-        return with_images[0]
+    if with_files:
+        return with_files[0]
     return from_start if from_start.entry() else from_current

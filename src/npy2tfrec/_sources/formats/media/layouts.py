@@ -1,4 +1,4 @@
-"""Opening a set of images in the layout that discovery found: with COCO or VOC annotations, or in class folders."""
+"""Opening media files in the layout that discovery found: with COCO or VOC annotations, or in class folders."""
 
 from ...._errors import SourceError, UsageError
 from ...._media.registry import media_type_of_format
@@ -17,7 +17,7 @@ _UNREADABLE_PHOTO_EXTENSIONS = (".heic", ".heif", ".avif", ".jxl", ".jp2")
 
 
 def open_images(files: FileSet, name: str, options: Options) -> MediaTable:
-    """Open a set of images as a table, in which they are the column `name`."""
+    """Open a set of images or sounds as a table, in which they are the column `name`."""
     coco_files = files.with_role("coco")
     if coco_files:
         return open_coco(files.root, coco_files, name, options)
@@ -27,7 +27,9 @@ def open_images(files: FileSet, name: str, options: Options) -> MediaTable:
 
     media = media_type_of_format(files.format.name)
     if options.image_dir:
-        raise UsageError(f"{option('image_dir')} is for a table or annotations, and {files.root} holds the images.")
+        raise UsageError(
+            f"{option('image_dir')} is for a table or annotations, and {files.root} holds the {media.plural}."
+        )
     source = open_class_folders(files.root, files.with_role("data"), name, media.name, options)
     passed_over = files.with_role("other")
     if passed_over:

@@ -18,6 +18,8 @@ from ...scan import ReadAs, Scan
 from ...source import SizedSource
 
 _SAMPLED_FILES = 16
+# A column holds photos if more than this share of its sampled files look like them.
+_LEAST_SHARE_OF_PHOTOS = 0.25
 
 
 @dataclass(frozen=True)
@@ -51,21 +53,23 @@ def find_roles(source: SizedSource, options: Options) -> PictureRoles:
     declared = {name: inferred.feature for name, inferred in source.types.items() if inferred.feature}
     earlier = options.earlier.features if options.earlier else {}
     known = declared | {name: feature for name, feature in earlier.items() if name in source.types}
-    label_selector = ColumnSelector((options.earlier and options.earlier.labels) or options.label or source.labels)
+    earlier_labels = options.earlier.labels if options.earlier else ()
+    label_selector = ColumnSelector(earlier_labels or options.label or source.labels)
     labels = [name for name in source.types if label_selector.may_pick(name)]
     images = [name for name, feature in declared.items() if is_image_feature(feature)]
 
     masks = [name for name, feature in known.items() if feature.mask]
     masks += ColumnSelector(options.mask).require(source.types, "mask")
     photos = [name for name in images if known[name].mask is False and name not in masks]
+    if options.mask_values and not masks:  # The values must be meant for the labels.
+        masks = [name for name in images if name in labels and name not in photos]
     alpha_masks = []
     for name in images:
         may_be_mask = name in labels or name in masks or len(images) > 1  # `load` can make a label of any image.
         if name in photos or not may_be_mask:
             continue
         sample = _sample_of(source, name)
-        is_told = name in masks or (name in labels and bool(options.mask_values))
-        if not is_told and 4 * sum(mask.looks_like_photo() for mask in sample) > len(sample):
+        if name not in masks and _are_photos(sample):
             photos.append(name)
         elif name in labels or name in masks:
             masks.append(name)
@@ -74,8 +78,8 @@ def find_roles(source: SizedSource, options: Options) -> PictureRoles:
             elif sample and not options.mask_values:
                 ImageStatistics.of_masks(sample).check_masks_agree(name)
 
-    inputs = [name for name in images if name not in masks and name not in labels]
-    inputs = inputs or [name for name in images if name not in masks][:1]
+    not_masks = [name for name in images if name not in masks]
+    inputs = [name for name in not_masks if name not in labels] or not_masks[:1]
     boxes: dict[str, str | None]
     boxes = {name: feature.boxes_of for name, feature in known.items() if feature.boxes_of in source.types}
     for name in ColumnSelector(options.boxes).pick(source.types):
@@ -106,6 +110,11 @@ def _sample_of(source: SizedSource, name: str) -> list[Mask]:
         with suppress(BadMedia):
             sample.append(Mask.read(files[row].as_py()))
     return sample
+
+
+def _are_photos(images: Sequence[Mask]) -> bool:
+    photos = [image for image in images if image.looks_like_photo()]
+    return len(photos) > _LEAST_SHARE_OF_PHOTOS * len(images)
 
 
 def _are_drawn_in_alpha(masks: Sequence[Mask]) -> bool:

@@ -71,8 +71,8 @@ class MediaTable(SizedSource):
         if SPLIT_COLUMN in self._others:
             self.splits = self._others[SPLIT_COLUMN].unique().to_pylist()
         stored_fields = [(column, array.type) for column, array in self._others.items() if column != ANNOTATED_SIZE]
-        image_type = InferredType(Feature(name, "binary", media=media))
-        self.types = {name: image_type} | infer_schema(pa.schema(stored_fields))
+        file_type = InferredType(Feature(name, "binary", media=media))
+        self.types = {name: file_type} | infer_schema(pa.schema(stored_fields))
 
     def parts_for(self, scan: Scan) -> Iterator[Piece]:
         """Yield pieces of consecutive rows. Each ends with the file that brings it up to `scan.piece_bytes`."""
@@ -109,7 +109,7 @@ class MediaTable(SizedSource):
 
 
 class _MediaFileReader(SizedSource):
-    """The source of one piece of an `MediaTable`. It has only its own rows, so that a cluster's task gets no others."""
+    """The source of one piece of a `MediaTable`. It has only its own rows, so that a cluster's task gets no others."""
 
     def __init__(self, name: str, entries: Sequence[Entry | None], others: dict[str, pa.Array]) -> None:
         self._name = name

@@ -39,7 +39,7 @@ class MediaBatch:
 
     @property
     def rejected_rows(self) -> list[int]:
-        """The rows that were set aside for a bad image."""
+        """The rows that were set aside for a bad file."""
         return list(self._rejects_by_row)
 
     def count(self, oddity: Oddity, column: str, row: int, times: int = 1) -> None:
@@ -65,7 +65,7 @@ class MediaBatch:
         )
 
     def reject(self, column: str, row: int, error: BadMedia) -> None:
-        """Set a row aside because its image cannot be used, or raise an error if bad rows are not skipped."""
+        """Set a row aside because its file cannot be used, or raise an error if bad rows are not skipped."""
         where = self.original.locate(column, row)
         reason = f"the {quoted(column)} {error}"
         if not self.rules.skips_bad_rows:

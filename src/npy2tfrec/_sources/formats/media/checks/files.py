@@ -10,10 +10,9 @@ import pyarrow as pa
 
 from ....._columns.buffers import strings_from
 from ....._errors import SourceError
-from ....._media.image import jpeg
 from ....._media.image.header import DEEP, ImageHeader
-from ....._media.image.masks import Mask, UnknownValue
-from ....._media.image.opening import check_pixels, examine, is_stack
+from ....._media.image.masks import Mask, UnknownValue, names_alpha
+from ....._media.image.opening import check_jpeg, check_pixels, examine, is_stack
 from ....._media.image.reencoding import encode_anew, encode_numbers
 from ....._media.media_type import BadMedia
 from ....._media.registry import media_type_named
@@ -76,7 +75,9 @@ def _check_file(
     """Return an image's header and the file to store, or raise `BadMedia`."""
     rules = batch.rules
     is_mask = column in rules.masks
-    leader = batch.headers[rules.leader][row] if rules.leader and column in rules.photo_labels else None
+    leader = None
+    if rules.leader and column in rules.photo_labels:
+        leader = batch.headers[rules.leader][row]
     header, has_more_frames = examine(data)
     size = rules.target_size(header, leader)
     if not is_trusted and size == header.size and not is_mask:  # Otherwise a step below finds any damage.
@@ -103,16 +104,17 @@ def _as_classes(batch: MediaBatch, column: str, row: int, data: bytes) -> bytes:
     """Return a mask's file, or a new one if its classes have to be taken from its alpha or from named values."""
     values = batch.rules.mask_values
     mask = Mask.read(data)
-    jpeg.check(data, mask.header)
-    names_alpha = any(isinstance(value, str) and len(value) == len("#rrggbbaa") for value in values)
-    is_in_alpha = column in batch.rules.alpha_masks and mask.value_count == 1 and not names_alpha
+    if mask.header.format == "JPEG":
+        check_jpeg(data, mask.header)
+    is_in_alpha = column in batch.rules.alpha_masks and mask.value_count == 1 and not names_alpha(values)
     if is_in_alpha:
         mask = mask.of_alpha()
         batch.count(Oddity.ALPHA_MASK, column, row)
-    elif not names_alpha and mask.alpha_tells_more():
+    elif not names_alpha(values) and mask.alpha_tells_more():
+        where = batch.original.locate(column, row)
         colours = ",".join(mask.colours_with_alpha()[:_MOST_COLOURS_IN_A_HINT])
         raise SourceError(
-            f"{batch.original.locate(column, row)}: the {quoted(column)} has a shape that only its alpha channel shows.",
+            f"{where}: the {quoted(column)} has a shape that only its alpha channel shows.",
             f"Name its colours together with their alpha, as in {option('mask_values', colours)}.",
         )
     if not values:
