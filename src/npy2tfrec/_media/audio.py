@@ -93,7 +93,7 @@ def _length_is_a_guess(sound: Any, data: bytes) -> bool:
     return not any(mark in first_frame for mark in _MP3_LENGTH_MARKS)
 
 
-def _length_of(sound: Any, data: bytes) -> int:
+def _frames_in(sound: Any, data: bytes) -> int:
     """Return how many samples each channel of a sound has. Finding out may read it to its end."""
     return _count_by_decoding(sound) if _length_is_a_guess(sound, data) else sound.frames
 
@@ -133,7 +133,7 @@ class AudioStatistics(MediaStatistics):
     @classmethod
     def of_file(cls, data: bytes) -> "AudioStatistics":
         with _open_sound(data) as sound:
-            lengths = {sound.samplerate: Extent.of([_length_of(sound, data)])}
+            lengths = {sound.samplerate: Extent.of([_frames_in(sound, data)])}
             return cls(Counter([sound.samplerate]), Counter([sound.channels]), lengths)
 
     @classmethod
@@ -231,7 +231,7 @@ class _AudioDecoder(MediaDecoder):
             has_other_rate = sound.samplerate != self._rate and not self._soxr
             if has_other_channels or has_other_rate:
                 raise BadMedia("is not as the manifest says")
-            length = _length_at(_length_of(sound, data), sound.samplerate, self._rate)
+            length = _length_at(_frames_in(sound, data), sound.samplerate, self._rate)
         return OpenedMedia((length,), partial(self._decode_into, data))
 
     def _decode_into(self, data: bytes, axes: list[Axis], out: np.ndarray) -> None:
@@ -290,6 +290,13 @@ class AudioType(MediaType):
             elif frames == sound.frames and len(data) - sound.name.tell() > _MOST_UNREAD_MP3_BYTES:
                 raise BadMedia("does not give its length, so that its end would be lost; save it as FLAC")
 
+    def length_of(self, data: bytes) -> float:
+        try:
+            with _open_sound(data) as sound:
+                return sound.frames / sound.samplerate
+        except BadMedia:  # Decoding reports it, together with its row.
+            return 0
+
     def measure(self, files: Iterable[bytes], *, are_masks: bool = False) -> AudioStatistics:
         return reduce(AudioStatistics.merge, map(AudioStatistics.of_file, files))
 
@@ -303,7 +310,7 @@ class AudioType(MediaType):
 
     def describe(self, data: bytes) -> str:
         with _open_sound(data) as sound:
-            seconds = _length_of(sound, data) / sound.samplerate
+            seconds = _frames_in(sound, data) / sound.samplerate
             return f"{sound.format}, {_seconds_text(seconds)} s, {sound.samplerate:,} Hz"
 
     def preview(self, data: bytes, *, is_mask: bool) -> Waveform:

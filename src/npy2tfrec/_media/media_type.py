@@ -201,6 +201,10 @@ class MediaType(ABC):
         """Return a file as `convert` would store it with this `resize=`. It may raise BadMedia."""
         return data
 
+    def length_of(self, data: bytes) -> float:
+        """Return a number that grows with a file's decoded length, by which `bucket_by=` sorts it."""
+        return len(data)
+
     @abstractmethod
     def measure(self, files: Iterable[bytes], *, are_masks: bool = False) -> MediaStatistics:
         """Return the statistics of one or more files. Only masks are decoded for that."""

@@ -22,6 +22,7 @@ class Buckets:
         if feature.row_bytes is not None:
             raise UsageError(f"bucket_by: {quoted(feature.name)} has one length in every row.")
         self.selection = ColumnSelection(feature.name)
+        self._media_type = feature.media_type
         self._batch_size = batch_size
         self._most_batches = max(1, min(_MOST_BATCHES, pool_bytes // (batch_size * row_bytes)))
 
@@ -33,12 +34,17 @@ class Buckets:
 
     def order(self, pool: BatchGroup, key: int) -> np.ndarray:
         """Return the pool's items batch by batch. The batches are in the order of `key`, and a short one is last."""
-        by_length = np.argsort(_lengths(pool.columns[self.selection]), kind="stable")
+        by_length = np.argsort(self._lengths_in(pool.columns[self.selection]), kind="stable")
         whole_batches = pool.items // self._batch_size
         # The short batch takes the longest items, whose lengths differ most.
         in_whole_batches, in_short_batch = np.split(by_length, [whole_batches * self._batch_size])
         batches = in_whole_batches.reshape(whole_batches, self._batch_size)[shuffled_range(whole_batches, key)]
         return np.concatenate([batches.ravel(), in_short_batch])
+
+    def _lengths_in(self, column: Column) -> np.ndarray:
+        if self._media_type:  # The size of a compressed file says little of its length.
+            return np.array([self._media_type.length_of(file.as_py() or b"") for file in column.values])
+        return _lengths(column)
 
 
 def _lengths(column: Column) -> np.ndarray:
