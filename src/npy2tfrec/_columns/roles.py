@@ -1,6 +1,7 @@
 """The roles of features in an Arrow schema, so that media, masks and boxes are still those after an export."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 
 import pyarrow as pa
@@ -9,6 +10,8 @@ from .._format.schema import Feature
 from .._media.registry import MEDIA_TYPES
 
 _KEY = b"npy2tfrec.role"
+# The rows are tiles, and this field is one of their ids. The value is its position among them.
+_TILE_ID_KEY = b"npy2tfrec.tile_id"
 
 
 def field_of(feature: Feature, arrow_type: pa.DataType) -> pa.Field:
@@ -16,6 +19,20 @@ def field_of(feature: Feature, arrow_type: pa.DataType) -> pa.Field:
     role = {"media": feature.media, "boxes_of": feature.boxes_of, "mask": feature.mask}
     role = {key: value for key, value in role.items() if value is not None}
     return pa.field(feature.name, arrow_type, metadata={_KEY: json.dumps(role)} if role else None)
+
+
+def with_tile_ids(schema: pa.Schema, ids: Sequence[str]) -> pa.Schema:
+    """Return a schema that says that its rows are tiles with these ids. The first is that of their picture."""
+    for rank, name in enumerate(ids):
+        position = schema.get_field_index(name)
+        schema = schema.set(position, schema.field(position).with_metadata({_TILE_ID_KEY: str(rank)}))
+    return schema
+
+
+def tile_ids(schema: pa.Schema) -> list[str]:
+    """Return the ids that `with_tile_ids` put in a schema, if any."""
+    ranks = {field.name: field.metadata[_TILE_ID_KEY] for field in schema if _TILE_ID_KEY in (field.metadata or {})}
+    return sorted(ranks, key=ranks.__getitem__)
 
 
 def with_role(feature: Feature, field: pa.Field) -> Feature:

@@ -1,12 +1,12 @@
 """A dataset as a Parquet file for each split."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack
 
 import pyarrow as pa
 
+from .._columns.roles import with_tile_ids
 from .._format.manifest import Manifest
-from .._format.schema import Feature
+from .._sources.formats.dataset import id_of_tiled_pictures
 from .._storage import Location
 from .._store.tables import record_batches
 from .sink import Sink
@@ -32,17 +32,21 @@ def export_parquet(manifest: Manifest, folder: Location, report_bytes: ReportByt
     """Write SPLIT.parquet for each split."""
     folder.make_folder()
     for split in splits_to_export(manifest, report_bytes):
-        _write_split(split, manifest.features, _split_file(folder, split.name))
+        _write_split(split, manifest, _split_file(folder, split.name))
 
 
-def _write_split(split: SplitToExport, features: Sequence[Feature], location: Location) -> None:
+def _write_split(split: SplitToExport, manifest: Manifest, location: Location) -> None:
     import pyarrow.parquet as pq
 
+    picture_id = id_of_tiled_pictures(manifest)
+    has_picture_id = picture_id in manifest.ids
+    ids_of_tiles = sorted(manifest.ids, key=lambda name: name != picture_id) if has_picture_id else []
     writer = None
     with location.writing() as file, ExitStack() as stack:
-        for batch in record_batches(split.store, features):
+        for batch in record_batches(split.store, manifest.features):
             if writer is None:  # The first batch gives the schema.
-                writer = stack.enter_context(pq.ParquetWriter(Sink(file.write), batch.schema))
+                schema = with_tile_ids(batch.schema, ids_of_tiles)
+                writer = stack.enter_context(pq.ParquetWriter(Sink(file.write), schema))
             writer.write_batch(batch)
             split.report_rows(batch.num_rows)
         assert writer

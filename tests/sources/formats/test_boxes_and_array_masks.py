@@ -186,6 +186,14 @@ def test_array_masks_follow_their_image(widths, dtype):
     assert values(convert(SOURCES, like=resized), "mask") == nearest(masks)
 
 
+def test_duplicates_are_dropped_beside_array_masks_that_shrink():
+    masks = array_masks()
+    save("img/2.png", noise(30, 40, "other"))
+    write({"seg/2.npy": np.zeros((30, 40), "uint8")})
+    manifest = convert(SOURCES, label="mask", mask="mask", resize=15, drop_duplicates=True)
+    assert values(manifest, "mask") == nearest([masks[0], np.zeros((30, 40))])
+
+
 def test_png_masks_stay_masks_after_an_export():
     masks = array_masks()
     for number, mask in enumerate(masks):

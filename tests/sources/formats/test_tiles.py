@@ -260,6 +260,14 @@ def test_tiles_are_split_anew_without_being_cut_again(first):
     assert "whole pictures" in refusal(folder_of(tiled), tile=(2, 2))
 
 
+def test_exported_tiles_still_share_a_split():
+    made = photos()
+    npy2tfrec.export(convert("photos", tile=(4, 4)), "parquet", "exported")
+    manifest = convert("exported", split=HALVES)
+    assert_tiles(manifest, "image", made, (4, 4))
+    assert set(split_of_each(manifest).values()) == set(HALVES)
+
+
 def test_tiles_without_an_id_are_not_split():
     photos()
     assert "without the id" in refusal(folder_of(convert("photos", tile=(4, 4), drop="id")), split=HALVES)

@@ -144,7 +144,7 @@ def open_dataset(files: FileSet, name: str, options: Options) -> SizedSource:
     source = SplitsSource(members)
     source.label = str(manifest._folder)
     source.series = manifest.series
-    source.group_key = _id_of_tiled_pictures(manifest)
+    source.group_key = id_of_tiled_pictures(manifest)
     source.datasets = [manifest]
     # The new manifest must record that neighbouring rows were not neighbours at first, so that windows can be refused.
     source.details = {}
@@ -155,7 +155,7 @@ def open_dataset(files: FileSet, name: str, options: Options) -> SizedSource:
     return source
 
 
-def _id_of_tiled_pictures(manifest: Manifest) -> str | None:
+def id_of_tiled_pictures(manifest: Manifest) -> str | None:
     """Return the id that tells which picture a tile is from, if the dataset's rows are tiles. It may not be stored."""
     if "tile" not in first_options(manifest._runs):
         return None

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from ...._columns.batch import Batch
 from ...._columns.evidence import InferredType
 from ...._columns.from_arrow import empty_leaves, infer_schema
+from ...._columns.roles import tile_ids
 from ...._options.convert import Options
 from ...._storage import Entry
 from ...pandas_index import read_pandas_index
@@ -42,6 +43,8 @@ class ParquetFile(SizedSource):
                 with open_parquet(self._location, int96_unit="us") as parquet:
                     schema = parquet.schema_arrow
             self.types = infer_schema(schema)
+            self.ids = tile_ids(schema)
+            self.group_key = next(iter(self.ids), None)
             self._field_of_column = {column: field.name for field in schema for column, _ in empty_leaves(field)}
             self._range_index = read_pandas_index(self, schema, rows)
 

@@ -121,8 +121,10 @@ class _CheckingStep:
         return any(header and self.rules.target_size(header) != header.size for header in headers)
 
     def _wants_checked_columns(self, columns: WantedColumns) -> bool:
-        """Whether any images or boxes are wanted as they will be stored."""
-        checked = [*self.rules.files, *self.rules.image_of_boxes, *self.rules.changed_arrays]
+        """Whether any images, boxes or masks are wanted as they will be stored. An array must have its stored type."""
+        if any(name in columns for name in self.rules.changed_arrays):
+            return True
+        checked = [*self.rules.files, *self.rules.image_of_boxes]
         return any(name in columns and not columns[name].as_is for name in checked)
 
     def _read_types(self, request: Request) -> Batch:
