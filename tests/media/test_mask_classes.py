@@ -202,6 +202,13 @@ def test_jpeg_masks_are_refused_with_advice_that_works():
     assert (labels[0, ..., 0] == SHAPE).mean() > 0.97
 
 
+@pytest.mark.parametrize("colours", [(0, 128), (BLACK, (128, 0, 0)), ((68, 1, 84), (253, 231, 37))], ids=str)
+def test_a_jpeg_mask_of_any_colours_is_not_taken_for_a_photo(colours):
+    mask = painted(*colours).repeat(9, axis=0).repeat(9, axis=1)
+    with pytest.raises(SourceError, match="(?s)are JPEG files.*mask_values"):
+        convert(pairs([mask], extension="jpg"), label="mask")
+
+
 def photo(height=32, width=48):
     return np.asarray(Image.fromarray(noise(height // 4, width // 4)).resize((width, height), Image.BICUBIC))
 

@@ -34,6 +34,9 @@ _LEAST_LONE_PIXELS_IN_A_PHOTO = 0.5
 # In a mask of black and white that was saved as a JPEG, this share of the pixels are within so many levels of those.
 _TWO_TONE_SHARE = 0.9
 _TWO_TONE_LEVELS = 32
+# In a mask of other colours that was saved as a JPEG, this share of the pixels beside its ground have a few values.
+_FEW_VALUES = 8
+_SHARE_OF_FEW_VALUES = 0.7
 # JPEG blurs edges, but does not take a whole block of pixels further than so many levels from their class.
 _JPEG_BLOCK_SIDE = 8
 _MOST_LEVELS_OF_BLUR = 32
@@ -165,13 +168,20 @@ class Mask:
         if self.palette is not None:
             return False
         if self.header.format in LOSSY_FORMATS:
-            is_black = self.pixels < _TWO_TONE_LEVELS
-            is_white = self.pixels > _WHITE - _TWO_TONE_LEVELS
-            return bool((is_black | is_white).mean() < _TWO_TONE_SHARE)
+            return not self._is_nearly_two_tone() and not self._has_mostly_few_values()
         if self.value_count <= _MOST_VALUES_OF_A_PLAIN_MASK:
             return False
         changes = self._runs.count / (self.header.width * self.header.height)
         return changes > _LEAST_CHANGES_IN_A_PHOTO or self._runs.lone_share() > _LEAST_LONE_PIXELS_IN_A_PHOTO
+
+    def _is_nearly_two_tone(self) -> bool:
+        is_black = self.pixels < _TWO_TONE_LEVELS
+        is_white = self.pixels > _WHITE - _TWO_TONE_LEVELS
+        return bool((is_black | is_white).mean() >= _TWO_TONE_SHARE)
+
+    def _has_mostly_few_values(self) -> bool:
+        _, *beside_ground = sorted(self._runs.pixel_counts(), reverse=True)
+        return sum(beside_ground[:_FEW_VALUES]) > _SHARE_OF_FEW_VALUES * sum(beside_ground)
 
     def _alpha_or_opaque(self) -> np.ndarray:
         if self.alpha is None:
