@@ -46,6 +46,12 @@ def convert(sources, **options):
     return npy2tfrec.convert(sources, f"out{next(_folders)}", **options)
 
 
+def convert_rows(columns, **options):
+    """Convert lists that have a value for each row. The arrays in one list may differ in shape."""
+    rows = (dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True))
+    return convert(rows, **options)
+
+
 def run(*arguments, **keywords):
     """The command line, in a process of its own. `keywords` are for `subprocess.run`."""
     command = [sys.executable, "-m", "npy2tfrec", *map(str, arguments)]

@@ -14,6 +14,7 @@
 #include "decode.c"
 #include "encode.c"
 #include "fingerprint.c"
+#include "finite.c"
 #include "framing.c"
 #include "resample.c"
 #include "survey.c"
@@ -394,36 +395,129 @@ static void fuzz_fingerprints(void) {
     assert(changed.left != alone.left && changed.right != alone.right);
 }
 
-/* ---- Resizing, within the limits of resizing.py ---- */
+/* ---- Crops, resizes and flips, within the limits of resampling.py ---- */
 
-static Axis chosen_axis(i64 least) {
-    i64 size = least + choose(70), fewest = (2 * size + MOST_TAPS - 1) / MOST_TAPS, eighths = 8 * size - choose(8);
-    return (Axis){size, eighths, fewest + choose(70)};
+enum { MOST_AXES = 3, GREATEST_SHRINK = MOST_TAPS / 2 - 1 };
+
+/* An axis of `size` old pixels. Only if it `may_pad` can its window or its second crop reach outside. */
+static Axis chosen_axis(i64 size, i64 most_new, bool may_pad) {
+    i64 margin = may_pad ? 5 : 0, parts = choose(2) ? 8 : 1; /* A JPEG that is decoded smaller has eighths of pixels. */
+    i64 room = (size + 2 * margin) * parts, start = choose(room), length = room - start - choose(room - start);
+    Axis axis = {.size = size, .is_flipped = choose(2)};
+    axis.low = (double)start / (double)parts - (double)margin;
+    axis.high = axis.low + (double)length / (double)parts;
+    bool is_resized = parts > 1 || choose(2);
+    axis.resized = is_resized ? 1 + length / parts / GREATEST_SHRINK + choose(most_new) : length;
+    axis.offset = choose(axis.resized + 2 * margin) - margin;
+    axis.new_size = 1 + choose(axis.resized + margin - axis.offset);
+    return axis;
 }
 
-/* A weighted mean lies between the least and the greatest value, here of each channel. */
-static void fuzz_resize(void) {
-    i64 is_grey = choose(2), bytes = is_grey ? 1 : 4, channels = is_grey ? 1 : 3, low = choose(253), spread = choose(256);
-    Axis x = chosen_axis(STRIP_BYTES / bytes), y = chosen_axis(1);
+/* A weighted mean lies between the least and the greatest value, here of each channel. Padding is zeros. */
+static void fuzz_blend_pixels(void) {
+    i64 is_grey = choose(2), bytes = is_grey ? 1 : 4, channels = is_grey ? 1 : 3;
+    i64 low = choose(253), spread = choose(253 - low);
+    bool may_pad = choose(2);
+    Axis y = chosen_axis(1 + choose(70), 70, may_pad), x = chosen_axis(STRIP_BYTES / bytes + choose(70), 70, may_pad);
     i64 size = x.size * y.size * bytes, new_size = x.new_size * y.new_size * channels;
     u8 *pixels = chosen_bytes(size), *out = junk(new_size);
-    spread %= 253 - low;
     for (i64 at = 0; at < size; at++) pixels[at] = (u8)(low + at % bytes + pixels[at] % (spread + 1));
     void *scratch = junk(x.new_size * (i64)sizeof(Taps) + x.size * STRIP_BYTES);
-    resize(pixels, is_grey, x.size, x.eighths, x.new_size, y.size, y.eighths, y.new_size, scratch, out);
-    for (i64 at = 0; at < new_size; at++) assert(out[at] - at % channels >= low && out[at] - at % channels <= low + spread);
+    blend_pixels(pixels, is_grey, exact((Axis[]){y, x}, 2 * sizeof(Axis)), scratch, out);
+    for (i64 at = 0; at < new_size; at++) {
+        i64 level = out[at] - at % channels;
+        assert(level <= low + spread && (may_pad || level >= low));
+    }
+}
+
+/* Some rows of arrays, with `count` axes for each. */
+typedef struct {
+    Axis *axes;
+    i64 rows, count;
+    bool may_pad;
+} Arrays;
+
+static Arrays chosen_arrays(void) {
+    Arrays in = {.rows = 1 + choose(3), .count = 1 + choose(MOST_AXES), .may_pad = choose(2)};
+    in.axes = junk(in.rows * in.count * (i64)sizeof(Axis));
+    /* A ragged row may be empty, and is then all padding. */
+    for (i64 n = 0; n < in.rows * in.count; n++) in.axes[n] = chosen_axis(!in.may_pad + choose(9), 9, in.may_pad);
+    return in;
+}
+
+/* The items in a row once its first `done` axes have their new sizes. */
+static i64 items_in_row(Arrays in, i64 row, i64 done) {
+    const Axis *axes = in.axes + row * in.count;
+    return new_items(axes, done) * old_items(axes + done, in.count - done);
+}
+
+static i64 items_in_all(Arrays in, i64 done) {
+    i64 items = 0;
+    for (i64 row = 0; row < in.rows; row++) items += items_in_row(in, row, done);
+    return items;
+}
+
+/* Each row is filled with its number from 1, which is all that its result may hold beside padding. */
+static void fuzz_pick_nearest(void) {
+    Arrays in = chosen_arrays();
+    i64 item_bytes = 1 + choose(6), most_pixels = 0;
+    u8 *values = junk(items_in_all(in, 0) * item_bytes), *out = junk(items_in_all(in, in.count) * item_bytes);
+    for (i64 row = 0, start = 0; row < in.rows; row++) {
+        i64 size = items_in_row(in, row, 0) * item_bytes, pixels = 0;
+        memset(values + start, (int)row + 1, (size_t)size);
+        start += size;
+        for (i64 n = 0; n < in.count; n++) pixels += in.axes[row * in.count + n].new_size;
+        most_pixels = most(most_pixels, pixels);
+    }
+    pick_nearest(values, in.axes, in.rows, in.count, item_bytes, junk(8 * most_pixels), out);
+    for (i64 row = 0; row < in.rows; row++)
+        for (i64 left = items_in_row(in, row, in.count) * item_bytes; left; left--, out++)
+            assert(*out == row + 1 || (in.may_pad && !*out));
+}
+
+/* The same, where padding may be blended in. */
+static void fuzz_blend_floats(void) {
+    Arrays in = chosen_arrays();
+    i64 channels = 1 + choose(3);
+    float *values = junk(4 * items_in_all(in, 0) * channels), *next = values;
+    for (i64 row = 0; row < in.rows; row++)
+        for (i64 left = items_in_row(in, row, 0) * channels; left; left--) *next++ = (float)row + 1;
+    for (i64 axis = 0; axis < in.count; axis++) {
+        float *blended = junk(4 * items_in_all(in, axis + 1) * channels);
+        blend_floats(values, in.axes, in.rows, in.count, axis, channels, blended);
+        values = blended;
+    }
+    for (i64 row = 0; row < in.rows; row++)
+        for (i64 left = items_in_row(in, row, in.count) * channels; left; left--) {
+            float share = *values++ / ((float)row + 1);
+            assert(share < 1.001f && share >= (in.may_pad ? 0 : 0.999f));
+        }
+}
+
+/* ---- The search for NaN and infinity, against the compiler's own test ---- */
+
+static void fuzz_finite(void) {
+    i64 count = choose(60);
+    float *values = (float *)chosen_bytes(4 * count);
+    if (count && choose(2)) values[choose(count)] = choose(2) ? __builtin_inff() : __builtin_nanf("");
+    bool expected = true;
+    for (i64 n = 0; n < count; n++) expected = expected && __builtin_isfinite(values[n]);
+    assert(are_finite((const u8 *)values, 4 * count, 0x7F8000007F800000) == expected);
 }
 
 int LLVMFuzzerTestOneInput(const u8 *input, size_t size) {
     tape = (Span){input, input + size};
-    switch (choose(10)) {
+    switch (choose(13)) {
         case 0: fuzz_checksum(); break;
         case 1: read_damaged(input, (i64)size); break;
         case 2:
         case 3: fuzz_payload(); break;
         case 4: fuzz_round_trip(); break;
-        case 8: fuzz_resize(); break;
+        case 8: fuzz_blend_pixels(); break;
         case 9: fuzz_fingerprints(); break;
+        case 10: fuzz_pick_nearest(); break;
+        case 11: fuzz_blend_floats(); break;
+        case 12: fuzz_finite(); break;
         default: fuzz_trees();
     }
     while (owned_count) free(owned[--owned_count]);

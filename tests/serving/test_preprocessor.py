@@ -105,7 +105,8 @@ def as_json(value):
 def test_the_cases_use_every_option_that_shapes_a_batch():
     from npy2tfrec._options.load import DECLARED
 
-    used = {name for _, loading in CASES.values() for name in loading} | {"image_size", "channels", "decode"}
+    used = {name for _, loading in CASES.values() for name in loading}
+    used |= {"image_size", "channels", "decode", "sample_rate"}  # The tests of images and sounds below use these.
     assert {name for name, declaration in DECLARED.items() if declaration.preprocesses} <= used
 
 
@@ -121,6 +122,21 @@ def test_an_image_is_a_path_or_bytes(conversion, loading):
     x, _ = next(iter(batches))
     assert plain(Preprocessor.load("p.json")(rows)) == plain(x)
     assert plain(batches.preprocessor({"image": Path("photos/cat/0.png")})) == plain(x[:1])
+
+
+def test_a_sound_is_resampled_as_in_training():
+    soundfile = pytest.importorskip("soundfile")
+    pytest.importorskip("soxr")
+    paths = []
+    for rate in (8000, 22050):
+        Path(f"sounds/{rate}").mkdir(parents=True)
+        paths.append(f"sounds/{rate}/tone.wav")
+        soundfile.write(paths[-1], np.sin(np.arange(rate // 10) * 2000 / rate) / 2, rate)
+    batches = npy2tfrec.batches(convert("sounds"), sample_rate=16000, pad=True)
+    batches.preprocessor.save("p.json")
+    x, _ = next(iter(batches))
+    assert x.shape == (2, 1600, 1)
+    assert plain(Preprocessor.load("p.json")([{"audio": path} for path in paths])) == plain(x)
 
 
 def test_an_image_that_does_not_fit_is_refused():

@@ -75,10 +75,10 @@ class RowMaker:
         tensors = {}
         try:
             for feature in features:
-                is_encoded = self._is_encoded(feature)
-                tensors[feature.name] = (
-                    builder.label(feature, is_repeated=False) if is_encoded else builder.input(feature)
-                )
+                if self._is_encoded(feature):
+                    tensors[feature.name] = builder.label(feature, is_repeated=False)
+                else:
+                    tensors[feature.name] = builder.input(feature)
         except UsageError as error:
             raise UsageError(error.problem, "Use to_arrow() or to_pandas(), or leave it out of features=.") from None
         return _Steps(chain, tensors)
@@ -90,8 +90,11 @@ class RowMaker:
             feature = self._store.profile.feature(name)
             of_split = self._store.statistics.of(feature).media
             if feature.media_type and feature.media_type.is_picture and of_split:
-                own = feature.media_type.measure(column.values.to_pylist()) if len(column) else of_split.of_one_file()
-                documents[name] = documents[name] | {feature.media_type.plural: own.to_json()}
+                if len(column):
+                    of_rows = feature.media_type.measure(column.values.to_pylist())
+                else:
+                    of_rows = of_split.of_one_file()
+                documents[name] = documents[name] | {feature.media_type.plural: of_rows.to_json()}
         return self._steps_for(replace(self._store.statistics, documents=documents))
 
     def batch(self, columns: Columns, context: Context) -> dict[str, Any]:
@@ -105,13 +108,14 @@ class RowMaker:
     def each_row(self, columns: Columns, context: Context) -> Iterator[dict[str, Any]]:
         """Yield a dict for each of some rows, in which an image has its own size."""
         rows = len(context.positions)
-        step = 1 if self._steps is None else max(1, _DECODED_BYTES // max(1, self._steps.chain.working_bytes))
+        step = 1
+        if self._steps is not None:
+            row_bytes = max(1, self._steps.chain.working_bytes)
+            step = max(1, _DECODED_BYTES // row_bytes)
         for start in range(0, rows, step):
-            part = (
-                columns
-                if step >= rows
-                else {name: column.slice(start, start + step) for name, column in columns.items()}
-            )
+            part = columns
+            if step < rows:
+                part = {name: column.slice(start, start + step) for name, column in columns.items()}
             steps = self._steps or self._steps_for_files_in(part)
             values = _values(steps, part, replace(context, positions=context.positions[start : start + step]))
             for row in zip(*values.values(), strict=True):

@@ -3,8 +3,9 @@
  */
 #include "codec.h"
 
-/* How one axis of the result is made. The window from `low` to `high` of the `size` old pixels is stretched to `resized`
- * pixels, of which `new_size` are kept from `offset` on. Wherever either step reaches outside, there are zeros. */
+/* How one axis of the result is made. The window from `low` to `high` of the `size` old pixels is stretched to
+ * `resized` pixels, of which `new_size` are kept from `offset` on. Wherever either step reaches outside, there are
+ * zeros. */
 typedef struct {
     i64 size;
     double low, high;
@@ -66,18 +67,25 @@ static void pick_line(const u8 *from, const Axis *axis, const i64 *old_pixels, i
     else copy_items(from, old_pixels, axis->new_size, (size_t)item_bytes, to);
 }
 
-static i64 old_items(const Axis *axes, i64 count) { return count ? axes->size * old_items(axes + 1, count - 1) : 1; }
-static i64 new_items(const Axis *axes, i64 count) { return count ? axes->new_size * new_items(axes + 1, count - 1) : 1; }
+static i64 old_items(const Axis *axes, i64 count) {
+    return count ? axes->size * old_items(axes + 1, count - 1) : 1;
+}
+
+static i64 new_items(const Axis *axes, i64 count) {
+    return count ? axes->new_size * new_items(axes + 1, count - 1) : 1;
+}
 
 static void pick_block(const u8 *from, const Axis *axes, i64 count, const i64 *old_pixels, i64 item_bytes, u8 *to) {
     if (count == 1) {
         pick_line(from, axes, old_pixels, item_bytes, to);
         return;
     }
-    i64 old_bytes = old_items(axes + 1, count - 1) * item_bytes, new_bytes = new_items(axes + 1, count - 1) * item_bytes;
+    i64 old_bytes = old_items(axes + 1, count - 1) * item_bytes;
+    i64 new_bytes = new_items(axes + 1, count - 1) * item_bytes;
+    const i64 *inner_pixels = old_pixels + axes->new_size;
     for (i64 n = 0; n < axes->new_size; n++, to += new_bytes) {
         if (old_pixels[n] < 0) __builtin_memset(to, 0, (size_t)new_bytes);
-        else pick_block(from + old_pixels[n] * old_bytes, axes + 1, count - 1, old_pixels + axes->new_size, item_bytes, to);
+        else pick_block(from + old_pixels[n] * old_bytes, axes + 1, count - 1, inner_pixels, item_bytes, to);
     }
 }
 
@@ -96,7 +104,7 @@ EXPORT void pick_nearest(const u8 *from, const Axis *axes, i64 rows, i64 count, 
 
 /* ---- The bilinear filter ---- */
 
-/* The weights of a new pixel. They form a triangle that reaches one old or one new pixel to each side, whichever is more.
+/* The weights of a new pixel. Their triangle reaches one old or one new pixel to each side, whichever is more.
  * The old pixels from `first` to `stop` exist, and `total` counts any padding in the window too. */
 typedef struct {
     i64 first, stop;
@@ -124,7 +132,8 @@ static Triangle triangle_of(const Axis *axis, i64 new_pixel) {
 }
 
 #define DEFINE_BLEND_AXIS(name, Number)                                                                                \
-    EXPORT void name(const Number *from, const Axis *axes, i64 rows, i64 count, i64 number, i64 channels, Number *to) { \
+    EXPORT void name(const Number *from, const Axis *axes, i64 rows, i64 count, i64 number, i64 channels,              \
+                     Number *to) {                                                                                     \
         for (i64 row = 0; row < rows; row++, axes += count) {                                                          \
             const Axis *axis = axes + number;                                                                          \
             i64 outer = new_items(axes, number), inner = old_items(axis + 1, count - number - 1) * channels;           \

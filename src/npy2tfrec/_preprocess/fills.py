@@ -53,6 +53,7 @@ class Fills:
     def __init__(self, profile: DataProfile, statistics: SplitStatistics, options: ReadOptions) -> None:
         self._profile = profile
         self._statistics = statistics
+        self._is_transformed = bool(options.transform)
         #: What happens to features that have no fill value of their own. Encoding the inputs implies "mean".
         self._policy = "mean" if options.encode in (True, "ids") else options.missing
         #: The fill values that the user gave, by feature name. They come before the policy.
@@ -95,7 +96,15 @@ class Fills:
         return fill
 
     def _may_lack_values(self, feature: Feature) -> bool:
-        return feature.gaps or self._profile.holds_nan(feature)
+        return feature.gaps or self._profile.holds_nan(feature) or self._may_gain_nan(feature)
+
+    def _may_gain_nan(self, feature: Feature) -> bool:
+        """Whether a user's function may put NaN in a feature, and there is a value that suits it as a fill."""
+        if not self._is_transformed or not feature.is_float or self._statistics.knows(feature):
+            return False
+        constants = self._profile.constants(feature)
+        has_mean = constants.has_scaling and np.size(constants.mean) in (1, feature.channels)
+        return has_mean or feature.name in self._named
 
     def scaled_steps(self, feature: Feature, purpose: str) -> list[ColumnStep]:
         """Return the steps that fill and standardise a feature. A fill value is scaled like any other value.

@@ -19,9 +19,9 @@ from .scaling import is_amount
 from .tensor_builder import TensorBuilder
 from .tensors import Tensor, as_array, flatten, rebuild
 from .transformed import check_pictures_have_one_size, check_scaling_fits, transformed_profile, transformed_statistics
-from .transforms.chain import Chain, SampleReader, has_function
+from .transforms.chain import Chain, has_function
 from .transforms.decoding import check_decode_options_are_used
-from .transforms.transform import Context
+from .transforms.transform import Context, SampleReader
 
 #: With `future=` and `encode=True`, x is a dict that has the window's matrix under this key.
 _MATRIX_KEY = "inputs"
@@ -38,6 +38,7 @@ class Pipeline:
         profile: The features, and the train split's means, deviations and vocabularies, which scale and encode them.
         statistics: The statistics of the rows that will be loaded. They tell the shape of images, for example.
         read_sample: Gives the first rows, which show what a user's function returns.
+        fixed_names: The inputs to which such a function gave one shape when a model was trained.
     """
 
     def __init__(
@@ -46,19 +47,20 @@ class Pipeline:
         statistics: SplitStatistics,
         options: ReadOptions,
         read_sample: SampleReader | None = None,
+        fixed_names: frozenset[str] = frozenset(),
     ) -> None:
         self.stored_profile = profile
         self.stored_statistics = statistics
         self.options = options
         wanted = profile.features if has_function(options) else choose_roles(profile, options).features
-        self.chain = Chain(profile, statistics, options, [feature.name for feature in wanted], read_sample)
+        self.chain = Chain(profile, statistics, options, [feature.name for feature in wanted], read_sample, fixed_names)
         #: These two describe the features as the chain leaves them.
-        self.profile = profile = transformed_profile(self.chain, options)
-        self.statistics = statistics = transformed_statistics(self.chain)
-        self.roles = choose_roles(profile, options)
-        self._input_builder = TensorBuilder(profile, statistics, options, self.roles.input_offsets)
-        self._horizon_builder = TensorBuilder(profile, statistics, options, self.roles.label_offsets)
-        check_scaling_fits(self.roles, self.stored_profile, options)
+        self.profile = transformed_profile(self.chain, options)
+        self.statistics = transformed_statistics(self.chain)
+        self.roles = choose_roles(self.profile, options)
+        self._input_builder = TensorBuilder(self.profile, self.statistics, options, self.roles.input_offsets)
+        self._horizon_builder = TensorBuilder(self.profile, self.statistics, options, self.roles.label_offsets)
+        check_scaling_fits(self.roles, self.chain, options)
         #: A `Tensor` in the place of each array of a batch: x, (x, y) or (x, y, weight), where each may be nested.
         self.nest = self._build_nest()
         self.tensors = flatten(self.nest)
@@ -92,10 +94,10 @@ class Pipeline:
         columns: dict[ColumnSelection, Column] = {}
         for offsets, selections in _by_offsets(self.selections).items():
             steps = selections[0].row_offsets
-            of_rows = replace(
-                context, positions=np.repeat(context.positions, len(steps)), steps=np.tile(steps, group.items)
-            )
-            table = self.chain({selection.name: group.columns[selection] for selection in selections}, of_rows)
+            positions = np.repeat(context.positions, len(steps))
+            row_context = replace(context, positions=positions, steps=np.tile(steps, group.items))
+            stored = {selection.name: group.columns[selection] for selection in selections}
+            table = self.chain(stored, row_context)
             columns |= {ColumnSelection(name, offsets): column for name, column in table.items()}
         return BatchGroup(group.items, columns)
 

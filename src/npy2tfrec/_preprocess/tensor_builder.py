@@ -84,7 +84,8 @@ class TensorBuilder:
         if feature.classes:
             return self._stored_one_hot(feature)
         if self._options.normalize_label and is_amount(feature):
-            return self._tensor(feature, "float32", [standardising(self._profile, feature, "normalize_label=True")])
+            scaling = standardising(self._profile, feature, "normalize_label=True")
+            return self._tensor(feature, "float32", [*self._value_checks(feature, is_input=False), scaling])
         if feature.is_category and self._options.encode:
             classes = class_names(self._profile, feature)
             counted_values = self._statistics.of(feature).value_counts

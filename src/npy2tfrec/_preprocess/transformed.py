@@ -43,9 +43,14 @@ def transformed_profile(chain: Chain, options: ReadOptions) -> DataProfile:
 def transformed_statistics(chain: Chain) -> SplitStatistics:
     """Return the statistics that still hold. The floats that a function makes are checked as they come instead."""
     row_type = chain.row_type
-    rewritten = [feature for name, feature in row_type.features.items() if name in row_type.rewritten]
-    floats = {feature.name for feature in rewritten if feature.is_float and not feature.media}
-    return _without(row_type.statistics, floats | _of_another_kind(chain))
+    unknown = _of_another_kind(chain)
+    if chain.calls_a_function:
+        floats = [feature for feature in row_type.features.values() if feature.is_float and not feature.media]
+        for feature in floats:
+            # What a function handed back in the sample, it may change in other rows, or may have changed in place.
+            if feature.name in row_type.rewritten or not row_type.statistics.of(feature).has_missing_values:
+                unknown.add(feature.name)
+    return _without(row_type.statistics, unknown)
 
 
 def _of_another_kind(chain: Chain) -> set[str]:
@@ -82,18 +87,36 @@ def check_pictures_have_one_size(features: Iterable[Feature], chain: Chain) -> N
             )
 
 
-def check_scaling_fits(roles: Roles, stored_profile: DataProfile, options: ReadOptions) -> None:
-    """Refuse to scale a feature whose channels a transform has changed."""
+def _needing_means(roles: Roles, profile: DataProfile, options: ReadOptions) -> list[Feature]:
+    """Return the features that the options scale, or fill with their means."""
+    features = []
+    if options.normalize or options.encode in (True, "ids"):
+        features += roles.inputs
+    elif options.missing == "mean":
+        features += [feature for feature in roles.inputs if feature.gaps or profile.holds_nan(feature)]
+    if options.normalize_label:
+        features += roles.labels
+    return features
+
+
+def check_scaling_fits(roles: Roles, chain: Chain, options: ReadOptions) -> None:
+    """Refuse to scale or fill a feature by its stored means if a transform has changed its channels or its scale."""
     if not options.transform:
         return
-    scales_inputs = options.normalize or options.encode in (True, "ids")
-    scaled = [*(roles.inputs if scales_inputs else ()), *(roles.labels if options.normalize_label else ())]
-    for feature in filter(is_amount, scaled):
-        stored = stored_profile.by_name.get(feature.name)
-        if feature.media or stored is None or stored.channels in (None, feature.channels):
+    profile = chain.row_type.profile
+    for feature in filter(is_amount, _needing_means(roles, profile, options)):
+        stored = profile.by_name.get(feature.name)
+        if feature.media or stored is None:
             continue
-        raise UsageError(
-            f"{quoted(feature.name)} has a mean for each of its {stored.channels:,} channels, and the transform gives it "
-            f"the shape {feature.shape}.",
-            f"Scale it with transforms.Normalize, or convert it with {option('channel_axis', {feature.name: NO_CHANNELS})}.",
-        )
+        if feature.name in chain.row_type.normalized:
+            raise UsageError(
+                f"{quoted(feature.name)} would be scaled by Normalize, so its stored mean does not fit it.",
+                "Leave out Normalize, or the option that uses the mean.",
+            )
+        if stored.channels not in (None, feature.channels):
+            one_mean = option("channel_axis", {feature.name: NO_CHANNELS})
+            raise UsageError(
+                f"{quoted(feature.name)} has a mean for each of its {stored.channels:,} channels, "
+                f"and the transform gives it the shape {feature.shape}.",
+                f"Scale it with transforms.Normalize, or convert it with {one_mean}.",
+            )

@@ -15,7 +15,8 @@ from .._options.load_values import names_in
 from .._preprocess.pipeline import Pipeline
 from .._preprocess.roles import Roles, choose_roles
 from .._preprocess.scaling import is_amount
-from .._preprocess.transforms.chain import SampleReader
+from .._preprocess.transforms.chain import has_function
+from .._preprocess.transforms.transform import SampleReader
 from .._wording import option, quoted
 
 #: A dtype and a shape, by what a message calls the tensor.
@@ -108,6 +109,27 @@ class Fitted:
         """The types of x, as the model was trained on it."""
         return self.input_types or _types_of(Pipeline(self.profile, self.statistics, self.input_options).inputs)
 
+    @cached_property
+    def fixed_inputs(self) -> frozenset[str]:
+        """The names of the inputs that are known to have had one shape after the transforms of training."""
+        names = [feature.name for feature in self.roles.inputs]
+        if self.options.encodes_inputs:
+            return frozenset(names)
+        pads_to_a_length = not isinstance(self.options.pad, bool)
+        if not self.input_types or pads_to_a_length:
+            return frozenset()
+        shapes = [shape for _, shape in self.input_types.values()]
+        return frozenset(name for name, shape in zip(names, shapes, strict=False) if None not in shape)
+
+    def check_can_make_added_inputs(self, options: ReadOptions) -> None:
+        """Refuse options that have no function, if a function made one of the model's inputs."""
+        added = sorted(self.roles.input_names.intersection(self.added))
+        if added and not has_function(options):
+            raise UsageError(
+                f"The input {quoted(added[0])} was made by a function, which a preprocessor does not keep.",
+                "Pass it as transform=.",
+            )
+
     def scales(self, feature: Feature) -> bool:
         """Whether a feature is an input that is standardised, so that the dtype of its numbers makes no difference."""
         options = self.options
@@ -150,6 +172,7 @@ class Fitted:
         self, data: DataProfile, statistics: SplitStatistics, options: ReadOptions, read_sample: SampleReader
     ) -> Pipeline:
         """Return the pipeline for some rows of other data, which have these statistics."""
+        self.check_can_make_added_inputs(options)
         features = dict(data.by_name)
         for feature in self.profile.features:
             if feature.name in features:
@@ -165,7 +188,7 @@ class Fitted:
             inherited_nan=self.profile.inherited_nan,
             splits={name: _with_nan_of(statistics, split) for name, split in data.splits.items()},
         )
-        pipeline = Pipeline(profile, statistics, options, read_sample)
+        pipeline = Pipeline(profile, statistics, options, read_sample, self.fixed_inputs)
         self.check_gives_same_inputs(pipeline, data.name)
         return pipeline
 

@@ -58,6 +58,7 @@ class InputMaker:
         if not rows.count:
             raise UsageError("There are no rows to preprocess.")
         options = replace(fitted.input_options, transform=transforms) if transforms else fitted.input_options
+        fitted.check_can_make_added_inputs(options)
         group = self._group_of(rows, self._selections_for(rows, options))
         statistics_json = json.dumps(self._statistics_of(group))
         if transforms:
@@ -70,7 +71,7 @@ class InputMaker:
         return batch
 
     def _selections_for(self, rows: GivenRows, options: ReadOptions) -> list[ColumnSelection]:
-        """Return the columns to read: the inputs, the pictures that their boxes lie on, and all that a function can get."""
+        """Return the columns to read: the inputs, the pictures of their boxes, and all that a function can get."""
         selections = self._fitted.input_roles.selections
         names = [self._profile.feature(selection.name).boxes_of for selection in selections]
         if has_function(options):
@@ -159,7 +160,7 @@ class InputMaker:
         ]
         with_nan = {feature.name for feature in features if statistics.has_nan(feature)}
         profile = replace(self._profile, features=tuple(features), inherited_nan=self._profile.inherited_nan | with_nan)
-        pipeline = Pipeline(profile, statistics, options, read_sample)
+        pipeline = Pipeline(profile, statistics, options, read_sample if group else None, fitted.fixed_inputs)
         fitted.check_gives_same_inputs(pipeline, _ROWS_NAME)
         try:
             ValueChecks(pipeline, _ROWS_NAME, splits=()).run()

@@ -93,7 +93,7 @@ class Preprocessor:
         Args:
             rows: A dict of one row's values, a list of such dicts, a DataFrame or an Arrow table. If the inputs are
                 arrays, they may be given as they were in training.
-            transform: What to do to each row first, as in `load`. A preprocessor does not keep the transforms of training.
+            transform: What to do to each row first, as in `load`. The transforms of training are not kept.
 
         Raises:
             UsageError: An input is absent, or a value is missing and no option fills it.

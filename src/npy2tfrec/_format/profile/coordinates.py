@@ -1,4 +1,4 @@
-"""Noticing a label that seems to lie on a picture, and so would be wrong if only the picture were cropped or resized."""
+"""Noticing a label that seems to lie on a picture, and so would be wrong if only the picture were moved."""
 
 import re
 from enum import Enum
@@ -22,9 +22,10 @@ class Resemblance(Enum):
 
     def refusal(self, name: str, change: str) -> tuple[str, str]:
         """Return the problem and the hint of the error for such a label. `change` says what happens to its picture."""
+        pack_as_box = f"{option('pack')} and {option('boxes')}"
         fixes = {
             Resemblance.BOXES: f"If it is xmin, ymin, xmax and ymax in pixels, convert with {option('boxes', name)}.",
-            Resemblance.POINTS: f"For a box, convert with {option('pack')} and {option('boxes')}. Move points in a function.",
+            Resemblance.POINTS: f"For a box, convert with {pack_as_box}. Move points in a function.",
             Resemblance.MASK: f"If it is one, convert with {option('mask', name)}.",
         }
         return (

@@ -1,5 +1,7 @@
 """Telling which axes of an array are positions in space or time, and which holds its channels."""
 
+from dataclasses import replace
+
 from ..._format.schema import NO_CHANNELS, Feature
 from .transform import is_decoded
 
@@ -18,6 +20,22 @@ def has_channels_first(feature: Feature) -> bool:
     first = feature.shape[0]
     last = feature.shape[-1]
     return first is not None and first <= _FEW_CHANNELS and (last is None or last > _MOST_CHANNELS)
+
+
+def with_known_channels(feature: Feature) -> Feature:
+    """Return an array with the channel axis that its shape tells, which its shape after a crop may not."""
+    if len(feature.shape) < 2 or feature.channel_axis is not None or feature.media or has_channels_first(feature):
+        return feature
+    has_channels = has_channels_last(feature)
+    if has_channels is None:
+        return feature
+    return replace(feature, channel_axis=len(feature.shape) - 1 if has_channels else NO_CHANNELS)
+
+
+def has_rows_and_columns(feature: Feature) -> bool:
+    """Whether a feature may be a picture or a volume, and is no signal with channels."""
+    axes = len(feature.shape)
+    return axes > 2 or (axes == 2 and has_channels_last(feature) is False and not has_channels_first(feature))
 
 
 def has_channels_last(feature: Feature) -> bool | None:

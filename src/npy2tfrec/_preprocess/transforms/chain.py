@@ -1,6 +1,6 @@
 """`Chain`: the stages that a loader's rows pass through, from decoding to the user's last transform."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,10 +17,7 @@ from .function import CallFunction
 from .geometry import Geometric, Resize
 from .move import Move, NumberedTransform, fit_in_one_pass
 from .movement import Movement, plan_movement
-from .transform import Context, RowType, Stage, Table, Transform, is_picture
-
-#: Takes the names of some features and a count, and gives up to so many of the first rows.
-SampleReader = Callable[[Collection[str], int], Table]
+from .transform import Context, RowType, SampleReader, Stage, Table, Transform, is_picture
 
 # One row tells what a function returns. If rows differ in length, a few tell which of its axes still do.
 _RAGGED_SAMPLE_ROWS = 8
@@ -32,7 +29,10 @@ def has_function(options: ReadOptions) -> bool:
 
 
 class Chain:
-    """Decodes and transforms the features `names`. `read_sample` is needed only if there is a user's function."""
+    """Decodes and transforms the features `names`.
+
+    `RowType` explains `read_sample`, which a user's function needs, and `fixed_names`.
+    """
 
     def __init__(
         self,
@@ -41,16 +41,19 @@ class Chain:
         options: ReadOptions,
         names: Collection[str],
         read_sample: SampleReader | None = None,
+        fixed_names: frozenset[str] = frozenset(),
     ) -> None:
         self._options = options
         self._stages: list[Stage] = []
         self._decoders: dict[str, MediaDecoder] = {}
+        decoded = self._decoded_type(profile, statistics, _with_related(names, profile, options))
         #: The type of the rows that the stages so far give.
-        self.row_type = self._decoded_type(profile, statistics, _with_related(names, profile, options))
+        self.row_type = replace(decoded, read_sample=read_sample, fixed_names=fixed_names)
         #: The features that are read, as they are stored.
         self.stored_features = [profile.feature(name) for name in self.row_type.features]
         self._sample_context = Context(options.seed or 0, options.epoch, arange(0))
-        self._sample = self._read_sample(read_sample) if has_function(options) else None
+        self.calls_a_function = has_function(options)
+        self._sample = self._read_sample(read_sample) if self.calls_a_function else None
         self._add_stages()
 
     def __bool__(self) -> bool:
@@ -79,12 +82,15 @@ class Chain:
 
     def _add_stages(self) -> None:
         """Add a stage for each transform. Geometric ones share a stage where they can, and the first also decodes."""
+        # These geometric transforms have no stage yet, since the next may join them. They all make this movement.
         waiting: list[NumberedTransform] = []
         movement = Movement()
         if self._options.image_size and any(map(is_picture, self.row_type.features.values())):
             resize = Resize(self._options.image_size)
             waiting = [NumberedTransform(-1, resize)]
-            movement = plan_movement(resize, self.row_type, moves_input_arrays=False)
+            # An input array that kept its size could not follow a later crop or flip of its image.
+            moves_later = any(isinstance(transform, Geometric) for transform in self._options.transform)
+            movement = plan_movement(resize, self.row_type, moves_input_arrays=moves_later)
         for number, transform in enumerate(self._options.transform):
             if isinstance(transform, Geometric):
                 joined = [*waiting, NumberedTransform(number, transform)]
@@ -131,7 +137,7 @@ class Chain:
 
     @property
     def working_bytes(self) -> int:
-        """About the most memory that a row's decoded files take on their way. One that is cropped as it is decoded is small."""
+        """About the most memory that a row's files take once the first stage has decoded and cropped them."""
         if not self._decoders:
             return 0
         decoded = self._stages[0].row_type

@@ -11,6 +11,7 @@ from ..._columns.column import Column
 from ..._columns.row_arrays import column_of_rows, row_shapes, row_views
 from ..._errors import UsageError
 from ..._format.schema import Feature
+from ..._integers import arange
 from ..._options.checks import checked
 from ..._wording import counted, quoted
 from .axes import has_channels_first, has_channels_last
@@ -28,9 +29,11 @@ class _EachColumn(Stage):
         self.row_type = row_type.replacing(changed)
 
     def __call__(self, table: Table, context: Context) -> Table:
-        return table | {
-            old.name: self._change(table[old.name], old, new) for old, new in self._types if old.name in table
-        }
+        changed = dict(table)
+        for old, new in self._types:
+            if old.name in table:
+                changed[old.name] = self._change(table[old.name], old, new)
+        return changed
 
 
 def _usual_features(row_type: RowType) -> list[Feature]:
@@ -86,7 +89,9 @@ class Normalize(Transform):
             raise no_target(self, "image, sound or array")
         for feature in features:
             self._check_suits(feature)
-        return _EachColumn(row_type, [replace(feature, dtype="float32") for feature in features], self._normalize)
+        normalized = row_type.normalized.union(feature.name for feature in features)
+        as_floats = [replace(feature, dtype="float32") for feature in features]
+        return _EachColumn(replace(row_type, normalized=normalized), as_floats, self._normalize)
 
     def _check_suits(self, feature: Feature) -> None:
         name = quoted(feature.name)
@@ -94,7 +99,7 @@ class Normalize(Transform):
             raise UsageError(f"Normalize is for amounts, and {name} holds none.")
         if feature.is_integer and feature.dtype not in ("bool", "int8", "uint8", "int16", "uint16"):
             raise UsageError(
-                f"Normalize scales integers by their greatest possible value, which suits no {feature.dtype} such as {name}.",
+                f"Normalize divides integers by the greatest of their dtype, and {name} is {feature.dtype}.",
                 "Convert it to uint8 if it holds pixels, and else to float32.",
             )
         channels = max(len(self.mean), len(self.std))
@@ -106,13 +111,13 @@ class Normalize(Transform):
 
     def _normalize(self, column: Column, old: Feature, new: Feature) -> Column:
         white = np.iinfo(old.dtype).max if "int" in old.dtype else 1
-        factors, terms = np.broadcast_arrays(1 / (white * np.array(self.std)), -np.divide(self.mean, self.std))
+        means, deviations = np.broadcast_arrays(self.mean, self.std)
+        # (value / white - mean) / deviation takes one pass less as value * factor + term.
+        factors = 1 / (white * deviations)
+        terms = -means / deviations
         values = column.values
         if len(factors) > 1 and has_channels_first(old):
-            channel_of_item = column.positions_on(0) if column.lengths else np.indices([1, len(factors)])[1]
-            channel_of_value = channel_of_item.reshape(
-                *channel_of_item.shape, *[1] * (values.ndim - channel_of_item.ndim)
-            )
+            channel_of_value = _first_axis_positions(column)
             factors = factors[channel_of_value]
             terms = terms[channel_of_value]
         elif len(factors) > 1 and values.ndim > 2:
@@ -126,6 +131,12 @@ class Normalize(Transform):
         scaled = np.multiply(values, factors.astype(working_dtype), out=out if working_dtype == out.dtype else None)
         np.add(scaled, terms.astype(working_dtype), out=out)
         return replace(column, values=out.reshape(column.values.shape))
+
+
+def _first_axis_positions(column: Column) -> np.ndarray:
+    """Return where each value lies on the first axis of its row, in a shape that broadcasts to `column.values`."""
+    positions = column.positions_on(0) if column.lengths else arange(column.values.shape[1])[None]
+    return np.expand_dims(positions, tuple(range(positions.ndim, column.values.ndim)))
 
 
 class ChannelsFirst(Transform):

@@ -77,10 +77,9 @@ class OpenedFiles:
         for row, file in enumerate(files.values.to_pylist()):
             with self._explaining_damage(row):
                 self._opened.append(decoder.open(file))
+        shapes = [(*opened.sizes, decoder.channels) for opened in self._opened]
         #: The shape of each file once it is decoded.
-        self.shapes = int64s([(*opened.sizes, decoder.channels) for opened in self._opened]).reshape(
-            -1, len(feature.shape)
-        )
+        self.shapes = int64s(shapes).reshape(-1, len(feature.shape))
 
     @contextmanager
     def _explaining_damage(self, row: int) -> Iterator[None]:
@@ -91,7 +90,10 @@ class OpenedFiles:
             raise DatasetError(f"The {quoted(self._feature.name)} of {where} {error}.", "Convert it again.") from None
 
     def seen_through(self, viewport: Viewport, feature: Feature, *, blends: bool) -> Column:
-        """Decode what a viewport shows of each file, straight into a column of `feature`. Its decoder knows if it blends."""
+        """Decode what a viewport shows of each file, straight into a column of `feature`.
+
+        `blends` is not used, since the decoder was told whether its files are masks.
+        """
         shapes = np.concatenate([viewport.sizes, self.shapes[:, -1:]], axis=1)
         for axis, size in enumerate(feature.shape):
             if size is not None and (shapes[:, axis] != size).any():

@@ -12,10 +12,9 @@ from ..._format.schema import ITEM_BYTES, Feature
 from ..._media.media_type import Extent
 from ..._options.allow import Check
 from ..._wording import quoted
+from .label_values import greatest_value, has_few_values
 from .transform import RowType, is_decoded, is_picture
 
-# An array with no more distinct values than this holds classes.
-_MOST_CLASSES = 32
 # One picture may be larger than another by a ratio such as 2 or 3/2.
 _GREATEST_DENOMINATOR = 8
 
@@ -73,15 +72,19 @@ def sizes_differ(name: str, shape: Sequence, leader: str, leader_shape: Sequence
     )
 
 
+def is_declared_as_classes(feature: Feature) -> bool:
+    """Whether a feature's type says that its values are classes, which must never be blended."""
+    return bool(feature.mask) or feature.categorical or feature.dtype == "bool"
+
+
 def _holds_classes(feature: Feature, leader: Feature, axes: int, row_type: RowType) -> bool:
     """Whether a follower may hold classes. It does not if it is a picture like its leader, as in denoising."""
-    if is_decoded(feature) or feature.mask:
-        return bool(feature.mask)
-    if row_type.is_input(feature):
-        return feature.dtype == "bool" or feature.categorical
-    counts = row_type.statistics.of(feature).counts
+    if is_declared_as_classes(feature):
+        return True
+    if is_decoded(feature) or row_type.is_input(feature):
+        return False
     is_like_leader = feature.dtype == leader.dtype and feature.shape[axes:] == leader.shape[axes:]
-    return not is_like_leader or bool(counts and len(counts) <= _MOST_CLASSES)
+    return not is_like_leader or has_few_values(feature, row_type)
 
 
 def _extents(feature: Feature, axes: int, row_type: RowType) -> list[Extent] | None:
@@ -99,9 +102,15 @@ def _scale_between(extents: list[Extent] | None, leader_extents: list[Extent] | 
         return None
     sizes = np.ravel(extents)
     leader_sizes = np.ravel(leader_extents)
-    scale = float(Fraction(int(sizes.sum()), int(leader_sizes.sum())).limit_denominator(_GREATEST_DENOMINATOR))
-    for candidate in (round(scale), 1 / round(1 / scale) if 0 < scale < 1 else 0, scale):
-        if candidate and (np.abs(sizes - candidate * leader_sizes) < max(candidate, 1)).all():
+    ratio = Fraction(int(sizes.sum()), int(leader_sizes.sum()))
+    scale = float(ratio.limit_denominator(_GREATEST_DENOMINATOR))
+    if not scale:
+        return None
+    # Sizes were rounded when the smaller picture was made, so a whole ratio that fits is the likelier one.
+    whole_scale = round(scale) if scale >= 1 else 1 / round(1 / scale)
+    for candidate in (whole_scale, scale):
+        errors = np.abs(sizes - candidate * leader_sizes)
+        if (errors < max(candidate, 1)).all():
             return candidate
     return None
 
@@ -149,7 +158,6 @@ def check_may_stay(label: Feature, leader: Feature, row_type: RowType, *, only_r
     """Refuse to move a picture and leave a label where it is, if the label seems to lie on the picture."""
     if label.name in row_type.rewritten or Check.UNMOVED_LABEL in row_type.allow:
         return
-    maxima = [value for value in np.ravel(row_type.statistics.of(label).max) if value is not None]
-    looks = resemblance_of(label, max(maxima, default=None), only_resized=only_resizes)
+    looks = resemblance_of(label, greatest_value(label, row_type), only_resized=only_resizes)
     if looks is not Resemblance.NONE:
         raise UsageError(*looks.refusal(label.name, f"{quoted(leader.name)} is cropped, flipped or resized"))

@@ -1,21 +1,21 @@
 """The stage that calls a user's function on each row."""
 
+import inspect
 import os
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..._columns.column import Column
-from ..._columns.one_hot import to_one_hot
-from ..._columns.row_arrays import JaggedRow, column_of_rows, row_shapes, row_views
+from ..._columns.column import Column, concatenate
+from ..._columns.row_arrays import column_of_rows
 from ..._errors import UsageError
 from ..._format.schema import ITEM_BYTES, Feature, Shape
+from ..._integers import arange
 from ..._wording import listed, quoted
-from ..fills import filled
-from ..tensors import as_array, as_objects
+from .shown_form import as_shown, in_stored_form, missing_where_nan, shown_values
 from .transform import Context, RowType, Stage, Table
 
 Row = dict[str, Any]
@@ -44,23 +44,37 @@ class CallFunction(Stage):
         self._function = function
         self._number = number
         self._name = f"The transform {quoted(getattr(function, '__name__', type(function).__name__))}"
+        self._check_takes_two_arguments()
         self._features = row_type.features
+        self._fixed_names = row_type.fixed_names
         rows = self._rows_of(sample)
         results = self._results_for(rows, context)
-        untouched = {name for name in self._features if all(map(_is_handed_back(name), rows, results))}
-        #: The features that have missing values or are one-hot, and that the function hands back as they are. They keep
-        #: their stored form, which says more than an array can.
+        self._check_keys(results, results[0], context)
+        untouched = {name for name in self._features if not _changed_rows(name, rows, results)}
+        #: The features that have missing values or are one-hot, and that the function hands back in the sample. They
+        #: keep their stored form, which says more than an array can.
         self._kept = {name for name in untouched if self._features[name].gaps or self._features[name].classes}
         features = {}
         for name in results[0]:
-            arrays = [
-                self._as_array(name, result[name], context, row) for row, result in enumerate(results) if name in result
-            ]
-            features[name] = self._features[name] if name in self._kept else self._feature_of(name, arrays, rows)
+            if name in self._kept:
+                features[name] = self._features[name]
+            else:
+                arrays = [self._as_array(name, result[name], context, row) for row, result in enumerate(results)]
+                features[name] = self._feature_of(name, arrays, rows)
         rewritten = row_type.rewritten.union(features.keys() - untouched)
         self.row_type = replace(row_type, features=features, rewritten=rewritten)
         #: What the function makes of the sample.
         self.sample = self._table_of(sample, rows, results, context)
+
+    def _check_takes_two_arguments(self) -> None:
+        try:
+            inspect.signature(self._function).bind("row", "rng")
+        except ValueError:  # Some compiled functions have no signature.
+            pass
+        except TypeError:
+            raise UsageError(
+                f"{self._name} does not take a row and a random generator.", "Write it as in lambda row, rng: row."
+            ) from None
 
     def inputs_for(self, names: set[str]) -> set[str]:
         return set(self._features)
@@ -70,24 +84,8 @@ class CallFunction(Stage):
         return self._table_of(table, rows, self._results_for(rows, context), context)
 
     def _rows_of(self, table: Table) -> list[Row]:
-        """Return each row as `rows` shows it. The function may change its arrays, so they are copies."""
-        values = {name: self._values_of(table[name], feature) for name, feature in self._features.items()}
+        values = {name: shown_values(table[name], feature) for name, feature in self._features.items()}
         return [dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True)]
-
-    def _values_of(self, column: Column, feature: Feature) -> Sequence[Any]:
-        if feature.is_text:
-            return list(as_array(as_objects(column)))
-        if feature.classes:
-            column = Column(to_one_hot(column.values, feature.classes, feature.one_hot_dtype or ""))
-        elif feature.gaps and not feature.ragged_rank:
-            column = filled(column, np.nan, "float64" if feature.widens_for_gaps else feature.dtype)
-        column = replace(column, values=column.values.copy())
-        if feature.classes or feature.gaps:  # A change in place could not be told from no change.
-            column.values.flags.writeable = False
-        try:
-            return list(row_views(column, row_shapes(column, feature)))
-        except JaggedRow:
-            return list(as_array(column))
 
     def _results_for(self, rows: list[Row], context: Context) -> list[Mapping[str, Any]]:
         key = context.key(self._number)
@@ -139,6 +137,7 @@ class CallFunction(Stage):
         return replace(
             feature,
             gaps=given.gaps and feature.is_float,
+            channel_axis=_channel_axis_after(given, shape),
             members=given.members if shape == given.shape else None,
             time=given.time if dtype == given.dtype else None,
             boxes_of=given.boxes_of if feature.is_float and shape == given.shape else None,
@@ -148,7 +147,7 @@ class CallFunction(Stage):
         """Return the first result's shape, with None for the axes that are ragged since those of the rows are."""
         shape = list(first_shape)
         for axis in range(len(shape)):
-            lengths = [array.shape[axis] if axis < array.ndim else None for array in arrays]
+            lengths = [_length_on(axis, array) for array in arrays]
             if self._is_ragged(name, axis, lengths, rows):
                 shape[axis] = None
         return tuple(shape)
@@ -158,40 +157,71 @@ class CallFunction(Stage):
         ragged = [feature for feature in self._features.values() if feature.ragged_rank]
         if len(set(lengths)) > 1:
             return bool(ragged)
-        given = self._features.get(name)
-        if given is None or axis >= len(given.shape) or given.shape[axis] is not None:
+        if name in self._fixed_names:
             return False
-        is_beside_boxes = given.ragged_rank == 1 and any(feature.boxes_of for feature in ragged)
-        return is_beside_boxes or lengths == [np.shape(row[name])[axis] for row in rows]
+        sources = [feature for feature in ragged if feature.shape[axis : axis + 1] == (None,)]
+        given = self._features.get(name)
+        if given:
+            if given not in sources:
+                return False
+            if given.ragged_rank == 1 and any(feature.boxes_of for feature in ragged):
+                return True  # The function may drop boxes, and their classes.
+            sources = [given]
+        return any(lengths == [_length_on(axis, row[source.name]) for row in rows] for source in sources)
 
     def _table_of(self, table: Table, rows: list[Row], results: list[Mapping[str, Any]], context: Context) -> Table:
         features = self.row_type.features
-        for number, (row, result) in enumerate(zip(rows, results, strict=True)):
-            if result.keys() != features.keys():
-                raise self._differs(f"the keys {listed(result)}", listed(features), context, number)
-            for name in self._kept:
-                if result[name] is not row[name]:
-                    raise self._differs(f"a new {quoted(name)}", "the value that it was given", context, number)
-        made = {
-            name: self._column_of(feature, results, context)
-            for name, feature in features.items()
-            if name not in self._kept
-        }
-        return {name: table[name] for name in self._kept} | made
+        self._check_keys(results, features, context)
+        made = {}
+        for name, feature in features.items():
+            if name in self._kept:
+                changed_rows = _changed_rows(name, rows, results)
+                made[name] = self._with_changes(table[name], feature, changed_rows, results, context)
+            else:
+                made[name] = self._column_of(feature, results, context)
+        return made
+
+    def _check_keys(self, results: list[Mapping[str, Any]], first: Mapping[str, Any], context: Context) -> None:
+        for row, result in enumerate(results):
+            if result.keys() != first.keys():
+                raise self._differs(f"the keys {listed(result)}", listed(first), context, row)
+
+    def _with_changes(
+        self, column: Column, feature: Feature, rows: list[int], results: list[Mapping[str, Any]], context: Context
+    ) -> Column:
+        """Return a column in its stored form, with the function's values in some rows, such as those that it fills."""
+        if not rows:
+            return column
+        shown = as_shown(feature)
+        arrays = [self._checked_array(shown, results[row][feature.name], context, row) for row in rows]
+        changes = missing_where_nan(column_of_rows(arrays, shown), feature)
+        if shown != feature:
+            changes, are_exact = in_stored_form(changes, feature)
+            if not are_exact.all():
+                expected = "one-hot" if feature.classes else f"a whole number that fits {feature.dtype}"
+                row = rows[are_exact.argmin()]
+                raise UsageError(
+                    f"{self._name} gave a {quoted(feature.name)} for {context.row_name(row)} that is not {expected}.",
+                    "To give it another type, return a new value for every row.",
+                )
+        sources = arange(len(column))
+        sources[rows] = len(column) + arange(len(rows))
+        return concatenate([column, changes]).take(sources)
 
     def _column_of(self, feature: Feature, results: list[Mapping[str, Any]], context: Context) -> Column:
         arrays = [
             self._checked_array(feature, result[feature.name], context, row) for row, result in enumerate(results)
         ]
-        column = column_of_rows(arrays, feature)
-        if feature.is_optional and not feature.ragged_rank:
-            return replace(column, valid=~column.missing_or_nan())
-        return column
+        return missing_where_nan(column_of_rows(arrays, feature), feature)
 
     def _checked_array(self, feature: Feature, value: Any, context: Context, row: int) -> np.ndarray:
         array = self._as_array(feature.name, value, context, row)
         dtype = np.dtype(object if feature.is_text else feature.dtype)
-        if feature.ragged_rank and not array.size and feature.shape[0] is None and not len(np.atleast_1d(array)):
+        if (feature.is_float and type(value) in (int, float)) or (
+            feature.is_integer and type(value) is int and array.astype(dtype) == value
+        ):  # As in NumPy, a Python number has no dtype of its own.
+            array = array.astype(dtype)
+        if feature.shape[:1] == (None,) and array.shape[:1] == (0,):  # Nor has an empty list.
             return np.empty([size or 0 for size in feature.shape], dtype)
         fits = array.ndim == len(feature.shape) and all(map(_fits, feature.shape, array.shape))
         if array.dtype != dtype or not fits:
@@ -206,8 +236,26 @@ class CallFunction(Stage):
         )
 
 
-def _is_handed_back(name: str) -> Callable[[Row, Mapping[str, Any]], bool]:
-    return lambda row, result: result.get(name) is row[name]
+def _changed_rows(name: str, rows: list[Row], results: list[Mapping[str, Any]]) -> list[int]:
+    """Return the rows in which a function did not hand back the very value that it got under a key."""
+    return [number for number, row in enumerate(rows) if results[number].get(name) is not row[name]]
+
+
+def _channel_axis_after(given: Feature, shape: Shape) -> int | str | None:
+    """Return the channel axis of a feature that a function gives a new shape. It may have transposed an image."""
+    if not given.media or not shape:
+        return given.channel_axis
+    had_channels_first = given.channel_axis == 0
+    channels = given.shape[0] if had_channels_first else given.shape[-1]
+    if shape[0] == channels != shape[-1]:
+        return 0
+    if shape[-1] == channels != shape[0]:
+        return None
+    return given.channel_axis
+
+
+def _length_on(axis: int, array: np.ndarray) -> int | None:
+    return array.shape[axis] if axis < array.ndim else None
 
 
 def _fits(size: int | None, length: int) -> bool:

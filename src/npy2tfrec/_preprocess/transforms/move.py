@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._columns.buffers import offsets_of
 from ..._columns.column import Column
 from ..._columns.row_arrays import JaggedRow, empty_column, row_shapes
 from ..._errors import UsageError
@@ -19,8 +19,9 @@ from ..._geometry.viewport import Viewport
 from ..._integers import arange, int64s
 from ..._media.media_type import MediaDecoder
 from ..._wording import quoted
+from .axes import with_known_channels
 from .decoding import OpenedFiles
-from .followers import Follower, sizes_differ
+from .followers import Follower, is_declared_as_classes, sizes_differ
 from .geometry import Geometric
 from .movement import Movement
 from .transform import Context, RowType, Stage, Table
@@ -94,13 +95,20 @@ class Move(Stage):
         return [self._with_sizes(self._features[name], moved.sizes) for name, moved in viewports.items()]
 
     def _trial_sizes(self, name: str) -> np.ndarray:
+        """Return two rows of sizes that a feature might have. Its ragged axes are short in one, long in the other."""
         leading = self._features[name].shape[: self._axes]
-        trials = [[size or _TRIAL_SIZES[(axis + trial) % 2] for axis, size in enumerate(leading)] for trial in (0, 1)]
+        trials = []
+        for trial_sizes in (_TRIAL_SIZES, _TRIAL_SIZES[::-1]):
+            trials.append([size or trial_size for size, trial_size in zip(leading, cycle(trial_sizes))])
         return int64s(trials)
 
     def _with_sizes(self, feature: Feature, sizes_of_trials: np.ndarray) -> Feature:
+        """Return a feature with its new shape, in which an axis is ragged if the two trials differ on it."""
         leading = [first if first == second else None for first, second in sizes_of_trials.T.tolist()]
-        moved = replace(feature, shape=(*leading, *feature.shape[self._axes :]))
+        shape = (*leading, *feature.shape[self._axes :])
+        if shape == feature.shape:
+            return feature
+        moved = replace(with_known_channels(feature), shape=shape)
         if (moved.row_bytes or 0) > MAX_RECORD_BYTES:
             raise UsageError(
                 f"A row of {quoted(feature.name)} would have the shape {moved.shape}, which is over 2 GiB."
@@ -125,7 +133,7 @@ class Move(Stage):
         moved: Table = {}
         for leader in self._followers.keys() & table.keys():
             moved |= self._move_with_followers(leader, table, context)
-        for name in self._decoders.keys() & table.keys() - moved.keys():
+        for name in (self._decoders.keys() & table.keys()) - moved.keys():  # These are only decoded.
             files = self._open(name, table, context)
             moved[name] = files.seen_through(Viewport.of_whole(files.shapes[:, :-1]), self._features[name], blends=True)
         return table | moved
@@ -139,8 +147,8 @@ class Move(Stage):
         features = self.row_type.features
         source = self._open(leader, table, context)
         viewport = self._viewport(source.shapes[:, : self._axes], context)
-        holds_classes = features[leader].mask or features[leader].categorical or features[leader].dtype == "bool"
-        moved = {leader: source.seen_through(viewport, features[leader], blends=not holds_classes)}
+        blends = not is_declared_as_classes(features[leader])
+        moved = {leader: source.seen_through(viewport, features[leader], blends=blends)}
         for follower in self._followers[leader]:
             name = follower.name
             if name not in table:
@@ -153,10 +161,11 @@ class Move(Stage):
             differs = (sizes != viewport.axes["size"]).any(axis=1)
             if follower.needs_same_size and differs.any():
                 row = int(differs.argmax())
-                shapes = following.shapes[row].tolist(), source.shapes[row].tolist()
-                raise sizes_differ(name, shapes[0], leader, shapes[1], f" in {context.row_name(row)}")
-            own_viewport = viewport.on_another(sizes, follower.scale)
-            moved[name] = following.seen_through(own_viewport, features[name], blends=follower.blends)
+                shape = following.shapes[row].tolist()
+                leader_shape = source.shapes[row].tolist()
+                raise sizes_differ(name, shape, leader, leader_shape, f" in {context.row_name(row)}")
+            same_part = viewport.on_another(sizes, follower.scale)
+            moved[name] = following.seen_through(same_part, features[name], blends=follower.blends)
         return moved
 
     def _move_boxes(self, follower: Follower, viewport: Viewport, table: Table, context: Context) -> Table:
@@ -165,9 +174,8 @@ class Move(Stage):
         if not boxes.lengths:  # Each row has one box, which cannot be dropped.
             return {follower.name: replace(boxes, values=move_boxes(boxes.values, viewport, clips=self._crops).boxes)}
         [counts] = boxes.lengths
-        values, are_visible = move_boxes(
-            boxes.values, viewport.take(np.repeat(arange(len(counts)), counts)), clips=self._crops
-        )
+        row_of_box = np.repeat(arange(len(counts)), counts)
+        values, are_visible = move_boxes(boxes.values, viewport.take(row_of_box), clips=self._crops)
         moved = {follower.name: replace(boxes, values=values)}
         if not self._crops:
             return moved
@@ -179,7 +187,7 @@ class Move(Stage):
                     "Give the crop features=[...] with the image, the boxes, and the lists that go with the boxes.",
                 )
             moved[name] = table[name]
-        kept_counts = np.diff(offsets_of(are_visible)[offsets_of(counts)])
+        kept_counts = np.bincount(row_of_box[are_visible], minlength=len(counts)).astype(np.int64)
         return {name: _with_items(column, np.flatnonzero(are_visible), kept_counts) for name, column in moved.items()}
 
 

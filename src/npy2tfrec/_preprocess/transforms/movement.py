@@ -1,7 +1,7 @@
 """Choosing the features that a geometric transform moves.
 
-A *leader* is an input, such as an image, whose size decides where a crop falls. Its *followers* are the masks, boxes and
-labels that lie on it. Leaders of one size move alike, since they get the same random numbers.
+A *leader* is an input, such as an image, whose size decides where a crop falls. Its *followers* are the masks, boxes
+and labels that lie on it. Leaders of one size move alike, since they get the same random numbers.
 """
 
 import math
@@ -11,12 +11,18 @@ from dataclasses import dataclass, field
 from ..._errors import UsageError
 from ..._format.schema import Feature
 from ..._wording import quoted
-from .axes import has_channels_first, has_channels_last
+from .axes import has_channels_first, has_channels_last, has_rows_and_columns
 from .followers import Follower, boxes_follower, check_may_stay, lies_on, pixels_follower
 from .geometry import Geometric, RandomFlip
+from .label_values import holds_class_scores
 from .transform import RowType, is_array, is_decoded, is_picture, no_target
 
 _PICTURE_AXES = 2
+_COORDINATES_IN_A_POINT_OR_BOX = (2, 3, 4)
+# A ragged axis counts as this long when arrays are compared by size.
+_RAGGED_SIZE = 2**16
+# So small an array, such as a camera's pose, is no picture.
+_LONGEST_SIDE_OF_A_MATRIX = 4
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,15 @@ class Movement:
     axes: int = 0
     followers_by_leader: dict[str, list[Follower]] = field(default_factory=dict)
 
+    @property
+    def names(self) -> set[str]:
+        """The names of all the features that move."""
+        names = set(self.followers_by_leader)
+        for followers in self.followers_by_leader.values():
+            for follower in followers:
+                names.update(follower.names)
+        return names
+
 
 def plan_movement(transform: Geometric, row_type: RowType, *, moves_input_arrays: bool = True) -> Movement:
     """Return what a transform moves in rows of a type, or raise a UsageError if that is in doubt.
@@ -33,13 +48,9 @@ def plan_movement(transform: Geometric, row_type: RowType, *, moves_input_arrays
     `moves_input_arrays` says whether inputs that are arrays follow an image of their size, as labels always do.
     """
     named = transform._named_features(row_type)
-    candidates = named or [
-        feature for feature in row_type.features.values() if feature.name not in row_type.profile.ids
-    ]
-    pictures = list(filter(is_picture, candidates))
-    sounds = [feature for feature in candidates if is_decoded(feature) and not is_picture(feature)]
-    is_for_sounds = transform._axes == 1 and not isinstance(transform, RandomFlip)
-    media = sounds if is_for_sounds and sounds else pictures or sounds
+    all_but_ids = [feature for name, feature in row_type.features.items() if name not in row_type.profile.ids]
+    candidates = named or all_but_ids
+    media = _media_to_move(transform, candidates)
     arrays = list(filter(is_array, candidates))
     if media:
         axes = _axes_of_media(transform, media[0])
@@ -60,15 +71,27 @@ def plan_movement(transform: Geometric, row_type: RowType, *, moves_input_arrays
         if boxes.boxes_of in followers:
             followers[boxes.boxes_of].append(boxes_follower(boxes, row_type, named))
 
-    moved = {*followers, *(name for group in followers.values() for follower in group for name in follower.names)}
+    movement = Movement(axes, followers)
+    moved_names = movement.names
+    is_picture_like = axes >= _PICTURE_AXES or has_rows_and_columns(leaders[0])
     for feature in candidates:
-        if feature.name in moved:
+        if feature.name in moved_names:
             continue
         if named:
             raise UsageError(f"{transform._name} cannot move {quoted(feature.name)}, which is {_type_text(feature)}.")
-        if axes >= _PICTURE_AXES and feature.name in row_type.targets:
+        if is_picture_like and feature.name in row_type.targets:
             check_may_stay(feature, leaders[0], row_type, only_resizes=transform._steps == "r")
-    return Movement(axes, followers)
+    return movement
+
+
+def _media_to_move(transform: Geometric, candidates: list[Feature]) -> list[Feature]:
+    """Return the images, or else the sounds. Beside images, a size for one axis chooses the sounds."""
+    pictures = list(filter(is_picture, candidates))
+    sounds = [feature for feature in candidates if is_decoded(feature) and not is_picture(feature)]
+    is_for_sounds = transform._axes == 1 and not isinstance(transform, RandomFlip)
+    if is_for_sounds and sounds:
+        return sounds
+    return pictures or sounds
 
 
 def _type_text(feature: Feature) -> str:
@@ -96,7 +119,8 @@ def _check_has_axes(transform: Geometric, feature: Feature, axes: int) -> None:
         is_other_flip = isinstance(transform, RandomFlip) and not is_decoded(feature) and axes == len(feature.shape)
         if not keeps_channels and not is_other_flip:
             raise UsageError(
-                f"{transform!r} applies to the leading axes, and {name}, of the shape {feature.shape}, has its channels first.",
+                f"{transform!r} applies to the leading axes, and {name}, of the shape {feature.shape}, "
+                "has its channels first.",
                 "Put ChannelsFirst last in the list. For an array that is stored so, give a size for its channels too, "
                 "or flip its last axis.",
             )
@@ -114,24 +138,33 @@ def _among_arrays(
 ) -> tuple[int, list[Feature], list[Feature]]:
     """Return the number of axes to move, the leaders, and the followers of the first, which is the largest input."""
     inputs = list(filter(row_type.is_input, arrays)) or arrays
-    largest = max(inputs, key=_size_rank, default=None)
-    if largest is None or len(largest.shape) < (transform._axes or 1):
-        raise no_target(transform, f"image, sound or array with {transform._axes or 1} or more axes")
+    least_axes = transform._axes or 1
+    largest = max((array for array in inputs if len(array.shape) >= least_axes), key=_size_rank, default=None)
+    if largest is None:
+        raise no_target(transform, f"image, sound or array with {least_axes} or more axes")
     axes = transform._axes or _axes_before_channels(transform, largest)
     leaders = [largest]
     followers: list[Feature] = []
     for array in arrays:
-        if array is largest or (not are_named and _is_something_else(array, largest, axes, transform, row_type)):
+        if array is largest:
             continue
-        (leaders if row_type.is_input(array) else followers).append(array)
+        if not are_named and _is_something_else(array, largest, axes, transform, row_type):
+            continue
+        if row_type.is_input(array):
+            leaders.append(array)
+        else:
+            followers.append(array)
     if not are_named and largest.shape[0] is None and axes == 1:
         _check_no_text_runs_along(transform, largest, row_type)
     return axes, leaders, followers
 
 
-def _size_rank(array: Feature) -> tuple[bool, int]:
-    """Return a key by which an array that is a signal or a picture sorts after a short vector beside it."""
-    return len(array.shape) > 1 or None in array.shape, math.prod(size or 2**16 for size in array.shape)
+def _size_rank(array: Feature) -> tuple[bool, bool, int]:
+    """Return a key that sorts vectors first, then signals, and then pictures, each by its size."""
+    sizes = [size or _RAGGED_SIZE for size in array.shape]
+    is_picture_like = has_rows_and_columns(array) and min(sizes[:2]) > _LONGEST_SIDE_OF_A_MATRIX
+    is_signal_like = len(array.shape) > 1 or None in array.shape
+    return is_picture_like, is_signal_like, math.prod(sizes)
 
 
 def _axes_before_channels(transform: Geometric, array: Feature) -> int:
@@ -140,22 +173,38 @@ def _axes_before_channels(transform: Geometric, array: Feature) -> int:
         rank = len(array.shape)
         choices = " or ".join(str(transform._sizes * axes) for axes in (rank - 1, rank))
         raise UsageError(
-            f"{transform!r}: the shape {array.shape} of {quoted(array.name)} does not tell whether its last axis holds channels.",
+            f"{transform!r}: the shape {array.shape} of {quoted(array.name)} "
+            "does not tell whether its last axis holds channels.",
             f"Give a size for each leading axis: {choices}.",
         )
     return len(array.shape) - 1 if has_channels else len(array.shape)
 
 
 def _is_something_else(array: Feature, largest: Feature, axes: int, transform: Geometric, row_type: RowType) -> bool:
-    """Whether an array surely does not lie along the axes that are moved, as a short vector of class scores does not."""
+    """Whether an array surely does not lie along the axes that are moved, as class scores and boxes do not."""
     leading = array.shape[:axes]
     if len(leading) < axes:
         return True
-    if array.mask or None in leading or leading == largest.shape[:axes]:
+    if array.mask:
+        return False
+    is_beside_picture = has_rows_and_columns(largest)
+    has_same_size = leading == largest.shape[:axes]
+    # Along a signal of their length, scores tell when something happens.
+    if (is_beside_picture or not has_same_size) and holds_class_scores(array, row_type):
+        return True
+    if is_beside_picture and array.shape[:2] != largest.shape[:2] and _is_list_of_coordinates(array):
+        return True
+    if has_same_size:
+        return False
+    if None in leading:
         return False
     if array.name in row_type.targets and len(array.shape) > 1:
         return False
     return _are_smaller(leading, transform._sizes)
+
+
+def _is_list_of_coordinates(array: Feature) -> bool:
+    return len(array.shape) == 2 and array.shape[1] in _COORDINATES_IN_A_POINT_OR_BOX
 
 
 def _are_smaller(sizes: Sequence[int | None], crop_sizes: tuple[int, ...]) -> bool:
@@ -167,6 +216,6 @@ def _check_no_text_runs_along(transform: Geometric, sequence: Feature, row_type:
     for feature in row_type.features.values():
         if feature.is_text and feature.ragged_rank and feature.name not in row_type.profile.ids:
             raise UsageError(
-                f"{transform!r} would move {quoted(sequence.name)}, and cannot move the text of {quoted(feature.name)}.",
+                f"{transform!r} would move {quoted(sequence.name)}, and cannot move the text {quoted(feature.name)}.",
                 f"Crop both in a function, or pass features={quoted(sequence.name)} if they are not aligned.",
             )

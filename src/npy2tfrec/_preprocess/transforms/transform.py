@@ -1,12 +1,12 @@
-"""`Transform`: what a user lists in `transform=`. Once the rows' type is known it becomes a `Stage`, which does the work.
+"""`Transform`: what a user lists in `transform=`. For rows of a known type it makes a `Stage`, which does the work.
 
 To add one that moves pixels, as a crop does, write a subclass of `Geometric` in `geometry.py`. For any other, write a
 subclass of `Transform` whose `_stage` returns a `Stage`, as `channels.py` does. Then export it in `transforms.py`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,8 @@ from ..._wording import quoted
 
 #: The same rows of several features, by name.
 Table = dict[str, Column]
+#: Takes the names of some features and a count, and gives up to so many of the first rows.
+SampleReader = Callable[[Collection[str], int], Table]
 
 _FLOAT_BITS = 53
 
@@ -73,8 +75,14 @@ class RowType:
     targets: frozenset[str]
     #: The checks that are turned off.
     allow: tuple[str, ...] = ()
+    #: Reads the first rows as they are stored.
+    read_sample: SampleReader | None = None
+    #: The inputs that had one shape when a model was trained. A few rows cannot tell that of a function's results.
+    fixed_names: frozenset[str] = frozenset()
     #: The features whose values a user's function has made, so that their statistics may no longer hold.
-    rewritten: frozenset[str] = field(default_factory=frozenset)
+    rewritten: frozenset[str] = frozenset()
+    #: The features that `Normalize` has scaled.
+    normalized: frozenset[str] = frozenset()
 
     def replacing(self, features: Sequence[Feature]) -> "RowType":
         return replace(self, features=self.features | {feature.name: feature for feature in features})
