@@ -264,3 +264,13 @@ def test_a_super_resolution_pair_keeps_its_scale():
     assert shapes == [((16, 24, 3), (64, 96, 3)), ((16, 32, 3), (64, 128, 3))]
     [(low, high)] = eval(line.replace(".load(", ".batches("))
     assert high.shape[1:3] == (4 * low.shape[1], 4 * low.shape[2])
+
+
+def test_a_scanned_page_as_a_label_is_a_photo_on_request():
+    page = np.full((64, 64), 255, "uint8")
+    page[10:50:8, 5:60] = 0
+    save("noisy/a.jpg", noise(64, 64)), save("clean/a.jpg", page)
+    pages = {"noisy": "noisy/{id}.jpg", "clean": "clean/{id}.jpg"}
+    with pytest.raises(SourceError, match='(?s)blurred.*allow="photo-label"'):
+        convert(pages, label="clean")
+    assert convert(pages, label="clean", allow="photo-label").feature("clean").mask is False

@@ -289,3 +289,14 @@ def test_an_albumentations_pipeline_moves_image_mask_and_boxes(monkeypatch):
             rows, columns, _ = np.nonzero(moved_mask == number)
             assert box.round().tolist() == [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
     assert same_bits(first_batch(dataset, transform=augment)[0], images)
+
+
+def test_large_images_pass_through_a_function_a_few_at_a_time():
+    for number in range(5):
+        save(f"photos/{number}.png", np.full((1500, 2000, 3), number, "uint8"))
+    steps = [lambda row, rng: {**row, "draw": rng.random()}, T.CenterCrop(2)]
+    manifest = convert("photos")
+    [whole] = npy2tfrec.batches(manifest, transform=steps)
+    singles = list(npy2tfrec.batches(manifest, transform=steps, batch_size=1))
+    assert whole["image"][:, 0, 0, 0].tolist() == list(range(5))
+    assert whole["draw"].tolist() == [batch["draw"].item() for batch in singles]

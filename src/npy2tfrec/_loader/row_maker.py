@@ -117,7 +117,7 @@ class RowMaker:
             if step < rows:
                 part = {name: column.slice(start, start + step) for name, column in columns.items()}
             steps = self._steps or self._steps_for_files_in(part)
-            values = _values(steps, part, replace(context, positions=context.positions[start : start + step]))
+            values = _values(steps, part, context.slice(start, start + step))
             for row in zip(*values.values(), strict=True):
                 yield dict(zip(values, row, strict=True))
 

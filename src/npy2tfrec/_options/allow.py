@@ -24,6 +24,7 @@ class Check(str, Enum):
     NOT_FINITE = "not-finite"
     NUMBERS_AS_TEXT = "numbers-as-text"
     PASSED_OVER = "passed-over"
+    PHOTO_LABEL = "photo-label"
     REPEATED_TIMES = "repeated-times"
     SAME_ROWS = "same-rows"
     SPLIT_RULE = "split-rule"

@@ -147,7 +147,8 @@ class ImageStatistics(MediaStatistics):
         if has_lossy_files and not is_two_tone:
             raise SourceError(
                 f"{masks} are JPEG files, whose compression has blurred their classes.",
-                f"Name the classes' values, as in {option('mask_values', '0,255')}, and each pixel gets the nearest.",
+                f"Name the classes' values, as in {option('mask_values', '0,255')}, and each pixel gets the nearest. "
+                f"If they are photos, as of scanned pages, use {option('allow', 'photo-label')}.",
             )
         conflict = self.mask.conflict()
         if len(set(map(mask_channels, self.modes))) > 1:

@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
+from ..._columns.column import concatenate_each
 from ..._errors import UsageError
 from ..._format.profile.data_profile import DataProfile
 from ..._format.schema import Feature
@@ -12,6 +14,7 @@ from ..._integers import arange
 from ..._media.media_type import MediaDecoder
 from ..._options.load import ReadOptions
 from ..._options.load_values import names_in
+from ..._threads import usable_cores
 from .decoding import open_decoder
 from .function import CallFunction
 from .geometry import Geometric, Resize
@@ -21,6 +24,7 @@ from .transform import Context, RowType, SampleReader, Stage, Table, Transform, 
 
 # One row tells what a function returns. If rows differ in length, a few tell which of its axes still do.
 _RAGGED_SAMPLE_ROWS = 8
+_WORKING_BYTES = 24 << 20
 
 
 def has_function(options: ReadOptions) -> bool:
@@ -135,7 +139,7 @@ class Chain:
         self.row_type = stage.row_type
         self._sample = stage.sample
 
-    @property
+    @cached_property
     def working_bytes(self) -> int:
         """About the most memory that a row's files take once the first stage has decoded and cropped them."""
         if not self._decoders:
@@ -157,6 +161,18 @@ class Chain:
         return [feature.name for feature in self.stored_features if feature.name in needed]
 
     def __call__(self, table: Table, context: Context) -> Table:
+        """Pass rows through all the stages. Large files go a few at a time, since each stage may copy them."""
+        rows = len(context.positions)
+        step = max(usable_cores(), _WORKING_BYTES // max(1, self.working_bytes))
+        if rows <= step or len(self._stages) == 1:
+            return self._through_stages(table, context)
+        parts = []
+        for start in range(0, rows, step):
+            part = {name: column.slice(start, start + step) for name, column in table.items()}
+            parts.append(self._through_stages(part, context.slice(start, start + step)))
+        return concatenate_each(parts)
+
+    def _through_stages(self, table: Table, context: Context) -> Table:
         for stage in self._stages:
             table = stage(table, context)
         return table

@@ -59,6 +59,11 @@ class Context:
         bits = scramble(np.tile(arange(count), (len(row_keys), 1)), row_keys[:, None])
         return (bits >> np.uint64(64 - _FLOAT_BITS)) / 2.0**_FLOAT_BITS
 
+    def slice(self, start: int, stop: int) -> "Context":
+        """Return the context of a range of the rows."""
+        steps = None if self.steps is None else self.steps[start:stop]
+        return replace(self, positions=self.positions[start:stop], steps=steps)
+
     def row_name(self, row: int) -> str:
         return self.name_row(int(self.positions[row]))
 

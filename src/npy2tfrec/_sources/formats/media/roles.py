@@ -10,6 +10,7 @@ from ...._format.schema import Feature
 from ...._media.image.masks import Mask
 from ...._media.image.statistics import ImageStatistics
 from ...._media.media_type import BadMedia
+from ...._options.allow import Check
 from ...._options.convert import Options
 from ...._options.selector import ColumnSelector
 from ...._wording import option
@@ -69,7 +70,7 @@ def find_roles(source: SizedSource, options: Options) -> PictureRoles:
         if name in photos or not may_be_mask:
             continue
         sample = _sample_of(source, name)
-        if name not in masks and _are_photos(sample):
+        if name not in masks and (Check.PHOTO_LABEL in options.allow or _are_photos(sample)):
             photos.append(name)
         elif name in labels or name in masks:
             masks.append(name)
