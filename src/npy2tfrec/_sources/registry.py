@@ -31,7 +31,7 @@ class Format:
     #: - "group": the entries of all the files that must get their types together. It returns a source for each.
     #: - "folder": a whole `FileSet`. It returns one source.
     unit: Literal["file", "group", "folder"] = "file"
-    #: Whether each of its files is one row, which is stored as the file's bytes.
+    #: Whether its rows are made of single files, such as images. Its opener gets None if the user gave no name.
     is_media: bool = False
     #: The class of a format that another package adds. It takes the place of `opener`.
     plugin: "type[Source] | None" = None
@@ -58,8 +58,12 @@ FORMATS = {
         Format("arrow", "arrow_ipc:open_arrow", (".arrow", ".arrows", ".feather", ".ipc"), (b"ARROW1\0", b"\xff" * 4)),
         Format("hdf5", "arrays.hdf5:open_hdf5", (".h5", ".hdf5", ".hdf", ".he5"), (b"\x89HDF\r\n\x1a\n",)),
         Format("tfrecord", "tfrecord.source:open_tfrecords", unit="group"),
-        Format("images", "media.layouts:open_images", unit="folder", is_media=True),
-        Format("audio", "media.layouts:open_images", unit="folder", is_media=True),
+        Format("images", "media.layouts:open_media", unit="folder", is_media=True),
+        Format("coco", "media.coco:open_coco", unit="folder", is_media=True),
+        Format("voc", "media.voc:open_voc", unit="folder", is_media=True),
+        Format("yolo", "media.yolo:open_yolo", unit="folder", is_media=True),
+        Format("pairs", "media.pairs:open_pairs", unit="folder", is_media=True),
+        Format("audio", "media.layouts:open_media", unit="folder", is_media=True),
     )
 }
 #: A dataset that npy2tfrec wrote. It is recognised by its manifest, and `format=` cannot name it.

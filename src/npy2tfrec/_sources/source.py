@@ -32,9 +32,9 @@ from .._format.conventions import TextConventions
 from .._format.manifest import Manifest
 from .._notes import Note
 from .._storage import locate
+from .._storage.seekable import SeekableFile
 from .record_batches import BatchSizes
 from .scan import Scan, WantedColumns
-from .streams import SeekableFile
 
 _BUFFER_BYTES = 1 << 20
 

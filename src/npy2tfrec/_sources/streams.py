@@ -14,6 +14,7 @@ import pyarrow as pa
 from .._columns.buffers import allocate
 from .._errors import SourceError, UsageError
 from .._storage import Location
+from .._storage.seekable import SeekableFile
 from .._wording import listed, option, quoted
 
 ENCODING_HINT = (
@@ -25,8 +26,6 @@ ENCODING_HINT = (
 #: A decoded stream is read this many bytes at a time, since a decoder may buffer all that it is asked for.
 _STEP_BYTES = 4 << 20
 _ZIP_BUFFER_BYTES = 64 << 10
-#: No file is this large, so only damage can point beyond it.
-_MAX_OFFSET = 1 << 62
 # zipfile reports encryption and unknown methods as RuntimeError, and a bad name as ValueError.
 _DAMAGE_ERRORS = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
@@ -38,41 +37,6 @@ _ZIP_MAGIC = b"PK\x03\x04"
 _BZIP2_MAGIC = b"BZh"
 # Text may begin with BZh too. In bzip2, a digit follows, and then the marker of a block or of the stream's end.
 _BZIP2_FIRST_MARKS = (b"1AY&SY", b"\x17rE8P\x90")
-
-
-class SeekableFile(io.RawIOBase):
-    """A location as a Python file, for libraries that want one."""
-
-    def __init__(self, location: Location) -> None:
-        self._position = 0
-        self._reader = None  # Python calls `close` even if the next line fails.
-        self._reader = location.reader()
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        assert self._reader
-        origins = {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._reader.size_bytes}
-        position = origins[whence] + offset
-        if not 0 <= position < _MAX_OFFSET:
-            raise OSError("an offset lies outside the file")
-        self._position = position
-        return position
-
-    def readinto(self, buffer: Any) -> int:
-        assert self._reader
-        received_bytes = self._reader.read_into(self._position, np.frombuffer(buffer, np.uint8))
-        self._position += received_bytes
-        return received_bytes
-
-    def close(self) -> None:
-        if self._reader and not self.closed:
-            self._reader.close()
-        super().close()
 
 
 @contextmanager
@@ -220,6 +184,6 @@ def _only_member(location: Location, archive: zipfile.ZipFile) -> zipfile.ZipInf
         raise SourceError(f"{location} is an Office document.", "Save it as CSV first.")
     if len(members) != 1:
         raise SourceError(
-            f"{location} holds {len(members)} files: {listed(names)}.", "Unpack it, and name those to convert."
+            f"{location} holds {len(members)} files: {listed(names)}.", "If it is an archive, give it the ending .zip."
         )
     return members[0]

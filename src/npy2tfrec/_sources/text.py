@@ -11,9 +11,10 @@ import pyarrow as pa
 
 from .._errors import SourceError
 from .._storage import Location
+from .._storage.seekable import SeekableFile
 from .._wording import option, quoted
 from . import scan
-from .streams import ENCODING_HINT, SeekableFile, Stream, decompressed
+from .streams import ENCODING_HINT, Stream, decompressed
 
 MAX_LINE_BYTES = 256 << 20
 #: A function that rewrites a stream block by block. It is given an empty block at the end.

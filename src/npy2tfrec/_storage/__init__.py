@@ -8,21 +8,40 @@ from .._wording import quoted
 from .location import Entry, FileWriter, Location, Reader
 from .system import tidy_path
 
-__all__ = ["Entry", "FileWriter", "Location", "Reader", "locate"]
+__all__ = ["Entry", "FileWriter", "Location", "Reader", "is_archive_name", "locate"]
 
 # A scheme has at least two characters, so that a Windows drive is not taken for one.
 _URL = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+]+)://(?P<rest>.*)", re.DOTALL)
 # This matches the start of a query, as in "?region=". Any other "?" may be a glob's wildcard.
 _URL_PARAMETER = re.compile(r"\?[\w-]+=")
+_ARCHIVE_IN_A_PATH = re.compile(r"\.(zip|tar|tgz|tar\.gz|tar\.bz2|tar\.xz)(?=/)", re.IGNORECASE)
 
 
 def locate(path: str | os.PathLike[str] | Location) -> Location:
-    """Return the location that a local path, an s3:// URL or a gs:// URL names. Nothing need exist there."""
+    """Return the location that a local path, an s3:// URL or a gs:// URL names. Nothing need exist there.
+
+    A path may go on inside a zip or tar archive, as photos.zip/train does.
+    """
     if isinstance(path, Location):
         return path
     if not isinstance(path, str | os.PathLike):
         raise UsageError(f"Expected a path, not {type(path).__name__}.")
     text = os.fsdecode(path)
+    location = _locate_plain(text)
+    for ending in _ARCHIVE_IN_A_PATH.finditer(location.path):
+        archive = location.with_path(location.path[: ending.end()]).entry()
+        if archive and not archive.is_folder:
+            from .archive import inside_of
+
+            return inside_of(archive).with_path(location.path)
+    return location
+
+
+def is_archive_name(name: str) -> bool:
+    return bool(_ARCHIVE_IN_A_PATH.search(name + "/"))
+
+
+def _locate_plain(text: str) -> Location:
     url = _URL.match(text)
     if url:
         return _locate_in_bucket(url["scheme"], url["rest"])

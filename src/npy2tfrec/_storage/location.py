@@ -100,8 +100,12 @@ class Location(ABC):
 
     def __truediv__(self, name: str) -> "Location":
         if self.path == ".":
-            return type(self)(name)
-        return type(self)(posixpath.join(self.path, name))
+            return self.with_path(name)
+        return self.with_path(posixpath.join(self.path, name))
+
+    def with_path(self, path: str) -> "Location":
+        """Return another location in the same store."""
+        return type(self)(path)
 
     @property
     def name(self) -> str:
@@ -109,7 +113,7 @@ class Location(ABC):
 
     @property
     def parent(self) -> "Location":
-        return type(self)(posixpath.dirname(self.path) or ".")
+        return self.with_path(posixpath.dirname(self.path) or ".")
 
     def matches(self, pattern: str) -> bool:
         """Return whether the last part of the path fits a glob."""

@@ -7,6 +7,7 @@ from ..._format.names import MANIFEST
 from ..._notes import Note
 from ..._storage import Entry, Location
 from ..._wording import listed
+from ..registry import FORMATS
 from .file_formats import format_by_name, may_be_anything, parse_file_name
 from .huggingface import without_caches
 from .paths import is_hidden, names_below, natural_key
@@ -38,7 +39,10 @@ def data_files(path: Location, root: Location, entries: list[Entry], format: str
     if format == "tfrecord" or (not format and all(may_be_anything(entry.location.name) for entry in entries)):
         chosen = tfrecords_among(entries)
     if not chosen and is_folder:
-        chosen = _of_the_likeliest_formats(entries)
+        of_format = [
+            entry for entry in entries if format and format_by_name(entry.location.name) is FORMATS.get(format)
+        ]
+        chosen = _of_the_likeliest_formats(of_format or entries)
     chosen = chosen or entries
     other_names = {entry.location.name for entry in entries} - {entry.location.name for entry in chosen} - {MANIFEST}
     notes = [Note(f"Passed over in {root}: {listed(sorted(other_names))}.")] if other_names else []

@@ -63,6 +63,10 @@ def _plugin_for(name: str) -> Format | None:
     return next((format for format in plugin_formats().values() if name.lower().endswith(format.extensions)), None)
 
 
+def is_documentation(name: str) -> bool:
+    return name.lower().startswith(("readme", "license", "licence")) and not name.lower().endswith((".csv", ".parquet"))
+
+
 def may_be_anything(name: str) -> bool:
     """Whether a file's name leaves its format open."""
     stem, extension = parse_file_name(name)

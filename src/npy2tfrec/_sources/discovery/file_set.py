@@ -2,14 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ..._notes import Note
 from ..._storage import Entry, Location
 from ..registry import Format
 
 #: What a file is for. Among images, some files annotate them, and others are of no use.
-Role = Literal["data", "coco", "voc", "other"]
+Role = Literal["data", "coco", "voc", "yolo", "other"]
+
+
+class Place(NamedTuple):
+    """Where a file that holds one value belongs: the key of its row, and its column."""
+
+    key: str
+    column: str
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,7 @@ class DataFile:
     split: str | None = None
     #: The Hive keys of the folders that it lies in, as in year=2024/. A null is an empty string.
     partition: Mapping[str, str] = field(default_factory=dict)
+    place: Place | None = None
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from ..._format.names import SPLIT_NAME
 from ..._notes import Note
 from ..._options.allow import Check
 from ..._options.convert import Options
-from ..._storage import Entry, Location
+from ..._storage import Entry, Location, is_archive_name
 from ..._wording import listed, option, quoted
 from .file_formats import parse_file_name
 from .paths import below_common_folder, names_below
@@ -20,6 +20,7 @@ from .split_names import split_in, split_of_name, splits_of
 
 # This matches mnist-train.tfrecord-00000-of-00001.
 _TFDS_NAME = re.compile(r"\w+-(?P<split>[\w-]+)\.tfrecord-\d+-of-\d+")
+_WRAPPER_NAME = re.compile("(jpeg)?images?|imgs?|audio|wavs?|clips|data|", re.IGNORECASE)
 
 
 def splits_note(splits: Iterable[str], where: object) -> Note:
@@ -144,6 +145,8 @@ def splits_of_class_folders(root: Location, folders: list[list[str]]) -> tuple[l
     `folders` are those on the way from `root` to each file. The splits may be the first level or the second, and all
     the folders of that level must be named for one, since "train" may also be a class.
     """
+    # The shards of a dataset may be archives, whose names are no classes.
+    folders = [[name for name in path if not is_archive_name(name) or split_of_name(name)] for path in folders]
     # Outer folders that all the files share name neither a split nor a class.
     while all(len(path) > 1 for path in folders) and len({path[0] for path in folders}) == 1:
         folders = [path[1:] for path in folders]
@@ -156,13 +159,28 @@ def splits_of_class_folders(root: Location, folders: list[list[str]]) -> tuple[l
         other_names = sorted(name for name, split in split_of_folder.items() if not split)
         if not other_names:
             splits = [split_of_folder[path[level]] if len(path) > level else "" for path in folders]
-            return splits, [_without_level(path, level) for path in folders]
+            return splits, _without_wrappers([_without_level(path, level) for path in folders])
         if level == 0 and any(len(path) > 1 for path in folders):
             raise UsageError(
                 f"Some folders in {root} are named for splits, but not {listed(other_names)}.",
                 "Move those away, or convert each folder by itself.",
             )
-    return None, folders
+    return None, _without_wrappers(folders)
+
+
+def _without_wrappers(folders: list[list[str]]) -> list[list[str]]:
+    """Return the paths without a first folder that only wraps the files of each split, as images/ or train_imgs/ does."""
+    while True:
+        names = {_without_split(path[0]) for path in folders if path}
+        holds_folders = any(len(path) > 1 for path in folders)
+        if len(names) != 1 or not (holds_folders or _WRAPPER_NAME.fullmatch(min(names))):
+            return folders
+        folders = [path[1:] for path in folders]
+
+
+def _without_split(name: str) -> str:
+    named = split_in(name)
+    return named.rest if named else name
 
 
 def _without_level(path: list[str], level: int) -> list[str]:

@@ -13,11 +13,11 @@ from ..._options.allow import Check
 from ..._options.convert import Options
 from ..._storage import Entry, Location, locate
 from ..._storage.mapped import map_whole
+from ..._storage.seekable import SeekableFile
 from ..._storage.system import release_pages
 from ..counted import CountedSource
 from ..scan import PIECE_BYTES
 from ..source import SizedSource, Source
-from ..streams import SeekableFile
 
 _FILE_FORMAT_MAGIC = b"ARROW1"
 _FEATHER_1_MAGIC = b"FEA1"

@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from ..._errors import UsageError
-from ..._media.registry import media_type_of_format
 from ..._options.convert import Options
 from ..._storage import Entry
 from ..._wording import named_sources, option
 from ..discovery.by_id import ID
 from ..discovery.file_set import FileSet
-from ..discovery.images import find_media
+from ..discovery.find import read_folder
 from ..discovery.paths import names_below
+from ..formats.media.table import MediaTable
 from ..source import SizedSource
 from .arrange import end_to_end
 from .named import NamedSource
@@ -28,14 +28,16 @@ def open_image_sets(
         )
     file_sets = _joined_if_from_a_glob(file_sets, options)
     open_images = file_sets[0].format.load_opener()
-    tables = [
-        open_images(files, named[0].name or media_type_of_format(files.format.name).name, options)
-        for files in file_sets
-    ]
-    annotations = [entry for files in file_sets for entry in files.with_role("coco") + files.with_role("voc")]
-    images = [entry for table in tables for entry in table.entries if entry]
+    tables = [open_images(files, named[0].name, options) for files in file_sets]
+    used = [file.entry for files in file_sets for file in files.files if file.role not in ("data", "other")]
+    used += [entry for files, table in zip(file_sets, tables, strict=True) for entry in _media_files(files, table)]
     source = end_to_end([(files.path, table) for files, table in zip(file_sets, tables, strict=True)], options)
-    return source, annotations + images
+    return source, used
+
+
+def _media_files(files: FileSet, table: SizedSource) -> list[Entry]:
+    """Return the files of a table's rows. Annotations may name images that lie outside their own folder."""
+    return list(filter(None, table.entries)) if isinstance(table, MediaTable) else files.with_role("data")
 
 
 def _joined_if_from_a_glob(file_sets: list[FileSet], options: Options) -> list[FileSet]:
@@ -48,5 +50,5 @@ def _joined_if_from_a_glob(file_sets: list[FileSet], options: Options) -> list[F
     root = entries[0].location.parent
     while root.parent != root and not all(entry.location.path.startswith((root / "").path) for entry in entries):
         root = root.parent
-    joined = find_media(root, root, entries, options.format)
-    return [joined] if joined else file_sets
+    joined = read_folder(root, root, entries, options)
+    return [joined] if joined.format.is_media else file_sets

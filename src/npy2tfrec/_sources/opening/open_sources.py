@@ -15,8 +15,9 @@ from ..combine.adapted import SplitsSource
 from ..discovery.by_id import ID, is_id_pattern
 from ..discovery.completeness import check_no_shard_is_missing
 from ..discovery.file_set import FileSet
-from ..discovery.find import describe_files, discover
+from ..discovery.find import discover
 from ..discovery.huggingface import notes_on_empty_splits
+from ..discovery.table_files import describe_files
 from ..discovery.table_formats import check_is_no_table_format
 from ..formats.media.checks import CheckedMedia
 from ..formats.media.columns import with_media_columns

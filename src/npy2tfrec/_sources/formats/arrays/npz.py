@@ -10,10 +10,11 @@ import numpy as np
 from ...._errors import SourceError
 from ...._options.convert import Options
 from ...._storage import Entry, Location, locate
+from ...._storage.seekable import SeekableFile
 from ...arrays.array_source import ArraySource
 from ...scan import PIECE_BYTES
 from ...source import Piece, PieceCursor, SizedSource
-from ...streams import SeekableFile, member_stream, open_zip, reporting_damage, zip_members
+from ...streams import member_stream, open_zip, reporting_damage, zip_members
 from .fortran import FortranCursor, transposed
 from .members import Member, is_selected_by_name, join_members
 from .npy import as_rows, byte_range

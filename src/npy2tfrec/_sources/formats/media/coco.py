@@ -9,6 +9,7 @@ from ...._notes import Note
 from ...._options.convert import Options
 from ...._storage import Entry, Location, locate
 from ...._wording import listed, option, quoted
+from ...discovery.file_set import FileSet
 from ...discovery.paths import names_below
 from ...discovery.split_names import splits_of
 from .annotations import AnnotatedBox, AnnotatedImage, annotated_table, parse_number
@@ -16,8 +17,10 @@ from .paths import PATHS_TO_TRY, ImagePath, find_image_files, locate_inside
 from .table import MediaTable
 
 
-def open_coco(root: Location, files: Sequence[Entry], name: str, options: Options) -> MediaTable:
+def open_coco(file_set: FileSet, name: str | None, options: Options) -> MediaTable:
     """Open one COCO file, or one for each split, as a table in which the images are the column `name`."""
+    root = file_set.root
+    files = file_set.with_role("coco")
     # COCO's own download has captions and keypoints beside the objects, which it calls instances.
     instance_files = [file for file in files if file.location.name.startswith("instances")]
     files = instance_files or files
@@ -34,7 +37,7 @@ def open_coco(root: Location, files: Sequence[Entry], name: str, options: Option
     images = [image for content in contents for image in content.images]
     class_names = {class_name for content in contents for class_name in content.class_names}
     label = str(files[0].location if len(files) == 1 else root)
-    source = annotated_table(label, name, images, options, flag_name="crowd", declared_classes=class_names)
+    source = annotated_table(label, name or "image", images, options, flag_name="crowd", declared_classes=class_names)
     source.format = "coco"
     if not options.image_dir:
         folders = dict.fromkeys(str(content.image_folder) for content in contents)

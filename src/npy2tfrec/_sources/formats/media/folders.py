@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from ...._errors import UsageError
 from ...._format.names import SPLIT_COLUMN
 from ...._notes import Note
@@ -20,7 +22,6 @@ _FILES_PER_STRAY = 10
 class _FolderFile(NamedTuple):
     """A file, with what the folders on its path say of it."""
 
-    entry: Entry
     #: Its path below the root, which is its id.
     path: str
     #: This is empty for a file that lies outside the splits' folders.
@@ -30,35 +31,52 @@ class _FolderFile(NamedTuple):
 
 def open_class_folders(root: Location, entries: Sequence[Entry], name: str, media: str, options: Options) -> MediaTable:
     """Open media files as a table with their paths as ids, and with labels and splits if their folders name any."""
-    files, has_splits = _read_folder_names(root, entries)
+    paths = ["/".join(names_below(entry, root)) for entry in entries]
+    files, has_splits = _read_folder_names(root, paths)
     files, notes = _without_strays(root, files)
 
-    columns = {}
-    has_labels = any(file.label for file in files)
-    if has_labels:
-        columns["label"] = text_column([file.label for file in files])
-    columns["id"] = text_column([file.path for file in files])
-    if has_splits and not options.merges_splits:
-        splits = [file.split for file in files]
-        columns[SPLIT_COLUMN] = text_column(splits)
-        notes.append(splits_note(splits, root))
-
-    source = MediaTable(str(root), name, [file.entry for file in files], columns, media=media)
+    columns, notes_on_splits = _columns_of(files, root, options, has_splits=has_splits)
+    notes += notes_on_splits
+    by_path = dict(zip(paths, entries, strict=True))
+    source = MediaTable(str(root), name, [by_path[file.path] for file in files], columns, media=media)
     source.ids = ["id"]
-    source.labels = ["label"] if has_labels else []
+    source.labels = ["label"] if "label" in columns else []
     source.notes = notes
     return source
 
 
-def _read_folder_names(root: Location, entries: Sequence[Entry]) -> tuple[list[_FolderFile], bool]:
+def columns_of_paths(root: Location, paths: Sequence[str], options: Options) -> tuple[dict[str, pa.Array], list[Note]]:
+    """Return the ids of rows that have these paths, with any labels and splits that their folders name, and notes."""
+    files, has_splits = _read_folder_names(root, paths)
+    strays = [file.path for file in files if not file.split]
+    if strays:
+        raise UsageError(
+            f"{root} has folders for its splits, and files beside those, such as {listed(strays, 2)}.", "Move them."
+        )
+    return _columns_of(files, root, options, has_splits=has_splits)
+
+
+def _columns_of(
+    files: list[_FolderFile], root: Location, options: Options, *, has_splits: bool
+) -> tuple[dict[str, pa.Array], list[Note]]:
+    columns = {}
+    if any(file.label for file in files):
+        columns["label"] = text_column([file.label for file in files])
+    columns["id"] = text_column([file.path for file in files])
+    if not has_splits or options.merges_splits:
+        return columns, []
+    splits = [file.split for file in files]
+    return columns | {SPLIT_COLUMN: text_column(splits)}, [splits_note(splits, root)]
+
+
+def _read_folder_names(root: Location, paths: Sequence[str]) -> tuple[list[_FolderFile], bool]:
     """Return each file with its split and its class, and whether any folders are named for splits."""
-    paths = [names_below(entry, root) for entry in entries]
-    named_splits, other_folders = splits_of_class_folders(root, [path[:-1] for path in paths])
+    named_splits, other_folders = splits_of_class_folders(root, [path.split("/")[:-1] for path in paths])
     splits = named_splits or ["train"] * len(paths)
     files = []
-    for entry, path, split, folders in zip(entries, paths, splits, other_folders, strict=True):
+    for path, split, folders in zip(paths, splits, other_folders, strict=True):
         label = folders[0] if folders else None
-        files.append(_FolderFile(entry, "/".join(path), split, label))
+        files.append(_FolderFile(path, split, label))
     return files, bool(named_splits)
 
 

@@ -1,51 +1,37 @@
-"""Opening media files in the layout that discovery found: with COCO or VOC annotations, or in class folders."""
+"""Opening class folders of images or sounds, and reporting the files that a layout has no use for."""
 
 from ...._errors import SourceError, UsageError
 from ...._media.registry import media_type_of_format
 from ...._notes import Note
 from ...._options.allow import Check
 from ...._options.convert import Options
-from ...._storage import Entry
 from ...._wording import counted, listed, option
 from ...discovery.file_set import FileSet
-from .coco import open_coco
 from .folders import open_class_folders
 from .table import MediaTable
-from .voc import open_voc
 
-_UNREADABLE_PHOTO_EXTENSIONS = (".heic", ".heif", ".avif", ".jxl", ".jp2")
+_UNREADABLE_EXTENSIONS = (".heic", ".heif", ".avif", ".jxl", ".jp2", ".m4a", ".aac", ".wma", ".aiff")
 
 
-def open_images(files: FileSet, name: str, options: Options) -> MediaTable:
-    """Open a set of images or sounds as a table, in which they are the column `name`."""
-    coco_files = files.with_role("coco")
-    if coco_files:
-        return open_coco(files.root, coco_files, name, options)
-    voc_files = files.with_role("voc")
-    if voc_files:
-        return open_voc(files.root, voc_files, files.entries, name, options)
-
+def open_media(files: FileSet, name: str | None, options: Options) -> MediaTable:
+    """Open the files as a table. They are the column `name`, if the user gave one."""
     media = media_type_of_format(files.format.name)
     if options.image_dir:
-        raise UsageError(
-            f"{option('image_dir')} is for a table or annotations, and {files.root} holds the {media.plural}."
-        )
-    source = open_class_folders(files.root, files.with_role("data"), name, media.name, options)
-    passed_over = files.with_role("other")
-    if passed_over:
-        _check_none_is_a_photo(passed_over, options)
-        names = listed([entry.location.name for entry in passed_over], 3)
-        note = Note(f"Passed over {counted(len(passed_over), 'file')} without {media.noun}'s extension: {names}.")
-        source.notes = [note, *source.notes]
+        raise UsageError(f"{option('image_dir')} is for a table or annotations, and {files.root} holds the files.")
+    source = open_class_folders(files.root, files.with_role("data"), name or media.name, media.name, options)
+    source.notes = [*notes_on_unused_files(files, options), *source.notes]
     return source
 
 
-def _check_none_is_a_photo(passed_over: list[Entry], options: Options) -> None:
-    """Refuse to leave out photos only because their format cannot be read."""
-    files = [entry.location for entry in passed_over]
-    photos = [file for file in files if file.name.lower().endswith(_UNREADABLE_PHOTO_EXTENSIONS)]
-    if photos and Check.PASSED_OVER not in options.allow:
+def notes_on_unused_files(files: FileSet, options: Options) -> list[Note]:
+    """Return a note on the files that are passed over. Refuse to leave out media only because they cannot be read."""
+    unused = [entry.location for entry in files.with_role("other")]
+    unreadable = [file for file in unused if file.name.lower().endswith(_UNREADABLE_EXTENSIONS)]
+    if unreadable and Check.PASSED_OVER not in options.allow:
         raise SourceError(
-            f"{counted(len(photos), 'photo')} cannot be read, and would be left out: {photos[0]}.",
-            f"Save them as JPEG or PNG. To leave them out, use {Check.PASSED_OVER.override}.",
+            f"The format of {counted(len(unreadable), 'file')} cannot be read, and they would be left out: {unreadable[0]}.",
+            f"Save them as JPEG, PNG or WAV. To leave them out, use {Check.PASSED_OVER.override}.",
         )
+    if not unused:
+        return []
+    return [Note(f"Passed over {counted(len(unused), 'other file')}: {listed([file.name for file in unused], 3)}.")]

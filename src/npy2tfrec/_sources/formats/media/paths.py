@@ -38,7 +38,7 @@ def locate_inside(folder: Location, path: str, where: str) -> Location:
             f"{where}: the path {quoted(path, _LONGEST_QUOTED_PATH)} leads out of {folder}.",
             f"If that is meant, name the folder that holds the files with {option('image_dir')}.",
         )
-    return type(folder)(full_path)
+    return folder.with_path(full_path)
 
 
 def _normalize(path: str) -> str:

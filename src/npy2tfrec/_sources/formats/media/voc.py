@@ -12,7 +12,8 @@ from ...._options.allow import Check
 from ...._options.convert import Options
 from ...._storage import Entry, Location, locate
 from ...._wording import counted, listed, option, quoted
-from ...discovery.images import is_image
+from ...discovery.file_set import FileSet
+from ...discovery.layouts.layout import is_media
 from ...discovery.paths import names_below
 from ...discovery.splits import declared_splits
 from .annotations import AnnotatedBox, AnnotatedImage, annotated_table, parse_number
@@ -30,11 +31,11 @@ class _AnnotationFile(NamedTuple):
     split: str | None
 
 
-def open_voc(
-    root: Location, xml_files: Sequence[Entry], all_files: Sequence[Entry], name: str, options: Options
-) -> MediaTable:
+def open_voc(files: FileSet, name: str | None, options: Options) -> MediaTable:
     """Open the annotations in a folder as a table, in which their images are the column `name`."""
-    image_folder, image_files = _list_image_folder(root, all_files, options)
+    root = files.root
+    xml_files = files.with_role("voc")
+    image_folder, image_files = _list_image_folder(root, files.entries, options)
     annotations = _assign_splits(root, xml_files, options)
     finder = _ImageFinder(image_folder, image_files)
     images = root.map_in_parallel(lambda annotation: _read_annotation(annotation, finder, options), annotations)
@@ -48,7 +49,7 @@ def open_voc(
     if unused:
         notes.append(Note(f"Passed over {counted(len(unused), 'image')} without an annotation: {listed(unused, 3)}."))
 
-    source = annotated_table(str(root), name, images, options, flag_name="difficult")
+    source = annotated_table(str(root), name or "image", images, options, flag_name="difficult")
     source.format = "voc"
     source.notes = [*notes, *source.notes]
     return source
@@ -60,7 +61,7 @@ def _list_image_folder(
     """Return the folder that holds the images, and all the files in it."""
     if options.image_dir:
         folder = locate(options.image_dir)
-    elif any(map(is_image, root_files)):
+    elif any(map(is_media, root_files)):
         return root, root_files
     else:
         beside_root = root.absolute().parent / "JPEGImages"
@@ -126,7 +127,7 @@ class _ImageFinder:
         self._images_by_stem: dict[str, list[Entry]] = {}
         for file in files:
             # VOC has masks with the names of its images, in SegmentationClass/ and SegmentationObject/.
-            if is_image(file) and not file.location.parent.name.startswith("Segmentation"):
+            if is_media(file) and not file.location.parent.name.startswith("Segmentation"):
                 self._images_by_stem.setdefault(_stem(file.location), []).append(file)
 
     def all_images(self) -> list[Entry]:

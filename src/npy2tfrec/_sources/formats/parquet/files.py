@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...._storage import Location
-from ...streams import SeekableFile, reporting_damage
+from ...._storage.seekable import SeekableFile
+from ...streams import reporting_damage
 
 # Arrow gives each column that is read a buffer, so those of a wide table must share a budget.
 _ALL_BUFFERS_BYTES = 16 << 20

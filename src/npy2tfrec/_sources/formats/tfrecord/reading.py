@@ -13,7 +13,8 @@ from ...._columns.buffers import allocate
 from ...._errors import SourceError
 from ...._format.schema import MAX_RECORD_BYTES
 from ...._storage import Location
-from ...streams import SeekableFile, Stream
+from ...._storage.seekable import SeekableFile
+from ...streams import Stream
 
 _READ_BYTES = 4 << 20
 # A read that fails gives none of its bytes, so small reads locate damage in a compressed file more exactly.

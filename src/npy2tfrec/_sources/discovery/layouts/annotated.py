@@ -1,0 +1,93 @@
+"""The layouts of images with boxes: COCO, Pascal VOC and YOLO."""
+
+import re
+from collections.abc import Mapping
+from functools import partial
+
+from ...._storage import Entry
+from ..file_set import Role
+from ..paths import names_below
+from ..split_names import split_in
+from .layout import Folder, Reading, head_of, stem_of
+
+_MOST_JSON_FILES = 32
+_LARGEST_COCO_BYTES = 2 << 30
+_HEAD_BYTES = 4096
+_FILES_LOOKED_AT = 16
+# A line of YOLO has a class's number and then a box, or the points of an outline.
+_YOLO_LINE = re.compile(rb"\s*\d+(\.0*)?([ \t]+[-+.\deE]+){4,}\s*")
+_CLASS_LISTS = re.compile(
+    r"_?(class(es)?|labels?|categories|names|obj)(_?(map|names|list|dict))?|notes|dataset_?info|.*meta.*"
+)
+_LARGEST_LIST_BYTES = 1 << 20
+
+
+def coco(folder: Folder) -> Reading | None:
+    json_files = folder.ending_in(".json")
+    if len(json_files) > _MOST_JSON_FILES or not (folder.images or len(json_files) == len(folder.entries)):
+        return None
+    return _reading("coco", "COCO's", folder, dict.fromkeys(filter(_is_coco, json_files), "coco"))
+
+
+def _is_coco(json_file: Entry) -> bool:
+    if json_file.size_bytes > _LARGEST_COCO_BYTES:
+        return False
+    content = json_file.location.read_bytes()
+    return all(key in content for key in (b'"images"', b'"file_name"', b'"categories"'))
+
+
+def voc(folder: Folder) -> Reading | None:
+    xml_files = folder.ending_in(".xml")
+    # Without its zero bytes, UTF-16 reads as ASCII.
+    heads = (head_of(file, _HEAD_BYTES).replace(b"\0", b"") for file in _some_of(xml_files))
+    if not any(b"<annotation" in head for head in heads):
+        return None
+    return _reading("voc", "Pascal VOC's", folder, dict.fromkeys(xml_files, "voc"))
+
+
+def yolo(folder: Folder) -> Reading | None:
+    stems = set(map(stem_of, folder.images))
+    label_files = [file for file in folder.ending_in(".txt") if stem_of(file) in stems or _is_in_labels(file, folder)]
+    label_files = [file for file in label_files if stem_of(file) in stems or not _is_list(file, folder)]
+    first_lines = [head_of(file, _HEAD_BYTES).lstrip().partition(b"\n")[0] for file in _some_of(label_files)]
+    yolo_lines = [line for line in first_lines if _YOLO_LINE.fullmatch(line.removeprefix(b"\xef\xbb\xbf"))]
+    if not stems or not yolo_lines or 2 * len(yolo_lines) < len(first_lines):
+        return None
+    return _reading("yolo", "YOLO's", folder, dict.fromkeys(label_files, "yolo"))
+
+
+def _is_in_labels(file: Entry, folder: Folder) -> bool:
+    return "labels" in names_below(file, folder.root)[:-1]
+
+
+def _some_of(files: list[Entry]) -> list[Entry]:
+    """Return a few files from all over a list. Empty ones tell nothing."""
+    files = [file for file in files if file.size_bytes]
+    return files[:: max(1, len(files) // _FILES_LOOKED_AT)]
+
+
+def _reading(format: str, owner: str, folder: Folder, annotations: Mapping[Entry, Role]) -> Reading | None:
+    if not annotations:
+        return None
+    folder.annotations.update(annotations)
+    roles: dict[Entry, Role] = dict.fromkeys(folder.images, "data")
+    return Reading(
+        formats=[format, "images"],
+        description=f"images with {owner} boxes",
+        accounts_for={*annotations, *folder.images},
+        files=partial(folder.file_set, format, roles | dict(annotations)),
+        may_pass_over=lambda others: all(_is_list(file, folder) for file in others),
+    )
+
+
+def _is_list(file: Entry, folder: Folder) -> bool:
+    """Whether a file is a list of classes or of a split's images, or COCO's captions and keypoints beside its boxes."""
+    if file in folder.annotations:
+        return False
+    stem = stem_of(file).lower()
+    is_text = file.location.name.lower().endswith(".txt")
+    lists_a_split = is_text and (
+        "ImageSets" in file.location.path.split("/") or bool(split_in(stem)) or stem == "trainval"
+    )
+    lists_classes = bool(_CLASS_LISTS.fullmatch(stem)) and file.size_bytes < _LARGEST_LIST_BYTES
+    return lists_a_split or lists_classes or stem.startswith(("captions_", "person_keypoints_"))

@@ -1,0 +1,45 @@
+"""The layout of images or sounds that are a row each, in a folder for each class or all in one."""
+
+from functools import partial
+
+from ...._media.media_type import MediaType
+from ...._storage import Entry
+from ..paths import names_below
+from .layout import Folder, Reading, is_media, stem_of
+from .part_names import are_image_and_mask
+from .tables import naming_column
+
+# Text, JSON and other media count as mere notes while there are this many of the folder's own files for each.
+_FILES_PER_NOTE = 10
+_FEW_JSON_FILES = 3
+
+
+def class_folders(folder: Folder) -> Reading | None:
+    requested = [media for media in folder.media if media.format == folder.options.format]
+    media = next(iter(requested or folder.media), None)
+    if media is None:
+        return None
+    files = folder.media[media]
+    return Reading(
+        formats=[media.format],
+        description=f"{media.plural} whose folders are their classes",
+        accounts_for=set(files),
+        files=partial(folder.file_set, media.format, dict.fromkeys(files, "data")),
+        may_pass_over=partial(_are_notes, media, folder),
+        is_doubtful=are_image_and_mask({name for entry in files for name in names_below(entry, folder.root)[:-1]}),
+    )
+
+
+def _are_notes(media: MediaType, folder: Folder, others: list[Entry]) -> bool:
+    """Whether some files are only a few notes or pictures beside the media, and say nothing of any of those."""
+    json_files = [entry for entry in others if entry.location.name.lower().endswith(".json")]
+    rest = [entry for entry in others if entry not in json_files]
+    are_few = len(json_files) <= _FEW_JSON_FILES and len(rest) * _FILES_PER_NOTE < len(folder.media[media])
+    if not are_few or not all(is_media(entry) or entry.location.name.lower().endswith(".txt") for entry in rest):
+        return False
+    stems = set(map(stem_of, folder.media[media]))
+    return (
+        stems.isdisjoint(map(stem_of, others))
+        and not folder.annotations & set(others)
+        and not naming_column(others, folder)
+    )

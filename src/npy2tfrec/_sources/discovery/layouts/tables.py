@@ -1,0 +1,113 @@
+"""The layout of tables and arrays whose files are read end to end, perhaps beside the media that they name."""
+
+import csv
+import json
+import re
+from contextlib import suppress
+from functools import partial
+
+from ...._media.registry import media_type_of_file
+from ...._storage import Entry
+from ...._wording import option, several_options
+from ..data_files import visible_files
+from ..file_formats import format_by_name, is_documentation
+from ..paths import names_below
+from ..table_files import table_files
+from .layout import Folder, Reading, head_of, is_media, stem_of
+
+_HEAD_BYTES = 16 << 10
+_TABLES_LOOKED_AT = 8
+# Media beside tables are mere illustrations if they are this few, or if the tables are this many times as large.
+_FEW_FILES = 3
+_TIMES_AS_LARGE = 10
+_TEXT_FORMATS = ("csv", "jsonl")
+
+
+def tables(folder: Folder) -> Reading | None:
+    visible = visible_files(folder.root, folder.all_entries) if folder.path == folder.root else folder.entries
+    files = [
+        entry for entry in visible if format_by_name(entry.location.name) and not is_documentation(entry.location.name)
+    ]
+    if not files:
+        return None
+    options = folder.options
+    earlier_features = options.earlier.features.values() if options.earlier else ()
+    has_media_columns = options.image or options.audio or any(feature.media for feature in earlier_features)
+    names_media = bool(options.image or options.audio or (has_media_columns and naming_column(files, folder)))
+    media = [entry for entries in folder.media.values() for entry in entries]
+    likeliest = min(
+        (format_by_name(entry.location.name) for entry in files), key=lambda format: format.rank if format else 0
+    )
+    assert likeliest
+    return Reading(
+        formats=[likeliest.name],
+        description="the tables or arrays in it",
+        accounts_for={*files, *(media if names_media else ())},
+        files=partial(table_files, folder.path, folder.root, folder.all_entries, options),
+        may_pass_over=partial(_are_illustrations, files, folder),
+        how_to_choose=partial(_how_to_choose, likeliest.name, files, folder),
+        is_named=names_media,
+    )
+
+
+def _are_illustrations(files: list[Entry], folder: Folder, others: list[Entry]) -> bool:
+    """Whether some files beside tables are only a few pictures or sounds, of which the tables know nothing."""
+    if not all(map(is_media, others)) or naming_column(files, folder):
+        return False
+    if sum(stem_of(entry) in folder.media_stems for entry in files) * 2 > len(files) > 1:
+        return False
+    are_small = sum(entry.size_bytes for entry in others) * _TIMES_AS_LARGE < sum(entry.size_bytes for entry in files)
+    return are_small or len(others) <= _FEW_FILES
+
+
+def _how_to_choose(format: str, files: list[Entry], folder: Folder) -> str:
+    naming = naming_column(files, folder)
+    if naming:
+        media_name, argument = naming
+        return several_options(**{media_name: argument})
+    media = next(iter(folder.media), None)
+    alone = option("format", format)
+    return f"{alone}, or {option(media.name)} with a column that names the {media.plural}" if media else alone
+
+
+def naming_column(files: list[Entry], folder: Folder) -> tuple[str, str] | None:
+    """Return the option and the argument that say which column of some tables names the folder's media, if one does.
+
+    Only the first row of a few text files is looked at.
+    """
+    if not folder.media:
+        return None
+    by_name = {entry.location.name: entry for entries in folder.media.values() for entry in reversed(entries)}
+    by_stem = {stem_of(entry): entry for entry in by_name.values()}
+    for file in files[:_TABLES_LOOKED_AT]:
+        for column, cell in _first_row(file).items():
+            name = re.split(r"[/\\]", cell)[-1]
+            # A short number is more likely a value than the name of a file.
+            entry = by_name.get(name) or (by_stem.get(name) if len(name) > 3 or not name.isdigit() else None)
+            media = entry and media_type_of_file(entry.location.name)
+            if entry and media:
+                return media.name, _argument_for(column, cell, entry, file, folder)
+    return None
+
+
+def _argument_for(column: str, cell: str, entry: Entry, table: Entry, folder: Folder) -> str:
+    """Return a column's name, with the pattern that makes a path of its cell if that is not one already."""
+    if (table.location.parent / cell).entry() or (folder.root / cell).entry():
+        return column
+    before, _, after = "/".join(names_below(entry, folder.root)).rpartition(cell)
+    return f"{column}={before}{{}}{after}"
+
+
+def _first_row(file: Entry) -> dict[str, str]:
+    """Return the first row of a CSV or JSON Lines file, as far as a glance tells."""
+    format = format_by_name(file.location.name)
+    if format is None or format.name not in _TEXT_FORMATS:
+        return {}
+    lines = head_of(file, _HEAD_BYTES).decode("utf-8-sig", "replace").splitlines()
+    with suppress(ValueError, LookupError, AttributeError, csv.Error, RecursionError):
+        if format.name == "jsonl":
+            first, _ = json.JSONDecoder().raw_decode("\n".join(lines).lstrip("[ \t\n"))
+            return {key: str(value) for key, value in first.items()}
+        header, row = csv.reader(lines[:2], delimiter=max(",;\t|", key=lines[0].count))
+        return dict(zip(header, row, strict=False))
+    return {}
