@@ -65,8 +65,10 @@ def _archive_of(file: Entry) -> Archive:
         return _open_archives.setdefault(file, Archive(file))
 
 
-#: A cluster's worker gets many tasks for one archive, and must not list it for each.
-_reopen = lru_cache(maxsize=1)(_archive_of)
+@lru_cache(maxsize=1)
+def _reopen(file: Entry) -> Archive:
+    """Return an archive that was pickled. A cluster's worker gets many tasks for one, and must not list it for each."""
+    return _archive_of(file)
 
 
 def inside_of(file: Entry) -> "ArchivePath":

@@ -140,7 +140,12 @@ def coco_document(names):
 
 def test_a_list_of_classes_does_not_win_over_annotations():
     save("set/train/a.png", noise(6, 8))
-    write({"set/classes.csv": "id,name\n1,bolt\n", "set/train/_annotations.coco.json": json.dumps(coco_document(["a.png"]))})
+    write(
+        {
+            "set/classes.csv": "id,name\n1,bolt\n",
+            "set/train/_annotations.coco.json": json.dumps(coco_document(["a.png"])),
+        }
+    )
     assert lists(convert("set"))["boxes"] == [[[1, 1, 3, 3]]]
 
 

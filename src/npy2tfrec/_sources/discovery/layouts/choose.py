@@ -34,7 +34,9 @@ def choose_reading(folder: Folder) -> Reading | None:
         return _named_by(folder.options.format, readings)
     data = {entry for reading in readings for entry in reading.accounts_for}
     in_order = [entry for entry in folder.entries if entry in data]
-    candidates = [_Candidate(reading, [file for file in in_order if file not in reading.accounts_for]) for reading in readings]
+    candidates = [
+        _Candidate(reading, [file for file in in_order if file not in reading.accounts_for]) for reading in readings
+    ]
     complete = [candidate for candidate in candidates if candidate.is_complete]
     best = _only_best(complete)
     if best:

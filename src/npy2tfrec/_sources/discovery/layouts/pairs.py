@@ -141,7 +141,12 @@ def _folders_may_be_parts(places: Places, folder: Folder) -> bool:
     has_mask_and_other = len(set(map(is_mask_name, columns))) == 2
     has_several_rows = len(places) > len(columns)
     is_asked_for = folder.options.format == "pairs"
-    return is_asked_for or has_mask_and_other or all(map(is_part_name, columns)) or (has_several_rows and _have_own_formats(places))
+    return (
+        is_asked_for
+        or has_mask_and_other
+        or all(map(is_part_name, columns))
+        or (has_several_rows and _have_own_formats(places))
+    )
 
 
 def _folders_are_named_as_parts(places: Places) -> bool:

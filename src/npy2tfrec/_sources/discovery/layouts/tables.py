@@ -7,10 +7,10 @@ from contextlib import suppress
 from functools import partial
 
 from ...._media.registry import media_type_of_file
-from ...._storage import Entry
+from ...._storage import Entry, is_archive_name
 from ...._wording import option, several_options
 from ..data_files import visible_files
-from ..file_formats import format_by_name, is_documentation
+from ..file_formats import format_by_name, is_documentation, may_be_anything
 from ..paths import names_below
 from ..table_files import table_files
 from .layout import Folder, Reading, head_of, is_media, stem_of
@@ -25,9 +25,7 @@ _TEXT_FORMATS = ("csv", "jsonl")
 
 def tables(folder: Folder) -> Reading | None:
     visible = visible_files(folder.root, folder.all_entries) if folder.path == folder.root else folder.entries
-    files = [
-        entry for entry in visible if format_by_name(entry.location.name) and not is_documentation(entry.location.name)
-    ]
+    files = [entry for entry in visible if _is_table(entry.location.name)]
     if not files:
         return None
     options = folder.options
@@ -48,6 +46,12 @@ def tables(folder: Folder) -> Reading | None:
         how_to_choose=partial(_how_to_choose, likeliest.name, files, folder),
         is_named=names_media,
     )
+
+
+def _is_table(name: str) -> bool:
+    """Whether a file's name is that of a table or an array. That of a.csv.zip is, and that of a.zip does not tell."""
+    is_bare_archive = is_archive_name(name) and may_be_anything(name)
+    return bool(format_by_name(name)) and not is_documentation(name) and not is_bare_archive
 
 
 def _are_illustrations(files: list[Entry], folder: Folder, others: list[Entry]) -> bool:
