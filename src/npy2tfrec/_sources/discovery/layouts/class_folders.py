@@ -4,6 +4,7 @@ from functools import partial
 
 from ...._media.media_type import MediaType
 from ...._storage import Entry
+from ..file_formats import format_by_name
 from ..paths import names_below
 from .layout import Folder, Reading, is_media, stem_of
 from .part_names import are_image_and_mask
@@ -20,6 +21,9 @@ def class_folders(folder: Folder) -> Reading | None:
     if media is None:
         return None
     files = folder.media[media]
+    unknown = [entry for entry in folder.entries if not is_media(entry) and not format_by_name(entry.location.name)]
+    if len(files) < len(unknown) and not requested:  # TFRecord files, for one, have no extension of their own.
+        return None
     return Reading(
         formats=[media.format],
         description=f"{media.plural} whose folders are their classes",
