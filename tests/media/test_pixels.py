@@ -65,7 +65,7 @@ def test_a_dirty_folder_gives_rgb_as_pillow_shows_it():
     for row in rows:
         with Image.open(f"photos/{row['id'].decode()}") as image:
             assert np.array_equal(row["image"], np.asarray(image.convert("RGBA"))[..., :3]), row["id"]
-    assert "2 files without an image's extension" in notes(manifest) and "several frames" in notes(manifest)
+    assert "2 other files" in notes(manifest) and "several frames" in notes(manifest)
     assert pixels_of(manifest, channels=4)[4][..., 3].min() == 255
 
 
