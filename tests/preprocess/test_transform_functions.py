@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 import pytest
-from pictures import class_folders, encoded, noise
+from pictures import class_folders, encoded, noise, save
 from support import convert, first_batch, same_bits
 
 import npy2tfrec
