@@ -56,7 +56,7 @@ FORMATS = {
         Format("csv", "csv.source:CsvFile", (".csv", ".tsv", ".tab", ".psv", ".txt", ".data", ".dat"), rank=1),
         Format("jsonl", "jsonl.source:JsonLinesFile", (".jsonl", ".ndjson"), rank=2),
         Format("arrow", "arrow_ipc:open_arrow", (".arrow", ".arrows", ".feather", ".ipc"), (b"ARROW1\0", b"\xff" * 4)),
-        Format("hdf5", "arrays.hdf5:open_hdf5", (".h5", ".hdf5", ".hdf", ".he5"), (b"\x89HDF\r\n\x1a\n",)),
+        Format("hdf5", "arrays.hdf5.source:open_hdf5", (".h5", ".hdf5", ".hdf", ".he5"), (b"\x89HDF\r\n\x1a\n",)),
         Format("tfrecord", "tfrecord.source:open_tfrecords", unit="group"),
         Format("images", "media.layouts:open_media", unit="folder", is_media=True),
         Format("coco", "media.coco:open_coco", unit="folder", is_media=True),

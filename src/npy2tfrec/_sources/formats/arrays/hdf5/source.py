@@ -8,18 +8,18 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
 
-from ...._errors import SourceError
-from ...._options.convert import Options
-from ...._options.selector import ColumnSelector
-from ...._storage import Entry, Location
-from ...._wording import option
-from ...arrays.sliced import SlicedArray
-from ...source import SizedSource
-from .hdf5_files import DatasetLink, find_datasets, open_hdf5_item, reporting_hdf5_damage
-from .hdf5_packing import is_packed, packing_refusal, unpacked
-from .hdf5_refusals import refusal_of, unwritten_refusal
-from .members import Member, join_members
-from .refused import RefusedMember
+from ....._errors import SourceError
+from ....._options.convert import Options
+from ....._options.selector import ColumnSelector
+from ....._storage import Entry, Location
+from ....._wording import option
+from ....arrays.sliced import SlicedArray
+from ....source import SizedSource
+from ..members import Member, join_members
+from ..refused import RefusedMember
+from .files import DatasetLink, find_datasets, open_hdf5_item, reporting_hdf5_damage
+from .packing import is_packed, packing_refusal, unpacked
+from .refusals import refusal_of, unwritten_refusal
 
 
 def open_hdf5(entry: Entry, name: str, options: Options) -> SizedSource:

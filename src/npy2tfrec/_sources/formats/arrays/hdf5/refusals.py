@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from ...._integers import ceil_div
-from ...._options.allow import Check
-from ...._options.convert import Options
-from ...._wording import quoted
-from ...arrays.conversion import array_fields
-from .hdf5_files import ONLY_ON_DISK, import_h5py, is_on_disk
-from .hdf5_packing import NUMBER_KINDS, fill_values
+from ....._integers import ceil_div
+from ....._options.allow import Check
+from ....._options.convert import Options
+from ....._wording import quoted
+from ....arrays.conversion import array_fields
+from .files import ONLY_ON_DISK, import_h5py, is_on_disk
+from .packing import NUMBER_KINDS, fill_values
 
 #: A virtual dataset may be made of others, and even of itself, so they are followed only so far.
 _MOST_VIRTUAL_LEVELS = 8
