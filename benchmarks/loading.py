@@ -190,6 +190,33 @@ def images(b):
 
 
 @case
+def archives(b):
+    b.script("photos", "make", folder := b.folder / "photos", b.scaled(20_000), 500)
+    execute("tar", "--hard-dereference", "-cf", b.folder / "photos.tar", "-C", b.folder, "photos")
+    execute(sys.executable, "-m", "zipfile", "-c", b.folder / "photos.zip", folder)
+    warm(b.folder / "photos.tar", b.folder / "photos.zip")
+
+    def convert(name):
+        command = ["convert", b.folder / name, "-o", b.folder / f"from-{name}", "--overwrite"]
+        return execute(sys.executable, "-m", "npy2tfrec", *command)
+
+    names = ("photos", "photos.zip", "photos.tar")
+    runs = b.in_turn(**{name: partial(convert, name) for name in names})
+    for name, kind in (("photos.zip", "a deflated zip"), ("photos.tar", "a tar")):
+        execute("sh", "-c", 'cat "$1"/*.tfrecord | cksum > "$1.sum"', "sh", b.folder / "from-photos")
+        execute(
+            "sh",
+            "-c",
+            'cat "$1"/*.tfrecord | cksum | cmp - "$2.sum"',
+            "sh",
+            b.folder / f"from-{name}",
+            b.folder / "from-photos",
+        )
+        work = f"convert 20,000 JPEGs from {kind} archive"
+        yield duration(work, runs[name].seconds, "from a folder", runs["photos"].seconds)
+
+
+@case
 def peers(b):
     def photos():
         b.script("photos", "make", path := b.folder / "photos", b.scaled(3000), 500)
