@@ -3,7 +3,7 @@
 import sys
 from functools import partial
 
-from bench import EMBEDDINGS_4GB, Run, execute, int8_table, warm
+from bench import EMBEDDINGS_4GB, Run, execute, int8_table, remove, warm
 from report import case, duration, memory, speed
 
 
@@ -136,6 +136,29 @@ def streaming(b):
     b.check("rows", [source])
     rates = b.scaled(rows) / found["ours"].seconds, b.scaled(loop_rows) / found["loop"].seconds
     yield speed("`write` of single rows, mixed table", rates[0], "loop", rates[1])
+
+
+@case
+def science(b):
+    formats = {"Zarr": "x.zarr", "NetCDF 4": "x.nc4", "NetCDF 3": "x.nc"}
+
+    def peaks(rows):
+        npy = b.input("embeddings", rows)
+        found = {}
+        for format, name in formats.items():
+            source = b.folder / name
+            b.script("science_inputs", npy, source)
+            output = b.folder / "output"
+            found[format] = execute(sys.executable, "-m", "npy2tfrec", "convert", source, "-o", output).peak_mib
+            b.check("output", [npy])
+            remove(source)
+            remove(output)
+        b.clear()
+        return found
+
+    small, large = peaks(EMBEDDINGS_4GB // 10), peaks(EMBEDDINGS_4GB)
+    for format, peak_mib in large.items():
+        yield memory(f"peak memory of convert, 4 GB of {format}", peak_mib, "a tenth of the rows", small[format])
 
 
 WINDOWS = """

@@ -14,7 +14,6 @@ _UNSUPPORTED = (
     ".xls",
     ".xlsx",
     ".ods",
-    ".mat",
     ".pkl",
     ".pickle",
     ".pt",
@@ -26,7 +25,7 @@ _UNSUPPORTED = (
 # These are taken for CSV, but files of any kind have them.
 _VAGUE = (".txt", ".data", ".dat")
 # The readers of these formats cannot take a compressed file, such as data.h5.gz.
-_NEVER_UNPACKED = ("arrow", "hdf5")
+_NEVER_UNPACKED = ("arrow", "hdf5", "matlab", "netcdf")
 _MAGIC_BYTES = 8
 
 

@@ -18,6 +18,7 @@ from ..arrays.tensors import as_numpy, is_array_like, is_mapping
 from ..scan import ReadAs, Scan
 from .base import locator_from
 from .engines import chunked_array, exportable, is_query, record_batches
+from .libraries import is_xarray
 from .row_values import column_of, values_by_key
 from .snapshots import snapshot
 from .spool import Spool
@@ -76,7 +77,7 @@ class Collector:
             self._add_frame(batch)
         elif is_mapping(batch):
             self._add_mapping(batch)
-        elif is_table(batch) or hasattr(batch, "__arrow_c_stream__"):
+        elif is_table(batch) or (hasattr(batch, "__arrow_c_stream__") and not is_xarray(batch)):
             self._add_table(batch)
         else:
             raise UsageError(
@@ -154,7 +155,7 @@ class Collector:
             yield name, snapshots
         elif isinstance(values, pa.Array):
             yield name, values
-        elif hasattr(values, "__arrow_c_stream__") and not is_pandas:
+        elif hasattr(values, "__arrow_c_stream__") and not is_pandas and not is_xarray(values):
             yield name, chunked_array(values, name).combine_chunks()
         elif not is_array_like(values) or not len(values.shape):
             raise SourceError(

@@ -10,7 +10,7 @@ from ..source import Source
 from .collector import Collector, is_table
 from .engines import is_query
 from .huggingface import dataset_batches, iterable_dataset_batches
-from .libraries import is_instance_of
+from .libraries import is_instance_of, is_xarray
 
 
 def is_huggingface(value: Any, *class_names: str) -> bool:
@@ -40,12 +40,12 @@ def as_stream(value: Any) -> Iterator[Any] | None:
 
 
 def _is_wholly_in_memory(value: Any) -> bool:
-    """Return whether a value is a table or a column of Arrow, pandas or Polars, which can be read more than once."""
+    """Return whether a value is a table or a column of Arrow, pandas, Polars or xarray, which can be read again."""
     if isinstance(value, pa.Table | pa.RecordBatch | pa.ChunkedArray):
         return True
     is_pandas = hasattr(value, "iloc")
     is_polars = hasattr(value, "estimated_size")
-    return is_pandas or is_polars
+    return is_pandas or is_polars or is_xarray(value)
 
 
 def drain(stream: Iterator[Any], collector: Collector) -> None:

@@ -14,7 +14,7 @@ from ..arrays.tensors import is_array_like, is_narrow_float
 from .array_sources import NumpySource, SlicedSource, check_has_rows
 from .base import MemorySource
 from .engines import chunked_array, exportable
-from .libraries import is_instance_of
+from .libraries import is_instance_of, is_xarray
 from .tables import TableSource, convert_frame, is_frame
 
 
@@ -24,6 +24,8 @@ def memory_source(value: Any, name: str, options: Options) -> MemorySource:
         return value
     if is_frame(value):
         return _frame_source(value, name, options)
+    if is_xarray(value):
+        return _xarray_source(value, name, options)
     if isinstance(value, np.ndarray):
         return _numpy_source(value, name, options)
     if isinstance(value, list | tuple) or _is_pandas_column(value):
@@ -50,6 +52,14 @@ def _frame_source(frame: Any, name: str, options: Options) -> TableSource:
     converted = convert_frame(frame, options)
     source = TableSource(converted.table, name, converted.ids)
     source.refuse_columns(converted.refusals)
+    return source
+
+
+def _xarray_source(array: Any, name: str, options: Options) -> SlicedSource:
+    # A DataArray's coordinates are attributes too, and could be taken for the methods of other arrays.
+    source = SlicedSource(getattr(array, "variable", array), name, options)
+    if is_instance_of(array, "xarray", "IndexVariable"):  # It is a Dataset's coordinate, which names the rows.
+        source.ids = (name,)
     return source
 
 

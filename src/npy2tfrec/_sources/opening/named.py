@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +14,8 @@ from ..._wording import quoted
 from ..arrays.tensors import is_mapping
 from ..discovery.file_formats import format_by_name, parse_file_name
 from ..memory.iterators import is_huggingface
+from ..memory.libraries import is_instance_of
+from ..memory.mappings import sources_in
 
 _NAME_AND_PATH = re.compile(r"(?P<name>[^=/]+)=(?P<path>.+)", re.DOTALL)
 _WILDCARDS = re.compile(r"\{id\}|[*?]|\[.*?\]")
@@ -45,7 +46,7 @@ class NamedSource:
             path = path.parent
         entry = path.entry()
         for name in reversed(path.absolute().path.split("/")):
-            stem = name if entry and entry.is_folder else parse_file_name(name).stem
+            stem = name.removesuffix(".zarr") if entry and entry.is_folder else parse_file_name(name).stem
             if not entry:
                 stem = _WILDCARDS.sub("", stem).strip("_-. ")
             if stem:
@@ -63,7 +64,8 @@ def parse_sources(sources: Any) -> list[NamedSource]:
     if is_huggingface(sources, "DatasetDict", "IterableDatasetDict"):  # Its keys are splits, and no names.
         return [NamedSource(None, dict(sources))]
     if is_mapping(sources):
-        return [NamedSource(str(name), value) for name, values in sources.items() for value in _values_in(values)]
+        by_name = sources_in(sources)
+        return [NamedSource(str(name), value) for name, values in by_name.items() for value in _values_in(values)]
     items = sources if isinstance(sources, list | tuple) else [sources]
     named = [source for item in items for source in _parse_item(item)]
     if not named:
@@ -80,8 +82,8 @@ def _parse_item(item: Any) -> list[NamedSource]:
             return [NamedSource(match["name"], locate(match["path"]))]
     if is_mapping(item):
         return parse_sources(item)
-    pandas = sys.modules.get("pandas")
-    has_name = pandas and isinstance(item, pandas.Series) and item.name is not None
+    may_have_name = is_instance_of(item, "pandas", "Series") or is_instance_of(item, "xarray", "DataArray")
+    has_name = may_have_name and item.name is not None
     return [NamedSource(str(item.name) if has_name else None, _values_in(item)[0])]
 
 

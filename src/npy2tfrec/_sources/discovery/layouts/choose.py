@@ -12,8 +12,9 @@ from .class_folders import class_folders
 from .layout import Folder, Layout, Reading
 from .pairs import pairs
 from .tables import tables
+from .zarr_stores import zarr_stores
 
-LAYOUTS: list[Layout] = [tables, class_folders, pairs, coco, voc, yolo]
+LAYOUTS: list[Layout] = [tables, class_folders, pairs, coco, voc, yolo, zarr_stores]
 
 
 class _Candidate(NamedTuple):
