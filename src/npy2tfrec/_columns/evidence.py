@@ -77,6 +77,8 @@ class InferredType:
     untyped: bool = False
     #: Why the column can never be stored.
     refusal: str = ""
+    #: A sentence on how to keep a refused column after all, if there is a way.
+    remedy: str = ""
     #: Why the column can be stored only with a cast, and a dtype to suggest for that.
     needs_cast: tuple[str, str] | None = None
     #: What to tell the user, unless they have chosen the dtype.
@@ -102,6 +104,7 @@ class InferredType:
             unnamed=self.unnamed or other.unnamed,
             untyped=common.feature is not None and not has_typed_values,
             refusal=self.refusal or other.refusal or common.refusal,
+            remedy=self.remedy or other.remedy,
             needs_cast=self.needs_cast or other.needs_cast or common.needs_cast,
             note=self.note or other.note,
             evidence=_merge_evidence(self.evidence, other.evidence),

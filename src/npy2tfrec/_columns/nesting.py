@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from .._format.schema import MAX_RANK
 from .._integers import arange
-from .buffers import BYTES, TEXT, bitmap_of, offsets_of, to_arrow, to_numpy, valid_of
+from .buffers import BYTES, TEXT, bitmap_of, offsets_of, strings_from, to_arrow, to_numpy, valid_of
 from .from_numpy import NumpyType
 from .periods import PeriodType, marked_periods
 
@@ -129,10 +129,24 @@ def _leaves_in_lists(name: str, lists: pa.Array, depth: int) -> Iterator[tuple[s
     items = lists.flatten()  # flatten() honours a slice and skips null lists; .values does neither.
     is_view = isinstance(lists.type, pa.ListViewType | pa.LargeListViewType)
     for leaf_name, values in leaves(name, items, depth + 1):
+        if values.null_count and pa.types.is_struct(items.type):
+            values = _empty_where_null(values)
         if values is items and not is_view:
             yield leaf_name, lists
         else:
             yield leaf_name, lists_of(values, list_lengths(lists), valid_of(lists))
+
+
+def _empty_where_null(values: pa.Array) -> pa.Array:
+    """Return one field of the objects in lists, with empty text or an empty list for an object that lacks it.
+
+    An Example has no null inside a list, and the lists of all the fields must stay equally long.
+    """
+    if isinstance(values.type, LISTS) and not pa.types.is_map(values.type):
+        return lists_of(values.flatten(), list_lengths(values))
+    if values.type in STRINGS:
+        return pc.fill_null(values.cast(TEXT), strings_from([b""], TEXT)[0])
+    return values
 
 
 def _decode_dictionary(array: pa.Array) -> pa.Array:

@@ -108,8 +108,14 @@ class LineBlock:
     follows: bool
 
 
-def line_blocks(location: Location, encoding: str) -> Iterator[LineBlock]:
-    """Yield a file in blocks of whole lines. A block of nothing but whitespace is left out."""
+def _size_of_whole_lines(data: bytes) -> int:
+    return data.rfind(b"\n") + 1
+
+
+def line_blocks(
+    location: Location, encoding: str, size_of_whole_rows: Callable[[bytes], int] = _size_of_whole_lines
+) -> Iterator[LineBlock]:
+    """Yield a file in blocks of whole rows, which are lines by default. A block of mere whitespace is left out."""
     with closing(open_text(location, encoding)) as stream:
         pending = stream.read(0, len(codecs.BOM_UTF8)).tobytes()
         offset = 0
@@ -124,8 +130,8 @@ def line_blocks(location: Location, encoding: str) -> Iterator[LineBlock]:
             pending += more
             if not pending:
                 return
-            # A block ends after its last newline. At the end of the file, it takes all that is left.
-            size_bytes = pending.rfind(b"\n") + 1 if more else len(pending)
+            # A block ends after its last whole row. At the end of the file, it takes all that is left.
+            size_bytes = size_of_whole_rows(pending) if more else len(pending)
             if not size_bytes and len(pending) > MAX_LINE_BYTES:
                 raise SourceError(f"{location}, line {line:,} does not end within {MAX_LINE_BYTES >> 20} MiB.")
 
@@ -138,7 +144,7 @@ def line_blocks(location: Location, encoding: str) -> Iterator[LineBlock]:
                     size_bytes=size_bytes,
                     first_line=line,
                     source_bytes=stream.file_position - file_position,
-                    follows=not stream.can_seek and line > 1,
+                    follows=not stream.can_seek and offset > len(codecs.BOM_UTF8),
                 )
                 file_position = stream.file_position
             offset += size_bytes

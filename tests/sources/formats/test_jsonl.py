@@ -71,7 +71,7 @@ def test_inspect_shows_it():
 @pytest.mark.parametrize("size", [2, 1 << 20])
 @pytest.mark.parametrize(
     "values",
-    [(1, "a"), ([1], 2), (2**53 + 1, 0.5), (2**64, 1), (["a", None], ["b"]), ([{"a": "x"}, {"b": "y"}], [])],
+    [(1, "a"), ([1], 2), (2**53 + 1, 0.5), (2**64, 1), (["a", None], ["b"])],
     ids=str,
 )
 def test_what_cannot_be_stored_is_named_and_can_be_dropped(values, size):

@@ -77,6 +77,9 @@ def check_can_be_stored(selection: Selection, types: Types) -> None:
     else:
         drop = option("drop", refused[:_MOST_COLUMNS_IN_A_HINT])
         hint = f"Leave it out, and the others that cannot be stored, with {drop}."
+    remedy = types[first].remedy
+    if remedy:
+        hint = remedy if first in selection.labels else f"{remedy} {hint}"
     raise SourceError(f"Column {quoted(first)} cannot be stored: {types[first].refusal}.", hint)
 
 

@@ -24,6 +24,7 @@ _REFUSALS_BY_KIND = {
     "O": "it holds pickled Python objects, which are never unpickled",
     "V": "it holds bytes of no type, as bfloat16 does when saved; save it as float32",
 }
+_UNPICKLE = "If you trust the file, read it with np.load(path, allow_pickle=True), and pass that to npy2tfrec.convert."
 
 
 class ArrayField(NamedTuple):
@@ -106,7 +107,8 @@ def _type_of(column: str, field: ArrayField) -> InferredType:
     if row_bytes > MAX_RECORD_BYTES:
         return InferredType(refusal=f"one row takes {row_bytes:,} bytes, and a record's limit is 2 GiB")
     if dtype.kind not in _STORABLE_KINDS:
-        return InferredType(refusal=_REFUSALS_BY_KIND.get(dtype.kind, f"{dtype} has no TensorFlow type"))
+        refusal = _REFUSALS_BY_KIND.get(dtype.kind, f"{dtype} has no TensorFlow type")
+        return InferredType(refusal=refusal, remedy=_UNPICKLE if dtype.kind == "O" else "")
     try:
         no_rows = numpy_to_arrow(np.empty((0, *shape), dtype))
         inferred, _ = to_column(column, no_rows)

@@ -9,7 +9,9 @@ from ..._storage import Entry, Location
 from ..._wording import listed
 from ..registry import FORMATS
 from .file_formats import format_by_name, may_be_anything, parse_file_name
-from .huggingface import without_caches
+from .huggingface.saved import without_caches
+from .huggingface.subsets import check_is_one_subset
+from .json_files import json_tables
 from .paths import is_hidden, names_below, natural_key
 from .tfrecords import tfrecords_among
 
@@ -43,6 +45,10 @@ def data_files(path: Location, root: Location, entries: list[Entry], format: str
             entry for entry in entries if format and format_by_name(entry.location.name) is FORMATS.get(format)
         ]
         chosen = _of_the_likeliest_formats(of_format or entries)
+        lacks_tables = not of_format if format else all(map(_is_documentation, chosen))
+        if lacks_tables and format in (None, "jsonl"):
+            chosen = json_tables(entries) or chosen
+        check_is_one_subset(root, chosen)
     chosen = chosen or entries
     other_names = {entry.location.name for entry in entries} - {entry.location.name for entry in chosen} - {MANIFEST}
     notes = [Note(f"Passed over in {root}: {listed(sorted(other_names))}.")] if other_names else []

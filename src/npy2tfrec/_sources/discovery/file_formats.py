@@ -9,7 +9,6 @@ from ..registry import FORMATS, Format, all_format_names, format_named, plugin_f
 
 _COMPRESSED = (".gz", ".bz2", ".zst", ".xz", ".zip")
 _UNSUPPORTED = (
-    ".json",
     ".xml",
     ".xls",
     ".xlsx",
@@ -103,6 +102,8 @@ def _format_by_content(file: Location) -> Format:
         if head.startswith(format.magic):
             return format
     extension = parse_file_name(file.name).extension
+    if extension == ".json":
+        return FORMATS["jsonl"]
     if extension in _UNSUPPORTED:
         raise SourceError(
             f"{file}: {extension} files are not supported.",

@@ -49,6 +49,8 @@ class FileSet:
     split_key: str | None = None
     #: Whether the user named nothing else.
     is_only_source: bool = True
+    #: The columns that the layout takes for paths of media, as the values of the options `image` and `audio`.
+    media_columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def format(self) -> Format:

@@ -16,7 +16,7 @@ from .completeness import check_no_shard_is_missing
 from .data_files import data_files, visible_files
 from .file_formats import format_of
 from .file_set import DataFile, FileSet
-from .huggingface import is_in_saved_dataset, saved_splits
+from .huggingface.saved import is_in_saved_dataset, saved_splits
 from .paths import partitions_of
 from .splits import folder_splits
 from .table_formats import check_is_no_table_format

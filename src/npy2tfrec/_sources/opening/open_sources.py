@@ -16,7 +16,7 @@ from ..discovery.by_id import ID, is_id_pattern
 from ..discovery.completeness import check_no_shard_is_missing
 from ..discovery.file_set import FileSet
 from ..discovery.find import discover
-from ..discovery.huggingface import notes_on_empty_splits
+from ..discovery.huggingface.saved import notes_on_empty_splits
 from ..discovery.table_files import describe_files
 from ..discovery.table_formats import check_is_no_table_format
 from ..formats.media.checks import CheckedMedia
@@ -62,6 +62,8 @@ def open_sources(named: list[NamedSource], options: Options, output: Location | 
             if source.path:
                 file_sets[number] = replace(discover(source.path, options, output), is_only_source=len(named) == 1)
         opened = _open_discovered(named, file_sets, options)
+    for files in file_sets.values():
+        options = replace(options, **files.media_columns)  # type: ignore[arg-type]
     folders = (files.root for files in file_sets.values() if files.format is not DATASET)
     return _finish(opened, [source.name for source in named], next(folders, locate(".")), options)
 
@@ -124,7 +126,7 @@ def _join_splits_in_memory(splits: Mapping[Any, SizedSource]) -> SizedSource:
 def _finish(opened: _Opened, names: list[str | None], image_root: Location, options: Options) -> Inputs:
     """Add the columns of images that the options name, whose relative paths start at `image_root`, and check all."""
     check_width(opened.source.label, len(opened.source.types))
-    source, image_files = with_media_columns(opened.source, image_root, options)
+    source, image_files = with_media_columns(opened.source, opened.files, image_root, options)
     source = _with_checks_and_tiles(source, options)
     files = [*opened.files, *image_files]
     of_files = [(entry.location.absolute().path, entry.size_bytes, entry.modified_ns) for entry in files]

@@ -11,6 +11,7 @@ from ..._storage import Entry, Location
 from ..._wording import listed
 from ..discovery.file_formats import format_by_name, format_of, parse_file_name
 from ..discovery.file_set import FileSet
+from ..discovery.json_files import holds_json_rows, is_json
 from ..source import SizedSource
 
 _MOST_FILES_TRIED = 20
@@ -24,11 +25,14 @@ def check_no_rows_are_passed_over(source: SizedSource, files: FileSet, options: 
     if Check.PASSED_OVER in options.allow or options.format or not files.passed_over:
         return
     stems_read = set(map(_without_extension, files.entries))
-    readable = [entry for entry in files.passed_over if format_by_name(entry.location.name)]
+    readable = [
+        entry for entry in files.passed_over if format_by_name(entry.location.name) or is_json(entry.location.name)
+    ]
     candidates = [entry for entry in readable if _without_extension(entry) not in stems_read]
     # Of files whose paths differ only in digits, only the first is tried. In reverse order, it overwrites the others.
     by_pattern = {re.sub(r"\d+", "0", entry.location.path): entry for entry in reversed(candidates)}
-    for entry in list(by_pattern.values())[:_MOST_FILES_TRIED]:
+    json_last = sorted(by_pattern.values(), key=lambda entry: is_json(entry.location.name))
+    for entry in json_last[:_MOST_FILES_TRIED]:
         if _has_similar_columns(entry, source, options):
             raise _passed_over_error(entry.location, files.entries[0].location)
 
@@ -47,6 +51,8 @@ def _without_extension(entry: Entry) -> Location:
 
 def _has_similar_columns(entry: Entry, source: SizedSource, options: Options) -> bool:
     """Whether a file looks like more rows of a source: it shares over half of all columns, or an array's row shape."""
+    if is_json(entry.location.name) and not holds_json_rows(entry):
+        return False
     with suppress(Npy2TfrecError):  # Notes and other files that are no tables cannot be opened.
         other = format_of(entry, None).load_opener()(entry, "x", options)
         if other.is_array or source.is_array:

@@ -4,16 +4,21 @@ import csv
 import json
 import re
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from ...._media.registry import media_type_of_file
+from ...._notes import Note
 from ...._storage import Entry, is_archive_name
-from ...._wording import option, several_options
+from ...._wording import listed, option, several_options
+from ...registry import FORMATS
 from ..data_files import visible_files
 from ..file_formats import format_by_name, is_documentation, may_be_anything
+from ..file_set import FileSet
+from ..json_files import json_tables
 from ..paths import names_below
 from ..table_files import table_files
-from .layout import Folder, Reading, head_of, is_media, stem_of
+from .layout import Folder, Reading, extension_of, head_of, is_media, stem_of
 
 _HEAD_BYTES = 16 << 10
 _TABLES_LOOKED_AT = 8
@@ -26,26 +31,59 @@ _TEXT_FORMATS = ("csv", "jsonl")
 def tables(folder: Folder) -> Reading | None:
     visible = visible_files(folder.root, folder.all_entries) if folder.path == folder.root else folder.entries
     files = [entry for entry in visible if _is_table(entry.location.name)]
+    options = folder.options
+    if not files and (options.image or options.audio):
+        files = json_tables(visible)
     if not files:
         return None
-    options = folder.options
     earlier_features = options.earlier.features.values() if options.earlier else ()
     has_media_columns = options.image or options.audio or any(feature.media for feature in earlier_features)
     names_media = bool(options.image or options.audio or (has_media_columns and naming_column(files, folder)))
+    media_columns = {} if names_media or options.format else _metadata_columns(files, folder)
+    names_media = names_media or bool(media_columns)
     media = [entry for entries in folder.media.values() for entry in entries]
     likeliest = min(
-        (format_by_name(entry.location.name) for entry in files), key=lambda format: format.rank if format else 0
+        (format_by_name(entry.location.name) or FORMATS["jsonl"] for entry in files), key=lambda format: format.rank
     )
-    assert likeliest
     return Reading(
         formats=[likeliest.name],
         description="the tables or arrays in it",
         accounts_for={*files, *(media if names_media else ())},
-        files=partial(table_files, folder.path, folder.root, folder.all_entries, options),
+        files=partial(_file_set, folder, media_columns),
         may_pass_over=partial(_are_illustrations, files, folder),
         how_to_choose=partial(_how_to_choose, likeliest.name, files, folder),
         is_named=names_media,
     )
+
+
+def _file_set(folder: Folder, media_columns: dict[str, tuple[str, ...]]) -> FileSet:
+    files = table_files(folder.path, folder.root, folder.all_entries, folder.options)
+    notes = [
+        Note(f"Took {listed(columns)} for the paths of files, as with {option(media_name)}.")
+        for media_name, columns in media_columns.items()
+    ]
+    return replace(files, media_columns=media_columns, notes=[*files.notes, *notes])
+
+
+def _metadata_columns(files: list[Entry], folder: Folder) -> dict[str, tuple[str, ...]]:
+    """Return the columns of paths for each type of media, if a folder is Hugging Face's ImageFolder or AudioFolder.
+
+    There, each file is named in the column file_name of a table called metadata, in its own folder or one above.
+    """
+    if not folder.media or any(stem_of(file) != "metadata" for file in files):
+        return {}
+    described = [names_below(file, folder.root)[:-1] for file in files]
+    media_folders = {tuple(names_below(entry, folder.root)[:-1]) for entry in filter(is_media, folder.entries)}
+    if not all(any(list(names[: len(top)]) == top for top in described) for names in media_folders):
+        return {}
+    if extension_of(files[0]) == ".parquet":
+        return {next(iter(folder.media)).name: ("file_name",)}
+    columns: dict[str, tuple[str, ...]] = {}
+    for column, cell in _first_row(files[0]).items():
+        media = media_type_of_file(cell)
+        if media and (column == "file_name" or column.endswith("_file_name")):
+            columns[media.name] = (*columns.get(media.name, ()), column)
+    return columns
 
 
 def _is_table(name: str) -> bool:

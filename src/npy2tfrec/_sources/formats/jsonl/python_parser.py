@@ -5,38 +5,85 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from ...._columns.evidence import InferredType, Types
+from ...._columns.nesting import prefixes
 from ...._errors import SourceError
 from ...._storage import Location
 from ...arrays.python_values import FAILURES, arrow_array
 from ...text import check_utf8
+from .arrays import items_as_lines
 
-_ONE_OBJECT_HINT = "Each line must hold one whole JSON object."
+_ONE_OBJECT_HINT = "Each line must hold one whole JSON object, or the file one array of objects."
+_JSON_WRITER = json.JSONEncoder(ensure_ascii=False, default=lambda too_large: too_large.text)
 
 
 @dataclass(frozen=True)
 class JsonLines:
-    """The bytes of some whole lines, and where they are from. Each line that is not blank is a row."""
+    """The bytes of some whole rows, and where they are from. A row is a line that is not blank, or an item."""
 
     data: bytes
     location: Location
     first_line: int
+    #: Whether the bytes are some items of one array, each of which is a row.
+    is_array: bool
+
+    @cached_property
+    def lines(self) -> bytes:
+        """The rows, with a line for each."""
+        return items_as_lines(self.data) if self.is_array else self.data
 
     def numbered(self) -> list[tuple[int, bytes]]:
         """Return a pair for each row: its line number in the file, and the bytes of the line."""
-        lines = self.data.split(b"\n")
-        return [(number, line) for number, line in enumerate(lines, self.first_line) if line.strip()]
+        rows = []
+        number = self.first_line
+        counted_to = 0
+        start = 0
+        for line in self.lines.split(b"\n"):
+            row = line.lstrip()
+            if row:
+                row_start = start + len(line) - len(row)
+                number += self.data.count(b"\n", counted_to, row_start)
+                counted_to = row_start
+                rows.append((number, row))
+            start += len(line) + 1
+        return rows
 
     def locate(self, column: str, row: int) -> str:
         """Return what a message calls one of the rows."""
         lines = self.numbered()
         number, _ = lines[min(row, len(lines) - 1)]
         return f"{self.location}, line {number:,}"
+
+
+@dataclass(frozen=True)
+class Coercions:
+    """The columns whose values have no one type as they are written, and what is done about it."""
+
+    #: In these, NaN is a missing value. Python writes it for one of pandas's, also among text.
+    without_nan: frozenset[str] = frozenset()
+    #: In these, a value that is not text becomes its JSON.
+    as_text: frozenset[str] = frozenset()
+
+    def may_change(self, data: bytes) -> bool:
+        return bool(self.as_text) or (bool(self.without_nan) and b"NaN" in data)
+
+    def apply(self, name: str, value: Any) -> Any:
+        """Return a column's value as it is to be stored. The fields of objects in lists are columns too."""
+        if value is None or (value != value and name in self.without_nan):
+            return None
+        if name in self.as_text and not isinstance(value, str):
+            return value.text if isinstance(value, _TooLarge) else _JSON_WRITER.encode(value)
+        if isinstance(value, list):
+            return [self.apply(name, item) for item in value]
+        if isinstance(value, dict):
+            return {key: self.apply(f"{name}.{key}", item) for key, item in value.items()}
+        return value
 
 
 class PythonSurvey(NamedTuple):
@@ -53,10 +100,12 @@ class PythonSurvey(NamedTuple):
 class _TooLarge:
     """A stand-in for a number such as 1e400. It has no Arrow type, so its own column is refused and no other."""
 
+    text: str
 
-def survey_with_python(lines: JsonLines) -> PythonSurvey:
+
+def survey_with_python(lines: JsonLines, coercions: Coercions) -> PythonSurvey:
     """Return the schema of some lines. Raise a SourceError if one of them is not a JSON object."""
-    rows = _parse_rows(lines)
+    rows = _parse_rows(lines, coercions)
     fields = []
     refusals = {}
     for key in dict.fromkeys(key for row in rows for key in row):
@@ -72,18 +121,23 @@ def survey_with_python(lines: JsonLines) -> PythonSurvey:
     return PythonSurvey(pa.schema(fields), len(rows), refusals)
 
 
-def read_with_python(lines: JsonLines, fields: list[pa.Field]) -> pa.Table:
+def read_with_python(lines: JsonLines, fields: list[pa.Field], coercions: Coercions) -> pa.Table:
     """Return these fields of some lines, and pass over their other keys."""
-    rows = _parse_rows(lines)
+    rows = _parse_rows(lines, coercions)
     columns = {}
     for field in fields:
         columns[field.name] = pa.array([row.get(field.name) for row in rows], field.type)
     return pa.table(columns)
 
 
-def _parse_rows(lines: JsonLines) -> list[dict[str, Any]]:
+def _parse_rows(lines: JsonLines, coercions: Coercions) -> list[dict[str, Any]]:
     """Return each row as a flat dict, whose keys are dotted paths."""
-    return [dict(_leaves(_parse_object(line, lines.location, number))) for number, line in lines.numbered()]
+    rows = [dict(_leaves(_parse_object(line, lines.location, number))) for number, line in lines.numbered()]
+    keys = {prefix for name in coercions.without_nan | coercions.as_text for prefix in prefixes(name)}
+    for row in rows:
+        for key in keys & row.keys():
+            row[key] = coercions.apply(key, row[key])
+    return rows
 
 
 def _parse_object(line: bytes, location: Location, line_number: int) -> dict[str, Any]:
@@ -108,7 +162,7 @@ def _with_distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _float_or_too_large(text: str) -> float | _TooLarge:
     number = float(text)
-    return number if math.isfinite(number) else _TooLarge()
+    return number if math.isfinite(number) else _TooLarge(text)
 
 
 def _leaves(row: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -17,6 +17,7 @@ from ...._storage import Entry, Location, locate
 from ...._wording import option, quoted, suggestion
 from ...combine.adapted import AdaptedSource
 from ...combine.zip import ZipSource
+from ...discovery.paths import names_below
 from ...partition import fetched, pieces_of
 from ...scan import ReadAs, Scan
 from ...source import SizedSource
@@ -28,11 +29,12 @@ _PLACEHOLDER = "{}"
 
 
 def with_media_columns(
-    source: SizedSource, table_folder: Location, options: Options
+    source: SizedSource, tables: Sequence[Entry], table_folder: Location, options: Options
 ) -> tuple[SizedSource, list[Entry]]:
     """Return a source in which the columns that the options name are media, and the files that those columns name.
 
-    The files take their column's name. A column of paths stays too, as the id NAME_file.
+    The files take their column's name. A column of paths stays too, as the id NAME_file. `tables` are the files that
+    the source reads, in `table_folder` or below it.
     """
     files: list[Entry] = []
     for media_name in MEDIA_TYPES:
@@ -55,7 +57,7 @@ def with_media_columns(
             if feature.dtype == "binary":
                 source.types = source.types | {name: replace(inferred, feature=replace(feature, media=media_name))}
             else:
-                table = _open_named_files(source, name, pattern, table_folder, media_name, options)
+                table = _open_named_files(source, name, pattern, tables, table_folder, media_name, options)
                 files += [entry for entry in table.entries if entry]
                 source = _beside_their_paths(table, source, name)
     return source, files
@@ -107,10 +109,18 @@ class _PathCell(NamedTuple):
 
     text: str
     where: str
+    #: The label of the file that it was read from.
+    table: str
 
 
 def _open_named_files(
-    source: SizedSource, name: str, pattern: str, table_folder: Location, media_name: str, options: Options
+    source: SizedSource,
+    name: str,
+    pattern: str,
+    tables: Sequence[Entry],
+    table_folder: Location,
+    media_name: str,
+    options: Options,
 ) -> MediaTable:
     """Return the files that a column's cells name when they are put in a pattern, one for each row of the source."""
     before, placeholder, after = pattern.partition(_PLACEHOLDER)
@@ -120,15 +130,42 @@ def _open_named_files(
 
     cells = list(_read_cells(source, name))
     paths = []
-    for text, where in filter(None, cells):
+    for text, where, _ in filter(None, cells):
         if not text and options.on_error != "skip":
             raise SourceError(f"{where}, column {quoted(name)}: no file is named.", f"Name one, or {SKIP_HINT}")
         paths.append(ImagePath(name_prefix + text + after.replace(_PLACEHOLDER, text), where))
 
     examples = [path for path, _ in paths[:PATHS_TO_TRY] if "\0" not in path]
     folder = _find_folder(folder_path + slash, examples, table_folder, options)
+    subfolders = _subfolders_of(tables, table_folder)
+    if subfolders and not options.image_dir:
+        starts = [subfolders.get(cell.table, "") + folder_path + slash for cell in filter(None, cells)]
+        from_subfolders = [ImagePath(start + path, where) for start, (path, where) in zip(starts, paths, strict=True)]
+        # Hugging Face's metadata always means its own folder. Other tables do if their files are only there.
+        are_metadata = all(table.location.name.startswith("metadata.") for table in tables)
+        found_before = _count_found(folder, paths)
+        found = _count_found(table_folder, from_subfolders)
+        if found > found_before or (are_metadata and found and found == found_before):
+            folder = table_folder.absolute()
+            paths = from_subfolders
     files = iter(find_image_files(folder, paths, options, media_name))
     return MediaTable(str(folder), name, [next(files) if cell else None for cell in cells], media=media_name)
+
+
+def _subfolders_of(tables: Sequence[Entry], folder: Location) -> dict[str, str]:
+    """Return the way from a folder to the subfolder of each table that lies in one, by the table's label."""
+    subfolders = {}
+    for table in tables:
+        *names, file_name = names_below(table, folder)
+        if names and folder / "/".join([*names, file_name]) == table.location:
+            subfolders[str(table.location)] = "/".join(names) + "/"
+    return subfolders
+
+
+def _count_found(folder: Location, paths: Sequence[ImagePath]) -> int:
+    """Return how many of a few paths, from all over a list, lead from a folder to a file."""
+    some = paths[:: max(1, len(paths) // PATHS_TO_TRY)]
+    return sum(1 for path, _ in some if "\0" not in path and (folder / path.replace("\\", "/")).entry())
 
 
 def _read_cells(source: SizedSource, name: str) -> Iterator[_PathCell | None]:
@@ -147,7 +184,7 @@ def _read_cells(source: SizedSource, name: str) -> Iterator[_PathCell | None]:
             kept = batch.kept
             for row, text in enumerate(texts):
                 if kept is None or kept[row]:
-                    yield _PathCell(text or "", batch.locate(name, row))
+                    yield _PathCell(text or "", batch.locate(name, row), getattr(piece.source, "label", ""))
                 else:
                     yield None
 

@@ -63,6 +63,7 @@ def find_unreadable_cells(parsed: ParsedColumns) -> dict[int, RowFault]:
         if name not in parsed.cells:
             continue
         rows = parsed.cells[name].unreadable_rows()
+        are_most = 2 * len(rows) > len(parsed.arrays[name])
         if not table.skip_bad_rows:  # The first fault then ends the conversion.
             rows = rows[:1]
         for row in rows.tolist():
@@ -70,7 +71,7 @@ def find_unreadable_cells(parsed: ParsedColumns) -> dict[int, RowFault]:
                 continue
             cell = parsed.arrays[name][row].as_py()
             override = None if name in table.array_columns else parsed.segment.overrides[name]
-            faults[row] = _cell_fault(name, cell, override)
+            faults[row] = _cell_fault(name, cell, override, is_like_most=are_most)
     return faults
 
 
@@ -103,11 +104,19 @@ def check_rows(parsed: ParsedColumns) -> dict[int, RowFault]:
     return faults
 
 
-def _cell_fault(name: str, cell: str, override: Feature | None) -> RowFault:
+def _cell_fault(name: str, cell: str, override: Feature | None, *, is_like_most: bool) -> RowFault:
     """Return the fault of a cell that cannot be read as `override`, or as an array if that is None."""
     if override is None and "..." in cell:
         problem = f"{quoted(cell)} is an array that was cut short when the file was written"
         return RowFault(problem, f"Save the arrays as NPY or Parquet, or {SKIP_HINT}", name)
+    separator = next((mark for mark in "|;," if mark in cell), None)
+    if override is None and "[" not in cell and (separator in ("|", ";") or is_like_most):
+        column = f"frame[{quoted(name)}]"
+        hint = (
+            f"To keep it as text, leave it out of {option('array')}. For a list of texts in each row, read the file "
+            f"with pandas, and convert the frame after {column} = {column}.str.split({quoted(separator or '|')})."
+        )
+        return RowFault(f"{quoted(cell)} cannot be read as an array of numbers", hint, name)
     expected = override.type_name if override else "an array of numbers like the others"
     hint = f"If it marks a missing value, use {null_option((cell.strip(),))}, or {SKIP_HINT}"
     return RowFault(f"{quoted(cell)} cannot be read as {expected}", hint, name)
