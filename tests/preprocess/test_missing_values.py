@@ -112,8 +112,10 @@ def test_the_label_minus_one_of_hugging_face_is_no_class():
     features = datasets.Features({"x": datasets.Value("int8"), "y": datasets.ClassLabel(names=["no", "yes"])})
     rows = datasets.Dataset.from_dict({"x": [1, 2, 3], "y": [1, -1, 0]}, features)
     rows.to_parquet("t.parquet")
-    for source in (rows, "t.parquet"):
+    rows.save_to_disk("saved")
+    for source in (rows, "t.parquet", "saved"):
         manifest = convert(source, label="y")
+        assert manifest.class_weights() == {0: 1, 1: 1}
         assert manifest.class_names() == [0, 1] and manifest.vocabulary("y") == ["no", "yes"]
         assert lists(manifest)["y"] == [1, None, 0]
         with pytest.raises(DatasetError, match="1 missing value"):
