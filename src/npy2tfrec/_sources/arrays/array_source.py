@@ -8,8 +8,10 @@ import numpy as np
 
 from ..._columns.batch import Batch, Locator
 from ..._columns.evidence import InferredType
+from ..._format.schema import Feature
 from ..source import Part, Piece, Request, SizedSource
 from .conversion import array_batch, array_types
+from .file_bytes import files_in
 
 
 class ArraySource(SizedSource):
@@ -20,6 +22,8 @@ class ArraySource(SizedSource):
 
     #: Whether a row can be reached only by decoding those before it.
     is_sequential = False
+    #: Whether each row is the bytes of one image or audio file.
+    holds_files = False
 
     def __init__(self, name: str, label: str, dtype: np.dtype, shape: tuple[int, ...]) -> None:
         self.name = name
@@ -34,6 +38,11 @@ class ArraySource(SizedSource):
     def values(self, piece: Piece) -> np.ndarray:
         """Return the rows from `piece.start` to `piece.stop`. Any thread may call this."""
 
+    def read_rows_as_files(self) -> None:
+        """Make each row one string of bytes, without any padding."""
+        self.holds_files = True
+        self.types = {self.name: InferredType(Feature(self.name, "binary"))}
+
     def parts(self) -> list[Part]:
         return [Part(self.rows, self.row_bytes, is_sequential=self.is_sequential)]
 
@@ -47,4 +56,6 @@ class ArraySource(SizedSource):
 
     def batch_of(self, rows: np.ndarray, columns: Container[str], locate: Locator) -> Batch:
         """Return some columns of rows that have been read from the array."""
+        if self.holds_files:
+            return Batch({self.name: files_in(rows)}, len(rows), locate)
         return array_batch(self.name, rows, columns, locate)

@@ -56,7 +56,7 @@ class SlicedArray(ArraySource):
             self._fields = {field.column_name(name): field for field in array_fields(dtype, (), row_shape)}
             for field in array_fields(dtype, (), row_shape):
                 # The type of objects ("O") and of variable-width strings ("T") is left open until values are read.
-                if field.dtype.kind in "OT" or _is_hdf5_text(field.dtype):
+                if field.dtype.kind in "OT" or is_hdf5_text(field.dtype):
                     self.types[field.column_name(name)] = InferredType()
             if dtype.hasobject and self.rows:
                 self.row_bytes = max(self.row_bytes, self._sampled_row_bytes(array))
@@ -93,6 +93,8 @@ class SlicedArray(ArraySource):
         return self.batch_of(self.values(piece), columns, piece.locate)
 
     def batch_of(self, rows: np.ndarray, columns: Container[str], locate: Locator) -> Batch:
+        if self.holds_files:
+            return super().batch_of(rows, columns, locate)
         python_columns = self._python_columns(rows, columns, locate)
         numpy_columns = {name for name in self._fields if name in columns and name not in python_columns}
         batch = array_batch(self.name, np.asarray(rows), numpy_columns, locate)
@@ -106,7 +108,7 @@ class SlicedArray(ArraySource):
                 continue
             values = field.values_in(rows)
             try:
-                if _is_hdf5_text(field.dtype):
+                if is_hdf5_text(field.dtype):
                     arrays[name] = _bytes_as_text(values)
                 elif needs_python_values(values):
                     arrays[name] = arrow_array(values)
@@ -199,7 +201,7 @@ def rows_per_chunk(array: Any) -> int:
     return 1
 
 
-def _is_hdf5_text(dtype: np.dtype) -> bool:
+def is_hdf5_text(dtype: np.dtype) -> bool:
     """Return whether a dtype is h5py's for strings. It gives them as bytes, and marks the dtype as text."""
     metadata: Any = dtype.metadata or {}
     item_type = metadata.get("vlen")

@@ -130,6 +130,15 @@ def masked_rows_have_partners(counts: Sequence[RowCounts]) -> bool:
         problem += f", without empty or unreadable ones such as {masked}"
     raise SourceError(
         f"{problem}.",
-        f"Sources side by side must line up. Choose some that do with {option('select')}, "
+        f"Sources side by side must line up. {_hint_to_drop(counts, kept)}Choose some that do with {option('select')}, "
         f"or read them end to end by giving them one name, as {named_sources({'NAME': ['PATH', 'PATH']})}.",
     )
+
+
+def _hint_to_drop(counts: Sequence[RowCounts], row_counts: list[int]) -> str:
+    """Return a sentence that names the few arrays which do not line up with the others, or "" if none stand out."""
+    usual_rows = max(row_counts, key=row_counts.count)
+    odd = [source_counts.source for source_counts, rows in zip(counts, row_counts, strict=True) if rows != usual_rows]
+    if 2 * len(odd) >= len(counts) or not all(source.is_array for source in odd):
+        return ""
+    return f"If the rest are enough, use {option('drop', [name for source in odd for name in source.types])}. "

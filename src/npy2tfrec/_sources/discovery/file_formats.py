@@ -76,6 +76,8 @@ def format_of(entry: Entry, requested: str | None) -> Format:
     """Return the format that the user `requested`, or else the one that the file shows. An empty file is refused."""
     file = entry.location
     format = None if requested is None else format_named(requested)
+    if requested == "samples" and format_by_name(file.name) is FORMATS["hdf5"]:
+        format = FORMATS["hdf5"]  # Its opener looks for the samples inside the file.
     if not entry.size_bytes and file.entry():
         raise SourceError(f"{file} is empty: it has no rows.")
     if format:

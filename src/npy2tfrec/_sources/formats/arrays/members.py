@@ -78,6 +78,10 @@ def join_members(
         source.types |= {key: InferredType() for key in keys if key in dropped and key not in source.types}
     else:
         source = _side_by_side({key: key for key in keys}, open_member)
+        if not options.select and not options.earlier:
+            unwanted = dropped.union(ColumnSelector(options.drop).pick(keys))
+            members = {key: member for key, member in zip(keys, source.members, strict=True) if key not in unwanted}
+            _check_no_member_hides_splits(location, members, separators, options)
     source.label = str(location)
     source.details = {"path": str(location)}
     return source
@@ -91,6 +95,21 @@ def _side_by_side(key_of_feature: dict[str, str], open_member: MemberOpener) -> 
             source = AdaptedSource(source, {field: f"{feature}.{field}" for field in source.types})
         sources.append(source)
     return ZipSource(sources)
+
+
+def _check_no_member_hides_splits(
+    location: Location, members: dict[str, SizedSource], separators: str, options: Options
+) -> None:
+    """Refuse members that do not line up, if all but some, such as a list of classes, are named for splits."""
+    in_splits = [key for key in members if _split_and_feature(key, separators)]
+    other_keys = [key for key in members if key not in in_splits]
+    row_counts = {getattr(member, "rows", None) for member in members.values()}
+    if other_keys and len(row_counts) > 1 and _find_splits(location, in_splits, separators):
+        drop = option("drop", [*options.drop, *other_keys[:_MOST_KEYS_IN_HINT]])
+        raise UsageError(
+            f"In {location}, the rows of {listed(other_keys)} do not line up with those of {listed(in_splits)}.",
+            f"Use {drop} to keep the splits, or choose members with {option('select')}.",
+        )
 
 
 def _find_splits(location: Location, keys: list[str], separators: str) -> dict[str, dict[str, str]]:

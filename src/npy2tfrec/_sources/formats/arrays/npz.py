@@ -12,6 +12,7 @@ from ...._options.convert import Options
 from ...._storage import Entry, Location, locate
 from ...._storage.seekable import SeekableFile
 from ...arrays.array_source import ArraySource
+from ...arrays.file_bytes import is_opaque, media_columns
 from ...scan import PIECE_BYTES
 from ...source import Piece, PieceCursor, SizedSource
 from ...streams import member_stream, open_zip, reporting_damage, zip_members
@@ -41,6 +42,9 @@ def open_npz(entry: Entry, name: str, options: Options) -> SizedSource:
         source: SizedSource
         if header.shape:
             source = _NpzMember(archive, file_names[key], header, feature_name, label)
+            has_bytes = len(header.shape) == 1 and (header.dtype.kind == "S" or is_opaque(header.dtype))
+            if has_bytes and feature_name in media_columns(options):
+                source.read_rows_as_files()
         else:
             source = RefusedMember(label, "npz", feature_name, "it is a single value, not rows")
         return Member(source, has_fields=bool(header.dtype.names))

@@ -128,7 +128,7 @@ def _open_named_files(
         raise UsageError(f"{option(media_name)}: {quoted(pattern)} has no {{}} for the cell to fill.")
     folder_path, slash, name_prefix = before.replace("\\", "/").rpartition("/")
 
-    cells = list(_read_cells(source, name))
+    cells = list(_read_cells(source, name, media_name))
     paths = []
     for text, where, _ in filter(None, cells):
         if not text and options.on_error != "skip":
@@ -168,7 +168,7 @@ def _count_found(folder: Location, paths: Sequence[ImagePath]) -> int:
     return sum(1 for path, _ in some if "\0" not in path and (folder / path.replace("\\", "/")).entry())
 
 
-def _read_cells(source: SizedSource, name: str) -> Iterator[_PathCell | None]:
+def _read_cells(source: SizedSource, name: str, media_name: str) -> Iterator[_PathCell | None]:
     """Yield a column's cell in each row, or None for a row that is empty or unreadable."""
     # The column is read as text whatever its type, so that a cell such as 007 keeps its zeros.
     text_feature = Feature(name, "string", cast=True)
@@ -177,6 +177,8 @@ def _read_cells(source: SizedSource, name: str) -> Iterator[_PathCell | None]:
     with closing(fetched(pieces_of(source, scan))) as pieces:
         for piece in pieces:
             inferred = piece.read({name: ReadAs()}, types_only=True).infer(name)
+            if inferred.feature and inferred.feature.shape:  # Only the values of an HDF5 list show that it is one.
+                _check_can_hold_files(name, inferred.feature, media_name)
             parsing = decide_parsings({name: inferred}, overrides).get(name)
             cell_format = parsing.format if parsing else None
             batch = piece.read({name: ReadAs(text_feature, cell_format)})

@@ -98,7 +98,7 @@ def find_datasets(group: Any, prefix: bytes = b"", ancestors: tuple[Any, ...] = 
     for key in group:
         name = key if isinstance(key, bytes) else key.encode()
         path = prefix + name
-        item, refusal = _follow_link(group, name)
+        item, refusal = follow_link(group, name)
         if refusal:
             yield DatasetLink(path, refusal=refusal)
         elif hasattr(item, "shape"):
@@ -107,7 +107,7 @@ def find_datasets(group: Any, prefix: bytes = b"", ancestors: tuple[Any, ...] = 
             yield from find_datasets(item, path + b"/", ancestors)
 
 
-def _follow_link(group: Any, name: bytes) -> tuple[Any, str]:
+def follow_link(group: Any, name: bytes) -> tuple[Any, str]:
     """Return what a name in a group leads to and "", or else None and why it leads nowhere."""
     link_types = import_h5py().h5l
     link_type = group.id.links.get_info(name).type

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-_ATTRIBUTES = ("scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned")
+PACKING_ATTRIBUTES = ("scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned")
 #: NumPy's codes for signed integers, unsigned integers and floats.
 NUMBER_KINDS = "iuf"
 
@@ -26,7 +26,7 @@ def _numbers(dataset: Any, attribute: str) -> np.ndarray:
 
 def is_packed(dataset: Any) -> bool:
     """Return whether a dataset's attributes change what its numbers stand for."""
-    return dataset.dtype.kind in NUMBER_KINDS and any(name in dataset.attrs for name in _ATTRIBUTES)
+    return dataset.dtype.kind in NUMBER_KINDS and any(name in dataset.attrs for name in PACKING_ATTRIBUTES)
 
 
 def packing_refusal(dataset: Any) -> str:

@@ -8,27 +8,39 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
 
-from ....._errors import SourceError
+from ....._columns.evidence import InferredType
+from ....._errors import SourceError, UsageError
 from ....._options.convert import Options
 from ....._options.selector import ColumnSelector
 from ....._storage import Entry, Location
-from ....._wording import option
+from ....._wording import counted, listed, option
+from ....arrays.file_bytes import are_files, media_columns
 from ....arrays.sliced import SlicedArray
 from ....source import SizedSource
 from ..members import Member, join_members
 from ..refused import RefusedMember
+from .catalog import Catalog, ItemPath, encoded, read_catalog
 from .files import DatasetLink, find_datasets, open_hdf5_item, reporting_hdf5_damage
 from .packing import is_packed, packing_refusal, unpacked
+from .reading_choice import are_samples, is_one_sample
 from .refusals import refusal_of, unwritten_refusal
+from .sample_layout import SampleLayout, arrange_samples, as_one_sample
+from .samples import Hdf5Samples
+
+_ROWS_TO_LOOK_AT = 4
+_MOST_PATHS_IN_HINT = 20
 
 
 def open_hdf5(entry: Entry, name: str, options: Options) -> SizedSource:
     """Open a file's datasets as columns of the same rows, or as splits if they have names such as train/x.
 
-    Every opener takes a `name` for an array that has none, which a dataset never needs.
+    A file that has a dataset or a group for each sample gets a row for each. `name` is for a sample's only dataset.
     """
     location = entry.location
     with reporting_hdf5_damage(location), open_hdf5_item(location) as root:
+        samples = None if options.format == "hdf5" else _open_samples(location, root, name, options)
+        if samples:
+            return samples
         links = {link.path.decode(errors="backslashreplace"): link for link in find_datasets(root)}
         if not links:
             raise SourceError(f"{location} holds no datasets.")
@@ -43,6 +55,8 @@ def open_hdf5(entry: Entry, name: str, options: Options) -> SizedSource:
                 return Member(RefusedMember(label, "hdf5", feature_name, refusal), has_fields=False)
             reopen = partial(_open_unpacked, location, link.path)
             dataset = _Hdf5Dataset(unpacked(link.dataset), reopen, feature_name, label)
+            if feature_name in media_columns(options) and are_files(link.dataset[:_ROWS_TO_LOOK_AT]):
+                dataset.read_rows_as_files()
             return Member(dataset, has_fields=not dataset.is_array)
 
         dropped = ColumnSelector(options.drop).pick(links)
@@ -50,6 +64,50 @@ def open_hdf5(entry: Entry, name: str, options: Options) -> SizedSource:
     # Releases before 2.0 stored packed numbers as they were. This tells a later append that these were unpacked.
     source.details = {**(source.details or {}), "unpacked": True}
     return source
+
+
+def _open_samples(location: Location, root: Any, name: str, options: Options) -> SizedSource | None:
+    """Return a file's samples as rows, or None if its datasets are features."""
+    catalog = read_catalog(root)
+    paths = {"/".join(path): path for path in catalog.datasets}
+    dropped = ColumnSelector(options.drop).pick(paths)
+    for key in dropped:
+        del catalog.datasets[paths[key]]
+    if not catalog.datasets or any("pandas_type" in root[encoded(path)].attrs for path in _outer_groups(catalog)):
+        return None
+    layout = arrange_samples(catalog.datasets)
+    if options.format == "samples":
+        if is_one_sample(layout, catalog.datasets):
+            layout = as_one_sample(catalog.datasets)
+    elif _are_datasets_named(layout, options) or not are_samples(location, layout, catalog.datasets):
+        return None
+    if layout.strays:
+        strays = ["/".join(path) for path in layout.strays]
+        raise UsageError(
+            f"{location} has {counted(len(layout.samples), 'sample')}, and none of them holds {listed(strays)}.",
+            f"Use {option('drop', [*options.drop, *strays[:_MOST_PATHS_IN_HINT]])} to keep the samples.",
+        )
+    samples = Hdf5Samples(location, root, catalog, layout, name, options)
+    # The dropped datasets are never opened, but `drop=` must still find their names.
+    samples.types |= {key: InferredType() for key in dropped if key not in samples.types}
+    return samples
+
+
+def _outer_groups(catalog: Catalog) -> list[ItemPath]:
+    """Return the groups with attributes that lead to the first dataset."""
+    first = next(iter(catalog.datasets))
+    return [first[:depth] for depth in range(len(first)) if first[:depth] in catalog.with_attributes]
+
+
+def _are_datasets_named(layout: SampleLayout, options: Options) -> bool:
+    """Return whether the options, or the dataset that is appended to, take the samples' datasets for features."""
+    earlier = options.earlier.features if options.earlier else ()
+    selector = ColumnSelector([*options.select, *options.label, *options.id, *earlier])
+    if not selector.specs or selector.pick(layout.features):
+        return False
+    keys = ["/".join(path) for by_sample in layout.features.values() for path in by_sample.values()]
+    strays = ["/".join(path) for path in layout.strays]
+    return bool(selector.pick(keys) or ColumnSelector(options.select).pick(strays))
 
 
 class _Hdf5Dataset(SlicedArray):
