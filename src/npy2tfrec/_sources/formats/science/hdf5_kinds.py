@@ -1,5 +1,6 @@
 """Telling plain HDF5 from the formats that are built on it, whatever the file is called."""
 
+from itertools import islice
 from typing import Any
 
 from ...._options.convert import Options
@@ -12,6 +13,8 @@ from .matlab import open_matlab
 from .netcdf import open_netcdf
 
 _HEAD_BYTES = 8
+# A file with a dataset for each sample has too many to look at them all.
+_DATASETS_LOOKED_AT = 1000
 
 
 def open_any_hdf5(entry: Entry, name: str, options: Options) -> SizedSource:
@@ -35,7 +38,8 @@ def _is_netcdf(root: Any) -> bool:
     if "_NCProperties" in root.attrs or "_nc3_strict" in root.attrs:
         return True
     # Files from before NetCDF 4.4.1 are marked only on their dimensions.
-    return any(_is_netcdf_dimension(link.dataset) for link in find_datasets(root) if not link.refusal)
+    links = islice(find_datasets(root), _DATASETS_LOOKED_AT)
+    return any(_is_netcdf_dimension(link.dataset) for link in links if not link.refusal)
 
 
 def _is_netcdf_dimension(dataset: Any) -> bool:
