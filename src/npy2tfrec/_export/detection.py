@@ -1,6 +1,7 @@
 """Images and their boxes as the TensorFlow Object Detection API reads them."""
 
 import hashlib
+import posixpath
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 
@@ -22,9 +23,11 @@ from .list_records import ValueList, encode_record
 from .splits import ReportBytes, SplitToExport, splits_to_export
 
 _LABEL_MAP = "label_map.pbtxt"
-# These are the names that `convert` gives to the features of COCO and Pascal VOC annotations.
+# These are the names that `convert` gives to the features of COCO, Pascal VOC and YOLO annotations.
 _CLASSES = "classes"
 _ID = "id"
+_IMAGE_ID = "image_id"
+_TILE_OFFSET = "offset"
 #: These features hold a bool for every box. Each has its key in the API's records.
 _FLAG_KEYS = {"crowd": "image/object/is_crowd", "difficult": "image/object/difficult"}
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -68,7 +71,7 @@ def _find_boxes(profile: DataProfile) -> Feature:
     if len(boxes) != 1:
         raise UsageError(
             f"{profile.name} has no boxes with classes.",
-            f"Convert COCO or Pascal VOC annotations, or name one column with {option('boxes')}.",
+            f"Convert COCO, Pascal VOC or YOLO annotations, or name one column with {option('boxes')}.",
         )
     picture = profile.feature(boxes[0].boxes_of or "")
     if not picture.media:
@@ -130,7 +133,8 @@ class _DetectionEncoder:
         self._boxes_name = boxes.name
         self._classes_name = classes
         self._class_ids = class_ids
-        optional_names = [name for name in (_ID, *_FLAG_KEYS) if name in profile.by_name]
+        optional_names = [name for name in (_ID, _IMAGE_ID, *_FLAG_KEYS) if name in profile.by_name]
+        self._has_tiles = _TILE_OFFSET in profile.ids
         #: The features that it needs the columns of.
         self.feature_names = [self._image_name, self._boxes_name, classes, *optional_names]
         self.clipped_boxes = 0
@@ -152,7 +156,7 @@ class _DetectionEncoder:
                 f"Row {row_number:,} has {len(boxes):,} {quoted(self._boxes_name)} and "
                 f"{len(classes):,} {quoted(self._classes_name)}, and the API needs a class for each box."
             )
-        source_id = [str(row_number).encode()]
+        source_id = [self._source_id(row, row_number)]
         has_file_name = _ID in row and row[_ID].is_text
         lists: dict[str, ValueList] = {
             "image/encoded": [image],
@@ -164,12 +168,26 @@ class _DetectionEncoder:
             "image/key/sha256": [hashlib.sha256(image).hexdigest().encode()],
             "image/object/class/text": classes,
             "image/object/class/label": np.array([self._class_ids[name] for name in classes], int),
+            "image/object/area": (boxes[:, 2:] - boxes[:, :2]).clip(0).prod(axis=1) * header.width * header.height,
         }
         for corner, coordinates in zip(_CORNERS, boxes.T, strict=True):
             lists[f"image/object/bbox/{corner}"] = coordinates
         for name, key in _FLAG_KEYS.items():
             lists[key] = row[name].values if name in row else np.zeros(len(boxes), int)
         return lists
+
+    def _source_id(self, row: Columns, row_number: int) -> bytes:
+        """Return an image's own id: the one from a COCO file, or else its file's name without the extension.
+
+        A tile gets its row's number, since the API would score all the tiles of one image as one.
+        """
+        name = _IMAGE_ID if _IMAGE_ID in row else _ID
+        if self._has_tiles or name not in row or len(row[name].values) != 1:
+            return str(row_number).encode()
+        if not row[name].is_text:
+            return str(row[name].values[0]).encode()
+        text: bytes = row[name].values[0].as_py()
+        return text if name == _IMAGE_ID else posixpath.splitext(text)[0]
 
     def _readable_image(self, image: bytes) -> tuple[bytes, ImageHeader]:
         """Return an image as the API's decoder can read it, and its header.

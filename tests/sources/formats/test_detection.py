@@ -1,6 +1,7 @@
 """COCO and Pascal VOC in, and the TensorFlow Object Detection API's records out."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -66,7 +67,8 @@ def scaled(x, y):
 @pytest.mark.parametrize("annotate", [coco, voc])
 def test_boxes_are_corners_in_pixels_and_follow_the_image(images, annotate, tf):
     manifest = convert(source := annotate())
-    assert [f.name for f in manifest.features] == ["image", "id", "boxes", "classes"]
+    own_ids = ["image_id", "category_ids"] if annotate is coco else []
+    assert [f.name for f in manifest.features] == ["image", "id", "boxes", "classes", *own_ids]
     assert manifest.labels == ("boxes", "classes") and boxes_of(manifest) == BOXES
     assert "no area, and were kept: 1" in notes(manifest) and "outside their image, and were kept: 1" in notes(manifest)
     assert boxes_of(manifest, image_size=(10, 80)) == scaled(2, 0.5)
@@ -99,9 +101,9 @@ def test_boxes_cover_the_same_pixels_under_exif(orientation, is_upright):
 
 def test_crowds_and_difficult_boxes_are_kept_and_marked(images):
     for flag, source in (("crowd", coco(iscrowd=1)), ("difficult", voc(more="<difficult>1</difficult>"))):
-        manifest = convert(source)
-        assert manifest.ids == ("id", flag) and f"{flag} (3)" in notes(manifest)
-    appended = npy2tfrec.convert(voc(), folder_of(manifest), append=True)
+        manifest = convert(source, format="coco" if flag == "crowd" else "voc")
+        assert manifest.ids[:2] == ("id", flag) and f"{flag} (3)" in notes(manifest)
+    appended = npy2tfrec.convert(voc(), folder_of(manifest), append=True, format="voc")
     assert [row["difficult"].tolist() for row in npy2tfrec.rows(appended)][::3] == [[True, True], [False, False]]
 
 
@@ -140,7 +142,8 @@ def test_a_bad_annotation_is_named(images, annotate, message):
 
 def test_a_missing_image_takes_its_boxes_with_it(images):
     for annotate in (coco, voc):
-        assert boxes_of(convert(annotate(boxes={"0.jpg": BOXES["c.png"]} | BOXES), on_error="skip")) == BOXES
+        source = annotate(boxes={"0.jpg": BOXES["c.png"]} | BOXES)
+        assert boxes_of(convert(source, on_error="skip", format=annotate.__name__)) == BOXES
 
 
 def test_stock_tensorflow_parses_the_export_by_the_documented_keys(images, tf):
@@ -214,3 +217,155 @@ def test_boxes_that_were_drawn_at_another_size_are_refused(images):
     with pytest.raises(SourceError, match='(?s)is 40 x 20.*drawn on one of 80 x 40.*allow="annotated-size"'):
         convert(path)
     assert boxes_of(convert(path, allow="annotated-size")) == BOXES
+
+
+ONE_BOX = [("cat", 4, 2, 12, 10)]
+
+
+def voc_year(folder, stems, lists):
+    voc(f"{folder}/Annotations", {f"{stem}.jpg": ONE_BOX for stem in stems})
+    for stem in stems:
+        save(f"{folder}/JPEGImages/{stem}.jpg", noise(*SIZE, folder + stem))
+    write({f"{folder}/ImageSets/Main/{name}.txt": text for name, text in lists.items()})
+
+
+def stems_by_split(manifest):
+    return {split: "".join(name[0] for name in boxes_of(manifest, split)) for split in manifest.splits}
+
+
+def edit_coco(path, change):
+    document = json.loads(Path(path).read_text())
+    change(document)
+    write({path: json.dumps(document)})
+    return path
+
+
+@pytest.mark.parametrize(
+    ("lists", "expected"),
+    [
+        ({"trainval": "a\nb\nc", "test": "d"}, {"train": "abc", "test": "d"}),
+        ({"trainval": "a\nb\nc", "val": "c", "test": "d"}, {"train": "ab", "val": "c", "test": "d"}),
+        ({"trainval": "a\nb\nc\nd", "train": "a\nb"}, {"train": "ab", "val": "cd"}),
+        ({"cat_train": "a  1\nb -1", "dog_train": "c 0", "cat_val": "d 1"}, {"train": "abc", "val": "d"}),
+        ({"train": "a.jpg\nb.xml\nJPEGImages/c.jpg x", "val": "C:\\me\\d.jpg"}, {"train": "abc", "val": "d"}),
+        ({"test": "b"}, {"train": "acd", "test": "b"}),
+    ],
+)
+def test_voc_lists_are_found_from_any_folder(lists, expected):
+    voc_year("VOCdevkit/VOC2007", "abcd", lists)
+    save("VOCdevkit/VOC2007/SegmentationClass/a.png", noise(*SIZE))
+    archive = shutil.make_archive("packed", "zip", ".", "VOCdevkit")
+    for source in ("VOCdevkit", "VOCdevkit/VOC2007", "VOCdevkit/VOC2007/Annotations", archive):
+        assert stems_by_split(convert(source)) == expected
+
+
+def test_each_year_of_voc_has_its_own_lists():
+    voc_year("kit/VOC2007", "abc", {"trainval": "a\nb", "test": "c"})
+    voc_year("kit/VOC2012", "cde", {"train": "c", "val": "d"})
+    manifest = convert("kit")
+    assert stems_by_split(manifest) == {"train": "abc", "val": "d", "test": "c"}
+    assert "Passed over 1 annotation" in notes(manifest)
+    write({"kit/VOC2012/ImageSets/Main/val.txt": "c"})
+    with pytest.raises(SourceError, match='val.txt lists "c", and so does train.txt.*\n.*declared-splits'):
+        convert("kit")
+    assert convert("kit", allow="declared-splits").splits["train"].rows == 6
+
+
+def test_previews_are_not_taken_for_the_images():
+    voc_year("set", "ab", {})
+    for stem in "ab":
+        save(f"set/AnnotationsVisualization/{stem}.jpg", noise(*SIZE))
+    expected = [Path(f"set/JPEGImages/{stem}.jpg").read_bytes() for stem in "ab"]
+    assert convert("set").to_arrow()["image"].to_pylist() == expected
+    Path("set/JPEGImages").rename("set/photos")
+    with pytest.raises(SourceError, match="could be.*\n.*image_dir"):
+        convert("set")
+    assert convert("set", image_dir="set/photos").to_arrow()["image"].to_pylist() == expected
+
+
+def test_an_empty_first_xml_file_is_named(images):
+    write({f"{voc()}/Annotations/a.xml": ""})
+    with pytest.raises(SourceError, match="a.xml cannot be read as Pascal VOC: it is empty"):
+        convert("set")
+    Path("set/Annotations/a.xml").unlink()
+    assert list(boxes_of(convert("set"))) == ["b.bmp", "c.png"]
+
+
+@pytest.mark.parametrize(("encoding", "name"), [("gb2312", "螺栓"), ("Shift_JIS", "ねじ"), ("utf-16", "é"), ("", "é")])
+def test_xml_is_read_in_its_encoding(images, encoding, name):
+    boxes = {"a.jpg": [(name, 4, 2, 12, 10)]}
+    voc(boxes=boxes, prolog=f'<?xml version="1.0" encoding="{encoding}"?>' if encoding else "")
+    file = Path("set/Annotations/a.xml")
+    file.write_bytes(file.read_bytes().decode().encode(encoding or "cp1252"))
+    if not encoding:
+        with pytest.raises(SourceError, match='a.xml cannot be read as text.*\n.*encoding="cp1252"'):
+            convert("set")
+    assert boxes_of(convert("set", encoding=None if encoding else "cp1252")) == boxes
+
+
+def test_a_turned_box_becomes_the_box_around_it(images):
+    boxes = {"a.jpg": [("x", 10, 8, 26, 12)]}
+    expected = {"a.jpg": [("x", 16, 2, 20, 18)]}
+    assert boxes_of(convert(coco(boxes=boxes, attributes={"rotation": 270.0}))) == expected
+    attribute = "<attributes><attribute><name>rotation</name><value>90</value></attribute></attributes>"
+    assert boxes_of(convert(voc(boxes=boxes, more=attribute), format="voc")) == expected
+    turned = f"<robndbox><cx>18</cx><cy>10</cy><w>16</w><h>4</h><angle>{np.pi / 2}</angle></robndbox>"
+    write({"set/Annotations/a.xml": f"<annotation><object><name>x</name>{turned}</object></annotation>"})
+    assert boxes_of(convert("set", format="voc")) == expected
+    [(_, *box)] = boxes_of(convert(coco(boxes=boxes, attributes={"rotation": 45})))["a.jpg"]
+    assert np.allclose(box, np.array([18, 10, 18, 10]) + np.array([-1, -1, 1, 1]) * 10 / 2**0.5)
+
+
+def test_categories_keep_apart(images):
+    path = coco(boxes={"a.jpg": [("crane", 0, 0, 1, 1), ("other", 0, 0, 2, 2)]})
+    edit_coco(path, lambda document: document["categories"][1].update(name="crane"))
+    assert [box[0] for box in boxes_of(convert(path))["a.jpg"]] == ["crane (0)", "crane (7)"]
+    edit_coco(path, lambda document: document["categories"].append({"id": 7, "name": "nut"}))
+    with pytest.raises(SourceError, match='category id 7 is both "crane" and "nut"'):
+        convert(path)
+    categories = [{"id": 0, "name": "cat", "supercategory": "none"}, {"id": 1, "name": "cat", "supercategory": "cat"}]
+    edit_coco(coco(boxes={"a.jpg": ONE_BOX}, category_id=1), lambda document: document.update(categories=categories))
+    assert convert(path).class_names("classes") == ["cat"]
+
+
+@pytest.mark.parametrize("start", ["/data/upload/3/", "images/3/", "C:\\me\\", "http://localhost/files/"])
+def test_paths_of_the_labelling_machine_lead_to_the_images(images, start):
+    boxes = {start + name: own for name, own in BOXES.items()}
+    path = coco(boxes=boxes)
+    assert boxes_of(convert(path)) == boxes_of(convert(path, image_dir="set/images")) == boxes
+    coco(boxes={f"{start}x/a.jpg": [], f"{start}y/a.jpg": []})
+    with pytest.raises(SourceError, match="would both be"):
+        convert(path, image_dir="set/images")
+    for folder in "xy":
+        save(f"set/images/{folder}/a.jpg", noise(*SIZE, folder))
+    assert len(boxes_of(convert(path, image_dir="set/images"))) == 2
+
+
+def numbered_coco(path, image_id, category_id):
+    document = {
+        "images": [{"id": image_id, "file_name": "5.png"}],
+        "categories": [{"id": category_id, "name": "cat"}],
+        "annotations": [{"image_id": image_id, "category_id": category_id, "bbox": [4, 2, 8, 5]}],
+    }
+    write({path: json.dumps(document)})
+    save("set/5.png", noise(*SIZE))
+    return path
+
+
+def test_coco_ids_are_kept_and_exported():
+    path = numbered_coco("set/own.json", 2**40, 18)
+    for manifest in (convert(path), convert(shutil.make_archive("packed", "zip", "set"))):
+        [row] = npy2tfrec.rows(manifest)
+        assert (row["image_id"], row["category_ids"].tolist()) == (2**40, [18])
+        assert manifest.inputs == ("image",) and manifest.ids == ("id", "image_id", "category_ids")
+    plain = numbered_coco("set/plain.json", 5, 1)
+    without_ids = convert(plain)
+    assert without_ids.ids == ("id",) and "image_id" in convert(plain, id="image_id").ids
+    for number, (dataset, source_id) in enumerate([(manifest, b"%d" % 2**40), (without_ids, b"5")]):
+        npy2tfrec.export(dataset, "detection", f"records{number}")
+        [record] = npy2tfrec.rows(convert(f"records{number}/train.tfrecord"))
+        assert record["image/source_id"] == source_id and np.allclose(record["image/object/area"], 40)
+    assert convert(path, like=without_ids).ids == ("id",)
+    assert npy2tfrec.convert(path, folder_of(without_ids), append=True).splits["train"].rows == 2
+    appended = npy2tfrec.convert(plain, folder_of(manifest), append=True)
+    assert [row["image_id"] for row in npy2tfrec.rows(appended)] == [2**40, 5]

@@ -2,13 +2,18 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
-from ...._storage import Entry
+from ...._errors import SourceError
+from ...._storage import Entry, locate
+from ...._wording import option
 from ..file_set import Role
 from ..paths import names_below
 from ..split_names import split_in
 from .layout import Folder, Reading, head_of, stem_of
+
+YAML_EXTENSIONS = (".yaml", ".yml")
 
 _MOST_JSON_FILES = 32
 _LARGEST_COCO_BYTES = 2 << 30
@@ -46,6 +51,31 @@ def voc(folder: Folder) -> Reading | None:
 
 
 def yolo(folder: Folder) -> Reading | None:
+    if [file.location for file in folder.ending_in(*YAML_EXTENSIONS)] == [folder.path]:
+        return _yolo_of_settings(folder)
+    return _yolo_of_files(folder)
+
+
+def _yolo_of_settings(named: Folder) -> Reading | None:
+    """Return the reading of the folder that a data.yaml stands for, which is its own or the one of `image_dir=`."""
+    if b"names" not in named.path.read_bytes():
+        return None
+    root = locate(named.options.image_dir) if named.options.image_dir else named.root
+    reading = _yolo_of_files(Folder(named.path, root, root.entries(recursive=True), named.options))
+    if not reading:
+        raise SourceError(
+            f"{named.path} describes a YOLO dataset, but {root} has no images with label files.",
+            f"Name the folder that holds both with {option('image_dir')}.",
+        )
+    return replace(reading, accounts_for=named.entries)
+
+
+def is_yolo_class_list(file: Entry) -> bool:
+    name = file.location.name.lower()
+    return name.endswith((".names", ".labels")) or name in ("classes.txt", "labels.txt", "names.txt", "class_names.txt")
+
+
+def _yolo_of_files(folder: Folder) -> Reading | None:
     stems = set(map(stem_of, folder.images))
     label_files = [file for file in folder.ending_in(".txt") if stem_of(file) in stems or _is_in_labels(file, folder)]
     label_files = [file for file in label_files if stem_of(file) in stems or not _is_list(file, folder)]

@@ -41,6 +41,12 @@ def locate_inside(folder: Location, path: str, where: str) -> Location:
     return folder.with_path(full_path)
 
 
+def names_in(path: str) -> list[str]:
+    """Return the names in a path from any system, without its drive and without those that lead nowhere or up."""
+    names = re.split(r"[/\\]", path)
+    return [name for name in names if name not in ("", ".", "..") and not name.endswith(":") and "\0" not in name]
+
+
 def _normalize(path: str) -> str:
     """Resolve "." and ".." in a path or a URL. `normpath` alone would drop a slash after the scheme."""
     scheme, slashes, rest = path.rpartition("://")

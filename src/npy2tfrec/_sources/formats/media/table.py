@@ -22,6 +22,8 @@ from ...source import Piece, Report, Request, SizedSource
 #: This column is never stored, and is only for checking boxes. It has the width and height that an annotation gives its
 #: image, or 0.
 ANNOTATED_SIZE = "\0size"
+#: This annotated size says that the boxes are in fractions of the upright image's width and height.
+IN_FRACTIONS = (-1.0, -1.0)
 _LARGEST_FILE_BYTES = 1 << 30
 
 

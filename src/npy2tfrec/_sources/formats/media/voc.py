@@ -1,6 +1,8 @@
 """Pascal VOC: an XML file for each image, in Annotations/ or beside the image."""
 
+import math
 import posixpath
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 from xml.etree import ElementTree
@@ -8,20 +10,20 @@ from xml.parsers import expat
 
 from ...._errors import SourceError
 from ...._notes import Note
-from ...._options.allow import Check
 from ...._options.convert import Options
 from ...._storage import Entry, Location, locate
 from ...._wording import counted, listed, option, quoted
 from ...discovery.file_set import FileSet
 from ...discovery.layouts.layout import is_media
-from ...discovery.paths import names_below
-from ...discovery.splits import declared_splits
-from .annotations import AnnotatedBox, AnnotatedImage, annotated_table, parse_number
+from .annotations import AnnotatedBox, AnnotatedImage, annotated_table, box_around_turned, decode_text, parse_number
 from .paths import SKIP_HINT, locate_inside, missing_file
 from .table import MediaTable
+from .voc_splits import splits_of_annotations
 
 _LARGEST_XML_BYTES = 16 << 20
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_IMAGE_FOLDERS = ("JPEGImages", "images")
+_DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
 
 
 class _AnnotationFile(NamedTuple):
@@ -36,14 +38,11 @@ def open_voc(files: FileSet, name: str | None, options: Options) -> MediaTable:
     root = files.root
     xml_files = files.with_role("voc")
     image_folder, image_files = _list_image_folder(root, files.entries, options)
-    annotations = _assign_splits(root, xml_files, options)
+    split_of, notes = splits_of_annotations(root, xml_files, options)
+    annotations = [_AnnotationFile(file, split) for file, split in split_of.items()]
     finder = _ImageFinder(image_folder, image_files)
     images = root.map_in_parallel(lambda annotation: _read_annotation(annotation, finder, options), annotations)
 
-    notes = []
-    unlisted_count = len(xml_files) - len(annotations)
-    if unlisted_count:
-        notes.append(Note(f"Passed over {counted(unlisted_count, 'annotation')} that ImageSets/Main does not list."))
     used = {image.entry for image in images}
     unused = [entry.location.name for entry in finder.all_images() if entry not in used]
     if unused:
@@ -64,50 +63,9 @@ def _list_image_folder(
     elif any(map(is_media, root_files)):
         return root, root_files
     else:
-        beside_root = root.absolute().parent / "JPEGImages"
-        folder = beside_root if beside_root.entry() else root
+        beside_root = (root.absolute().parent / name for name in _IMAGE_FOLDERS)
+        folder = next((folder for folder in beside_root if folder.entry()), root)
     return folder, folder.entries(recursive=True)
-
-
-def _assign_splits(root: Location, files: Sequence[Entry], options: Options) -> list[_AnnotationFile]:
-    """Return each file with its split: by the lists in ImageSets/Main, or else by the name of its folder.
-
-    If there are such lists, the files that they omit are left out.
-    """
-    subfolders = ["/".join(names_below(file, root)[:-1]) for file in files]
-    folder_splits = declared_splits(subfolders, [file.location for file in files], options)
-    split_by_stem = {} if options.merges_splits else _read_split_lists(root)
-    if split_by_stem:
-        annotations = [_AnnotationFile(file, split_by_stem.get(_stem(file.location))) for file in files]
-        return [annotation for annotation in annotations if annotation.split]
-    if folder_splits:
-        return [_AnnotationFile(file, split) for file, split in zip(files, folder_splits, strict=True)]
-    return [_AnnotationFile(file, split=None) for file in files]
-
-
-def _read_split_lists(root: Location) -> dict[str, str]:
-    """Return the split of each name that ImageSets/Main lists, or nothing unless it lists at least two splits."""
-    list_files = {split: root / f"ImageSets/Main/{split}.txt" for split in ("train", "val", "test")}
-    list_entries = {split: file.entry() for split, file in list_files.items()}
-    existing = {split: entry.location for split, entry in list_entries.items() if entry}
-    if len(existing) < 2:
-        return {}
-    split_by_stem: dict[str, str] = {}
-    for split, file in existing.items():
-        for stem in _read_lines(file):
-            first_split = split_by_stem.setdefault(stem, split)
-            if first_split != split:
-                raise SourceError(
-                    f"{file} lists {quoted(stem)}, and so does {first_split}.txt.",
-                    f"Mend the lists, or ignore them with {Check.DECLARED_SPLITS.override}.",
-                )
-    return split_by_stem
-
-
-def _read_lines(file: Location) -> list[str]:
-    """Return the lines of a text file that are not blank, trimmed."""
-    text = file.read_bytes().decode("utf-8-sig", "replace")
-    return [line.strip() for line in text.split("\n") if line.strip()]
 
 
 def _stem(file: Location) -> str:
@@ -134,7 +92,7 @@ class _ImageFinder:
         return [image for images in self._images_by_stem.values() for image in images]
 
     def find(self, annotation: Location, filename: str) -> Entry:
-        """Return an annotation's image, or a `missing_file`. Raise `ValueError` if several fit equally well."""
+        """Return an annotation's image, or a `missing_file`. It is an error if several fit equally well."""
         named_file = locate_inside(self._folder, filename or annotation.name, str(annotation))
         # The <filename> may lack its extension, and have a dot of its own.
         stems = dict.fromkeys([_stem(annotation), _stem(named_file), named_file.name])
@@ -148,27 +106,32 @@ class _ImageFinder:
         best_score = max(scores)
         best = [image for image, score in zip(candidates, scores, strict=True) if score == best_score]
         if len(best) > 1:
-            raise ValueError(f"its image could be {best[0].location} or {best[1].location}")
+            raise SourceError(
+                f"The image of {annotation} could be {best[0].location} or {best[1].location}.",
+                f"Name the folder of the images with {option('image_dir')}, or move one of them away.",
+            )
         return best[0]
 
 
-def _match_score(image: Location, annotation: Location, named_file: Location) -> tuple[int, bool]:
+def _match_score(image: Location, annotation: Location, named_file: Location) -> tuple[int, bool, bool]:
     """Rank an image, higher being better, by how many folder names it shares with an annotation.
 
-    A tie goes to an image whose name matches both the annotation's <filename> and the annotation file's own stem.
+    A tie goes to an image in the usual place, since other folders hold previews, and then to one whose name matches
+    both the annotation's <filename> and the annotation file's own stem.
     """
     annotation_folders = annotation.parent.absolute().path.split("/")
     image_folders = image.parent.absolute().path.split("/")
-    shared_folders = [name for name in annotation_folders if name in image_folders]
+    shared_folders = [name for name in annotation_folders if name in image_folders and name != "Annotations"]
+    is_in_usual_place = image.parent.name in _IMAGE_FOLDERS or image_folders == annotation_folders
     has_both_names = image.name == named_file.name and _stem(named_file) == _stem(annotation)
-    return len(shared_folders), has_both_names
+    return len(shared_folders), is_in_usual_place, has_both_names
 
 
 def _read_annotation(annotation: _AnnotationFile, finder: _ImageFinder, options: Options) -> AnnotatedImage:
     """Read an XML file, and find its image."""
     file = annotation.entry.location
     try:
-        document = _parse_xml(annotation.entry)
+        document = _parse_xml(annotation.entry, options)
         image = finder.find(file, _text(document, "filename"))
         width = parse_number(_text(document, "size/width") or "0")
         height = parse_number(_text(document, "size/height") or "0")
@@ -185,12 +148,36 @@ def _read_annotation(annotation: _AnnotationFile, finder: _ImageFinder, options:
 
 
 def _read_box(element: ElementTree.Element) -> AnnotatedBox:
-    corners = [parse_number(_required_text(element, f"bndbox/{corner}")) for corner in _CORNERS]
     is_difficult = _text(element, "difficult").lower() in ("1", "true")
-    return AnnotatedBox(corners, _required_text(element, "name"), is_difficult)
+    return AnnotatedBox(_read_corners(element), _required_text(element, "name"), is_difficult)
 
 
-def _parse_xml(file: Entry) -> ElementTree.Element:
+def _read_corners(element: ElementTree.Element) -> Sequence[float]:
+    """Return an object's box, or the box around it if it is turned as roLabelImg or CVAT writes that."""
+    if element.find("bndbox") is None and element.find("robndbox") is not None:
+        fields = ("cx", "cy", "w", "h", "angle")
+        x, y, width, height, radians = (parse_number(_required_text(element, f"robndbox/{name}")) for name in fields)
+        return box_around_turned((x - width / 2, y - height / 2, x + width / 2, y + height / 2), math.degrees(radians))
+    corners = [parse_number(_required_text(element, f"bndbox/{corner}")) for corner in _CORNERS]
+    degrees = _text(element, "attributes/attribute[name='rotation']/value")
+    return box_around_turned(corners, parse_number(degrees or 0))
+
+
+def _decode_xml(file: Location, options: Options) -> str:
+    """Return an XML file as text, since Expat cannot decode encodings such as GB2312 and Shift JIS."""
+    content = file.read_bytes()
+    declaration = _DECLARED_ENCODING.match(content)
+    declared = declaration[1].decode().lower() if declaration else "utf-8"
+    if content.startswith(b"<\0"):
+        declared = "utf-16-le"
+    elif content.startswith(b"\0<"):
+        declared = "utf-16-be"
+    elif declared in ("gb2312", "gbk"):  # Files that declare these often use the characters of their successor.
+        declared = "gb18030"
+    return decode_text(content, file, options.encoding or declared)
+
+
+def _parse_xml(file: Entry, options: Options) -> ElementTree.Element:
     """Return a file's <annotation> element. Expat is used directly, since only it can refuse entities."""
 
     def refuse_entities(*_: object) -> None:
@@ -198,6 +185,8 @@ def _parse_xml(file: Entry) -> ElementTree.Element:
 
     if file.size_bytes > _LARGEST_XML_BYTES:
         raise ValueError("it is over 16 MiB")
+    if not file.size_bytes:
+        raise ValueError("it is empty")
     builder = ElementTree.TreeBuilder()
     parser = expat.ParserCreate()
     parser.StartElementHandler = builder.start
@@ -206,7 +195,7 @@ def _parse_xml(file: Entry) -> ElementTree.Element:
     parser.EntityDeclHandler = refuse_entities
     parser.SkippedEntityHandler = refuse_entities
     is_final = True
-    parser.Parse(file.location.read_bytes(), is_final)
+    parser.Parse(_decode_xml(file.location, options), is_final)
     document = builder.close()
     if document.tag != "annotation":
         raise ValueError(f"it starts with {quoted(document.tag)}")

@@ -14,7 +14,7 @@ from ....._columns.from_numpy import from_numpy
 from ....._columns.nesting import lists_of, with_nulls
 from ....._media.image.header import ImageHeader, Size, upright_boxes
 from ....._options.allow import Check
-from ..table import ANNOTATED_SIZE
+from ..table import ANNOTATED_SIZE, IN_FRACTIONS
 from .batch import MediaBatch, size_text
 from .notes import Oddity
 
@@ -97,8 +97,10 @@ def _annotated_sizes(batch: MediaBatch) -> np.ndarray | None:
 def _fit_to_upright_image(
     batch: MediaBatch, column: str, row: int, boxes: np.ndarray, header: ImageHeader, annotated_size: tuple[float, ...]
 ) -> None:
-    """Turn boxes in place if they were drawn without the EXIF rotation. Refuse those drawn at any other size."""
-    if header.fits_only_as_stored(annotated_size):
+    """Bring boxes in fractions, or drawn without the EXIF rotation, to upright pixels. Refuse any other size."""
+    if annotated_size == IN_FRACTIONS:
+        boxes *= np.array([*header.size, *header.size])
+    elif header.fits_only_as_stored(annotated_size):
         boxes[:] = upright_boxes(boxes, header)
         batch.count(Oddity.TURNED_BOXES, column, row)
     elif annotated_size != header.size and len(boxes):
