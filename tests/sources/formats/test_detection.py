@@ -276,11 +276,11 @@ def test_previews_are_not_taken_for_the_images():
     for stem in "ab":
         save(f"set/AnnotationsVisualization/{stem}.jpg", noise(*SIZE))
     expected = [Path(f"set/JPEGImages/{stem}.jpg").read_bytes() for stem in "ab"]
-    assert convert("set").to_arrow()["image"].to_pylist() == expected
+    assert [row["image"] for row in npy2tfrec.rows(convert("set"), decode=False)] == expected
     Path("set/JPEGImages").rename("set/photos")
     with pytest.raises(SourceError, match="could be.*\n.*image_dir"):
         convert("set")
-    assert convert("set", image_dir="set/photos").to_arrow()["image"].to_pylist() == expected
+    assert [row["image"] for row in npy2tfrec.rows(convert("set", image_dir="set/photos"), decode=False)] == expected
 
 
 def test_an_empty_first_xml_file_is_named(images):

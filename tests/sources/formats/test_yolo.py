@@ -140,6 +140,6 @@ def test_one_of_several_yaml_files_is_chosen_by_naming_it():
 
 
 def test_tiles_cut_the_boxes_in_pixels():
-    manifest = convert(dataset(), tile=20)
+    manifest = convert(dataset(), tile=(20, 20))
     boxes = [row["boxes"] for row in npy2tfrec.rows(manifest, "val")]
     assert np.concatenate(boxes).tolist() == [[0, 0, 20, 10]]

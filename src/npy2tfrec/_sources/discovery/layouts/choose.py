@@ -14,7 +14,8 @@ from .pairs import pairs
 from .tables import tables
 from .zarr_stores import zarr_stores
 
-LAYOUTS: list[Layout] = [tables, class_folders, pairs, coco, voc, yolo, zarr_stores]
+# `pairs` follows the layouts with boxes, since it asks which files they took for annotations.
+LAYOUTS: list[Layout] = [tables, class_folders, coco, voc, yolo, pairs, zarr_stores]
 
 
 class _Candidate(NamedTuple):

@@ -53,6 +53,7 @@ def _reading(folder: Folder, places: Places, *, is_named: bool) -> Reading:
         files=partial(_file_set, folder, places),
         may_pass_over=partial(_are_notes, folder),
         is_named=is_named,
+        is_doubtful=not folder.annotations.isdisjoint(places),
     )
 
 
