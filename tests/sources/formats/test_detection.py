@@ -369,3 +369,8 @@ def test_coco_ids_are_kept_and_exported():
     assert npy2tfrec.convert(path, folder_of(without_ids), append=True).splits["train"].rows == 2
     appended = npy2tfrec.convert(plain, folder_of(manifest), append=True)
     assert [row["image_id"] for row in npy2tfrec.rows(appended)] == [2**40, 5]
+
+
+def test_category_ids_follow_their_boxes_into_tiles(images):
+    manifest = convert(coco(boxes={"a.jpg": BOXES["a.jpg"]}), tile=(20, 20))
+    assert [row["category_ids"].tolist() for row in npy2tfrec.rows(manifest)] == [[0], [7]]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from ...._errors import SourceError
+from ...._media.registry import media_type_of_file
 from ...._storage import Entry, locate
 from ...._wording import option
 from ..file_set import Role
@@ -117,7 +118,16 @@ def _is_list(file: Entry, folder: Folder) -> bool:
     stem = stem_of(file).lower()
     is_text = file.location.name.lower().endswith(".txt")
     lists_a_split = is_text and (
-        "ImageSets" in file.location.path.split("/") or bool(split_in(stem)) or stem == "trainval"
+        "ImageSets" in file.location.path.split("/")
+        or bool(split_in(stem))
+        or stem == "trainval"
+        or _lists_images(file)
     )
     lists_classes = bool(_CLASS_LISTS.fullmatch(stem)) and file.size_bytes < _LARGEST_LIST_BYTES
     return lists_a_split or lists_classes or stem.startswith(("captions_", "person_keypoints_"))
+
+
+def _lists_images(file: Entry) -> bool:
+    """Whether a text file starts with lines that each hold only the path of an image."""
+    lines = head_of(file, _HEAD_BYTES).decode(errors="replace").strip().splitlines()[:2]
+    return bool(lines) and all(media_type_of_file(line.strip()) and "," not in line for line in lines)
