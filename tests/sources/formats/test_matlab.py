@@ -11,7 +11,7 @@ import scipy.io
 import scipy.sparse
 from support import arrays, by_split, convert, lists, part_size, same_bits
 
-from npy2tfrec import SourceError
+from npy2tfrec import SourceError, UsageError
 
 REAL_FILES = Path(scipy.io.__file__).parent / "matlab/tests/data"
 RANDOM = np.random.default_rng(0)
@@ -107,6 +107,21 @@ def test_a_file_that_is_cut_short(save, size):
     Path("a.mat").write_bytes(Path("a.mat").read_bytes()[:size])
     with pytest.raises(SourceError, match="a.mat"):
         convert("a.mat")
+
+
+def test_a_folder_whose_files_could_be_samples():
+    Path("data").mkdir()
+    samples = EXPECTED["cube"][:3]
+    paths = [f"data/{name}.mat" for name in "abc"]
+    for path, sample in zip(paths, samples, strict=True):
+        save_7(path, {"x": sample})
+    with pytest.raises(UsageError, match='(?s)format="matlab".*loadmat'):
+        convert("data")
+    assert_holds(convert("data", format="matlab"), {"x": np.concatenate(samples)})
+    assert_holds(convert({"x": scipy.io.loadmat(path)["x"]} for path in paths), {"x": samples})
+    for path, sample in zip(paths, samples, strict=True):
+        save_7(path, {"x": sample, "y": sample[:, 0]})
+    assert_holds(convert("data"), {"x": np.concatenate(samples), "y": samples[..., 0].ravel()})
 
 
 def test_what_loadmat_returns():
