@@ -151,8 +151,8 @@ def tiff(bands, *, bits=8, photometric=1, extra=0):
 @pytest.mark.parametrize("options", [{}, {"bits": 16}, {"photometric": 2}, {"photometric": 2, "extra": None}], ids=str)
 def test_a_tiff_that_would_lose_bands_is_refused(bands, options):
     put("a.tif", tiff(bands, **options))
-    with pytest.raises(SourceError, match="a.tif.*bands"):
-        convert("photos")
+    with pytest.raises(SourceError, match="a.tif.*bands.*samples"):
+        convert("photos", format="images")
 
 
 def test_a_tiff_with_alpha_or_in_cmyk_is_an_ordinary_image():

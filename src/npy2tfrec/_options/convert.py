@@ -148,7 +148,7 @@ class Options:
         flag=Flag(COLUMNS, "COL=AXIS"),
     )
     raw: tuple[str, ...] = declare(
-        "In TFRecords: these bytes are an array, as in x=float32:28,28 or x=tensor.",
+        "These bytes or files are a bare array, as in x=float32:28,28 or x=tensor.",
         default=(),
         parse=parse_raw,
         accepts="str | Sequence[str] | Mapping[str, Any] | None",

@@ -160,7 +160,7 @@ def test_a_stack_of_pages_is_not_cut_to_its_first():
     Path("scans").mkdir()
     first.save("scans/a.tiff", save_all=True, append_images=[second])
     with pytest.raises(SourceError, match='(?s)stack of pages.*allow="first-page"'):
-        convert("scans")
+        convert("scans", format="images")
     assert np.array_equal(pixels_of(convert("scans", allow="first-page"))[0], noise(4, 4, 0))
     first.save("scans/a.tiff", save_all=True, append_images=[first.resize((2, 2))])
     assert np.array_equal(pixels_of(convert("scans"))[0], noise(4, 4, 0))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._errors import require
+from ..._wording import option
 from ..media_type import BadMedia
 from . import jpeg
 from .header import DEEP, ORIENTATIONS, UPRIGHT, ImageHeader, turned_size
@@ -43,6 +44,11 @@ _UNSIGNED_SAMPLES = 1
 def pillow() -> Any:
     """Return the module `PIL.Image`, or raise an error that says how to install it."""
     return require("PIL.Image", "images", "Reading images", "pillow")
+
+
+def tiff_advice() -> str:
+    """Return the clause that says how to read a TIFF that is no ordinary image."""
+    return f"{option('format', 'samples')} reads a folder or a pattern of TIFF files as arrays"
 
 
 def looks_like_image(data: bytes) -> bool:
@@ -106,7 +112,7 @@ def _check_bands_are_kept(image: Any) -> None:
     has_alpha = image.tag_v2.get(_EXTRA_BANDS_TAG) in _KINDS_OF_ALPHA
     colours = [band for band in image.getbands() if band not in ("A", "X")]
     if bands > len(colours) + has_alpha:
-        raise BadMedia(f"has {bands} bands, of which Pillow would keep {len(colours)}; such data belongs in NPY files")
+        raise BadMedia(f"has {bands} bands, of which Pillow would keep {len(colours)}; {tiff_advice()}")
 
 
 def is_stack(data: bytes) -> bool:
@@ -139,7 +145,8 @@ def open_image(data: bytes) -> Iterator[tuple[Any, ImageHeader]]:
         raise BadMedia(_TOO_LARGE) from None
     except library.UnidentifiedImageError:
         if data.startswith(_TIFF_SIGNATURES):
-            raise BadMedia("is damaged, or is a TIFF with more bands or other numbers than Pillow reads") from None
+            problem = "is damaged, or is a TIFF with more bands or other numbers than Pillow reads"
+            raise BadMedia(f"{problem}; {tiff_advice()}") from None
         raise BadMedia(f"is damaged, or is none of {', '.join(_FORMATS)}") from None
     except Exception as error:
         raise BadMedia(f"is cut short or damaged ({str(error).rstrip('.')})") from None
@@ -149,7 +156,7 @@ def _read_header(image: Any, data: bytes) -> ImageHeader:
     """Return the header of an opened image. One that is too large, or whose bits would be cut, is refused."""
     _check_size(image.width * image.height)
     bits = _bits_per_channel(image, data)
-    _check_bits_are_kept(bits, image.mode)
+    _check_bits_are_kept(bits, image)
     stretched_from = _stretched_from(image, bits)
     orientation = _orientation(image, data)
     width, height = turned_size(image.size, orientation)
@@ -186,15 +193,16 @@ def _ppm_white(image: Any) -> Any:
     return arguments[-1]
 
 
-def _check_bits_are_kept(bits: int, mode: str) -> None:
-    is_deep_grey = mode.startswith("I")  # Only Pillow's grey modes "I" and "I;16" keep integers of 16 bits.
+def _check_bits_are_kept(bits: int, image: Any) -> None:
+    is_deep_grey = image.mode.startswith("I")  # Only Pillow's grey modes "I" and "I;16" keep integers of 16 bits.
     if bits > 16:
         contents = "signed, float or 32-bit pixels"
     elif bits > 8 and not is_deep_grey:
         contents = f"several channels of {bits} bits"
     else:
         return
-    raise BadMedia(f"has {contents}, which Pillow would cut; such data belongs in NPY files")
+    advice = tiff_advice() if image.format == "TIFF" else "such data belongs in TIFF or NPY files"
+    raise BadMedia(f"has {contents}, which Pillow would cut; {advice}")
 
 
 def _stretched_from(image: Any, bits: int) -> int | None:

@@ -43,7 +43,7 @@ def describe_files(
     def format_of_entry(entry: Entry) -> Format:
         if is_tfrecord:
             return FORMATS["tfrecord"]
-        format = format_of(entry, options.format)
+        format = format_of(entry, options.format, may_be_raw=bool(options.raw))
         if format.unit == "folder":
             raise SourceError(f"{path} is not in the layout of {format.name}.", f"Leave out {option('format')}.")
         return format

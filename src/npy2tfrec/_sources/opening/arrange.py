@@ -19,7 +19,7 @@ from ..source import SizedSource
 from .named import NamedSource
 
 
-class _Side(NamedTuple):
+class Side(NamedTuple):
     """One of the sources that go side by side, and the name that the user gave it, if any."""
 
     name: str | None
@@ -36,7 +36,7 @@ def arrange(named: list[NamedSource], sources: list[SizedSource], options: Optio
     for number, (argument, source) in enumerate(zip(named, sources, strict=True)):
         key = argument.name or _key_of_unnamed(number, source, groups)
         groups.setdefault(key, []).append((argument.value, source))
-    sides = [_Side(key if isinstance(key, str) else None, end_to_end(group, options)) for key, group in groups.items()]
+    sides = [Side(key if isinstance(key, str) else None, end_to_end(group, options)) for key, group in groups.items()]
     sides_with_splits = sum(bool(side.source.splits) for side in sides)
     # Splits that only one side has apply to the joined rows, unless they come from the names of a folder's files.
     if len(sides) > 1 and (sides_with_splits > 1 or any(_is_folder_of_splits(side.source) for side in sides)):
@@ -97,7 +97,7 @@ def end_to_end(group: Sequence[tuple[Any, SizedSource]], options: Options) -> Si
     return source
 
 
-def _side_by_side_in_each_split(sides: Sequence[_Side]) -> SizedSource:
+def _side_by_side_in_each_split(sides: Sequence[Side]) -> SizedSource:
     """Pair the rows within each split, so that a difference in one cannot shift the rows of the next."""
     by_split = [side.source.by_split if isinstance(side.source, SplitsSource) else {} for side in sides]
     if not by_split[0] or any(members.keys() != by_split[0].keys() for members in by_split):
@@ -112,7 +112,7 @@ def _side_by_side_in_each_split(sides: Sequence[_Side]) -> SizedSource:
     joined = []
     for split in by_split[0]:
         in_split = [
-            _Side(side.name, ConcatSource(members[split])) for side, members in zip(sides, by_split, strict=True)
+            Side(side.name, ConcatSource(members[split])) for side, members in zip(sides, by_split, strict=True)
         ]
         joined.append((split, _side_by_side(in_split)))
     source = SplitsSource(joined)
@@ -121,13 +121,13 @@ def _side_by_side_in_each_split(sides: Sequence[_Side]) -> SizedSource:
     return source
 
 
-def _side_by_side(sides: Sequence[_Side]) -> SizedSource:
+def _side_by_side(sides: Sequence[Side]) -> SizedSource:
     uses_of_column = Counter(column for side in sides for column in side.source.types)
-    members = [_with_its_name(side, uses_of_column) for side in sides]
+    members = [with_its_name(side, uses_of_column) for side in sides]
     return ZipSource(members) if len(members) > 1 else members[0]
 
 
-def _with_its_name(side: _Side, uses_of_column: Counter[str]) -> SizedSource:
+def with_its_name(side: Side, uses_of_column: Counter[str]) -> SizedSource:
     """Rename a table's only column to the user's name. Make several columns NAME.COLUMN if another side has one too."""
     name, source = side
     if name is None or source.is_array:

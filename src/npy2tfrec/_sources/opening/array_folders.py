@@ -8,7 +8,7 @@ from itertools import takewhile
 from string import ascii_lowercase
 
 from ..._errors import UsageError
-from ..._wording import listed, named_sources
+from ..._wording import listed, named_sources, option
 from ..discovery.file_set import FileSet
 from ..discovery.split_names import split_in
 from ..discovery.splits import bare_path
@@ -75,7 +75,8 @@ def _two_readings_error(files: FileSet, numbers_by_kind: dict[str, list[int]], n
     globs = {kind or "x": _glob_of([paths[number] for number in numbers]) for kind, numbers in numbers_by_kind.items()}
     return UsageError(
         f"The arrays in {files.path} could be separate features, or parts of one: {listed(globs.values())}.",
-        f"Side by side: {named_sources(globs)}. End to end: {named_sources({name: files.path})}.",
+        f"Side by side: {named_sources(globs)}. End to end: {named_sources({name: files.path})}. "
+        f"If each file is of one sample, use {option('format', 'samples')}.",
     )
 
 

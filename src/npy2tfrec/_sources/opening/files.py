@@ -1,8 +1,10 @@
 """Opening each `FileSet` with the openers that the registry has for its formats."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..._options.convert import Options
+from ..._options.selector import pattern_matches
 from ..._storage import Entry
 from ..discovery.file_set import DataFile, FileSet
 from ..registry import Format
@@ -34,7 +36,7 @@ class FileOpener:
             return open_file(files.files[0])
         members = files.path.map_in_parallel(open_file, files.files)
         check_matlab_files_have_rows(files, members[0], self._options)
-        source = join_folder(named, files, members)
+        source = join_folder(named, files, members, self._options)
         check_no_rows_are_passed_over(source, files, self._options)
         return source
 
@@ -53,5 +55,17 @@ def _open_groups(file_sets: Sequence[tuple[NamedSource, FileSet]], options: Opti
     if options.raw:
         from ..formats.tfrecord.source import check_raw_keys_exist
 
-        check_raw_keys_exist(opened.values(), options)
+        check_raw_keys_exist(opened.values(), _without_types_of_raw_files(file_sets, options))
     return opened
+
+
+def _without_types_of_raw_files(file_sets: Sequence[tuple[NamedSource, FileSet]], options: Options) -> Options:
+    """Return the options with only those types in `raw=` that must be meant for the keys of TFRecords."""
+    from ..formats.arrays.raw import row_type
+
+    specs = options.raw
+    for named, files in file_sets:
+        if files.format.name == "raw":
+            row_type(files.path, named.feature_name, options)  # This refuses a source that has no type.
+            specs = tuple(spec for spec in specs if not pattern_matches(spec.rpartition("=")[0], named.feature_name))
+    return replace(options, raw=specs)

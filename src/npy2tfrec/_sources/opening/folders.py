@@ -4,6 +4,7 @@ from typing import Any
 
 from ..._columns.batch import NoteCounts
 from ..._notes import Note
+from ..._options.convert import Options
 from ..combine.adapted import AdaptedSource, SplitsSource
 from ..combine.concat import ConcatSource, shares_columns
 from ..discovery.file_set import FileSet
@@ -11,12 +12,14 @@ from ..discovery.splits import all_or_no_splits, splits_note
 from ..source import SizedSource
 from .array_folders import check_arrays_are_parts_of_one
 from .named import NamedSource
+from .sample_folders import has_class_folders
 
 
-def join_folder(named: NamedSource, files: FileSet, members: list[SizedSource]) -> SizedSource:
+def join_folder(named: NamedSource, files: FileSet, members: list[SizedSource], options: Options) -> SizedSource:
     """Return one source of the `members`, which are the opened files."""
     details = _details(files, members)
-    if named.name is None and all(member.is_array for member in members):
+    is_settled = named.name is not None or (options.format and has_class_folders(files))
+    if not is_settled and all(member.is_array for member in members):
         check_arrays_are_parts_of_one(files, members, named.stem)
     for member in members:
         # Polars writes a partition's key into its files too. A model must not learn from the name of the split.

@@ -12,7 +12,7 @@ from ..._storage import Entry, Location, locate
 from ..._wording import option
 from ..arrays.tensors import is_mapping
 from ..combine.adapted import SplitsSource
-from ..discovery.by_id import ID, is_id_pattern
+from ..discovery.by_id import is_id_pattern
 from ..discovery.completeness import check_no_shard_is_missing
 from ..discovery.file_set import FileSet
 from ..discovery.find import discover
@@ -33,6 +33,7 @@ from .id_patterns import open_id_patterns
 from .image_sets import open_image_sets
 from .named import NamedSource
 from .null_tokens import with_null_tokens
+from .sample_folders import are_samples
 
 
 @dataclass(frozen=True)
@@ -54,13 +55,20 @@ class _Opened(NamedTuple):
 
 def open_sources(named: list[NamedSource], options: Options, output: Location | None) -> Inputs:
     """Open and join the sources. Files in the folder `output` are never among them."""
-    file_sets: dict[int, FileSet] = {}
-    if _are_id_patterns(named):
-        opened = _Opened(*open_id_patterns(named, options))
+    patterns = [source for source in named if source.path and is_id_pattern(source.path)]
+    others = [source for source in named if not any(source is pattern for pattern in patterns)]
+    # Beside patterns, these formats say what the patterns' TIFF files are, and nothing of a table.
+    is_format_of_patterns = patterns and options.format in ("samples", "images")
+    options_of_others = replace(options, format=None) if is_format_of_patterns else options
+    file_sets = {
+        number: _discover(source, options_of_others, output, is_only_source=len(named) == 1)
+        for number, source in enumerate(others)
+        if source.path
+    }
+    if patterns:
+        table = _open_discovered(others, file_sets, options_of_others) if others else None
+        opened = _open_patterns(patterns, table, options)
     else:
-        for number, source in enumerate(named):
-            if source.path:
-                file_sets[number] = replace(discover(source.path, options, output), is_only_source=len(named) == 1)
         opened = _open_discovered(named, file_sets, options)
     for files in file_sets.values():
         options = replace(options, **files.media_columns)  # type: ignore[arg-type]
@@ -77,14 +85,19 @@ def open_tfrecord_files(root: Location, entries: list[Entry], notes: list[Note],
     return _finish(_Opened(source, entries), [None], root, options)
 
 
-def _are_id_patterns(named: list[NamedSource]) -> bool:
-    are_patterns = [bool(source.path and is_id_pattern(source.path)) for source in named]
-    if any(are_patterns) and not all(are_patterns):
-        raise UsageError(
-            f"Files with {ID} are paired by id, and the other sources have none to be paired by.",
-            f"Give every source as a pattern with {ID}; a label can be a one-value .npy for each id.",
-        )
-    return any(are_patterns)
+def _discover(source: NamedSource, options: Options, output: Location | None, *, is_only_source: bool) -> FileSet:
+    """Return the files of a source that is a path. A name or a format settles that a folder's arrays are parts."""
+    files = discover(source.value, options, output)
+    if is_only_source and not source.name and not options.format and are_samples(files, options):
+        files = discover(source.value, replace(options, format="samples"), output)
+    return replace(files, is_only_source=is_only_source)
+
+
+def _open_patterns(patterns: list[NamedSource], table: _Opened | None, options: Options) -> _Opened:
+    if table is None:
+        return _Opened(*open_id_patterns(patterns, None, options))
+    source, files = open_id_patterns(patterns, table.source, options)
+    return _Opened(source, [*files, *table.files], table.fingerprints)
 
 
 def _open_discovered(named: list[NamedSource], file_sets: Mapping[int, FileSet], options: Options) -> _Opened:

@@ -11,11 +11,12 @@ from .annotated import coco, voc, yolo
 from .class_folders import class_folders
 from .layout import Folder, Layout, Reading
 from .pairs import pairs
+from .samples import samples
 from .tables import tables
 from .zarr_stores import zarr_stores
 
 # `pairs` follows the layouts with boxes, since it asks which files they took for annotations.
-LAYOUTS: list[Layout] = [tables, class_folders, coco, voc, yolo, pairs, zarr_stores]
+LAYOUTS: list[Layout] = [tables, class_folders, samples, coco, voc, yolo, pairs, zarr_stores]
 
 
 class _Candidate(NamedTuple):

@@ -4,41 +4,70 @@ The files of a row may differ in their extension (1.jpg, 1.txt), in a suffix (1.
 (images/1.jpg, masks/1.png). That difference is a file's *column*, and the rest of its path is its row's *key*.
 """
 
+import re
 from collections import defaultdict
 from functools import partial
 
 from ...._storage import Entry, is_archive_name
 from ...registry import FORMATS
+from ..file_formats import parse_file_name, sample_format
 from ..file_set import DataFile, FileSet, Place
 from ..paths import names_below
 from ..split_names import split_in
 from .layout import Folder, Reading, extension_of, is_media
 from .part_names import are_image_and_mask, is_mask_name, is_part_name, split_mask_suffix
+from .samples import array_samples
 
 #: These are read whole for each row, beside media.
 _SIDECARS = (".txt", ".text", ".caption", ".cls", ".json", ".npy")
 _MOST_FOLDERS_OF_PARTS = 8
 _FEW_NOTES = 3
+_DECATHLON_FOLDERS = {
+    "imagesTr": "images_train",
+    "labelsTr": "labels_train",
+    "imagesTs": "images_test",
+    "labelsTs": "labels_test",
+}
+_CHANNEL_SUFFIX = re.compile(r"_000\d$")
 
 Places = dict[Entry, Place]
 
 
 def pairs(folder: Folder) -> Reading | None:
-    files = [entry for entry in folder.entries if is_media(entry) or extension_of(entry) in _SIDECARS]
+    arrays = set(array_samples(folder))
+    files = [
+        entry for entry in folder.entries if is_media(entry) or entry in arrays or extension_of(entry) in _SIDECARS
+    ]
     is_webdataset = bool(files) and any(map(_is_tar, files[0].location.path.split("/")[:-1]))
-    if not folder.media and not is_webdataset:
+    if not folder.media and not arrays and not is_webdataset:
         return None
-    paths = {entry: names_below(entry, folder.root) for entry in files}
+    paths = {entry: _plain_names(entry, folder) for entry in files}
     by_name = _by_first_dot if is_webdataset else _by_ending
     places = {entry: by_name(names) for entry, names in paths.items()}
     paired = _with_other_formats(_in_paired_columns(places), places)
     if paired:
         return _reading(folder, paired, is_named=True)
     for level in range(max(map(len, paths.values())) - 1):
-        paired = _in_paired_columns({entry: _by_folder(names, level) for entry, names in paths.items()})
+        places = {entry: _by_folder(names, level) for entry, names in paths.items()}
+        paired = _in_paired_columns(places)
+        if arrays and not paired:
+            paired = _in_paired_columns({entry: _by_channel(place) for entry, place in places.items()})
         if paired and _folders_may_be_parts(paired, folder):
             return _reading(folder, paired, is_named=_folders_are_named_as_parts(paired))
     return None
+
+
+def _plain_names(entry: Entry, folder: Folder) -> list[str]:
+    """Return the names on the way to a file, with 1.nii for 1.nii.gz, and images_train for the Decathlon's imagesTr."""
+    *folders, file = names_below(entry, folder.root)
+    if sample_format(file) == "nifti":
+        file = f"{parse_file_name(file).stem}.nii"
+    return [*(_DECATHLON_FOLDERS.get(name, name) for name in folders), file]
+
+
+def _is_main(entry: Entry) -> bool:
+    """Whether a file is a picture, a sound or a volume, and so no mere companion of one."""
+    return is_media(entry) or sample_format(entry.location.name) == "nifti"
 
 
 def _is_tar(name: str) -> bool:
@@ -47,7 +76,7 @@ def _is_tar(name: str) -> bool:
 
 def _reading(folder: Folder, places: Places, *, is_named: bool) -> Reading:
     return Reading(
-        formats=["pairs"],
+        formats=["pairs", "samples"] if array_samples(folder) else ["pairs"],
         description="a row of the files that have one stem",
         accounts_for=places.keys(),
         files=partial(_file_set, folder, places),
@@ -58,7 +87,7 @@ def _reading(folder: Folder, places: Places, *, is_named: bool) -> Reading:
 
 
 def _are_notes(folder: Folder, others: list[Entry]) -> bool:
-    return len(others) <= _FEW_NOTES and not any(map(is_media, others)) and folder.annotations.isdisjoint(others)
+    return len(others) <= _FEW_NOTES and not any(map(_is_main, others)) and folder.annotations.isdisjoint(others)
 
 
 def _file_set(folder: Folder, places: Places) -> FileSet:
@@ -96,13 +125,21 @@ def _by_folder(names: list[str], level: int) -> Place:
     return Place("/".join([*folders, stem]), column)
 
 
+def _by_channel(place: Place) -> Place:
+    """Take the last number of images/case_1_0000, with which nnU-Net counts channels, for a part of the column."""
+    channel = _CHANNEL_SUFFIX.search(place.key)
+    if not channel or not place.column or is_mask_name(place.column):
+        return place
+    return Place(place.key[: channel.start()], place.column + channel[0])
+
+
 def _in_paired_columns(places: Places) -> Places:
     """Return the files of the largest set of columns that share most of their keys, or nothing unless there are two."""
     keys_by_column = defaultdict(set)
     for place in places.values():
         if place.column:
             keys_by_column[place.column].add(place.key)
-    of_media = {place.column for entry, place in places.items() if is_media(entry)} & keys_by_column.keys()
+    of_media = {place.column for entry, place in places.items() if _is_main(entry)} & keys_by_column.keys()
     largest_first = sorted(of_media or keys_by_column, key=lambda column: (-len(keys_by_column[column]), column))
     for main_column in largest_first[:_MOST_FOLDERS_OF_PARTS]:
         main_keys = keys_by_column[main_column]
@@ -120,7 +157,7 @@ def _in_paired_columns(places: Places) -> Places:
 
 def _with_other_formats(paired: Places, places: Places) -> Places:
     """Return paired files with photos of several formats in one column, as 1.jpg and 2.png beside their captions."""
-    photos = {entry: place for entry, place in places.items() if is_media(entry) and "." not in place.column}
+    photos = {entry: place for entry, place in places.items() if _is_main(entry) and "." not in place.column}
     if not paired or len({place.key for place in photos.values()}) < len(photos):
         return paired
     column = min((place.column for place in photos.values()), default="")
@@ -151,5 +188,5 @@ def _folders_may_be_parts(places: Places, folder: Folder) -> bool:
 
 
 def _folders_are_named_as_parts(places: Places) -> bool:
-    columns = {place.column for place in places.values()}
+    columns = {_CHANNEL_SUFFIX.sub("", place.column) for place in places.values()}
     return are_image_and_mask(columns) or (any(map(is_mask_name, columns)) and _have_own_formats(places))

@@ -8,7 +8,7 @@ _MASK_WORDS = (
 )
 _OTHER_WORDS = (
     r"(jpeg)?images?|imgs?|photos?|frames?|inputs?|outputs?|targets?|clean|noisy|blur(red|ry)?|sharp|[hl][rq]|rgb"
-    r"|depths?|left|right|[xy]"
+    r"|volumes?|vols?|scans?|depths?|left|right|[xy]"
 )
 _MASK_NAME = re.compile(rf"(.*[-_. ])?({_MASK_WORDS})(\.\w+)?", re.IGNORECASE)
 _PART_NAME = re.compile(rf"(.*[-_. ])?({_OTHER_WORDS})", re.IGNORECASE)

@@ -30,7 +30,7 @@ _SPARSE_MEMBERS = {"format", "shape", "data"}
 def open_npz(entry: Entry, name: str, options: Options) -> SizedSource:
     """Open an archive's arrays side by side, or as one matrix if SciPy saved a sparse one."""
     archive = entry.location
-    file_names, headers = _read_headers(archive)
+    file_names, headers = read_headers(archive)
     if not headers:
         raise SourceError(f"{archive} holds no arrays.")
     if headers.keys() >= _SPARSE_MEMBERS and not is_selected_by_name(list(headers), options):
@@ -52,7 +52,7 @@ def open_npz(entry: Entry, name: str, options: Options) -> SizedSource:
     return join_members(archive, list(headers), open_member, options)
 
 
-def _read_headers(archive: Location) -> tuple[dict[str, str], dict[str, NpyHeader]]:
+def read_headers(archive: Location) -> tuple[dict[str, str], dict[str, NpyHeader]]:
     """Return each array's file name in the archive, and its header. Both are keyed by the array's name."""
     file_names = {}
     headers = {}

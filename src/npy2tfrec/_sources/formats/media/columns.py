@@ -1,8 +1,9 @@
 """`--image` and `--audio`: columns that hold the bytes of files, or their paths."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -104,8 +105,8 @@ def _beside_their_paths(files: MediaTable, source: SizedSource, name: str) -> Si
     return joined
 
 
-class _PathCell(NamedTuple):
-    """A cell of a column of paths: its text as it is written, and what a message calls its row."""
+class TextCell(NamedTuple):
+    """A cell of a column of paths or ids: its text as it is written, and what a message calls its row."""
 
     text: str
     where: str
@@ -128,7 +129,7 @@ def _open_named_files(
         raise UsageError(f"{option(media_name)}: {quoted(pattern)} has no {{}} for the cell to fill.")
     folder_path, slash, name_prefix = before.replace("\\", "/").rpartition("/")
 
-    cells = list(_read_cells(source, name, media_name))
+    cells = list(read_cells(source, name, partial(_check_can_hold_files, name, media_name=media_name)))
     paths = []
     for text, where, _ in filter(None, cells):
         if not text and options.on_error != "skip":
@@ -168,7 +169,7 @@ def _count_found(folder: Location, paths: Sequence[ImagePath]) -> int:
     return sum(1 for path, _ in some if "\0" not in path and (folder / path.replace("\\", "/")).entry())
 
 
-def _read_cells(source: SizedSource, name: str, media_name: str) -> Iterator[_PathCell | None]:
+def read_cells(source: SizedSource, name: str, refuse_lists: Callable[[Feature], None]) -> Iterator[TextCell | None]:
     """Yield a column's cell in each row, or None for a row that is empty or unreadable."""
     # The column is read as text whatever its type, so that a cell such as 007 keeps its zeros.
     text_feature = Feature(name, "string", cast=True)
@@ -178,7 +179,7 @@ def _read_cells(source: SizedSource, name: str, media_name: str) -> Iterator[_Pa
         for piece in pieces:
             inferred = piece.read({name: ReadAs()}, types_only=True).infer(name)
             if inferred.feature and inferred.feature.shape:  # Only the values of an HDF5 list show that it is one.
-                _check_can_hold_files(name, inferred.feature, media_name)
+                refuse_lists(inferred.feature)
             parsing = decide_parsings({name: inferred}, overrides).get(name)
             cell_format = parsing.format if parsing else None
             batch = piece.read({name: ReadAs(text_feature, cell_format)})
@@ -186,7 +187,7 @@ def _read_cells(source: SizedSource, name: str, media_name: str) -> Iterator[_Pa
             kept = batch.kept
             for row, text in enumerate(texts):
                 if kept is None or kept[row]:
-                    yield _PathCell(text or "", batch.locate(name, row), getattr(piece.source, "label", ""))
+                    yield TextCell(text or "", batch.locate(name, row), getattr(piece.source, "label", ""))
                 else:
                     yield None
 

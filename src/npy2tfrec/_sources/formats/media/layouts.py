@@ -7,14 +7,18 @@ from ...._options.allow import Check
 from ...._options.convert import Options
 from ...._wording import counted, listed, option
 from ...discovery.file_set import FileSet
+from ...registry import FORMATS
+from ...source import SizedSource
+from ..arrays.row_files import hold_arrays
 from .folders import open_class_folders
-from .table import MediaTable
 
 _UNREADABLE_EXTENSIONS = (".heic", ".heif", ".avif", ".jxl", ".jp2", ".m4a", ".aac", ".wma", ".aiff")
 
 
-def open_media(files: FileSet, name: str | None, options: Options) -> MediaTable:
+def open_media(files: FileSet, name: str | None, options: Options) -> SizedSource:
     """Open the files as a table. They are the column `name`, if the user gave one."""
+    if hold_arrays(files.with_role("data"), options):
+        return FORMATS["samples"].load_opener()(files, name, options)
     media = media_type_of_format(files.format.name)
     if options.image_dir:
         raise UsageError(f"{option('image_dir')} is for a table or annotations, and {files.root} holds the files.")

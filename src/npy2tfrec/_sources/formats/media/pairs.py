@@ -14,13 +14,14 @@ from ...._storage import Entry
 from ...._wording import counted, listed, quoted
 from ...arrays.python_values import FAILURES, arrow_array
 from ...combine.zip import ZipSource
+from ...discovery.file_formats import sample_format
 from ...discovery.file_set import FileSet
 from ...discovery.layouts.part_names import is_mask_name
 from ...discovery.paths import natural_key
 from ...memory.tables import TableSource
 from ...source import SizedSource
 from ...streams import reporting_damage
-from ..arrays.row_files import RowFiles
+from ..arrays.row_files import RowFiles, hold_arrays
 from .folders import columns_of_paths
 from .layouts import notes_on_unused_files
 from .paths import SKIP_HINT, missing_file
@@ -44,11 +45,13 @@ def open_pairs(files: FileSet, name: str | None, options: Options) -> SizedSourc
         feature_name = names[column]
         first = next(filter(None, entries))
         media = media_type_of_file(first.location.name)
-        if media:
+        if media and not hold_arrays(list(filter(None, entries)), options):
             whole = _with_partners(entries, keys, column, files, may_skip=options.on_error == "skip")
             members.append(MediaTable(str(files.root), feature_name, whole, media=media.name))
-        elif first.location.name.lower().endswith(".npy"):
-            members.append(RowFiles(str(files.root), _with_partners(entries, keys, column, files), feature_name))
+        elif sample_format(first.location.name):
+            is_unlabelled = _are_masks(column, entries) and _lack_only_whole_splits(entries, columns)
+            arrays = entries if is_unlabelled else _with_partners(entries, keys, column, files)
+            members.append(RowFiles(str(files.root), arrays, feature_name))
         else:
             columns[feature_name] = _read_small_files(entries, feature_name)
 
@@ -78,15 +81,23 @@ def _files_by_column(files: FileSet) -> tuple[list[str], dict[str, Files]]:
     keys = sorted(set().union(*by_column.values()), key=natural_key)
 
     def rank(column: str) -> tuple[bool, bool]:
-        any_file = next(iter(by_column[column].values()))
-        return media_type_of_file(any_file.location.name) is None, is_mask_name(column)
+        name = next(iter(by_column[column].values())).location.name
+        return not media_type_of_file(name) and sample_format(name) != "nifti", is_mask_name(column)
 
     return keys, {column: [by_column[column].get(key) for key in keys] for column in sorted(by_column, key=rank)}
 
 
 def _are_masks(column: str, entries: Files) -> bool:
     name = next(filter(None, entries)).location.name
-    return is_mask_name(column) and bool(media_type_of_file(name) or name.lower().endswith(".npy"))
+    return is_mask_name(column) and bool(media_type_of_file(name) or sample_format(name))
+
+
+def _lack_only_whole_splits(entries: Files, columns: dict[str, pa.Array]) -> bool:
+    """Whether each split has all its files or none, as a competition's test set has no masks."""
+    if SPLIT_COLUMN not in columns:
+        return False
+    kinds = {(split, entry is None) for split, entry in zip(columns[SPLIT_COLUMN].to_pylist(), entries, strict=True)}
+    return len(kinds) == len(dict(kinds))
 
 
 def _feature_names(by_column: dict[str, Files], name: str | None) -> dict[str, str]:
@@ -100,6 +111,8 @@ def _feature_names(by_column: dict[str, Files], name: str | None) -> dict[str, s
             usual[column] = "mask"
         elif media:
             usual[column] = media.name
+        elif sample_format(file_name) == "nifti" or column.lower() == "images":
+            usual[column] = "image"
         else:
             usual[column] = _NAMES_OF_TEXT.get(extension, column)
     taken = list(usual.values())

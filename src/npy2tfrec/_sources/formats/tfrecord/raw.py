@@ -22,7 +22,7 @@ from ...._wording import option, quoted, suggestion
 #: The option's value: the type of array for each name or pattern.
 RawTypes = Mapping[str, RawType]
 
-_RAW_IS_FOR_FILES = "It is for the keys of TFRecord files. In an indexed folder, name the files with a glob."
+_RAW_IS_FOR_FILES = "It is for bare values and the keys of TFRecords. In an indexed folder, name the files with a glob."
 
 
 class EmbeddedArrayType(NamedTuple):

@@ -12,7 +12,7 @@ from ....._columns.buffers import strings_from
 from ....._errors import SourceError
 from ....._media.image.header import DEEP, ImageHeader
 from ....._media.image.masks import Mask, UnknownValue, names_alpha
-from ....._media.image.opening import check_jpeg, check_pixels, examine, is_stack
+from ....._media.image.opening import check_jpeg, check_pixels, examine, is_stack, tiff_advice
 from ....._media.image.reencoding import encode_anew, encode_numbers
 from ....._media.media_type import BadMedia
 from ....._media.registry import media_type_named
@@ -84,7 +84,7 @@ def _check_file(
         check_pixels(data, header)
     if has_more_frames and is_stack(data):
         problem = "is a stack of pages, of which only the first would load"
-        hint = "Save it as NPY. If the first page is enough"
+        hint = f"For all its pages, {tiff_advice()}. If the first page is enough"
         batch.refuse_unless_allowed(Check.FIRST_PAGE, column, row, problem, hint)
     if is_mask:
         data = _as_classes(batch, column, row, data)
