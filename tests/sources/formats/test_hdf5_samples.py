@@ -109,7 +109,14 @@ def test_an_unclear_file_names_both_readings(names):
 
 @pytest.mark.parametrize(
     "names",
-    [["x", "y"], ["x1", "x2", "y"], ["col_0", "col_1", "col_2"], ["left/x", "right/x"], list("abcdefghijklmnopqrst")],
+    [
+        ["x", "y"],
+        ["x1", "x2", "y"],
+        ["image1", "image2", "label"],
+        ["col_0", "col_1", "col_2"],
+        ["left/x", "right/x"],
+        list("abcdefghijklmnopqrst"),
+    ],
 )
 def test_features_stay_side_by_side(names):
     members = {name: numbers(seed, 4) for seed, name in enumerate(names)}
@@ -148,6 +155,26 @@ def test_a_folder_of_files_with_many_samples():
     assert "samples" in refusal("data")
     rows = lists(convert({"x": "data"}, format="samples"), "test")
     assert rows["x"] == as_lists(numbers(row, 4, 4) for row in range(3))
+
+
+@pytest.mark.parametrize("pattern", ["img_{}", "images/{}"])
+def test_a_dataset_with_a_row_for_each_sample_is_joined(pattern):
+    members = {pattern.format(row): numbers(row, 4, 4) for row in range(12)}
+    rows = lists(convert({"x": save(members | {"labels": np.arange(12)})}, label="labels"))
+    assert list(rows.values()) == [as_lists(members.values()), list(members), list(range(12))]
+
+
+def test_numbered_groups_above_the_samples():
+    dataset = convert(save({f"{digit}/img_{row}": numbers(0, 4) for digit in range(5) for row in range(3)}))
+    assert lists(dataset)["label"] == [str(digit) for digit in range(5) for _ in range(3)]
+    dataset = convert(save({f"patient{who}/slice{row}": numbers(0, 4) for who in range(2) for row in range(3)}))
+    assert not dataset.labels
+    assert lists(dataset)["group"] == ["patient0"] * 3 + ["patient1"] * 3
+
+
+def test_samples_named_for_splits_keep_them():
+    save({f"{split}_{row}": numbers(0, 4, 4) for split in ("train", "test") for row in range(2)})
+    assert lists(convert("a.h5", format="samples"), "test")["id"] == ["test_0", "test_1"]
 
 
 def follow_drop(source):

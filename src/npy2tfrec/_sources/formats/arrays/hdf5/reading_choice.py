@@ -8,19 +8,22 @@ from ....._storage import Location
 from ....._wording import listed, option
 from ....discovery.split_names import split_in
 from .catalog import ArrayForm, ItemPath
-from .sample_layout import MANY_NAMES, SampleLayout, are_numbered, is_feature_word, is_split_name, name_pattern
+from .sample_layout import (
+    FEWEST_CLEAR_SAMPLES,
+    MANY_NAMES,
+    SampleLayout,
+    are_numbered,
+    are_sample_names,
+    is_feature_word,
+    is_split_name,
+    name_pattern,
+)
 
 # These match the patterns of names, which have # for each number.
-_SAMPLE_NAME = re.compile(
-    r"(.*[_. -])?(img|image|photo|picture|frame|slice|scan|volume|sample|example|item|record|recording|clip|utt"
-    r"|utterance|seq|sequence|run|trial|episode|ep|demo|traj|trajectory|event|patient|subject|case)[_. -]?#.*"
-    r"|.*\.(jpe?g|png|tiff?|bmp|wav|flac|mp#|npy|nii|dcm)",
-    re.IGNORECASE,
+_FEATURE_NAME = re.compile(
+    r"([xyfcv]|col|column|feat|feature|var|field|ch|channel|band|layer|view|sensor|input|output)[_. -]?#", re.IGNORECASE
 )
-_FEATURE_NAME = re.compile(r"([xyfcv]|col|column|feat|feature|var|field|ch|channel|band)[_. -]?#", re.IGNORECASE)
 _MANY_ROWS_NAME = re.compile(r".*(batch|chunk|part|shard|block|fold|class|label)[_. -]?#", re.IGNORECASE)
-# Two alike arrays are often a pair, such as image_1 and image_2.
-_FEWEST_CLEAR_SAMPLES = 3
 # No table has so many columns that are each a matrix.
 _MOST_MATRIX_FEATURES = 1000
 _COLOUR_CHANNELS = (3, 4)
@@ -31,11 +34,17 @@ def are_samples(location: Location, layout: SampleLayout, datasets: Mapping[Item
     if len(layout.names) < 2 or _are_features_of_splits(layout) or not _are_alike(layout, datasets):
         return False
     patterns = set(map(name_pattern, layout.names))
-    has_sample_names = all(map(_SAMPLE_NAME.fullmatch, patterns))
+    has_sample_names = are_sample_names(layout.names)
     lines_up = _lines_up(datasets)
     if lines_up and all(map(_FEATURE_NAME.fullmatch, patterns)):
         return False
-    if layout.strays and not has_sample_names and (lines_up or len(layout.names) < MANY_NAMES):
+    has_sample_labels = any(layout.has_row_for_each(datasets[path]) for path in layout.strays)
+    if has_sample_labels and not lines_up and len(layout.samples) >= FEWEST_CLEAR_SAMPLES:
+        return True
+    is_few = len(layout.names) < MANY_NAMES
+    if layout.strays and not has_sample_names and (lines_up or is_few):
+        return False
+    if layout.strays and lines_up and is_few and not has_sample_labels:  # These are such as image1, image2 and label.
         return False
     if not has_sample_names and not _may_be_samples(layout, datasets, lines_up=lines_up):
         return False
@@ -45,7 +54,7 @@ def are_samples(location: Location, layout: SampleLayout, datasets: Mapping[Item
     has_matrices = any(len(form.shape) > 1 for form in datasets.values())
     is_clear = has_sample_names or (is_numerous and (has_matrices or not lines_up))
     is_beside_features = bool(layout.strays) and lines_up
-    if is_clear and len(layout.samples) >= _FEWEST_CLEAR_SAMPLES and not holds_many_rows and not is_beside_features:
+    if is_clear and len(layout.samples) >= FEWEST_CLEAR_SAMPLES and not holds_many_rows and not is_beside_features:
         return True
     raise _ambiguity_error(location, layout, lines_up=lines_up)
 
@@ -53,7 +62,7 @@ def are_samples(location: Location, layout: SampleLayout, datasets: Mapping[Item
 def is_one_sample(layout: SampleLayout, datasets: Mapping[ItemPath, ArrayForm]) -> bool:
     """Return whether a file that is known to hold samples holds just one, whose features its datasets are."""
     if are_numbered(layout.names) or len(layout.names) >= MANY_NAMES:
-        return bool(layout.strays) and len(layout.names) < _FEWEST_CLEAR_SAMPLES
+        return bool(layout.strays) and len(layout.names) < FEWEST_CLEAR_SAMPLES
     return len(layout.names) < 2 or any(map(is_feature_word, layout.names)) or not _are_alike(layout, datasets)
 
 
@@ -70,7 +79,7 @@ def _are_alike(layout: SampleLayout, datasets: Mapping[ItemPath, ArrayForm]) -> 
     dataset_count = sum(map(len, layout.features.values()))
     if 2 * dataset_count <= len(layout.features) * len(layout.samples):
         return False
-    if are_numbered(layout.names) and len(layout.names) >= _FEWEST_CLEAR_SAMPLES:
+    if are_numbered(layout.names) and len(layout.names) >= FEWEST_CLEAR_SAMPLES:
         return True
     for by_sample in layout.features.values():
         forms = {datasets[path] for path in by_sample.values()}
@@ -93,14 +102,17 @@ def _may_be_samples(layout: SampleLayout, datasets: Mapping[ItemPath, ArrayForm]
     """Return whether there is a sign of samples, though their names are not the usual ones."""
     if are_numbered(layout.names):
         return True
-    if len(layout.names) < _FEWEST_CLEAR_SAMPLES:
+    if len(layout.names) < FEWEST_CLEAR_SAMPLES:
         return False
     if "" not in layout.features:  # They are groups with the same members.
         return True
     forms = set(datasets.values())
     if all(map(_is_colour_image, forms)):
         return True
-    return len(layout.names) >= MANY_NAMES and (not lines_up or all(len(form.shape) > 1 for form in forms))
+    are_matrices = all(len(form.shape) > 1 for form in forms)
+    if len(layout.names) >= MANY_NAMES:
+        return are_matrices or not lines_up
+    return are_matrices and len({form.shape[0] for form in forms}) >= FEWEST_CLEAR_SAMPLES
 
 
 def _is_colour_image(form: ArrayForm) -> bool:

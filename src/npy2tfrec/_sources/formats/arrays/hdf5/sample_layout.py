@@ -13,6 +13,13 @@ from .catalog import ArrayForm, ItemPath
 
 _NUMBER = re.compile(r"(\d+)")
 _NUMBERED_NAME = re.compile(r"(?P<word>[A-Za-z]+)[_. -]?(?P<number>\d+)")
+# This matches the patterns of names, which have # for each number.
+_SAMPLE_NAME = re.compile(
+    r"(.*[_. -])?(img|image|photo|picture|frame|slice|scan|volume|sample|example|item|record|recording|clip|utt"
+    r"|utterance|seq|sequence|run|trial|episode|ep|demo|traj|trajectory|event|patient|subject|case)[_. -]?#.*"
+    r"|.*\.(jpe?g|png|tiff?|bmp|wav|flac|mp#|npy|nii|dcm)",
+    re.IGNORECASE,
+)
 # Groups or datasets with such names are the parts of a sample, and not its class.
 _FEATURE_WORD = re.compile(
     r"(x|y|im(g|age)|mask|seg(mentation)?|label|target|input|output|feature|depth|gt|lr|hr|noisy|clean|signal|audio"
@@ -21,6 +28,8 @@ _FEATURE_WORD = re.compile(
 )
 #: So many names are taken for a series even without numbers.
 MANY_NAMES = 16
+#: Two alike arrays are often a pair, such as image_1 and image_2.
+FEWEST_CLEAR_SAMPLES = 3
 
 
 @dataclass
@@ -39,6 +48,14 @@ class SampleLayout:
         """The last names in the samples' paths."""
         return {sample[-1] for sample in self.samples}
 
+    def has_row_for_each(self, form: ArrayForm) -> bool:
+        """Return whether an array has a row for each sample, and the numbers in the samples' names say which."""
+        count = len(self.samples)
+        if form.shape[:1] != (count,) or len({(sample[:-1], name_pattern(sample[-1])) for sample in self.samples}) > 1:
+            return False
+        numbers = [list(map(int, _NUMBER.findall(sample[-1]))) for sample in self.samples]
+        return any(numbers == [[first + row] for row in range(count)] for first in (0, 1))
+
 
 def name_pattern(name: str) -> str:
     """Return a name with # for each of its numbers."""
@@ -49,6 +66,11 @@ def are_numbered(names: Collection[str]) -> bool:
     """Return whether there are several names, and each has a number that sets it apart from another."""
     patterns = set(map(name_pattern, names))
     return len(names) > len(patterns) and all("#" in pattern for pattern in patterns)
+
+
+def are_sample_names(names: Collection[str]) -> bool:
+    """Return whether all the names are such as samples usually have, as img_7, run3 and cat.jpg are."""
+    return all(map(_SAMPLE_NAME.fullmatch, set(map(name_pattern, names))))
 
 
 def is_split_name(name: str) -> bool:
@@ -90,7 +112,7 @@ def is_feature_word(name: str) -> bool:
     return bool(_FEATURE_WORD.fullmatch(name))
 
 
-def _likelihood(paths: Collection[ItemPath], depth: int) -> tuple[bool, bool, bool, int]:
+def _likelihood(paths: Collection[ItemPath], depth: int) -> tuple[int, ...]:
     """Return a key that is greatest for the depth at which the samples lie. Of equal ones, the outermost is taken."""
     deep_paths = [path for path in paths if len(path) >= depth]
     names = {path[depth - 1] for path in deep_paths}
@@ -101,8 +123,9 @@ def _likelihood(paths: Collection[ItemPath], depth: int) -> tuple[bool, bool, bo
     if not is_series:
         # Groups that share no member's name, such as cats/tom and dogs/rex, are classes and not samples.
         members = [path[depth:] for path in deep_paths if len(path) > depth]
-        return has_most_datasets, has_choice, False, int(not members or len(set(members)) < len(members))
-    return has_most_datasets, has_choice, True, len(names)
+        return has_most_datasets, has_choice, False, False, not members or len(set(members)) < len(members)
+    has_sample_names = len(names) >= FEWEST_CLEAR_SAMPLES and are_sample_names(names)
+    return has_most_datasets, has_choice, True, has_sample_names, len(names)
 
 
 def _without_strays(paths: list[ItemPath], depth: int) -> list[ItemPath]:

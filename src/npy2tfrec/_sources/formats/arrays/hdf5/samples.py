@@ -20,6 +20,7 @@ from ....._options.convert import Options
 from ....._storage import Location
 from ....._wording import counted, option, quoted
 from ....arrays.file_bytes import media_columns
+from ....discovery.split_names import split_of_name
 from ....discovery.splits import splits_note, splits_of_class_folders
 from ....scan import Scan, WantedColumns
 from ....source import Piece, Report, Request, SizedSource
@@ -29,7 +30,7 @@ from .files import import_h5py, open_hdf5_item, reporting_hdf5_damage
 from .packing import PACKING_ATTRIBUTES, packing_refusal, unpacked
 from .refusals import refusal_of, unwritten_refusal
 from .sample_columns import SampleColumn, describe_column
-from .sample_layout import SampleLayout
+from .sample_layout import SampleLayout, are_sample_names
 
 # A header does not tell the size of a string of variable length, so this is assumed.
 _STRING_BYTES = 256
@@ -113,19 +114,25 @@ class Hdf5Samples(SizedSource):
     def _columns_from_names(self, location: Location, options: Options) -> dict[str, pa.Array]:
         """Return the samples' ids, and any labels and splits that the groups above them name."""
         splits, other_groups = splits_of_class_folders(location, [list(sample[:-1]) for sample in self._samples])
+        splits = splits or _splits_in_names(self._samples)
         columns = {}
+        self.ids = [self._free_name("id")]
         if len(set(map(tuple, other_groups))) > 1:
             # The outermost group that tells samples apart is their class.
             labels = next(names for names in _by_depth(other_groups) if len(set(names)) > 1)
-            self.labels = [self._free_name("label")]
-            columns[self.labels[0]] = text_column(labels)
-        self.ids = [self._free_name("id")]
+            if are_sample_names(set(filter(None, labels))):  # A group such as patient_7 is no class.
+                name = self._free_name("group")
+                self.ids = [*self.ids, name]
+            else:
+                name = self._free_name("label")
+                self.labels = [name]
+            columns[name] = text_column(labels)
         columns[self.ids[0]] = text_column(["/".join(sample) or location.name for sample in self._samples])
         if splits and not options.merges_splits:
             if not all(splits):
                 outside = "/".join(self._samples[[bool(split) for split in splits].index(False)])
                 raise SourceError(
-                    f"{location} has groups for its splits, and samples beside those, such as {quoted(outside)}.",
+                    f"{location} names the splits of its samples, but not of all, such as {quoted(outside)}.",
                     f"Leave those out with {option('drop')}.",
                 )
             columns[SPLIT_COLUMN] = text_column(splits)
@@ -165,6 +172,14 @@ class Hdf5Samples(SizedSource):
 
     def report(self, columns: WantedColumns, note_counts: NoteCounts) -> Report:
         return Report([{"path": self.label, "format": self.format, "samples": len(self._samples)}], list(self.notes))
+
+
+def _splits_in_names(samples: list[ItemPath]) -> list[str] | None:
+    """Return each sample's split, if their own names are such as train_7 and test_7."""
+    if not samples[0] or not split_of_name(samples[0][-1]):
+        return None
+    splits = [split_of_name(sample[-1]) or "" for sample in samples]
+    return splits if len(set(splits) - {""}) > 1 else None
 
 
 def _by_depth(groups: list[list[str]]) -> Iterator[list[str | None]]:
@@ -208,6 +223,7 @@ class _SampleCursor:
         self._closers = ExitStack()
         with reporting_hdf5_damage(reader.location):
             self._root = self._closers.enter_context(open_hdf5_item(reader.location))
+        self._root_id = self._root.id
 
     def fetch(self, piece: Piece) -> dict[str, pa.Array]:
         arrays = {}
@@ -223,7 +239,7 @@ class _SampleCursor:
         if column.attribute:
             value = self._root[encoded(path)].attrs[column.attribute]
             return np.asarray(value, object if isinstance(value, str | bytes) else None)
-        dataset_id = h5py.h5o.open(self._root.id, encoded(path))
+        dataset_id = h5py.h5d.open(self._root_id, encoded(path))
         # Only a dataset that was written, in one run of this file, has an offset. It needs none of the slow checks.
         is_plain = column.dtype is not None and dataset_id.get_offset() is not None and dataset_id.get_storage_size()
         if is_plain and (not h5py.h5a.get_num_attrs(dataset_id) or unpacked_by_id(h5py, dataset_id) is dataset_id):

@@ -16,6 +16,7 @@ from ....._storage import Entry, Location
 from ....._wording import counted, listed, option
 from ....arrays.file_bytes import are_files, media_columns
 from ....arrays.sliced import SlicedArray
+from ....combine.zip import ZipSource
 from ....source import SizedSource
 from ..members import Member, join_members
 from ..refused import RefusedMember
@@ -48,22 +49,26 @@ def open_hdf5(entry: Entry, name: str, options: Options) -> SizedSource:
             _check_not_from_pandas(location, root, links.values())
 
         def open_member(key: str, feature_name: str) -> Member:
-            link = links[key]
-            label = f"{location}[{key}]"
-            refusal = link.refusal or _dataset_refusal(link.dataset, options)
-            if refusal:  # It is an error only if the user does not leave this dataset out.
-                return Member(RefusedMember(label, "hdf5", feature_name, refusal), has_fields=False)
-            reopen = partial(_open_unpacked, location, link.path)
-            dataset = _Hdf5Dataset(unpacked(link.dataset), reopen, feature_name, label)
-            if feature_name in media_columns(options) and are_files(link.dataset[:_ROWS_TO_LOOK_AT]):
-                dataset.read_rows_as_files()
-            return Member(dataset, has_fields=not dataset.is_array)
+            return _open_dataset(location, links[key], feature_name, options)
 
         dropped = ColumnSelector(options.drop).pick(links)
         source = join_members(location, list(links), open_member, options, separators="/", dropped=dropped)
     # Releases before 2.0 stored packed numbers as they were. This tells a later append that these were unpacked.
     source.details = {**(source.details or {}), "unpacked": True}
     return source
+
+
+def _open_dataset(location: Location, link: DatasetLink, feature_name: str, options: Options) -> Member:
+    """Open a dataset whose first axis is the rows."""
+    label = f"{location}[{link.path.decode(errors='backslashreplace')}]"
+    refusal = link.refusal or _dataset_refusal(link.dataset, options)
+    if refusal:  # It is an error only if the user does not leave this dataset out.
+        return Member(RefusedMember(label, "hdf5", feature_name, refusal), has_fields=False)
+    reopen = partial(_open_unpacked, location, link.path)
+    dataset = _Hdf5Dataset(unpacked(link.dataset), reopen, feature_name, label)
+    if feature_name in media_columns(options) and are_files(link.dataset[:_ROWS_TO_LOOK_AT]):
+        dataset.read_rows_as_files()
+    return Member(dataset, has_fields=not dataset.is_array)
 
 
 def _open_samples(location: Location, root: Any, name: str, options: Options) -> SizedSource | None:
@@ -81,13 +86,19 @@ def _open_samples(location: Location, root: Any, name: str, options: Options) ->
             layout = as_one_sample(catalog.datasets)
     elif _are_datasets_named(layout, options) or not are_samples(location, layout, catalog.datasets):
         return None
-    if layout.strays:
-        strays = ["/".join(path) for path in layout.strays]
+    beside = [path for path in layout.strays if layout.has_row_for_each(catalog.datasets[path])]
+    strays = ["/".join(path) for path in layout.strays if path not in beside]
+    if strays:
         raise UsageError(
             f"{location} has {counted(len(layout.samples), 'sample')}, and none of them holds {listed(strays)}.",
             f"Use {option('drop', [*options.drop, *strays[:_MOST_PATHS_IN_HINT]])} to keep the samples.",
         )
-    samples = Hdf5Samples(location, root, catalog, layout, name, options)
+    samples: SizedSource = Hdf5Samples(location, root, catalog, layout, name, options)
+    if beside:
+        links = {"/".join(path): DatasetLink(encoded(path), root[encoded(path)]) for path in beside}
+        columns = [_open_dataset(location, link, key, options).source for key, link in links.items()]
+        samples = ZipSource([samples, *columns])
+        samples.label = str(location)
     # The dropped datasets are never opened, but `drop=` must still find their names.
     samples.types |= {key: InferredType() for key in dropped if key not in samples.types}
     return samples
