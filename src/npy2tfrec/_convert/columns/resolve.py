@@ -72,14 +72,16 @@ def check_can_be_stored(selection: Selection, types: Types) -> None:
     if not refused:
         return
     first = refused[0]
-    if len(refused) == 1:
+    remedy = types[first].remedy
+    if remedy and first in selection.labels:
+        hint = remedy
+    elif remedy:
+        hint = f"{remedy} Or use {option('drop', first if len(refused) == 1 else refused[:_MOST_COLUMNS_IN_A_HINT])}."
+    elif len(refused) == 1:
         hint = f"Leave it out with {option('drop', first)}."
     else:
         drop = option("drop", refused[:_MOST_COLUMNS_IN_A_HINT])
         hint = f"Leave it out, and the others that cannot be stored, with {drop}."
-    remedy = types[first].remedy
-    if remedy:
-        hint = remedy if first in selection.labels else f"{remedy} {hint}"
     raise SourceError(f"Column {quoted(first)} cannot be stored: {types[first].refusal}.", hint)
 
 

@@ -49,15 +49,17 @@ def tables(folder: Folder) -> Reading | None:
         formats=[likeliest.name],
         description="the tables or arrays in it",
         accounts_for={*files, *(media if names_media else ())},
-        files=partial(_file_set, folder, media_columns),
+        files=partial(_file_set, folder, media_columns, names_media=names_media),
         may_pass_over=partial(_are_illustrations, files, folder),
         how_to_choose=partial(_how_to_choose, likeliest.name, files, folder),
         is_named=names_media,
     )
 
 
-def _file_set(folder: Folder, media_columns: dict[str, tuple[str, ...]]) -> FileSet:
-    files = table_files(folder.path, folder.root, folder.all_entries, folder.options)
+def _file_set(folder: Folder, media_columns: dict[str, tuple[str, ...]], *, names_media: bool) -> FileSet:
+    # The media that the tables name are read, so no note may say that they are passed over.
+    entries = [entry for entry in folder.all_entries if not (names_media and is_media(entry))]
+    files = table_files(folder.path, folder.root, entries, folder.options)
     notes = [
         Note(f"Took {listed(columns)} for the paths of files, as with {option(media_name)}.")
         for media_name, columns in media_columns.items()
