@@ -66,7 +66,7 @@ FORMATS = {
         Format("voc", "media.voc:open_voc", unit="folder", is_media=True),
         Format("yolo", "media.yolo:open_yolo", unit="folder", is_media=True),
         Format("pairs", "media.pairs:open_pairs", unit="folder", is_media=True),
-        Format("samples", "arrays.samples:open_samples", unit="folder", is_media=True),
+        Format("samples", "media.samples:open_samples", unit="folder", is_media=True),
         Format("raw", "arrays.raw:RawFile"),
         Format("audio", "media.layouts:open_media", unit="folder", is_media=True),
     )

@@ -9,7 +9,7 @@ from ...._wording import counted, listed, option
 from ...discovery.file_set import FileSet
 from ...registry import FORMATS
 from ...source import SizedSource
-from ..arrays.row_files import hold_arrays
+from ..row_files import hold_arrays
 from .folders import open_class_folders
 
 _UNREADABLE_EXTENSIONS = (".heic", ".heif", ".avif", ".jxl", ".jp2", ".m4a", ".aac", ".wma", ".aiff")

@@ -21,7 +21,7 @@ from ...discovery.paths import natural_key
 from ...memory.tables import TableSource
 from ...source import SizedSource
 from ...streams import reporting_damage
-from ..arrays.row_files import RowFiles, hold_arrays
+from ..row_files import RowFiles, hold_arrays
 from .folders import columns_of_paths
 from .layouts import notes_on_unused_files
 from .paths import SKIP_HINT, missing_file

@@ -27,7 +27,8 @@ def is_array(file: Location, *, pages_count: bool) -> bool:
         most_bits = 16 if page.samplesperpixel == 1 else 8
         has_other_numbers = page.sampleformat != _UNSIGNED_SAMPLES or np.max(page.bitspersample) > most_bits
         is_stack = series.size > page.size or len(_like_the_first(tiff)) > 1
-        return bool(has_more_bands or has_other_numbers or (pages_count and is_stack))
+        has_pages = pages_count and is_stack and not _has_other_arrays(tiff)
+        return bool(has_more_bands or has_other_numbers or has_pages)
     return False
 
 
@@ -39,7 +40,7 @@ def read_tiff(file: Location) -> np.ndarray:
         page = alike[0].keyframe
         if page.compression not in _tifffile().TIFF.DECOMPRESSORS:
             require("imagecodecs", "", f"The compression of {file}")
-        if any(series.keyframe.size >= page.size for series in tiff.series if series not in alike):
+        if _has_other_arrays(tiff):
             raise SourceError(f"{file} holds arrays of several shapes or types.", "Save each to a file of its own.")
         arrays = [series.asarray(maxworkers=1) for series in alike]
     return np.stack(arrays) if len(arrays) > 1 else arrays[0]
@@ -49,6 +50,13 @@ def _like_the_first(tiff: Any) -> list[Any]:
     """Return the series of pages that have the shape and the type of the first. Smaller ones are previews."""
     first = tiff.series[0]
     return [series for series in tiff.series if (series.shape, series.dtype) == (first.shape, first.dtype)]
+
+
+def _has_other_arrays(tiff: Any) -> bool:
+    """Whether some pages are unlike the first, and are too large to be previews."""
+    first = tiff.series[0]
+    others = [series for series in tiff.series if (series.shape, series.dtype) != (first.shape, first.dtype)]
+    return any(series.keyframe.size >= first.keyframe.size for series in others)
 
 
 def _check_is_whole(tiff: Any) -> None:

@@ -8,23 +8,23 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from ...._columns.batch import Batch, NoteCounts
-from ...._errors import SourceError
-from ...._integers import ceil_div
-from ...._media.registry import media_type_of_file
-from ...._options.allow import Check
-from ...._options.convert import Options
-from ...._storage import Entry, Location
-from ...._storage.seekable import SeekableFile
-from ...._wording import listed
-from ...arrays.conversion import array_batch, array_types
-from ...discovery.file_formats import sample_format
-from ...scan import Scan, WantedColumns
-from ...source import Piece, Report, Request, SizedSource
-from ...streams import open_zip, reporting_damage, zip_members
-from ..science.nifti import read_nifti
-from ..science.tiff import is_array, read_tiff
-from .npy_header import read_header
+from ..._columns.batch import Batch, NoteCounts
+from ..._errors import SourceError
+from ..._integers import ceil_div
+from ..._media.registry import media_type_of_file
+from ..._options.allow import Check
+from ..._options.convert import Options
+from ..._storage import Entry, Location
+from ..._storage.seekable import SeekableFile
+from ..._wording import listed
+from ..arrays.conversion import array_batch, array_types
+from ..discovery.file_formats import sample_format
+from ..scan import Scan, WantedColumns
+from ..source import Piece, Report, Request, SizedSource
+from ..streams import open_zip, reporting_damage, zip_members
+from .arrays.npy_header import read_header
+from .science.nifti import read_nifti
+from .science.tiff import is_array, read_tiff
 
 _TIFFS_LOOKED_AT = 16
 #: The key of a file's array, if its format has no names for arrays.

@@ -10,9 +10,9 @@ from ...discovery.file_set import FileSet
 from ...discovery.paths import names_below
 from ...memory.tables import TableSource
 from ...source import SizedSource
-from ..media.folders import columns_of_paths
-from ..media.layouts import notes_on_unused_files
-from .row_files import RowFiles
+from ..row_files import RowFiles
+from .folders import columns_of_paths
+from .layouts import notes_on_unused_files
 
 
 def open_samples(files: FileSet, name: str | None, options: Options) -> SizedSource:
