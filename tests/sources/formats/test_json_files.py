@@ -191,3 +191,8 @@ def test_names_in_a_cell_are_no_array_of_numbers(cells):
     assert "null" not in message and lists(convert("t.csv"))["genres"] == cells
     exec(re.search(r"frame\[.*\)", message)[0], {"frame": frame})
     assert lists(convert(frame))["genres"] == [cell.split("|") for cell in cells]
+
+
+def test_rows_with_the_keys_of_coco_are_rows():
+    write({"t.json": json.dumps([{"images": 1, "file_name": "a", "categories": 2}])})
+    assert lists(convert("t.json")) == {"images": [1], "file_name": ["a"], "categories": [2]}

@@ -10,6 +10,7 @@ from ...._media.registry import media_type_of_file
 from ...._storage import Entry, locate
 from ...._wording import option
 from ..file_set import Role
+from ..json_files import holds_json_rows
 from ..paths import names_below
 from ..split_names import split_in
 from .layout import Folder, Reading, head_of, stem_of
@@ -36,7 +37,7 @@ def coco(folder: Folder) -> Reading | None:
 
 
 def _is_coco(json_file: Entry) -> bool:
-    if json_file.size_bytes > _LARGEST_COCO_BYTES:
+    if json_file.size_bytes > _LARGEST_COCO_BYTES or holds_json_rows(json_file):
         return False
     content = json_file.location.read_bytes()
     return all(key in content for key in (b'"images"', b'"file_name"', b'"categories"'))
