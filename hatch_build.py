@@ -62,9 +62,7 @@ class CustomBuildHook(BuildHookInterface):
     def initialize(self, version, build_data):
         (triple, tag), compiler, sources = target(), system_compiler(), Path(self.root, "src", NATIVE)
         command = [*(compiler or [*ZIG, "-target", triple]), *FLAGS, *sorted(map(str, sources.glob("*.c")))]
-        if triple.startswith("x86_64"):
-            command.append("-msse4.2")
-        elif triple.startswith("aarch64") and "macos" not in triple:  # Every Mac has the CRC instructions.
+        if triple.startswith("aarch64") and "macos" not in triple:  # Every Mac has the CRC instructions.
             command.append("-march=armv8-a+crc" if compiler else "-mcpu=generic+crc")
         if "windows" in triple:
             command.append("-lvcruntime140")  # Every Python comes with it.

@@ -6,7 +6,7 @@ import statistics
 import sys
 from functools import partial
 
-from bench import EMBEDDINGS_4GB, Run, execute, int8_table, labelled_embeddings
+from bench import EMBEDDINGS_4GB, Run, execute, int8_table, labelled_embeddings, warm
 from report import NAMES, case, duration, memory, speed
 
 

@@ -16,6 +16,7 @@
 #include "fingerprint.c"
 #include "finite.c"
 #include "framing.c"
+#include "processor.c"
 #include "resample.c"
 #include "survey.c"
 
@@ -507,6 +508,7 @@ static void fuzz_finite(void) {
 
 int LLVMFuzzerTestOneInput(const u8 *input, size_t size) {
     tape = (Span){input, input + size};
+    choose_instructions(VPCLMULQDQ - choose(VPCLMULQDQ + 1));
     switch (choose(13)) {
         case 0: fuzz_checksum(); break;
         case 1: read_damaged(input, (i64)size); break;

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import _native as native
-from .._columns.buffers import allocate, offsets_of, string_parts
+from .._columns.buffers import offsets_of, string_parts
 from .._columns.column import Column
 from .._format.schema import MAX_RECORD_BYTES, Feature
 from .._integers import int64s
+from .._memory import allocate
 from .._native import address
 from .fields import Field, delimited_tag, fields_of, varint_width
 from .framing import FRAME_BYTES, Records

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _native as native
-from .._columns.buffers import allocate, offsets_of
+from .._columns.buffers import offsets_of
 from .._integers import arange, ceil_div, int64s
+from .._memory import allocate
 from .._native import address
 from .._wording import quoted
 

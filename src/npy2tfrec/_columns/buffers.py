@@ -3,9 +3,6 @@
 `pa.array`, `pa.scalar` and Arrow's `to_numpy` import pandas, which costs a second; going through buffers does not.
 """
 
-import math
-import weakref
-from collections import deque
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -16,44 +13,6 @@ from .._integers import arange, ceil_div, int64s
 
 BYTES = pa.large_binary()
 TEXT = pa.large_string()
-
-
-def allocate(shape: tuple[int, ...], dtype: Any = np.uint8) -> np.ndarray:
-    """Return an uninitialised array from Arrow's pool.
-
-    The pool reuses its pages, and TensorFlow takes such an array without a copy.
-    """
-    size_bytes = math.prod(shape) * np.dtype(dtype).itemsize
-    if not size_bytes:
-        return np.empty(shape, dtype)
-    return np.frombuffer(pa.allocate_buffer(size_bytes), dtype).reshape(shape)
-
-
-class BufferPool:
-    """An allocator that keeps the buffers of up to `spares` freed arrays, and reuses them.
-
-    Arrow's pool gives large buffers back to the system too soon.
-    """
-
-    def __init__(self, spares: int) -> None:
-        self._spares: deque[pa.Buffer] = deque(maxlen=spares)
-
-    def allocate(self, size_bytes: int) -> np.ndarray:
-        """Return uninitialised bytes, in the latest spare buffer if that is large enough and at most twice as large."""
-        try:
-            buffer = self._spares.pop()
-        except IndexError:
-            buffer = None
-        if buffer is None or not size_bytes <= buffer.size <= 2 * size_bytes:
-            slack_bytes = size_bytes // 32 + 1  # With this, the buffer can serve a slightly larger request later.
-            buffer = pa.allocate_buffer(size_bytes + slack_bytes)
-        array = np.frombuffer(buffer, np.uint8)
-        weakref.finalize(array, self._spares.append, buffer)  # Every view keeps `array` alive.
-        return array[:size_bytes]
-
-    def clear(self) -> None:
-        """Free the spare buffers."""
-        self._spares.clear()
 
 
 def as_bytes(values: np.ndarray) -> np.ndarray:

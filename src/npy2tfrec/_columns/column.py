@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from .._format.schema import Feature
 from .._integers import arange
-from .buffers import allocate, make_strings, offsets_of, ranges, string_parts, strings_from, to_arrow, to_numpy
+from .._memory import allocate
+from .buffers import make_strings, offsets_of, ranges, string_parts, strings_from, to_arrow, to_numpy
 
 Key = TypeVar("Key")
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from .._format.schema import Feature
 from .._integers import arange, int64s
-from .buffers import allocate, offsets_of, strings_from
+from .._memory import allocate
+from .buffers import offsets_of, strings_from
 from .column import Column
 
 

@@ -12,10 +12,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._columns.buffers import BufferPool, ranges
+from .._columns.buffers import ranges
 from .._columns.column import Column, concatenate_each
 from .._columns.items import BatchGroup, ColumnSelection
 from .._errors import DatasetError
+from .._memory import reusing_buffers
 from .._sampling.draws import DRAWS_PER_MEMORY, Draw
 from .._sampling.items import Items
 from .._sampling.schedule import Schedule
@@ -31,7 +32,8 @@ _GROUPS_PER_MEMORY = 16
 _DRAWS_IN_FETCHING = 5
 _DRAWS_IN_DECODING = 2
 _MAX_THREADS = 3
-_SPARE_BUFFERS = 2
+# The buffers of freed arrays may take the memory of this many draws, until they are used again.
+_SPARE_DRAWS = 2.25
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,6 @@ class GroupStream:
         self._output_bytes = output_bytes
         self._memory_bytes = memory_bytes
         self._reader = store.reader({selection.name for selection in self._selections})
-        self._buffers = BufferPool(_SPARE_BUFFERS)
         #: One selection for each distinct set of offsets, which the features of a wide table share.
         self._by_offsets = {selection.offsets: selection for selection in self._selections}
         self._spans = sorted({selection.extent for selection in self._by_offsets.values()})
@@ -104,13 +105,14 @@ class GroupStream:
             group.pieces.clear()  # The records are freed before the tensors are made.
             return finish(group.places, BatchGroup(len(group.places), columns))
 
-        return ordered_map(
-            decode,
-            self._cut_into_groups(draws, schedule),
-            min(_MAX_THREADS, usable_cores()),
-            budget_bytes=self._memory_bytes * _DRAWS_IN_DECODING // DRAWS_PER_MEMORY,
-            cost_bytes=lambda group: group.size_bytes,
-        )
+        with reusing_buffers(int(self._memory_bytes * _SPARE_DRAWS / DRAWS_PER_MEMORY)):
+            yield from ordered_map(
+                decode,
+                self._cut_into_groups(draws, schedule),
+                min(_MAX_THREADS, usable_cores()),
+                budget_bytes=self._memory_bytes * _DRAWS_IN_DECODING // DRAWS_PER_MEMORY,
+                cost_bytes=lambda group: group.size_bytes,
+            )
 
     def _cut_into_groups(self, draws: Iterable[Draw], schedule: Schedule) -> Iterator[_GroupToDecode]:
         all_items = schedule.items_to_read
@@ -138,7 +140,6 @@ class GroupStream:
                 del fetched  # Otherwise it would stay alive while the next draw is awaited.
                 if items_done == all_items:
                     break
-        self._buffers.clear()
         if items_done != all_items:
             raise DatasetError(
                 f"{self._dataset_name} gave {items_done:,} rows where its manifest promises {all_items:,}."
@@ -192,7 +193,7 @@ class GroupStream:
     def _fetch_rows(self, draw: Draw) -> _FetchedItems:
         """Fetch items that are one row each."""
         ascending, order = draw.items()
-        fetched = self._reader.fetch(self._items.first_rows(ascending), order, self._buffers.allocate)
+        fetched = self._reader.fetch(self._items.first_rows(ascending), order)
         decode_rows = fetched.decode
 
         def decode(handles: Any) -> dict[ColumnSelection, Column]:
@@ -208,7 +209,7 @@ class GroupStream:
         distances = np.append(np.diff(first_rows), self._items.span)
         needed = [ranges(first_rows + span.offset, np.minimum(distances, span.length)) for span in self._spans]
         rows = needed[0] if len(needed) == 1 else np.unique(np.concatenate(needed))
-        fetched = self._reader.fetch(rows, None, self._buffers.allocate)
+        fetched = self._reader.fetch(rows, None)
         take_windows = partial(self._take_windows, fetched.decode(fetched.handles), rows)
         return _FetchedItems(first_rows[order], take_windows, fetched.row_bytes * self.rows_per_item)
 

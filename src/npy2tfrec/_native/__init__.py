@@ -42,6 +42,11 @@ pick_nearest = _function("pick_nearest", arguments=7, result=None)
 blend_floats = _function("blend_floats", arguments=7, result=None)
 blend_doubles = _function("blend_doubles", arguments=7, result=None)
 blend_pixels = _function("blend_pixels", arguments=5, result=None)
+choose_instructions = _function("choose_instructions", arguments=1)
+
+#: The sets of instructions that `choose_instructions` takes by their position. Each includes those before it.
+INSTRUCTIONS = ("portable", "crc", "avx2", "vpclmulqdq")
+choose_instructions(len(INSTRUCTIONS))
 
 
 def _struct(members: str) -> np.dtype:

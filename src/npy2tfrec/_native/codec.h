@@ -1,7 +1,8 @@
 /* What all parts of the codec share.
  *
- * The library keeps no state, allocates nothing and needs no headers but the compiler's own. Every member of a
- * struct that Python fills takes 8 bytes, so that an array of them is a NumPy array; __init__.py lists them.
+ * The library keeps no state but its choice of instructions. It allocates nothing and needs no headers but the
+ * compiler's own. Every member of a struct that Python fills takes 8 bytes, so that an array of them is a NumPy array;
+ * __init__.py lists them.
  */
 #pragma once
 
@@ -29,6 +30,10 @@ typedef int64_t i64;
 enum { HEADER_BYTES = 12, FRAME_BYTES = 16 };
 /* The protobuf tags of the length-delimited fields 1 and 2. */
 enum { FIRST = 0x0A, SECOND = 0x12 };
+
+/* Sets of instructions, each of which includes those before it. See processor.c. */
+enum { PORTABLE, CRC, AVX2, VPCLMULQDQ };
+extern __attribute__((visibility("hidden"))) i64 instructions;
 
 EXPORT u32 crc32c(const u8 *data, i64 size, u32 crc);
 

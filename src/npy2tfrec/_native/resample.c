@@ -201,7 +201,7 @@ INLINE Lanes multiply(Lanes a, Lanes b) {
 }
 
 /* The weighted mean of rows that lie `stride` apart, over STRIP_BYTES of each. Sums have 8 bits of fraction. */
-INLINE void blend(const u8 *from, i64 stride, const Taps *taps, u8 *to) {
+static inline void blend(const u8 *from, i64 stride, const Taps *taps, u8 *to) {
     Lanes even[STRIP_BYTES / 16], odd[STRIP_BYTES / 16], pairs;
     u16 rounding = (u16)(128 + taps->count / 2); /* It also makes up for each product being rounded down. */
 #pragma GCC unroll 4
@@ -222,14 +222,39 @@ INLINE void blend(const u8 *from, i64 stride, const Taps *taps, u8 *to) {
     }
 }
 
+#ifdef __x86_64__
+typedef u16 WideLanes __attribute__((vector_size(32), aligned(1), may_alias));
+typedef short SignedLanes __attribute__((vector_size(32)));
+
+/* The same as `blend`, with vectors twice as wide. */
+__attribute__((target("avx2"))) static inline void blend_wide(const u8 *from, i64 stride, const Taps *taps, u8 *to) {
+    WideLanes even[2], odd[2];
+    even[0] = even[1] = odd[0] = odd[1] = (WideLanes){0} + (u16)(128 + taps->count / 2);
+    for (i64 tap = 0; tap < taps->count; tap++, from += stride) {
+        SignedLanes weight = (SignedLanes)((WideLanes){0} + taps->weights[tap]);
+#pragma GCC unroll 2
+        for (int n = 0; n < 2; n++) {
+            WideLanes pairs = ((const WideLanes *)from)[n];
+            even[n] += (WideLanes)__builtin_ia32_pmulhuw256((SignedLanes)(pairs << 8), weight);
+            odd[n] += (WideLanes)__builtin_ia32_pmulhuw256((SignedLanes)(pairs & 0xFF00), weight);
+        }
+    }
+#pragma GCC unroll 2
+    for (int n = 0; n < 2; n++) ((WideLanes *)to)[n] = even[n] >> 8 | (odd[n] & 0xFF00);
+}
+#endif
+
+typedef void Blend(const u8 *from, i64 stride, const Taps *taps, u8 *to);
+
 /* Writes the first `kept` bytes of each of `count` pixels, `step` bytes apart. */
 INLINE void scatter(const u8 *from, i64 count, size_t bytes, size_t kept, u8 *to, i64 step) {
 #pragma GCC unroll 16
     for (i64 n = 0; n < count; n++) store(to + n * step, load(from + n * (i64)bytes, kept), kept);
 }
 
-INLINE void blend_strips(const u8 *pixels, size_t bytes, size_t channels, const Axis *y, const Axis *x, Taps *across,
-                         u8 *strip, u8 *out) {
+INLINE void blend_strips(Blend *blend, const u8 *pixels, size_t bytes, size_t channels, const Axis *y, const Axis *x,
+                         Taps *across, u8 *out) {
+    u8 *strip = (u8 *)(across + x->new_size);
     const i64 lanes = STRIP_BYTES / (i64)bytes, stride = x->size * (i64)bytes, step = x->new_size * (i64)channels;
     i64 first_column = x->size, stop_column = 0;
     u8 mean[STRIP_BYTES];
@@ -260,10 +285,23 @@ INLINE void blend_strips(const u8 *pixels, size_t bytes, size_t channels, const 
     }
 }
 
+#ifdef __x86_64__
+__attribute__((target("avx2"))) static void blend_pixels_wide(const u8 *pixels, i64 is_grey, const Axis *axes,
+                                                              Taps *scratch, u8 *out) {
+    if (is_grey) blend_strips(blend_wide, pixels, 1, 1, axes, axes + 1, scratch, out);
+    else blend_strips(blend_wide, pixels, 4, 3, axes, axes + 1, scratch, out);
+}
+#endif
+
 /* Grey to grey, or RGB with an unused fourth byte to RGB. The `axes` are the height and the width, and an old row has
  * STRIP_BYTES or more. `scratch` has room for the Taps of each new column, and STRIP_BYTES for each old one. */
 EXPORT void blend_pixels(const u8 *pixels, i64 is_grey, const Axis *axes, Taps *scratch, u8 *out) {
-    u8 *strip = (u8 *)(scratch + axes[1].new_size);
-    if (is_grey) blend_strips(pixels, 1, 1, axes, axes + 1, scratch, strip, out);
-    else blend_strips(pixels, 4, 3, axes, axes + 1, scratch, strip, out);
+#ifdef __x86_64__
+    if (instructions >= AVX2) {
+        blend_pixels_wide(pixels, is_grey, axes, scratch, out);
+        return;
+    }
+#endif
+    if (is_grey) blend_strips(blend, pixels, 1, 1, axes, axes + 1, scratch, out);
+    else blend_strips(blend, pixels, 4, 3, axes, axes + 1, scratch, out);
 }

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._columns.buffers import allocate
 from .._columns.column import Column
 from .._format.profile.data_profile import DataProfile
 from .._format.profile.scaling import scaling_of
 from .._format.schema import Feature
+from .._memory import allocate
 from .tensors import ColumnStep
 
 # If the mean is within this many deviations of 0, subtracting it in float32 is accurate enough for a float32 result.

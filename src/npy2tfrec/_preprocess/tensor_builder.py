@@ -11,7 +11,6 @@ from functools import partial
 
 import numpy as np
 
-from .._columns.buffers import allocate
 from .._columns.column import Column
 from .._columns.items import BatchGroup, ColumnSelection
 from .._columns.one_hot import to_one_hot
@@ -22,6 +21,7 @@ from .._format.profile.data_profile import DataProfile
 from .._format.profile.encoded_names import encoded_names
 from .._format.schema import Feature, Shape
 from .._format.statistics import SplitStatistics
+from .._memory import allocate
 from .._options.load import ReadOptions
 from .._wording import quoted
 from .categories import Vocabulary, looking_up_classes, stored_class_ids

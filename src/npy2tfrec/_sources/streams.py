@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .._columns.buffers import allocate
 from .._errors import SourceError, UsageError
+from .._memory import allocate
 from .._storage import Location
 from .._storage.seekable import SeekableFile
 from .._wording import listed, option, quoted

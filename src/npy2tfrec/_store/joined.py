@@ -13,7 +13,7 @@ from .._integers import arange, int64s
 from .._permutation import derive_key
 from .._statistics.merging import merged_statistics
 from .block_table import BlockTable
-from .row_store import Allocator, Columns, FetchedRows, RowReader, RowStore
+from .row_store import Columns, FetchedRows, RowReader, RowStore
 
 
 class Mixture(NamedTuple):
@@ -77,11 +77,11 @@ class _JoinedReader(RowReader):
         positions[np.argsort(members, kind="stable")] = arange(len(rows))
         return {name: column.take(positions) for name, column in columns.items()}
 
-    def fetch(self, rows: np.ndarray, order: np.ndarray | None, allocator: Allocator) -> FetchedRows:
+    def fetch(self, rows: np.ndarray, order: np.ndarray | None) -> FetchedRows:
         """Read the rows as they lie, and leave it to decoding to put each group of them in order."""
         first_member, last_member = self._members_of(int64s([rows.min(), rows.max()])).tolist()
         if first_member == last_member:
-            return self._readers[first_member].fetch(rows - self._first_rows[first_member], order, allocator)
+            return self._readers[first_member].fetch(rows - self._first_rows[first_member], order)
         columns = self.read(rows)
         row_bytes = sum(column.size_bytes for column in columns.values()) // len(rows)
 

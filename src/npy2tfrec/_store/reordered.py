@@ -6,7 +6,7 @@ import numpy as np
 
 from .._integers import ceil_div
 from .block_table import BlockTable
-from .row_store import Allocator, Columns, FetchedRows, RowReader, RowStore
+from .row_store import Columns, FetchedRows, RowReader, RowStore
 
 
 class ReorderedStore(RowStore):
@@ -46,5 +46,5 @@ class _ReorderedReader(RowReader):
     def read(self, rows: np.ndarray) -> Columns:
         return self._reader.read(self._original(rows))
 
-    def fetch(self, rows: np.ndarray, order: np.ndarray | None, allocator: Allocator) -> FetchedRows:
-        return self._reader.fetch(self._original(rows), order, allocator)
+    def fetch(self, rows: np.ndarray, order: np.ndarray | None) -> FetchedRows:
+        return self._reader.fetch(self._original(rows), order)

@@ -28,8 +28,6 @@ from .block_table import BlockTable
 
 #: The same rows of several features, by name.
 Columns = dict[str, Column]
-#: Takes a size in bytes, and gives an array of that size. A loader's allocator reuses the memory of earlier fetches.
-Allocator = Callable[[int], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,7 @@ class RowReader(ABC):
     def read(self, rows: np.ndarray) -> Columns:
         """Return the columns of the rows with these numbers, in that order. Numbers may be unsorted, and may repeat."""
 
-    def fetch(self, rows: np.ndarray, order: np.ndarray | None, allocator: Allocator) -> FetchedRows:
+    def fetch(self, rows: np.ndarray, order: np.ndarray | None) -> FetchedRows:
         """Bring `rows[order]` into memory, or `rows` if there is no order.
 
         `rows` usually ascend, so that a store can read them as they lie and shuffle them afterwards.

@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from ..._columns.buffers import allocate, as_bytes, offsets_of
+from ..._columns.buffers import as_bytes, offsets_of
 from ..._errors import SourceError
 from ..._integers import arange
+from ..._memory import allocate
 from ..._sources.arrays.tensors import as_numpy
 from ..._sources.memory.memmaps import release_pages_of
 from ..._storage import Location, Reader

@@ -12,9 +12,9 @@ from ..._format.validation import convert_hint
 from ..._integers import int64s
 from ..._options.convert import Options
 from ..._sources.arrays.array_source import ArraySource
+from ..._sources.arrays.hdf5.packing import is_packed
 from ..._sources.arrays.sliced import rows_per_chunk
 from ..._sources.arrays.tensors import as_numpy, is_array_like, is_narrow_float
-from ..._sources.formats.arrays.hdf5.packing import is_packed
 from ..._sources.formats.arrays.npy import NpyFile
 from ..._sources.memory.array_sources import NumpySource, SlicedSource, check_has_rows
 from ..._sources.memory.libraries import is_instance_of

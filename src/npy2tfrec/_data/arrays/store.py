@@ -14,7 +14,7 @@ from ..._statistics.clusters import Clusters
 from ..._statistics.merging import merged_statistics
 from ..._store.adjacency import Adjacency
 from ..._store.block_table import BlockTable
-from ..._store.row_store import Allocator, Columns, FetchedRows, RowReader, RowStore
+from ..._store.row_store import Columns, FetchedRows, RowReader, RowStore
 from ..._store.scan import scan_for_clusters
 from .access import RowsInMemory
 from .splits import RowNumbers, numbers_at
@@ -109,7 +109,7 @@ class _ArrayReader(RowReader):
     def read(self, rows: np.ndarray) -> Columns:
         return self._table.read(numbers_at(self._numbers, rows))
 
-    def fetch(self, rows: np.ndarray, order: np.ndarray | None, allocator: Allocator) -> FetchedRows:
+    def fetch(self, rows: np.ndarray, order: np.ndarray | None) -> FetchedRows:
         """Read the rows as they lie, and leave it to decoding to put each group of them in order."""
         table = self._table
         numbers = numbers_at(self._numbers, rows)

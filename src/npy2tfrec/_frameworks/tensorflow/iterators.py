@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._columns.buffers import allocate
+from ..._memory import allocate
 from ..._threads import stop_pools
 
 # At exit, prefetching counts as stopped once no iterator has been advanced for this long.

@@ -8,10 +8,10 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from ..._errors import require
 from ..._integers import ceil_div
+from ..._memory import allocate
 from ..media_type import BadMedia
 from .header import UPRIGHT, ImageHeader
 
@@ -79,8 +79,7 @@ def decode(
     Any other trouble raises NeedsPillow.
     """
     width, height = (ceil_div(side, factor) for side in header.stored_size)
-    # Arrow's pool reuses its pages, which is faster than getting new ones from the system.
-    buffer = pa.allocate_buffer(width * height * _PIXEL_BYTES[layout]) if out is None else out
+    buffer = allocate((width * height * _PIXEL_BYTES[layout],)) if out is None else out
     may_be_cut = not data.endswith(_END_MARKER)  # No release has stored a file that Pillow finds to be cut.
     try:
         pixels = simplejpeg().decode_jpeg(

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..._columns.buffers import allocate
 from ..._columns.column import Column
 from ..._columns.row_arrays import column_of_rows, row_shapes, row_views
 from ..._errors import UsageError
 from ..._format.schema import Feature
 from ..._integers import arange
+from ..._memory import allocate
 from ..._options.checks import checked
 from ..._wording import counted, quoted
 from .axes import has_channels_first, has_channels_last

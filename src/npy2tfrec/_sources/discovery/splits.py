@@ -169,7 +169,7 @@ def splits_of_class_folders(root: Location, folders: list[list[str]]) -> tuple[l
 
 
 def _without_wrappers(folders: list[list[str]]) -> list[list[str]]:
-    """Return the paths without a first folder that only wraps the files of each split, as images/ or train_imgs/ does."""
+    """Return the paths without a first folder that only wraps each split's files, as images/ or train_imgs/ does."""
     while True:
         names = {_without_split(path[0]) for path in folders if path}
         holds_folders = any(len(path) > 1 for path in folders)

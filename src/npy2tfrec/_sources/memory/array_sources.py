@@ -13,10 +13,10 @@ from ..._errors import SourceError
 from ..._options.convert import Options
 from ..._wording import quoted
 from ..arrays.array_source import ArraySource
+from ..arrays.hdf5.packing import unpacked
+from ..arrays.hdf5.refusals import refusal_of, unwritten_refusal
 from ..arrays.sliced import SlicedArray
 from ..arrays.tensors import sliceable
-from ..formats.arrays.hdf5.packing import unpacked
-from ..formats.arrays.hdf5.refusals import refusal_of, unwritten_refusal
 from ..partition import pieces_of
 from ..scan import Scan
 from ..source import Piece

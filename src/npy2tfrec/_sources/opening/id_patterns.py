@@ -13,7 +13,8 @@ from ..combine.adapted import AdaptedSource
 from ..combine.zip import ZipSource
 from ..discovery.by_id import pair_files
 from ..discovery.splits import splits_note
-from ..formats.media.table import MediaTable, text_column
+from ..formats.media.table import MediaTable
+from ..formats.name_columns import text_column
 from ..formats.row_files import RowFiles, hold_arrays
 from ..memory.tables import TableSource
 from ..scan import WantedColumns

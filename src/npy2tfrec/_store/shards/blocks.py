@@ -8,8 +8,9 @@ import numpy as np
 
 from ..._codec.blocks import inflate
 from ..._codec.framing import BAD_LENGTH, INCOMPLETE, Records, find_records, span_crcs
-from ..._columns.buffers import allocate, offsets_of
+from ..._columns.buffers import offsets_of
 from ..._integers import arange
+from ..._memory import allocate
 from .files import ShardFiles
 from .index_pages import stretch_bounds
 

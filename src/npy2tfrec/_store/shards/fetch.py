@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from ..._codec.framing import Records, find_records
-from ..._columns.buffers import allocate, offsets_of, ranges
+from ..._columns.buffers import offsets_of, ranges
 from ..._integers import arange
-from ..row_store import Allocator
+from ..._memory import allocate
 from .blocks import CHUNK_BYTES, BlockFetch
 from .files import ShardFiles
 from .index_pages import stretch_bounds
@@ -66,13 +66,13 @@ class RecordFetch:
                 yield records, positions[first:stop] - records_before
             records_before += len(records)
 
-    def all_at_once(self, allocator: Allocator) -> tuple[np.ndarray, np.ndarray]:
+    def all_at_once(self) -> tuple[np.ndarray, np.ndarray]:
         """Return memory that holds the wanted records, and where each starts in it."""
         if self._reads_alone:
-            memory = allocator(len(self._rows) * (self._record_bytes or 0))
+            memory = allocate((len(self._rows) * (self._record_bytes or 0),))
         elif self._wants_most_rows:
             _, entries = self._files.entries(self._block_numbers)
-            memory = allocator(int(entries["record_bytes"].sum(dtype=np.int64)))
+            memory = allocate((int(entries["record_bytes"].sum(dtype=np.int64)),))
         else:  # Keeping the whole blocks would waste most of the memory, so the wanted records are copied out.
             kept = Records.join([records.take(arange(len(records))[wanted]) for records, wanted in self.chunks()])
             return kept.data, kept.offsets[:-1]

@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from ..._codec.decoding import Decoder
-from ..._columns.buffers import allocate
 from ..._format.schema import Feature
 from ..._integers import arange
+from ..._memory import allocate
 from ..block_table import ROW_OVERHEAD_BYTES
-from ..row_store import Allocator, Columns, FetchedRows, RowReader
+from ..row_store import Columns, FetchedRows, RowReader
 from .fetch import RecordFetch
 from .files import ShardFiles
 
@@ -19,10 +19,6 @@ from .files import ShardFiles
 # plus one for each cache line that their values fill.
 _SCATTERED_KEYS = 4
 _CACHE_LINE_BYTES = 64
-
-
-def _allocate_bytes(size_bytes: int) -> np.ndarray:
-    return allocate((size_bytes,))
 
 
 def _ascend(rows: np.ndarray) -> bool:
@@ -47,41 +43,41 @@ class ShardReader(RowReader):
         self._can_scatter = self._decoder.is_fixed and len(keys) <= _SCATTERED_KEYS + cache_lines
 
     def read(self, rows: np.ndarray) -> Columns:
-        data, starts = self._records(self._rows_in_files(rows), _allocate_bytes)
+        data, starts = self._records(self._rows_in_files(rows))
         return self._decode(data, starts)
 
-    def fetch(self, rows: np.ndarray, order: np.ndarray | None, allocator: Allocator) -> FetchedRows:
+    def fetch(self, rows: np.ndarray, order: np.ndarray | None) -> FetchedRows:
         """Bring the rows into memory. Unless they are scattered, a row's handle is its record's offset in memory."""
         rows = self._rows_in_files(rows)
         if order is not None and self._can_scatter and _ascend(rows):
-            columns = self._scatter(rows, order, allocator)
+            columns = self._scatter(rows, order)
             return FetchedRows.of_columns(columns, len(rows), self._files.blocks.row_bytes + ROW_OVERHEAD_BYTES)
-        data, starts = self._records(rows, allocator)
+        data, starts = self._records(rows)
         handles = starts if order is None else starts[order]
         return FetchedRows(handles, partial(self._decode, data), len(data) // len(starts))
 
-    def _records(self, rows: np.ndarray, allocator: Allocator) -> tuple[np.ndarray, np.ndarray]:
+    def _records(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return memory that holds the records of these rows, and where each starts in it."""
         if not len(rows):
-            return _allocate_bytes(0), rows
+            return allocate((0,)), rows
         record_bytes = self._decoder.record_bytes
         with self._files.explaining_mismatches():
             if _ascend(rows):
-                return RecordFetch(self._files, rows, record_bytes).all_at_once(allocator)
+                return RecordFetch(self._files, rows, record_bytes).all_at_once()
             distinct_rows, positions = np.unique(rows, return_inverse=True)
-            data, starts = RecordFetch(self._files, distinct_rows, record_bytes).all_at_once(allocator)
+            data, starts = RecordFetch(self._files, distinct_rows, record_bytes).all_at_once()
         return data, starts[positions]
 
     def _decode(self, data: np.ndarray, starts: np.ndarray) -> Columns:
         with self._files.explaining_mismatches():
             return self._decoder.decode(data, starts)
 
-    def _scatter(self, rows: np.ndarray, order: np.ndarray, allocator: Allocator) -> Columns:
+    def _scatter(self, rows: np.ndarray, order: np.ndarray) -> Columns:
         """Return the columns of `rows[order]`. Each value is copied to its position while its record is in cache."""
         parser = self._decoder.parser
         positions = np.empty(len(rows), np.int64)
         positions[order] = arange(len(rows))
-        memory = allocator(parser.memory_bytes(len(rows)))
+        memory = allocate((parser.memory_bytes(len(rows)),))
         with self._files.explaining_mismatches():
             for records, wanted in RecordFetch(self._files, rows, self._decoder.record_bytes).chunks():
                 starts = records.offsets[wanted]

@@ -14,12 +14,12 @@ from functools import lru_cache
 import numpy as np
 
 from ..._columns.batch import Batch
-from ..._columns.buffers import allocate
 from ..._columns.casting import BadValue, cast
 from ..._columns.column import Column, absent, concatenate
 from ..._columns.evidence import InferredType, TypeMismatch, promote
 from ..._errors import SourceError, UsageError
 from ..._format.schema import Feature
+from ..._memory import allocate
 from ..._wording import option, quoted
 from ..column_plan import ColumnPlan, Schema
 from .reshaping import reshaped

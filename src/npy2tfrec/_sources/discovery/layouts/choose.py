@@ -52,7 +52,7 @@ def choose_reading(folder: Folder) -> Reading | None:
 
 
 def _only_best(complete: list[_Candidate]) -> Reading | None:
-    """Return the only reading, or else the only one that passes over nothing, or else the only one that names suggest."""
+    """Return the only reading, or else the only one that passes over nothing, or else the one that names suggest."""
     exact = [candidate for candidate in complete if not candidate.left_out] or complete
     named = [candidate for candidate in exact if candidate.reading.is_named] or exact
     return named[0].reading if len(named) == 1 else None

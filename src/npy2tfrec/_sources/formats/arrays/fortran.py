@@ -9,9 +9,9 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from ...._columns.buffers import allocate
 from ...._errors import SourceError
 from ...._integers import arange
+from ...._memory import allocate
 from ...._storage import Location, Reader
 from ...._storage.spans import SpanReader
 from ...source import Piece

@@ -23,7 +23,8 @@ from ...._options.convert import Options
 from ...._storage import Entry, Location
 from ...._wording import option, quoted
 from ...discovery.splits import splits_note
-from .table import ANNOTATED_SIZE, MediaTable, text_column
+from ..name_columns import text_column
+from .table import ANNOTATED_SIZE, MediaTable
 
 #: These columns hold the ids that a COCO file gives to an image, and to the class of each of its boxes.
 IMAGE_ID = "image_id"

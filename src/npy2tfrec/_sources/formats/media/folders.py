@@ -13,7 +13,8 @@ from ...._storage import Entry, Location
 from ...._wording import counted, listed
 from ...discovery.paths import names_below
 from ...discovery.splits import splits_note, splits_of_class_folders
-from .table import MediaTable, text_column
+from ..name_columns import text_column
+from .table import MediaTable
 
 # If more than one file in so many lies outside the subfolders, those are probably not classes.
 _FILES_PER_STRAY = 10

@@ -33,7 +33,8 @@ def notes_on_unused_files(files: FileSet, options: Options) -> list[Note]:
     unreadable = [file for file in unused if file.name.lower().endswith(_UNREADABLE_EXTENSIONS)]
     if unreadable and Check.PASSED_OVER not in options.allow:
         raise SourceError(
-            f"The format of {counted(len(unreadable), 'file')} cannot be read, and they would be left out: {unreadable[0]}.",
+            f"The format of {counted(len(unreadable), 'file')} cannot be read, and they would be left out: "
+            f"{unreadable[0]}.",
             f"Save them as JPEG, PNG or WAV. To leave them out, use {Check.PASSED_OVER.override}.",
         )
     if not unused:

@@ -101,7 +101,7 @@ def _lack_only_whole_splits(entries: Files, columns: dict[str, pa.Array]) -> boo
 
 
 def _feature_names(by_column: dict[str, Files], name: str | None) -> dict[str, str]:
-    """Return a feature's name for each column: a usual one such as "image" if only one column has it, or else its own."""
+    """Return each column's feature name: a usual one such as "image" if only one column has it, or else its own."""
     usual = {}
     for column, entries in by_column.items():
         file_name = next(filter(None, entries)).location.name

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...._columns.batch import Batch, NoteCounts
-from ...._columns.buffers import TEXT, strings_from, to_arrow
+from ...._columns.buffers import strings_from, to_arrow
 from ...._columns.evidence import InferredType
 from ...._columns.from_arrow import infer_schema
 from ...._errors import SourceError
@@ -25,17 +25,6 @@ ANNOTATED_SIZE = "\0size"
 #: This annotated size says that the boxes are in fractions of the upright image's width and height.
 IN_FRACTIONS = (-1.0, -1.0)
 _LARGEST_FILE_BYTES = 1 << 30
-
-
-def text_column(texts: Sequence[str | None]) -> pa.Array:
-    """Return the names of files or classes as an Arrow array. A name that is not UTF-8 is an error."""
-    try:
-        array = strings_from(((text or "").encode() for text in texts), TEXT)
-    except UnicodeEncodeError as error:
-        raise SourceError(f"The name {quoted(ascii(error.object))} is not UTF-8 text.", "Rename it.") from None
-    if None in texts:  # `pa.array` imports pandas, and so is used only where there are nulls.
-        return pa.array(texts, TEXT)
-    return array
 
 
 class MediaTable(SizedSource):

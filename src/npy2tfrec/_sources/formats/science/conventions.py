@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...._errors import require
-from ..arrays.hdf5.packing import NUMBER_KINDS, fill_values, unpacked
+from ...arrays.hdf5.packing import NUMBER_KINDS, fill_values, unpacked
 
 _NANOSECONDS_IN = {"nanosecond": 1, "microsecond": 10**3, "millisecond": 10**6}
 _NANOSECONDS_IN |= dict.fromkeys(("second", "sec", "s"), 10**9)

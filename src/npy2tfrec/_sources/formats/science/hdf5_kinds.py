@@ -5,9 +5,9 @@ from typing import Any
 
 from ...._options.convert import Options
 from ...._storage import Entry
+from ...arrays.hdf5.files import find_datasets, open_hdf5_item, reporting_hdf5_damage
 from ...registry import FORMATS
 from ...source import SizedSource
-from ..arrays.hdf5.files import find_datasets, open_hdf5_item, reporting_hdf5_damage
 from ..arrays.hdf5.source import open_hdf5
 from .matlab import open_matlab
 from .netcdf import open_netcdf

@@ -13,9 +13,9 @@ from ...._options.convert import Options
 from ...._storage import Entry, Location
 from ...._storage.seekable import SeekableFile
 from ...._wording import option
+from ...arrays.hdf5.files import open_hdf5_item
 from ...arrays.tensors import as_numpy, sliceable
 from ...source import SizedSource
-from ..arrays.hdf5.files import open_hdf5_item
 from ..arrays.members import Member, join_members
 from ..arrays.refused import RefusedMember
 from .reopened import ReopenedArray, reporting_library_failures

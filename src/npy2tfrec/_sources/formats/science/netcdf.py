@@ -18,8 +18,8 @@ from ...._options.convert import Options
 from ...._storage import Entry, Location
 from ...._storage.seekable import SeekableFile
 from ...._wording import option
+from ...arrays.hdf5.packing import fill_values
 from ...source import SizedSource
-from ..arrays.hdf5.packing import fill_values
 from .conventions import Variable, decoded, with_fill_value
 from .reopened import ReopenedArray, reporting_library_failures
 from .variables import join_variables

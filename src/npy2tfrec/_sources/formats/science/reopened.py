@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
+from ...arrays.hdf5.files import reporting_hdf5_damage
 from ...arrays.sliced import Opener, SlicedArray
-from ..arrays.hdf5.files import reporting_hdf5_damage
 
 
 @contextmanager

@@ -11,8 +11,8 @@ from ...._options.convert import Options
 from ...._options.selector import ColumnSelector
 from ...._storage import Location
 from ...._wording import quoted
+from ...arrays.hdf5.packing import packing_refusal
 from ...source import SizedSource
-from ..arrays.hdf5.packing import packing_refusal
 from ..arrays.members import Member, join_members
 from ..arrays.refused import RefusedMember
 from .conventions import Variable

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from ...._codec.framing import BAD_LENGTH, FRAME_BYTES, HEADER_BYTES, INCOMPLETE, Records, find_records
-from ...._columns.buffers import allocate
 from ...._errors import SourceError
 from ...._format.schema import MAX_RECORD_BYTES
+from ...._memory import allocate
 from ...._storage import Location
 from ...._storage.seekable import SeekableFile
 from ...streams import Stream

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .files import follow_link, import_h5py
-from .packing import PACKING_ATTRIBUTES, unpacked
+from ....arrays.hdf5.files import follow_link, import_h5py
+from ....arrays.hdf5.packing import PACKING_ATTRIBUTES, unpacked
 
 #: The names that lead from the root to a group or a dataset.
 ItemPath = tuple[str, ...]

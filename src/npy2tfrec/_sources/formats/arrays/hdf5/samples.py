@@ -20,15 +20,15 @@ from ....._options.convert import Options
 from ....._storage import Location
 from ....._wording import counted, option, quoted
 from ....arrays.file_bytes import media_columns
+from ....arrays.hdf5.files import import_h5py, open_hdf5_item, reporting_hdf5_damage
+from ....arrays.hdf5.packing import PACKING_ATTRIBUTES, packing_refusal, unpacked
+from ....arrays.hdf5.refusals import refusal_of, unwritten_refusal
 from ....discovery.split_names import split_of_name
 from ....discovery.splits import splits_note, splits_of_class_folders
 from ....scan import Scan, WantedColumns
 from ....source import Piece, Report, Request, SizedSource
-from ...media.table import text_column
+from ...name_columns import text_column
 from .catalog import ArrayForm, Catalog, ItemPath, encoded, form_of, unpacked_by_id
-from .files import import_h5py, open_hdf5_item, reporting_hdf5_damage
-from .packing import PACKING_ATTRIBUTES, packing_refusal, unpacked
-from .refusals import refusal_of, unwritten_refusal
 from .sample_columns import SampleColumn, describe_column
 from .sample_layout import SampleLayout, are_sample_names
 

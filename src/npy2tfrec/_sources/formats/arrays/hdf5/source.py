@@ -15,16 +15,16 @@ from ....._options.selector import ColumnSelector
 from ....._storage import Entry, Location
 from ....._wording import counted, listed, option
 from ....arrays.file_bytes import are_files, media_columns
+from ....arrays.hdf5.files import DatasetLink, find_datasets, open_hdf5_item, reporting_hdf5_damage
+from ....arrays.hdf5.packing import is_packed, packing_refusal, unpacked
+from ....arrays.hdf5.refusals import refusal_of, unwritten_refusal
 from ....arrays.sliced import SlicedArray
 from ....combine.zip import ZipSource
 from ....source import SizedSource
 from ..members import Member, join_members
 from ..refused import RefusedMember
 from .catalog import Catalog, ItemPath, encoded, read_catalog
-from .files import DatasetLink, find_datasets, open_hdf5_item, reporting_hdf5_damage
-from .packing import is_packed, packing_refusal, unpacked
 from .reading_choice import are_samples, is_one_sample
-from .refusals import refusal_of, unwritten_refusal
 from .sample_layout import SampleLayout, arrange_samples, as_one_sample
 from .samples import Hdf5Samples
 

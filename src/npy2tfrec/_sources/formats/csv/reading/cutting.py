@@ -5,8 +5,8 @@ from contextlib import closing
 
 import numpy as np
 
-from ....._columns.buffers import allocate
 from ....._format.schema import Feature
+from ....._memory import allocate
 from ....streams import Stream
 from ..syntax import row_limit
 from ..syntax.dialect import CR, LF

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
-from ....._errors import SourceError, require
-from ....._storage import Location
-from ....._storage.seekable import SeekableFile
-from ....._wording import option, quoted
-from ....streams import reporting_damage
+from ...._errors import SourceError, require
+from ...._storage import Location
+from ...._storage.seekable import SeekableFile
+from ...._wording import option, quoted
+from ...streams import reporting_damage
 
 #: Why an HDF5 dataset is refused if it refers to other files, while its own file is in a bucket.
 ONLY_ON_DISK = "its values are in other files, which can be read only from a disk"

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from ....._integers import ceil_div
-from ....._options.allow import Check
-from ....._options.convert import Options
-from ....._wording import quoted
-from ....arrays.conversion import array_fields
+from ...._integers import ceil_div
+from ...._options.allow import Check
+from ...._options.convert import Options
+from ...._wording import quoted
+from ..conversion import array_fields
 from .files import ONLY_ON_DISK, import_h5py, is_on_disk
 from .packing import NUMBER_KINDS, fill_values
 
