@@ -360,3 +360,12 @@ def test_commands_import_neither_tensorflow_nor_pandas(data, mixed, line):
     assert done.returncode == 0
     assert "click" in imported
     assert not imported & {"tensorflow", "pandas", "matplotlib"}
+
+
+@pytest.mark.parametrize(
+    ("labels", "are_classes"), [(range(100, 112), False), ([0, 1, 2], True), ([100, 200] * 3, True)]
+)
+def test_numbers_that_do_not_repeat_are_not_listed_as_classes(labels, are_classes):
+    Path("prices.csv").write_text("x,close\n" + "".join(f"0.5,{label}\n" for label in labels))
+    result = run("convert", "prices.csv", "--label", "close", "-o", "prices")
+    assert ("  classes " in result.stdout + result.stderr) == are_classes

@@ -181,7 +181,7 @@ class _DetectionEncoder:
 
         A tile gets its row's number, since the API would score all the tiles of one image as one.
         """
-        name = _IMAGE_ID if _IMAGE_ID in row else _ID
+        name = _IMAGE_ID if _IMAGE_ID in row and not row[_IMAGE_ID].missing else _ID
         if self._has_tiles or name not in row or len(row[name].values) != 1:
             return str(row_number).encode()
         if not row[name].is_text:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,12 @@ def save_pairs(image, mask, count=3):
     for number in range(count):
         save(image.format(number), noise(6, 8, number))
         save(mask.format(number), mask_of(number))
+
+
+def save_photos(folders):
+    for folder in folders:
+        for number in range(3):
+            save(f"set/{folder}/{number}.png", noise(6, 8, f"{folder}{number}"))
 
 
 def advice_for(folder, **options):
@@ -78,13 +85,13 @@ def test_masks_may_be_arrays():
 
 @pytest.mark.parametrize("classes", [("cat", "dog"), ("with_mask", "without_mask"), ("mask", "no_mask")])
 def test_classes_whose_files_have_the_same_names_stay_classes(classes):
-    save_pairs(*(f"set/{name}/{{}}.png" for name in classes))
+    save_photos(classes)
     assert convert("set").class_names() == list(classes)
 
 
 @pytest.mark.parametrize("folders", [("clean", "noisy"), ("mask", "plain")])
 def test_folders_that_may_be_classes_or_parts_are_refused(folders):
-    save_pairs(*(f"set/{name}/{{}}.png" for name in folders))
+    save_photos(folders)
     as_classes, as_pairs = (convert("set", **options) for options in advice_for("set"))
     assert (as_classes.splits["train"].rows, as_pairs.splits["train"].rows) == (6, 3)
 
@@ -158,3 +165,91 @@ def test_two_kinds_of_annotation_are_refused():
     assert {"format": "coco"} in advice and {"format": "voc"} in advice
     assert lists(convert("set", format="coco"))["classes"] == [["bolt"]]
     assert lists(convert("set", format="voc"))["classes"] == [["nut"]]
+
+
+@pytest.mark.parametrize("archive", [None, "zip", "gztar"])
+@pytest.mark.parametrize(
+    ("image", "mask"),
+    [
+        ("train/{}.png", "train_masks/{}_mask.png"),
+        ("train/{}.png", "trainannot/{}.png"),
+        ("Original/{}.png", "Ground Truth/{}.png"),
+        ("scan ({}).png", "scan ({})_mask.png"),
+    ],
+)
+def test_pairs_as_public_datasets_name_them(image, mask, archive):
+    save_pairs(f"d/{image}", f"d/{mask}")
+    manifest = convert(shutil.make_archive("packed", archive, "d") if archive else "d")
+    assert (manifest.inputs, manifest.labels) == (("image",), ("mask",))
+    assert [row["mask"].max() for row in npy2tfrec.rows(manifest)] == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("image", "mask"),
+    [
+        ("leftImg8bit/ulm/{}_leftImg8bit.png", "gtFine/ulm/{}_gtFine_labelIds.png"),
+        ("train/{}.png", "train_labels/{}_L.png"),
+        ("images/{}_training.png", "1st_manual/{}_manual1.png"),
+        ("case{}/image.png", "case{}/mask.png"),
+        ("image_{}.png", "mask_{}.png"),
+        ("{}_sat.png", "{}_mask.png"),
+    ],
+)
+def test_masks_that_no_stem_pairs_are_refused_until_patterns_do(image, mask):
+    save_pairs(f"d/{image}", f"d/{mask}")
+    with pytest.raises(UsageError, match="give a pattern for each part"):
+        convert("d")
+    manifest = convert({"image": "d/" + image.format("{id}"), "mask": "d/" + mask.format("{id}")}, label="mask")
+    assert [row["mask"].max() for row in npy2tfrec.rows(manifest)] == [0, 1, 2]
+    assert convert("d", format="images").splits["train"].rows == 6
+
+
+def test_grey_files_with_the_stems_of_colour_files_may_be_masks():
+    save_pairs("d/Bilder/{}.png", "d/Masken/{}.png")
+    assert advice_for("d") == [{"format": "images"}, {"format": "pairs"}]
+    assert convert("d", format="pairs").splits["train"].rows == 3
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [
+        ["mask/mask_{}.png", "nomask/face_{}.png"],
+        ["label_0/{}.png", "label_1/{}.png"],
+        ["rose/{}.JPG", "tulip/{}.jpeg"],
+        [f"{car}/{{}}.png" for car in ("Audi", "BMW", "Fiat", "Ford GT", "Kia", "Opel")],
+    ],
+)
+def test_classes_may_have_such_words_too(paths):
+    for number in range(3):
+        for path in paths:
+            save(f"d/{path.format(number)}", noise(6, 8, number))
+    assert convert("d").class_names() == [path.partition("/")[0] for path in paths]
+
+
+@pytest.mark.parametrize("lists_in", ["d", "d/splits", "d/ImageSets/Segmentation"])
+def test_lists_give_pairs_their_splits(lists_in):
+    save_pairs("d/images/a{}.png", "d/masks/a{}.png")
+    write({f"{lists_in}/train.txt": "a0\na2\n", f"{lists_in}/test.txt": "a1.png\n"})
+    manifest = convert("d")
+    assert {split: lists(manifest, split)["id"] for split in manifest.splits} == {"train": ["a0", "a2"], "test": ["a1"]}
+    write({f"{lists_in}/train.txt": "a0\n"})
+    with pytest.raises(SourceError, match='(?s)none names "a2".*declared-splits'):
+        convert("d")
+    assert convert("d", allow="declared-splits").splits["train"].rows == 3
+
+
+def test_labels_in_a_table_whose_name_is_hidden_are_not_lost():
+    for number, split in enumerate(("train", "valid")):
+        save(f"d/{split}/a.png", noise(6, 8, number))
+        write({f"d/{split}/_classes.csv": f"filename,cat\na.png,{number}\n"})
+    with pytest.raises(UsageError, match=re.escape('name "d/**/_classes.csv" with image="filename"')):
+        convert("d")
+    [row] = npy2tfrec.rows(convert("d/**/_classes.csv", image="filename"), "valid")
+    assert row["cat"] == 1 and np.array_equal(row["filename"], noise(6, 8, 1))
+
+
+def test_a_glob_of_folders_says_how_to_name_their_files():
+    write({"d/run1/a.csv": "x\n1\n", "d/run2/a.csv": "x\n2\n", "d/other/a.csv": "x\n3\n"})
+    with pytest.raises(SourceError, match=re.escape('name "d/run*/**"')):
+        convert("d/run*")
+    assert lists(convert("d/run*/**")) == {"x": [1, 2]}

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from pictures import noise, save
 from support import convert, folder_of, notes, run, write
@@ -374,3 +375,35 @@ def test_coco_ids_are_kept_and_exported():
 def test_category_ids_follow_their_boxes_into_tiles(images):
     manifest = convert(coco(boxes={"a.jpg": BOXES["a.jpg"]}), tile=(20, 20))
     assert [row["category_ids"].tolist() for row in npy2tfrec.rows(manifest)] == [[0], [7]]
+
+
+@pytest.mark.parametrize("kind", ["voc", "yolo"])
+def test_other_annotations_are_appended_to_coco_without_its_ids(images, kind):
+    manifest = convert(coco(iscrowd=1))
+    save("more/images/d.jpg", noise(*SIZE, 5))
+    if kind == "voc":
+        voc("more/Annotations", {"d.jpg": [("cat", 10, 5, 30, 15)]})
+    else:
+        write({"more/labels/d.txt": "0 0.5 0.5 0.5 0.5", "more/classes.txt": "cat"})
+    appended = npy2tfrec.convert("more", folder_of(manifest), append=True)
+    assert boxes_of(appended) == BOXES | {"d.jpg": [("cat", 10, 5, 30, 15)]}
+    npy2tfrec.export(appended, "parquet", "table")
+    table = pq.read_table("table").to_pydict()
+    assert (table["image_id"], table["category_ids"][3], table["crowd"][3]) == ([*BOXES, None], None, [False])
+    npy2tfrec.export(appended, "detection", "records")
+    records = npy2tfrec.rows(convert("records/train.tfrecord"))
+    assert [record["image/source_id"].decode() for record in records] == [*BOXES, "d"]
+    assert len(next(iter(npy2tfrec.batches(appended, pad=True, encode="labels", pad_value=-1)))[0]) == 4
+    assert [split.rows for split in convert("more", like=manifest).splits.values()] == [1]
+    assert convert(appended, tile=(20, 20)).splits["train"].rows == 8
+
+
+def test_voc_lists_may_lie_beside_the_folders(images):
+    write({"set/train.txt": "a\nb\n", "set/test.txt": "c\n"})
+    assert list(boxes_of(convert(voc()), "test")) == ["c.png"]
+
+
+def test_xml_files_that_are_all_empty_are_named(images):
+    write({f"set/Annotations/{Path(image).stem}.xml": "" for image in BOXES})
+    with pytest.raises(SourceError, match=r"\.xml cannot be read as Pascal VOC: it is empty"):
+        convert("set")

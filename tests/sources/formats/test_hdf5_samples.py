@@ -15,7 +15,7 @@ import npy2tfrec
 
 
 def save(members, path="a.h5", **settings):
-    Path(path).parent.mkdir(exist_ok=True)
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
     if path.endswith(".npz"):
         np.savez(path, **members)
         return path
@@ -147,6 +147,29 @@ def test_a_folder_with_a_file_for_each_sample():
     rows = lists(convert("data", format="samples"))
     assert rows["image"] == as_lists(numbers(row, row + 2, 4) for row in range(3))
     assert (rows["age"], rows["id"]) == ([0, 1, 2], ["0.h5", "1.h5", "2.h5"])
+
+
+def test_class_folders_of_files_are_labels():
+    paths = [f"{split}/{kind}/{row}.h5" for split in ("test", "train") for kind in ("cat", "dog") for row in (1, 2)]
+    for seed, path in enumerate(paths):
+        save({"x": numbers(seed, 3, 4)}, f"data/{path}")
+    message = refusal("data")
+    assert 'format="samples"' in message and 'format="hdf5"' in message
+    manifest = convert("data", format="samples")
+    assert (manifest.labels, manifest.ids) == (("label",), ("id",))
+    assert by_split(manifest)["test"] == {
+        "x": as_lists(numbers(seed, 3, 4) for seed in range(4)),
+        "label": ["cat", "cat", "dog", "dog"],
+        "id": paths[:4],
+    }
+    assert convert("data", format="hdf5").splits["test"].rows == 12
+
+
+def test_files_of_one_picture_each_are_not_joined():
+    for row in range(3):
+        save({"image": numbers(row, 8, 8), "mask": numbers(9, 8, 8)}, f"data/{row}.h5")
+    assert 'format="samples"' in refusal("data")
+    assert convert("data", format="samples").splits["train"].rows == 3
 
 
 def test_a_folder_of_files_with_many_samples():

@@ -115,13 +115,43 @@ def test_a_folder_whose_files_could_be_samples():
     paths = [f"data/{name}.mat" for name in "abc"]
     for path, sample in zip(paths, samples, strict=True):
         save_7(path, {"x": sample})
-    with pytest.raises(UsageError, match='(?s)format="matlab".*loadmat'):
+    with pytest.raises(UsageError, match='(?s)format="samples".*format="matlab"'):
         convert("data")
     assert_holds(convert("data", format="matlab"), {"x": np.concatenate(samples)})
+    assert lists(convert("data", format="samples")) == {"x": samples.tolist(), "id": ["a.mat", "b.mat", "c.mat"]}
     assert_holds(convert({"x": scipy.io.loadmat(path)["x"]} for path in paths), {"x": samples})
     for path, sample in zip(paths, samples, strict=True):
         save_7(path, {"x": sample, "y": sample[:, 0]})
     assert_holds(convert("data"), {"x": np.concatenate(samples), "y": samples[..., 0].ravel()})
+
+
+@pytest.mark.parametrize("save", [save_7, save_7_3])
+def test_class_folders_with_a_file_for_each_sample(save):
+    paths = [f"{kind}/{number}.mat" for kind in ("ill", "well") for number in (1, 2)]
+    for number, path in enumerate(paths):
+        Path("data", path).parent.mkdir(parents=True, exist_ok=True)
+        variables = {
+            "x": EXPECTED["cube"][number],
+            "wave": np.arange(2.0 + number)[None],
+            "age": np.array([[number]], np.int32),
+            "note": np.array(["n" * (number + 1)]),
+            "sparse": scipy.sparse.csc_matrix(SPARSE),
+            "settings": {"a": 1},
+        }
+        save(f"data/{path}", variables)
+    with pytest.raises(SourceError, match='(?s)MATLAB struct.*drop="settings"'):
+        convert("data")
+    manifest = convert("data", drop="settings")
+    assert list(manifest.labels) == ["label"]
+    assert lists(manifest) == {
+        "x": EXPECTED["cube"][:4].tolist(),
+        "wave": [list(range(length)) for length in (2, 3, 4, 5)],
+        "age": [0, 1, 2, 3],
+        "note": ["n", "nn", "nnn", "nnnn"],
+        "sparse": [SPARSE.tolist()] * 4,
+        "label": ["ill", "ill", "well", "well"],
+        "id": paths,
+    }
 
 
 def test_what_loadmat_returns():

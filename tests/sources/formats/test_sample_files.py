@@ -73,6 +73,26 @@ def test_a_folder_of_pictures_has_two_readings(extension):
     assert convert("d", format=extension).splits["train"].rows == 80
 
 
+@pytest.mark.parametrize("shape", [(16, 20), (16,)])
+@pytest.mark.parametrize(
+    "names",
+    ["cat1 cat2 cat3 dog1 dog2", "ant bee cow dog eel fox gnu hen jay", " ".join(f"{k}{k}/1" for k in "abcdefghi")],
+)
+def test_equal_arrays_that_are_not_numbered_as_parts_have_two_readings(names, shape):
+    samples = {f"d/{name}.npy": volume(seed, shape) for seed, name in enumerate(names.split())}
+    write(samples)
+    message = refusal("d")
+    assert 'format="samples"' in message and 'format="npy"' in message
+    assert lists(convert("d", format="samples"))["x"] == np.stack(list(samples.values())).tolist()
+    assert convert("d", format="npy").splits["train"].rows == convert("x=d").splits["train"].rows == 16 * len(samples)
+
+
+@pytest.mark.parametrize("names", ["0 1 2", "run_1 run_2 run_10", "jan feb mar", "ann_part1 ann_part2 bob_part1"])
+def test_equal_arrays_that_are_numbered_as_parts_are_joined(names):
+    write({f"d/{name}.npy": volume(0, (16, 20)) for name in names.split()})
+    assert convert("d").splits["train"].rows == 48
+
+
 def test_npz_files_with_single_values_are_samples():
     write({f"d/{n}.npz": {"x": volume(n), "label": n, "note": np.array({})} for n in range(3)})
     assert "never unpickled" in refusal("d")
@@ -181,6 +201,12 @@ def test_a_tiff_that_is_no_photo_is_an_array(save_tiff, kind, sources):
     for label in ("cat", "dog"):
         save_tiff(f"d/{label}/a.tif", pixels, **options)
     assert same_bits(rows(convert(sources))[0]["image"], pixels)
+
+
+def test_a_tiff_array_may_be_compressed_with_lzw(save_tiff):
+    pytest.importorskip("imagecodecs")
+    save_tiff("a.tif", volume(0), compression="lzw")
+    assert same_bits(rows(convert("a.tif"))[0]["image"], volume(0))
 
 
 def test_pages_that_were_written_one_by_one_are_all_read(save_tiff):

@@ -120,3 +120,14 @@ def test_a_dataset_whose_variables_do_not_line_up(weather):
     with pytest.raises(UsageError, match="transpose"):
         convert(weather)
     assert same_bits(arrays(convert(weather.transpose("time", ...)))["turned"], X)
+
+
+@pytest.mark.parametrize("version", VERSIONS, ids=str)
+def test_a_glob_matches_stores(version):
+    save("d/part1.zarr", X[:20], version)
+    save("d/part2.zarr", X[20:], version)
+    save("d/other.zarr", X[:, 0], version)
+    assert same_bits(arrays(convert("x=d/part*.zarr"))["x"], X)
+    save_group("train.zarr", version, x=X[:20])
+    save_group("test.zarr", version, x=X[20:])
+    assert same_bits(arrays(convert("*.zarr"), "test")["x"], X[20:])

@@ -26,7 +26,7 @@ _UNSUPPORTED = (
 _VAGUE = (".txt", ".data", ".dat")
 # The readers of these formats cannot take a compressed file, such as data.h5.gz.
 _NEVER_UNPACKED = ("arrow", "hdf5", "matlab", "netcdf", "raw")
-_SAMPLE_FORMATS = {".npy": "npy", ".npz": "npz", ".nii": "nifti", ".tif": "tiff", ".tiff": "tiff"}
+_SAMPLE_FORMATS = {".npy": "npy", ".npz": "npz", ".mat": "matlab", ".nii": "nifti", ".tif": "tiff", ".tiff": "tiff"}
 _RAW = (".bin", ".raw")
 _PICKLES = (".pkl", ".pickle")
 _PICKLE_MAGIC = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
@@ -67,7 +67,7 @@ def format_by_name(name: str) -> Format | None:
 
 
 def sample_format(name: str) -> str | None:
-    """Return "npy", "npz", "nifti" or "tiff" for the name of a file that can hold the arrays of one sample."""
+    """Return the format of a file that can hold the arrays of one sample, such as "npz" or "nifti", or else None."""
     return _SAMPLE_FORMATS.get(parse_file_name(name).extension)
 
 

@@ -12,6 +12,8 @@ from ..._wording import did_you_mean
 # In a Hive folder's name, such as year=2024, this value stands for null.
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _MOST_NAMES_TO_SUGGEST_FROM = 10_000
+#: A folder that has one of these files is a Zarr store, or a group or an array in one.
+ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
 
 
 def natural_key(text: str) -> tuple[list[str | int], str]:
@@ -90,12 +92,24 @@ def list_files(path: Location, output: Location | None) -> tuple[Location, list[
     elif has_magic(path.path):
         root, patterns = split_at_wildcard(path, r"[*?\[]")
         entries = [entry for entry in glob(root, patterns) if entry.location.name != "_SUCCESS"]
+        entries = entries or _files_of_zarr_stores(root, patterns)
+        if not entries and any(glob(root, [*patterns, "**"])):
+            raise SourceError(
+                f"{path} matches folders, and no files.",
+                f'For the files in them, name "{path / "**"}", with the quotes.',
+            )
     else:
         raise _does_not_exist(path)
     if output and output.absolute() != root.absolute():
         output = output.absolute()
         entries = [entry for entry in entries if entry.location.parent.absolute() != output]
     return root, entries
+
+
+def _files_of_zarr_stores(root: Location, patterns: list[str]) -> list[Entry]:
+    """Return all the files of the Zarr stores that a glob matches. A store is a folder, but is named as a file is."""
+    stores = {marker.location.parent for name in ZARR_MARKERS for marker in glob(root, [*patterns, name])}
+    return [entry for store in sorted(stores, key=str) for entry in store.entries(recursive=True)]
 
 
 def _does_not_exist(path: Location) -> SourceError:

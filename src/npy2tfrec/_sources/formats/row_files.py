@@ -1,4 +1,4 @@
-"""One NPY, NPZ, NIfTI or TIFF file for each row. Shapes and dtypes may differ between them."""
+"""One NPY, NPZ, MATLAB, NIfTI or TIFF file for each row. Shapes and dtypes may differ between them."""
 
 from collections.abc import Collection, Iterator, Sequence
 from copy import copy
@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..._columns.batch import Batch, NoteCounts
+from ..._columns.evidence import InferredType
 from ..._errors import SourceError
 from ..._integers import ceil_div
 from ..._media.registry import media_type_of_file
@@ -23,6 +24,7 @@ from ..scan import Scan, WantedColumns
 from ..source import Piece, Report, Request, SizedSource
 from ..streams import open_zip, reporting_damage, zip_members
 from .arrays.npy_header import read_header
+from .science.matlab import matlab_refusals, read_matlab_sample
 from .science.nifti import read_nifti
 from .science.tiff import is_array, read_tiff
 
@@ -45,7 +47,7 @@ def hold_arrays(entries: Sequence[Entry], options: Options) -> bool:
 
 
 class RowFiles(SizedSource):
-    """Files that are a row each, as the column `name`. The arrays of NPZ files are columns with their own names.
+    """Files that are a row each, as the column `name`. The arrays of NPZ and MATLAB files keep their names.
 
     An entry is None where a row lacks its value.
     """
@@ -67,6 +69,8 @@ class RowFiles(SizedSource):
             types = array_types(key or name, array.dtype, array.shape)
             # The first file gives the type, but other files may have other shapes.
             self.types |= {column: replace(inferred, fixed_shape=False) for column, inferred in types.items()}
+        if self.format == "matlab":
+            self.types |= {key: InferredType(refusal=why) for key, why in matlab_refusals(self._first_file).items()}
 
     def parts_for(self, scan: Scan) -> Iterator[Piece]:
         # A cluster's task gets each piece's source, which must not bring the list of all the files along.
@@ -114,6 +118,8 @@ def _read_sample(file: Location) -> dict[str, np.ndarray]:
     format = sample_format(file.name)
     if format == "npz":
         return _read_npz(file)
+    if format == "matlab":
+        return read_matlab_sample(file)
     if format == "nifti":
         return {_UNNAMED: read_nifti(file)}
     if format == "tiff":

@@ -1,4 +1,4 @@
-"""Refusing a folder of arrays that could be separate features, such as images and their masks."""
+"""Refusing a folder of arrays that could be separate features, such as images and their masks, or a sample each."""
 
 import calendar
 import re
@@ -8,6 +8,7 @@ from itertools import takewhile
 from string import ascii_lowercase
 
 from ..._errors import UsageError
+from ..._options.convert import Options
 from ..._wording import listed, named_sources, option
 from ..discovery.file_set import FileSet
 from ..discovery.split_names import split_in
@@ -15,8 +16,9 @@ from ..discovery.splits import bare_path
 from ..partition import pieces_of
 from ..scan import Scan
 from ..source import SizedSource
+from .sample_folders import are_named_as_parts, samples_or_parts_error
 
-# With more kinds of names than this, the arrays are taken for parts of one.
+# With more kinds of names than this, the arrays are no separate features.
 _MAX_FEATURES = 8
 _CALENDAR_WORDS = (*calendar.month_name, *calendar.month_abbr, *calendar.day_name, *calendar.day_abbr)
 _SERIES_WORDS = {word.lower() for word in _CALENDAR_WORDS if word} | {"first", "second", "third"}
@@ -26,27 +28,40 @@ _HEXADECIMAL_ID = re.compile(r"(?<![a-z])(?=[a-f]*\d)[\da-f]{4,}(?![a-z])")
 _WORD = re.compile(r"[^\W\d_]+")
 
 
-def check_arrays_are_parts_of_one(files: FileSet, arrays: list[SizedSource], name: str) -> None:
-    """Refuse arrays that look like separate features, such as img_1.npy, img_2.npy, mask_1.npy and mask_2.npy.
+def check_arrays_are_parts_of_one(files: FileSet, arrays: list[SizedSource], name: str, options: Options) -> None:
+    """Refuse arrays whose files or folders have several kinds of names that are no series, as jan and feb are.
 
-    They do if their files or their folders have a few kinds of names (img and mask), the kinds are no series such as
-    jan and feb, and every kind has the same number of rows.
+    They may be separate features, such as img_1.npy, img_2.npy, mask_1.npy and mask_2.npy, if there are few kinds and
+    each has the same number of rows. They may be a sample each, such as cat1.npy and dog1.npy, if all have one shape.
     """
     paths = [bare_path(entry, files.root).rpartition("/") for entry in files.entries]
     stems = [stem for _, _, stem in paths]
     folders = [folder for folder, _, _ in paths]
+    has_several_kinds = False
     for names in (stems, folders):
         numbers_by_kind: dict[str, list[int]] = {}
         for number, kind in enumerate(map(_kind_of_name, names)):
             numbers_by_kind.setdefault(kind, []).append(number)
-        if not 1 < len(numbers_by_kind) <= _MAX_FEATURES or _is_series(list(numbers_by_kind)):
+        if len(numbers_by_kind) == 1 or _is_series(list(numbers_by_kind)):
             continue
-        row_totals = {sum(_row_count(arrays[number]) for number in numbers) for numbers in numbers_by_kind.values()}
+        has_several_kinds = True
+        if len(numbers_by_kind) > _MAX_FEATURES:
+            continue
+        row_totals = {sum(row_count(arrays[number]) for number in numbers) for numbers in numbers_by_kind.values()}
         if len(row_totals) == 1:
             raise _two_readings_error(files, numbers_by_kind, name)
+    is_open = files.format.name == "npy" and files.is_only_source and not options.format
+    if has_several_kinds and is_open and not are_named_as_parts(files) and len(set(map(_shape_of, arrays))) == 1:
+        raise samples_or_parts_error(files)
 
 
-def _row_count(array: SizedSource) -> int:
+def _shape_of(array: SizedSource) -> tuple[int | None, ...]:
+    (inferred,) = array.types.values()
+    row_shape = inferred.feature.shape if inferred.feature else ()
+    return row_count(array), *row_shape
+
+
+def row_count(array: SizedSource) -> int:
     return sum(piece.rows or 0 for piece in pieces_of(array, Scan(frozenset(array.types))))
 
 

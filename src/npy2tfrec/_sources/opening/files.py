@@ -10,7 +10,6 @@ from ..discovery.file_set import DataFile, FileSet
 from ..registry import Format
 from ..source import SizedSource
 from .folders import join_folder
-from .matlab_folders import check_matlab_files_have_rows
 from .named import NamedSource
 from .passed_over import check_no_rows_are_passed_over
 
@@ -35,7 +34,6 @@ class FileOpener:
         if files.is_one_named_file:
             return open_file(files.files[0])
         members = files.path.map_in_parallel(open_file, files.files)
-        check_matlab_files_have_rows(files, members[0], self._options)
         source = join_folder(named, files, members, self._options)
         check_no_rows_are_passed_over(source, files, self._options)
         return source

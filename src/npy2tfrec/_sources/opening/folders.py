@@ -8,9 +8,11 @@ from ..._options.convert import Options
 from ..combine.adapted import AdaptedSource, SplitsSource
 from ..combine.concat import ConcatSource, shares_columns
 from ..discovery.file_set import FileSet
+from ..discovery.paths import names_below
 from ..discovery.splits import all_or_no_splits, splits_note
+from ..formats.media.folders import columns_of_paths
 from ..source import SizedSource
-from .array_folders import check_arrays_are_parts_of_one
+from .array_folders import check_arrays_are_parts_of_one, row_count
 from .named import NamedSource
 from .sample_folders import has_class_folders
 
@@ -20,11 +22,13 @@ def join_folder(named: NamedSource, files: FileSet, members: list[SizedSource], 
     details = _details(files, members)
     is_settled = named.name is not None or (options.format and has_class_folders(files))
     if not is_settled and all(member.is_array for member in members):
-        check_arrays_are_parts_of_one(files, members, named.stem)
+        check_arrays_are_parts_of_one(files, members, named.stem, options)
     for member in members:
         # Polars writes a partition's key into its files too. A model must not learn from the name of the split.
         if files.split_key and files.split_key in member.types:
             member.ids = [*member.ids, files.split_key]
+    if options.format == "samples" and has_class_folders(files):
+        members = _with_classes_of_folders(files, members, options)
     members = _with_partition_columns(files, members)
     source = ConcatSource(members)
     notes = [*files.notes, *_notes_on_unlike_files(members)]
@@ -47,6 +51,23 @@ def _details(files: FileSet, members: list[SizedSource]) -> dict[str, Any]:
         details["records"] = sum(file["records"] for file in detected)
         details["compression"] = " and ".join(sorted({file["compression"] for file in detected}))
     return details
+
+
+def _with_classes_of_folders(files: FileSet, members: list[SizedSource], options: Options) -> list[SizedSource]:
+    """Add the label that their folders name to HDF5 files of samples, and put the folders in the ids that are names."""
+    paths = ["/".join(names_below(entry, files.root)) for entry in files.entries]
+    columns, _ = columns_of_paths(files.root, paths, options)
+    adapted: list[SizedSource] = []
+    for number, member in enumerate(members):
+        constants = {}
+        if "label" in columns and "label" not in member.types:
+            constants["label"] = columns["label"][number : number + 1]
+        if member.ids and row_count(member) == 1:
+            constants[member.ids[0]] = columns["id"][number : number + 1]
+        source = AdaptedSource(member, constants=constants)
+        source.labels = ["label"] if "label" in columns else member.labels
+        adapted.append(source)
+    return adapted
 
 
 def _with_partition_columns(files: FileSet, members: list[SizedSource]) -> list[SizedSource]:

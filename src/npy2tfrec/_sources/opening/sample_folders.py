@@ -1,11 +1,13 @@
-"""Deciding whether the NPY or NPZ files of a folder are a sample each, or are parts of one array."""
+"""Deciding whether the NPY, NPZ, MATLAB or HDF5 files of a folder are a sample each, or are parts of one array."""
 
 import calendar
 import re
+from itertools import islice
 
 from ..._errors import UsageError
 from ..._integers import ceil_div
 from ..._options.convert import Options
+from ..._options.selector import ColumnSelector
 from ..._storage import Entry
 from ..._wording import option
 from ..discovery.file_formats import parse_file_name
@@ -33,25 +35,34 @@ Shapes = dict[str, tuple[int, ...]]
 def are_samples(files: FileSet, options: Options) -> bool:
     """Whether each file can only be one sample. Refuse a folder whose files could be samples or parts."""
     format = files.format.name
-    if format not in ("npy", "npz") or len(files.files) < 2 or _are_named_as_parts(files):
+    if format not in ("npy", "npz", "matlab", "hdf5") or len(files.files) < 2 or are_named_as_parts(files):
+        return False
+    is_one_for_each_split = len({file.split for file in files.files}) == len(files.files)
+    if is_one_for_each_split and format in ("matlab", "hdf5"):
         return False
     some = files.entries[:: ceil_div(len(files.files), _FILES_LOOKED_AT)]
     shapes = [_shapes_in(entry, format, options) for entry in some]
     has_classes = has_class_folders(files)
     if not all(shapes) or (not has_classes and any(map(_is_table, shapes))):
         return False
-    if (has_classes or format == "npz") and not _can_be_parts(shapes):
+    if (has_classes or format != "npy") and not _can_be_parts(shapes):
+        if format == "hdf5":  # Its opener must be told, and then looks for the samples inside each file.
+            raise samples_or_parts_error(files)
         return True
     are_alike = all(in_file == shapes[0] for in_file in shapes)
     may_be_one_sample = _has_several_axes if format == "npz" else _is_like_a_picture
-    if has_classes or (are_alike and all(map(may_be_one_sample, shapes[0].values()))):
-        with_labels = ", whose folder is its label" if has_classes else ""
-        raise UsageError(
-            f"Each file in {files.path} could be one sample, or some rows of one array.",
-            f"For a row of each file{with_labels}, use {option('format', 'samples')}. "
-            f"To join the files along their first axis, use {option('format', format)}.",
-        )
+    if has_classes or format == "matlab" or (are_alike and all(map(may_be_one_sample, shapes[0].values()))):
+        raise samples_or_parts_error(files)
     return False
+
+
+def samples_or_parts_error(files: FileSet) -> UsageError:
+    with_labels = ", whose folder is its label" if has_class_folders(files) else ""
+    return UsageError(
+        f"Each file in {files.path} could be one sample, or some rows of one array.",
+        f"For a row of each file{with_labels}, use {option('format', 'samples')}. "
+        f"To join the files along their first axis, use {option('format', files.format.name)}.",
+    )
 
 
 def has_class_folders(files: FileSet) -> bool:
@@ -68,7 +79,7 @@ def _names_a_feature(name: str) -> bool:
     return is_mask_name(name) or is_part_name(name)
 
 
-def _are_named_as_parts(files: FileSet) -> bool:
+def are_named_as_parts(files: FileSet) -> bool:
     """Whether the files have several formats, lie in Hive folders, or are each named as a shard or for a split."""
     if any(file.format != files.format or file.partition for file in files.files) or files.split_key:
         return True
@@ -80,8 +91,30 @@ def _shapes_in(entry: Entry, format: str, options: Options) -> Shapes:
     if format == "npz":
         _, headers = read_headers(entry.location)
         return {key: header.shape for key, header in headers.items() if options.stores(key)}
+    if format == "matlab":
+        from ..formats.science.matlab import matlab_shapes
+
+        return {key: shape for key, shape in matlab_shapes(entry.location).items() if options.stores(key)}
+    if format == "hdf5":
+        shapes = _hdf5_shapes(entry)
+        dropped = ColumnSelector(options.drop).pick(shapes)  # It may name a whole group.
+        return {key: shape for key, shape in shapes.items() if options.stores(key) and key not in dropped}
     with entry.location.reader() as reader:
         return {"": read_header(str(entry.location), reader.size_bytes, reader.view).shape}
+
+
+def _hdf5_shapes(entry: Entry) -> Shapes:
+    """Return the shapes of a file's datasets, or nothing if it may have several samples or is of another format."""
+    from ..arrays.hdf5.files import find_datasets, open_hdf5_item, reporting_hdf5_damage
+    from ..formats.arrays.hdf5.sample_layout import MANY_NAMES, are_numbered
+    from ..formats.science.hdf5_kinds import is_plain_hdf5
+
+    if not is_plain_hdf5(entry):
+        return {}
+    with reporting_hdf5_damage(entry.location), open_hdf5_item(entry.location) as root:
+        links = islice(find_datasets(root), MANY_NAMES)
+        shapes = {link.path.decode(errors="replace"): link.dataset.shape or () for link in links if not link.refusal}
+    return {} if len(shapes) == MANY_NAMES or are_numbered(shapes) else shapes
 
 
 def _is_table(shapes: Shapes) -> bool:

@@ -47,7 +47,8 @@ def voc(folder: Folder) -> Reading | None:
     xml_files = folder.ending_in(".xml")
     # Without its zero bytes, UTF-16 reads as ASCII.
     heads = (head_of(file, _HEAD_BYTES).replace(b"\0", b"") for file in _some_of(xml_files))
-    if not any(b"<annotation" in head for head in heads):
+    are_all_empty = all(not file.size_bytes and stem_of(file) in folder.media_stems for file in xml_files)
+    if not are_all_empty and not any(b"<annotation" in head for head in heads):
         return None
     return _reading("voc", "Pascal VOC's", folder, dict.fromkeys(xml_files, "voc"))
 

@@ -8,25 +8,33 @@ import re
 from collections import defaultdict
 from functools import partial
 
+from ...._integers import ceil_div
 from ...._storage import Entry, is_archive_name
 from ...registry import FORMATS
 from ..file_formats import parse_file_name, sample_format
 from ..file_set import DataFile, FileSet, Place
 from ..paths import names_below
 from ..split_names import split_in
-from .layout import Folder, Reading, extension_of, is_media
+from .layout import Folder, Reading, extension_of, head_of, is_media
 from .part_names import are_image_and_mask, is_mask_name, is_part_name, split_mask_suffix
 from .samples import array_samples
 
 #: These are read whole for each row, beside media.
 _SIDECARS = (".txt", ".text", ".caption", ".cls", ".json", ".npy")
 _MOST_FOLDERS_OF_PARTS = 8
+_MOST_FOLDERS_BESIDE_MASKS = 4
 _FEW_NOTES = 3
-_DECATHLON_FOLDERS = {
+_FILES_LOOKED_AT = 16
+# The last of a PNG's first bytes is its colour type.
+_PNG_HEAD_BYTES = 26
+_GREY_OR_PALETTE = (b"\0", b"\3")
+# The Medical Segmentation Decathlon and CamVid join a folder's part and split into one word.
+_PLAIN_FOLDERS = {
     "imagesTr": "images_train",
     "labelsTr": "labels_train",
     "imagesTs": "images_test",
     "labelsTs": "labels_test",
+    **{f"{split}annot": f"{split}_annot" for split in ("train", "val", "test")},
 }
 _CHANNEL_SUFFIX = re.compile(r"_000\d$")
 
@@ -42,11 +50,11 @@ def pairs(folder: Folder) -> Reading | None:
     if not folder.media and not arrays and not is_webdataset:
         return None
     paths = {entry: _plain_names(entry, folder) for entry in files}
-    by_name = _by_first_dot if is_webdataset else _by_ending
-    places = {entry: by_name(names) for entry, names in paths.items()}
-    paired = _with_other_formats(_in_paired_columns(places), places)
-    if paired:
-        return _reading(folder, paired, is_named=True)
+    for by_name in (_by_first_dot, _by_ending) if is_webdataset else (_by_ending,):
+        places = {entry: by_name(names) for entry, names in paths.items()}
+        paired = _with_other_formats(_in_paired_columns(places), places)
+        if paired:
+            return _reading(folder, paired, is_named=True)
     for level in range(max(map(len, paths.values())) - 1):
         places = {entry: _by_folder(names, level) for entry, names in paths.items()}
         paired = _in_paired_columns(places)
@@ -62,7 +70,7 @@ def _plain_names(entry: Entry, folder: Folder) -> list[str]:
     *folders, file = names_below(entry, folder.root)
     if sample_format(file) == "nifti":
         file = f"{parse_file_name(file).stem}.nii"
-    return [*(_DECATHLON_FOLDERS.get(name, name) for name in folders), file]
+    return [*(_PLAIN_FOLDERS.get(name, name) for name in folders), file]
 
 
 def _is_main(entry: Entry) -> bool:
@@ -118,8 +126,8 @@ def _by_folder(names: list[str], level: int) -> Place:
         return Place("/".join(names), column="")
     column = folders.pop(level)
     named_split = split_in(column)
-    if named_split and named_split.rest:
-        column = named_split.rest
+    if named_split:
+        column = named_split.rest or "images"  # Images in train/ often have their masks in train_masks/.
         folders.insert(level, named_split.split)
     stem, _ = split_mask_suffix(file.rpartition(".")[0])
     return Place("/".join([*folders, stem]), column)
@@ -166,9 +174,20 @@ def _with_other_formats(paired: Places, places: Places) -> Places:
 
 def _have_own_formats(places: Places) -> bool:
     """Whether each column has files of one format, and not all the same one."""
-    formats = {(place.column, extension_of(entry)) for entry, place in places.items()}
-    columns, extensions = map(set, zip(*formats, strict=True))
-    return len(formats) == len(columns) and len(extensions) > 1
+    files_by_column = defaultdict(list)
+    for entry, place in places.items():
+        files_by_column[place.column].append(entry)
+    formats = [_formats_of(files) for files in files_by_column.values()]
+    return all(len(in_column) == 1 for in_column in formats) and len(set().union(*formats)) > 1
+
+
+def _formats_of(files: list[Entry]) -> set[str]:
+    """Return the formats of some files. A PNG of one channel, as most masks are, counts as a format of its own."""
+    extensions = {extension_of(file).replace(".jpeg", ".jpg") for file in files}
+    if extensions != {".png"}:
+        return extensions
+    heads = (head_of(file, _PNG_HEAD_BYTES) for file in files[:: ceil_div(len(files), _FILES_LOOKED_AT)])
+    return {"one channel" if head.endswith(_GREY_OR_PALETTE) else ".png" for head in heads}
 
 
 def _folders_may_be_parts(places: Places, folder: Folder) -> bool:
@@ -176,7 +195,7 @@ def _folders_may_be_parts(places: Places, folder: Folder) -> bool:
     columns = {place.column for place in places.values()}
     if len(columns) > _MOST_FOLDERS_OF_PARTS or any(split_in(column) or is_archive_name(column) for column in columns):
         return False
-    has_mask_and_other = len(set(map(is_mask_name, columns))) == 2
+    has_mask_and_other = _has_mask_and_other(columns)
     has_several_rows = len(places) > len(columns)
     is_asked_for = folder.options.format == "pairs"
     return (
@@ -189,4 +208,10 @@ def _folders_may_be_parts(places: Places, folder: Folder) -> bool:
 
 def _folders_are_named_as_parts(places: Places) -> bool:
     columns = {_CHANNEL_SUFFIX.sub("", place.column) for place in places.values()}
-    return are_image_and_mask(columns) or (any(map(is_mask_name, columns)) and _have_own_formats(places))
+    return are_image_and_mask(columns) or (_has_mask_and_other(columns) and _have_own_formats(places))
+
+
+def _has_mask_and_other(columns: set[str]) -> bool:
+    """Whether some folders are named for masks, and a few others are not. Among many, "Ford GT" is a class."""
+    others = [column for column in columns if not is_mask_name(column)]
+    return 0 < len(others) < len(columns) and len(others) <= _MOST_FOLDERS_BESIDE_MASKS

@@ -1,8 +1,8 @@
 """The layout of arrays that are a row each, in a folder for each class or all in one.
 
-A NIfTI file is always one sample. NPY and NPZ files may as well be parts of one array, so they are read in this layout
-only with `format="samples"`, and `opening/sample_folders.py` says when that is meant. TIFF files are images until their
-opener finds otherwise.
+A NIfTI file is always one sample. NPY, NPZ and MATLAB files may as well be parts of one array, so they are read in this
+layout only with `format="samples"`, and `opening/sample_folders.py` says when that is meant. TIFF files are images
+until their opener finds otherwise.
 """
 
 import re
@@ -45,7 +45,7 @@ def samples(folder: Folder) -> Reading | None:
 
 def array_samples(folder: Folder) -> list[Entry]:
     """Return the files of arrays that are known to be one sample each."""
-    formats = ("nifti", "npy", "npz", "tiff") if folder.options.format == "samples" else ("nifti",)
+    formats = ("nifti", "npy", "npz", "matlab", "tiff") if folder.options.format == "samples" else ("nifti",)
     return [entry for entry in folder.entries if sample_format(entry.location.name) in formats]
 
 

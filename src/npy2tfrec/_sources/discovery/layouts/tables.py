@@ -96,7 +96,7 @@ def _is_table(name: str) -> bool:
 
 def _are_illustrations(files: list[Entry], folder: Folder, others: list[Entry]) -> bool:
     """Whether some files beside tables are only a few pictures or sounds, of which the tables know nothing."""
-    if not all(map(is_media, others)) or naming_column(files, folder):
+    if not all(map(is_media, others)) or not folder.annotations.isdisjoint(files) or naming_column(files, folder):
         return False
     if sum(stem_of(entry) in folder.media_stems for entry in files) * 2 > len(files) > 1:
         return False

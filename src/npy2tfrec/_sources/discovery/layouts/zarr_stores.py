@@ -4,15 +4,13 @@ from dataclasses import replace
 from functools import partial
 
 from ...._storage import Entry, Location
-from ..paths import names_below, natural_key
+from ..paths import ZARR_MARKERS, names_below, natural_key
 from ..table_files import describe_files
 from .layout import Folder, Reading
 
-_METADATA_FILES = ("zarr.json", ".zarray", ".zgroup")
-
 
 def zarr_stores(folder: Folder) -> Reading | None:
-    marked = [entry for entry in folder.all_entries if entry.location.name in _METADATA_FILES]
+    marked = [entry for entry in folder.all_entries if entry.location.name in ZARR_MARKERS]
     nodes = {tuple(names_below(entry, folder.root)[:-1]) for entry in marked}
     if not nodes:
         return None

@@ -29,6 +29,7 @@ from .table import ANNOTATED_SIZE, MediaTable
 #: These columns hold the ids that a COCO file gives to an image, and to the class of each of its boxes.
 IMAGE_ID = "image_id"
 CATEGORY_IDS = "category_ids"
+_FLAG_NAMES = ("crowd", "difficult")
 
 # Numbers below this, and their sums, are finite as float32.
 _LARGEST_NUMBER = 1e30
@@ -142,7 +143,8 @@ def annotated_table(
 
     The boxes' flags are a column only if one is set, or if the dataset appended to or given as `like=` has that column.
     The `declared_classes` get class ids even if no box has them. `label` is what messages call the table, and `name` is
-    the column of its images. `own_ids` says which of the columns "image_id" and "category_ids" it has.
+    the column of its images. `own_ids` says which of the columns "image_id" and "category_ids" it has. If only that
+    earlier dataset has one of them, its values are missing.
     """
     if not images:
         raise SourceError(f"{label} lists no images.")
@@ -159,11 +161,14 @@ def annotated_table(
     ids = ["id"]
     notes = []
 
+    earlier_features = options.earlier.features if options.earlier else {}
     flags = np.array([box.is_flagged for box in boxes], bool)
-    if flags.any() or (options.earlier and flag_name in options.earlier.features):
-        columns[flag_name] = lists_of(to_arrow(flags), boxes_per_image)
-        features.append(Feature(flag_name, "bool", (None,)))
-        ids.append(flag_name)
+    for flag in _FLAG_NAMES:
+        is_set = flags if flag == flag_name else np.zeros_like(flags)
+        if is_set.any() or flag in earlier_features:
+            columns[flag] = lists_of(to_arrow(is_set), boxes_per_image)
+            features.append(Feature(flag, "bool", (None,)))
+            ids.append(flag)
     if flags.any():
         kept = f"Kept the boxes that are marked as {flag_name} ({flags.sum():,})."
         notes.append(Note(f"{kept} The id {quoted(flag_name)} says which."))
@@ -176,6 +181,9 @@ def annotated_table(
         columns[CATEGORY_IDS] = lists_of(category_ids, boxes_per_image)
         features.append(Feature(CATEGORY_IDS, dtype, (None,)))
     ids += own_ids
+    lacking_ids = [key for key in (IMAGE_ID, CATEGORY_IDS) if key in earlier_features and key not in own_ids]
+    columns |= {key: pa.nulls(len(images)) for key in lacking_ids}
+    ids += lacking_ids
 
     splits = [image.split for image in images]
     if len(set(splits)) > 1 and not options.merges_splits:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from ...._errors import SourceError
 from ...._format.names import SPLIT_COLUMN
 from ...._media.registry import media_type_of_file
+from ...._options.allow import Check
 from ...._options.convert import Options
 from ...._storage import Entry
 from ...._wording import counted, listed, quoted
@@ -18,14 +19,17 @@ from ...discovery.file_formats import sample_format
 from ...discovery.file_set import FileSet
 from ...discovery.layouts.part_names import is_mask_name
 from ...discovery.paths import natural_key
+from ...discovery.splits import splits_note
 from ...memory.tables import TableSource
 from ...source import SizedSource
 from ...streams import reporting_damage
+from ..name_columns import text_column
 from ..row_files import RowFiles, hold_arrays
 from .folders import columns_of_paths
 from .layouts import notes_on_unused_files
 from .paths import SKIP_HINT, missing_file
 from .table import MediaTable
+from .voc_splits import read_split_lists
 
 _NAMES_OF_TEXT = {"txt": "text", "text": "text", "caption": "text", "cls": "label"}
 
@@ -38,6 +42,11 @@ def open_pairs(files: FileSet, name: str | None, options: Options) -> SizedSourc
     keys, by_column = _files_by_column(files)
     names = _feature_names(by_column, name)
     columns, notes = columns_of_paths(files.root, keys, options)
+    if SPLIT_COLUMN not in columns and not options.merges_splits:
+        splits = _listed_splits(files, keys, options)
+        if splits:
+            columns[SPLIT_COLUMN] = text_column(splits)
+            notes.append(splits_note(splits, files.root))
     if "label" in names.values():
         columns.pop("label", None)
     members: list[SizedSource] = []
@@ -65,6 +74,22 @@ def open_pairs(files: FileSet, name: str | None, options: Options) -> SizedSourc
     source.splits = columns[SPLIT_COLUMN].unique().to_pylist() if SPLIT_COLUMN in columns else []
     source.notes = [*notes_on_unused_files(files, options), *notes]
     return source
+
+
+def _listed_splits(files: FileSet, keys: list[str], options: Options) -> list[str]:
+    """Return the split that lists such as val.txt give each row, or nothing if they hold no rows out."""
+    stems = [key.rpartition("/")[2] for key in keys]
+    split_by_stem = read_split_lists(files.root, "Segmentation", set(stems), options)
+    named_splits = set(split_by_stem.values())
+    if named_splits <= {"train"}:
+        return []
+    unlisted = [key for key, stem in zip(keys, stems, strict=True) if stem not in split_by_stem]
+    if unlisted and "train" in named_splits:
+        raise SourceError(
+            f"{files.root} has lists of its splits, and none names {listed(unlisted, 3)}.",
+            f"Add those to a list, or ignore the lists with {Check.DECLARED_SPLITS.override}.",
+        )
+    return [split_by_stem.get(stem, "train") for stem in stems]
 
 
 def _files_by_column(files: FileSet) -> tuple[list[str], dict[str, Files]]:

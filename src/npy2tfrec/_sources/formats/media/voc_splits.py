@@ -1,4 +1,4 @@
-"""The splits of Pascal VOC, which the lists in ImageSets/Main give."""
+"""The splits that lists of names give, such as train.txt and val.txt in Pascal VOC's ImageSets/Main."""
 
 import posixpath
 import re
@@ -32,7 +32,7 @@ def splits_of_annotations(
     has_lists: set[Entry] = set()
     if not options.merges_splits:
         for dataset, its_files in files_by_dataset.items():
-            split_by_stem = _read_lists(dataset, set(map(stem_of, its_files)), options)
+            split_by_stem = read_split_lists(dataset, "Main", set(map(stem_of, its_files)), options)
             listed_splits |= {
                 file: split_by_stem[stem_of(file)] for file in its_files if stem_of(file) in split_by_stem
             }
@@ -45,14 +45,14 @@ def splits_of_annotations(
         return dict(zip(files, splits, strict=True)) if splits else dict.fromkeys(files), []
     unlisted = counted(len(files) - len(listed_splits), "annotation")
     if len(set(listed_splits.values())) == 1:
-        notes = [Note(f"Took {unlisted} that ImageSets does not list for train.")]
+        notes = [Note(f"Took {unlisted} that no list names for train.")]
         return {file: listed_splits.get(file, "train") for file in files}, notes if len(listed_splits) < len(
             files
         ) else []
     # One year's lists say nothing of another year's files.
     covered = [file for file in files if file in listed_splits or file not in has_lists]
     all_or_no_splits([listed_splits.get(file) for file in covered], [file.location for file in covered])
-    notes = [Note(f"Passed over {unlisted} that ImageSets/Main does not list.")]
+    notes = [Note(f"Passed over {unlisted} that no list of a split names.")]
     return {file: listed_splits[file] for file in covered}, notes if len(covered) < len(files) else []
 
 
@@ -67,21 +67,23 @@ def _dataset_of(file: Entry, root: Location) -> Location:
     return folder.parent
 
 
-def _find_lists(dataset: Location) -> list[tuple[str, Location]]:
+def _find_lists(dataset: Location, task: str) -> list[tuple[str, Location]]:
     """Return the split and the file of each list. Those of single classes count only if there are no others."""
-    entries = (dataset / "ImageSets/Main").entries() or (dataset / "ImageSets").entries()
-    files = sorted((entry.location for entry in entries), key=str)
-    matches = [(match, file) for file in files if (match := _LIST_NAME.fullmatch(file.name))]
-    whole_splits = [(match, file) for match, file in matches if not match["class"]]
-    return [(match["split"].lower(), file) for match, file in whole_splits or matches]
+    for folder in (dataset / f"ImageSets/{task}", dataset / "ImageSets", dataset / "splits", dataset):
+        files = sorted((entry.location for entry in folder.entries()), key=str)
+        matches = [(match, file) for file in files if (match := _LIST_NAME.fullmatch(file.name))]
+        whole_splits = [(match, file) for match, file in matches if not match["class"]]
+        if matches:
+            return [(match["split"].lower(), file) for match, file in whole_splits or matches]
+    return []
 
 
-def _read_lists(dataset: Location, stems: Collection[str], options: Options) -> dict[str, str]:
-    """Return the split of each of the `stems` that a dataset's lists have."""
+def read_split_lists(dataset: Location, task: str, stems: Collection[str], options: Options) -> dict[str, str]:
+    """Return the split of each of the `stems` that a dataset's lists have. `task` is their folder in ImageSets/."""
     split_by_stem: dict[str, str] = {}
     list_by_stem: dict[str, Location] = {}
     trainval: list[str] = []
-    for split, file in _find_lists(dataset):
+    for split, file in _find_lists(dataset, task):
         for line in read_lines(file, options):
             stem = _stem_in(line, stems)
             if stem is None:

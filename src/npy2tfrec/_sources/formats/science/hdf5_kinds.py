@@ -1,5 +1,6 @@
 """Telling plain HDF5 from the formats that are built on it, whatever the file is called."""
 
+from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
@@ -22,16 +23,22 @@ def open_any_hdf5(entry: Entry, name: str, options: Options) -> SizedSource:
     # Releases before 2.0 read all of them as plain HDF5, and appended rows must mean the same as theirs.
     if options.earlier and options.earlier.has_packed_hdf5:
         return open_hdf5(entry, name, options)
+    return _opener_for(entry)(entry, name, options)
+
+
+def is_plain_hdf5(entry: Entry) -> bool:
+    return _opener_for(entry) is open_hdf5
+
+
+def _opener_for(entry: Entry) -> Callable[[Entry, str, Options], SizedSource]:
     with entry.location.reader() as reader:
         head = reader.view(0, _HEAD_BYTES).tobytes()
     if head.startswith(FORMATS["matlab"].magic):
-        return open_matlab(entry, name, options)
+        return open_matlab
     if head.startswith(FORMATS["netcdf"].magic):
-        return open_netcdf(entry, name, options)
+        return open_netcdf
     with reporting_hdf5_damage(entry.location), open_hdf5_item(entry.location) as root:
-        is_netcdf = _is_netcdf(root)
-    opener = open_netcdf if is_netcdf else open_hdf5
-    return opener(entry, name, options)
+        return open_netcdf if _is_netcdf(root) else open_hdf5
 
 
 def _is_netcdf(root: Any) -> bool:

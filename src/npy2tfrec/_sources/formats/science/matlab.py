@@ -32,24 +32,18 @@ _DTYPE_OF_CLASS = {
 # SciPy's number for version 7.3.
 _HDF5_VERSION = 2
 
+#: Opens a variable, given its file, its name and its class.
+_Loader = Callable[[Location, str, str], AbstractContextManager[Any]]
+
 
 def open_matlab(entry: Entry, name: str, options: Options) -> SizedSource:
     """Open a file's variables as columns of the same rows, or as splits if they have names such as x_train."""
     location = entry.location
-    load: Callable[[Location, str, str], AbstractContextManager[Any]]
-    with reporting_library_failures(location):
-        if _is_hdf5(location):
-            classes = _hdf5_classes(location)
-            load = _open_hdf5_variable
-        else:
-            classes = _scipy_classes(location)
-            load = _load_variable
-    if not classes:
-        raise SourceError(f"{location} holds no variables.")
+    classes, load = _variables_in(location)
 
     def open_member(key: str, feature_name: str) -> Member:
         label = f"{location}[{key}]"
-        refusal = f"it is a MATLAB {classes[key]}, and only arrays of numbers, logicals and characters are read"
+        refusal = _class_refusal(classes[key])
         if classes[key] in _DTYPE_OF_CLASS:
             opener = partial(load, location, key, classes[key])
             with reporting_library_failures(label), opener() as array:
@@ -59,6 +53,64 @@ def open_matlab(entry: Entry, name: str, options: Options) -> SizedSource:
         return Member(RefusedMember(label, "matlab", feature_name, refusal), has_fields=False)
 
     return join_members(location, list(classes), open_member, options)
+
+
+def read_matlab_sample(location: Location) -> dict[str, np.ndarray]:
+    """Return the arrays of a file that is one sample. A matrix of 1 x 1, or one line of text, is a single value."""
+    classes, load = _variables_in(location)
+    arrays = {}
+    for key, class_name in classes.items():
+        if class_name not in _DTYPE_OF_CLASS:
+            continue
+        with reporting_library_failures(f"{location}[{key}]"), load(location, key, class_name) as variable:
+            array = as_numpy(variable[0 : variable.shape[0]])
+        if class_name == "char":
+            array = array.astype(str)
+        arrays[key] = array.reshape(()) if array.shape == (1,) else array
+    return arrays
+
+
+def matlab_refusals(location: Location) -> dict[str, str]:
+    """Return why `read_matlab_sample` leaves out each of the variables that it does."""
+    classes, _ = _variables_in(location)
+    return {key: _class_refusal(name) for key, name in classes.items() if name not in _DTYPE_OF_CLASS}
+
+
+def matlab_shapes(location: Location) -> dict[str, tuple[int, ...]]:
+    """Return the shape of each array of numbers without loading it. A vector has one axis, and a single value none."""
+    with reporting_library_failures(location):
+        if _is_hdf5(location):
+            classes = _hdf5_classes(location)
+            with open_hdf5_item(location) as root:
+                stored_shapes = {key: getattr(root[key], "shape", ()) for key in classes}
+            variables = [(key, shape[::-1], classes[key]) for key, shape in stored_shapes.items() if shape]
+        else:
+            with _scipy_and_file(location) as (matlab, file):
+                variables = matlab.whosmat(file)
+    shapes = {key: shape for key, shape, name in variables if name in _DTYPE_OF_CLASS and name != "char"}
+    return {
+        key: tuple(size for size in shape if size != 1) if _is_vector_shape(shape) else shape
+        for key, shape in shapes.items()
+    }
+
+
+def _variables_in(location: Location) -> tuple[dict[str, str], _Loader]:
+    """Return the class of each variable in a file, and the function that opens one."""
+    load: _Loader
+    with reporting_library_failures(location):
+        if _is_hdf5(location):
+            classes = _hdf5_classes(location)
+            load = _open_hdf5_variable
+        else:
+            classes = _scipy_classes(location)
+            load = _load_variable
+    if not classes:
+        raise SourceError(f"{location} holds no variables.")
+    return classes, load
+
+
+def _class_refusal(class_name: str) -> str:
+    return f"it is a MATLAB {class_name}, and only arrays of numbers, logicals and characters are read"
 
 
 def _is_vector_shape(shape: tuple[int, ...]) -> bool:

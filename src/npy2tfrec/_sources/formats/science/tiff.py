@@ -39,7 +39,7 @@ def read_tiff(file: Location) -> np.ndarray:
         alike = _like_the_first(tiff)
         page = alike[0].keyframe
         if page.compression not in _tifffile().TIFF.DECOMPRESSORS:
-            require("imagecodecs", "", f"The compression of {file}")
+            require("imagecodecs", "science", f"The compression of {file}")
         if _has_other_arrays(tiff):
             raise SourceError(f"{file} holds arrays of several shapes or types.", "Save each to a file of its own.")
         arrays = [series.asarray(maxworkers=1) for series in alike]
