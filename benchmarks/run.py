@@ -9,6 +9,7 @@ from pathlib import Path
 
 import comparing  # noqa: F401
 import converting  # noqa: F401
+import growth  # noqa: F401
 import in_place  # noqa: F401
 import loading  # noqa: F401
 from bench import Bench

@@ -18,6 +18,7 @@ _PIECE_SEPARATOR = "\ufdd1"
 _PIECE_END = "\ufdd2"
 _SPELLING = "[^\ufdd0-\ufdd2]*"
 _PIECE = re.compile(f"{_PIECE_START}(?P<flags>{_SPELLING}){_PIECE_SEPARATOR}(?P<keywords>{_SPELLING}){_PIECE_END}")
+_JSON_WRITER = json.JSONEncoder(ensure_ascii=False, default=str)
 _MARKER_ESCAPES = {ord(marker): f"\\u{ord(marker):x}" for marker in "\ufdd0\ufdd1\ufdd2"}
 
 # These are the control characters, line separators, marks of text direction, and lone surrogates.
@@ -50,7 +51,7 @@ def quoted(text: object, limit: int = 60) -> str:
 
 def _literal(value: object) -> str:
     """Return a value as it is typed in Python or JSON, safe to show inside a message."""
-    text = json.dumps(value, ensure_ascii=False, default=str)
+    text = _JSON_WRITER.encode(value)
     return safe(text.translate(_MARKER_ESCAPES))
 
 

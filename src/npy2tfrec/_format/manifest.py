@@ -33,6 +33,8 @@ FORMAT_VERSION = 3
 BlockRun = tuple[int, int, int]
 
 _SPLITS_IN_A_REPR = 5
+# With an option, `json.dumps` would build an encoder for each line.
+_STRICT_JSON = json.JSONEncoder(allow_nan=False)
 
 
 @dataclass(frozen=True)
@@ -301,7 +303,7 @@ def serialise(manifest: Manifest) -> bytes:
 def _render(value: Any, levels: int, indent: str) -> str:
     """Return JSON in which the outer `levels` of dicts, and the lists directly in those, have a line for each item."""
     if not levels or not value or not isinstance(value, dict | list):
-        return json.dumps(value, allow_nan=False)
+        return _STRICT_JSON.encode(value)
     inner = indent + " "
     if isinstance(value, list):
         lines = [inner + _render(item, 0, inner) for item in value]

@@ -89,7 +89,7 @@ class Run:
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> "Run":
-        values = {key.name: document[key.name] for key in fields(cls) if key.name in document}
+        values = {key: value for key, value in document.items() if key in cls.__dataclass_fields__}
         values["interleaved"] = bool(document.get("interleaved"))
         if "group_key" in document:
             values["group_key"] = Feature.from_json(document["group_key"])

@@ -89,16 +89,30 @@ class LocalPath(Location):
                 raise
         return Entry(self, status.st_size, status.st_mtime_ns, is_folder=stat.S_ISDIR(status.st_mode))
 
-    def entries(self, recursive: bool = False) -> list[Entry]:
+    def names(self) -> list[str]:
         with self.reporting("list"):
             try:
-                names = os.listdir(self.path)
+                return os.listdir(self.path)
             except OSError as error:
                 if system.names_nothing(error):
                     return []
                 raise
+
+    def sizes(self) -> dict[str, int]:
+        sizes = dict.fromkeys(self.names(), 0)
+        folder = os.path.join(self.path, "")
+        with self.reporting("list"):
+            for name in sizes:
+                try:
+                    sizes[name] = os.stat(folder + name).st_size
+                except OSError as error:
+                    if not system.names_nothing(error):
+                        raise
+        return sizes
+
+    def entries(self, recursive: bool = False) -> list[Entry]:
         entries = []
-        for name in names:
+        for name in self.names():
             child = self / name
             # A broken link is listed, so that reading it fails instead of its rows going missing.
             entry = child.entry() or Entry(child, size_bytes=0, modified_ns=0)

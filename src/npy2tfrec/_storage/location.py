@@ -176,6 +176,14 @@ class Location(ABC):
         Yield a function that raises StorageError if the lock has been lost, as a bucket's lock can be by expiring.
         """
 
+    def names(self) -> list[str]:
+        """List the names in this folder. Where `entries` must ask about each file, this is much faster."""
+        return [entry.location.name for entry in self.entries()]
+
+    def sizes(self) -> dict[str, int]:
+        """Return the size in bytes of everything in this folder, by name."""
+        return {entry.location.name: entry.size_bytes for entry in self.entries()}
+
     def map_in_parallel(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Return `function(item)` for each item, with enough calls in flight to hide this store's latency."""
         threads = self.parallel_reads
@@ -189,9 +197,9 @@ class Location(ABC):
 
     def remove_unfinished_files(self) -> None:
         """Remove what killed writers left in this folder. The caller must hold the lock that keeps others out."""
-        for entry in self.entries():
-            if _UNFINISHED_NAME.fullmatch(entry.location.name):
-                entry.location.remove()
+        for name in self.names():
+            if _UNFINISHED_NAME.fullmatch(name):
+                (self / name).remove()
 
     def move_to(self, target: "Location") -> None:
         """Give this file another name in the same store, replacing any file of that name."""

@@ -20,7 +20,7 @@ from .journal import Journal
 
 _RUN_ENTRY = "run"
 # This matches a JSON string such as "train-1a2b3c4d-00000.tfrecord.gz". JSON has the letters beyond ASCII as escapes.
-_QUOTED_SHARD_NAME = re.compile(rb'"(?:[\w.-]|\\u[0-9a-f]{4})+\.tfrecord(?:\.gz)?"')
+_QUOTED_SHARD_NAME = re.compile(rb'"[\w.-]*(?:\\u[0-9a-f]{4}[\w.-]*)*\.tfrecord(?:\.gz)?"')
 
 
 def manifest_bytes(folder: Location) -> bytes | None:
@@ -31,7 +31,8 @@ def manifest_bytes(folder: Location) -> bytes | None:
 
 def shard_names_in(manifest: bytes | None) -> set[str]:
     """Return the shards that a manifest names. It is not parsed, so that even a damaged one can be replaced cleanly."""
-    return {json.loads(quoted_name) for quoted_name in _QUOTED_SHARD_NAME.findall(manifest or b"")}
+    quoted_names = _QUOTED_SHARD_NAME.findall(manifest or b"")
+    return set(json.loads(b"[" + b",".join(quoted_names) + b"]"))
 
 
 def tags_in(manifest: bytes | None) -> set[str]:
@@ -93,7 +94,7 @@ class RunFiles:
         """Whether the run has finished a shard, and so is worth resuming."""
         if self.run is None:
             return True  # It has been committed.
-        return any(tag_of(entry.location.name) == self.run.tag for entry in self._folder.entries())
+        return self.run.tag in map(tag_of, self._folder.names())
 
     def stage_rejects(self, pieces: list[Location]) -> None:
         """Join the files of rejected rows into one, which `clear_up` puts in place if the run has been committed."""
@@ -112,13 +113,13 @@ class RunFiles:
         if os.path.islink(self._work.path):
             raise UsageError(f"{self._work} is a link, so what is in it is not ours to remove.", "Remove the link.")
         if self.run:
-            manifest = manifest_bytes(self._folder)
+            in_use = shard_names_in(manifest_bytes(self._folder))
             tags = {self.run.tag}
-            is_committed = self.run.tag in tags_in(manifest)
+            is_committed = any(tag_of(name) == self.run.tag for name in in_use if self.run.tag in name)
             if is_committed:
                 tags.update(self.run.old_tags)
                 self._replace_rejects(self.run)
-            self._remove_shards(tags, in_use=shard_names_in(manifest))
+            self._remove_shards(tags, in_use)
         self._remove_work_folder()
 
     def _replace_rejects(self, run: StartedRun) -> None:
@@ -132,8 +133,8 @@ class RunFiles:
 
     def _remove_shards(self, tags: set[str], in_use: set[str]) -> None:
         """Remove the shards that have one of these tags and are not in use, with their indexes."""
-        tagged = [entry.location for entry in self._folder.entries() if tag_of(entry.location.name) in tags]
-        self._remove(file for file in tagged if file.name.removesuffix(".index") not in in_use)
+        unused = [name for name in self._folder.names() if name.removesuffix(".index") not in in_use]
+        self._remove(self._folder / name for name in unused if tag_of(name) in tags)
 
     def _remove_work_folder(self) -> None:
         # The run's entry goes first, since without it nothing else in the folder is ever read.

@@ -9,6 +9,7 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from .._errors import DatasetError, SourceError, StorageError, UsageError
@@ -53,15 +54,16 @@ class Output:
         if not is_unfinished:
             self._files.clear_up()
 
+    @cached_property
     def dataset(self) -> Manifest | None:
-        """Return the dataset that the folder held when it was claimed, if any."""
+        """The dataset that the folder held when it was claimed, if any."""
         if self._old_manifest is None:
             return None
         return parse_manifest(self._old_manifest, self.folder / MANIFEST)
 
     def _readable_dataset(self) -> Manifest | None:
         try:
-            return self.dataset()
+            return self.dataset
         except DatasetError:
             return None
 
@@ -207,7 +209,7 @@ class _StagedShards:
         self.files.clear_up()
 
     def _check_shards_are_whole(self, manifest: Manifest) -> None:
-        sizes = {entry.location.name: entry.size_bytes for entry in self.folder.entries()}
+        sizes = self.folder.sizes()
         for name, split in manifest.splits.items():
             for shard in split.shards:
                 if sizes.get(shard.path) != shard.bytes or shard.index_path not in sizes:

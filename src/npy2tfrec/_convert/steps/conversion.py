@@ -129,7 +129,7 @@ def _open_runner(options: Options) -> AbstractContextManager[LocalRunner]:
 
 
 def _dataset_to_append_to(output: Output, options: Options) -> Manifest:
-    dataset = output.dataset()
+    dataset = output.dataset
     if dataset is None:
         raise UsageError(
             f"{option('append', True)}: there is no dataset in {output.folder}.",

@@ -22,7 +22,8 @@ def expect(condition: object, problem: str) -> None:
 
 def required(document: Any, key: str, kind: type, where: str) -> Any:
     """Return the value of a key, which must be of this type. An int must be a count."""
-    _expect_object(document, where)
+    if type(document) is not dict:
+        raise InvalidManifest(f"{where} is not an object")
     value = document.get(key)
     if type(value) is not kind:
         raise InvalidManifest(f'"{key}" of {where} is missing or has the wrong type')
@@ -33,13 +34,9 @@ def required(document: Any, key: str, kind: type, where: str) -> Any:
 
 def optional(document: Any, key: str, kind: type, where: str) -> Any:
     """Return the value of a key as `required` does, or None if the key is absent."""
-    _expect_object(document, where)
-    return required(document, key, kind, where) if key in document else None
-
-
-def _expect_object(document: Any, where: str) -> None:
-    if type(document) is not dict:
-        raise InvalidManifest(f"{where} is not an object")
+    if type(document) is dict and key not in document:
+        return None
+    return required(document, key, kind, where)
 
 
 def expect_utf8(text: str) -> None:

@@ -44,7 +44,8 @@ def check_run(run: Any) -> None:
     for key, kind in _REQUIRED_RUN_KEYS.items():
         required(run, key, kind, where)
     for key, kind in _OPTIONAL_RUN_KEYS.items():
-        optional(run, key, kind, where)
+        if key in run:
+            required(run, key, kind, where)
 
     texts = run["notes"] + run["splits"] + run["left_out"] + run.get("inherited_nan", [])
     expect(have_types(run["sources"], dict) and have_types(texts, str), f"{where} is malformed")
@@ -52,15 +53,19 @@ def check_run(run: Any) -> None:
     requested_folds = optional(run["options"], "folds", int, where) or 0
     expect(max(recorded_folds, requested_folds) <= MAX_SPLITS, f"{where} has too many folds")
 
+    # A dataset may have thousands of runs, and few of them have these keys.
     for key in ("breaks", "dropped"):
-        rows_by_split = run.get(key, {})
-        expect(all(map(is_list_of_counts, rows_by_split.values())), f'"{key}" of {where} are malformed')
-    expect(all(map(_is_time, run.get("dropped_times", []))), f'"dropped_times" of {where} are malformed')
-    expect(_are_split_amounts(run.get("stretches", []), int), f'"stretches" of {where} are malformed')
+        if key in run:
+            expect(all(map(is_list_of_counts, run[key].values())), f'"{key}" of {where} are malformed')
+    if "dropped_times" in run:
+        expect(all(map(_is_time, run["dropped_times"])), f'"dropped_times" of {where} are malformed')
+    if "stretches" in run:
+        expect(_are_split_amounts(run["stretches"], int), f'"stretches" of {where} are malformed')
     if "group_key" in run:
         parse_feature(run["group_key"])
-    for options in (run["options"], run.get("earlier_options", {})):
-        check_reading_rules({**options, "text": run.get("conventions", {})}, where)
+    for key in ("options", "earlier_options"):
+        if key in run:
+            check_reading_rules({**run[key], "text": run.get("conventions", {})}, where)
 
 
 def check_reading_rules(document: Any, where: str) -> None:

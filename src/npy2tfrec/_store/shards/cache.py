@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import partial
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 import numpy as np
 
@@ -28,25 +28,15 @@ from ..._storage.spans import SpanReader
 from ..._storage.system import retry_while_in_use
 from ..._threads import ordered_map
 from ..._wording import sized
+from .cache_space import FINISHED, UNFINISHED, CacheSpace
 from .index_pages import PAGE_BYTES
 
-_SPARE_DISK_BYTES = 1 << 30
 _REQUEST_BYTES = 4 << 20
 _SHARDS_AT_ONCE = 2
 _REQUESTS_PER_SHARD = 4
 # This limit keeps a failing disk, or two jobs that evict each other's shards, from downloading for ever.
 _MOST_DOWNLOADS = 2
 _CHECKSUM_BYTES = 4
-_FINISHED = ".npy2tfrec-shard"
-_UNFINISHED = ".npy2tfrec-part"
-
-
-class _OtherCopy(NamedTuple):
-    """A copy of another dataset's shard. In sorted order, the least recently used copy is first."""
-
-    used_ns: int
-    size_bytes: int
-    path: str
 
 
 def _copy_name(folder: Location, shard: Shard) -> str:
@@ -79,15 +69,15 @@ class ShardCache:
         self._folder = locate(folder).absolute()
         if not self._folder.is_local:
             raise UsageError(f"cache_dir is {self._folder}, which is not on this machine.", "Name a local folder.")
-        self._limit_bytes = (limit_mb or math.inf) * 2**20
         self._shards = shards
         self._index_bytes = index_bytes
         self._open_original = open_original
 
         origin = manifest._folder.absolute()
         all_shards = (shard for split in manifest.splits.values() for shard in split.shards)
-        self._names_never_evicted = {_copy_name(origin, shard) for shard in all_shards}
-        self._copies = [self._folder / f"{_copy_name(origin, shard)}{_FINISHED}" for shard in shards]
+        never_evicted = {_copy_name(origin, shard) for shard in all_shards}
+        self._space = CacheSpace(self._folder, (limit_mb or math.inf) * 2**20, never_evicted)
+        self._copies = [self._folder / f"{_copy_name(origin, shard)}{FINISHED}" for shard in shards]
         self._copy_bytes = [
             shard.bytes + size_bytes + _CHECKSUM_BYTES * ceil_div(size_bytes, PAGE_BYTES)
             for shard, size_bytes in zip(shards, index_bytes, strict=True)
@@ -182,7 +172,8 @@ class ShardCache:
             file.close()
             # If the original is damaged, reading it will say where.
             if crc == self._shards[shard].crc32c:
-                retry_while_in_use(os.replace, file.name, self._copies[shard].path)
+                with self._space.locked():  # A survey could miss a file while it is renamed.
+                    retry_while_in_use(os.replace, file.name, self._copies[shard].path)
 
     def _pieces_of_original(self, shard: int, piece_bytes: int, *, index: bool) -> Iterator[np.ndarray]:
         with self._open_original(shard, index) as reader:
@@ -197,10 +188,11 @@ class ShardCache:
 
         The file has its full size at once, so that other processes count it when they look for room.
         """
-        path = self._copies[shard].path.removesuffix(_FINISHED) + _UNFINISHED
+        name = self._copies[shard].name.removesuffix(FINISHED)
+        path = (self._folder / f"{name}{UNFINISHED}").path
         try:
-            with waiting_lock(self._folder / ".npy2tfrec-lock-size"):
-                fits = self._make_room(shard)
+            with self._space.locked():
+                fits = self._space.claim(name, self._copy_bytes[shard])
                 if fits:
                     with open(path, "wb") as file:
                         file.truncate(self._copy_bytes[shard])
@@ -213,36 +205,6 @@ class ShardCache:
         finally:
             with suppress(OSError):
                 os.unlink(path)
-
-    def _make_room(self, shard: int) -> bool:
-        """Evict copies of other datasets until this shard fits, and return whether it does."""
-        needed_bytes = self._copy_bytes[shard]
-        used_bytes, evictable = self._survey_folder(ignored_name=self._copies[shard].name.removesuffix(_FINISHED))
-        room_bytes = min(self._limit_bytes - used_bytes, self._folder.free_bytes() - _SPARE_DISK_BYTES)
-        if room_bytes + sum(copy.size_bytes for copy in evictable) < needed_bytes:
-            return False
-        for copy in sorted(evictable):
-            if room_bytes >= needed_bytes:
-                break
-            with suppress(FileNotFoundError):
-                retry_while_in_use(os.unlink, copy.path)
-            room_bytes += copy.size_bytes
-        return True
-
-    def _survey_folder(self, ignored_name: str) -> tuple[int, list[_OtherCopy]]:
-        """Return the total size of the copies in the folder, and a list of the copies of other datasets."""
-        used_bytes = 0
-        evictable = []
-        for entry in os.scandir(self._folder.path):
-            name, ending = os.path.splitext(entry.name)
-            if ending not in (_FINISHED, _UNFINISHED) or name == ignored_name:
-                continue
-            with suppress(FileNotFoundError):
-                status = entry.stat()
-                used_bytes += status.st_size
-                if name not in self._names_never_evicted:
-                    evictable.append(_OtherCopy(status.st_mtime_ns, status.st_size, entry.path))
-        return used_bytes, evictable
 
     def _stop_filling(self, reason: str) -> None:
         self._is_full = True

@@ -13,6 +13,7 @@ from ..._format.profile.scaling import is_pooled
 from ..._format.schema import Feature
 from ..._format.statistics import TrainingConstants
 from ..._options.convert import Options
+from ..._statistics.folds import scalings_without_each_fold
 from ..._statistics.merging import merge_splits
 from ..._statistics.training import training_constants
 from .lineage import Lineage
@@ -93,11 +94,8 @@ def _constants_of_folds(features: Sequence[Feature], folds: list[Documents], lab
     scaled = [
         feature for feature in features if TrainingConstants.from_json(constants.get(feature.name, {})).has_scaling
     ]
-    for held_out in range(len(folds)):
-        other_folds = folds[:held_out] + folds[held_out + 1 :]
-        for name, statistics in merge_splits(scaled, other_folds, labels, counted=()).items():
-            scaling = {"mean": statistics.get("mean"), "std": statistics.get("std")}
-            constants[name].setdefault("folds", []).append(scaling)
+    for name, scalings in scalings_without_each_fold(scaled, folds).items():
+        constants[name]["folds"] = scalings
     return constants
 
 

@@ -5,6 +5,8 @@ import re
 import pyarrow as pa
 from pyarrow import json as arrow_json
 
+from .sparse_keys import slices_of_few_cells
+
 # This finds an integer of 16 digits or more. Arrow silently rounds it if it is past 64 bits or beside floats.
 _LONG_INTEGER = re.compile(rb"[:,\[]\s*-?\d{16,}\s*[,\]}]")
 # Older versions of Arrow take a line that is just `null` for a row of missing values.
@@ -13,16 +15,25 @@ _NULL_LINE = re.compile(rb"\n[ \t]*null")
 
 def survey_with_arrow(data: bytes) -> tuple[pa.Schema, int] | None:
     """Return the schema of some lines and their number of rows, or None if Arrow cannot be trusted with them."""
+    schemas: list[pa.Schema] = []
+    rows = 0
     try:
-        table = _parse(data, arrow_json.ParseOptions(unexpected_field_behavior="infer"))
-        table.validate(full=True)
-        schema = pa.schema(map(_dates_as_text, table.schema))
+        for lines in slices_of_few_cells(memoryview(data)):
+            table = _parse(lines, arrow_json.ParseOptions(unexpected_field_behavior="infer"))
+            table.validate(full=True)
+            rows += len(table)
+            if not schemas or table.schema != schemas[-1]:
+                schemas.append(table.schema)
+            del table
+        schemas = [pa.schema(map(_dates_as_text, schema)) for schema in schemas]
+        # This widens types as the parser does within a slice: null to any type, and integers to floats.
+        schema = pa.unify_schemas(schemas, promote_options="permissive")
     except pa.ArrowException:
         return None
     may_be_rounded = any(map(_has_floats, schema)) and _LONG_INTEGER.search(data)
     if may_be_rounded or _NULL_LINE.search(b"\n" + data):
         return None
-    return schema, len(table)
+    return schema, rows
 
 
 def read_with_arrow(data: bytes, fields: list[pa.Field]) -> pa.Table:
@@ -32,7 +43,7 @@ def read_with_arrow(data: bytes, fields: list[pa.Field]) -> pa.Table:
     return _parse(data, arrow_json.ParseOptions(pa.schema(fields), unexpected_field_behavior="ignore"))
 
 
-def _parse(data: bytes, parse_options: arrow_json.ParseOptions) -> pa.Table:
+def _parse(data: bytes | memoryview, parse_options: arrow_json.ParseOptions) -> pa.Table:
     as_one_block = arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1)
     return arrow_json.read_json(pa.BufferReader(data), as_one_block, parse_options)
 

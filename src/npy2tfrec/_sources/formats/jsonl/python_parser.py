@@ -108,13 +108,19 @@ def survey_with_python(lines: JsonLines, coercions: Coercions) -> PythonSurvey:
     rows = _parse_rows(lines, coercions)
     fields = []
     refusals = {}
-    for key in dict.fromkeys(key for row in rows for key in row):
-        values = [row.get(key) for row in rows]
+    # Only the rows that have a key are looked at for its type, since there may be as many keys as rows.
+    rows_by_key: dict[str, list[int]] = {}
+    for number, row in enumerate(rows):
+        for key in row:
+            rows_by_key.setdefault(key, []).append(number)
+    for key, row_numbers in rows_by_key.items():
+        values = [rows[number][key] for number in row_numbers]
         try:
             arrow_type = arrow_array(values).type
         except FAILURES:
-            row, problem = _first_misfit(values)
-            refusal = f"no one type holds its values up to {lines.locate(key, row)} ({problem})"
+            position, problem = _first_misfit(values)
+            line = lines.locate(key, row_numbers[min(position, len(values) - 1)])
+            refusal = f"no one type holds its values up to {line} ({problem})"
             refusals[key] = InferredType(refusal=refusal)
         else:
             fields.append(pa.field(key, arrow_type))
@@ -135,7 +141,7 @@ def _parse_rows(lines: JsonLines, coercions: Coercions) -> list[dict[str, Any]]:
     rows = [dict(_leaves(_parse_object(line, lines.location, number))) for number, line in lines.numbered()]
     keys = {prefix for name in coercions.without_nan | coercions.as_text for prefix in prefixes(name)}
     for row in rows:
-        for key in keys & row.keys():
+        for key in keys.intersection(row):
             row[key] = coercions.apply(key, row[key])
     return rows
 

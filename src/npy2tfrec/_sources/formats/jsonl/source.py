@@ -17,13 +17,14 @@ from ...._threads import ordered_map, usable_cores
 from ...._wording import option
 from ...combine.concat import appended_types, without_empty_parents
 from ...discovery.json_files import is_json, json_kind
-from ...scan import Scan, check_width, fields_of
+from ...scan import Scan, check_width
 from ...source import Piece, PieceCursor, Request, SizedSource
 from ...text import LineBlock, detect_encoding, line_blocks, open_text
 from .arrays import array_blocks
 from .arrow_parser import read_with_arrow, survey_with_arrow
 from .documents import check_is_no_document
 from .python_parser import Coercions, JsonLines, read_with_python, survey_with_python
+from .sparse_keys import check_cells_fit, fields_with_only
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class JsonLinesFile(SizedSource):
         self.label = str(entry.location)
         self.size_bytes = entry.size_bytes
         self._location = entry.location
+        self._memory_mb = options.memory_mb
         self._encoding = options.encoding or detect_encoding(entry.location)
         kind = json_kind(entry.location, self._encoding)
         if kind == "other":
@@ -121,8 +123,9 @@ class JsonLinesFile(SizedSource):
 
     def read(self, request: Request) -> Batch:
         block = request.piece.key
+        check_cells_fit(self.label, request.columns, block.rows, self._memory_mb)
         lines = JsonLines(request.piece.data, self._location, block.lines.first_line, self._is_array)
-        fields = [block.schema.field(name) for name in fields_of(request.columns, block.schema.names)]
+        fields = fields_with_only(request.columns, block.schema)
         if block.needs_python:
             table = read_with_python(lines, fields, self._coercions)
         else:
