@@ -1,6 +1,7 @@
-"""Shuffled epochs of an NPY file that is not converted: python array_epochs.py WAY X.npy BATCH_SIZE EPOCHS.
+"""Shuffled epochs of an NPY file: python array_epochs.py WAY X.npy BATCH_SIZE EPOCHS [DATASET].
 
-Prints the median of rows a second. Each way has had one epoch before, so a memmap's pages are mapped already.
+With a DATASET, ours reads that in place of the file. Prints the median of rows a second.
+Each way has had one epoch before, so a memmap's pages are mapped already.
 """
 
 import statistics
@@ -30,8 +31,8 @@ class memmap:
 
 
 if __name__ == "__main__":
-    way, path, batch_size, epochs = sys.argv[1:]
-    batches = globals()[way](path, int(batch_size))
+    way, path, batch_size, epochs, *dataset = sys.argv[1:]
+    batches = globals()[way](dataset[0] if dataset else path, int(batch_size))
     rates = []
     for _ in range(1 + int(epochs)):
         start = time.perf_counter()

@@ -1,5 +1,6 @@
 """The cases that write datasets."""
 
+import statistics
 import sys
 from functools import partial
 
@@ -49,6 +50,20 @@ def convert_mixed(b):
     yield from against_writers(
         b, "convert 1M x 40 mixed Parquet", "mixed", [b.input("mixed", 1_000_000)], 1_000_000, [], **baselines
     )
+
+
+@case
+def start_up(b):
+    source = b.input("labels", 10)
+
+    def median_of_many(run):
+        return Run(statistics.median(run().seconds for _ in range(1 + 2 * b.rounds)), 0)
+
+    runs = b.in_turn(
+        ours=partial(median_of_many, partial(b.convert, "output", [source])),
+        imports=partial(median_of_many, partial(execute, sys.executable, "-c", "import numpy, pyarrow")),
+    )
+    yield duration("convert ten rows", runs["ours"].seconds, "importing NumPy and pyarrow", runs["imports"].seconds)
 
 
 @case

@@ -16,12 +16,16 @@ def array_epochs(b):
     ):
         source = b.input(kind, rows)
 
-        def epoch(way, source=source, batch_size=batch_size):
-            warm(source)
-            run = b.script("array_epochs", way, source, batch_size, b.rounds)
+        def epoch(way, *dataset, source=source, batch_size=batch_size):
+            warm(*(dataset[0].glob("*.tfrecord") if dataset else [source]))
+            run = b.script("array_epochs", way, source, batch_size, b.rounds, *dataset)
             return Run(1 / float(run.output), run.peak_mib)
 
-        runs = b.in_turn(ours=partial(epoch, "ours"), memmap=partial(epoch, "memmap"))
+        converted = partial(epoch, "ours", b.dataset("data", [source]))
+        runs = b.in_turn(ours=partial(epoch, "ours"), memmap=partial(epoch, "memmap"), converted=converted)
+        yield speed(
+            f"shuffled epoch to NumPy, {work}", 1 / runs["converted"].seconds, "memmap", 1 / runs["memmap"].seconds
+        )
         work = f"shuffled epoch from an NPY file, {work}"
         yield speed(work, 1 / runs["ours"].seconds, "memmap", 1 / runs["memmap"].seconds)
         yield memory(f"peak memory of a {work}", runs["ours"].peak_mib)

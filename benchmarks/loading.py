@@ -190,6 +190,30 @@ def images(b):
 
 
 @case
+def gil_share(b):
+    def photos():
+        b.script("photos", "make", path := b.folder / "photos", b.scaled(3000), 500)
+        execute(sys.executable, "-m", "npy2tfrec", "convert", path, "-o", b.folder / "data")
+        return b.folder / "data"
+
+    def table(*sources):
+        return b.dataset("data", [b.input(*source) for source in sources])
+
+    for work, make_dataset, batch_size, options in (
+        ("int8 table", partial(table, ("int8", 4_000_000), ("labels", 4_000_000)), 4096, {}),
+        ("(100, 300)", partial(table, ("embeddings", 10_000), ("labels", 10_000)), 32, {}),
+        ("500 x 375 JPEGs at 224 x 224", photos, 32, {"image_size": [224, 224]}),
+        ("mixed table", partial(table, ("mixed", 1_000_000)), 1024, {}),
+        ("long text", partial(table, ("long_text", 50_000)), 32, {}),
+        ("ragged tokens", partial(table, ("tokens", 500_000)), 32, {}),
+    ):
+        run = b.script("gil_share", make_dataset(), batch_size, 0.1 if b.quick else 3, json.dumps(options))
+        title = f"share of an epoch's CPU time that holds the GIL, {work}, batch {batch_size:,}"
+        yield {"cells": [title, f"{float(run.output):.0%}", "", "", ""]}
+        b.clear()
+
+
+@case
 def archives(b):
     b.script("photos", "make", folder := b.folder / "photos", b.scaled(20_000), 500)
     execute("tar", "--hard-dereference", "-cf", b.folder / "photos.tar", "-C", b.folder, "photos")
