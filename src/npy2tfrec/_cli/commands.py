@@ -12,6 +12,7 @@ from .._progress import ProgressBar
 from .._version import VERSION
 from .._wording import counted, sized
 from .flags import PATH, SectionedCommand, SectionedOption, conversion_flags
+from .importing import importing
 from .terminal import command_line, notes_shown, say, say_json
 
 if TYPE_CHECKING:
@@ -82,7 +83,8 @@ def convert(sources: tuple[str, ...], output: str | None, as_json: bool, quiet: 
     options = Options.parse(**flags)
     quiet = _is_quiet(quiet)
     try:
-        from .._convert.convert import run_conversion
+        with importing():
+            from .._convert.convert import run_conversion
 
         with notes_shown(quiet=quiet):
             manifest = run_conversion(list(sources), output, options, ProgressBar(_shows_progress(quiet)))
@@ -101,8 +103,9 @@ def _with_resume(arguments: list[str]) -> list[str]:
 
 def _say_written(manifest: "Manifest", *, as_json: bool, quiet: bool) -> None:
     """Print what was detected in the sources, and then the dataset that was written."""
-    from .summary import say_summary
-    from .text.detected import say_detected
+    with importing():
+        from .summary import say_summary
+        from .text.detected import say_detected
 
     if not quiet:
         # The manifest has a run for each conversion that wrote to the dataset, and this one is the last.

@@ -1,5 +1,6 @@
 """The program's entry point: it prepares the process, runs a command, and turns errors into exit statuses."""
 
+import gc
 import io
 import os
 import signal
@@ -17,7 +18,9 @@ from .terminal import say, say_error
 def main() -> NoReturn:
     _prepare_process()
     _prepare_streams()
-    sys.exit(_run_command())
+    status = _run_command()
+    gc.freeze()  # Python would otherwise search all objects for cycles once more as it exits.
+    sys.exit(status)
 
 
 def _prepare_process() -> None:

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from .._format.schema import MAX_RANK
 from .._integers import arange
@@ -37,6 +36,8 @@ def prefixes(leaf: str) -> list[str]:
 
 def list_lengths(lists: pa.Array) -> np.ndarray:
     """Return the length of each list, which is 0 for a null."""
+    import pyarrow.compute as pc
+
     lengths = to_numpy(pc.list_value_length(lists).cast(pa.int64()), np.int64)
     valid = valid_of(lists)
     return lengths if valid is None else lengths * valid
@@ -112,6 +113,8 @@ def leaves(name: str, array: pa.Array, depth: int = 0) -> Iterator[tuple[str, pa
     elif pa.types.is_dictionary(arrow_type):
         yield from leaves(name, _decode_dictionary(array), depth + 1)
     elif pa.types.is_run_end_encoded(arrow_type):
+        import pyarrow.compute as pc
+
         yield from leaves(name, pc.run_end_decode(array), depth + 1)
     elif _is_spark_vector(arrow_type):
         yield name, _expand_spark_vectors(array)
@@ -145,6 +148,8 @@ def _empty_where_null(values: pa.Array) -> pa.Array:
     if isinstance(values.type, LISTS) and not pa.types.is_map(values.type):
         return lists_of(values.flatten(), list_lengths(values))
     if values.type in STRINGS:
+        import pyarrow.compute as pc
+
         return pc.fill_null(values.cast(TEXT), strings_from([b""], TEXT)[0])
     return values
 
@@ -194,6 +199,8 @@ def _expand_spark_vectors(vectors: pa.Array) -> pa.Array:
         raise pa.ArrowInvalid("a sparse vector has an index beyond its size")
 
     nan = to_arrow(np.full(1, np.nan))[0]  # `pa.scalar` would import pandas.
+    import pyarrow.compute as pc
+
     numbers = pc.fill_null(values.flatten().cast(pa.float64()), nan)
     positions += np.repeat(offsets_of(lengths)[:-1], stored_counts)
     dense = np.zeros(lengths.sum())

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._errors import UsageError
 from .._format.manifest import Manifest
+from .._format.names import TILE_OFFSET
 from .._format.profile.data_profile import DataProfile
 from .._format.schema import Feature
 from .._media.image.header import UPRIGHT, ImageHeader
@@ -27,7 +28,6 @@ _LABEL_MAP = "label_map.pbtxt"
 _CLASSES = "classes"
 _ID = "id"
 _IMAGE_ID = "image_id"
-_TILE_OFFSET = "offset"
 #: These features hold a bool for every box. Each has its key in the API's records.
 _FLAG_KEYS = {"crowd": "image/object/is_crowd", "difficult": "image/object/difficult"}
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -134,7 +134,7 @@ class _DetectionEncoder:
         self._classes_name = classes
         self._class_ids = class_ids
         optional_names = [name for name in (_ID, _IMAGE_ID, *_FLAG_KEYS) if name in profile.by_name]
-        self._has_tiles = _TILE_OFFSET in profile.ids
+        self._has_tiles = TILE_OFFSET in profile.ids
         #: The features that it needs the columns of.
         self.feature_names = [self._image_name, self._boxes_name, classes, *optional_names]
         self.clipped_boxes = 0

@@ -1,4 +1,4 @@
-"""The names of a dataset's splits, and of the files in its folder."""
+"""The names of a dataset's splits, of the columns that we add, and of the files in its folder."""
 
 import re
 
@@ -15,6 +15,9 @@ EXPORTS = {
 
 #: The hidden column through which a source says which split a row belongs to.
 SPLIT_COLUMN = "\0split"
+#: The ids of a tile: the position of its first pixel in its picture, and the picture's number if it has no other id.
+TILE_OFFSET = "offset"
+PICTURE_ID = "id"
 MAX_SPLITS = 100
 #: A split's name is part of its files' names. It starts with a letter or a digit, and has at most 64 characters.
 SPLIT_NAME = re.compile(r"[^\W_][\w.-]{0,63}")

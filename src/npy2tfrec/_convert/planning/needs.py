@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 from ..._format.manifest import Manifest
+from ..._format.names import TILE_OFFSET
 from ..._format.schema import Feature, identifying_features, time_columns
 from ..._format.split_rule import SplitRule
 from ..._options.allow import Check
 from ..._options.convert import Options
-from ..._sources.formats.media.tiles import OFFSET
 from ..._sources.source import SizedSource
 from ..._writer.column_plan import Schema
 from ..._writer.splitting.splitter import Splitter
@@ -143,7 +143,7 @@ def _with_needs_of_tiles(needs: Needs, schema: Schema, options: Options, existin
     compares_whole_files = options.tile and not options.like and not existing and not needs.identity
     if compares_whole_files:
         return needs
-    ids = tuple(name for name in schema.ids if name != OFFSET)
+    ids = tuple(name for name in schema.ids if name != TILE_OFFSET)
     if not ids or not needs.media:  # Without ids, nothing tells which tiles make up a picture.
         return replace(needs, compares_tiles=True, media=())
     return replace(needs, compares_tiles=True, picture_ids=ids)

@@ -21,7 +21,6 @@ from ..._storage import Location, locate
 from ..._wording import counted, option, sized
 from ..._writer.output import Output, claim, digest
 from ..._writer.writer import Written
-from ..runners.cluster import cluster_runner
 from ..runners.local import LocalRunner
 from .describing import describe_outcome
 from .early_checks import EarlyChecks
@@ -125,6 +124,8 @@ def check_runs_locally(options: Options) -> None:
 def _open_runner(options: Options) -> AbstractContextManager[LocalRunner]:
     if options.scheduler is None:
         return nullcontext(LocalRunner(options))
+    from ..runners.cluster import cluster_runner
+
     return cluster_runner(options)
 
 

@@ -1,10 +1,9 @@
 """Noticing that rows run from the newest to the oldest, by dates that are dropped or are stored as text."""
 
 from ..._errors import SourceError
-from ..._format.schema import time_columns
+from ..._format.schema import Feature, time_columns
 from ..._options.allow import Check
 from ..._options.convert import Options
-from ..._sources.opening.text_times import may_hold_dates, newest_first_column
 from ..._sources.source import SizedSource
 from ..._wording import quoted, several_options
 from ..._writer.column_plan import Schema
@@ -22,8 +21,10 @@ def find_newest_first(source: SizedSource, schema: Schema, options: Options, run
         return None
     features = {name: source.types[name].feature for name in schema.left_out if not source.types[name].refusal}
     features |= {name: plan.target for name, plan in schema.columns.items()}
-    candidates = [name for name, feature in features.items() if may_hold_dates(feature)]
+    candidates = [name for name, feature in features.items() if _may_hold_dates(feature)]
     if candidates:
+        from ..._sources.opening.text_times import newest_first_column
+
         name = runner.call(newest_first_column, source, candidates[:_MOST_COLUMNS_TO_PEEK_AT], options.date_format)
         if name:
             return name
@@ -37,3 +38,12 @@ def cannot_cut_in_order(column: str) -> SourceError:
         f"Sort the rows with {several_options(time=column, id=column)}, and do not drop that column. "
         f"If they are in the right order, use {Check.TIME_ORDER.override}.",
     )
+
+
+def _may_hold_dates(feature: Feature | None) -> bool:
+    """Whether a column could have a date in each row. One whose type has not been inferred, which is None, could."""
+    if feature is None:
+        return True
+    if feature.shape:
+        return False
+    return feature.dtype == "string" or feature.time in ("date", "datetime")

@@ -11,7 +11,6 @@ from ..._options.convert import Options
 from ..._sources.combine.adapted import AdaptedSource
 from ..._sources.opening.named import NamedSource
 from ..._sources.opening.open_sources import open_sources
-from ..._sources.opening.text_times import DatedSource, holds_text
 from ..._sources.source import SizedSource
 from ..._storage import Location
 from ..columns.select import select
@@ -76,6 +75,8 @@ def _open_with(
         source = _named_as_only_input(source, base)
     dates = dates_as_text(source, options, base)
     if dates:
+        from ..._sources.opening.text_times import DatedSource
+
         source = runner.call(DatedSource, source, dates, portable_options)
     options = follow_rules_of_sources(options, source, base)
     return OpenedSources(source, inputs.fingerprint, select(source, options, base), options)
@@ -91,7 +92,15 @@ def dates_as_text(source: SizedSource, options: Options, base: Manifest | None) 
     names = [options.time] if options.time else []
     if base:
         names += [feature.name for feature in base.features if feature.time in ("date", "datetime", "time")]
-    return [name for name in dict.fromkeys(names) if holds_text(source, name) and not options.has_dtype_for(name)]
+    return [name for name in dict.fromkeys(names) if _holds_text(source, name) and not options.has_dtype_for(name)]
+
+
+def _holds_text(source: SizedSource, name: str | None) -> bool:
+    """Whether the source's own types say that a column has one string in each row. A CSV file has no types yet."""
+    if name not in source.types:
+        return False
+    feature = source.types[name].feature
+    return feature is not None and feature.dtype == "string" and not feature.shape
 
 
 def _named_as_only_input(array: SizedSource, base: Manifest) -> SizedSource:

@@ -8,11 +8,11 @@ from typing import Any
 
 from ..._errors import UsageError
 from ..._format.manifest import Manifest
+from ..._format.names import PICTURE_ID
 from ..._format.run import first_options
 from ..._notes import Note
 from ..._options.convert import Options
 from ..._options.earlier import EarlierDataset
-from ..._sources.formats.media.tiles import ROW_ID
 from ..._wording import option
 
 # These say how values are read, and always hold.
@@ -102,6 +102,6 @@ def _describe_earlier(base: Manifest, stored: Options, inherited_options: tuple[
 
 def _next_row_number(base: Manifest) -> int:
     """Return one more than the dataset's greatest id or, if it does not record that, the number of its rows."""
-    maxima = [split.statistics.get(ROW_ID, {}).get("max") for split in base.splits.values()]
+    maxima = [split.statistics.get(PICTURE_ID, {}).get("max") for split in base.splits.values()]
     numbers = [maximum for maximum in maxima if isinstance(maximum, int)]
     return max(numbers) + 1 if numbers else sum(split.rows for split in base.splits.values())

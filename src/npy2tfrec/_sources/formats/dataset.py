@@ -16,6 +16,7 @@ from ..._columns.evidence import InferredType
 from ..._columns.one_hot import to_one_hot
 from ..._columns.to_arrow import as_arrow
 from ..._format.manifest import Manifest
+from ..._format.names import PICTURE_ID, TILE_OFFSET
 from ..._format.run import first_options
 from ..._format.schema import Feature, time_columns
 from ..._format.split_expressions import SplitSlice
@@ -32,7 +33,6 @@ from ..partition import cut
 from ..record_batches import BatchSizes
 from ..scan import Scan, WantedColumns
 from ..source import Part, Piece, PieceCursor, Report, Request, SizedSource
-from .media.tiles import OFFSET, ROW_ID
 
 
 class _StretchSource(SizedSource):
@@ -159,7 +159,7 @@ def id_of_tiled_pictures(manifest: Manifest) -> str | None:
     """Return the id that tells which picture a tile is from, if the dataset's rows are tiles. It may not be stored."""
     if "tile" not in first_options(manifest._runs):
         return None
-    return next((name for name in manifest.ids if name != OFFSET), ROW_ID)
+    return next((name for name in manifest.ids if name != TILE_OFFSET), PICTURE_ID)
 
 
 def _breaks_in(stretch: Stretch, previous: Stretch | None, breaks: Breaks) -> list[int]:

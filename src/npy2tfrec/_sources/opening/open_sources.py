@@ -19,18 +19,12 @@ from ..discovery.find import discover
 from ..discovery.huggingface.saved import notes_on_empty_splits
 from ..discovery.table_files import describe_files
 from ..discovery.table_formats import check_is_no_table_format
-from ..formats.media.checks import CheckedMedia
 from ..formats.media.columns import with_media_columns
-from ..formats.media.roles import find_roles
-from ..formats.media.tiles import TiledSource, with_picture_id
-from ..memory.objects import memory_source
 from ..registry import DATASET
 from ..scan import check_width
 from ..source import SizedSource
 from .arrange import arrange
 from .files import FileOpener
-from .id_patterns import open_id_patterns
-from .image_sets import open_image_sets
 from .named import NamedSource
 from .null_tokens import with_null_tokens
 from .sample_folders import are_samples
@@ -94,6 +88,8 @@ def _discover(source: NamedSource, options: Options, output: Location | None, *,
 
 
 def _open_patterns(patterns: list[NamedSource], table: _Opened | None, options: Options) -> _Opened:
+    from .id_patterns import open_id_patterns
+
     if table is None:
         return _Opened(*open_id_patterns(patterns, None, options))
     source, files = open_id_patterns(patterns, table.source, options)
@@ -104,6 +100,8 @@ def _open_discovered(named: list[NamedSource], file_sets: Mapping[int, FileSet],
     """Open and join the sources. `file_sets` has the files of those that are paths, by their number."""
     image_sets = [files for files in file_sets.values() if files.format.is_media]
     if image_sets:
+        from .image_sets import open_image_sets
+
         return _Opened(*open_image_sets(named, image_sets, options))
     listed_files = [files.entries[0] for files in file_sets.values() if files.is_one_named_file]
     if len(listed_files) > 1:  # A shell may have expanded a glob into these, so they get a glob's checks.
@@ -119,6 +117,8 @@ def _open_discovered(named: list[NamedSource], file_sets: Mapping[int, FileSet],
             sources.append(_join_splits_in_memory(source.value))
             fingerprints += [(str(split), spool.fingerprint()) for split, spool in source.value.items()]
         else:
+            from ..memory.objects import memory_source
+
             in_memory = memory_source(source.value, source.feature_name, options)
             sources.append(in_memory)
             fingerprints.append(in_memory.fingerprint())
@@ -161,6 +161,10 @@ def _with_checks_and_tiles(source: SizedSource, options: Options) -> SizedSource
             )
     if not media_types and not options.mask_values and not options.tile:
         return source
+    from ..formats.media.checks import CheckedMedia
+    from ..formats.media.roles import find_roles
+    from ..formats.media.tiles import TiledSource, with_picture_id
+
     roles = find_roles(source, options)
     if options.tile:
         return TiledSource(*with_picture_id(source, options), roles, options)

@@ -13,7 +13,6 @@ from ..._columns.buffers import TEXT, strings_from, to_numpy
 from ..._columns.evidence import InferredType, Types, decide_parsings, merge_types
 from ..._errors import Npy2TfrecError, SourceError
 from ..._format.conventions import TextConventions
-from ..._format.schema import Feature
 from ..._options.convert import Options
 from ..._wording import option, quoted
 from ..combine.composite import WrappingSource
@@ -29,14 +28,6 @@ _FAMILY = ""
 _PEEK_ROW_BYTES = 4096
 # Dates run backwards if more than this share of their changes go back in time.
 _BACKWARD_SHARE = 0.9
-
-
-def holds_text(source: SizedSource, name: str | None) -> bool:
-    """Whether the source's own types say that a column has one string in each row. A CSV file has no types yet."""
-    if name not in source.types:
-        return False
-    feature = source.types[name].feature
-    return feature is not None and feature.dtype == "string" and not feature.shape
 
 
 class DatedSource(WrappingSource):
@@ -88,15 +79,6 @@ class _DateReading:
             return _as_cells(batch, name, self.options).read(self.cell_formats[name])
         except CellDoesNotFit as error:  # Every row fitted the format in the first pass.
             raise SourceError(f"{batch.locate(name, error.row)} changed while it was being read.") from None
-
-
-def may_hold_dates(feature: Feature | None) -> bool:
-    """Whether a column could have a date in each row. One whose type has not been inferred, which is None, could."""
-    if feature is None:
-        return True
-    if feature.shape:
-        return False
-    return feature.dtype == "string" or feature.time in ("date", "datetime")
 
 
 def newest_first_column(source: SizedSource, names: Sequence[str], date_format: str | None) -> str | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from ....._columns.batch import Batch
 from ....._columns.buffers import to_arrow
 from ....._columns.evidence import InferredType
+from ....._format.names import PICTURE_ID
 from ....._format.schema import Feature
 from ....._integers import arange
 from ....._options.convert import Options
@@ -15,8 +16,6 @@ from ....combine.composite import CompositeSource
 from ....partition import Fetcher, pieces_of
 from ....scan import Scan
 from ....source import Piece, Request, SizedSource
-
-ROW_ID = "id"
 
 
 def with_picture_id(source: SizedSource, options: Options) -> tuple[SizedSource, str]:
@@ -28,10 +27,10 @@ def with_picture_id(source: SizedSource, options: Options) -> tuple[SizedSource,
     ids = [*ColumnSelector(options.id).pick(source.types), *earlier_ids, *source_ids]
     if ids:
         return source, ids[0]
-    if ROW_ID in source.types:
-        return source, ROW_ID
+    if PICTURE_ID in source.types:
+        return source, PICTURE_ID
     first_number = earlier.next_row_number if earlier and options.append else 0
-    return _NumberedSource(source, first_number), ROW_ID
+    return _NumberedSource(source, first_number), PICTURE_ID
 
 
 class _NumberedSource(CompositeSource):
@@ -40,13 +39,13 @@ class _NumberedSource(CompositeSource):
     def __init__(self, source: SizedSource, first_number: int) -> None:
         super().__init__([source])
         self._first_number = first_number
-        self.types = source.types | {ROW_ID: InferredType(Feature(ROW_ID, "int64"))}
+        self.types = source.types | {PICTURE_ID: InferredType(Feature(PICTURE_ID, "int64"))}
         self.is_array = source.is_array
 
     def parts_for(self, scan: Scan) -> Iterator[Piece]:
         number = self._first_number
         with closing(Fetcher()) as fetcher:
-            for piece in pieces_of(self.members[0], replace(scan, columns=scan.columns - {ROW_ID})):
+            for piece in pieces_of(self.members[0], replace(scan, columns=scan.columns - {PICTURE_ID})):
                 rows = piece.rows
                 if rows is None:  # Only reading a piece of text tells how many rows it has.
                     rows = fetcher.fetch(piece).read({}, types_only=True).rows
@@ -61,7 +60,7 @@ class _NumberingStep:
     first_number: int
 
     def __call__(self, request: Request) -> Batch:
-        others = {name: hints for name, hints in request.columns.items() if name != ROW_ID}
+        others = {name: hints for name, hints in request.columns.items() if name != PICTURE_ID}
         batch = request.piece.read(others, types_only=request.types_only)
         numbers = arange(self.first_number, self.first_number + batch.rows)
-        return replace(batch, columns=batch.columns | {ROW_ID: to_arrow(numbers)})
+        return replace(batch, columns=batch.columns | {PICTURE_ID: to_arrow(numbers)})

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ....._columns.evidence import InferredType
 from ....._errors import UsageError
+from ....._format.names import TILE_OFFSET
 from ....._format.schema import Feature
 from ....._options.convert import Options
 from ....._options.selector import ColumnSelector
@@ -17,7 +18,7 @@ from ....source import Piece, SizedSource
 from ..checks import CheckedMedia
 from ..roles import PictureRoles
 from .boxes import possible_companions
-from .step import OFFSET, TilingStep
+from .step import TilingStep
 
 # A PNG file of a photo is about this many times as large as a JPEG.
 _GROWTH_OF_IMAGES = 8
@@ -31,11 +32,11 @@ class TiledSource(CompositeSource):
         super().__init__([checked])
         self._step = _plan_tiling(source, roles, options)
         size = self._step.size
-        self.types = checked.types | {OFFSET: InferredType(Feature(OFFSET, "int64", (len(size),)))}
+        self.types = checked.types | {TILE_OFFSET: InferredType(Feature(TILE_OFFSET, "int64", (len(size),)))}
         for name in self._step.arrays:
             self.types[name] = _type_of_tiles(checked.types[name], size)
         self.group_key = picture_id
-        self.ids = list(dict.fromkeys([picture_id, *source.ids, OFFSET]))
+        self.ids = list(dict.fromkeys([picture_id, *source.ids, TILE_OFFSET]))
         self.is_array = source.is_array
 
     def parts_for(self, scan: Scan) -> Iterator[Piece]:
@@ -54,9 +55,9 @@ def _plan_tiling(source: SizedSource, roles: PictureRoles, options: Options) -> 
     """Choose the columns to cut. Refuse a source that has none."""
     size = options.tile
     assert size
-    if OFFSET in source.types:
+    if TILE_OFFSET in source.types:
         raise UsageError(
-            f"{option('tile')} adds the id {quoted(OFFSET)}, and {source.label} has such a column already.",
+            f"{option('tile')} adds the id {quoted(TILE_OFFSET)}, and {source.label} has such a column already.",
             "If its rows are tiles, convert the whole pictures again. Otherwise rename the column.",
         )
     images = [name for name in dict.fromkeys([*roles.inputs, *roles.images]) if _is_kept(name, source, options)]

@@ -11,6 +11,7 @@ from ....._columns.buffers import to_arrow
 from ....._columns.evidence import InferredType
 from ....._columns.from_numpy import from_numpy
 from ....._errors import SourceError
+from ....._format.names import TILE_OFFSET
 from ....._options.allow import Check
 from ....._wording import option, quoted
 from ....scan import ReadAs, WantedColumns
@@ -21,9 +22,6 @@ from .arrays import array_shapes, array_tiles
 from .boxes import boxes_in_tiles
 from .grid import TileGrid
 from .images import image_sizes, image_tiles, whole_file_fingerprints
-
-#: The id that holds the position of a tile's first pixel in its picture.
-OFFSET = "offset"
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class TilingStep:
 
     def columns_for(self, wanted: WantedColumns) -> dict[str, ReadAs]:
         """Return what to read of the whole pictures, in order to give these columns of their tiles."""
-        columns = {name: hints for name, hints in wanted.items() if name != OFFSET}
+        columns = {name: hints for name, hints in wanted.items() if name != TILE_OFFSET}
         for boxes, companions in self.companions.items():
             if any(name in wanted for name in companions):
                 columns.setdefault(boxes, ReadAs())
@@ -67,7 +65,7 @@ class TilingStep:
         sizes = self._picture_sizes(pictures)
         grid = TileGrid.over(sizes, self.size, self.overlap)
 
-        tiles = {OFFSET: from_numpy(grid.offsets)}
+        tiles = {TILE_OFFSET: from_numpy(grid.offsets)}
         types = {name: inferred for name, inferred in batch.types.items() if name not in self.arrays}
         for name in cut.keys() & request.columns.keys():
             if request.types_only and name in self.roles.images:
