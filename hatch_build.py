@@ -17,7 +17,17 @@ from pathlib import Path
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 NATIVE = "npy2tfrec/_native"
-FLAGS = ["-O2", "-std=gnu11", "-shared", "-fPIC", "-fvisibility=hidden", "-Wall", "-Wextra", "-Wconversion"]
+FLAGS = [
+    "-O2",
+    "-ftree-vectorize",
+    "-std=gnu11",
+    "-shared",
+    "-fPIC",
+    "-fvisibility=hidden",
+    "-Wall",
+    "-Wextra",
+    "-Wconversion",
+]
 # Without a C library of its own, it takes the process's memmove and memset, whether from glibc, musl or the system.
 ZIG = [sys.executable, "-m", "ziglang", "cc", "-nostdlib", "-ffreestanding", "-s"]
 PROBE = b"#include <stdint.h>\nint32_t probe(int32_t n) { return __builtin_expect(n, 0) > 0; }\n"

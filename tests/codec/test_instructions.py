@@ -39,3 +39,16 @@ def test_resized_pixels_are_the_portable_ones(instructions, channels):
     _native.choose_instructions(0)
     assert chosen.std() > 5
     np.testing.assert_array_equal(chosen, arrays(manifest, **options)["image"])
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+@pytest.mark.parametrize("shape", [(1, 5), (3001, 3), (777, 192), (40, 33)])
+def test_the_statistics_of_bytes_are_numpys(instructions, dtype, shape):
+    values = np.random.default_rng(0).integers(0, 256, shape, np.uint8).view(dtype)
+    values[:, 0] = 127
+    values[1:, 1] = np.iinfo(dtype).min
+    statistics = convert(values).splits["train"].statistics["x"]
+    assert statistics["min"] == values.min(axis=0).tolist()
+    assert statistics["max"] == values.max(axis=0).tolist()
+    np.testing.assert_allclose(statistics["mean"], values.mean(axis=0), rtol=1e-13)
+    np.testing.assert_allclose(statistics["std"], values.std(axis=0), rtol=1e-10)

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "byte_sums.c"
 #include "decode.c"
 #include "encode.c"
 #include "fingerprint.c"
@@ -379,6 +380,25 @@ static void fuzz_checksum(void) {
     assert(crc32c(data, size, 0) == ~expected && crcs[2] == ~expected);
 }
 
+/* ---- Sums of bytes ---- */
+
+static void fuzz_byte_sums(void) {
+    i64 rows = choose(70), columns = choose(70), flip = 128 * choose(2);
+    u8 *table = chosen_bytes(rows * columns);
+    ByteSums sums = {memset(junk(columns), 255, (size_t)columns), memset(junk(columns), 0, (size_t)columns),
+                     memset(junk(8 * columns), 0, 8 * (size_t)columns), memset(junk(8 * columns), 0, 8 * (size_t)columns)};
+    sum_bytes(table, rows, columns, flip, &sums);
+    for (i64 column = 0; column < columns; column++) {
+        for (i64 row = 0; row < rows; row++) {
+            i64 value = table[row * columns + column] ^ flip;
+            assert(sums.least[column] <= value && value <= sums.most[column]);
+            sums.totals[column] -= value;
+            sums.squares[column] -= value * value;
+        }
+        assert(!sums.totals[column] && !sums.squares[column]);
+    }
+}
+
 /* ---- Fingerprints: equal rows agree wherever they lie, and one changed byte tells them apart ---- */
 
 static void fuzz_fingerprints(void) {
@@ -509,7 +529,7 @@ static void fuzz_finite(void) {
 int LLVMFuzzerTestOneInput(const u8 *input, size_t size) {
     tape = (Span){input, input + size};
     choose_instructions(VPCLMULQDQ - choose(VPCLMULQDQ + 1));
-    switch (choose(13)) {
+    switch (choose(14)) {
         case 0: fuzz_checksum(); break;
         case 1: read_damaged(input, (i64)size); break;
         case 2:
@@ -520,6 +540,7 @@ int LLVMFuzzerTestOneInput(const u8 *input, size_t size) {
         case 10: fuzz_pick_nearest(); break;
         case 11: fuzz_blend_floats(); break;
         case 12: fuzz_finite(); break;
+        case 13: fuzz_byte_sums(); break;
         default: fuzz_trees();
     }
     while (owned_count) free(owned[--owned_count]);

@@ -36,15 +36,6 @@ def masked_crc(data: bytes) -> int:
     return (rotated + _CRC_MASK_DELTA) & 0xFFFFFFFF
 
 
-def span_crcs(data: np.ndarray, bounds: np.ndarray, before: np.ndarray) -> np.ndarray:
-    """Return the CRC of each span between `bounds`, each continued from its own item of `before`."""
-    bounds = int64s(bounds)
-    before = np.ascontiguousarray(before, np.uint32)
-    after = np.empty(len(before), np.uint32)
-    native.crc32c_spans(address(data), address(bounds), len(after), address(before), address(after))
-    return after
-
-
 def running_crcs(data: np.ndarray, bounds: np.ndarray, crc: int) -> np.ndarray:
     """Return the CRC of all data up to each of `bounds`, given the `crc` up to the first."""
     bounds = int64s(bounds)

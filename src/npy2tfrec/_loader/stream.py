@@ -6,7 +6,7 @@ batches that are decoded together. `Schedule` explains *pools* and *places*.
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
@@ -17,7 +17,7 @@ from .._columns.column import Column, concatenate_each
 from .._columns.items import BatchGroup, ColumnSelection
 from .._errors import DatasetError
 from .._memory import reusing_buffers
-from .._sampling.draws import DRAWS_PER_MEMORY, Draw
+from .._sampling.draws import DRAWS_PER_MEMORY, Draw, joined_draws
 from .._sampling.items import Items
 from .._sampling.schedule import Schedule
 from .._store.row_store import Columns, RowStore
@@ -25,13 +25,17 @@ from .._threads import ordered_map, usable_cores
 
 Result = TypeVar("Result")
 
-# Groups are large enough to spread Python's cost, and a small share of the memory.
-_GROUP_BYTES = 16 << 20
-_GROUPS_PER_MEMORY = 16
+# Groups are large enough to spread Python's cost. With more threads they are smaller, so that each thread has one.
+_LARGEST_GROUP_BYTES = 16 << 20
+_SMALLEST_GROUP_BYTES = 2 << 20
+_FEWEST_GROUPS_IN_DECODING = 4
+# Finding where rows lie has a fixed cost, so draws of a few large rows are taken together.
+_FEWEST_ITEMS_TO_LOCATE = 2048
+# Python makes an object for each batch of a group before the first can be used.
+_MOST_POOLS_PER_GROUP = 512
 # The draws that are being fetched, and the groups that are being decoded, may take the memory of this many draws.
 _DRAWS_IN_FETCHING = 5
 _DRAWS_IN_DECODING = 2
-_MAX_THREADS = 3
 # The buffers of freed arrays may take the memory of this many draws, until they are used again.
 _SPARE_DRAWS = 2.25
 
@@ -51,7 +55,7 @@ class _FetchedItems:
         return len(self.handles)
 
     def __getitem__(self, items: slice) -> "_FetchedItems":
-        return replace(self, handles=self.handles[items])
+        return _FetchedItems(self.handles[items], self.decode, self.item_bytes)
 
     def decoded(self) -> "_FetchedItems":
         """Return the same items decoded, so that they no longer keep the memory of their whole draw alive."""
@@ -85,6 +89,9 @@ class GroupStream:
         self._selections = list(dict.fromkeys(selections))
         self._output_bytes = output_bytes
         self._memory_bytes = memory_bytes
+        self._decoding_bytes = memory_bytes * _DRAWS_IN_DECODING // DRAWS_PER_MEMORY
+        most_groups = max(_FEWEST_GROUPS_IN_DECODING, self._decoding_bytes // _SMALLEST_GROUP_BYTES)
+        self._decoding_threads = min(usable_cores(), most_groups - 1)
         self._reader = store.reader({selection.name for selection in self._selections})
         #: One selection for each distinct set of offsets, which the features of a wide table share.
         self._by_offsets = {selection.offsets: selection for selection in self._selections}
@@ -109,8 +116,8 @@ class GroupStream:
             yield from ordered_map(
                 decode,
                 self._cut_into_groups(draws, schedule),
-                min(_MAX_THREADS, usable_cores()),
-                budget_bytes=self._memory_bytes * _DRAWS_IN_DECODING // DRAWS_PER_MEMORY,
+                self._decoding_threads,
+                budget_bytes=self._decoding_bytes,
                 cost_bytes=lambda group: group.size_bytes,
             )
 
@@ -149,8 +156,10 @@ class GroupStream:
         """Return the most items that a group should have."""
         if schedule.is_dealt_again:
             return schedule.items_per_pool
-        group_bytes = min(_GROUP_BYTES, self._memory_bytes // _GROUPS_PER_MEMORY)
-        return max(1, group_bytes // item_bytes // schedule.items_per_pool) * schedule.items_per_pool
+        groups = max(_FEWEST_GROUPS_IN_DECODING, self._decoding_threads + 1)
+        group_bytes = min(_LARGEST_GROUP_BYTES, self._decoding_bytes // groups)
+        pools = group_bytes // item_bytes // schedule.items_per_pool
+        return max(1, min(pools, _MOST_POOLS_PER_GROUP)) * schedule.items_per_pool
 
     def _fetch_ahead(self, draws: Iterable[Draw], schedule: Schedule) -> Generator[_FetchedItems, None, None]:
         if self._items.span > 1:
@@ -163,29 +172,30 @@ class GroupStream:
         return ordered_map(
             function,
             draws,
-            min(_MAX_THREADS, usable_cores()),
+            min(usable_cores(), _DRAWS_IN_FETCHING),
             budget_bytes=self._memory_bytes * _DRAWS_IN_FETCHING // DRAWS_PER_MEMORY,
             cost_bytes=lambda draw: draw.memory_bytes,
         )
 
     def _unread_rows(self, draws: Iterable[Draw], schedule: Schedule) -> Generator[_FetchedItems, None, None]:
-        """Yield only the numbers of the rows, for decoding to read. In whole groups, they are copied only once."""
+        """Yield only where the rows lie, for decoding to read them. In whole groups, they are copied only once."""
 
-        def rows_of(draw: Draw) -> np.ndarray:
+        def locate(draw: Draw) -> np.ndarray:
             ascending, order = draw.items()
-            return self._items.first_rows(ascending)[order]
+            return self._reader.locate(self._items.first_rows(ascending)[order])
 
-        def read(rows: np.ndarray) -> dict[ColumnSelection, Column]:
-            return self._by_selection(self._reader.read(rows))
+        def read(located: np.ndarray) -> dict[ColumnSelection, Column]:
+            return self._by_selection(self._reader.read_located(located))
 
         group_size = self._group_size(schedule, max(1, self._output_bytes, self._row_bytes))
-        waiting = np.empty(0, np.int64)
-        with closing(self._map_draws(rows_of, draws)) as rows_of_draws:
-            for rows in rows_of_draws:
-                rows = np.concatenate([waiting, rows])
-                in_whole_groups, waiting = np.split(rows, [len(rows) // group_size * group_size])
+        waiting: list[np.ndarray] = []
+        with closing(self._map_draws(locate, joined_draws(draws, _FEWEST_ITEMS_TO_LOCATE))) as located_draws:
+            for located in located_draws:
+                located = np.concatenate([*waiting, located])
+                in_whole_groups, *waiting = np.split(located, [len(located) // group_size * group_size])
                 yield _FetchedItems(in_whole_groups, read, self._row_bytes)
-        yield _FetchedItems(waiting, read, self._row_bytes)
+        for located in waiting:
+            yield _FetchedItems(located, read, self._row_bytes)
 
     def _by_selection(self, columns: Columns) -> dict[ColumnSelection, Column]:
         return {selection: columns[selection.name] for selection in self._selections}

@@ -36,6 +36,7 @@ enum { PORTABLE, CRC, AVX2, VPCLMULQDQ };
 extern __attribute__((visibility("hidden"))) i64 instructions;
 
 EXPORT u32 crc32c(const u8 *data, i64 size, u32 crc);
+EXPORT void crc32c_spans(const u8 *data, const i64 *bounds, i64 count, const u32 *before, u32 *after);
 
 INLINE u32 masked_crc(const u8 *data, i64 size) {
     u32 crc = crc32c(data, size, 0);

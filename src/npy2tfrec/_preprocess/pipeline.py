@@ -17,7 +17,7 @@ from .._wording import listed, quoted
 from .roles import choose_roles
 from .scaling import is_amount
 from .tensor_builder import TensorBuilder
-from .tensors import Tensor, as_array, flatten, rebuild
+from .tensors import Tensor, flatten, rebuild
 from .transformed import check_pictures_have_one_size, check_scaling_fits, transformed_profile, transformed_statistics
 from .transforms.chain import Chain, has_function
 from .transforms.decoding import check_decode_options_are_used
@@ -103,7 +103,7 @@ class Pipeline:
 
     def arrays(self, group: BatchGroup, batch_size: int) -> list[Any]:
         """Return each batch of a transformed group as NumPy arrays, nested as `nest` is."""
-        by_tensor = [map(as_array, tensor.split(group, batch_size)) for tensor in self.tensors]
+        by_tensor = [tensor.arrays(group, batch_size) for tensor in self.tensors]
         return [rebuild(self.nest, iter(batch)) for batch in zip(*by_tensor, strict=True)]
 
     def unfilled_labels(self) -> list[ColumnSelection]:

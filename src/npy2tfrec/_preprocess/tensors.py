@@ -49,6 +49,13 @@ class Tensor:
         for batch in _slices(column, first_items):
             yield Column(self.padding.apply(batch, self.shape)) if self.padding else batch
 
+    def arrays(self, group: BatchGroup, batch_size: int) -> list[np.ndarray]:
+        """Return its value in each batch of a group as one NumPy array, as `as_array` gives it."""
+        if self.padding:
+            return [batch.values for batch in self.split(group, batch_size)]
+        whole = as_array(as_objects(self.make(group)))
+        return [whole[start : start + batch_size] for start in range(0, group.items, batch_size)]
+
 
 def _slices(column: Column, row_bounds: np.ndarray) -> Iterator[Column]:
     """Yield the rows between each two bounds. Unlike `Column.slice`, this sums the lengths only once."""
@@ -77,11 +84,12 @@ def as_array(column: Column) -> np.ndarray:
     """Return a column as one array. If it is ragged, that is an object array with an array for each row."""
     if not column.lengths:
         return column.values
-    rows = np.empty(len(column), object)
     if len(column.lengths) == 1:
-        for number, (start, stop) in enumerate(pairwise(offsets_of(column.lengths[0]).tolist())):
-            rows[number] = column.values[start:stop]
-        return rows
+        offsets = offsets_of(column.lengths[0]).tolist()
+        # These iterators run in C, so there is no Python loop over the rows.
+        views = map(column.values.__getitem__, map(slice, offsets, offsets[1:]))
+        return np.fromiter(views, object, len(column))
+    rows = np.empty(len(column), object)
     inner_lists = Column(column.values, column.lengths[1:])
     for number, row in enumerate(_slices(inner_lists, offsets_of(column.lengths[0]))):
         rows[number] = _dense_if_possible(row)

@@ -3,8 +3,9 @@
 A *draw* is the next stretch of an epoch's items (rows, or sliding windows), such as one shuffle buffer.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -39,3 +40,31 @@ class Draw:
     memory_bytes: int
     #: Works out which items they are. That takes time, so the thread that reads them calls it.
     items: Callable[[], DrawnItems]
+
+
+def joined_draws(draws: Iterable[Draw], fewest_items: int) -> Iterator[Draw]:
+    """Join consecutive draws until they have so many items, for a reader that does not hold them in memory at once."""
+    waiting: list[Draw] = []
+    size = 0
+    for draw in draws:
+        waiting.append(draw)
+        size += draw.size
+        if size >= fewest_items:
+            yield _joined(waiting)
+            waiting = []
+            size = 0
+    if waiting:
+        yield _joined(waiting)
+
+
+def _joined(draws: list[Draw]) -> Draw:
+    if len(draws) == 1:
+        return draws[0]
+    size = sum(draw.size for draw in draws)
+    return Draw(size, max(draw.memory_bytes for draw in draws), partial(_items_of_all, draws))
+
+
+def _items_of_all(draws: list[Draw]) -> DrawnItems:
+    drawn = [draw.items() for draw in draws]
+    in_order = np.concatenate([items.ascending[items.order] for items in drawn])
+    return DrawnItems(*np.unique(in_order, return_inverse=True))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .byte_moments import measure_bytes
 from .moments import Moments, empty_range, merge_moments
 
 # NumPy reduces fastest along long rows, so short ones are laid side by side, up to this many values.
@@ -18,8 +19,6 @@ _FEWEST_WIDE_ROWS = 16
 #: A tile is the rows that are widened to float64 at a time.
 _TILE_VALUES = 1 << 18
 
-# This many 8-bit numbers add up exactly in int16, and their squares in float32.
-_EXACT_BYTE_TERMS = 128
 # A plain sum of squares leaves the variance about nine digits at this ratio to the mean square, and fewer below it.
 _LEAST_VARIANCE_RATIO = 1e-6
 # Short sums in float32 are three times as fast. At this ratio they leave six digits, which is all that float32 has.
@@ -42,6 +41,8 @@ class _SumMethod(NamedTuple):
 @np.errstate(all="ignore")
 def measure_moments(values: np.ndarray) -> Moments:
     """Return the moments of an array that has one row or more, and a column for each channel."""
+    if values.itemsize == 1:
+        return measure_bytes(values)
     channels = values.shape[1]
     parts: list[Moments] = []
     for table in _with_wide_rows(values):
@@ -111,30 +112,19 @@ def _measure_by_sums(table: np.ndarray) -> Moments | None:
 def _sum_methods(table: np.ndarray) -> list[_SumMethod]:
     """Return the ways to add up a table that are worth trying, the quickest first."""
     in_float64 = _SumMethod(_sums_in_float64, _LEAST_VARIANCE_RATIO)
-    is_large = table.size >= _TILE_VALUES
-    if is_large and table.itemsize == 1:
-        return [_SumMethod(_sums_of_bytes, _LEAST_VARIANCE_RATIO), in_float64]
-    if is_large and table.dtype == np.float32:
-        return [_SumMethod(_sums_of_float32, _LEAST_VARIANCE_RATIO_IN_FLOAT32), in_float64]
+    if table.size >= _TILE_VALUES and table.dtype == np.float32:
+        return [_SumMethod(_sums_in_float32, _LEAST_VARIANCE_RATIO_IN_FLOAT32), in_float64]
     return [in_float64]
 
 
-def _sums_of_bytes(table: np.ndarray) -> _Sums:
-    return _sums_in_runs(table, _EXACT_BYTE_TERMS, np.int16)
-
-
-def _sums_of_float32(table: np.ndarray) -> _Sums:
-    return _sums_in_runs(table, _FLOAT32_TERMS, np.float32)
-
-
-def _sums_in_runs(table: np.ndarray, run_rows: int, run_dtype: type) -> _Sums:
-    """Add up short runs of rows in a narrow dtype, and then their results in float64."""
-    rows_in_runs = len(table) - len(table) % run_rows
+def _sums_in_float32(table: np.ndarray) -> _Sums:
+    """Add up short runs of rows in float32, and then their results in float64."""
+    rows_in_runs = len(table) - len(table) % _FLOAT32_TERMS
     total, squares = _sums_in_float64(table[rows_in_runs:])
-    runs = table[:rows_in_runs].reshape(-1, run_rows, table.shape[1])
+    runs = table[:rows_in_runs].reshape(-1, _FLOAT32_TERMS, table.shape[1])
     # Each sum is one call, since every return to Python waits for the GIL.
-    total += np.einsum("aij->aj", runs, dtype=run_dtype).sum(axis=0, dtype=np.float64)
-    squares += np.einsum("aij,aij->aj", runs, runs, dtype=np.float32).sum(axis=0, dtype=np.float64)
+    total += np.einsum("aij->aj", runs).sum(axis=0, dtype=np.float64)
+    squares += np.einsum("aij,aij->aj", runs, runs).sum(axis=0, dtype=np.float64)
     return total, squares
 
 

@@ -157,6 +157,6 @@ def posix_reading() -> list[int] | None:
     if sys.platform == "win32":
         return None
     libc = ctypes.CDLL(None)
-    functions = (libc.open, libc.lseek, libc.pread, libc.close)
+    functions = (libc.open, libc.lseek, libc.pread, libc.readv, libc.close)
     addresses = [ctypes.cast(function, ctypes.c_void_p).value or 0 for function in functions]
-    return [*addresses, os.O_RDONLY | os.O_CLOEXEC, os.SEEK_END]
+    return [*addresses, os.O_RDONLY | os.O_CLOEXEC, os.SEEK_SET, os.SEEK_END]

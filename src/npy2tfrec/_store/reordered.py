@@ -46,5 +46,11 @@ class _ReorderedReader(RowReader):
     def read(self, rows: np.ndarray) -> Columns:
         return self._reader.read(self._original(rows))
 
+    def locate(self, rows: np.ndarray) -> np.ndarray:
+        return self._reader.locate(self._original(rows))
+
+    def read_located(self, located: np.ndarray) -> Columns:
+        return self._reader.read_located(located)
+
     def fetch(self, rows: np.ndarray, order: np.ndarray | None) -> FetchedRows:
         return self._reader.fetch(self._original(rows), order)

@@ -55,12 +55,20 @@ class RowReader(ABC):
     """Reads some features of any rows of a store. Several threads use it at once."""
 
     #: Whether rows cost as little in any order as in ascending order. A loader then reads them straight into their
-    #: batches, and never calls `fetch`.
+    #: batches, by `locate` and `read_located`, and never calls `fetch`.
     is_random_access = False
 
     @abstractmethod
     def read(self, rows: np.ndarray) -> Columns:
         """Return the columns of the rows with these numbers, in that order. Numbers may be unsorted, and may repeat."""
+
+    def locate(self, rows: np.ndarray) -> np.ndarray:
+        """Return for each row what tells `read_located` where it lies. A loader locates many batches at once."""
+        return rows
+
+    def read_located(self, located: np.ndarray) -> Columns:
+        """Return the columns of the rows that any items from `locate` stand for."""
+        return self.read(located)
 
     def fetch(self, rows: np.ndarray, order: np.ndarray | None) -> FetchedRows:
         """Bring `rows[order]` into memory, or `rows` if there is no order.

@@ -14,8 +14,9 @@ from .row_store import Columns, RowStore
 Result = TypeVar("Result")
 
 _PIECE_BYTES = 8 << 20
-_PIECES_IN_FLIGHT = 4
-_MAX_THREADS = 3
+# Each thread has a piece in hand, within these bounds.
+_FEWEST_PIECES_IN_FLIGHT = 4
+_MOST_PIECES_IN_FLIGHT = 16
 
 
 def first_rows(store: RowStore, names: Collection[str], count: int) -> Columns:
@@ -40,11 +41,12 @@ def map_pieces(
     def size_bytes(rows: range) -> int:
         return len(rows) * int(store.blocks.row_bytes_near(int64s([rows.start]))[0])
 
+    pieces_in_flight = min(max(_FEWEST_PIECES_IN_FLIGHT, usable_cores() + 1), _MOST_PIECES_IN_FLIGHT)
     return ordered_map(
         read_and_apply,
         _pieces(store.blocks, piece_bytes),
-        min(_MAX_THREADS, usable_cores()),
-        budget_bytes=_PIECES_IN_FLIGHT * piece_bytes,
+        min(usable_cores(), pieces_in_flight),
+        budget_bytes=pieces_in_flight * piece_bytes,
         cost_bytes=size_bytes,
     )
 

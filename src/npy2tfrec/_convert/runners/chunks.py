@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from ..._columns.batch import Batch
+from ..._memory import reusing_buffers
 from ..._sources.partition import Fetcher, pieces_of
 from ..._sources.scan import Scan, WantedColumns
 from ..._sources.source import Piece, SizedSource
@@ -104,7 +105,7 @@ def map_chunks(
     def apply(chunk: Chunk) -> tuple[float, Result]:
         return chunk.source_bytes, function(chunk)
 
-    with closing(fetcher):
+    with closing(fetcher), reusing_buffers(resources.memory_bytes // 8):
         yield from ordered_map(
             apply,
             (fetch(chunk) for chunk in chunks),

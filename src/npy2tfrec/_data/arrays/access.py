@@ -14,12 +14,12 @@ import numpy as np
 
 from ..._columns.buffers import as_bytes, offsets_of
 from ..._errors import SourceError
-from ..._integers import arange
+from ..._integers import arange, int64s
 from ..._memory import allocate
 from ..._sources.arrays.tensors import as_numpy
 from ..._sources.memory.memmaps import release_pages_of
 from ..._storage import Location, Reader
-from ..._storage.spans import SpanReader
+from ..._storage.spans import SpanReader, Spans
 
 # No more than about this much is in memory beside the rows that were asked for.
 _STEP_BYTES = 8 << 20
@@ -193,9 +193,9 @@ class RowsInFile(RowsInRanges):
         out = _allocate_rows(int(lengths.sum()), self._row_shape, self.dtype)
         if not out.nbytes:
             return out
-        offsets = self._offset + starts * self._row_bytes
+        offsets = self._offset + int64s(starts) * self._row_bytes
         places = offsets_of(lengths * self._row_bytes)
-        short_span = self._spans.read(np.zeros(len(starts), np.int64), offsets, places, as_bytes(out))
+        short_span = self._spans.read(Spans(np.zeros(len(starts), np.int64), offsets, places, as_bytes(out)))
         if short_span is not None:
             raise _has_shrunk(self._file)
         return out

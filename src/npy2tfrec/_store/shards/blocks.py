@@ -7,10 +7,11 @@ from itertools import pairwise
 import numpy as np
 
 from ..._codec.blocks import inflate
-from ..._codec.framing import BAD_LENGTH, INCOMPLETE, Records, find_records, span_crcs
+from ..._codec.framing import BAD_LENGTH, INCOMPLETE, Records, find_records
 from ..._columns.buffers import offsets_of
 from ..._integers import arange
 from ..._memory import allocate
+from ..._storage.spans import Spans
 from .files import ShardFiles
 from .index_pages import stretch_bounds
 
@@ -63,10 +64,7 @@ class BlockFetch:
         # Where each block starts when they lie end to end: once inflated, and as they are stored.
         self._bounds = offsets_of(entries["record_bytes"])
         self._stored_bounds = offsets_of(entries["stored_bytes"])
-        # These are the shard's running CRC32C at each block's start and end. The index stores the second XORed with
-        # the whole shard's checksum, so that it fits no other shard.
-        self._crcs_before = entries["crc_before"]
-        self._crcs_after = entries["crc_after"] ^ files.crcs[self._shards]
+        self._crcs_before, self._crcs_after = files.crcs_around(self._shards, entries)
         self._is_uncompressed = files.is_uncompressed[self._shards]
         chunk_bytes = CHUNK_BYTES if files.is_local else _REMOTE_CHUNK_BYTES
         self._chunk_bounds = stretch_bounds(np.diff(self._bounds[:-1] // chunk_bytes) != 0)
@@ -100,15 +98,9 @@ class BlockFetch:
 
     def _read(self, first: int, stop: int, bounds: np.ndarray, out: np.ndarray) -> None:
         """Read the blocks from `first` to `stop` without inflating them. Raise ShardDamage if one is damaged."""
-
-        def first_bad_block() -> int | None:
-            is_bad = span_crcs(out, bounds, self._crcs_before[first:stop]) != self._crcs_after[first:stop]
-            return int(is_bad.argmax()) if is_bad.any() else None
-
-        bad = self._files.read(self._shards[first:stop], self._offsets[first:stop], bounds, out, first_bad_block)
-        if bad:
-            cause = "is cut short" if bad.is_cut_short else "does not match the checksum in its index"
-            raise self._files.block_damage(int(self._blocks[first + bad.span]), cause)
+        part = slice(first, stop)
+        spans = Spans.with_checksums(self._shards[part], self._offsets[part], bounds, out, self._crcs_before[part])
+        self._files.read_blocks(self._blocks[part], spans, self._crcs_after[part])
 
 
 def shard_contents(files: ShardFiles, shard: int) -> Iterator[BlockData]:

@@ -24,7 +24,7 @@ from ..._integers import ceil_div
 from ..._notes import Note
 from ..._storage import Location, Reader, locate
 from ..._storage.lock import waiting_lock
-from ..._storage.spans import SpanReader
+from ..._storage.spans import SpanReader, Spans
 from ..._storage.system import retry_while_in_use
 from ..._threads import ordered_map
 from ..._wording import sized
@@ -98,12 +98,12 @@ class ShardCache:
         if wanted:
             list(ordered_map(self._find_or_download, wanted, _SHARDS_AT_ONCE, ahead=len(wanted)))
 
-    def read(self, shards: np.ndarray, offsets: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> bool:
+    def read(self, spans: Spans) -> bool:
         """Read spans of the copies, as `SpanReader.read` does, and return whether all arrived."""
         with suppress(StorageError):
-            if self._spans.read(shards, offsets, bounds, out) is None:
+            if self._spans.read(spans) is None:
                 return True
-        for shard in set(shards.tolist()):
+        for shard in set(spans.files.tolist()):
             if not self._is_whole(shard):
                 self.discard(shard)
         return False

@@ -9,6 +9,7 @@ from ..._codec.framing import Records, find_records
 from ..._columns.buffers import offsets_of, ranges
 from ..._integers import arange
 from ..._memory import allocate
+from ..._storage.spans import Spans
 from .blocks import CHUNK_BYTES, BlockFetch
 from .files import ShardFiles
 from .index_pages import stretch_bounds
@@ -103,7 +104,7 @@ class RecordFetch:
             bounds = arange(len(offsets[chunk]) + 1) * record_bytes
             first_byte = 0 if memory is None else start * record_bytes
             out = buffer[first_byte : first_byte + bounds[-1]]
-            bad = files.read(shards[chunk], offsets[chunk], bounds, out, partial(_first_bad_record, out, bounds))
+            bad = files.read(Spans(shards[chunk], offsets[chunk], bounds, out), partial(_first_bad_record, out, bounds))
             if bad:
                 shard = int(shards[start + bad.span])
                 row = int(self._rows[start + bad.span])

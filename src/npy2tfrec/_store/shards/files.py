@@ -14,7 +14,7 @@ from ..._format.manifest import Manifest
 from ..._format.split_expressions import SplitSlice
 from ..._integers import int64s
 from ..._storage import Location, Reader
-from ..._storage.spans import SpanReader
+from ..._storage.spans import SpanReader, Spans
 from ..._wording import either
 from ..block_table import BlockTable
 from .index_pages import PAGE_BYTES, BoundedCache, IndexPages, PageKey, stretch_bounds
@@ -113,46 +113,46 @@ class ShardFiles:
         # Opening an object costs a request, and its reader holds nothing that needs closing.
         return nullcontext(self._remote_readers.get_or_make(location, location.reader))
 
-    def read(
-        self,
-        shards: np.ndarray,
-        offsets: np.ndarray,
-        bounds: np.ndarray,
-        out: np.ndarray,
-        first_bad_span: Callable[[], int | None],
-    ) -> BadSpan | None:
-        """Read spans of the shards into `out`, and return the first that is damaged, if any.
+    def read_blocks(self, blocks: np.ndarray, spans: Spans, crcs_after: np.ndarray) -> None:
+        """Read a span for each of these blocks, and raise ShardDamage unless its checksum ends as it should."""
 
-        Span `n` starts at `offsets[n]` in the shard `shards[n]`, and fills `out[bounds[n] : bounds[n + 1]]`.
-        `first_bad_span` checks `out` once it is full.
-        """
+        def first_bad_block() -> int | None:
+            is_bad = crcs_after != spans.crcs_after
+            return int(is_bad.argmax()) if is_bad.any() else None
+
+        bad = self.read(spans, first_bad_block)
+        if bad:
+            cause = "is cut short" if bad.is_cut_short else "does not match the checksum in its index"
+            raise self.block_damage(int(blocks[bad.span]), cause)
+
+    def crcs_around(self, shards: np.ndarray, entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the shard's running CRC32C at the start of each index entry's block, and at its end."""
+        # The index stores the second XORed with the whole shard's checksum, so that it fits no other shard.
+        return entries["crc_before"], entries["crc_after"] ^ self.crcs[shards]
+
+    def read(self, spans: Spans, first_bad_span: Callable[[], int | None]) -> BadSpan | None:
+        """Read spans of the shards, and return the first that is damaged. `first_bad_span` checks what was read."""
         if self._cache:
-            return self._read_through_cache(self._cache, shards, offsets, bounds, out, first_bad_span)
-        short_span = self._spans.read(shards, offsets, bounds, out)
+            return self._read_through_cache(self._cache, spans, first_bad_span)
+        short_span = self._spans.read(spans)
         if short_span is not None:
             return BadSpan(short_span, is_cut_short=True)
         bad_span = first_bad_span()
         return None if bad_span is None else BadSpan(bad_span, is_cut_short=False)
 
     def _read_through_cache(
-        self,
-        cache: "ShardCache",
-        shards: np.ndarray,
-        offsets: np.ndarray,
-        bounds: np.ndarray,
-        out: np.ndarray,
-        first_bad_span: Callable[[], int | None],
+        self, cache: "ShardCache", spans: Spans, first_bad_span: Callable[[], int | None]
     ) -> BadSpan | None:
         """Read as `read` does, from copies where there are any. Only damage to an original is returned."""
         while True:
-            cache.fetch(shards)
-            is_from_copy = cache.has_copy[shards]
+            cache.fetch(spans.files)
+            is_from_copy = cache.has_copy[spans.files]
             for first, stop in pairwise(stretch_bounds(np.diff(is_from_copy))):
-                spans = (shards[first:stop], offsets[first:stop], bounds[first : stop + 1], out)
-                if is_from_copy[first] and cache.read(*spans):
+                stretch = spans.slice(first, stop)
+                if is_from_copy[first] and cache.read(stretch):
                     continue
                 is_from_copy[first:stop] = False
-                short_span = self._spans.read(*spans)
+                short_span = self._spans.read(stretch)
                 if short_span is not None:
                     return BadSpan(first + short_span, is_cut_short=True)
             bad_span = first_bad_span()
@@ -160,7 +160,7 @@ class ShardFiles:
                 return None
             if not is_from_copy[bad_span]:
                 return BadSpan(bad_span, is_cut_short=False)
-            cache.discard(int(shards[bad_span]))
+            cache.discard(int(spans.files[bad_span]))
 
     def entries(self, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the shard and the checked index entry of each block. The blocks' numbers ascend."""

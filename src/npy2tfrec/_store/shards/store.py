@@ -20,6 +20,7 @@ from ..row_store import RowReader, RowStore
 from .adjacency import RecordedAdjacency
 from .clusters import clusters_of_split
 from .files import ShardFiles
+from .large_rows import LargeRowReader, has_large_rows
 from .reader import ShardReader
 
 
@@ -76,7 +77,9 @@ class ShardStore(RowStore):
         return rows + self._shifts[slice_numbers]
 
     def reader(self, names: Collection[str]) -> RowReader:
-        return ShardReader(self._files, self.profile.features, names, self._rows_in_files)
+        features = self.profile.features
+        reader_type = LargeRowReader if has_large_rows(self._files, features, names) else ShardReader
+        return reader_type(self._files, features, names, self._rows_in_files)
 
     def of_splits(self, splits: Sequence[str]) -> "ShardStore":
         return ShardStore(self.manifest, "+".join(splits), cache=self._cache)

@@ -13,7 +13,7 @@ from ...._errors import SourceError
 from ...._integers import arange
 from ...._memory import allocate
 from ...._storage import Location, Reader
-from ...._storage.spans import SpanReader
+from ...._storage.spans import SpanReader, Spans
 from ...source import Piece
 from .npy_header import NpyHeader
 
@@ -76,7 +76,7 @@ class FortranCursor:
         offsets = first_offset + arange(column_count) * self._column_bytes
         places = arange(column_count + 1) * line_bytes
         spans = SpanReader([self._location], [reader.size_bytes], lambda _: nullcontext(reader))
-        short_span = spans.read(np.zeros_like(offsets), offsets, places, self._band.reshape(-1))
+        short_span = spans.read(Spans(np.zeros_like(offsets), offsets, places, self._band.reshape(-1)))
         if short_span is not None:
             raise self._cut_short()
 
