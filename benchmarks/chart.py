@@ -1,27 +1,37 @@
-"""The chart of docs/benchmarks.md: the comparisons that have the most contenders."""
+"""The chart of the README: a shuffled epoch of each kind of data, and one conversion, against every peer."""
 
 from matplotlib.figure import Figure
 
+UNITS = {"k": 1e3, "M": 1e6}
 
-def draw(rows, path):
-    works = [row["cells"][0] for row in rows if "rates" in row]
-    headline = {work for work in works if works.count(work) > 3 and not work.startswith("write")}
+
+def rate_of(text):
+    """Return the number that a text such as "1.2M rows/s" stands for."""
+    number = text.removesuffix(" rows/s")
+    return float(number[:-1]) * UNITS[number[-1]]
+
+
+def plain(text):
+    return text.partition(" (shuffle")[0].replace("`", "")
+
+
+def draw(results, path):
+    epochs = [row for row in results["peers"] if row[0].startswith("epoch")]
     panels = {}
-    for row in rows:
-        work, ours, baseline, theirs, _ = row["cells"]
-        if work in headline and not baseline.startswith("our "):
-            bars = panels.setdefault(work, {"npy2tfrec": (row["rates"][0], ours)})
-            bars[baseline.replace("`", "")] = (row["rates"][1], theirs)
-    figure = Figure((13, 2.1 * -(-len(panels) // 2)), dpi=100, layout="constrained")
-    ordered = sorted(panels.items(), key=lambda panel: "convert" not in panel[0])
-    for number, (work, bars) in enumerate(ordered, 1):
-        axes = figure.add_subplot(-(-len(panels) // 2), 2, number)
-        bars = dict(sorted(bars.items(), key=lambda bar: bar[1]))
-        rates, labels = zip(*bars.values(), strict=True)
-        drawn = axes.barh(list(bars), rates, color=["#1f77b4" if name == "npy2tfrec" else "#b8b8b8" for name in bars])
-        axes.bar_label(drawn, labels, padding=3, fontsize=8)
-        axes.set_title(work.partition(" (shuffle")[0], loc="left", fontsize=10)
-        axes.set(xticks=[], xlim=(0, 1.3 * max(rates)))
+    for work, ours, baseline, theirs, _ in [*epochs, *results["convert_int8"]]:
+        if not baseline.startswith("our "):
+            title = plain(work).replace("epoch to NumPy, ", "Epoch of ").replace("convert", "Convert")
+            panels.setdefault(title, {"npy2tfrec": ours})[plain(baseline)] = theirs
+    figure = Figure((13, 4.2), dpi=100, layout="constrained")
+    figure.suptitle("Rows a second on two cores. Longer is better.", x=0.005, ha="left", fontsize=11)
+    for number, (title, bars) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(2, 3, number)
+        names = sorted(bars, key=lambda name: rate_of(bars[name]))
+        rates = [rate_of(bars[name]) for name in names]
+        drawn = axes.barh(names, rates, color=["#1f77b4" if name == "npy2tfrec" else "#b8b8b8" for name in names])
+        axes.bar_label(drawn, [bars[name].removesuffix(" rows/s") for name in names], padding=3, fontsize=8)
+        axes.set_title(title, loc="right", fontsize=9)
+        axes.set(xticks=[], xlim=(0, 1.25 * max(rates)))
         axes.tick_params(labelsize=8, length=0)
         axes.spines[["top", "right", "bottom"]].set_visible(False)
     figure.savefig(path)

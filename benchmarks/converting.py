@@ -222,7 +222,7 @@ def gzip_and_verify(b):
     [row] = against_writers(
         b, "convert the mixed table, gzip", "gzip", source, rows, ["--compression", "gzip"], gzip_writer=10_000
     )
-    row["cells"][2] = "`TFRecordWriter` with GZIP alone"
+    row[2] = "`TFRecordWriter` with GZIP alone"
     yield row
     dataset = b.dataset("embeddings", [b.input("embeddings", EMBEDDINGS_4GB)])
     tiny = b.dataset("tiny", [b.input("labels", 10)])

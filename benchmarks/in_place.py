@@ -62,4 +62,4 @@ def scoring(b):
     for form, ours in seconds.items():
         work = f"preprocess one row of 40 columns, from a {'DataFrame' if form == 'frame' else form}"
         cells = [work, f"{ours * 1000:.2f} ms", "`ColumnTransformer`", f"{theirs * 1000:.2f} ms"]
-        yield {"cells": [*cells, f"{ours / theirs:.2f}x the time"]}
+        yield [*cells, f"{ours / theirs:.2f}x the time"]

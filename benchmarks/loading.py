@@ -105,8 +105,7 @@ def samplers(b):
         b.clear()
     dataset = b.dataset("data", [b.input("log_normal", 200_000)])
     shares = [float(b.numpy_epoch("padding", dataset, 32, **own).output) for own in ({"bucket_by": "tokens"}, {})]
-    cells = ["padding under `bucket_by`, log-normal lengths", f"{shares[0]:.1%}", "without", f"{shares[1]:.1%}", ""]
-    yield {"cells": cells}
+    yield ["padding under `bucket_by`, log-normal lengths", f"{shares[0]:.1%}", "without", f"{shares[1]:.1%}", ""]
 
 
 def loader_memory(b, dataset):
@@ -209,7 +208,7 @@ def gil_share(b):
     ):
         run = b.script("gil_share", make_dataset(), batch_size, 0.1 if b.quick else 3, json.dumps(options))
         title = f"share of an epoch's CPU time that holds the GIL, {work}, batch {batch_size:,}"
-        yield {"cells": [title, f"{float(run.output):.0%}", "", "", ""]}
+        yield [title, f"{float(run.output):.0%}", "", "", ""]
         b.clear()
 
 

@@ -1,4 +1,4 @@
-"""The cases by name, and the kinds of row that they report."""
+"""The cases by name, and the kinds of row that they report. A row is the five cells of a line in a table."""
 
 NAMES = {
     "loop": "an Example for each row",
@@ -35,14 +35,13 @@ def per_second(rate):
 def speed(work, ours, baseline, theirs):
     """A row that compares rates."""
     ratio = f"{float(f'{ours / theirs:.3g}'):,g}x the speed"
-    cells = [work, f"{per_second(ours)} rows/s", NAMES.get(baseline, baseline), f"{per_second(theirs)} rows/s", ratio]
-    return {"cells": cells, "rates": [ours, theirs]}
+    return [work, f"{per_second(ours)} rows/s", NAMES.get(baseline, baseline), f"{per_second(theirs)} rows/s", ratio]
 
 
 def duration(work, ours, baseline, theirs):
-    return {"cells": [work, f"{ours:.2f} s", baseline, f"{theirs:.2f} s", f"{ours / theirs:.2f}x the time"]}
+    return [work, f"{ours:.2f} s", baseline, f"{theirs:.2f} s", f"{ours / theirs:.2f}x the time"]
 
 
 def memory(work, ours, baseline="", theirs=None):
     compared = [f"{theirs:,.0f} MiB", f"{ours - theirs:+,.0f} MiB"] if theirs else ["", ""]
-    return {"cells": [work, f"{ours:,.0f} MiB", baseline, *compared]}
+    return [work, f"{ours:,.0f} MiB", baseline, *compared]

@@ -12,8 +12,10 @@ import converting  # noqa: F401
 import growth  # noqa: F401
 import in_place  # noqa: F401
 import loading  # noqa: F401
+import storage  # noqa: F401
 from bench import Bench
 from report import CASES
+from results import HEADER, as_line, read_results, write_results
 
 
 def main():
@@ -24,20 +26,30 @@ def main():
     )
     parser.add_argument("--folder", type=Path, help="a folder on the disk to measure; default: the temporary one")
     parser.add_argument("--peers", type=Path, help="the folder that install-peers filled; without it they are left out")
+    parser.add_argument("--results", type=Path, metavar="FILE.md", help="replace the tables of these cases there")
     parser.add_argument("--chart", metavar="FILE.png", help="draw the headline comparisons")
     arguments = parser.parse_args()
-    rows = []
-    print("| Work | npy2tfrec | Baseline | Its figure | Ours against it |\n|---|--:|---|--:|--:|")
+    results = read_results(arguments.results) if arguments.results else {}
+    print(HEADER, end="")
     for name in arguments.cases or CASES:
-        with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
-            for row in CASES[name](Bench(Path(folder).resolve(), arguments.quick, arguments.peers)):
-                work = "" if rows and rows[-1]["cells"][0] == row["cells"][0] else row["cells"][0]
-                print(f"| {' | '.join([work, *row['cells'][1:]])} |", flush=True)
-                rows.append(row)
+        rows = run_case(name, arguments)
+        if rows:
+            results[name] = rows
+        if arguments.results:
+            write_results(arguments.results, {name: results[name] for name in CASES if name in results})
     if arguments.chart:
         from chart import draw
 
-        draw(rows, arguments.chart)
+        draw(results, arguments.chart)
+
+
+def run_case(name, arguments):
+    rows = []
+    with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
+        for row in CASES[name](Bench(Path(folder).resolve(), arguments.quick, arguments.peers)):
+            print(as_line(row), flush=True)
+            rows.append(row)
+    return rows
 
 
 if __name__ == "__main__":

@@ -1,21 +1,19 @@
-"""What the latency of a bucket or a mount costs an epoch, and what a terabyte costs to open. Prints Markdown rows.
+"""What the latency of a bucket or a mount costs an epoch, and what a terabyte costs to open.
 
-The bucket part needs an S3 server on loopback: scripts/with-s3 python benchmarks/scale.py
-The mount part needs Linux, a C compiler and this repository's history.
+Usage: scale.py JOB FOLDER SIZE ROUNDS. It prints the rows of a table as JSON. The job "mount" needs a C compiler.
 """
 
-import argparse
 import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
 import numpy as np
+from report import duration, memory, speed
 
 import npy2tfrec
 
@@ -44,9 +42,10 @@ SLOW(pread) SLOW(pread64) SLOW(preadv64) SLOW(preadv64v2)
 EPOCH = """
 import sys, time, npy2tfrec
 start = time.perf_counter()
-print(sum(batch.nbytes for batch in npy2tfrec.batches(sys.argv[1], shuffle=True)) / 1e6 / (time.perf_counter() - start))
+print(sum(map(len, npy2tfrec.batches(sys.argv[1], shuffle=True))) / (time.perf_counter() - start))
 """
-FIRST_RELEASE = "4d74fe1"
+READ_DELAY_S = 0.02
+BLOCK_BYTES = 64 << 10
 PLAN = """
 import pathlib, re, resource, sys
 import npy2tfrec
@@ -80,7 +79,8 @@ def epoch_seconds(dataset, rows, **options):
     return time.perf_counter() - start
 
 
-def measure_bucket(endpoint, scratch, rows, repeats):
+def bucket(scratch, rows, repeats):
+    endpoint = os.environ["NPY2TFREC_TEST_S3_ENDPOINT"]
     sys.path.insert(0, str(TESTS))
     from flaky_proxy import Proxy, administrator, own_environment
 
@@ -89,11 +89,11 @@ def measure_bucket(endpoint, scratch, rows, repeats):
     os.environ.update(environment)
     source, megabytes = scratch / "x.npy", rows * 4 * np.prod(ROW_SHAPE) / 1e6
     np.save(source, np.random.default_rng(0).random((rows, *ROW_SHAPE), np.float32))
-    store, bucket = administrator(endpoint), f"benchmark-{os.urandom(4).hex()}"
-    store.create_dir(bucket)
+    store, bucket_name = administrator(endpoint), f"benchmark-{os.urandom(4).hex()}"
+    store.create_dir(bucket_name)
     try:
-        dataset = npy2tfrec.convert(source, f"s3://{bucket}/data").path
-        with proxy(endpoint, 0) as prompt, proxy(endpoint, 0.02) as slow:
+        dataset = npy2tfrec.convert(source, f"s3://{bucket_name}/data").path
+        with proxy(endpoint, 0) as prompt, proxy(endpoint, READ_DELAY_S) as slow:
             routes = {"direct": endpoint, "proxy, no delay": prompt, "proxy, 20 ms a request": slow}
             seconds = {name: [] for name in routes}
             # The routes take turns, so that a change in the machine's load falls on all. The first turn warms up.
@@ -111,32 +111,26 @@ def measure_bucket(endpoint, scratch, rows, repeats):
             ]
             shard_requests = sum(".tfrecord" in target for _, target, _ in counting.requests)
     finally:
-        store.delete_dir(bucket)
-    direct, undelayed, _ = taken = [median(own[1:]) for own in seconds.values()]
-    print(f"| Shuffled epoch from S3, {megabytes:,.0f} MB | Rows/s | MB/s | Of direct | Of the proxy with no delay |")
-    print("|---|---|---|---|---|")
-    for name, own in zip(routes, taken, strict=True):
-        print(f"| {name} | {rows / own:,.0f} | {megabytes / own:,.0f} | {direct / own:.0%} | {undelayed / own:.0%} |")
+        store.delete_dir(bucket_name)
+    direct, undelayed, delayed = (rows / median(own[1:]) for own in seconds.values())
+    work = f"shuffled epoch from S3 on loopback, {megabytes:,.0f} MB of (100, 300), 20 ms a request"
+    yield speed(work, delayed, "the same proxy with no delay", undelayed)
+    yield speed(work, delayed, "no proxy", direct)
     cached, local = map(median, zip(*turns[1:], strict=True))
-    print(f"\nFrom the cache: {cached / local:.2f}x the time of a local epoch, with {shard_requests} shard requests.\n")
+    yield duration(f"the same from the cache, with {shard_requests} requests for shards", cached, "a local disk", local)
 
 
-def measure_mount(scratch, rows):
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", "-xc", "-", "-o", scratch / "slow.so"], input=SLOW_READS, text=True, check=True
-    )
-    archive = subprocess.check_output(["git", "archive", FIRST_RELEASE, "src"], cwd=TESTS.parent)
-    subprocess.run(["tar", "-xC", scratch], input=archive, check=True)
-    print("| Shuffled epoch with 20 ms a read | MB/s | 1.0.0 | Ours against it |\n|---|---|---|---|")
+def mount(scratch, rows, repeats):
+    compiling = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", scratch / "slow.so"]
+    subprocess.run(compiling, input=SLOW_READS, text=True, check=True)
+    slow = os.environ | {"LD_PRELOAD": str(scratch / "slow.so")}
     for shape in ((rows, *ROW_SHAPE), (rows * 625, 48)):
-        dataset = npy2tfrec.convert({"x": np.ones(shape, np.float32)}, scratch / "mount", overwrite=True).path
-        slow = os.environ | {"LD_PRELOAD": str(scratch / "slow.so")}
-        ours, first = (
-            float(subprocess.check_output([sys.executable, "-c", EPOCH, dataset], env=slow | own))
-            for own in ({}, {"PYTHONPATH": str(scratch / "src")})
-        )
-        print(f"| {shape} float32 | {ours:.0f} | {first:.1f} | {ours / first:.1f}x |")
-    print()
+        dataset = npy2tfrec.convert({"x": np.ones(shape, np.float32)}, scratch / "mount", overwrite=True)
+        command = [sys.executable, "-c", EPOCH, dataset.path]
+        rate = median(float(subprocess.check_output(command, env=slow)) for _ in range(repeats))
+        rows_per_block = max(1, BLOCK_BYTES // dataset.largest_record_bytes)
+        work = f"shuffled epoch of {shape} float32 from a disk with 20 ms a read"
+        yield speed(work, rate, "one block at a time, worked out", rows_per_block / READ_DELAY_S)
 
 
 def synthetic_dataset(folder, row_shape, shards):
@@ -158,9 +152,7 @@ def synthetic_dataset(folder, row_shape, shards):
     return split["rows"], shard["bytes"] * shards
 
 
-def measure_planning(scratch, shards, repeats):
-    print(f"| Open {shards:,} shards and plan the first shuffle buffer | Rank | Seconds | Peak MiB |")
-    print("|---|---|---|---|")
+def terabyte(scratch, shards, repeats):
     for row_shape in (ROW_SHAPE, (16,)):
         folder = scratch / f"synthetic{row_shape[0]}"
         rows, size_bytes = synthetic_dataset(folder, row_shape, shards)
@@ -171,30 +163,13 @@ def measure_planning(scratch, shards, repeats):
                 command = [sys.executable, "-c", PLAN, folder, str(rank), str(world_size)]
                 peaks.append(float(subprocess.check_output(command)))
                 seconds.append(time.perf_counter() - start)
-            print(
-                f"| {size_bytes / 1e12:.2f} TB, {rows:,} rows of {row_shape} float32 | {rank} of {world_size} "
-                f"| {median(seconds):.2f} | {median(peaks):.0f} |"
+            work = (
+                f"open {size_bytes / 1e12:.2f} TB in {shards:,} shards and plan the first shuffle buffer, "
+                f"{rows:,} rows of {row_shape}, rank {rank} of {world_size} (in {median(seconds):.2f} s)"
             )
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--quick", action="store_true", help="tiny sizes, once: shows only that it runs")
-    parser.add_argument("--only", choices=["bucket", "mount", "plan"])
-    parser.add_argument("--rows", type=int, default=8000, help="rows in the bucket, of 120 kB each")
-    options = parser.parse_args()
-    rows, shards, repeats = (100, 100, 1) if options.quick else (options.rows, 10_000, 3)
-    with tempfile.TemporaryDirectory() as scratch:
-        if options.only in (None, "mount"):
-            measure_mount(Path(scratch), min(rows, 2000))
-        if options.only in (None, "bucket"):
-            if endpoint := os.environ.get("NPY2TFREC_TEST_S3_ENDPOINT"):
-                measure_bucket(endpoint, Path(scratch), rows, repeats)
-            else:
-                print("No bucket is measured, since NPY2TFREC_TEST_S3_ENDPOINT is not set.", file=sys.stderr)
-        if options.only in (None, "plan"):
-            measure_planning(Path(scratch), shards, repeats)
+            yield memory(work, median(peaks))
 
 
 if __name__ == "__main__":
-    main()
+    job, folder, size, rounds = sys.argv[1:]
+    print(json.dumps(list(globals()[job](Path(folder), int(size), int(rounds)))))
