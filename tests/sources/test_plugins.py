@@ -45,6 +45,13 @@ def install(tmp_path, monkeypatch):
     sys.modules.pop("npy2tfrec_fasta", None)
 
 
+def test_a_plug_in_may_replace_a_specialised_format(install, monkeypatch):
+    install("matlab = npy2tfrec_fasta:Fasta")
+    monkeypatch.setattr("npy2tfrec_fasta.Fasta.extensions", (".mat",))
+    write({"t.mat": ">c\nTT\n", "t.other": ">c\nTT\n"})
+    assert lists(convert("t.mat")) == lists(convert("t.other", format="matlab")) == {"name": ["c"], "sequence": ["TT"]}
+
+
 class Numbers(npy2tfrec.Source):
     """Each line is a part, which holds the numbers below the one on it."""
 

@@ -71,13 +71,15 @@ FORMATS = {
         Format("audio", "media.layouts:open_media", unit="folder", is_media=True),
     )
 }
+#: A plug-in may take the name or the extensions of one of these formats. It cannot replace any other.
+REPLACEABLE = ("matlab", "netcdf", "zarr", "yolo", "pairs", "samples", "raw", "audio")
 #: A dataset that npy2tfrec wrote. It is recognised by its manifest, and `format=` cannot name it.
 DATASET = Format("dataset", "dataset:open_dataset", unit="folder")
 
 
 @cache
 def plugin_formats() -> dict[str, Format]:
-    """Return the formats that other packages add. They cannot replace ours, and a broken one does not stop others."""
+    """Return the formats that other packages add. A broken one does not stop the others."""
     from importlib.metadata import entry_points
 
     formats = {}
@@ -88,7 +90,7 @@ def plugin_formats() -> dict[str, Format]:
             Note(f"The plug-in {quoted(point.name)} ({point.value}) cannot be loaded: {error}.").warn(stacklevel=2)
             continue
         name = point.name.lower()
-        if name not in FORMATS:
+        if name not in FORMATS or name in REPLACEABLE:
             extensions = tuple(extension.lower() for extension in source_class.extensions)
             formats[name] = Format(name, extensions=extensions, plugin=source_class)
     return formats
@@ -105,12 +107,14 @@ def _checked_plugin(loaded: Any) -> "type[Source]":
 
 
 def all_format_names() -> list[str]:
-    return [*FORMATS, *plugin_formats()]
+    return list(FORMATS | plugin_formats())
 
 
 def format_named(name: str) -> Format:
     """Return the format that `format=` names."""
-    format = FORMATS.get(name) or plugin_formats().get(name)
+    format = FORMATS.get(name)
+    if format is None or name in REPLACEABLE:
+        format = plugin_formats().get(name, format)
     if format is None:
         raise UsageError(
             f"{option('format')}: there is no format {quoted(name)}.", suggestion(name, all_format_names())

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..._errors import SourceError
 from ..._storage import Entry, Location
 from ..._wording import named_sources, option
-from ..registry import FORMATS, Format, all_format_names, format_named, plugin_formats
+from ..registry import FORMATS, REPLACEABLE, Format, all_format_names, format_named, plugin_formats
 from ..text import open_text
 
 _COMPRESSED = (".gz", ".bz2", ".zst", ".xz", ".zip")
@@ -60,10 +60,10 @@ def parse_file_name(name: str) -> FileName:
 def format_by_name(name: str) -> Format | None:
     """Return the format that a file's extension stands for, if any."""
     extension = parse_file_name(name).extension
-    for format in FORMATS.values():
-        if extension in format.extensions:
-            return format
-    return _plugin_for(name) or _plugin_for(extension)
+    ours = next((format for format in FORMATS.values() if extension in format.extensions), None)
+    if ours and ours.name not in REPLACEABLE:
+        return ours
+    return _plugin_for(name) or _plugin_for(extension) or ours
 
 
 def sample_format(name: str) -> str | None:
