@@ -114,10 +114,15 @@ def test_numpy_files(samples):
                 assert same_bits(arrays(manifest)[name], expected), path.name
 
 
-@pytest.mark.parametrize("name", sorted(REFUSED | set(DROPPED)))
+@pytest.mark.parametrize("name", sorted(REFUSED | set(DROPPED) - {"repeated_no_annotation.parquet"}))
 def test_refusals(samples, name):
     with pytest.raises(SourceError):
         convert(next(samples.rglob(name)))
+
+
+def test_missing_text_in_a_list_of_objects_is_empty(samples):
+    table = lists(convert(samples / "parquet/repeated_no_annotation.parquet"))
+    assert table["phoneNumbers.phone.kind"][3:] == [[""], ["home"], ["home", "", "mobile"]]
 
 
 def test_arrow_files(samples):

@@ -25,7 +25,7 @@ def with_picture_roles(features: list[Feature], selection: Selection, options: O
             by_name[name] = _as_boxes(boxes, picture)
             if len(boxes.shape) == 2 and boxes.shape[0]:
                 by_name |= _lists_for_each_box(by_name, boxes.shape[0])
-    return list(by_name.values())
+    return [by_name[feature.name] for feature in features]
 
 
 def _as_mask(feature: Feature) -> Feature:
