@@ -26,6 +26,8 @@ from support import run
 
 import npy2tfrec
 from npy2tfrec._cli.main import main
+from npy2tfrec._options.convert import Options
+from npy2tfrec._options.declaration import declarations
 
 COMMAND = [sys.executable, "-m", "npy2tfrec"]
 ROWS = 60
@@ -286,8 +288,20 @@ def test_an_interrupt_says_how_to_go_on(cli, monkeypatch):
 
 def test_version_and_help(cli):
     assert cli("--version").out == f"npy2tfrec {importlib.metadata.version('npy2tfrec')}\n"
-    for command in ("", "convert", "inspect", "verify", "export"):
-        assert fits(cli(f"{command} -h").out)
+    for command in ("", "convert", "inspect", "verify", "index", "export"):
+        text = cli(f"{command} -h").out
+        assert fits(text) and text.count("\n") <= 30
+
+
+def test_help_all_lists_every_flag(cli):
+    brief, whole = (set(re.findall(r"--[a-z0-9-]+", cli(f"convert {flag}").out)) for flag in ("--help", "--help-all"))
+    assert {"--label", "--split", "--help-all"} < brief < whole
+    assert whole >= {f"--{name.replace('_', '-')}" for name in declarations(Options)}
+
+
+def test_the_summary_says_if_there_is_no_label(cli, pets):
+    assert "label     none" in cli("convert pets.csv -o a").out
+    assert "label     none" not in cli("convert pets.csv --label kind -o b").out
 
 
 @pytest.mark.parametrize(

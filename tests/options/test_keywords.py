@@ -51,13 +51,22 @@ def keywords(function):
 
 
 def test_the_keywords_are_the_flags():
-    flags = {option.name for option in cli.commands["convert"].params} - {"sources", "output", "as_json", "quiet"}
+    flags = {option.name for option in cli.commands["convert"].params} - {
+        "sources",
+        "output",
+        "as_json",
+        "help_all",
+        "quiet",
+    }
     assert set(ConvertKeywords.__annotations__) == flags
     assert keywords(npy2tfrec.convert) == keywords(npy2tfrec.Writer) == ["progress", *ConvertKeywords.__annotations__]
     assert keywords(npy2tfrec.load) == keywords(npy2tfrec.batches) == list(ReadKeywords.__annotations__)
 
 
-@pytest.mark.parametrize("name", [n for n in npy2tfrec.__all__ if n.islower() or n in ("Writer", "Source")])
+FUNCTIONS = [name for name in npy2tfrec.__all__ if name.islower() and name != "transforms"]
+
+
+@pytest.mark.parametrize("name", [*FUNCTIONS, "Writer", "Source"])
 def test_help_describes_every_argument(name):
     function = getattr(npy2tfrec, name)
     for parameter in inspect.signature(function).parameters.values():

@@ -84,7 +84,7 @@ def test_paths_start_at_the_folder_of_each_metadata_file(media, extension, has_f
                 pytest.importorskip("soundfile").write(f"d/{split}/{name}", np.full(80, level / 4), 8000)
         SAVERS[extension](pd.DataFrame({"file_name": names, "text": split}), f"d/{split}/metadata.{extension}")
     manifest = convert("d", **({media: "file_name"} if has_flag else {}))
-    assert "Passed over" not in notes(manifest)
+    assert "Skipped" not in notes(manifest)
     for level, split in enumerate(["train", "test"], 1):
         values = [row["file_name"].max() for row in npy2tfrec.rows(manifest, split)]
         assert values == [level if media == "image" else level / 4] * 2

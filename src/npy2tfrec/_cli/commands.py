@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from .._errors import UsageError
-from .._options.convert import COLUMNS, OUTPUT, READING, RESOURCES, SPLITS, Options
+from .._options.convert import COLUMNS, MEDIA, OUTPUT, READING, RESOURCES, SPLITS, Options
 from .._progress import ProgressBar
 from .._version import VERSION
 from .._wording import counted, sized
-from .flags import PATH, SectionedCommand, SectionedOption, conversion_flags
+from .flags import PATH, conversion_flags
+from .help import SectionedCommand, SectionedOption
 from .importing import importing
 from .terminal import command_line, notes_shown, say, say_json
 
@@ -25,6 +26,10 @@ WRONG_CALL = 2
 INTERRUPTED = 130
 
 _DRY_RUN_ROWS = 5
+_ABOUT_PATHS = """\
+A PATH may be on a disk, in a zip or tar archive, or in s3:// or gs://. With {id} in it, each file is one row, as in
+"image=vol/{id}.npy". Sources with the same NAME are read end to end, and others side by side.
+"""
 
 _json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 _quiet_flag = click.option("-q", "--quiet", is_flag=True, help="Show no progress, notes or summary.")
@@ -43,7 +48,7 @@ def _shows_progress(quiet: bool) -> bool:
 @click.version_option(VERSION, "--version", message="npy2tfrec %(version)s")
 @_quiet_flag
 def cli(quiet: bool) -> None:
-    """Convert arrays and tables to TFRecords, and feed them to a model in flat memory.
+    """Convert arrays, tables, images and audio to TFRecords, for training in flat memory.
 
     \b
       npy2tfrec convert x=train_x.npy y=train_y.npy --label y -o data
@@ -51,32 +56,29 @@ def cli(quiet: bool) -> None:
     """
 
 
-@cli.command(cls=SectionedCommand, short_help="Write sources as a dataset of TFRecords.")
+@cli.command(cls=SectionedCommand, epilog=_ABOUT_PATHS, short_help="Write sources as a dataset of TFRecords.")
 @click.argument("sources", nargs=-1, required=True, type=PATH, metavar="[NAME=]PATH...")
 @click.option(
     "-o",
     "--output",
     cls=SectionedOption,
     section=OUTPUT,
+    is_common=True,
     type=PATH,
     metavar="DIR",
-    help="Default: <first source>_tfrecords.",
+    help="Write here. Default: <first source>_tfrecords.",
 )
-@conversion_flags(OUTPUT, COLUMNS, SPLITS, READING, RESOURCES)
+@conversion_flags(OUTPUT, COLUMNS, MEDIA, SPLITS, READING, RESOURCES, has_common_flags=True)
 @_json_flag
 @_quiet_flag
 def convert(sources: tuple[str, ...], output: str | None, as_json: bool, quiet: bool, **flags: Any) -> None:
-    """Write NPY, NPZ, CSV, JSON Lines, Parquet, Arrow, HDF5, TFRecords or images as a dataset of TFRecords.
+    """Write arrays, tables, images or audio as a dataset of TFRecords.
 
-    A PATH is a file, a folder or a quoted glob, on disk or in s3:// or gs://. With {id} in it, each file is
-    one row. It may also be a folder of images by class, COCO or Pascal VOC annotations, a Hugging Face folder, or a
-    dataset to convert anew. Sources of one NAME are read end to end, and others side by side.
+    A PATH is a file, a folder or a quoted glob.
 
     \b
-      npy2tfrec convert train_x.npy --shard-mb 256
       npy2tfrec convert x=train_x.npy y=train_y.npy --label y -o data
       npy2tfrec convert table.csv --label price --split train=0.8,val=0.2
-      npy2tfrec convert "image=vol/{id}.npy" "mask=seg/{id}.npy" --label mask
       npy2tfrec convert photos/ --resize 256
       npy2tfrec convert test.csv --like data -o to_predict
     """
@@ -121,7 +123,7 @@ def _say_written(manifest: "Manifest", *, as_json: bool, quiet: bool) -> None:
 @click.option(
     "--split",
     metavar="NAME",
-    help="The split to describe, or several as in train+val. Default: train, or else the first.",
+    help="Describe this split. Default: train, or else the first.",
 )
 @click.option("--head", type=click.IntRange(0), metavar="N", help="Show the first N rows.")
 @click.option(
@@ -131,7 +133,7 @@ def _say_written(manifest: "Manifest", *, as_json: bool, quiet: bool) -> None:
 @click.option("--duplicates", is_flag=True, help="Read every row, and count those with identical inputs.")
 @_json_flag
 @_quiet_flag
-@conversion_flags(COLUMNS, READING, "allow")
+@conversion_flags(COLUMNS, MEDIA, READING, "allow")
 def inspect(
     paths: tuple[str, ...],
     split: str | None,
@@ -143,11 +145,13 @@ def inspect(
     quiet: bool,
     **flags: Any,
 ) -> None:
-    """Describe a dataset: splits, shards, features, statistics, and what may hurt training.
+    """Describe a dataset, and say what may hurt training.
 
-    Given sources, it is a dry run: what would be detected, the first rows, the size of the output, and
-    the convert command that fixes those choices. The Columns and Reading CSV flags are for that. For
-    other tools' TFRecord files it adds a feature description to paste.
+    Given sources in place of a dataset, it is a dry run of convert, and takes its flags for columns and reading.
+
+    \b
+      npy2tfrec inspect data --head 3
+      npy2tfrec inspect table.csv --label price
     """
     from .._format.validation import is_dataset
 
@@ -156,7 +160,7 @@ def inspect(
         has_conversion_flags = options != Options(where=options.where)
         if has_conversion_flags:
             raise UsageError(
-                f"{paths[0]} is a dataset, and the Columns and Reading CSV flags are for sources.",
+                f"{paths[0]} is a dataset, and the flags of convert are for sources.",
                 "To try them on the files of an indexed folder, name those with a glob.",
             )
         from .describe.dataset import describe_dataset
@@ -184,15 +188,15 @@ def inspect(
         describe_sources(paths, flags, options, head=head, batch_size=batch_size, as_json=as_json)
 
 
-@cli.command(cls=SectionedCommand, short_help="Check every byte of a dataset, or of any TFRecord files.")
+@cli.command(short_help="Check every byte of a dataset, or of any TFRecord files.")
 @click.argument("paths", nargs=-1, required=True, type=PATH, metavar="DATASET|FILE...")
-@click.option("--workers", type=click.IntRange(1), metavar="N", help="Threads. Default: the usable cores.")
+@click.option("--workers", type=click.IntRange(1), metavar="N", help="Use N threads. Default: one for each core.")
 @_json_flag
 @_quiet_flag
 def verify(paths: tuple[str, ...], workers: int | None, as_json: bool, quiet: bool) -> None:
-    """Check sizes, checksums, framing, counts and indexes. Lists every damaged shard, and then exits 1.
+    """Check every byte of a dataset, or of any TFRecord files.
 
-    Given other tools' TFRecord files, a folder or a quoted glob, it checks their framing and checksums.
+    It lists each damaged file, and then exits with 1.
     """
     quiet = _is_quiet(quiet)
     verification = _verify_paths(paths, workers, quiet=quiet)
@@ -249,14 +253,14 @@ def _say_damage(verification: "Verification") -> None:
 
 @cli.command(cls=SectionedCommand, short_help="Make other tools' TFRecord files a dataset, where they are.")
 @click.argument("folder", type=PATH)
-@conversion_flags("label", "id", "raw", "image", "audio", "channel_axis", "allow")
+@conversion_flags("label", "id", "raw", "image", "audio", "channel_axis", "allow", has_common_flags=True)
 @_json_flag
 @_quiet_flag
 def index(folder: str, as_json: bool, quiet: bool, **flags: Any) -> None:
-    """Add a manifest and indexes to a folder of uncompressed TFRecord files, so that load() reads them.
+    """Make a folder of uncompressed TFRecord files a dataset, without changing them.
 
-    The files are untouched. A quoted glob chooses among a folder's files. An earlier index keeps the flags that are
-    not given again, and the splits that none of these files is named for.
+    \b
+      npy2tfrec index old --label y --raw image=float32:28,28
     """
     from .._convert.index import run_index
     from .._storage import locate
@@ -267,21 +271,25 @@ def index(folder: str, as_json: bool, quiet: bool, **flags: Any) -> None:
     _say_written(manifest, as_json=as_json, quiet=quiet)
 
 
-@cli.command(cls=SectionedCommand, short_help="Write a dataset as Parquet or NPY, or for other tools.")
+@cli.command(short_help="Write a dataset as Parquet or NPY, or for other tools.")
 @click.argument("dataset", type=PATH)
 @click.option(
     "--to",
     required=True,
     type=click.Choice(["parquet", "npy", "detection", "tfds", "dali"]),
-    help="detection is for the TensorFlow Object Detection API. dali also serves the tfrecord package.",
+    metavar="FORMAT",
+    help="Choose parquet, npy, detection, tfds or dali.",
 )
-@click.option("-o", "--output", type=PATH, metavar="DIR", help="The folder for parquet, npy and detection.")
-@click.option("--overwrite", is_flag=True, help="Replace the export that is there.")
+@click.option(
+    "-o", "--output", type=PATH, metavar="DIR", help="Write here. The formats tfds and dali go inside the dataset."
+)
+@click.option("--overwrite", is_flag=True, help="Replace an existing export.")
 @_quiet_flag
 def export(dataset: str, to: Any, output: str | None, overwrite: bool, quiet: bool) -> None:
-    """Write DIR/SPLIT.parquet, DIR/SPLIT/FEATURE.npy, or for detection DIR/SPLIT.tfrecord and a label map.
+    """Write a dataset as Parquet or NPY, or for the Object Detection API, TFDS or DALI.
 
-    For tfds and dali, it adds to the dataset the subfolder that those readers need.
+    \b
+      npy2tfrec export data --to parquet -o tables
     """
     from .._export.export import export as write_export
 

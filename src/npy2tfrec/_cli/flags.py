@@ -1,6 +1,7 @@
-"""The flags of a conversion, made from the options' own declarations, and --help in sections."""
+"""The flags of a conversion, made from the options' own declarations."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -9,41 +10,17 @@ from .._options.convert import Options
 from .._options.declaration import Declaration, Flag, declarations
 from .._sources.registry import FORMATS
 from .._wording import flag_of
+from .help import SectionedOption
 
 #: This type only makes a shell complete paths. It checks nothing, since the library says what is wrong with a path.
 PATH = click.Path(readable=False)
 
 
-class SectionedOption(click.Option):
-    """A flag that --help lists under a heading of its own choice."""
-
-    def __init__(self, *arguments: Any, section: str, **keywords: Any) -> None:
-        super().__init__(*arguments, **keywords)
-        self.section = section
-
-
-class SectionedCommand(click.Command):
-    """A command whose --help groups its flags by section."""
-
-    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """Write the flags under a heading for each section, in place of Click's single list."""
-        records_by_section: dict[str, list[tuple[str, str]]] = {}
-        for parameter in self.get_params(ctx):
-            if not isinstance(parameter, click.Option):
-                continue
-            section = parameter.section if isinstance(parameter, SectionedOption) else "Options"
-            record = parameter.get_help_record(ctx)
-            if record:
-                records_by_section.setdefault(section, []).append(record)
-        for section, records in records_by_section.items():
-            with formatter.section(section):
-                formatter.write_dl(records, col_max=26)
-
-
-def conversion_flags(*sections_or_names: str) -> Callable[[Any], Any]:
+def conversion_flags(*sections_or_names: str, has_common_flags: bool = False) -> Callable[[Any], Any]:
     """Return a decorator that gives a command the flags of those sections, and of the options with those names.
 
     A flag that is not given has the value None, or () if it is repeatable, so that the defaults stay with `Options`.
+    Without `has_common_flags`, only --help-all lists these flags.
     """
 
     def decorate(command: Any) -> Any:
@@ -52,7 +29,8 @@ def conversion_flags(*sections_or_names: str) -> Callable[[Any], Any]:
             flag = declaration.flag
             if flag is not None and (flag.section in sections_or_names or name in sections_or_names):
                 add_flag = _switch_flag if flag.is_switch else _value_flag
-                command = add_flag(name, declaration, flag)(command)
+                shown = replace(flag, is_common=flag.is_common and has_common_flags)
+                command = add_flag(name, declaration, shown)(command)
         return command
 
     return decorate
@@ -64,7 +42,14 @@ def _switch_flag(name: str, declaration: Declaration, flag: Flag) -> Callable[[A
     if declaration.default is not False:
         spelling += "/" + flag_of(f"no_{name}")
     return click.option(
-        spelling, name, cls=SectionedOption, section=flag.section, is_flag=True, default=None, help=declaration.help
+        spelling,
+        name,
+        cls=SectionedOption,
+        section=flag.section,
+        is_common=flag.is_common,
+        is_flag=True,
+        default=None,
+        help=declaration.help,
     )
 
 
@@ -75,6 +60,7 @@ def _value_flag(name: str, declaration: Declaration, flag: Flag) -> Callable[[An
         name,
         cls=SectionedOption,
         section=flag.section,
+        is_common=flag.is_common,
         metavar=flag.metavar,
         type=_click_type(flag),
         multiple=declaration.is_repeatable,
@@ -95,7 +81,7 @@ def _value_help(name: str, declaration: Declaration) -> str:
     """Return the help of a flag that takes a value, with its default."""
     text = declaration.help
     if name == "format":  # The declaration cannot list the formats, since they lie in a layer above it.
-        text += f" Such as {', '.join(FORMATS)}."
+        text += f" The formats are {', '.join(FORMATS)}."
     default = declaration.default
     if isinstance(default, float):
         text += f" Default: {default:g}."

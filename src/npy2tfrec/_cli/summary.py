@@ -54,6 +54,8 @@ def _say_features(profile: DataProfile) -> None:
     for heading, names in names_by_role.items():
         typed_names = [f"{short_name(name)} ({type_text(profile.feature(name))})" for name in names]
         say_wrapped(heading, _short_list(typed_names))
+    if not profile.labels:
+        say_wrapped("label", "none; to get (x, y) batches, name one with --label")
     if profile.series:
         say_wrapped("series", f"one for each value of {profile.series}; choose the window")
 

@@ -145,7 +145,7 @@ def _files_to_replace(target: Location, files: Sequence[Location], *, overwrite:
     # If train.parquet is replaced, an unknown test.parquet can neither be removed nor be left beside it to mislead.
     if existing and unknown:
         raise UsageError(
-            f"{listed(unknown)} would pass for a split of this export, and may not be ours to remove.",
+            f"{listed(unknown)} would pass for a split of this export, and may be another program's file.",
             f"Move or delete it, or choose another folder with {option('output')}.",
         )
     return existing + exported

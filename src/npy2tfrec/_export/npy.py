@@ -150,4 +150,6 @@ def _check_exact_in_float64(feature: Feature, integers: np.ndarray) -> None:
     least = int(integers.min(initial=0))
     greatest = int(integers.max(initial=0))
     if max(-least, greatest) > EXACT_IN_FLOAT64:
-        raise UsageError(f"{quoted(feature.name)} has gaps, and integers that float64 would round.", _USE_PARQUET)
+        raise UsageError(
+            f"{quoted(feature.name)} has missing values, and integers that float64 would round.", _USE_PARQUET
+        )

@@ -1,1 +1,1 @@
-"""The contract on disk: schema, manifest, block index and file names. docs/format.md specifies it."""
+"""The contract on disk: schema, manifest, block index and file names. docs/reference/format.md specifies it."""

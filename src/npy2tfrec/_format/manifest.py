@@ -77,7 +77,7 @@ class Split:
     """A named part of a dataset, such as train: its shards, and the statistics of its rows."""
 
     shards: tuple[Shard, ...]
-    #: A dict for each feature's name. docs/format.md lists its keys.
+    #: A dict for each feature's name. docs/reference/format.md lists its keys.
     statistics: dict[str, dict[str, Any]]
     #: For each label, the classes whose rows lie close together. None if a release before 2.0 wrote the split.
     _clusters: dict[str, list[Any]] | None = field(default=None, compare=False)

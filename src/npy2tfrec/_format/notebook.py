@@ -43,7 +43,7 @@ def _feature_table(features: Sequence[Feature], roles: Mapping[str, str]) -> str
         role = roles.get(feature.name, "input")
         gaps = "yes" if feature.gaps else ""
         rows.append((feature.name, role, feature._type_description, str(feature.shape), gaps))
-    return _table(("feature", "role", "type", "shape", "gaps"), rows)
+    return _table(("feature", "role", "type", "shape", "missing values"), rows)
 
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

@@ -15,7 +15,7 @@ from .schema import Feature
 class Run:
     """What one run read, how it divided the rows, and which of them were neighbours in its sources.
 
-    The fields are the keys that docs/format.md lists. One that has its default value is left out of the JSON.
+    The fields are the keys that docs/reference/format.md lists. One that has its default value is left out of the JSON.
     """
 
     id: str

@@ -111,7 +111,7 @@ class Feature:
         if self.shape:
             details.append(f"shape {self.shape}")
         if self.gaps:
-            details.append("with gaps")
+            details.append("with missing values")
         if self.members:
             details.append(f"of {listed(self.members, 3)}")
         return f"<Feature {quoted(self.name)}: {', '.join(details)}>"

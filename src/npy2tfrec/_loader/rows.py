@@ -118,14 +118,14 @@ class Rows:
             start = stop
 
     def to_arrow(self) -> pa.Table:
-        """Return all the rows in memory: text as strings, times as times, each axis as a list, and gaps as nulls.
+        """Return all the rows in memory, with Arrow's types for text, times, lists and missing values.
 
         Images and sounds are their files' bytes, and no transform is applied.
         """
         return pa.Table.from_batches(list(record_batches(self._store, self._features)))
 
     def to_pandas(self) -> "pd.DataFrame":
-        """Return the table of `to_arrow` as a DataFrame. Integers and bools with gaps get nullable dtypes."""
+        """Return the table of `to_arrow` as a DataFrame. Integers and bools with missing values get nullable dtypes."""
         pd = require("pandas", "", "to_pandas()")
         nullable_dtypes = {pa.bool_(): pd.BooleanDtype()}
         for name in _NULLABLE_INTEGERS:
@@ -133,7 +133,7 @@ class Rows:
         table = self.to_arrow()
         series = {}
         for name, column in zip(table.column_names, table.columns, strict=True):
-            # Without such a dtype, pandas would round integers with gaps to float64.
+            # Without such a dtype, pandas would round integers with missing values to float64.
             series[name] = column.to_pandas(types_mapper=nullable_dtypes.get if column.null_count else None)
         return pd.DataFrame(series)
 

@@ -230,7 +230,7 @@ class _AudioDecoder(MediaDecoder):
             has_other_channels = self.channels not in (1, sound.channels)
             has_other_rate = sound.samplerate != self._rate and not self._soxr
             if has_other_channels or has_other_rate:
-                raise BadMedia("is not as the manifest says")
+                raise BadMedia("does not match the manifest")
             length = _length_at(_frames_in(sound, data), sound.samplerate, self._rate)
         return OpenedMedia((length,), partial(self._decode_into, data))
 

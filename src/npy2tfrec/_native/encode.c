@@ -1,4 +1,4 @@
-/* Columns to framed Examples, in the layout of docs/format.md. */
+/* Columns to framed Examples, in the layout of docs/reference/format.md. */
 #include "codec.h"
 
 enum { RAW, INTEGER, BYTES, LENGTHS, STRINGS }; /* The first two have one size in every row. */

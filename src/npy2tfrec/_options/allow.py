@@ -9,7 +9,7 @@ from .values import parse_texts
 
 
 class Check(str, Enum):
-    """A check by the name that users type. docs/checks.md describes each."""
+    """A check by the name that users type. docs/reference/checks.md describes each."""
 
     ANNOTATED_SIZE = "annotated-size"
     CLASS_IDS = "class-ids"

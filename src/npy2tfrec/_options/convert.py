@@ -31,11 +31,12 @@ from .values import (
     parse_tile,
 )
 
-# These are the sections of --help.
+# These are the sections of --help-all.
 OUTPUT = "Output"
 COLUMNS = "Columns"
+MEDIA = "Images and audio"
 SPLITS = "Splits"
-READING = "Reading CSV"
+READING = "Reading"
 RESOURCES = "Resources"
 
 # At most one option of each group may be given.
@@ -75,32 +76,39 @@ class Options:
 
     # Output
     overwrite: bool = declare(
-        "Replace the dataset that is there.", default=False, parse=switch, flag=Flag(OUTPUT), shapes_output=False
-    )
-    append: bool = declare(
-        "Add rows or a split to the dataset that is there, under its schema.",
+        "Replace an existing dataset.",
         default=False,
         parse=switch,
-        flag=Flag(OUTPUT),
+        flag=Flag(OUTPUT, is_common=True),
+        shapes_output=False,
+    )
+    append: bool = declare(
+        "Add rows to an existing dataset.",
+        default=False,
+        parse=switch,
+        flag=Flag(OUTPUT, is_common=True),
     )
     resume: bool = declare(
-        "Finish an interrupted run. Does nothing if that run completed.",
+        "Finish an interrupted run.",
         default=False,
         parse=switch,
         flag=Flag(OUTPUT),
         shapes_output=False,
     )
     shard_mb: float = declare(
-        "Largest size of a shard on disk, in MiB.", default=128.0, parse=positive_number, flag=Flag(OUTPUT, "N", float)
+        "Limit each shard to N MiB.",
+        default=128.0,
+        parse=positive_number,
+        flag=Flag(OUTPUT, "N", float, is_common=True),
     )
     compression: str | None = _declare_choice(
         "Compress the shards. Default: none.", OUTPUT, choices=("none", "gzip"), default=None
     )
     shuffle: bool = declare(
-        "Shuffle all rows on disk, for other readers.", default=False, parse=switch, flag=Flag(OUTPUT)
+        "Shuffle the rows on disk, for readers other than ours.", default=False, parse=switch, flag=Flag(OUTPUT)
     )
     stats: bool = declare(
-        "Keep statistics, which normalize=, encode= and inspect use.", default=True, parse=switch, flag=Flag(OUTPUT)
+        "Keep the statistics that scaling and encoding need.", default=True, parse=switch, flag=Flag(OUTPUT)
     )
     allow: tuple[str, ...] = declare(
         "Turn off the check that an error names.",
@@ -111,10 +119,16 @@ class Options:
     )
 
     # Columns
-    label: tuple[str, ...] = _declare_texts("The target; there may be several.", Flag(COLUMNS, "COL"))
-    id: tuple[str, ...] = _declare_texts("Store this column but do not feed it to the model.", Flag(COLUMNS, "COL"))
-    select: tuple[str, ...] = _declare_texts("Keep only these: a comma list of names or globs.", Flag(COLUMNS, "COLS"))
-    drop: tuple[str, ...] = _declare_texts("Leave these out.", Flag(COLUMNS, "COLS"))
+    label: tuple[str, ...] = _declare_texts(
+        "Predict this column. Repeat it for several.", Flag(COLUMNS, "COL", is_common=True)
+    )
+    id: tuple[str, ...] = _declare_texts(
+        "Store this column, but do not give it to the model.", Flag(COLUMNS, "COL", is_common=True)
+    )
+    select: tuple[str, ...] = _declare_texts(
+        "Keep only these columns: names or globs, with commas between.", Flag(COLUMNS, "COLS")
+    )
+    drop: tuple[str, ...] = _declare_texts("Leave these columns out.", Flag(COLUMNS, "COLS", is_common=True))
     where: str | None = declare(
         "Keep only the rows that match, as in \"age >= 18 and city != 'Oslo'\".",
         default=None,
@@ -129,124 +143,130 @@ class Options:
         flag=Flag(COLUMNS, "NAME[=COLS]"),
     )
     dtype: tuple[tuple[str, str], ...] = declare(
-        "Cast columns or a pack. Overflow is an error.",
+        "Cast these columns, or a pack, to a type.",
         default=(),
         parse=parse_dtypes,
         accepts="str | Sequence[str] | Mapping[str, Any] | None",
         flag=Flag(COLUMNS, "COLS=TYPE"),
     )
     float32: bool = declare("Cast every float64 to float32.", default=False, parse=switch, flag=Flag(COLUMNS))
-    one_hot: tuple[str, ...] = _declare_texts("Its last axis is one-hot: store class ids.", Flag(COLUMNS, "COL"))
+    one_hot: tuple[str, ...] = _declare_texts("Store this one-hot array as class ids.", Flag(COLUMNS, "COL"))
     categorical: tuple[str, ...] = _declare_texts(
-        "These are categories, even if integers: keep up to 1,000,000 values each.", Flag(COLUMNS, "COLS")
+        "Treat these columns as categories, even if they hold numbers.", Flag(COLUMNS, "COLS")
     )
     channel_axis: tuple[str, ...] = declare(
-        "For scaling: the axis of an array's channels, from 0, or none for one mean of all its values.",
+        "Scale this array by the channels on this axis of a row, or with none by one mean.",
         default=(),
         parse=parse_channel_axes,
         accepts="str | Sequence[str] | Mapping[str, int | str | None] | None",
         flag=Flag(COLUMNS, "COL=AXIS"),
     )
     raw: tuple[str, ...] = declare(
-        "These bytes or files are a bare array, as in x=float32:28,28 or x=tensor.",
+        "Read these bytes or files as a bare array, as in x=float32:28,28 or x=tensor.",
         default=(),
         parse=parse_raw,
         accepts="str | Sequence[str] | Mapping[str, Any] | None",
         flag=Flag(COLUMNS, "COL=DTYPE[:SHAPE]"),
     )
-    image: tuple[str, ...] = _declare_texts(
-        "It holds images: their bytes, their paths, or names for a pattern, as in name=imgs/{}.jpg.",
-        Flag(COLUMNS, "COL[=PATTERN]"),
-    )
-    audio: tuple[str, ...] = _declare_texts(
-        "It holds sounds: their bytes, their paths, or names for a pattern.", Flag(COLUMNS, "COL[=PATTERN]")
-    )
-    boxes: tuple[str, ...] = _declare_texts(
-        "It holds xmin, ymin, xmax and ymax in the image's pixels, so it follows the image.", Flag(COLUMNS, "COL")
-    )
-    mask: tuple[str, ...] = _declare_texts(
-        "This image or array holds a class for each pixel. Default: a label that is an image, but no photo.",
-        Flag(COLUMNS, "COL"),
-    )
-    mask_values: tuple[int | str, ...] = declare(
-        "These values or colours of masks are the classes 0, 1 and so on, as in 0,255 or '#000000,#ff0000'.",
-        default=(),
-        parse=parse_mask_values,
-        accepts="str | Sequence[int | str] | None",
-        flag=Flag(COLUMNS, "VALUES"),
-    )
-    image_dir: str | None = declare(
-        "Where a table's or annotation's paths start. Default: its folder.",
-        default=None,
-        parse=os.fsdecode,
-        accepts="str | os.PathLike[str] | None",
-        flag=Flag(COLUMNS, "DIR", is_path=True),
-    )
-    resize: int | None = declare(
-        "Shrink images until their shorter side is N. Masks and boxes follow.",
-        default=None,
-        parse=whole_number(1),
-        flag=Flag(COLUMNS, "N", int),
-    )
-    tile: tuple[int, ...] | None = declare(
-        "Make a row of each tile of this size. One image's or array's tiles share a split.",
-        default=None,
-        parse=parse_tile,
-        accepts="str | Sequence[int] | None",
-        flag=Flag(COLUMNS, "H,W[,D]"),
-    )
-    tile_overlap: int | None = declare(
-        "Pixels that neighbouring tiles share.", default=None, parse=whole_number(0), flag=Flag(COLUMNS, "N", int)
-    )
     like: Any = declare(
-        "Take schema, label and training statistics from this dataset.",
+        "Take the schema and statistics from this dataset.",
         default=None,
         parse=unchecked,
         accepts="str | os.PathLike[str] | Manifest | None",
-        flag=Flag(COLUMNS, "DATASET", is_path=True),
+        flag=Flag(COLUMNS, "DATASET", is_path=True, is_common=True),
         shapes_output=False,
+    )
+
+    # Images and audio
+    image: tuple[str, ...] = _declare_texts(
+        "This column holds the bytes or paths of images, or names for a pattern such as name=imgs/{}.jpg.",
+        Flag(MEDIA, "COL[=PATTERN]"),
+    )
+    audio: tuple[str, ...] = _declare_texts("This column holds sounds, in the same ways.", Flag(MEDIA, "COL[=PATTERN]"))
+    boxes: tuple[str, ...] = _declare_texts(
+        "This column holds boxes, as xmin, ymin, xmax and ymax in pixels.", Flag(MEDIA, "COL")
+    )
+    mask: tuple[str, ...] = _declare_texts(
+        "This image or array holds a class for each pixel.",
+        Flag(MEDIA, "COL"),
+    )
+    mask_values: tuple[int | str, ...] = declare(
+        "List the masks' classes in order, as in 0,255 or '#000000,#ff0000'.",
+        default=(),
+        parse=parse_mask_values,
+        accepts="str | Sequence[int | str] | None",
+        flag=Flag(MEDIA, "VALUES"),
+    )
+    image_dir: str | None = declare(
+        "Look for images and sounds here. Default: the source's folder.",
+        default=None,
+        parse=os.fsdecode,
+        accepts="str | os.PathLike[str] | None",
+        flag=Flag(MEDIA, "DIR", is_path=True),
+    )
+    resize: int | None = declare(
+        "Shrink images until their shorter side is N.",
+        default=None,
+        parse=whole_number(1),
+        flag=Flag(MEDIA, "N", int, is_common=True),
+    )
+    tile: tuple[int, ...] | None = declare(
+        "Cut images or arrays into tiles of this size.",
+        default=None,
+        parse=parse_tile,
+        accepts="str | Sequence[int] | None",
+        flag=Flag(MEDIA, "H,W[,D]"),
+    )
+    tile_overlap: int | None = declare(
+        "Let neighbouring tiles share N pixels.", default=None, parse=whole_number(0), flag=Flag(MEDIA, "N", int)
     )
 
     # Splits
     split: tuple[tuple[str, float], ...] | None = declare(
-        "Shares, as in train=0.8,val=0.2, or one name. Default: train.",
+        "Divide the rows, as in train=0.8,val=0.2, or name their one split.",
         default=None,
         parse=parse_shares,
         accepts="str | Mapping[str, float] | None",
-        flag=Flag(SPLITS, "SPEC"),
+        flag=Flag(SPLITS, "SHARES", is_common=True),
     )
     folds: int | None = declare(
-        "Equal splits fold0 to fold{K-1}, for cross-validation.",
+        "Make K equal splits, for cross-validation.",
         default=None,
         parse=whole_number(2),
         flag=Flag(SPLITS, "K", int),
     )
     stratify: str | None = declare(
-        "Keep each class of this column in proportion.", default=None, parse=parse_one_text, flag=Flag(SPLITS, "COL")
-    )
-    group: str | None = declare(
-        "Keep rows with one value of this column in one split.",
+        "Keep each class of this column in proportion.",
         default=None,
         parse=parse_one_text,
-        flag=Flag(SPLITS, "COL"),
+        flag=Flag(SPLITS, "COL", is_common=True),
+    )
+    group: str | None = declare(
+        "Keep rows with the same value in the same split.",
+        default=None,
+        parse=parse_one_text,
+        flag=Flag(SPLITS, "COL", is_common=True),
     )
     ordered: bool = declare(
-        "Cut the splits in row order, as for a time series.", default=False, parse=switch, flag=Flag(SPLITS)
+        "Hold out the last rows, as a time series needs.",
+        default=False,
+        parse=switch,
+        flag=Flag(SPLITS, is_common=True),
     )
     series: str | None = declare(
-        "Rows with one value of this column are one time series.",
+        "This column says which time series a row belongs to.",
         default=None,
         parse=parse_one_text,
         flag=Flag(SPLITS, "COL"),
     )
     time: str | None = declare(
-        "Put the rows in this column's order, within each series.",
+        "Sort the rows of each series by this column.",
         default=None,
         parse=parse_one_text,
         flag=Flag(SPLITS, "COL"),
     )
     drop_duplicates: bool = declare(
-        "Keep one row for each distinct input. A held-out row wins over one of train.",
+        "Keep only one of the rows that have the same inputs.",
         default=False,
         parse=switch,
         flag=Flag(SPLITS),
@@ -255,58 +275,58 @@ class Options:
         "This column names each row's split.", default=None, parse=parse_one_text, flag=Flag(SPLITS, "COL")
     )
     seed: int | None = declare(
-        "Seed for splitting and shuffling. Default: 0.",
+        "Seed the splitting and shuffling. Default: 0.",
         default=None,
         parse=whole_number(0),
         flag=Flag(SPLITS, "N", int),
     )
 
-    # Reading CSV
+    # Reading
     format: str | None = declare(
-        "The format of the files, whatever their extension.", default=None, parse=str.lower, flag=Flag(READING, "NAME")
+        "Read the files in this format, whatever their names.",
+        default=None,
+        parse=str.lower,
+        flag=Flag(READING, "NAME"),
     )
     delimiter: str | None = declare(
-        "Such as ; or ::, or 'tab' or 'whitespace'.", default=None, parse=parse_delimiter, flag=Flag(READING, "TEXT")
+        "Fields are separated by this text, or by 'tab' or 'whitespace'.",
+        default=None,
+        parse=parse_delimiter,
+        flag=Flag(READING, "TEXT"),
     )
-    header: bool | None = declare(
-        "Whether the first row holds names.", default=None, parse=parse_header, flag=Flag(READING)
-    )
+    header: bool | None = declare("The first row holds names.", default=None, parse=parse_header, flag=Flag(READING))
     header_rows: int | None = declare(
-        "Rows in the header: names, then units or further levels.",
+        "The header has N rows.",
         default=None,
         parse=whole_number(1),
         flag=Flag(READING, "N", int),
     )
-    quoting: bool | None = declare(
-        "Whether double quotes enclose fields, or are only text.", default=None, parse=switch, flag=Flag(READING)
-    )
+    quoting: bool | None = declare("Double quotes enclose fields.", default=None, parse=switch, flag=Flag(READING))
     escape: str | None = declare(
-        "Escapes quotes inside a field, as a backslash does.",
+        "This character escapes quotes inside a field.",
         default=None,
         parse=parse_escape,
         flag=Flag(READING, "CHAR"),
     )
     skip_rows: int | None = declare(
-        "Lines to pass over before the table.", default=None, parse=whole_number(0), flag=Flag(READING, "N", int)
+        "Skip N lines before the table.", default=None, parse=whole_number(0), flag=Flag(READING, "N", int)
     )
     skip_footer: int | None = declare(
-        "Rows to leave out at the end of each file. With 0, totals are data.",
+        "Skip N rows at the end of each file.",
         default=None,
         parse=whole_number(0),
         flag=Flag(READING, "N", int),
     )
     encoding: str | None = declare(
-        "Such as utf-8, utf-16 or cp1252.", default=None, parse=parse_encoding, flag=Flag(READING, "NAME")
+        "Text is in this encoding, such as cp1252.", default=None, parse=parse_encoding, flag=Flag(READING, "NAME")
     )
-    decimal: str | None = _declare_choice("The decimal mark.", READING, choices=(".", ","), default=None)
-    null: tuple[str, ...] = _declare_texts(
-        "Also count this text or number as missing, in every column.", Flag(READING, "TOKEN")
-    )
+    decimal: str | None = _declare_choice("This is the decimal mark.", READING, choices=(".", ","), default=None)
+    null: tuple[str, ...] = _declare_texts("This text or number is a missing value too.", Flag(READING, "TOKEN"))
     date_format: str | None = declare(
-        "How dates are written, as in %d/%m/%Y.", default=None, parse=str, flag=Flag(READING, "FORMAT")
+        "Dates are written in this way, as in %d/%m/%Y.", default=None, parse=str, flag=Flag(READING, "FORMAT")
     )
     array: tuple[str, ...] = _declare_texts(
-        "Each cell of these holds numbers, as [1, 2], [1 2] or 1 2.", Flag(READING, "COLS")
+        "Each cell of these columns is a list of numbers, such as [1, 2].", Flag(READING, "COLS")
     )
     on_error: str = _declare_choice(
         "With skip, unreadable rows go to rejects.jsonl.", READING, choices=("fail", "skip"), default="fail"
@@ -314,14 +334,14 @@ class Options:
 
     # Resources
     workers: int | None = declare(
-        "Threads. Default: the usable cores.",
+        "Use N threads. Default: one for each core.",
         default=None,
         parse=whole_number(1),
         flag=Flag(RESOURCES, "N", int),
         shapes_output=False,
     )
     memory_mb: float = declare(
-        "Working memory, in MiB.",
+        "Work within about N MiB.",
         default=256.0,
         parse=positive_number,
         flag=Flag(RESOURCES, "N", float),

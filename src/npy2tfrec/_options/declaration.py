@@ -19,7 +19,7 @@ Parsed = TypeVar("Parsed")
 class Flag:
     """How an option appears on the command line."""
 
-    #: The heading in --help.
+    #: The heading in --help-all.
     section: str
     #: The placeholder for the value in --help. A flag without one is a switch.
     metavar: str = ""
@@ -28,6 +28,8 @@ class Flag:
     choices: tuple[str, ...] = ()
     #: Whether a shell should complete the value as a path.
     is_path: bool = False
+    #: Whether --help lists it. Only --help-all lists the others.
+    is_common: bool = False
 
     @property
     def is_switch(self) -> bool:

@@ -41,7 +41,7 @@ class ReadOptions:
     batch_size: int = declare("Rows in a batch, for each worker.", default=32, parse=whole_number(1))
     drop_remainder: bool = declare("Leave out a short last batch.", default=False, parse=switch)
     shuffle: bool | Literal["rows"] = declare(
-        'A new order for each epoch: of blocks and within them, or with "rows" of single rows.',
+        'Give a new order in each epoch. With "rows", it is a uniform permutation of single rows.',
         default=False,
         parse=switch_or("rows"),
     )
@@ -50,7 +50,7 @@ class ReadOptions:
         "Draw the label's classes equally, or in the shares of a dict.", default=False, parse=parse_balance
     )
     bucket_by: str | None = declare(
-        "Rows in which this feature has a like length share a batch.", default=None, parse=parse_feature_name
+        "Rows in which this feature has a similar length share a batch.", default=None, parse=parse_feature_name
     )
     fold: int | None = declare(
         'With folds: this one is "val", and the others are "train".', default=None, parse=whole_number(0)
@@ -97,7 +97,7 @@ class ReadOptions:
         parse=switch_or("labels", "ids"),
     )
     one_hot: bool = _declare_preprocessing(
-        "Features converted with one_hot= come back so, and not as class ids.", default=True, parse=switch
+        "Features converted with one_hot= come back one-hot, and not as class ids.", default=True, parse=switch
     )
 
     # Padding
@@ -237,7 +237,7 @@ class ReadOptions:
             conflicting = "as_dict=True" if self.as_dict else 'missing="mask"'
             raise UsageError(f"encode=True makes one matrix, so it cannot be used with {conflicting}.")
         if self.encode == "ids" and self.missing == "mask":
-            raise UsageError('encode="ids" fills the gaps, so it cannot be used with missing="mask".')
+            raise UsageError('encode="ids" fills the missing values, so it cannot be used with missing="mask".')
 
     def _check_padding(self) -> None:
         if self.truncate and isinstance(self.pad, bool):  # Neither True nor False is a length.

@@ -31,6 +31,7 @@ class ConvertKeywords(TypedDict, total=False):
     categorical: str | Sequence[str] | None
     channel_axis: str | Sequence[str] | Mapping[str, int | str | None] | None
     raw: str | Sequence[str] | Mapping[str, Any] | None
+    like: str | os.PathLike[str] | Manifest | None
     image: str | Sequence[str] | None
     audio: str | Sequence[str] | None
     boxes: str | Sequence[str] | None
@@ -40,7 +41,6 @@ class ConvertKeywords(TypedDict, total=False):
     resize: int | None
     tile: str | Sequence[int] | None
     tile_overlap: int | None
-    like: str | os.PathLike[str] | Manifest | None
     split: str | Mapping[str, float] | None
     folds: int | None
     stratify: str | None

@@ -182,7 +182,7 @@ def _parse_share(text: str) -> float:
 def parse_header(value: Any) -> bool:
     """Accept only a bool. Unlike other switches it refuses 0, which to pandas means that there is a header."""
     if not isinstance(value, bool) and isinstance(value, numbers.Integral):
-        raise ValueError("give True if the first row holds names, else False; skip_rows passes over lines above it")
+        raise ValueError("give True if the first row holds names, else False; skip_rows skips lines above it")
     return strict_bool(value)
 
 

@@ -164,7 +164,7 @@ class Fills:
         def check(extremes: list[int | None]) -> None:
             if any(abs(value or 0) > EXACT_IN_FLOAT64 for value in extremes):
                 raise UsageError(
-                    f"{quoted(feature.name)} has gaps, and integers past 2**53 that float64 would round.",
+                    f"{quoted(feature.name)} has missing values, and integers past 2**53 that float64 would round.",
                     f'Use missing="mask", or missing={{{quoted(feature.name)}: 0}}.',
                 )
 

@@ -98,8 +98,8 @@ class TensorBuilder:
         statistics = self._statistics.of(feature)
         if not is_amount(feature) or statistics.has_missing_values or statistics.infinite:
             raise UsageError(
-                f"sample_weight: {quoted(feature.name)} must hold finite numbers, with no gaps.",
-                "Mend those rows in the source; a weight of 0 takes a row out of the loss.",
+                f"sample_weight: {quoted(feature.name)} must hold finite numbers, with no missing values.",
+                "Correct those rows in the source; a weight of 0 takes a row out of the loss.",
             )
         dtype = feature.dtype if feature.is_float else "float32"
         return self._tensor(feature, dtype, [partial(filled, fill=0, dtype=dtype)], pads_with_zero=True)

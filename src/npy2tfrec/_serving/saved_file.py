@@ -1,4 +1,4 @@
-"""The JSON file of a `Preprocessor`. docs/format.md describes it. Every later release has to open it."""
+"""The JSON file of a `Preprocessor`. docs/reference/format.md describes it. Every later release has to open it."""
 
 import hashlib
 import json

@@ -151,7 +151,7 @@ class _Tar(Contents):
                 elif not info.isdir():
                     raise SourceError(
                         f"{self._label} holds a link or a special file, {quoted(info.name)}, which is never followed.",
-                        "Pack it again with tar --dereference, or unpack it.",
+                        "Pack it again with tar -h, which follows links, or unpack it.",
                     )
             # The library takes a damaged header, or a cut between two members, for the end.
             stream.seek(archive.offset)

@@ -111,7 +111,7 @@ class RunFiles:
         if not self._work.entry():
             return
         if os.path.islink(self._work.path):
-            raise UsageError(f"{self._work} is a link, so what is in it is not ours to remove.", "Remove the link.")
+            raise UsageError(f"{self._work} is a link, so what is in it is not removed.", "Remove the link.")
         if self.run:
             in_use = shard_names_in(manifest_bytes(self._folder))
             tags = {self.run.tag}

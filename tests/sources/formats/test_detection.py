@@ -265,7 +265,7 @@ def test_each_year_of_voc_has_its_own_lists():
     voc_year("kit/VOC2012", "cde", {"train": "c", "val": "d"})
     manifest = convert("kit")
     assert stems_by_split(manifest) == {"train": "abc", "val": "d", "test": "c"}
-    assert "Passed over 1 annotation" in notes(manifest)
+    assert "Skipped 1 annotation" in notes(manifest)
     write({"kit/VOC2012/ImageSets/Main/val.txt": "c"})
     with pytest.raises(SourceError, match='val.txt lists "c", and so does train.txt.*\n.*declared-splits'):
         convert("kit")

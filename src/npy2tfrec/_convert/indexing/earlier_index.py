@@ -29,7 +29,7 @@ def read_earlier_index(folder: Location) -> Manifest | None:
         is_index = (folder / INDEX_FOLDER).entry() is not None
     if not is_index:
         raise UsageError(
-            f"{folder / MANIFEST} is not an earlier index, so it is not ours to replace.",
+            f"{folder / MANIFEST} is not an earlier index, so it is not replaced.",
             f"If {CONVERT} wrote it, load that dataset as it is. Otherwise move it.",
         )
     return earlier

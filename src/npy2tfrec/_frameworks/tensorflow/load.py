@@ -28,6 +28,9 @@ _PREFETCHED_BATCHES = 2
 def load(path: Data, split: str | None = None, **options: "Unpack[ReadKeywords]") -> "tf.data.Dataset":
     """Return a split as a batched, prefetched tf.data dataset on the CPU.
 
+    Give `batch_size` here, since `fit` ignores its own for a dataset. In place of `validation_split`, make a split
+    with `convert` or `from_arrays`, and pass `validation_data=load(path, "val")`.
+
     Args:
         path: A dataset's folder or manifest, on a disk or in a bucket; arrays or NPY files, as x or (x, y); or what
             `from_arrays` or `mix` returns.
@@ -43,7 +46,7 @@ def load(path: Data, split: str | None = None, **options: "Unpack[ReadKeywords]"
         DatasetError: The dataset is missing or damaged. Damage is found as it is read.
 
     Example:
-        model.fit(npy2tfrec.load("data", batch_size=32, shuffle=True), epochs=10)
+        model.fit(npy2tfrec.load("data", batch_size=32, shuffle=True), epochs=10, shuffle=False)
     """
     tf = require("tensorflow", "tf", "load()")
     cursor = Cursor(open_loader(path, split, options))

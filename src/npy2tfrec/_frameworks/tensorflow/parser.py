@@ -25,7 +25,7 @@ def parser(
     Args:
         path: The dataset's folder or manifest.
         one_hot: Features converted with one_hot= come back so, and not as class ids.
-        missing: Gaps become NaN, or zeros beside a bool `NAME_missing`. Without it, missing numbers are refused.
+        missing: Missing values become NaN, or zeros beside a bool `NAME_missing`. Without it, they are refused.
 
     Returns:
         A function from a batch of serialized records to a dict of every feature, as `load` gives them.
@@ -114,7 +114,9 @@ def _as_float64(tf: Any, feature: Feature, integers: Any) -> Any:
     # 2**53 + 1 is rounded into that range, so the way back is checked too.
     cast_back = tf.cast(floats, integers.dtype)
     is_unchanged = tf.bitcast(cast_back, tf.int64) == tf.bitcast(integers, tf.int64)
-    message = f'{feature.name} has gaps, and integers past 2**53 that float64 would round. Use missing="mask".'
+    message = (
+        f'{feature.name} has missing values, and integers past 2**53 that float64 would round. Use missing="mask".'
+    )
     check = tf.Assert(tf.reduce_all(is_in_range & is_unchanged), [message])
     with tf.control_dependencies([check]):
         return tf.identity(floats)

@@ -61,7 +61,7 @@ class _PhotoDecoder(_ImageDecoder):
     def open(self, data: bytes) -> OpenedMedia:
         header = self._header(data)
         if photo_dtype(header) != self.dtype:
-            raise BadMedia("is not as the manifest says")
+            raise BadMedia("does not match the manifest")
         return OpenedMedia((header.height, header.width), partial(decode_photo, data, header))
 
 
@@ -96,7 +96,7 @@ class _MaskDecoder(_ImageDecoder):
         mask = Mask.read(data)
         values = mask.class_ids(self._classes) if self._classes else mask.pixels
         if values.shape[-1] != self.channels or values.itemsize > out.itemsize:
-            raise BadMedia("is not as the manifest says")
+            raise BadMedia("does not match the manifest")
         sample_mask(values, header, axes, out)
 
 

@@ -98,7 +98,7 @@ class OpenedFiles:
         for axis, size in enumerate(feature.shape):
             if size is not None and (shapes[:, axis] != size).any():
                 with self._explaining_damage(int((shapes[:, axis] != size).argmax())):
-                    raise BadMedia("is not as the manifest says")
+                    raise BadMedia("does not match the manifest")
         column = empty_column(shapes, feature)
         outs = row_views(column, shapes)
         axes = viewport.of_each_row()

@@ -33,7 +33,7 @@ def unpadded_strings(column: str, values: np.ndarray, locate: Locator) -> pa.Arr
         raise SourceError(
             f"{locate(column, row)}, column {quoted(column)}: U+{int(characters[position]):04X} is not a character, "
             "so UTF-8 cannot hold it.",
-            f"Mend the text, or leave the column out with {option('drop')}.",
+            f"Correct the text, or leave the column out with {option('drop')}.",
         ) from None
     is_ascii = len(utf8) == len(characters)
     if not is_ascii:

@@ -120,7 +120,7 @@ def masked_rows_have_partners(counts: Sequence[RowCounts]) -> bool:
     if have_equal_kept_rows:
         raise SourceError(
             f"Cannot tell which rows belong together, because of the empty or unreadable rows at {masked}.",
-            "Mend or remove them, so that each source has one row for each example.",
+            "Correct or remove them, so that each source has one row for each example.",
         )
     other = next(number for number, rows in enumerate(kept) if rows != kept[0])
     problem = (

@@ -51,7 +51,7 @@ def data_files(path: Location, root: Location, entries: list[Entry], format: str
         check_is_one_subset(root, chosen)
     chosen = chosen or entries
     other_names = {entry.location.name for entry in entries} - {entry.location.name for entry in chosen} - {MANIFEST}
-    notes = [Note(f"Passed over in {root}: {listed(sorted(other_names))}.")] if other_names else []
+    notes = [Note(f"Skipped in {root}: {listed(sorted(other_names))}.")] if other_names else []
     return ChosenFiles(sorted(chosen, key=lambda entry: natural_key(entry.location.path)), notes)
 
 

@@ -73,7 +73,7 @@ def _without_empty_files(path: Location, entries: list[Entry]) -> tuple[list[Ent
     kept = [entry for entry in entries if entry.size_bytes or is_in_saved_dataset(entry) or not entry.location.entry()]
     if not kept or len(kept) == len(entries):
         return entries, []
-    return kept, [Note(f"Passed over {counted(len(entries) - len(kept), 'empty file')} in {path}.")]
+    return kept, [Note(f"Skipped {counted(len(entries) - len(kept), 'empty file')} in {path}.")]
 
 
 def find_manifest(path: Location) -> Entry | None:

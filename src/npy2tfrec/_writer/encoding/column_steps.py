@@ -95,7 +95,7 @@ def _explain(bad: BadValue, batch: Batch, column: str, feature: str, *, is_inher
     fix = option("dtype", {feature: bad.better_dtype})
     if is_inherited:
         alternative = f", or convert the dataset again with {fix}" if bad.better_dtype else ""
-        return problem, f"Stored types never change. Mend the value{alternative}."
+        return problem, f"Stored types never change. Correct the value{alternative}."
     hint = f"Use {fix}." if bad.better_dtype else ""
     return problem, hint
 

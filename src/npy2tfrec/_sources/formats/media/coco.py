@@ -108,7 +108,7 @@ class _CocoReader:
             problem = f"it lacks {quoted(error.args[0])}"
         except (TypeError, ValueError, AttributeError, RecursionError) as error:
             problem = str(error)
-        raise SourceError(f"{self._where} is not as COCO has it: {problem}.", "Mend the file, or export it again.")
+        raise SourceError(f"{self._where} is not valid COCO: {problem}.", "Correct the file, or export it again.")
 
     def _read_document(self) -> _CocoContent:
         document = json.loads(self._file.read_bytes(), object_hook=_without_outlines)

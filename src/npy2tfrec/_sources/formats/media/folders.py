@@ -101,4 +101,4 @@ def _without_strays(root: Location, files: list[_FolderFile]) -> tuple[list[_Fol
             f"{root} has files in subfolders, and {len(strays):,} beside those, such as {listed(strays, 2)}.",
             "Put each in its class's folder, or choose some with a quoted glob, such as '*/*.jpg' or '*.jpg'.",
         )
-    return kept, [Note(f"Passed over {counted(len(strays), 'file')} outside the subfolders: {listed(strays, 3)}.")]
+    return kept, [Note(f"Skipped {counted(len(strays), 'file')} outside the subfolders: {listed(strays, 3)}.")]

@@ -39,4 +39,4 @@ def notes_on_unused_files(files: FileSet, options: Options) -> list[Note]:
         )
     if not unused:
         return []
-    return [Note(f"Passed over {counted(len(unused), 'other file')}: {listed([file.name for file in unused], 3)}.")]
+    return [Note(f"Skipped {counted(len(unused), 'other file')}: {listed([file.name for file in unused], 3)}.")]

@@ -46,7 +46,7 @@ def open_voc(files: FileSet, name: str | None, options: Options) -> MediaTable:
     used = {image.entry for image in images}
     unused = [entry.location.name for entry in finder.all_images() if entry not in used]
     if unused:
-        notes.append(Note(f"Passed over {counted(len(unused), 'image')} without an annotation: {listed(unused, 3)}."))
+        notes.append(Note(f"Skipped {counted(len(unused), 'image')} without an annotation: {listed(unused, 3)}."))
 
     source = annotated_table(str(root), name or "image", images, options, flag_name="difficult")
     source.format = "voc"
@@ -137,7 +137,7 @@ def _read_annotation(annotation: _AnnotationFile, finder: _ImageFinder, options:
         height = parse_number(_text(document, "size/height") or "0")
         boxes = [_read_box(element) for element in document.findall("object")]
     except (ValueError, LookupError, expat.ExpatError) as error:
-        raise SourceError(f"{file} cannot be read as Pascal VOC: {error}.", "Mend or remove it.") from None
+        raise SourceError(f"{file} cannot be read as Pascal VOC: {error}.", "Correct or remove it.") from None
     is_missing = not image.modified_ns  # `missing_file` gives the time 0.
     if is_missing and options.on_error != "skip":
         raise SourceError(

@@ -52,7 +52,7 @@ def splits_of_annotations(
     # One year's lists say nothing of another year's files.
     covered = [file for file in files if file in listed_splits or file not in has_lists]
     all_or_no_splits([listed_splits.get(file) for file in covered], [file.location for file in covered])
-    notes = [Note(f"Passed over {unlisted} that no list of a split names.")]
+    notes = [Note(f"Skipped {unlisted} that no list of a split names.")]
     return {file: listed_splits[file] for file in covered}, notes if len(covered) < len(files) else []
 
 

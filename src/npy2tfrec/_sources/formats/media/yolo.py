@@ -45,7 +45,7 @@ def open_yolo(files: FileSet, name: str | None, options: Options) -> MediaTable:
     images = root.map_in_parallel(annotate, list(split_of))
     unused = ["/".join(names_below(image, root)) for image in all_images if image not in split_of]
     if unused:
-        notes.append(Note(f"Passed over {counted(len(unused), 'image')} outside the dataset: {listed(unused, 3)}."))
+        notes.append(Note(f"Skipped {counted(len(unused), 'image')} outside the dataset: {listed(unused, 3)}."))
     unlabelled = [image.id for image in images if image.entry not in label_of]
     if unlabelled:
         count = counted(len(unlabelled), "image")
@@ -131,7 +131,7 @@ def _read_boxes(file: Location, settings: YoloSettings, options: Options) -> lis
                 boxes.append(_parse_line(line, settings))
         except ValueError as error:
             raise SourceError(
-                f"{file}, line {line_number:,} is not as YOLO has it: {error}.", "Correct or remove the line."
+                f"{file}, line {line_number:,} is not valid YOLO: {error}.", "Correct or remove the line."
             ) from None
     return boxes
 

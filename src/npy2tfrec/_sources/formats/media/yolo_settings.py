@@ -68,7 +68,7 @@ def _read_yaml(file: Location, options: Options) -> YoloSettings:
         split_paths = {key: _paths_of(document, key) for key in _SPLIT_KEYS if document.get(key)}
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         problem = " ".join(str(error).split())
-        raise SourceError(f"{file} is not as YOLO has it: {problem}.", "Correct the file.") from None
+        raise SourceError(f"{file} is not valid YOLO: {problem}.", "Correct the file.") from None
     return YoloSettings(class_names, file, split_paths, has_keypoints="kpt_shape" in document)
 
 

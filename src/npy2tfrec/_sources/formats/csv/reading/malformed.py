@@ -73,7 +73,7 @@ class MalformedRows:
 
         if may_escape_quotes:
             fix = f"use {option('escape', _BACKSLASH)} if a backslash escapes quotes"
-        return RowFault(problem, f"Mend the row, {fix}, or {SKIP_HINT}")
+        return RowFault(problem, f"Correct the row, {fix}, or {SKIP_HINT}")
 
     def _fault_among_lists(self, problem: str, fix_for_table: str) -> RowFault:
         """Return the fault of a row with the wrong width, in a file whose rows may not be meant to have one width."""
