@@ -1,4 +1,4 @@
-"""A table with text and gaps: train, then predict on a file with no label. Full size: 200,000 rows."""
+"""A table with text and missing values: train, then predict on a file with no label. Full size: 200,000 rows."""
 
 import csv
 import random

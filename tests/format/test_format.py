@@ -20,7 +20,7 @@ from support import ROOT, convert, lists
 import npy2tfrec
 
 FROZEN = ROOT / "tests/frozen"
-SCHEMA = json.loads((ROOT / "docs" / "manifest.schema.json").read_text())
+SCHEMA = json.loads((ROOT / "docs/reference/manifest.schema.json").read_text())
 NUMBERS = [np.dtype(code).name for code in "?bhiqBHIQefdFD"]
 SERIES = {"store": [7] * 3 + [5] * 3, "x": [0.5, 1.5, 2.5, 3.5, 4.5, 5.5]}
 PIXELS = np.arange(72, dtype="uint8").reshape(4, 6, 3)

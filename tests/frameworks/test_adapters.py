@@ -193,7 +193,7 @@ def test_two_tensorflow_workers_get_the_batch_sizes_that_the_docs_state(data):
     isolated = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
     if not shutil.which("unshare") or subprocess.run([*isolated, "true"], capture_output=True).returncode:
         pytest.skip("no network namespace, outside which TensorFlow's workers would listen on every interface")
-    page = (ROOT / "docs/scale.md").read_text()
+    page = (ROOT / "docs/recipes/frameworks.md").read_text()
     Path("recipe.py").write_text(
         next(c for c in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "strategy" in c)
     )

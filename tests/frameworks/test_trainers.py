@@ -186,7 +186,7 @@ def test_what_would_lose_rows_is_refused_with_advice_that_the_cases_above_follow
     ],
 )
 def test_the_recipe_learns_and_resumes(heading, module, processes):
-    page = (ROOT / "docs/frameworks.md").read_text()
+    page = (ROOT / "docs/recipes/frameworks.md").read_text()
     code = re.search(rf"^## {heading}\n.*?```python\n(.*?)```", page, re.MULTILINE | re.DOTALL)[1]
     rng = np.random.default_rng(0)
     y = rng.integers(3, size=600)

@@ -1,6 +1,7 @@
-"""The docs' code runs and their links resolve. Running this module writes docs/cli.md."""
+"""The docs' code runs and their links resolve. Running this module writes docs/reference/cli.md."""
 
 import json
+import os
 import re
 import runpy
 import shlex
@@ -8,19 +9,26 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import click
 import numpy as np
 import pandas as pd
 import pytest
+from flaky_proxy import LOOPBACK_CLUSTER, administrator, own_environment
 from support import ROOT, run, write
 
 import npy2tfrec
+from npy2tfrec._cli.help import SHOWS_ALL
 from npy2tfrec._cli.main import cli
 from npy2tfrec._options.allow import Check
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "examples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RECIPES = ROOT / "docs/training.md"
+PAGES = [ROOT / name for name in ("README.md", "CHANGELOG.md", "examples/README.md", "benchmarks/results.md")]
+PAGES += sorted((ROOT / "docs").rglob("*.md"))
+RECIPES = ROOT / "docs/recipes/training.md"
+SCALE = ROOT / "docs/recipes/scale.md"
+README = ROOT / "README.md"
+HAVE_OWN_TESTS = (README, RECIPES, SCALE)
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 CLI_INTRODUCTION = """\
@@ -28,51 +36,49 @@ CLI_INTRODUCTION = """\
 
 <!-- Generated from --help by `cd tests && python -m project.test_docs`. -->
 
-`python -m npy2tfrec` is the same as `npy2tfrec`. Results go to stdout; progress, notes and errors go to
-stderr. `NO_COLOR` turns styles off. For recipes see the [guide](guide.md).
+`python -m npy2tfrec` is the same as `npy2tfrec`. Results go to stdout, and progress, notes and errors to stderr.
+The exit status is 1 for bad data, 2 for a wrong call, and 130 after an interruption.
 
-| Exit status | Meaning |
-|---|---|
-| 0 | Done. |
-| 1 | Bad data, a failed check, or a disk or bucket that refused. |
-| 2 | A wrong call. |
-| 130 | Interrupted. `convert` prints the command that continues. |
-
-For completion, put the line for your shell in its startup file:
+For completion, put this in your shell's startup file. For zsh, write `zsh_source`.
 
 <!-- run by tests/cli/test_commands.py -->
 ```bash
-eval "$(_NPY2TFREC_COMPLETE=bash_source npy2tfrec)"  # bash
-eval "$(_NPY2TFREC_COMPLETE=zsh_source npy2tfrec)"   # zsh
-_NPY2TFREC_COMPLETE=fish_source npy2tfrec | source   # fish
+eval "$(_NPY2TFREC_COMPLETE=bash_source npy2tfrec)"
 ```
 """
 
 
 def cli_page():
-    root = click.Context(cli, info_name="npy2tfrec", terminal_width=96, **cli.context_settings)
-    contexts = [root, *(click.Context(command, root, name) for name, command in cli.commands.items())]
-    return CLI_INTRODUCTION + "".join(f"\n## {c.info_name}\n\n```text\n{c.get_help()}\n```\n" for c in contexts)
+    """The other commands share their less common flags with convert, so only it has them all here."""
+    root = click.Context(cli, info_name="npy2tfrec", terminal_width=110, **cli.context_settings)
+    page = CLI_INTRODUCTION
+    for name, command in cli.commands.items():
+        context = click.Context(command, root, name)
+        root.meta.clear()
+        if name == "convert":
+            root.meta[SHOWS_ALL] = True
+        page += f"\n## {name}\n\n```text\n{context.get_help()}\n```\n"
+    return page
 
 
 def test_the_command_reference_is_current():
-    assert (ROOT / "docs/cli.md").read_text() == cli_page(), (
-        "docs/cli.md is stale. Run: cd tests && python -m project.test_docs"
+    assert (ROOT / "docs/reference/cli.md").read_text() == cli_page(), (
+        "docs/reference/cli.md is stale. Run: cd tests && python -m project.test_docs"
     )
 
 
 def test_one_table_lists_every_check():
-    listed = re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/checks.md").read_text(), re.MULTILINE)
+    listed = re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/reference/checks.md").read_text(), re.MULTILINE)
     assert sorted(listed) == sorted(check.value for check in Check)
 
 
 def blocks(text, *span):
     """Those that the tests run. A comment on the line above excuses one, and says why."""
     for block in FENCE.finditer(text, *span):
-        assert block[1] in ("bash", "python", "output", "text", "toml")
-        excuse = re.search(r"<!-- (?:needs a server|run by (\S+)) -->\n\Z", text[: block.start()])
-        assert not excuse or (ROOT / (excuse[1] or "")).exists()
-        if not excuse and block[1] not in ("text", "toml"):
+        assert block[1] in ("bash", "python", "output", "text")
+        excuse = re.search(r"<!-- run by (\S+) -->\n\Z", text[: block.start()])
+        assert not excuse or (ROOT / excuse[1]).exists()
+        if not excuse and block[1] != "text":
             yield block
 
 
@@ -88,16 +94,16 @@ def recipes():
     """On most pages each section stands alone. The others run from top to bottom."""
     for page in PAGES:
         text = page.read_text(encoding="utf-8")
-        is_whole = page.name in ("README.md", "python.md", "tfrecords.md")
+        is_whole = page.name in ("python.md", "tfrecords.md")
         headings = [None] if is_whole else re.findall(r"^## (.*)", text, re.MULTILINE)
         found = [heading for heading in headings if any(blocks(text, *span(text, heading)))]
         if not is_whole and any(blocks(text.partition("\n## ")[0])):
             found.append(text[2 : text.index("\n")])
-        yield from (pytest.param(page, own, id=f"{page.stem}-{own}") for own in found if page != RECIPES)
+        yield from (pytest.param(page, own, id=f"{page.stem}-{own}") for own in found if page not in HAVE_OWN_TESTS)
 
 
-def run_code(page, heading=None, languages=("bash", "python", "output"), **given):
-    text, namespace = page.read_text(encoding="utf-8"), {"__name__": "docs", **given}
+def run_code(page, heading=None, languages=("bash", "python", "output"), replacing=("", "")):
+    text, namespace = page.read_text(encoding="utf-8").replace(*replacing), {"__name__": "docs"}
     for block in (block for block in blocks(text, *span(text, heading)) if block[1] in languages):
         language, code = block.groups()
         if "from tfrecord." in code:  # Its protobuf definitions clash with TensorFlow's.
@@ -113,23 +119,69 @@ def run_code(page, heading=None, languages=("bash", "python", "output"), **given
                 done = run(*arguments)
                 assert program == "npy2tfrec" and done.returncode == 0, f"{line}\n{done.stderr}"
         else:
-            printed = " ".join((done.stdout + done.stderr).split())
-            assert not [line for line in code.splitlines() if " ".join(line.split()) not in printed]
+            shown = ".*".join(re.escape(" ".join(part.split())) for part in code.split("\n...\n"))
+            assert re.search(shown, " ".join((done.stderr + done.stdout).split())), done.stderr + done.stdout
     return namespace
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("page", "heading"), list(recipes()))
-def test_the_recipe_runs_on_the_sample_files(page, heading, tf, monkeypatch):
+def test_the_recipe_runs_on_the_sample_files(page, heading, tf, sample_files, monkeypatch):
     monkeypatch.setenv("NO_ALBUMENTATIONS_UPDATE", "1")  # Importing it would look for a new version on the network.
+    run_code(page, heading)
+
+
+@pytest.fixture
+def sample_files():
     runpy.run_path(ROOT / "examples/sample_files.py")["main"]()
-    if page.name == "README.md":  # It takes the reader's own model for granted.
-        (model := tf.keras.Sequential([tf.keras.layers.Dense(3, "softmax")])).compile(
-            loss="sparse_categorical_crossentropy"
-        )
-        run_code(page, model=model, npy2tfrec=npy2tfrec)
-    else:
-        run_code(page, heading)
+
+
+@pytest.mark.slow
+def test_the_readme_runs_as_typed_in_an_empty_folder():
+    commands, output, training, from_arrays = (block[2] for block in blocks(README.read_text(encoding="utf-8")))
+    making, converting = map(shlex.split, commands.splitlines())
+    assert making[0] == "python" and converting[0] == "npy2tfrec"
+    subprocess.run([sys.executable, *making[1:]], check=True)
+    done = run(*converting[1:])
+    assert done.stderr + done.stdout == output
+    program = f"{training}\n{from_arrays}\nprint(model.evaluate(val, verbose=0)[1])"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=300)
+    assert "Warning" not in done.stderr and "val_accuracy" in done.stdout, done.stderr[-3000:]
+    assert float(done.stdout.splitlines()[-1]) > 0.85
+
+
+def test_keras_treats_the_arguments_of_fit_as_the_docs_say(tf):
+    data = npy2tfrec.load((np.ones((64, 2), "float32"), np.ones(64, "float32")), batch_size=8)
+    model = tf.keras.Sequential([tf.keras.layers.Dense(1)])
+    model.compile("sgd", "mse")
+    quoted = re.search(r'It fails: "(.*?)"', (ROOT / "docs/getting-started/first-steps.md").read_text())[1]
+    with pytest.raises(ValueError, match=re.escape(quoted)):
+        model.fit(data, validation_split=0.2, shuffle=False)
+    with pytest.warns(UserWarning, match="shuffle"):
+        model.fit(data, batch_size=64, verbose=0)
+    assert model.optimizer.iterations == 8
+
+
+@pytest.mark.slow
+@pytest.mark.skipif("NPY2TFREC_TEST_S3_ENDPOINT" not in os.environ, reason="NPY2TFREC_TEST_S3_ENDPOINT is not set")
+def test_the_bucket_recipe_fills_its_cache(tf, sample_files):
+    endpoint = os.environ["NPY2TFREC_TEST_S3_ENDPOINT"]
+    with mock.patch.dict(os.environ, own_environment(endpoint), clear=True):
+        bucket = f"test-{os.urandom(4).hex()}"
+        administrator(endpoint).create_dir(bucket)
+        run_code(SCALE, "Buckets", replacing=("my-bucket", bucket))
+        administrator(endpoint).delete_dir(bucket)
+    assert list(Path("cache").glob("*-shard"))
+
+
+@pytest.mark.slow
+def test_the_cluster_recipe_converts(sample_files):
+    import distributed
+
+    command = re.search(r"npy2tfrec convert (\S+) .* -o (\S+) --scheduler (\S+)", SCALE.read_text())
+    with distributed.LocalCluster(**LOOPBACK_CLUSTER) as cluster:
+        run_code(SCALE, "A Dask cluster", replacing=(command[3], cluster.scheduler_address))
+    assert npy2tfrec.read_manifest(command[2]).splits["train"].rows == len(pd.read_csv(command[1]))
 
 
 @pytest.fixture
@@ -258,7 +310,7 @@ def test_relative_links_resolve():
 def test_every_public_name_option_and_example_is_listed():
     from npy2tfrec._options.load import ReadOptions
 
-    reference, guide = ((ROOT / name).read_text() for name in ("docs/python.md", "examples/README.md"))
+    reference, guide = ((ROOT / name).read_text() for name in ("docs/reference/python.md", "examples/README.md"))
     options = [f"`{name}={value!r}`".replace("'", '"') for name, value in vars(ReadOptions()).items()]
     methods = [name for name in vars(npy2tfrec.Manifest) if not name.startswith("_")]
     assert not [text for text in (*options, *(f"`{n}" for n in npy2tfrec.__all__ + methods)) if text not in reference]
@@ -272,7 +324,7 @@ def test_the_pure_graph_recipe_serialises_and_gives_the_values_of_load(tf, compr
     manifest = npy2tfrec.convert(sources, "data", label="y", shard_mb=0.002, compression=compression)
     assert len(manifest.shard_paths()) > 1
     (recipe,) = (
-        code for _, code in FENCE.findall((ROOT / "docs/frameworks.md").read_text()) if "def pure_graph" in code
+        code for _, code in FENCE.findall((ROOT / "docs/recipes/frameworks.md").read_text()) if "def pure_graph" in code
     )
     namespace = {"parser": npy2tfrec.parser, "read_manifest": npy2tfrec.read_manifest}
     exec(recipe, namespace)
@@ -287,4 +339,4 @@ def test_the_pure_graph_recipe_serialises_and_gives_the_values_of_load(tf, compr
 
 
 if __name__ == "__main__":
-    (ROOT / "docs/cli.md").write_text(cli_page())
+    (ROOT / "docs/reference/cli.md").write_text(cli_page())
