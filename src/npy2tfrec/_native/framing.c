@@ -16,19 +16,27 @@ static u32 crc_portably(const u8 *data, i64 size, u32 crc) {
 }
 
 #if defined(__x86_64__)
-#define USES_CRC __attribute__((target("sse4.2")))
-#define crc_of_byte __builtin_ia32_crc32qi
-#define crc_of_word (u32) __builtin_ia32_crc32di
+#define HAS_CRC_INSTRUCTION
+/* Compilers disagree on the name of the target that their built-in functions for this instruction need. */
+INLINE u32 crc_of_byte(u32 crc, u8 byte) {
+    __asm__("crc32b %1, %0" : "+r"(crc) : "r"(byte));
+    return crc;
+}
+
+INLINE u32 crc_of_word(u64 crc, u64 word) {
+    __asm__("crc32q %1, %0" : "+r"(crc) : "r"(word));
+    return (u32)crc;
+}
 #elif defined(__ARM_FEATURE_CRC32)
 #include <arm_acle.h>
-#define USES_CRC
+#define HAS_CRC_INSTRUCTION
 #define crc_of_byte __crc32cb
 #define crc_of_word __crc32cd
 #endif
 
-#ifdef USES_CRC
+#ifdef HAS_CRC_INSTRUCTION
 /* What `crc` becomes after n zero bytes. `factor` is x^(8n - 33) modulo the CRC's polynomial. */
-USES_CRC INLINE u32 after_zeros(u32 crc, u32 factor) {
+INLINE u32 after_zeros(u32 crc, u32 factor) {
     u64 product = 0;
 #pragma GCC unroll 32
     for (int bit = 0; bit < 32; bit++) product ^= factor >> bit & 1 ? (u64)crc << bit : 0;
@@ -36,7 +44,7 @@ USES_CRC INLINE u32 after_zeros(u32 crc, u32 factor) {
 }
 
 /* The instruction takes three cycles and can start in each, so three stripes go side by side and are then joined. */
-USES_CRC INLINE u32 three_stripes(u32 first, const u8 *data, i64 stripe, u32 factor) {
+INLINE u32 three_stripes(u32 first, const u8 *data, i64 stripe, u32 factor) {
     u32 second = 0, third = 0;
     for (const u8 *at = data; at < data + stripe; at += 8) {
         first = crc_of_word(first, load(at, 8));
@@ -46,7 +54,7 @@ USES_CRC INLINE u32 three_stripes(u32 first, const u8 *data, i64 stripe, u32 fac
     return after_zeros(after_zeros(first, factor) ^ second, factor) ^ third;
 }
 
-USES_CRC static u32 crc_by_instruction(const u8 *data, i64 size, u32 crc) {
+static u32 crc_by_instruction(const u8 *data, i64 size, u32 crc) {
     for (; size >= 3 * 4096; data += 3 * 4096, size -= 3 * 4096) crc = three_stripes(crc, data, 4096, 0x82F89C77u);
     for (; size >= 3 * 128; data += 3 * 128, size -= 3 * 128) crc = three_stripes(crc, data, 128, 0x0D3B6092u);
     for (; size >= 8; data += 8, size -= 8) crc = crc_of_word(crc, load(data, 8));
@@ -56,7 +64,7 @@ USES_CRC static u32 crc_by_instruction(const u8 *data, i64 size, u32 crc) {
 #endif
 
 #ifdef __x86_64__
-#define USES_VPCLMULQDQ __attribute__((target("avx2,sse4.2")))
+#define USES_VPCLMULQDQ __attribute__((target("avx2")))
 typedef u64 Fold __attribute__((vector_size(32), aligned(1), may_alias));
 
 /* Each round takes 128 bytes into four vectors, and 3 x 40 bytes into three stripes. */
@@ -103,7 +111,7 @@ EXPORT u32 crc32c(const u8 *data, i64 size, u32 crc) {
     if (instructions >= VPCLMULQDQ)
         for (; size >= SECTION_BYTES; data += SECTION_BYTES, size -= SECTION_BYTES) crc = crc_of_section(data, crc);
 #endif
-#ifdef USES_CRC
+#ifdef HAS_CRC_INSTRUCTION
     if (instructions >= CRC) return ~crc_by_instruction(data, size, crc);
 #endif
     return ~crc_portably(data, size, crc);
