@@ -125,6 +125,7 @@ class SpanReader:
         self._open_file = opened
         self._is_local = files[0].is_local
         self._threads = files[0].parallel_reads
+        self._knows_latency = not self._is_local
 
     @cached_property
     def _c_paths(self) -> ctypes.Array:
@@ -137,10 +138,16 @@ class SpanReader:
         assert spans.files.dtype == spans.offsets.dtype == spans.places.dtype == np.int64
         assert 0 <= spans.places[0] <= spans.places[-1] <= spans.out.nbytes
         assert len(spans.diversions) <= MOST_DIVERSIONS
-        threads = self._threads
-
-        # Read i covers the spans from read_bounds[i] up to read_bounds[i + 1]. Each job is a slice of these bounds.
         read_bounds = self._join_into_reads(spans)
+        if self._knows_latency or len(read_bounds) <= 2:
+            return self._make_reads(spans, read_bounds)
+        # The first read shows how many threads the others need.
+        short_span = self._make_reads(spans, read_bounds[:2])
+        return self._make_reads(spans, read_bounds[1:]) if short_span is None else short_span
+
+    def _make_reads(self, spans: Spans, read_bounds: np.ndarray) -> int | None:
+        """Read i covers the spans from read_bounds[i] up to read_bounds[i + 1]. Each job is a slice of these bounds."""
+        threads = self._threads
         read_count = len(read_bounds) - 1
         reads_per_job = ceil_div(read_count, threads) if self._is_local else 1
         jobs = [read_bounds[first : first + reads_per_job + 1] for first in range(0, read_count, reads_per_job)]
@@ -152,6 +159,7 @@ class SpanReader:
             outcomes = list(ordered_map(run_job, jobs, threads, ahead=CALLS_AHEAD_PER_THREAD * threads))
         if self._is_local:
             self._threads = _threads_to_hide([outcome.wait_per_read_s for outcome in outcomes])
+            self._knows_latency = True
         for outcome in outcomes:
             if outcome.short_span is not None:
                 return outcome.short_span
