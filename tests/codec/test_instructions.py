@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from fastcrc import crc32
 from support import arrays, convert, folder_of
 
 from npy2tfrec import _native
@@ -24,6 +23,7 @@ def test_checksums_are_those_of_an_independent_library(instructions, row_bytes):
     values = np.random.default_rng(row_bytes).integers(0, 256, (9, row_bytes), np.uint8)
     manifest = convert(values)
     shard = manifest.splits["train"].shards[0]
+    crc32 = pytest.importorskip("fastcrc").crc32
     assert shard.crc32c == crc32.iscsi((folder_of(manifest) / shard.path).read_bytes())
     np.testing.assert_array_equal(arrays(manifest)["x"], values)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import convert, folder_of, notes, refusal, run, write
+from support import convert, folder_of, notes, refusal, run, same_bits, write
 
 import npy2tfrec
 from npy2tfrec import SourceError, UsageError
@@ -52,7 +52,7 @@ def one_of_each_format(lengths=(4000, 5000, 6000, 7000)):
 
 def assert_sounds(dataset, files, name="audio", **options):
     for row, data in zip(npy2tfrec.rows(dataset, **options), files, strict=True):
-        np.testing.assert_array_equal(row[name], decoded(data), strict=True)
+        assert same_bits(row[name], decoded(data))
 
 
 def printed_line(*arguments):
@@ -68,7 +68,7 @@ def test_class_folders_give_what_soundfile_reads(extension):
     manifest = convert("sounds")
     assert (manifest.inputs, manifest.labels, manifest.format_version) == (("audio",), ("label",), 3)
     [(x, y)] = npy2tfrec.batches(manifest, encode="labels")
-    np.testing.assert_array_equal(x, np.array([decoded(data) for data in files]), strict=True)
+    assert same_bits(x, np.array([decoded(data) for data in files]))
     assert y.tolist() == [0, 0, 1]
     assert [row["audio"] for row in npy2tfrec.rows(manifest, decode=False)] == files
     assert npy2tfrec.rows(manifest)[:0]["audio"].shape == (0, 3000, 2)
@@ -141,7 +141,7 @@ def test_rates_and_channels_that_differ_are_refused_with_options_that_work():
         expected = decoded(data).mean(axis=1, keepdims=True)
         if rate != RATE:
             expected = soxr.resample(expected, rate, RATE)
-        np.testing.assert_array_equal(row["audio"], expected, strict=True)
+        assert same_bits(row["audio"], expected)
     [batch] = eval(line.replace(".load(", ".batches("))
     assert batch.shape == (4, 4001, 1)
 
@@ -210,6 +210,7 @@ def test_a_bad_file_is_named_or_set_aside():
 
 def without_length(samples, mode):
     """Return an MP3 file without the first frame, which gives its length. Many encoders write none."""
+    pytest.importorskip("soundfile", "0.13")  # Earlier ones cannot choose the bitrate.
     data = encoded(samples, "mp3", 44_100, bitrate_mode=mode, compression_level=0.5)
     return data[data.index(b"\xff\xfb", 50) :]
 

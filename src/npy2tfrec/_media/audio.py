@@ -280,7 +280,7 @@ class AudioType(MediaType):
             if not sound.frames:
                 raise BadMedia("has no samples")
             if sound.frames * sound.channels > _MOST_SAMPLES:
-                raise BadMedia(f"does not say its length, or has more than the limit of {_MOST_SAMPLES:,} samples")
+                raise BadMedia(f"is damaged, or has more than the limit of {_MOST_SAMPLES:,} samples")
             frames = _count_by_decoding(sound)
             if not _length_is_a_guess(sound, data):
                 if frames < sound.frames:

@@ -231,7 +231,7 @@ def test_a_manifest_that_lies_about_its_images_is_caught():
     class_folders(each=1)
     path = Path(convert("photos").path)
     path.write_text(path.read_text().replace('"width": [8, 8]', '"width": [7, 7]'))
-    with pytest.raises(DatasetError, match="not as the manifest says"):
+    with pytest.raises(DatasetError, match="does not match the manifest"):
         arrays(path)
 
 

@@ -69,7 +69,7 @@ def _codes_of(colours: np.ndarray) -> np.ndarray:
     """Return colours, whose last axis is red, green, blue and perhaps alpha, as one integer each."""
     codes = np.zeros(colours.shape[:-1], np.uint32)
     for channel in np.moveaxis(colours, -1, 0):
-        codes <<= 8
+        codes <<= np.uint32(8)
         codes |= channel
     return codes
 
