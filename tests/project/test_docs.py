@@ -230,6 +230,8 @@ def test_the_forecasting_recipe_is_right_in_real_units(keras, rng):
     found = run_code(RECIPES, "Forecasting many series")
     assert found["actual"].shape == (6 * (60 - 14 - 2), 3) and found["actual"].min() > 300
     assert found["error"].max() < 20  # Repeating the last day is off by 55 to 125.
+    day, store = np.arange(300, 303), np.arange(6)[:, None]
+    assert np.abs(found["ahead"] - (500 + 60 * store + 100 * np.sin(2 * np.pi * (day + store) / 7))).max() < 40
 
 
 @pytest.mark.slow

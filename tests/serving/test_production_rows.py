@@ -73,7 +73,7 @@ def sales():
         (lambda frame: frame.rename(columns={"date": "Date"})[:5], 'no "date"'),
         (lambda frame: frame.drop(columns="store"), '(?s)two rows with one "date".*"store"'),
         (lambda frame: frame.iloc[[0, 1, 1]], "two rows with one"),
-        (lambda frame: frame.iloc[[0, 1, 50]], "a hole"),
+        (lambda frame: frame.iloc[[0, 1, 50]], "a longer step"),
     ],
 )
 def test_a_history_that_is_no_series_is_refused(sales, change, problem):
@@ -84,7 +84,7 @@ def test_a_history_that_is_no_series_is_refused(sales, change, problem):
 def test_a_saved_preprocessor_keeps_max_gap(sales):
     Preprocessor("sales", window=3, features="units", max_gap=dt.timedelta(days=2)).save("p.json")
     assert Preprocessor.load("p.json")(sales.iloc[[0, 1, 3]]).tolist() == [[0, 1, 3]]
-    with pytest.raises(UsageError, match="a hole"):
+    with pytest.raises(UsageError, match="a longer step"):
         Preprocessor.load("p.json")(sales.iloc[[0, 1, 4]])
     with pytest.raises(UsageError, match="Preprocessor.load"):
         Preprocessor("p.json")

@@ -53,6 +53,8 @@ class ReadingRules:
     date_format: str | None = None
     decimal: str | None = None
     resize: int | None = None
+    #: Whether the sources' rows were out of order, and `time=` sorted them.
+    sorted: bool = False
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value} | {"text": self.text.to_json()}
@@ -65,4 +67,5 @@ class ReadingRules:
             date_format=document.get("date_format"),
             decimal=document.get("decimal"),
             resize=document.get("resize"),
+            sorted=bool(document.get("sorted")),
         )

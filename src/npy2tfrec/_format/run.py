@@ -110,4 +110,5 @@ def reading_rules(runs: Sequence[Run]) -> ReadingRules:
     # Releases before 2.0 recorded only each source's decimal mark.
     marks = [source.get("decimal") for run in runs for source in run.sources]
     recorded.append(TextConventions(has_decimal_commas="," in marks))
-    return replace(ReadingRules.from_json(first_options(runs)), text=TextConventions.combined(recorded))
+    rules = ReadingRules.from_json(first_options(runs))
+    return replace(rules, text=TextConventions.combined(recorded), sorted=any(run.sorted for run in runs))

@@ -105,7 +105,10 @@ def _as_arrow(name: str, values: Any) -> pa.Array:
             return numpy_to_arrow(values)
         array = arrow_array(values)
     except FAILURES as error:
-        raise SourceError(f"The values of {quoted(name)} cannot be given one type: {error}.") from None
+        raise SourceError(
+            f"The values of {quoted(name)} cannot be given one type: {error}.",
+            "Give numbers, text, lists or arrays. An image or a sound is its path or its bytes.",
+        ) from None
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 

@@ -17,7 +17,7 @@ from .fitted import Fitted
 
 
 def ordering_features(fitted: Fitted) -> list[Feature]:
-    """Return the features that tell a row's series and its time. The rows need not have them."""
+    """Return the features that tell a row's series and its time. The rows need not always have them."""
     profile = fitted.profile
     series = [profile.feature(profile.series)] if profile.series else []
     return series + time_columns(profile.features, profile.time)
@@ -25,6 +25,12 @@ def ordering_features(fitted: Fitted) -> list[Feature]:
 
 def latest_windows(fitted: Fitted, columns: Columns, rows: int) -> np.ndarray:
     """Return a matrix with the rows of each series' latest window, in the order in which the series first appear."""
+    time = fitted.profile.time
+    if time and fitted.profile.reading.sorted and time not in columns:
+        raise UsageError(
+            f"The history has no {quoted(time)}, by which the rows of training had to be sorted.",
+            "Give it for each row, so that these can be put in order too.",
+        )
     span = fitted.input_roles.span
     windows = []
     for series_rows in _rows_of_each_series(fitted, columns, rows):
@@ -87,6 +93,6 @@ def _check_steps(fitted: Fitted, columns: Columns, rows: np.ndarray, span: int) 
     median_step = partial(median_low, steps[steps > 0].tolist() or [0])
     if steps_in_window.max() > longest_step_of(time, fitted.options.max_gap, median_step):
         raise UsageError(
-            f"The latest rows of the history have a hole in {quoted(time.name)}, which no window in training had.",
+            f"The history ends with a longer step in {quoted(time.name)} than any window in training had.",
             "Give the rows that are lacking, or make the preprocessor with a larger max_gap.",
         )

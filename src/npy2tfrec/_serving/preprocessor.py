@@ -133,6 +133,7 @@ def _is_saved_file(file: Location) -> bool:
 
 def open_with_options(data: Data, split: str | None, keywords: Mapping[str, Any]) -> tuple[RowStore, ReadOptions]:
     """Return the rows that the arguments of `load` name, and its options with those of its data and `preprocessor=`."""
+    _check_split_is_a_name(split, keywords)
     preprocessor = keywords.get("preprocessor")
     if preprocessor is None:
         ReadOptions.parse(**keywords)  # A wrong option is reported before any file is opened.
@@ -150,6 +151,20 @@ def open_with_options(data: Data, split: str | None, keywords: Mapping[str, Any]
         keywords = preprocessor._fitted.keywords_for(openable._profile(ReadOptions()), _with_implied(keywords, weights))
     options = ReadOptions.parse(**keywords)
     return openable._open(split, options), options
+
+
+def _check_split_is_a_name(split: object, keywords: Mapping[str, Any]) -> None:
+    """Refuse the ways in which Keras takes labels and validation rows."""
+    if isinstance(split, Mapping | float) or "validation_split" in keywords:
+        raise UsageError(
+            "A loader reads a split by its name, and cannot make one.",
+            'Give split={"train": 0.8, "val": 0.2} to npy2tfrec.from_arrays or npy2tfrec.convert, and load "val".',
+        )
+    if split is not None and not isinstance(split, str) and hasattr(split, "__len__"):
+        raise UsageError(
+            f"The second argument is the name of a split, and not a {type(split).__name__}.",
+            "Give inputs and labels together, as in load((x, y)).",
+        )
 
 
 def _with_implied(keywords: Mapping[str, Any], implied: Mapping[str, Any]) -> dict[str, Any]:

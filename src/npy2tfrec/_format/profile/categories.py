@@ -56,10 +56,13 @@ def _stored_vocabulary(profile: DataProfile, feature: Feature) -> list[Any]:
 def _cannot_encode(feature: Feature, cause: str) -> UsageError:
     kind = "text feature" if feature.is_text else "feature"
     first_step = "" if feature.categorical else f"convert with {option('categorical', feature.name)} and "
+    as_numbers = ""
+    if feature.is_text:
+        as_numbers = f" If it holds amounts such as $5, convert with {option('dtype', {feature.name: 'float64'})}."
     return UsageError(
         f"Cannot encode the {kind} {quoted(feature.name)}: {cause}.",
         f"Leave it out with features=[...], or mark it with {option('id')} when converting. "
-        f'For an embedding, {first_step}load with encode="ids".',
+        f'For an embedding, {first_step}load with encode="ids".{as_numbers}',
     )
 
 

@@ -12,6 +12,7 @@ from ..._errors import UsageError, require
 from ..._loader.cursor import Cursor, Pass
 from ..._loader.loader import Position
 from ..._loader.lookup import BatchLookup
+from ..._serving.preprocessor import Preprocessor
 from ..callers import calling_loop, is_called_by
 from .distribution import check_keras_does_not_shard
 
@@ -61,6 +62,11 @@ class IndexedBatches:
 
     def __repr__(self) -> str:
         return f"{self._description}.to_keras()"
+
+    @property
+    def preprocessor(self) -> Preprocessor:
+        """What makes the inputs and labels of these batches."""
+        return self._cursor.loader.preprocessor
 
     def __len__(self) -> int:
         return self._loader.batches_per_pass

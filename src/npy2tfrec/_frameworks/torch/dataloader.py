@@ -10,6 +10,7 @@ from torch.utils.data import DataLoader
 from ..._errors import UsageError
 from ..._options.allow import Check
 from ..._options.load import ReadOptions
+from ..._serving.preprocessor import Preprocessor
 from ..callers import callers_in, calling_loop, is_called_by
 from .dataset import BatchesDataset
 from .lightning import LIGHTNING, epoch_to_resume
@@ -71,6 +72,11 @@ class BatchesLoader(DataLoader):
             yield from workers_pass.counting(super().__iter__())
         else:
             yield from super().__iter__()
+
+    @property
+    def preprocessor(self) -> Preprocessor:
+        """What makes the inputs and labels of these batches, as NumPy arrays."""
+        return self.dataset.cursor.loader.preprocessor
 
     def set_epoch(self, epoch: int) -> None:
         """Make every pass this epoch, until this is called again. A state loaded for that epoch still holds."""

@@ -17,6 +17,9 @@ from ..._wording import counted, quoted
 from .axes import has_channels_first, has_channels_last
 from .transform import Context, RowType, Stage, Table, Transform, is_array, is_decoded, is_picture, no_target
 
+# A mean or a deviation of this size was meant for integers as they are, and not for the range 0 to 1.
+_PLAINLY_UNSCALED = 10
+
 
 class _EachColumn(Stage):
     """Gives each of some features a new type, by a function of its column and its old and new types."""
@@ -101,6 +104,12 @@ class Normalize(Transform):
             raise UsageError(
                 f"Normalize divides integers by the greatest of their dtype, and {name} is {feature.dtype}.",
                 "Convert it to uint8 if it holds pixels, and else to float32.",
+            )
+        if "int" in feature.dtype and max(map(abs, (*self.mean, *self.std))) >= _PLAINLY_UNSCALED:
+            white = np.iinfo(feature.dtype).max
+            raise UsageError(
+                f"Normalize first divides {name} by {white:,}, and this mean or deviation is far above 1.",
+                f"Divide them by {white:,} too.",
             )
         channels = max(len(self.mean), len(self.std))
         axis = 0 if has_channels_first(feature) else -1

@@ -12,7 +12,7 @@ import numpy as np
 from ..._columns.column import Column, concatenate
 from ..._columns.row_arrays import column_of_rows
 from ..._errors import UsageError
-from ..._format.schema import ITEM_BYTES, Feature, Shape
+from ..._format.schema import ITEM_BYTES, NO_CHANNELS, Feature, Shape
 from ..._integers import arange
 from ..._wording import listed, quoted
 from .shown_form import as_shown, in_stored_form, missing_where_nan, shown_values
@@ -131,8 +131,10 @@ class CallFunction(Stage):
         if is_text:
             dtype = given.dtype if given and given.is_text else "string"
         shape = self._shape_of(name, first.shape, arrays, rows)
-        if given is None or given.is_text != is_text or len(given.shape) != len(shape) or given.classes:
+        if given is None or given.is_text != is_text or given.classes:
             return Feature(name, dtype, shape)
+        if len(given.shape) != len(shape):  # One mean for all values suits any shape.
+            return Feature(name, dtype, shape, channel_axis=NO_CHANNELS if given.channel_axis == NO_CHANNELS else None)
         feature = replace(given, dtype=dtype, shape=shape, stored_as=None)
         return replace(
             feature,
