@@ -5,6 +5,7 @@ while a loader runs, the buffers of freed arrays are kept and used again.
 """
 
 import math
+import sys
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -64,8 +65,10 @@ def _free_oldest() -> None:
 def reusing_buffers(spare_bytes: int) -> Iterator[None]:
     """Keep up to so much memory of freed arrays for later ones, until the `with` block ends."""
     _allowances.append(spare_bytes)
+    is_finalizing = sys.is_finalizing  # An abandoned loader may be closed so late that the globals are gone.
     try:
         yield
     finally:
-        _allowances.remove(spare_bytes)
-        _free_oldest()
+        if not is_finalizing():
+            _allowances.remove(spare_bytes)
+            _free_oldest()

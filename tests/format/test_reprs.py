@@ -38,7 +38,7 @@ def test_reprs(small):
     ]
     assert repr(train) == f"<Split: 3 rows in 1 shard, {train.bytes} bytes>"
     assert repr(train.shards[0]) == f'<Shard "{train.shards[0].path}": 3 rows, {train.bytes} bytes>'
-    assert repr(small.feature("age")) == '<Feature "age": int64, with gaps>'
+    assert repr(small.feature("age")) == '<Feature "age": int64, with missing values>'
     assert repr(Feature("x", "uint8", (None, 3))) == '<Feature "x": uint8, shape (None, 3)>'
     shuffled = npy2tfrec.batches(small, batch_size=2, shuffle=True, missing="mean")
     assert repr(shuffled) == '<Batches: 2 of size 2, shuffled, from "train" of "data">'

@@ -160,9 +160,9 @@ def _check_split_is_a_name(split: object, keywords: Mapping[str, Any]) -> None:
             "A loader reads a split by its name, and cannot make one.",
             'Give split={"train": 0.8, "val": 0.2} to npy2tfrec.from_arrays or npy2tfrec.convert, and load "val".',
         )
-    if split is not None and not isinstance(split, str) and hasattr(split, "__len__"):
+    if hasattr(split, "shape") and not isinstance(split, str):
         raise UsageError(
-            f"The second argument is the name of a split, and not a {type(split).__name__}.",
+            "The second argument is the name of a split, and not an array.",
             "Give inputs and labels together, as in load((x, y)).",
         )
 
