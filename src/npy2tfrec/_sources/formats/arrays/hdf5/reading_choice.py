@@ -38,6 +38,8 @@ def are_samples(location: Location, layout: SampleLayout, datasets: Mapping[Item
     lines_up = _lines_up(datasets)
     if lines_up and all(map(_FEATURE_NAME.fullmatch, patterns)):
         return False
+    if lines_up and not has_sample_names and _have_several_dtypes(layout, datasets):
+        return False
     has_sample_labels = any(layout.has_row_for_each(datasets[path]) for path in layout.strays)
     if has_sample_labels and not lines_up and len(layout.samples) >= FEWEST_CLEAR_SAMPLES:
         return True
@@ -86,6 +88,12 @@ def _are_alike(layout: SampleLayout, datasets: Mapping[ItemPath, ArrayForm]) -> 
         if len({(len(form.shape), form.dtype.kind) for form in forms}) > 1:
             return False
     return True
+
+
+def _have_several_dtypes(layout: SampleLayout, datasets: Mapping[ItemPath, ArrayForm]) -> bool:
+    """Return whether a few would-be samples, each one dataset, differ in their dtype as features do."""
+    paths = layout.features.get("", {}).values()
+    return len(paths) < MANY_NAMES and len({datasets[path].dtype for path in paths}) > 1
 
 
 def _lines_up(datasets: Mapping[ItemPath, ArrayForm]) -> bool:
