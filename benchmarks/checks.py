@@ -43,7 +43,7 @@ def assert_same(ours, theirs):
 def against_source(path, *sources):
     manifest = npy2tfrec.read_manifest(path)
     rows = max(1, (32 << 20) // manifest.largest_record_bytes)
-    ours = npy2tfrec.batches(path, batch_size=rows, label=False, as_dict=True)
+    ours = npy2tfrec.batches(path, batch_size=rows, label=False, as_dict=True, missing="nan")
     for found, expected in zip(ours, source_batches(sources, rows), strict=True):
         for feature in manifest.features:
             members = feature.members and np.stack([expected[name] for name in feature.members], axis=1)

@@ -29,7 +29,7 @@ def measured(work):
 
 
 def count_rows(batches):
-    return sum(len(batch[0] if isinstance(batch, tuple) else batch) for batch in batches)
+    return sum(len(batch[-1] if isinstance(batch, tuple) else batch) for batch in batches)
 
 
 def horizons(count):

@@ -32,6 +32,29 @@ def epochs(b):
 
 
 @case
+def epochs_against_last_release(b):
+    released = b.peer("last_release")
+    if not released:
+        return
+    for work, kind, rows, batch_size in (
+        ("1M x 192 int8", "int8", 1_000_000, 4096),
+        ("200,000 x 40 mixed", "mixed", 200_000, 1024),
+        ("10,000 x (100, 300)", "embeddings", 10_000, 32),
+        ("200,000 ragged tokens", "tokens", 200_000, 32),
+    ):
+        b.convert("data", [b.input(kind, rows)], python=released)
+
+        def epoch(python, batch_size=batch_size):
+            warm(*(b.folder / "data").glob("*.tfrecord"))
+            return Run(float(b.script("repeated_epochs", b.folder / "data", batch_size, 7, python=python).output), 0)
+
+        runs = b.in_turn(ours=partial(epoch, sys.executable), released=partial(epoch, released))
+        rates = [b.scaled(rows) / runs[way].seconds for way in ("ours", "released")]
+        yield speed(f"epoch to NumPy, {work}, batch {batch_size:,}", rates[0], "release 1.1.0", rates[1])
+        b.clear()
+
+
+@case
 def fit(b):
     def run(way, name, sources, batch_size, epochs):
         return b.script("readers", "fit", way, b.dataset(name, sources, "--label", "y"), *sources, batch_size, epochs)

@@ -27,11 +27,18 @@ class Ways:
     def __init__(self, path, batch_size, scratch):
         self.path, self.batch_size, self.scratch = path, batch_size, scratch
         self.manifest = npy2tfrec.read_manifest(path)
+        self.missing = "nan" if any(feature.gaps for feature in self.manifest.features) else None
         self.buffer_rows = min(10_000, (128 << 20) // self.manifest.largest_record_bytes)
 
     def ours(self, shuffle=True, **options):
         return npy2tfrec.load(
-            self.path, batch_size=self.batch_size, shuffle=shuffle, label=False, as_dict=True, **options
+            self.path,
+            batch_size=self.batch_size,
+            shuffle=shuffle,
+            label=False,
+            as_dict=True,
+            missing=self.missing,
+            **options,
         )
 
     def rows(self):
@@ -42,7 +49,9 @@ class Ways:
 
     def _parsed(self, records):
         batches = records.shuffle(self.buffer_rows).batch(self.batch_size)
-        return batches.map(npy2tfrec.parser(self.path), AUTOTUNE, deterministic=False).prefetch(AUTOTUNE)
+        return batches.map(npy2tfrec.parser(self.path, missing=self.missing), AUTOTUNE, deterministic=False).prefetch(
+            AUTOTUNE
+        )
 
     def sequential(self):
         return self._parsed(tf.data.TFRecordDataset(self.manifest.shard_paths()))
