@@ -271,3 +271,11 @@ def test_lists_of_numbers_are_not_files():
     save({"sound": np.array([np.ones(2), np.ones(3)], h5py.vlen_dtype(float))})
     assert "needs no audio" in refusal("a.h5", audio="sound")
     assert lists(convert("a.h5")) == {"sound": [[1, 1], [1, 1, 1]]}
+
+
+def test_numbered_datasets_of_several_dtypes_are_features():
+    columns = {"temp1": np.ones(5), "temp2": np.ones(5), "count1": np.arange(5), "count2": np.arange(5)}
+    with h5py.File("t.h5", "w") as file:
+        file.update(columns)
+    manifest = convert("t.h5")
+    assert manifest.splits["train"].rows == 5 and sorted(manifest.inputs) == sorted(columns)

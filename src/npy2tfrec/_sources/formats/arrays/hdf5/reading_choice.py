@@ -26,6 +26,7 @@ _FEATURE_NAME = re.compile(
 _MANY_ROWS_NAME = re.compile(r".*(batch|chunk|part|shard|block|fold|class|label)[_. -]?#", re.IGNORECASE)
 # No table has so many columns that are each a matrix.
 _MOST_MATRIX_FEATURES = 1000
+_MOST_FEATURES_PER_DTYPE = 4
 _COLOUR_CHANNELS = (3, 4)
 
 
@@ -91,9 +92,10 @@ def _are_alike(layout: SampleLayout, datasets: Mapping[ItemPath, ArrayForm]) -> 
 
 
 def _have_several_dtypes(layout: SampleLayout, datasets: Mapping[ItemPath, ArrayForm]) -> bool:
-    """Return whether a few would-be samples, each one dataset, differ in their dtype as features do."""
+    """Return whether the would-be samples, each one dataset, vary in their dtype as features do."""
     paths = layout.features.get("", {}).values()
-    return len(paths) < MANY_NAMES and len({datasets[path].dtype for path in paths}) > 1
+    dtypes = {datasets[path].dtype for path in paths}
+    return len(dtypes) > 1 and len(paths) <= _MOST_FEATURES_PER_DTYPE * len(dtypes)
 
 
 def _lines_up(datasets: Mapping[ItemPath, ArrayForm]) -> bool:
