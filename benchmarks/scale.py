@@ -30,14 +30,14 @@ with Proxy(sys.argv[1], delay_s=float(sys.argv[2])) as proxy:
     print(proxy.endpoint, flush=True)
     sys.stdin.read()
 """
-# Preloaded, it makes every positioned read wait 20 ms.
+# Preloaded, it makes every read of a shard wait 20 ms.
 SLOW_READS = """
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #define SLOW(name) long name(long a, long b, long c, long d, long e) { \\
   extern int usleep(unsigned); usleep(20000); \\
   return ((long (*)(long, long, long, long, long))dlsym(RTLD_NEXT, #name))(a, b, c, d, e); }
-SLOW(pread) SLOW(pread64) SLOW(preadv64) SLOW(preadv64v2)
+SLOW(readv) SLOW(pread) SLOW(pread64) SLOW(preadv64) SLOW(preadv64v2)
 """
 EPOCH = """
 import sys, time, npy2tfrec
