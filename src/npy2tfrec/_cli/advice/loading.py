@@ -192,7 +192,9 @@ def _without_labels(profile: DataProfile) -> Keywords:
     inputs = list(profile.inputs)
     if not inputs:
         return {"label": False}
-    return {"features": inputs[0] if len(inputs) == 1 else inputs, "label": False}
+    if len(inputs) == 1:
+        return {"features": inputs[0], "label": False}
+    return {"features": inputs, "label": False}
 
 
 def _option_code(profile: DataProfile, value: Any) -> str:

@@ -133,8 +133,10 @@ class CallFunction(Stage):
         shape = self._shape_of(name, first.shape, arrays, rows)
         if given is None or given.is_text != is_text or given.classes:
             return Feature(name, dtype, shape)
-        if len(given.shape) != len(shape):  # One mean for all values suits any shape.
-            return Feature(name, dtype, shape, channel_axis=NO_CHANNELS if given.channel_axis == NO_CHANNELS else None)
+        if len(given.shape) != len(shape):
+            if given.channel_axis == NO_CHANNELS:  # One mean for all values suits any shape.
+                return Feature(name, dtype, shape, channel_axis=NO_CHANNELS)
+            return Feature(name, dtype, shape)
         feature = replace(given, dtype=dtype, shape=shape, stored_as=None)
         return replace(
             feature,

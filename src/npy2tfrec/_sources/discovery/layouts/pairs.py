@@ -50,7 +50,10 @@ def pairs(folder: Folder) -> Reading | None:
     if not folder.media and not arrays and not is_webdataset:
         return None
     paths = {entry: _plain_names(entry, folder) for entry in files}
-    for by_name in (_by_first_dot, _by_ending) if is_webdataset else (_by_ending,):
+    ways_to_pair = [_by_ending]
+    if is_webdataset:
+        ways_to_pair.insert(0, _by_first_dot)
+    for by_name in ways_to_pair:
         places = {entry: by_name(names) for entry, names in paths.items()}
         paired = _with_other_formats(_in_paired_columns(places), places)
         if paired:

@@ -45,10 +45,10 @@ def splits_of_annotations(
         return dict(zip(files, splits, strict=True)) if splits else dict.fromkeys(files), []
     unlisted = counted(len(files) - len(listed_splits), "annotation")
     if len(set(listed_splits.values())) == 1:
-        notes = [Note(f"Took {unlisted} that no list names for train.")]
-        return {file: listed_splits.get(file, "train") for file in files}, notes if len(listed_splits) < len(
-            files
-        ) else []
+        split_by_file: dict[Entry, str | None] = {file: listed_splits.get(file, "train") for file in files}
+        if len(listed_splits) == len(files):
+            return split_by_file, []
+        return split_by_file, [Note(f"Took {unlisted} that no list names for train.")]
     # One year's lists say nothing of another year's files.
     covered = [file for file in files if file in listed_splits or file not in has_lists]
     all_or_no_splits([listed_splits.get(file) for file in covered], [file.location for file in covered])
