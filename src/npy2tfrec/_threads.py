@@ -9,7 +9,8 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import CancelledError, Executor, Future
+from concurrent.futures import CancelledError, Executor, Future, TimeoutError
+from contextlib import suppress
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, NamedTuple, TypeVar
@@ -23,6 +24,19 @@ _POLL_S = 0.1
 # On a pool's thread, `interrupts` holds the `impatient` event of that pool and of each pool that it was started from.
 _this_thread = threading.local()
 _pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
+
+
+class _InterruptibleFuture(Future[Result]):
+    """A future whose result is waited for in short spells, between which Python handles Ctrl-C.
+
+    A wait without a limit would miss a signal that came just before it or went to another thread, and on Windows any.
+    """
+
+    def result(self, timeout: float | None = None) -> Result:
+        while timeout is None and not self.done():
+            with suppress(TimeoutError):
+                self.exception(_POLL_S)
+        return super().result(timeout)
 
 
 class Pool(Executor):
@@ -56,7 +70,7 @@ class Pool(Executor):
     def submit(self, function: Callable[..., Result], /, *arguments: Any, **keywords: Any) -> Future[Result]:
         if self._is_shut_down:
             raise CancelledError
-        future: Future[Result] = Future()
+        future: Future[Result] = _InterruptibleFuture()
         self._futures.add(future)
         self._tasks.put((future, partial(function, *arguments, **keywords)))
         if len(self._threads) < self._max_threads:

@@ -4,6 +4,7 @@ import itertools
 import json
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -415,7 +416,16 @@ def test_a_denial_fails_at_once(s3):
     assert len(proxy.requests) <= 2
 
 
-def test_ctrl_c_ends_the_wait_for_a_store(s3):
+def signal_a_worker_thread(process):
+    """Send SIGTERM so that it does not wake the main thread, as happens by chance on a busy machine."""
+    if sys.platform != "linux":
+        pytest.skip("Only Linux lets us choose the thread")
+    assert "Waiting" in process.stderr.readline()
+    os.kill(max(map(int, os.listdir(f"/proc/{process.pid}/task"))), signal.SIGTERM)
+
+
+@pytest.mark.parametrize("interrupt", [subprocess.Popen.terminate, signal_a_worker_thread])
+def test_ctrl_c_ends_the_wait_for_a_store(s3, interrupt):
     waiting = threading.Event()
 
     def down(method, target):
@@ -429,7 +439,7 @@ def test_ctrl_c_ends_the_wait_for_a_store(s3):
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
             try:
                 assert waiting.wait(60)
-                process.terminate()
+                interrupt(process)
                 assert "--resume" in process.communicate(timeout=30)[1] and process.returncode == 130
             finally:
                 process.kill()
