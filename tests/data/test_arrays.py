@@ -169,7 +169,7 @@ def test_batches_are_nested_as_the_arrays_were():
     assert_same(whole(({"a": X}, [Y, X])), ({"a": X}, (Y, X)))
     assert_same(whole((X, {"p": Y, "q": X}, weights)), (X, {"p": Y, "q": X}, weights))
     assert_same(whole((X, Y, weights), label=False), X)
-    assert whole(({"a": X, "b": Y}, Y), encode=True)[0].shape == (ROWS, 7)
+    assert whole(({"a": X, "b": Y}, Y), encode=True, allow="own-statistics")[0].shape == (ROWS, 7)
     assert whole((X, Y), window=5)[0].shape == (ROWS - 5, 5, 2, 3)
 
 
@@ -318,7 +318,7 @@ def test_a_memmap_keeps_its_values_when_its_file_is_replaced():
         (None, {}, "Cannot load a value of the type NoneType"),
         (X, {"split": "val"}, 'has no split "val"'),
         (X, {"cache_dir": "cache"}, "arrays have none"),
-        (np.zeros((9, 28, 28)), {"normalize": True}, 'from_arrays with channel_axis={"x": "none"}'),
+        (np.zeros((9, 28, 28)), {"normalize": True, "shuffle": True}, 'from_arrays with channel_axis={"x": "none"}'),
     ],
 )
 def test_bad_input_gets_a_clear_error(data, options, message):
@@ -340,5 +340,5 @@ def test_splits_that_would_mislead_are_refused():
 
 
 def test_a_series_of_text_is_a_label():
-    [(_, y)] = npy2tfrec.batches((np.ones((4, 2)), pd.Series(["b", "a"] * 2)), encode="labels")
+    [(_, y)] = npy2tfrec.batches((np.ones((4, 2)), pd.Series(["b", "a"] * 2)), encode="labels", allow="own-statistics")
     assert y.tolist() == [1, 0, 1, 0]

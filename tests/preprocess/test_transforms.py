@@ -271,7 +271,7 @@ def test_a_missing_array_stays_missing():
 )
 def test_a_transform_that_does_not_suit_is_refused(shape, transform, options, message):
     with pytest.raises(UsageError, match=message):
-        npy2tfrec.batches(np.zeros((2, *shape), "float32"), transform=transform, **options)
+        npy2tfrec.batches(np.zeros((2, *shape), "float32"), transform=transform, shuffle=True, **options)
 
 
 @pytest.mark.parametrize(

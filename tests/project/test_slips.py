@@ -1,11 +1,9 @@
 """A newcomer's slips get an error that leads to the right call."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
-from support import convert, run
+from support import convert, run, same_bits
 
 import npy2tfrec
 from npy2tfrec import UsageError, batches
@@ -26,14 +24,27 @@ def test_labels_as_the_second_argument():
         batches(X, Y)
 
 
-def test_arrays_to_predict_on_are_not_silently_scaled_by_themselves():
-    with pytest.warns(UserWarning, match="preprocessor=train.preprocessor"):
-        batches(X[:4], normalize=True)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        train = batches((X, Y), normalize=True, shuffle=True)
-        [scaled] = batches(X[:4], preprocessor=train.preprocessor)
-    np.testing.assert_allclose(scaled, (X[:4] - X.mean(axis=0)) / X.std(axis=0), rtol=1e-5)
+@pytest.mark.parametrize("held_out", [X[:4], (X[:4], Y[:4])], ids=["prediction", "validation"])
+@pytest.mark.parametrize("options", [{"normalize": True}, {"encode": True}, {"encode": "labels"}, {"missing": "mean"}])
+def test_held_out_arrays_are_not_preprocessed_by_their_own_statistics(held_out, options):
+    with pytest.raises(UsageError, match=r"preprocessor=train\.preprocessor"):
+        batches(held_out, **options)
+
+
+@pytest.mark.parametrize(
+    "preprocessor_of",
+    [
+        lambda data: batches(data, normalize=True, shuffle=True).preprocessor,
+        lambda data: batches(data, normalize=True, allow="own-statistics").preprocessor,
+        lambda data: npy2tfrec.Preprocessor(data, normalize=True),
+    ],
+)
+def test_held_out_arrays_are_scaled_as_the_training_arrays_were(preprocessor_of):
+    preprocessor = preprocessor_of((X, Y))
+    [to_predict] = batches(X[:4], preprocessor=preprocessor)
+    [(to_validate, _)] = batches((X[:4], Y[:4]), preprocessor=preprocessor)
+    np.testing.assert_allclose(to_predict, (X[:4] - X.mean(axis=0)) / X.std(axis=0), rtol=1e-5)
+    assert same_bits(to_validate, to_predict)
 
 
 def test_a_history_needs_the_column_that_sorted_the_training_rows():
@@ -68,5 +79,5 @@ def test_one_mean_still_suits_a_volume_that_a_function_gave_another_axis():
 
 def test_a_dataloader_has_the_preprocessor():
     pytest.importorskip("torch")
-    data = batches((X, Y), normalize=True)
+    data = batches((X, Y), normalize=True, shuffle=True)
     assert data.to_dataloader().preprocessor is data.preprocessor

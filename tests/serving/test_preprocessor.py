@@ -251,7 +251,7 @@ def test_nested_json_and_whole_packs():
 
 def test_arrays_are_given_as_in_training():
     x = np.random.default_rng(0).normal(5, 2, (40, 6, 3)).astype(np.float32)
-    train = npy2tfrec.batches((x, N[:40]), normalize=True)
+    train = npy2tfrec.batches((x, N[:40]), normalize=True, allow="own-statistics")
     expected, _ = next(iter(train))
     for rows in (x[:32], {"x": x[:32]}, [{"x": row.tolist()} for row in x[:32]]):
         assert plain(train.preprocessor(rows)) == plain(expected)

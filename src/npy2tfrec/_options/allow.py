@@ -23,6 +23,7 @@ class Check(str, Enum):
     NEGATIVE_WEIGHTS = "negative-weights"
     NOT_FINITE = "not-finite"
     NUMBERS_AS_TEXT = "numbers-as-text"
+    OWN_STATISTICS = "own-statistics"
     PASSED_OVER = "passed-over"
     PHOTO_LABEL = "photo-label"
     REPEATED_TIMES = "repeated-times"

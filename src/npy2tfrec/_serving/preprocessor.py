@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from .._data.opening import recognise
 from .._errors import UsageError
 from .._format.names import MANIFEST
+from .._options.allow import Check
 from .._options.keywords import Data, Path, with_options
 from .._options.load import ReadOptions, parse_read_option
 from .._preprocess.pipeline import Pipeline
@@ -51,7 +52,7 @@ class Preprocessor:
     def __init__(self, dataset: Data, **options: "Unpack[ReadKeywords]") -> None:
         if isinstance(dataset, str | os.PathLike) and _is_saved_file(locate(dataset)):
             raise UsageError(f"{locate(dataset)} is no dataset.", "Open a saved preprocessor with Preprocessor.load.")
-        store, read_options = open_with_options(dataset, None, options)
+        store, read_options = open_with_options(dataset, None, options, is_training_data=True)
         self._fitted = Fitted.of(pipeline_of(store, read_options))
 
     @classmethod
@@ -131,7 +132,9 @@ def _is_saved_file(file: Location) -> bool:
     return entry is not None and not entry.is_folder and file.name.endswith(".json") and file.name != MANIFEST
 
 
-def open_with_options(data: Data, split: str | None, keywords: Mapping[str, Any]) -> tuple[RowStore, ReadOptions]:
+def open_with_options(
+    data: Data, split: str | None, keywords: Mapping[str, Any], *, is_training_data: bool = False
+) -> tuple[RowStore, ReadOptions]:
     """Return the rows that the arguments of `load` name, and its options with those of its data and `preprocessor=`."""
     _check_split_is_a_name(split, keywords)
     preprocessor = keywords.get("preprocessor")
@@ -150,7 +153,23 @@ def open_with_options(data: Data, split: str | None, keywords: Mapping[str, Any]
         weights = {name: value for name, value in implied.items() if name == "sample_weight"}
         keywords = preprocessor._fitted.keywords_for(openable._profile(ReadOptions()), _with_implied(keywords, weights))
     options = ReadOptions.parse(**keywords)
+    if implied and preprocessor is None and not is_training_data:
+        _check_bare_arrays_are_trained_on(options)
     return openable._open(split, options), options
+
+
+def _check_bare_arrays_are_trained_on(options: ReadOptions) -> None:
+    """Refuse to scale or encode arrays by their own values, unless shuffling or balancing shows that they are train.
+
+    Arrays that are given as Keras takes them have no splits, so nothing else tells them from validation rows.
+    """
+    uses_statistics = options.uses_scaling or options.encode
+    if uses_statistics and not (options.shuffle or options.balance or Check.OWN_STATISTICS in options.allow):
+        raise UsageError(
+            "These arrays would be scaled or encoded by their own statistics, which is right only for training rows.",
+            "To validate or predict, pass preprocessor=train.preprocessor instead, where train is the training loader. "
+            f"For the training rows, pass shuffle=True, or {Check.OWN_STATISTICS.override} to keep their order.",
+        )
 
 
 def _check_split_is_a_name(split: object, keywords: Mapping[str, Any]) -> None:

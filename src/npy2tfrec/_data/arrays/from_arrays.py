@@ -13,7 +13,6 @@ from ..._format.manifest import Split
 from ..._format.names import fold_name
 from ..._format.profile.data_profile import DataProfile
 from ..._format.statistics import SplitStatistics
-from ..._notes import Note
 from ..._options.convert import Options
 from ..._options.load import ReadOptions
 from ..._sources.arrays.tensors import is_mapping
@@ -101,19 +100,9 @@ class Arrays(Openable):
         if options.cache:
             raise UsageError("cache_dir keeps copies of shards, and arrays have none.", "Leave it out.")
         self._known_profile().for_fold(options.fold).slices(split)  # A wrong name must not cost a pass.
-        self._warn_of_own_scaling(options)
         profile = self._profile(options)
         store = ArrayStore(self._table, self._rows_by_split, profile, split, is_scattered=self._is_scattered)
         return matching_rows(store, options)
-
-    def _warn_of_own_scaling(self, options: ReadOptions) -> None:
-        """Warn if bare arrays that look like rows to predict on are scaled as if they were the training rows."""
-        is_for_predicting = self._implied_options and not self._table.schema.labels and not options.shuffle
-        if is_for_predicting and options.uses_scaling and options.preprocessor is None:
-            Note(
-                "These arrays are scaled by their own statistics. To predict on them, pass "
-                "preprocessor=train.preprocessor instead, which scales them as the training rows were."
-            ).warn(stacklevel=6)
 
 
 def _check_lengths(arrays: Sequence[OpenArray]) -> None:
