@@ -1,4 +1,8 @@
-"""Runs work on threads so that the results come back in order, with a bound on what is in flight."""
+"""Runs work on threads so that the results come back in order, with a bound on what is in flight.
+
+An error holds its frames, and they hold a task's data. So each frame here lets go of whatever holds the error, since a
+cycle would keep that data in memory until Python next collects garbage.
+"""
 
 import atexit
 import math
@@ -36,7 +40,10 @@ class _InterruptibleFuture(Future[Result]):
         while timeout is None and not self.done():
             with suppress(TimeoutError):
                 self.exception(_POLL_S)
-        return super().result(timeout)
+        try:
+            return super().result(timeout)
+        finally:
+            del self
 
 
 class Pool(Executor):
@@ -120,6 +127,7 @@ def _run(future: Future[Result], call: Callable[[], Result]) -> None:
         future.set_result(call())
     except BaseException as error:
         future.set_exception(error)
+        del future
 
 
 @atexit.register
@@ -207,6 +215,7 @@ def ordered_map(
         if items_error:
             raise items_error
     finally:
+        items_error = None
         pool.shutdown(cancel_futures=True)
         if is_generator:
             remaining.close()  # type: ignore[attr-defined]

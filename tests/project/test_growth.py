@@ -1,5 +1,6 @@
 """No cost grows faster than its job. The tests count calls and bytes, so they need no clock."""
 
+import gc
 import json
 import os
 import subprocess
@@ -10,6 +11,7 @@ from unittest import mock
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support import arrays, same_bits
 
@@ -30,6 +32,22 @@ def test_many_horizons_stay_within_the_memory_budget(shuffle):
     tracemalloc.stop()
     assert windows == 50_000 - 95 - 720
     assert peak_bytes < 64 << 20
+
+
+def test_a_conversion_that_starts_again_lets_go_of_the_first_attempt():
+    lengths = np.append(np.ones(200_000, int), np.full(300, 20_000))
+    offsets = np.append(0, np.cumsum(lengths))
+    pq.write_table(pa.table({"items": pa.ListArray.from_arrays(offsets, np.ones(offsets[-1], np.int8))}), "t.parquet")
+    gc.collect()
+    gc.disable()
+    try:
+        before_bytes = pa.total_allocated_bytes()
+        manifest = npy2tfrec.convert("t.parquet", "data")
+        kept_bytes = pa.total_allocated_bytes() - before_bytes
+    finally:
+        gc.enable()
+    assert manifest.splits["train"].rows == len(lengths)
+    assert kept_bytes < 1 << 20
 
 
 def write_lines(rows):
