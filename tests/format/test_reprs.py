@@ -41,7 +41,8 @@ def test_reprs(small):
     assert repr(small.feature("age")) == '<Feature "age": int64, with missing values>'
     assert repr(Feature("x", "uint8", (None, 3))) == '<Feature "x": uint8, shape (None, 3)>'
     shuffled = npy2tfrec.batches(small, batch_size=2, shuffle=True, missing="mean")
-    assert repr(shuffled) == '<Batches: 2 of size 2, shuffled, from "train" of "data">'
+    assert repr(shuffled) == '<Batches: 2 of size 2, shuffled, from "train" of data>'
+    assert repr(npy2tfrec.rows(np.ones(3))) == '<Rows: 3 from "train" of the data of "x", with "x">'
     assert repr(npy2tfrec.verify(small)).endswith(" bytes: ok>")
     (small._folder / train.shards[0].path).remove()
     found = npy2tfrec.verify(small)

@@ -12,7 +12,7 @@ from .._options.checks import checked, switch, whole_number
 from .._options.keywords import Data, with_options
 from .._options.load import ReadOptions
 from .._serving.preprocessor import Preprocessor
-from .._wording import quoted
+from .._wording import quoted, safe
 from .keras.dataset import as_py_dataset
 from .torch.lightning import refused_to_lightning
 
@@ -50,7 +50,7 @@ class Batches:
         summary = f"{len(self):,} of size {options.batch_size:,}"
         if options.shuffle:
             summary += ", shuffled"
-        return f"<Batches: {summary}, from {quoted(store.name)} of {quoted(store.profile.name, limit=200)}>"
+        return f"<Batches: {summary}, from {quoted(store.name)} of {safe(store.profile.name)}>"
 
     def __len__(self) -> int:
         """Return the length of the pass that is under way, or else of the next one."""

@@ -22,7 +22,7 @@ from .._sampling.mixed_order import in_mixed_order
 from .._store.row_store import RowStore
 from .._store.scan import scan
 from .._store.tables import record_batches
-from .._wording import counted, listed, quoted
+from .._wording import counted, listed, quoted, safe
 from .row_maker import RowMaker
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class Rows:
         return [by_name[name] for name in self._requested or by_name if name in by_name]
 
     def __repr__(self) -> str:
-        where = f"{quoted(self._store.name)} of {quoted(self._store.profile.name, 200)}"
+        where = f"{quoted(self._store.name)} of {safe(self._store.profile.name)}"
         return f"<Rows: {len(self):,} from {where}, with {listed(self._maker.names, 5)}>"
 
     def __len__(self) -> int:
