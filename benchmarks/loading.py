@@ -36,22 +36,37 @@ def epochs_against_last_release(b):
     released = b.peer("last_release")
     if not released:
         return
-    for work, kind, rows, batch_size in (
-        ("1M x 192 int8", "int8", 1_000_000, 4096),
-        ("200,000 x 40 mixed", "mixed", 200_000, 1024),
-        ("10,000 x (100, 300)", "embeddings", 10_000, 32),
-        ("200,000 ragged tokens", "tokens", 200_000, 32),
+    for work, kind, rows, batch_size, options in (
+        ("1M x 192 int8", "int8", 1_000_000, 4096, {}),
+        ('1M x 192 int8, `shuffle="rows"`', "int8", 1_000_000, 4096, {"shuffle": "rows"}),
+        ("1M x 192 int8, `balance=True`", "int8", 1_000_000, 4096, {"balance": True}),
+        ("200,000 x 40 mixed", "mixed", 200_000, 1024, {}),
+        ("10,000 x (100, 300)", "embeddings", 10_000, 32, {}),
+        ("200,000 ragged tokens", "tokens", 200_000, 32, {}),
+        ("50,000 long texts", "long_text", 50_000, 32, {}),
     ):
-        b.convert("data", [b.input(kind, rows)], python=released)
+        if "balance" in options:
+            b.convert("data", [b.input(kind, rows), b.input("rare", rows)], "--label", "y", python=released)
+        else:
+            b.convert("data", [b.input(kind, rows)], python=released)
+        epochs = partial(b.script, "repeated_epochs", b.folder / "data", batch_size, 7, json.dumps(options))
 
-        def epoch(python, batch_size=batch_size):
+        def epoch(python, epochs=epochs):
             warm(*(b.folder / "data").glob("*.tfrecord"))
-            return Run(float(b.script("repeated_epochs", b.folder / "data", batch_size, 7, python=python).output), 0)
+            return Run(float(epochs(python=python).output), 0)
 
         runs = b.in_turn(ours=partial(epoch, sys.executable), released=partial(epoch, released))
         rates = [b.scaled(rows) / runs[way].seconds for way in ("ours", "released")]
         yield speed(f"epoch to NumPy, {work}, batch {batch_size:,}", rates[0], "release 1.1.0", rates[1])
         b.clear()
+
+    def take(python):
+        source = b.input("int8", 2_000_000)
+        return Run(float(b.script("random_access", "ours", source, b.folder / "data", python=python).output), 0)
+
+    runs = b.in_turn(released=partial(take, released), ours=partial(take, sys.executable))
+    rates = [1024 / runs[way].seconds for way in ("ours", "released")]
+    yield speed("1,024 random rows of 2M x 192 int8", rates[0], "release 1.1.0", rates[1])
 
 
 @case
