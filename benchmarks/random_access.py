@@ -11,6 +11,9 @@ import time
 import numpy as np
 
 ROWS = 1024
+# Quick requests are repeated for longer, so that one slow moment of the host does not decide the median.
+FEWEST_REQUESTS = 21
+LEAST_SECONDS = 0.5
 
 
 def ours(array, store):
@@ -60,7 +63,9 @@ if __name__ == "__main__":
     array, seconds = np.load(source, mmap_mode="r"), []
     take = globals()[way](array, store)
     os.system(f"find '{store}' -type f -exec cat {{}} + > /dev/null 2>&1")
-    for numbers in np.random.default_rng(0).integers(0, len(array), (21, ROWS)):
+    generator = np.random.default_rng(0)
+    while len(seconds) < FEWEST_REQUESTS or sum(seconds) < LEAST_SECONDS:
+        numbers = generator.integers(0, len(array), ROWS)
         start = time.perf_counter()
         found = take(numbers)
         seconds.append(time.perf_counter() - start)
