@@ -13,7 +13,7 @@ FIRST_BOOK = 1000
 
 
 def table(first, rows):
-    numbers = first + np.arange(rows)
+    numbers = first + np.arange(rows, dtype=np.int64)
     return {"n": numbers, "size": numbers * 0.5, "kind": np.array(["a", "b"])[numbers % 2]}
 
 

@@ -128,7 +128,7 @@ def test_ragged_rows_stay_ragged_or_get_one_length_and_are_padded_afterwards():
     odd = setting("tokens", lambda row: [int(token) for token in row["tokens"] if token % 2])
     assert [row.tolist() for row in first_batch(dataset, transform=odd)] == [[1], [3], [], [5]]
     counts = setting("tokens", lambda row: np.bincount(row["tokens"] % 2, minlength=2))
-    assert same_bits(first_batch(dataset, transform=counts), [[0, 1], [2, 1], [0, 0], [1, 1]])
+    assert same_bits(first_batch(dataset, transform=counts), np.int64([[0, 1], [2, 1], [0, 0], [1, 1]]))
 
 
 def test_what_is_made_from_ragged_rows_is_ragged_though_the_first_rows_are_alike():
@@ -157,7 +157,7 @@ def test_a_function_sees_missing_values_before_they_are_filled(incomplete):
 def test_a_function_may_fill_some_values_and_blank_others(incomplete):
     fill = [in_row(1, "age", 40), in_row(1, "fare", 2.5), in_row(1, "town", "Bern"), in_row(2, "age", np.nan)]
     x = first_batch(incomplete, transform=fill, missing={"age": -1, "fare": -2, "town": "none"})
-    assert same_bits(x["age"], [30, 40, -1])
+    assert same_bits(x["age"], np.int64([30, 40, -1]))
     assert x["fare"].tolist() == [1, 2.5, 3]
     assert x["town"].tolist() == [b"Oslo", b"Bern", b"Rome"]
     with pytest.raises(UsageError, match=r"row 1\b.*whole number"):
@@ -255,7 +255,7 @@ def test_a_preprocessor_makes_an_added_input(dataset, is_saved):
 def test_a_preprocessor_gives_one_length_for_a_row_that_has_it_already():
     two_tokens = setting("tokens", lambda row: np.resize(row["tokens"], 2))
     preprocessor = Preprocessor(convert({"tokens": [[1], [2, 3, 4]]}), transform=two_tokens)
-    assert same_bits(preprocessor({"tokens": [5, 6]}, transform=two_tokens), [[5, 6]])
+    assert same_bits(preprocessor({"tokens": [5, 6]}, transform=two_tokens), np.int64([[5, 6]]))
 
 
 def test_an_albumentations_pipeline_moves_image_mask_and_boxes(monkeypatch):
