@@ -128,9 +128,27 @@ def test_each_type_is_compared_exactly(values, condition, expected):
     assert matching(convert({"n": np.arange(3), "v": values}), condition) == expected
 
 
-def test_a_time_without_a_zone_is_in_that_of_its_column():
-    times = pd.date_range("2024-03-08 23:00", periods=3, freq="h", tz="Asia/Tokyo")
-    assert matching(convert({"n": np.arange(3), "v": times}), "v >= '2024-03-09'") == [1, 2]
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "America/New_York", "-03:30", "UTC"])
+@pytest.mark.parametrize(("eve", "day"), [("2024-03-08", "2024-03-09"), ("2024-07-08", "2024-07-09")])
+def test_a_time_without_a_zone_is_in_that_of_its_column(zone, eve, day):
+    times = pd.date_range(f"{eve} 23:00", periods=3, freq="h", tz=zone)
+    dataset = convert({"n": np.arange(3), "v": times})
+    assert matching(dataset, f"v >= '{day}'") == [1, 2]
+    assert matching(dataset, f"v >= '{day} 00:00:00.000000001'") == [2]
+
+
+def test_a_zoned_time_may_be_compared_with_any_year():
+    times = pd.date_range("2024-03-08", periods=2, tz="Asia/Tokyo").as_unit("s")
+    assert matching(convert({"n": np.arange(2), "v": times}), "'0000-01-01' < v < '9999-12-31'") == [0, 1]
+
+
+@pytest.mark.parametrize(("clock", "later_rows"), [("2024-03-31 02:30", [0, 1, 2]), ("2024-10-27 02:30", [2])])
+def test_a_time_at_which_the_clocks_change_needs_an_offset(clock, later_rows):
+    times = pd.date_range("2024-10-27 00:00", periods=3, freq="h", tz="UTC").tz_convert("Europe/Oslo")
+    dataset = convert({"n": np.arange(3), "v": times})
+    with pytest.raises(UsageError, match="when the clocks change in Europe/Oslo"):
+        matching(dataset, f"v > '{clock}'")
+    assert matching(dataset, f"v > '{clock}+01:00'") == later_rows
 
 
 def test_any_name_can_be_used():

@@ -4,13 +4,14 @@ import ast
 import datetime as dt
 from contextlib import suppress
 from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._columns.buffers import BYTES, strings_from, to_arrow, to_numpy, valid_of
-from .._wording import option
+from .._wording import option, quoted
 from .arithmetic import for_each_row, in_one_type
 from .operands import Kind, Operand, WrongOperands, constant_operand, scalar_of
 
@@ -18,6 +19,7 @@ _ORDER_KERNELS = {ast.Lt: pc.less, ast.LtE: pc.less_equal, ast.Gt: pc.greater, a
 _ISO_DATE = r"^\d{4}-\d\d"
 # This holds every int64 and every uint64.
 _ANY_INTEGER = pa.decimal128(20, 0)
+_FIRST_SECOND_IN_PYTHON = np.datetime64(dt.datetime.min, "s")
 
 
 def compare(left: Operand, operator: ast.cmpop, right: Operand, rows: int) -> np.ndarray:
@@ -115,7 +117,7 @@ def _parse_time(text: Operand, *, beside: Operand) -> pa.Scalar:
     for unit in ("s", "us", "ns"):
         with suppress(pa.ArrowInvalid):
             local_time = pc.cast(text.values, pa.timestamp(unit))
-            return pc.assume_timezone(local_time, zone) if zone else local_time
+            return _in_zone(local_time, zone, text.label) if zone else local_time
         if zone:
             with suppress(pa.ArrowInvalid):
                 return pc.cast(text.values, pa.timestamp(unit, zone))
@@ -123,6 +125,24 @@ def _parse_time(text: Operand, *, beside: Operand) -> pa.Scalar:
     raise WrongOperands.because(
         f"{text.label} is not a date like those of {beside.label}", f"Write it as '2024-03-09' or {example}."
     )
+
+
+def _in_zone(local_time: pa.Scalar, zone: str, label: str) -> pa.Scalar:
+    """Return the moment at which a zone's clocks show a time. Arrow cannot, since it knows no zones on Windows."""
+    hint = "Add its offset from UTC, as in '2024-03-09 14:30:00+01:00'."
+    try:
+        rules = dt.datetime.strptime(zone, "%z").tzinfo if zone.startswith(("+", "-")) else ZoneInfo(zone)
+    except (ZoneInfoNotFoundError, ValueError):
+        raise WrongOperands.because(f"the time zone {quoted(zone)} is not known", hint) from None
+    unit = local_time.type.unit
+    shown: Any = np.datetime64(local_time.value, unit)
+    whole_second = max(shown.astype("datetime64[s]"), _FIRST_SECOND_IN_PYTHON)
+    clock: Any = whole_second.item().replace(tzinfo=rules)
+    offset = clock.utcoffset()
+    if offset != clock.replace(fold=1).utcoffset():
+        raise WrongOperands.because(f"{label} is skipped or repeated when the clocks change in {zone}", hint)
+    moment = shown - np.timedelta64(int(offset.total_seconds()), "s")
+    return scalar_of(moment.astype(np.int64), np.int64).cast(pa.timestamp(unit, zone))
 
 
 def _check_text_dates_have_an_order(column: Operand, constant: Operand) -> None:
