@@ -19,7 +19,10 @@ _ORDER_KERNELS = {ast.Lt: pc.less, ast.LtE: pc.less_equal, ast.Gt: pc.greater, a
 _ISO_DATE = r"^\d{4}-\d\d"
 # This holds every int64 and every uint64.
 _ANY_INTEGER = pa.decimal128(20, 0)
+# ISO 8601 has a year 0, which Python's datetime lacks.
 _FIRST_SECOND_IN_PYTHON = np.datetime64(dt.datetime.min, "s")
+_TIME_WITH_OFFSET = "'2024-03-09 14:30:00+01:00'"
+_ADD_AN_OFFSET = f"Add its offset from UTC, as in {_TIME_WITH_OFFSET}."
 
 
 def compare(left: Operand, operator: ast.cmpop, right: Operand, rows: int) -> np.ndarray:
@@ -51,7 +54,9 @@ def where_true(bools: Any, rows: int) -> np.ndarray:
     bools = for_each_row(bools, rows)
     is_valid = valid_of(bools)
     is_true = to_numpy(bools, bool)
-    return is_true if is_valid is None else is_true & is_valid
+    if is_valid is None:
+        return is_true
+    return is_true & is_valid
 
 
 def _value_set(operand: Operand, constants: tuple[Any, ...]) -> pa.Array | None:
@@ -117,11 +122,13 @@ def _parse_time(text: Operand, *, beside: Operand) -> pa.Scalar:
     for unit in ("s", "us", "ns"):
         with suppress(pa.ArrowInvalid):
             local_time = pc.cast(text.values, pa.timestamp(unit))
-            return _in_zone(local_time, zone, text.label) if zone else local_time
+            if not zone:
+                return local_time
+            return _in_zone(local_time, zone, text.label)
         if zone:
             with suppress(pa.ArrowInvalid):
                 return pc.cast(text.values, pa.timestamp(unit, zone))
-    example = "'2024-03-09 14:30:00+01:00'" if zone else "'2024-03-09 14:30:00', without a zone"
+    example = _TIME_WITH_OFFSET if zone else "'2024-03-09 14:30:00', without a zone"
     raise WrongOperands.because(
         f"{text.label} is not a date like those of {beside.label}", f"Write it as '2024-03-09' or {example}."
     )
@@ -129,20 +136,26 @@ def _parse_time(text: Operand, *, beside: Operand) -> pa.Scalar:
 
 def _in_zone(local_time: pa.Scalar, zone: str, label: str) -> pa.Scalar:
     """Return the moment at which a zone's clocks show a time. Arrow cannot, since it knows no zones on Windows."""
-    hint = "Add its offset from UTC, as in '2024-03-09 14:30:00+01:00'."
-    try:
-        rules = dt.datetime.strptime(zone, "%z").tzinfo if zone.startswith(("+", "-")) else ZoneInfo(zone)
-    except (ZoneInfoNotFoundError, ValueError):
-        raise WrongOperands.because(f"the time zone {quoted(zone)} is not known", hint) from None
     unit = local_time.type.unit
     shown: Any = np.datetime64(local_time.value, unit)
     whole_second = max(shown.astype("datetime64[s]"), _FIRST_SECOND_IN_PYTHON)
-    clock: Any = whole_second.item().replace(tzinfo=rules)
+    clock: Any = whole_second.item().replace(tzinfo=_time_zone(zone))
     offset = clock.utcoffset()
+    # Python's two folds of a time have different offsets only while the clocks change.
     if offset != clock.replace(fold=1).utcoffset():
-        raise WrongOperands.because(f"{label} is skipped or repeated when the clocks change in {zone}", hint)
+        raise WrongOperands.because(f"{label} is skipped or repeated when the clocks change in {zone}", _ADD_AN_OFFSET)
     moment = shown - np.timedelta64(int(offset.total_seconds()), "s")
     return scalar_of(moment.astype(np.int64), np.int64).cast(pa.timestamp(unit, zone))
+
+
+def _time_zone(zone: str) -> dt.tzinfo | None:
+    """Return the rules of a zone that Arrow names, as in "Europe/Oslo" or "+01:00"."""
+    try:
+        if zone.startswith(("+", "-")):
+            return dt.datetime.strptime(zone, "%z").tzinfo
+        return ZoneInfo(zone)
+    except (ZoneInfoNotFoundError, ValueError):
+        raise WrongOperands.because(f"the time zone {quoted(zone)} is not known", _ADD_AN_OFFSET) from None
 
 
 def _check_text_dates_have_an_order(column: Operand, constant: Operand) -> None:
