@@ -14,7 +14,7 @@ from .._columns.batch import Batch
 from .._columns.nesting import size_of
 from .._errors import Npy2TfrecError, SourceError
 from .._storage import Entry
-from .pandas_index import read_pandas_index
+from .pandas_index import batch_with_index, read_pandas_index
 from .partition import cut
 from .record_batches import BatchSizes, RowStream, flat_slices
 from .scan import Scan, check_width
@@ -108,11 +108,7 @@ class CountedSource(SizedSource):
         return _PlainCursor(self)
 
     def read(self, request: Request) -> Batch:
-        piece = request.piece
-        table = piece.data
-        if self._range_index:
-            table = self._range_index.added_to(table, piece.first_row)
-        return Batch.from_arrow(table, piece.locate)
+        return batch_with_index(request.piece, self._range_index)
 
 
 def _described(schema: pa.Schema) -> str:

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from .._columns.batch import Batch
 from .._columns.buffers import to_arrow
 from .._columns.from_arrow import infer_schema
 from .._integers import arange
 from .._notes import Note
-from .source import SizedSource
+from .source import Piece, SizedSource
 
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
@@ -22,16 +23,21 @@ class RangeIndex(NamedTuple):
     start: int
     step: int
 
-    def added_to(self, table: pa.Table, first_row: int) -> pa.Table:
-        """Return some rows of the file with the index as their last column."""
-        numbers = self.start + self.step * arange(first_row, first_row + len(table))
-        return table.append_column(self.name, pa.chunked_array([to_arrow(numbers)]))
+
+def batch_with_index(piece: Piece, index: RangeIndex | None) -> Batch:
+    """Return the table that was fetched for a piece as a batch. If the file has an index, that is the last column."""
+    table = piece.data
+    if index:
+        row_numbers = arange(piece.first_row, piece.first_row + len(table))
+        index_values = to_arrow(index.start + index.step * row_numbers)
+        table = table.append_column(index.name, pa.chunked_array([index_values]))
+    return Batch.from_arrow(table, piece.locate)
 
 
 def read_pandas_index(source: SizedSource, schema: pa.Schema, rows: int) -> RangeIndex | None:
     """Change a source's `types`, `ids` and `notes` to suit the index that pandas saved.
 
-    Return the named RangeIndex that the caller must add to each batch, or None if there is no index to add.
+    Return the named RangeIndex to give to `batch_with_index`, or None if there is no index to add.
     """
     index = _named_range(schema, rows)
     if index and index.name in source.types:

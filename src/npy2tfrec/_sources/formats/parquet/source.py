@@ -9,7 +9,7 @@ from ...._columns.from_arrow import empty_leaves, infer_schema
 from ...._columns.roles import tile_ids
 from ...._options.convert import Options
 from ...._storage import Entry
-from ...pandas_index import read_pandas_index
+from ...pandas_index import batch_with_index, read_pandas_index
 from ...record_batches import BatchSizes
 from ...scan import Scan, check_width
 from ...source import Part, PieceCursor, Request, SizedSource
@@ -99,8 +99,4 @@ class ParquetFile(SizedSource):
         return ParquetCursor(self._location, self._int96_unit)
 
     def read(self, request: Request) -> Batch:
-        piece = request.piece
-        table = piece.data
-        if self._range_index:
-            table = self._range_index.added_to(table, piece.first_row)
-        return Batch.from_arrow(table, piece.locate)
+        return batch_with_index(request.piece, self._range_index)
