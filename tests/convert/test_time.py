@@ -307,3 +307,87 @@ def test_newest_first_is_noticed_in_dates_that_are_dropped_or_text(saved):
     assert windows_of(cut, "val") == consecutive(range(80, 100))
     source, options = saved(hours(range(100)))
     assert windows_of(convert(source, label="n", **options)) == consecutive(range(100))
+
+
+def written_as(date_format, frequency):
+    """A hundred consecutive times as the text that a website exports."""
+    return pd.period_range("2001-01-25", periods=100, freq=frequency).strftime(date_format)
+
+
+OTHER_DATES = {
+    "2001-01": written_as("%Y-%m", "M"),
+    "01/2001": written_as("%m/%Y", "M"),
+    "Jan 2001": written_as("%b %Y", "M"),
+    "2001M01": written_as("%YM%m", "M"),
+    "2001Q1": written_as("%YQ%q", "Q"),
+    "Q1 2001": written_as("Q%q %Y", "Q"),
+    "2001": written_as("%Y", "Y"),
+    "200101": written_as("%Y%m", "M"),
+    "20010125": written_as("%Y%m%d", "D"),
+    "2001012500": written_as("%Y%m%d%H", "h"),
+    "200101250000": written_as("%Y%m%d%H%M", "min"),
+    "seconds since 1970": [str(1_700_000_000 + 60 * n) for n in range(100)],
+}
+
+
+@pytest.mark.parametrize("in_memory", [False, True], ids=["csv", "pandas"])
+@pytest.mark.parametrize("times", OTHER_DATES.values(), ids=OTHER_DATES)
+def test_months_quarters_and_dates_as_numbers_are_sorted_and_leave_no_holes(times, in_memory):
+    pd.DataFrame({"Date": times, "n": range(100)})[::-1].to_csv("t.csv", index=False)
+    table = pd.read_csv("t.csv")
+    source = table if in_memory else "t.csv"
+    with pytest.raises(SourceError, match='(?s)run backwards.*time="Date"'):
+        convert(source, split=SHARES, ordered=True, label="n", id="Date")
+    with pytest.raises(UsageError, match='(?s)ran backwards.*time="Date"'):
+        windows_of(convert(source, label="n"))
+    cut = convert(source, split=SHARES, ordered=True, time="Date", label="n", id="Date")
+    assert windows_of(cut, "train") == consecutive(range(80))
+    assert windows_of(cut, "val") == consecutive(range(80, 100))
+    latest = npy2tfrec.Preprocessor(cut, window=50, features="n")(table)
+    assert latest.tolist() == [list(range(50, 100))]
+
+
+def test_months_stay_text_unless_they_are_the_time():
+    months = {"month": OTHER_DATES["2001Q1"], "n": range(100)}
+    pd.DataFrame(months).to_csv("t.csv", index=False)
+    assert convert("t.csv").feature("month").is_text
+    dates = npy2tfrec.rows(convert("t.csv", time="month")).to_pandas()["month"]
+    assert [str(date)[:10] for date in dates[:3]] == ["2001-01-01", "2001-04-01", "2001-07-01"]
+
+
+def test_dates_as_numbers_have_real_holes_and_a_max_gap_in_days():
+    present = [n for n in range(100) if n not in (40, *range(60, 80))]
+    table = pd.DataFrame({"jour": OTHER_DATES["20010125"].astype(int), "n": range(100)}).iloc[present]
+    dataset = convert(table, time="jour", id="jour", label="n")
+    assert windows_of(dataset, max_gap=1) == consecutive(present)
+    assert {(38, 39, 41, 42), (58, 59, 80, 81)} & set(windows_of(dataset)) == {(38, 39, 41, 42)}
+    with pytest.raises(SourceError, match='"jour" run backwards'):
+        convert(table[::-1], split=SHARES, ordered=True, id="jour", label="n")
+
+
+@pytest.mark.parametrize("name", ["time_left", "lap time", "years", "id", "last_update"])
+def test_falling_numbers_that_are_no_moments_are_left_in_their_order(name):
+    table = pd.DataFrame({name: range(5000, 4900, -1), "n": range(100)})
+    dataset = convert(table, split=SHARES, ordered=True, id=name, label="n")
+    assert windows_of(dataset, "val") == consecutive(range(80, 100))
+
+
+@pytest.mark.parametrize("date_format", ["%m/%d/%y", "%d.%m.%y", "%d-%b-%y"])
+def test_years_of_two_digits_are_refused_with_the_format_that_reads_them(date_format):
+    pd.DataFrame({"when": written_as(date_format, "D"), "n": range(100)})[::-1].to_csv("t.csv", index=False)
+    options = {"split": SHARES, "ordered": True, "label": "n", "id": "when"}
+    with pytest.raises(SourceError, match='"when" run backwards'):
+        convert("t.csv", **options)
+    with pytest.raises(SourceError, match=f'(?s)years of two digits.*date_format="{date_format}"'):
+        convert("t.csv", time="when", **options)
+    with pytest.raises(SourceError, match='Not all fit "%y/%m/%d"'):
+        convert("t.csv", time="when", date_format="%y/%m/%d", **options)
+    cut = convert("t.csv", time="when", date_format=date_format, **options)
+    assert windows_of(cut, "val") == consecutive(range(80, 100))
+
+
+def test_no_windows_are_suggested_for_rows_that_were_split_at_random():
+    hours(range(100)).to_csv("t.csv", index=False)
+    command = ["convert", "t.csv", "--label", "n", "--id", "time", "--time", "time", "--split", "train=0.8,val=0.2"]
+    assert "window=" in run(*command, "--ordered", "-o", "ordered").stdout
+    assert "window=" not in run(*command, "-o", "random").stdout

@@ -5,7 +5,7 @@ from statistics import median_low
 
 import numpy as np
 
-from .._columns.times import are_known, times_of
+from .._columns.times import are_calendar_numbers, are_known, calendar_steps, times_of
 from .._errors import UsageError
 from .._format.schema import Feature, time_columns
 from .._integers import arange
@@ -84,7 +84,8 @@ def _check_steps(fitted: Fitted, columns: Columns, rows: np.ndarray, span: int) 
     times = times_of(columns[time.name])[rows]
     if not are_known(times).all():
         return
-    steps = np.diff(times)
+    is_calendar = not time.time and are_calendar_numbers(times)
+    steps = calendar_steps(times[:-1], times[1:]) if is_calendar else np.diff(times)
     steps_in_window = steps[1 - span :]
     # Unless `time=` named them, dates may be coarser than the rows' steps.
     if profile.time and not steps_in_window.all() and Check.REPEATED_TIMES not in fitted.options.allow:

@@ -14,13 +14,13 @@ from .._sources.formats.csv.cells import CellDoesNotFit, CellOptions, Cells
 from .._sources.formats.csv.cells.arrays import ArrayCells
 from .._sources.formats.csv.cells.formats import BOOL, PLAIN_TEXT
 from .._sources.formats.csv.values import dates, numbers
-from .._sources.formats.csv.values.date_patterns import GIVEN, layout_pattern
+from .._sources.formats.csv.values.date_patterns import GIVEN, PERIOD_LAYOUTS, layout_pattern
 from .._sources.formats.csv.values.looks import MISSING_MARKERS
 from .._storage import locate
 from .._wording import quoted
 
 # These layouts cannot be read in two ways, so they are taken whatever the training data had.
-_UNAMBIGUOUS_LAYOUTS = ("ymd", "dby", "bdy", "clock")
+_UNAMBIGUOUS_LAYOUTS = ("ymd", "dby", "bdy", "clock", *PERIOD_LAYOUTS)
 _ORDERS_IN_WORDS = {"dmy": "day, month and year", "mdy": "month, day and year"}
 _NO_TEXT = strings_from([b""], TEXT)[0]
 
@@ -87,10 +87,10 @@ class TextReader:
 
     def _date_formats(self) -> list[str]:
         """Return the formats to try. Day and month are never guessed at, since one row cannot tell which is first."""
-        layouts = [*_UNAMBIGUOUS_LAYOUTS, self._date_order]
+        layouts = [*_UNAMBIGUOUS_LAYOUTS, *filter(None, [self._date_order])]
         if self._options.date_format:
             layouts.insert(0, GIVEN)
-        formats = [cell_format for cell_format in dates.FORMATS if dates.layout_of(cell_format) in layouts]
+        formats = dates.formats_in(layouts)
         return sorted(formats, key=lambda cell_format: layouts.index(dates.layout_of(cell_format)))
 
     def _number_formats(self) -> list[str]:

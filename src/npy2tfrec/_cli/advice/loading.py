@@ -78,7 +78,8 @@ def _suggest_options(store: RowStore, statistics: SplitStatistics) -> Keywords:
         # Padding is added at the right and the bottom, so it leaves coordinates right.
         decode_options = {name: value for name, value in decode_options.items() if name != "image_size"} | {"pad": True}
     options |= decode_options
-    if (profile.series or profile.time) and _is_accepted(store, options | {"window": _SHORTEST_WINDOW}):
+    has_consecutive_rows = (profile.series or profile.time) and not store.adjacency().how_scattered
+    if has_consecutive_rows and _is_accepted(store, options | {"window": _SHORTEST_WINDOW}):
         options["window"] = _SHORTEST_WINDOW
     for candidate in _candidates(profile, statistics, resizes="image_size" in options):
         if _is_accepted(store, options | candidate):

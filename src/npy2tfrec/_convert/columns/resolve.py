@@ -149,6 +149,5 @@ def _check_can_order_rows(time: Feature) -> None:
     if not time.can_order_rows:
         raise UsageError(
             f"{option('time')}: {quoted(time.name)} is {time.type_name}, and not a date, a time or a number.",
-            f"If it holds dates, such as ones that do not tell the day from the month, give "
-            f"their format, as in {option('date_format', '%d/%m/%Y')}.",
+            f"If it holds dates, give a format that fits them all, as in {option('date_format', '%d/%m/%Y')}.",
         )

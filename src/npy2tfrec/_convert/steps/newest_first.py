@@ -1,4 +1,6 @@
-"""Noticing that rows run from the newest to the oldest, by dates that are dropped or are stored as text."""
+"""Noticing that rows run from the newest to the oldest, by dates that are dropped, or are text or numbers."""
+
+import re
 
 from ..._errors import SourceError
 from ..._format.schema import Feature, time_columns
@@ -10,6 +12,11 @@ from ..._writer.column_plan import Schema
 from ..runners.local import LocalRunner
 
 _MOST_COLUMNS_TO_PEEK_AT = 32
+# Numbers under such a name are moments. Those under a name such as "time_left" or "lap time" are not.
+_NAME_OF_TIMES = re.compile(
+    r"((unix|epoch|open|start|event|utc)[-_ ]?)?(time|year)|unix|ts|(.*[-_ ])?(date|datetime|timestamp)([-_ ].*)?",
+    re.IGNORECASE,
+)
 
 
 def find_newest_first(source: SizedSource, schema: Schema, options: Options, runner: LocalRunner) -> str | None:
@@ -21,11 +28,15 @@ def find_newest_first(source: SizedSource, schema: Schema, options: Options, run
         return None
     features = {name: source.types[name].feature for name in schema.left_out if not source.types[name].refusal}
     features |= {name: plan.target for name, plan in schema.columns.items()}
-    candidates = [name for name, feature in features.items() if _may_hold_dates(feature)]
+    named_as_times = set(filter(_NAME_OF_TIMES.fullmatch, features))
+    # A table may have thousands of columns of numbers, so only those are read whose name or role suggests dates.
+    suggestive = {*named_as_times, *schema.ids, *schema.left_out}
+    candidates = [name for name, feature in features.items() if _may_hold_dates(feature, as_numbers=name in suggestive)]
     if candidates:
-        from ..._sources.opening.text_times import newest_first_column
+        from ..._sources.opening.backward_times import newest_first_column
 
-        name = runner.call(newest_first_column, source, candidates[:_MOST_COLUMNS_TO_PEEK_AT], options.date_format)
+        names = candidates[:_MOST_COLUMNS_TO_PEEK_AT]
+        name = runner.call(newest_first_column, source, names, named_as_times, options.date_format)
         if name:
             return name
     return next((dataset._newest_first for dataset in source.datasets if dataset._newest_first), None)
@@ -40,10 +51,12 @@ def cannot_cut_in_order(column: str) -> SourceError:
     )
 
 
-def _may_hold_dates(feature: Feature | None) -> bool:
+def _may_hold_dates(feature: Feature | None, *, as_numbers: bool) -> bool:
     """Whether a column could have a date in each row. One whose type has not been inferred, which is None, could."""
     if feature is None:
         return True
     if feature.shape:
         return False
-    return feature.dtype == "string" or feature.time in ("date", "datetime")
+    if feature.time:
+        return feature.time in ("date", "datetime")
+    return feature.dtype == "string" or (as_numbers and feature.can_order_rows)

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ..._columns.times import are_known, time_dtype, time_text, times_of
+from ..._columns.times import are_calendar_numbers, are_known, calendar_steps, time_dtype, time_text, times_of
 from ..._errors import UsageError
 from ..._format.schema import Feature
-from ..._integers import arange
+from ..._integers import arange, ceil_div
 from ..._options.allow import Check
 from ..._options.load import ReadOptions
 from ..._store.row_store import RowStore
@@ -37,9 +37,13 @@ class TimeSteps:
     after: np.ndarray
     #: Whether the two rows come from different runs, as when older rows were appended.
     join_runs: np.ndarray
+    #: Whether the times are dates without marks, such as 20240131, whose differences are not the time between them.
+    are_calendar_numbers: bool
 
     @property
     def lengths(self) -> np.ndarray:
+        if self.are_calendar_numbers:
+            return np.abs(calendar_steps(self.before, self.after))
         return np.abs(self.after - self.before)
 
 
@@ -50,6 +54,8 @@ class Timeline:
         self.order = order
         self.feature = feature
         self._times = _read_times(order.store, feature)
+        pieces = np.array_split(self._times, ceil_div(len(self._times), _ROWS_PER_STEP) or 1)
+        self._has_calendar_numbers = not feature.time and all(map(are_calendar_numbers, pieces))
         self._run_starts = order.adjacency.run_starts()
         #: The first pair of times that goes back within one run.
         self.step_back: tuple[Any, Any] | None = None
@@ -80,6 +86,7 @@ class Timeline:
                 before=times[:-1][are_neighbours],
                 after=times[1:][are_neighbours],
                 join_runs=join_runs[are_neighbours],
+                are_calendar_numbers=self._has_calendar_numbers,
             )
 
     def median_step(self) -> float:

@@ -1,17 +1,16 @@
-"""Dates that a source holds as text, as JSON does: reading them as dates, and noticing when they run backwards."""
+"""Reading dates that a source holds as text, as JSON does."""
 
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._columns.batch import Batch, NoteCounts
-from ..._columns.buffers import TEXT, strings_from, to_numpy
+from ..._columns.buffers import TEXT, strings_from
 from ..._columns.evidence import InferredType, Types, decide_parsings, merge_types
-from ..._errors import Npy2TfrecError, SourceError
+from ..._errors import SourceError
 from ..._format.conventions import TextConventions
 from ..._options.convert import Options
 from ..._wording import option, quoted
@@ -24,10 +23,6 @@ from ..source import Report, Request, SizedSource, Step
 
 # CSV files get a format for each family of files that are written alike. All the text here is one family.
 _FAMILY = ""
-# Counting each row as this large makes the first piece a few thousand rows.
-_PEEK_ROW_BYTES = 4096
-# Dates run backwards if more than this share of their changes go back in time.
-_BACKWARD_SHARE = 0.9
 
 
 class DatedSource(WrappingSource):
@@ -36,10 +31,10 @@ class DatedSource(WrappingSource):
     def __init__(self, source: SizedSource, names: Sequence[str], options: Options) -> None:
         super().__init__(source)
         date_orders = tuple(options.earlier.date_orders.items()) if options.earlier else ()
-        cell_options = CellOptions(date_format=options.date_format, date_orders=date_orders)
+        cell_options = CellOptions(date_format=options.date_format, date_orders=date_orders, time_columns=tuple(names))
         evidence: Types = {}
-        for batch in _read_batches(source, names):
-            in_batch = {name: _as_cells(batch, name, cell_options).infer(_FAMILY) for name in names}
+        for batch in read_batches(source, names):
+            in_batch = {name: as_cells(batch, name, cell_options).infer(_FAMILY) for name in names}
             evidence = merge_types(evidence, in_batch)
         self.types = dict(source.types)
         cell_formats = {}
@@ -76,49 +71,12 @@ class _DateReading:
 
     def _read(self, batch: Batch, name: str) -> pa.Array:
         try:
-            return _as_cells(batch, name, self.options).read(self.cell_formats[name])
+            return as_cells(batch, name, self.options).read(self.cell_formats[name])
         except CellDoesNotFit as error:  # Every row fitted the format in the first pass.
             raise SourceError(f"{batch.locate(name, error.row)} changed while it was being read.") from None
 
 
-def newest_first_column(source: SizedSource, names: Sequence[str], date_format: str | None) -> str | None:
-    """Return a column whose first rows are dates that run backwards. Return None if none do, or if any run forwards."""
-    batch = _read_first_rows(source, names)
-    if batch is None:
-        return None
-    options = CellOptions(date_format=date_format)
-    backward_columns = []
-    for name in names:
-        for times in _readings_as_dates(batch, name, options):
-            steps = np.diff(times)
-            changes = np.count_nonzero(steps)
-            steps_back = np.count_nonzero(steps < 0)
-            if changes and not steps_back:
-                return None
-            if steps_back > max(1, _BACKWARD_SHARE * changes):
-                backward_columns.append(name)
-    return backward_columns[0] if backward_columns else None
-
-
-def _read_first_rows(source: SizedSource, names: Sequence[str]) -> Batch | None:
-    """Return a few thousand rows of some columns, or None if there are none or they cannot be read."""
-    batch = None
-    # A column may have been dropped because it cannot be read. Any other fault is for the conversion to report.
-    with suppress(Npy2TfrecError), closing(_read_batches(source, names, _PEEK_ROW_BYTES)) as batches:
-        batch = next(batches, None)
-    return batch
-
-
-def _readings_as_dates(batch: Batch, name: str, options: CellOptions) -> Iterator[np.ndarray]:
-    """Yield a column's dates in each way that they can be read: several if they do not tell day from month."""
-    array = batch.columns.get(name, pa.nulls(0))
-    if pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
-        yield to_numpy(array.drop_null(), f"int{array.type.bit_width}")
-    elif pa.types.is_string(array.type) or pa.types.is_large_string(array.type):
-        yield from _as_cells(batch, name, options).readings_as_dates()
-
-
-def _read_batches(
+def read_batches(
     source: SizedSource, names: Sequence[str], row_overhead_bytes: int = 0
 ) -> Generator[Batch, None, None]:
     """Yield some columns of all the rows, in a pass that writes nothing."""
@@ -128,7 +86,7 @@ def _read_batches(
             yield piece.read(dict.fromkeys(names, ReadAs()))
 
 
-def _as_cells(batch: Batch, name: str, options: CellOptions) -> Cells:
+def as_cells(batch: Batch, name: str, options: CellOptions) -> Cells:
     """Return a column of text as a CSV file would have it, with an empty cell for each null."""
     texts = batch.columns.get(name, pa.nulls(batch.rows)).cast(TEXT)
     empty_text = strings_from([b""], TEXT)[0]  # `pa.scalar` would import pandas.

@@ -49,6 +49,7 @@ class CsvOptions:
     assumed: CsvAssumptions
     #: Pairs of a column and the order of day and month that its dates had in the earlier dataset.
     date_orders: tuple[tuple[str, str], ...]
+    time_column: str | None
 
     @classmethod
     def from_options(cls, options: Options) -> "CsvOptions":
@@ -76,6 +77,7 @@ class CsvOptions:
                 delimiter=earlier.delimiter,
             ),
             date_orders=tuple(earlier.date_orders.items()),
+            time_column=options.time,
         )
 
     @property
@@ -103,6 +105,7 @@ class CsvOptions:
             assumed_decimal=self.assumed.decimal,
             assumed_delimiter=assumed_delimiter,
             date_orders=self.date_orders,
+            time_columns=(self.time_column,) if self.time_column else (),
         )
 
     def array_columns(self, names: Sequence[str]) -> frozenset[str]:

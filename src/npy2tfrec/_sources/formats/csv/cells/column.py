@@ -34,8 +34,8 @@ _MANY_CELLS = 1000
 # need not be searched for markers.
 _LOWEST_MARKER_BYTE = min(max(marker.upper().encode()) for marker in MISSING_MARKERS if marker)
 _FIRST_NON_ASCII_BYTE = 0x80
-# Every usual layout of a date or time has two numbers with a mark between them.
-_ROUGHLY_A_TIME = r".{0,40}\d[-/.: ,].{0,40}\d.{0,40}"
+# Every layout of a date or time has two numbers with a mark between them, or else a year beside a month or a quarter.
+_ROUGHLY_A_TIME = r".{0,40}\d[-/.: ,].{0,40}\d.{0,40}|[A-Za-z.]{3,10}[- ]\d{2,4}|\d{4}[- ]?[A-Za-z]{1,9}\d{0,2}"
 
 
 class CellDoesNotFit(Exception):
@@ -143,6 +143,14 @@ class Cells:
             is_time_of_day = dates.feature_of("", cell_format, date_format).time == "time"
             if timestamps.valid.all() and not is_time_of_day:
                 yield timestamps.seconds
+
+    def plain_numbers(self) -> np.ndarray | None:
+        """Return the cells that are not missing as floats, or None unless all are numbers such as 12 and 0.5."""
+        cells = self._present.cells
+        if not matches(cells[:_HEAD_CELLS], ANY_NUMBER).all():
+            return None
+        values, fits = self._parse(cells, "float:dot")
+        return values if fits.all() else None
 
     def sum_and_count(self, cell_format: str) -> tuple[float, int]:
         """Return the sum of the cells that fit a format of numbers, and how many those are."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from ....._format.conventions import DAY_MONTH_ORDERS
 from ....._format.schema import Feature
 from ..values import dates, numbers
-from ..values.date_patterns import GIVEN, SHORT
+from ..values.date_patterns import GIVEN, PERIOD_LAYOUTS, USUAL_LAYOUTS
 
 PLAIN_TEXT = "text"
 BOOL = "bool"
@@ -19,8 +19,9 @@ TYPED_FORMATS = frozenset((BOOL, *numbers.FORMATS, *dates.FORMATS))
 #: The cell formats that fit every cell so far, or None before the first cell.
 FittingFormats = frozenset[str] | None
 
-_GIVEN_DATES = [cell_format for cell_format in dates.FORMATS if dates.layout_of(cell_format) == GIVEN]
-_USUAL_DATES = [cell_format for cell_format in dates.FORMATS if dates.layout_of(cell_format) not in (GIVEN, SHORT)]
+_GIVEN_DATES = dates.formats_in([GIVEN])
+_USUAL_DATES = dates.formats_in(USUAL_LAYOUTS)
+_PERIODS = dates.formats_in(PERIOD_LAYOUTS)
 _DTYPES = {PLAIN_TEXT: "string", BOOL: "bool", **numbers.DTYPES}
 
 
@@ -30,13 +31,16 @@ def common_formats(groups: Iterable[FittingFormats]) -> FittingFormats:
     return frozenset.intersection(*seen) if seen else None
 
 
-def candidate_formats(override: Feature | None, date_format: str | None) -> list[str]:
-    """Return the formats that a column may have, best first. `override` is its type, if that is fixed beforehand."""
+def candidate_formats(override: Feature | None, date_format: str | None, *, is_time: bool = False) -> list[str]:
+    """Return the formats that a column may have, best first.
+
+    `override` is its type, if that is fixed beforehand. `is_time` says whether it is known to hold the rows' times.
+    """
     given_dates = _GIVEN_DATES if date_format else []
     if override is None:
-        return [*given_dates, *numbers.FORMATS, BOOL, *_USUAL_DATES]
+        return [*given_dates, *numbers.FORMATS, BOOL, *_USUAL_DATES, *(_PERIODS if is_time else ())]
     if override.time:
-        return [*given_dates, *_USUAL_DATES]
+        return [*given_dates, *_USUAL_DATES, *_PERIODS]
     return [*numbers.FORMATS, BOOL]
 
 

@@ -15,7 +15,7 @@ from ....._format.schema import Feature
 from ....._notes import Note
 from ....._wording import option, quoted
 from ..values import dates, numbers
-from ..values.date_patterns import GIVEN, SHORT
+from ..values.date_patterns import GIVEN, SHORT_YEAR_LAYOUTS
 from .decimal_marks import choose_number_formats, possible_marks, proven_mark, without_other_mark
 from .formats import (
     BLANK,
@@ -106,10 +106,10 @@ def _decide_column(
     fitting = _in_earlier_order(name, fitting, cells.options)
     layouts = set(map(dates.layout_of, fitting))
     # Unless --date-format fits, dates are ambiguous if day and month can be swapped, or the year has two digits.
-    if GIVEN not in layouts and (layouts.issuperset(DAY_MONTH_ORDERS) or SHORT in layouts):
-        return _decide_ambiguous_dates(name, cells, override, has_short_year=SHORT in layouts)
+    if GIVEN not in layouts and (layouts.issuperset(DAY_MONTH_ORDERS) or layouts.intersection(SHORT_YEAR_LAYOUTS)):
+        return _decide_ambiguous_dates(name, cells, override, layouts)
 
-    candidates = candidate_formats(override, cells.options.date_format)
+    candidates = candidate_formats(override, cells.options.date_format, is_time=name in cells.options.time_columns)
     best = next((cell_format for cell_format in candidates if cell_format in fitting), None)
     if best and best not in numbers.FORMATS:
         return _parsing_in(best, name, cells)
@@ -164,18 +164,20 @@ def _number_parsing(name: str, cells: CellEvidence, formats: dict[str, str]) -> 
     return Parsing(feature, formats, provisional=is_provisional)
 
 
-def _decide_ambiguous_dates(
-    name: str, cells: CellEvidence, override: Feature | None, *, has_short_year: bool
-) -> Parsing:
-    """Keep dates such as 01/02/2024 as text, or refuse them if the column's type is fixed."""
-    column = f"Column {quoted(name)}"
-    example = option("date_format", "%d/%m/%y" if has_short_year else "%d/%m/%Y")
-    hint = f"Say which, as in {example}."
-    if override:
-        raise AmbiguousType(f"{column} has dates that do not tell day from month.", hint)
-    note = Note(f"{column} stays text: its dates do not tell day from month. {hint}")
+def _decide_ambiguous_dates(name: str, cells: CellEvidence, override: Feature | None, layouts: set[str]) -> Parsing:
+    """Keep dates such as 01/02/2024 as text, or refuse them if they have to be read. `layouts` are those that fit."""
+    with_short_year = [layout for layout in SHORT_YEAR_LAYOUTS if layout in layouts]
+    doubt = "have years of two digits" if with_short_year else "do not tell day from month"
+    choices = " or ".join(option("date_format", choice) for choice in with_short_year or ("%d/%m/%Y", "%m/%d/%Y"))
+    hint = f"Say how they are written, as in {choices}."
+    given = cells.options.date_format
+    if given:
+        hint = f"Not all fit {quoted(given)}. {hint}"
+    if override or name in cells.options.time_columns:
+        raise AmbiguousType(f"Column {quoted(name)} has dates that {doubt}.", hint)
+    note = Note(f"Column {quoted(name)} stays text: its dates {doubt}. {hint}")
     # A day above 12 in a later row would settle the order, unless the year has two digits and so could be that number.
-    return replace(_parsing_in(PLAIN_TEXT, name, cells), notes=(note,), provisional=not has_short_year)
+    return replace(_parsing_in(PLAIN_TEXT, name, cells), notes=(note,), provisional=not with_short_year)
 
 
 def _refuse_possible_lists(

@@ -17,6 +17,8 @@ class CellOptions:
     assumed_delimiter: str | None = None
     #: Pairs of a column and the order of its dates in that dataset, "dmy" or "mdy". It settles dates that fit both.
     date_orders: tuple[tuple[str, str], ...] = ()
+    #: The columns that are known to hold times, as that of --time is.
+    time_columns: tuple[str, ...] = ()
 
     def decimal_for(self, family: str, proven: str | None) -> str | None:
         """Return the mark that settles numbers such as 1.500 in a family of files.

@@ -22,6 +22,7 @@ _DIRECTIVES = {
     "y": r"(?P<y>\d{2})",
     "m": r"(?P<m>\d{1,2})",
     "d": r"(?P<d>\d{1,2})",
+    "q": "(?P<q>[1-4])",
     "b": _MONTH_NAME,
     "B": _MONTH_NAME,
     "a": _WEEKDAY_NAME,
@@ -39,8 +40,13 @@ _CLOCK_FIELDS = frozenset("HMSfpz")
 
 #: The layout that --date-format gives.
 GIVEN = "given"
-#: A layout such as 01/02/03. Nothing says which number is the year, so the user is only advised to give --date-format.
-SHORT = "short"
+#: The layouts whose year has two digits, each named by its --date-format. Nothing says which number is the year, nor
+#: its century, so the user is only advised to give that option.
+SHORT_YEAR_LAYOUTS = (
+    *("%d/%m/%y", "%m/%d/%y", "%y/%m/%d"),
+    *("%d-%m-%y", "%m-%d-%y", "%y-%m-%d"),
+    *("%d.%m.%y", "%y.%m.%d", "%d-%b-%y", "%b-%y"),
+)
 
 _CLOCK = "%H:%M(?::%S(?:[.,]%f)?)?(?: ?%p)?"
 _OPTIONAL_CLOCK = f"(?:(?:T|,? +){_CLOCK}(?: ?%z)?)?"
@@ -53,24 +59,41 @@ _TEMPLATES = {
     "dby": _OPTIONAL_WEEKDAY + r"%d\.?[- ]%b\.?[- ]%Y" + _OPTIONAL_CLOCK,
     "bdy": _OPTIONAL_WEEKDAY + r"%b\.? %d,? %Y" + _OPTIONAL_CLOCK,
     "clock": _CLOCK,
-    SHORT: r"\d{1,2}(?:/\d{1,2}/|-\d{1,2}-|-%b-|\.\d{2}\.)\d{2}" + _OPTIONAL_CLOCK,
 }
-LAYOUTS = (GIVEN, *_TEMPLATES)
+#: Months and quarters may as well be categories, so they are read as their first days only where dates are asked for.
+_PERIOD_TEMPLATES = {
+    "ym": "%Y[-/M]%m",
+    "my": "%m[-/]%Y",
+    "yb": "%Y[- ]%b",
+    "by": r"%b\.?[- ]%Y",
+    "yq": "%Y[- ]?Q%q",
+    "qy": "Q%q[- ]%Y",
+}
+USUAL_LAYOUTS = tuple(_TEMPLATES)
+PERIOD_LAYOUTS = tuple(_PERIOD_TEMPLATES)
+LAYOUTS = (GIVEN, *USUAL_LAYOUTS, *PERIOD_LAYOUTS, *SHORT_YEAR_LAYOUTS)
+_ANY_WITH_SHORT_YEAR = r"\d{1,2}(?:/\d{1,2}/|-\d{1,2}-|-%b-|\.\d{2}\.)\d{2}" + _OPTIONAL_CLOCK
 
 
 def _expand_directives(template: str) -> str:
     return re.sub("%(.)", lambda match: _DIRECTIVES[match[1]], template)
 
 
-#: A date or time in any usual layout. Its groups are unnamed, since a name may occur only once in a pattern.
-ANY_TIME = re.sub(r"\?P<\w>", "?:", "|".join(map(_expand_directives, _TEMPLATES.values())))
+#: A day or a time in any usual layout. Its groups are unnamed, since a name may occur only once in a pattern.
+ANY_TIME = re.sub(r"\?P<\w>", "?:", "|".join(map(_expand_directives, [*_TEMPLATES.values(), _ANY_WITH_SHORT_YEAR])))
 
 
 @cache
 def layout_pattern(layout: str, date_format: str | None) -> str:
     """Return a regular expression for a layout, with a named group for each field."""
-    if layout != GIVEN:
-        return _expand_directives(_TEMPLATES[layout])
+    if layout == GIVEN:
+        return _format_pattern(date_format)
+    if layout in SHORT_YEAR_LAYOUTS:
+        return _format_pattern(layout)
+    return _expand_directives((_TEMPLATES | _PERIOD_TEMPLATES)[layout])
+
+
+def _format_pattern(date_format: str | None) -> str:
     check_date_format(date_format)
     template = ""
     for piece in re.split("(%.)", date_format or ""):

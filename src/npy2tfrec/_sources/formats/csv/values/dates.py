@@ -7,6 +7,7 @@ The calendar is checked here, because Arrow's strptime turns 30 February into a 
 """
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -32,6 +33,10 @@ _TRIAL_CELLS = 8
 
 def layout_of(cell_format: str) -> str:
     return cell_format.partition(":")[0]
+
+
+def formats_in(layouts: Collection[str]) -> list[str]:
+    return [cell_format for cell_format in FORMATS if layout_of(cell_format) in layouts]
 
 
 def feature_of(name: str, cell_format: str, date_format: str | None) -> Feature:
@@ -179,6 +184,8 @@ def _years(fields: _DateFields) -> np.ndarray:
 
 
 def _months(fields: _DateFields) -> np.ndarray:
+    if "q" in fields.texts:
+        return 3 * fields.number("q") - 2
     if "b" not in fields.texts:
         return fields.number("m", 1)
     names = pc.ascii_lower(fields.texts["b"])
