@@ -7,7 +7,16 @@
 A row's images, masks and boxes move together. What is random depends only on the seed, the epoch and the row's place.
 """
 
-from ._preprocess.transforms.channels import ChannelsFirst, Normalize
+from ._preprocess.transforms.channels import ChannelsFirst, ChannelsLast, Normalize
 from ._preprocess.transforms.geometry import CenterCrop, RandomCrop, RandomFlip, RandomResizedCrop, Resize
 
-__all__ = ["CenterCrop", "ChannelsFirst", "Normalize", "RandomCrop", "RandomFlip", "RandomResizedCrop", "Resize"]
+__all__ = [
+    "CenterCrop",
+    "ChannelsFirst",
+    "ChannelsLast",
+    "Normalize",
+    "RandomCrop",
+    "RandomFlip",
+    "RandomResizedCrop",
+    "Resize",
+]

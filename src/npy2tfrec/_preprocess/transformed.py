@@ -81,8 +81,8 @@ def check_pictures_have_one_size(features: Iterable[Feature], chain: Chain) -> N
             assert statistics
             height, width = statistics.extents()
             raise UsageError(
-                f"The images of {quoted(feature.name)} differ in size: {height.least:,} to {height.greatest:,} high, "
-                f"and {width.least:,} to {width.greatest:,} wide.",
+                f"The images of {quoted(feature.name)} differ in size: they are stored "
+                f"{height.least:,} to {height.greatest:,} high, and {width.least:,} to {width.greatest:,} wide.",
                 "Pass image_size=(height, width), a crop in transform=, pad=True, or decode=False for their bytes.",
             )
 

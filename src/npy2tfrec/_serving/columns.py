@@ -65,7 +65,10 @@ class ColumnReader:
         try:
             return stored_columns(schema, Batch(arrays, rows.count, name_of_row))
         except SourceError as error:
-            raise SourceError(wording_of(error).problem, "Give it as it was in training.") from None
+            hint = "Give it as it was in training."
+            if any(feature.media for feature in features):
+                hint += " An image or a sound is its path or its bytes."
+            raise SourceError(wording_of(error).problem, hint) from None
 
     def _read_array(self, rows: GivenRows, name: str, wanted: Collection[str]) -> pa.Array:
         array = rows.column(name, self._text_readers[name])

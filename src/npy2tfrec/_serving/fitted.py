@@ -19,6 +19,11 @@ from .._preprocess.transforms.chain import has_function
 from .._preprocess.transforms.transform import SampleReader
 from .._wording import option, quoted
 
+_TRANSFORM_HINT = (
+    "The model's rows were transformed. Pass a transform= that gives the same. "
+    "For a model that takes any size, make a Preprocessor of the dataset with pad=True and no crop."
+)
+
 #: A dtype and a shape, by what a message calls the tensor.
 InputTypes = dict[str, tuple[str, Shape]]
 
@@ -218,7 +223,7 @@ class Fitted:
                 f"Missing values in {rows_name} need the mask {quoted(mask)}, which the model was trained without.",
                 "Give them a value. Only a feature that had missing values in training has a mask.",
             )
-        hint = "The model's rows were transformed. Pass a transform= that gives the same." if self.input_types else ""
+        hint = _TRANSFORM_HINT if self.input_types else ""
         for (key, (dtype, shape)), (trained_dtype, trained_shape) in zip(types.items(), trained.values(), strict=False):
             fits = len(shape) == len(trained_shape) and all(map(_size_fits, shape, trained_shape))
             if not fits:

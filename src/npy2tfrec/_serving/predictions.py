@@ -37,13 +37,15 @@ def decode_predictions(fitted: Fitted, predictions: Any) -> Any:
 def _decode(fitted: Fitted, label: Feature, predictions: Any) -> np.ndarray:
     values = _as_numbers(label, predictions)
     steps = ColumnSelection(label.name, fitted.roles.label_offsets).shape
-    row_shape = _row_shape(label)
+    row_shape = _row_shape(fitted, label)
     axes = 1 + len(steps) + len(row_shape)
+    is_picture = len(row_shape) > 1 and not steps
+    if is_picture and values.ndim == axes + 1 and _has_scores_first(fitted, label, values.shape[1:], row_shape):
+        values = np.moveaxis(values, 1, -1)
     if values.ndim == axes + 1 and values.shape[-1] == 1:
         values = values[..., 0]
     has_scores = values.ndim == axes + 1
-    sizes_fit = all(size in (None, found) for size, found in zip((*steps, *row_shape), values.shape[1:], strict=False))
-    if values.ndim not in (axes, axes + 1) or not sizes_fit:
+    if values.ndim not in (axes, axes + 1) or not _fit(values.shape[1:], (*steps, *row_shape)):
         raise UsageError(
             f"Predictions of the shape {np.shape(predictions)} do not fit the label {quoted(label.name)}, "
             f"whose rows have the shape {(*steps, *row_shape)}.",
@@ -56,6 +58,24 @@ def _decode(fitted: Fitted, label: Feature, predictions: Any) -> np.ndarray:
     if classes is None:
         return values.argmax(axis=-1) if has_scores and _may_be_class_ids(fitted, label, values.shape[-1]) else values
     return classes[_class_ids(label, values, len(classes), has_scores=has_scores)]
+
+
+def _fit(sizes: tuple[int, ...], shape: Shape) -> bool:
+    """Whether the first of some sizes are those of a shape."""
+    return all(size in (None, found) for size, found in zip(shape, sizes, strict=False))
+
+
+def _has_scores_first(fitted: Fitted, label: Feature, sizes: tuple[int, ...], row_shape: Shape) -> bool:
+    """Whether the scores of one picture come before its positions, as in PyTorch, and not after them, as in Keras.
+
+    If the label's shape does not tell, they are on the end whose length is nearer to the number of classes.
+    """
+    may_be_first = _fit(sizes[1:], row_shape)
+    if not may_be_first or not _fit(sizes, row_shape):
+        return may_be_first
+    constants = fitted.profile.constants(label)
+    classes = len(constants.mask_classes or label.value_names or constants.vocabulary or ())
+    return abs(sizes[0] - classes) < abs(sizes[-1] - classes)
 
 
 def _as_numbers(label: Feature, predictions: Any) -> np.ndarray:
@@ -114,8 +134,10 @@ def _class_ids(label: Feature, values: np.ndarray, classes: int, *, has_scores: 
     )
 
 
-def _row_shape(label: Feature) -> Shape:
+def _row_shape(fitted: Fitted, label: Feature) -> Shape:
     """Return the axes on which a row of a label has a value at each position. Those of a mask are height and width."""
     if label.media:
         return (None, None)
+    if fitted.input_types and len(label.shape) > 1:  # A transform may have cropped it.
+        return (None,) * len(label.shape)
     return () if label.has_one_value else label.shape

@@ -89,7 +89,8 @@ class Preprocessor:
 
         Text is read as the training CSV was, an image is a path or bytes, and None is a missing value. Keys that are
         no inputs are ignored. With `window`, the rows are the recent history, and x has the latest window of each
-        series. With `future` too, they run on to the last step of `horizon`.
+        series, in the order in which the series first appear. With `future` too, the rows run on to the last step of
+        `horizon`.
 
         Args:
             rows: A dict of one row's values, a list of such dicts, a DataFrame or an Arrow table. If the inputs are
@@ -106,7 +107,8 @@ class Preprocessor:
         """Return a model's output in the label's own terms, as a NumPy array. Several labels are nested as y was.
 
         Scores for each class, and one probability for the second of two named classes, become the classes. Their
-        names are str. Other numbers come in their own units, which undoes `normalize_label=True`.
+        names are str. The scores of a mask may come before its positions or after them. Other numbers come in their
+        own units, which undoes `normalize_label=True`.
 
         Raises:
             UsageError: There is no label, or the predictions do not have its shape.

@@ -292,3 +292,66 @@ def test_the_splits_of_tables_and_files_must_agree():
     write({"train.csv": "id,y\n2,b\n", "test.csv": "id,y\n1,a\n"})
     assert "declared-splits" in refusal(sources)
     assert lists(convert(sources, allow="declared-splits"))["x"] == [[2], [1]]
+
+
+SCANNER = np.array([[-0.8, 0, 0, 90], [0, 0.8, 0, -120], [0, 0, 2.5, -70], [0, 0, 0, 1]])
+
+
+def save_scans(nibabel, make_mask):
+    """Save two scans, and the masks that a function makes of them. Return the scans' voxels."""
+    for folder in ("d/images", "d/masks"):
+        Path(folder).mkdir(parents=True)
+    volumes = [volume(seed, (6, 7, 9)) for seed in range(2)]
+    for n, voxels in enumerate(volumes):
+        nibabel.save(nibabel.Nifti1Image(voxels, SCANNER), f"d/images/{n}.nii.gz")
+        nibabel.save(make_mask(nibabel.Nifti1Image(voxels % 3, SCANNER)), f"d/masks/{n}.nii.gz")
+    return volumes
+
+
+@pytest.mark.parametrize("sources", ["d", {"image": "d/images/{id}.nii.gz", "mask": "d/masks/{id}.nii.gz"}], ids=str)
+@pytest.mark.parametrize("turn", [[[0, -1], [1, 1], [2, 1]], [[2, 1], [0, -1], [1, -1]]], ids=["flipped", "swapped"])
+def test_a_nifti_mask_in_another_orientation_is_turned_like_its_scan(nibabel, turn, sources):
+    volumes = save_scans(nibabel, lambda mask: mask.as_reoriented(np.array(turn)))
+    for row, voxels in zip(rows(convert(sources)), volumes, strict=True):
+        assert same_bits(row["image"], voxels) and same_bits(row["mask"], voxels % 3)
+
+
+def test_a_nifti_mask_that_was_saved_without_its_place_is_taken_voxel_for_voxel(nibabel):
+    volumes = save_scans(nibabel, lambda mask: nibabel.Nifti1Image(np.asarray(mask.dataobj), np.eye(4)))
+    assert same_bits(rows(convert("d"))[1]["mask"], volumes[1] % 3)
+
+
+def test_a_nifti_mask_that_is_turned_and_lies_elsewhere_is_refused(nibabel):
+    volumes = save_scans(nibabel, lambda mask: nibabel.Nifti1Image(np.asarray(mask.dataobj), np.abs(SCANNER)))
+    message = refusal("d")
+    assert "masks/0.nii.gz has another orientation" in message and 'allow="mask-fit"' in message
+    assert same_bits(rows(convert("d", allow="mask-fit"))[1]["mask"], volumes[1] % 3)
+
+
+def test_nifti_volumes_have_one_mean(nibabel):
+    volumes = np.stack(save_scans(nibabel, lambda mask: mask))
+    [(x, _)] = npy2tfrec.batches(convert("d"), normalize=True)
+    np.testing.assert_allclose(x, (volumes - volumes.mean()) / volumes.std(), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("image", "mask", "fits"),
+    [
+        ((20, 30, 29), (20, 30, 27), False),
+        ((20, 30, 29), (29, 30, 20), False),
+        ((20, 30, 3), (30, 20), False),
+        ((20, 30, 3), (20, 30), True),
+        ((20, 30, 3), (20, 30, 21), True),
+        ((2, 20, 30, 29), (1, 20, 30, 29), True),
+        ((20, 30, 3), (10, 15), True),
+        ((40, 20, 30, 3), (20, 30), True),
+        ((50, 80), (50, 12), True),
+        ((20, 30, 3), (68, 2), True),
+    ],
+)
+def test_a_mask_of_another_shape_is_refused_by_its_name(image, mask, fits):
+    write({"vol/a.npy": volume(0, image), "seg/a.npy": volume(1, mask)})
+    sources = {"image": "vol/{id}.npy", "mask": "seg/{id}.npy"}
+    if not fits:
+        assert f"seg/a.npy has the shape {mask}, and vol/a.npy has {image}" in refusal(sources)
+    assert rows(convert(sources, allow=() if fits else "mask-fit"))[0]["mask"].shape == mask

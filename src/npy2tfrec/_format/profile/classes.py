@@ -37,7 +37,8 @@ def holds_classes(profile: DataProfile, label: Feature) -> bool:
     """Whether a label names classes, and not amounts."""
     if label.is_category or label.value_names:
         return True
-    counts_by_split = [statistics.counts or () for statistics in profile.statistics_in_each_split(label)]
+    with_values = [split.of(label) for split in profile.splits.values() if split.of(label).missing < split.rows]
+    counts_by_split = [statistics.counts or () for statistics in with_values]
     if label.time or not all(counts_by_split):
         return False
     return any(are_classes(label, counts) for counts in counts_by_split)

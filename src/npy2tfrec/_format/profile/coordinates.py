@@ -7,6 +7,8 @@ from ..._wording import option, quoted
 from ..schema import Feature
 
 _NAME_OF_COORDINATES = re.compile(r"box|keypoint|landmark|(^|\W|_)([xy]_?(min|max)|(min|max)_?[xy])$", re.IGNORECASE)
+#: An array that is only called "label" may hold anything.
+NAME_OF_MASKS = re.compile("(?<![a-z])(masks?|seg|segmentations?)(?![a-z])", re.IGNORECASE)
 _BOX_NUMBERS = 4
 # An array looks like a picture if its first two axes are longer than this.
 _SHORTEST_SIDE = 4

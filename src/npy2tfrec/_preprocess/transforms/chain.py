@@ -15,6 +15,7 @@ from ..._media.media_type import MediaDecoder
 from ..._options.load import ReadOptions
 from ..._options.load_values import names_in
 from ..._threads import usable_cores
+from .axes import with_channels_told_by_labels
 from .decoding import open_decoder
 from .function import CallFunction
 from .geometry import Geometric, Resize
@@ -53,6 +54,8 @@ class Chain:
         decoded = self._decoded_type(profile, statistics, _with_related(names, profile, options))
         #: The type of the rows that the stages so far give.
         self.row_type = replace(decoded, read_sample=read_sample, fixed_names=fixed_names)
+        if any(isinstance(transform, Transform) for transform in options.transform):
+            self.row_type = with_channels_told_by_labels(self.row_type)
         #: The features that are read, as they are stored.
         self.stored_features = [profile.feature(name) for name in self.row_type.features]
         self._sample_context = Context(options.seed or 0, options.epoch, arange(0))

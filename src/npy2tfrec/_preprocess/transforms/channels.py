@@ -1,4 +1,4 @@
-"""The transforms that work on channels: `Normalize` and `ChannelsFirst`."""
+"""The transforms that work on channels: `Normalize`, `ChannelsFirst` and `ChannelsLast`."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,11 +9,11 @@ import numpy as np
 from ..._columns.column import Column
 from ..._columns.row_arrays import column_of_rows, row_shapes, row_views
 from ..._errors import UsageError
-from ..._format.schema import Feature
+from ..._format.schema import NO_CHANNELS, Feature
 from ..._integers import arange
 from ..._memory import allocate
 from ..._options.checks import checked
-from ..._wording import counted, quoted
+from ..._wording import counted, option, quoted
 from .axes import has_channels_first, has_channels_last
 from .transform import Context, RowType, Stage, Table, Transform, is_array, is_decoded, is_picture, no_target
 
@@ -165,6 +165,7 @@ class ChannelsFirst(Transform):
         for feature in features:
             if not (is_decoded(feature) or is_array(feature)) or has_channels_first(feature):
                 raise UsageError(f"ChannelsFirst does not suit {quoted(feature.name)}, of the shape {feature.shape}.")
+        _check_last_axis_is_known(features[0])
         return _EachColumn(row_type, list(map(_with_channels_first, features)), _move_channels)
 
     def _with_labels_like(self, features: list[Feature], row_type: RowType) -> list[Feature]:
@@ -178,6 +179,44 @@ class ChannelsFirst(Transform):
         return features + [label for label in labels if label.shape[:-1] == positions]
 
 
+class ChannelsLast(Transform):
+    """Move the channels from the first axis to the last, where Keras and the other transforms want them.
+
+    Args:
+        features: Default: the arrays that have their channels first.
+    """
+
+    def __init__(self, *, features: str | Sequence[str] | None = None) -> None:
+        super().__init__(features)
+
+    def _stage(self, row_type: RowType) -> Stage:
+        arrays = [feature for feature in row_type.features.values() if is_array(feature) or is_decoded(feature)]
+        features = self._named_features(row_type) or list(filter(has_channels_first, arrays))
+        if not features:
+            raise no_target(self, "array with its channels first")
+        for feature in features:
+            if feature not in arrays or len(feature.shape) < 2 or feature.shape[0] is None:
+                raise UsageError(f"ChannelsLast does not suit {quoted(feature.name)}, of the shape {feature.shape}.")
+        return _EachColumn(row_type, list(map(_with_channels_last, features)), _move_channels)
+
+
+def _check_last_axis_is_known(feature: Feature) -> None:
+    """Refuse an array whose last axis may as well hold slices or columns as channels."""
+    if has_channels_last(feature) is None:
+        name = feature.name
+        raise UsageError(
+            f"ChannelsFirst: the shape {feature.shape} of {quoted(name)} does not tell whether its last axis holds "
+            "channels.",
+            f"If it does, convert with {option('channel_axis', {name: -1})}. "
+            f"For a volume or a grey image, use {option('channel_axis', {name: NO_CHANNELS})}.",
+        )
+
+
+def _with_channels_last(feature: Feature) -> Feature:
+    channels, *positions = feature.shape
+    return replace(feature, shape=(*positions, channels), channel_axis=len(positions))
+
+
 def _with_channels_first(feature: Feature) -> Feature:
     if has_channels_last(feature) is False:
         return replace(feature, shape=(1, *feature.shape), channel_axis=0)
@@ -187,13 +226,17 @@ def _with_channels_first(feature: Feature) -> Feature:
 
 def _move_channels(column: Column, old: Feature, new: Feature) -> Column:
     has_channels = len(old.shape) == len(new.shape)
+    last = len(new.shape) - 1
+    source, destination = (last, 0) if new.channel_axis == 0 else (0, last)
     if column.lengths:
         rows = row_views(column, row_shapes(column, old))
-        moved = column_of_rows([np.moveaxis(row, -1, 0) if has_channels else row[None] for row in rows], new)
+        moved = column_of_rows(
+            [np.moveaxis(row, source, destination) if has_channels else row[None] for row in rows], new
+        )
         return replace(moved, valid=column.valid)
     if not has_channels:
         return replace(column, values=column.values[:, None])
-    by_channel = np.moveaxis(column.values, -1, 1)
+    by_channel = np.moveaxis(column.values, source + 1, destination + 1)
     values = allocate(by_channel.shape, by_channel.dtype)
     values[...] = by_channel
     return replace(column, values=values)

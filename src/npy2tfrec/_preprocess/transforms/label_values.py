@@ -7,8 +7,8 @@ import numpy as np
 from ..._format.schema import Feature
 from .transform import RowType
 
-# An array with no more distinct values than this holds classes.
-_MOST_CLASSES = 32
+#: An array with no more distinct values than this holds classes.
+MOST_CLASSES = 32
 # Scores may have been rounded to a few digits.
 _SCORE_TOLERANCE = 0.01
 _MOST_SAMPLE_ROWS = 256
@@ -28,7 +28,7 @@ def has_few_values(label: Feature, row_type: RowType) -> bool:
     """Whether a label has so few distinct values that they are most likely classes."""
     sample = _sample_of(label, row_type)
     distinct = row_type.statistics.of(label).counts if sample is None else np.unique(sample)
-    return distinct is not None and 0 < len(distinct) <= _MOST_CLASSES
+    return distinct is not None and 0 < len(distinct) <= MOST_CLASSES
 
 
 def holds_class_scores(array: Feature, row_type: RowType) -> bool:

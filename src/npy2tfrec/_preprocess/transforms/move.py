@@ -108,7 +108,7 @@ class Move(Stage):
         shape = (*leading, *feature.shape[self._axes :])
         if shape == feature.shape:
             return feature
-        moved = replace(with_known_channels(feature), shape=shape)
+        moved = replace(with_known_channels(feature, shape), shape=shape)
         if (moved.row_bytes or 0) > MAX_RECORD_BYTES:
             raise UsageError(
                 f"A row of {quoted(feature.name)} would have the shape {moved.shape}, which is over 2 GiB."

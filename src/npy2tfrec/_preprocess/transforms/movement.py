@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..._errors import UsageError
-from ..._format.schema import Feature
-from ..._wording import quoted
+from ..._format.schema import NO_CHANNELS, Feature
+from ..._wording import option, quoted
 from .axes import has_channels_first, has_channels_last, has_rows_and_columns
 from .followers import Follower, boxes_follower, check_may_stay, lies_on, pixels_follower
 from .geometry import Geometric, RandomFlip
@@ -121,15 +121,15 @@ def _check_has_axes(transform: Geometric, feature: Feature, axes: int) -> None:
             raise UsageError(
                 f"{transform!r} applies to the leading axes, and {name}, of the shape {feature.shape}, "
                 "has its channels first.",
-                "Put ChannelsFirst last in the list. For an array that is stored so, give a size for its channels too, "
-                "or flip its last axis.",
+                "Put ChannelsFirst last in the list. For an array that is stored so, put ChannelsLast first.",
             )
     elif isinstance(transform, RandomFlip) and axes == len(feature.shape):
         is_square = feature.shape[-2:-1] == feature.shape[-1:]
         if has_channels_last(feature) and not is_square:
             raise UsageError(
                 f"{transform!r} would reverse the channels of {name}, which has the shape {feature.shape}.",
-                "Name another axis, as in RandomFlip(axis=0).",
+                "Name another axis, as in RandomFlip(axis=0). "
+                f"If it is a volume, convert it with {option('channel_axis', {feature.name: NO_CHANNELS})}.",
             )
 
 

@@ -11,24 +11,30 @@ import pyarrow as pa
 from ..._columns.batch import Batch, NoteCounts
 from ..._columns.evidence import InferredType
 from ..._errors import SourceError
+from ..._format.profile.coordinates import NAME_OF_MASKS
+from ..._format.schema import NO_CHANNELS
 from ..._integers import ceil_div
 from ..._media.registry import media_type_of_file
 from ..._options.allow import Check
 from ..._options.convert import Options
+from ..._options.selector import ColumnSelector
 from ..._storage import Entry, Location
 from ..._storage.seekable import SeekableFile
 from ..._wording import listed
 from ..arrays.conversion import array_batch, array_types
 from ..discovery.file_formats import sample_format
+from ..discovery.layouts.part_names import is_mask_name
 from ..scan import Scan, WantedColumns
 from ..source import Piece, Report, Request, SizedSource
 from ..streams import open_zip, reporting_damage, zip_members
 from .arrays.npy_header import read_header
+from .row_masks import FollowingFile
 from .science.matlab import matlab_refusals, read_matlab_sample
 from .science.nifti import read_nifti
 from .science.tiff import is_array, read_tiff
 
 _TIFFS_LOOKED_AT = 16
+_MOST_COLOURS = 4
 #: The key of a file's array, if its format has no names for arrays.
 _UNNAMED = ""
 
@@ -59,6 +65,8 @@ class RowFiles(SizedSource):
         self.format = sample_format(self._first_file.name) or "npy"
         self.size_bytes = sum(entry.size_bytes for entry in files)
         self._entries = entries
+        self._leaders: Sequence[Entry | None] = [None] * len(entries)
+        self._must_fit = False
         first = _read_sample(self._first_file)
         self.is_array = _UNNAMED in first
         self._column_of_key = {key: key or name for key in first}
@@ -69,25 +77,39 @@ class RowFiles(SizedSource):
             types = array_types(key or name, array.dtype, array.shape)
             # The first file gives the type, but other files may have other shapes.
             self.types |= {column: replace(inferred, fixed_shape=False) for column, inferred in types.items()}
+        if self.format == "nifti" and first[_UNNAMED].ndim == 3 and first[_UNNAMED].shape[-1] > _MOST_COLOURS:
+            self._mark_as_volumes(name)
         if self.format == "matlab":
             self.types |= {key: InferredType(refusal=why) for key, why in matlab_refusals(self._first_file).items()}
+
+    def _mark_as_volumes(self, name: str) -> None:
+        """Say that a column has no axis of channels, which its shape alone may not tell."""
+        inferred = self.types[name]
+        if inferred.feature:
+            self.types[name] = replace(inferred, feature=replace(inferred.feature, channel_axis=NO_CHANNELS))
+
+    def follow(self, leader: "RowFiles", *, must_fit: bool) -> None:
+        """Lay each row's array on that of another column. `must_fit` refuses one that cannot be its mask."""
+        self._leaders = leader._entries
+        self._must_fit = must_fit
 
     def parts_for(self, scan: Scan) -> Iterator[Piece]:
         # A cluster's task gets each piece's source, which must not bring the list of all the files along.
         reader = copy(self)
         reader._entries = []
-        for entry in self._entries:
+        reader._leaders = []
+        for entry, leader in zip(self._entries, self._leaders, strict=True):
             size_bytes = entry.size_bytes if entry else 0
             yield Piece(
                 source=reader,
-                key=entry.location if entry else None,
+                key=(entry and entry.location, leader and leader.location),
                 rows=1,
                 record_bytes=max(size_bytes, self._least_row_bytes) + scan.row_overhead_bytes,
                 source_bytes=size_bytes,
             )
 
     def read(self, request: Request) -> Batch:
-        file = request.piece.key
+        file, leader = request.piece.key
 
         def locate(column: str, row: int) -> str:
             return str(file or self.label)
@@ -100,6 +122,8 @@ class RowFiles(SizedSource):
                 f"{file} holds {_describe(arrays)}, and {self._first_file} {_describe(self._column_of_key)}.",
                 "Save the same arrays in every file.",
             )
+        if leader:
+            arrays[_UNNAMED] = FollowingFile(file, leader, self._must_fit).laid_on_leader(arrays[_UNNAMED])
         columns: dict[str, pa.Array] = {}
         for key, array in arrays.items():
             columns |= array_batch(self._column_of_key[key], array[None], request.columns, locate).columns
@@ -107,6 +131,18 @@ class RowFiles(SizedSource):
 
     def report(self, columns: WantedColumns, note_counts: NoteCounts) -> Report:
         return Report([{"path": self.label, "format": self.format, "files": sum(map(bool, self._entries))}])
+
+
+def lay_on_first_array(columns: Sequence[SizedSource], options: Options) -> None:
+    """Make the columns with a file of one array for each row follow the first of them that is no mask."""
+    of_one_array = [column for column in columns if isinstance(column, RowFiles) and column.is_array]
+    arrays = {name: column for column in of_one_array for name in column.types}
+    masks = {*ColumnSelector(options.mask).pick(arrays), *filter(NAME_OF_MASKS.search, arrays)}
+    masks.update(name for name, column in arrays.items() if column.format == "nifti" and is_mask_name(name))
+    leader = next((column for name, column in arrays.items() if name not in masks), None)
+    for name, column in arrays.items():
+        if leader and column is not leader and (name in masks or column.format == "nifti"):
+            column.follow(leader, must_fit=name in masks and Check.MASK_FIT not in options.allow)
 
 
 def _describe(keys: Collection[str]) -> str:

@@ -15,7 +15,7 @@ from ..discovery.by_id import pair_files
 from ..discovery.splits import splits_note
 from ..formats.media.table import MediaTable
 from ..formats.name_columns import text_column
-from ..formats.row_files import RowFiles, hold_arrays
+from ..formats.row_files import RowFiles, hold_arrays, lay_on_first_array
 from ..memory.tables import TableSource
 from ..scan import WantedColumns
 from ..source import Report, SizedSource
@@ -50,6 +50,7 @@ def open_id_patterns(
         paired, id_column = in_order_of_table(paired, table, options)
     ids, files_by_pattern, splits = paired
     members = [_open_files(pattern, files, options) for pattern, files in zip(patterns, files_by_pattern, strict=True)]
+    lay_on_first_array(members, options)
     members = _with_their_names(patterns, members)
     if table:
         members.append(_without_column(table, id_column))

@@ -12,7 +12,7 @@ from ..._storage import Entry
 from ..._wording import option
 from ..discovery.file_formats import parse_file_name
 from ..discovery.file_set import FileSet
-from ..discovery.layouts.part_names import is_mask_name, is_part_name
+from ..discovery.layouts.part_names import are_image_and_mask, is_mask_name, is_part_name
 from ..discovery.paths import names_below
 from ..discovery.split_names import split_in
 from ..formats.arrays.npy_header import read_header
@@ -40,6 +40,8 @@ def are_samples(files: FileSet, options: Options) -> bool:
     is_one_for_each_split = len({file.split for file in files.files}) == len(files.files)
     if is_one_for_each_split and format in ("matlab", "hdf5"):
         return False
+    if format == "npy" and _are_pairs_of_samples(files, options):
+        return True
     some = files.entries[:: ceil_div(len(files.files), _FILES_LOOKED_AT)]
     shapes = [_shapes_in(entry, format, options) for entry in some]
     has_classes = has_class_folders(files)
@@ -54,6 +56,19 @@ def are_samples(files: FileSet, options: Options) -> bool:
     if has_classes or format == "matlab" or (are_alike and all(map(may_be_one_sample, shapes[0].values()))):
         raise samples_or_parts_error(files)
     return False
+
+
+def _are_pairs_of_samples(files: FileSet, options: Options) -> bool:
+    """Whether NPY files lie in folders such as images/ and masks/, and their shapes rule out that they are parts."""
+    by_folder: dict[str, list[Entry]] = {}
+    for entry in files.entries:
+        by_folder.setdefault(entry.location.parent.name, []).append(entry)
+    if len(by_folder) != 2 or not are_image_and_mask(by_folder):
+        return False
+    rows = islice(zip(*by_folder.values(), strict=False), _FILES_LOOKED_AT)
+    pairs = [row for row in rows if row[0].location.name == row[1].location.name]
+    shapes = [{str(side): _shapes_in(entry, "npy", options)[""] for side, entry in enumerate(pair)} for pair in pairs]
+    return not _can_be_parts(shapes)
 
 
 def samples_or_parts_error(files: FileSet) -> UsageError:

@@ -24,7 +24,7 @@ from ...memory.tables import TableSource
 from ...source import SizedSource
 from ...streams import reporting_damage
 from ..name_columns import text_column
-from ..row_files import RowFiles, hold_arrays
+from ..row_files import RowFiles, hold_arrays, lay_on_first_array
 from .folders import columns_of_paths
 from .layouts import notes_on_unused_files
 from .paths import SKIP_HINT, missing_file
@@ -63,6 +63,7 @@ def open_pairs(files: FileSet, name: str | None, options: Options) -> SizedSourc
             members.append(RowFiles(str(files.root), arrays, feature_name))
         else:
             columns[feature_name] = _read_small_files(entries, feature_name)
+    lay_on_first_array(members, options)
 
     table = TableSource(pa.table(columns), "id", ids=("id",))
     table.size_bytes = 0
