@@ -342,3 +342,64 @@ def test_splits_that_would_mislead_are_refused():
 def test_a_series_of_text_is_a_label():
     [(_, y)] = npy2tfrec.batches((np.ones((4, 2)), pd.Series(["b", "a"] * 2)), encode="labels", allow="own-statistics")
     assert y.tolist() == [1, 0, 1, 0]
+
+
+def pets():
+    n = np.arange(60)
+    return pd.DataFrame(
+        {
+            "home": np.array([None, "farm", "flat", "flat"], object)[n % 4],
+            "size": pd.Categorical(np.array(["big", "small"])[n % 2]),
+            "grade": pd.Categorical(n % 5),
+            "kg": np.where(n % 7, n / 2, np.nan),
+            "kind": np.array(["cat", "dog", "goat"], object)[n % 3],
+        }
+    )
+
+
+def test_a_dataframe_gives_the_batches_of_its_conversion():
+    frame = pets()
+    options = {"label": "kind", "split": {"train": 0.8, "val": 0.2}}
+    in_memory = npy2tfrec.from_arrays(frame, **options)
+    converted = npy2tfrec.convert(frame, "pets", **options)
+    for split in ("train", "val"):
+        found, expected = (list(npy2tfrec.batches(data, split, encode=True)) for data in (in_memory, converted))
+        np.testing.assert_equal(found, expected)
+    preprocessor = npy2tfrec.Preprocessor(pickle.loads(pickle.dumps(in_memory)), encode=True)
+    assert preprocessor.class_names() == ["cat", "dog", "goat"]
+    [x] = npy2tfrec.batches(frame.drop(columns="kind"), batch_size=60, preprocessor=preprocessor)
+    np.testing.assert_array_equal(x, preprocessor(frame))
+
+
+def test_a_dataframe_and_its_labels_as_keras_takes_them():
+    frame = pets()
+    inputs = frame.drop(columns="kind")
+    for labels in (frame["kind"], frame["kind"].to_numpy(object)):
+        train = npy2tfrec.batches((inputs, labels), encode=True, shuffle=True)
+        [(x, y)] = npy2tfrec.batches((inputs, labels), batch_size=60, preprocessor=train.preprocessor)
+        np.testing.assert_array_equal(x, train.preprocessor(inputs))
+        assert y.tolist() == [0, 1, 2] * 20
+
+
+def test_new_arrays_get_the_names_of_training_in_order():
+    wide, deep, target = np.arange(20.0).reshape(10, 2), np.arange(30.0).reshape(10, 3) ** 2, np.arange(10) % 2
+    data = npy2tfrec.from_arrays({"wide": wide, "deep": deep, "target": target}, label="target")
+    one = npy2tfrec.Preprocessor(data, features="deep", normalize=True)
+    [(x, y)] = npy2tfrec.batches((deep[:4], target[:4]), preprocessor=one)
+    np.testing.assert_allclose(x, ((deep - deep.mean(0)) / deep.std(0))[:4], rtol=1e-5)
+    assert y.tolist() == [0, 1, 0, 1]
+    both = npy2tfrec.Preprocessor(data, normalize=True)
+    [inputs] = npy2tfrec.batches([wide[:4], deep[:4]], preprocessor=both)
+    np.testing.assert_equal(inputs, both({"wide": wide[:4], "deep": deep[:4]}))
+    with pytest.raises(npy2tfrec.UsageError, match=r"\(2,\) in training, and \(3,\) in these rows"):
+        npy2tfrec.batches([deep, wide], preprocessor=both)
+
+
+def test_a_model_with_two_inputs_predicts_on_rows_without_labels(tf):
+    a, b = np.arange(20, dtype="float32").reshape(10, 2), np.ones((10, 2), "float32")
+    data = npy2tfrec.from_arrays({"a": a, "b": b, "y": np.arange(10)}, label="y")
+    preprocessor = npy2tfrec.Preprocessor(data, features=["a", "b"])
+    inputs = [tf.keras.Input((2,)), tf.keras.Input((2,))]
+    model = tf.keras.Model(inputs, tf.keras.layers.Subtract()(inputs))
+    for new in ({"a": a, "b": b}, [a, b], npy2tfrec.convert({"b": b, "a": a}, "new")):
+        np.testing.assert_array_equal(model.predict(npy2tfrec.load(new, preprocessor=preprocessor), verbose=0), a - b)

@@ -307,7 +307,7 @@ def test_an_earlier_model_keeps_its_inputs_after_an_append():
 def test_a_dataset_of_other_types_is_refused():
     preprocessor = Preprocessor(convert({"a": [1, 2], "y": [0, 1]}, label="y"))
     assert first_batch(convert({"a": [7]}), preprocessor=preprocessor).tolist() == [7]
-    with pytest.raises(UsageError, match='"a" is int64 in one, and string in the other'):
+    with pytest.raises(UsageError, match='"a" is int64 in training, and string in these rows'):
         npy2tfrec.batches(convert({"a": np.array(["x"])}), preprocessor=preprocessor)
     with pytest.raises(UsageError, match='has no feature "a"'):
         npy2tfrec.batches(convert({"A": [1]}), preprocessor=preprocessor)

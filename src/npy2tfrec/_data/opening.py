@@ -1,7 +1,7 @@
 """From the first argument of `load`, `batches` or `rows` to data that can be opened."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from .._errors import UsageError
 from .._format.manifest import Manifest
@@ -11,8 +11,8 @@ from .._storage import Location, locate
 from .openable import Openable, StoredDataset
 
 
-def recognise(data: Data) -> Openable:
-    """Return what a user's argument stands for. No row is read."""
+def recognise(data: Data, input_names: Sequence[str] = (), label_names: Sequence[str] = ()) -> Openable:
+    """Return what a user's argument stands for. No row is read. The names are for arrays that have none."""
     if isinstance(data, Openable):
         return data
     if _names_a_dataset(data):
@@ -24,7 +24,7 @@ def recognise(data: Data) -> Openable:
         )
     from .arrays.keras_forms import arrays_as_in_keras  # It imports much of what converting needs.
 
-    return arrays_as_in_keras(data)
+    return arrays_as_in_keras(data, input_names, label_names)
 
 
 def _names_a_dataset(data: Data) -> bool:

@@ -95,6 +95,13 @@ class Fitted:
     def roles(self) -> Roles:
         return choose_roles(self.profile, self.options)
 
+    @property
+    def stored_names(self) -> tuple[list[str], list[str]]:
+        """The names of the inputs and of the labels that data has to have, in the order of x and of y."""
+        inputs = [feature.name for feature in self.roles.inputs if feature.name not in self.added]
+        labels = [feature.name for feature in self.roles.labels if feature.name not in self.added]
+        return inputs, labels
+
     @cached_property
     def input_options(self) -> ReadOptions:
         """The options that give the same inputs, and nothing else."""
@@ -205,11 +212,11 @@ class Fitted:
         is_integer_label = is_label and "int" in trained.dtype and "int" in feature.dtype
         if (is_scaled or is_integer_label) and not feature.time:
             trained = replace(trained, dtype=feature.dtype)
-        difference = difference_between(trained, replace(feature, boxes_of=trained.boxes_of))
+        difference = difference_between(trained, replace(feature, boxes_of=trained.boxes_of), "training", "these rows")
         if difference:
             raise UsageError(
                 f"The preprocessor does not fit {data.name}: {quoted(trained.name)} {difference}.",
-                f"Give it the same type, as by converting with {option('like')} the dataset that was trained on.",
+                f"Give it the type and shape that it had in training. For a dataset, {option('like')} does that.",
             )
         return replace(trained, gaps=trained.gaps or bool(statistics.of(feature).missing))
 

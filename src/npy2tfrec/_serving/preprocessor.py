@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from .._data.opening import recognise
 from .._errors import UsageError
 from .._format.names import MANIFEST
+from .._format.profile.classes import class_names
 from .._options.allow import Check
 from .._options.keywords import Data, Path, with_options
 from .._options.load import ReadOptions, parse_read_option
@@ -115,6 +116,12 @@ class Preprocessor:
         """
         return decode_predictions(self._fitted, predictions)
 
+    def class_names(self, label: str | None = None) -> list[Any]:
+        """Return what each class id stands for, as `Manifest.class_names` does."""
+        profile = self._fitted.profile
+        names = [feature.name for feature in self._fitted.roles.labels]
+        return class_names(profile, profile.label(names[0] if label is None and len(names) == 1 else label))
+
     def save(self, path: Path) -> None:
         """Write a JSON file, on a disk or in a bucket. It has no code in it, and later releases open it."""
         write_fitted(self._fitted, locate(path))
@@ -147,7 +154,7 @@ def open_with_options(
             f"preprocessor= takes a Preprocessor, not a {type(preprocessor).__name__}.",
             "Pass a loader's .preprocessor, or npy2tfrec.Preprocessor.load(path).",
         )
-    openable = recognise(data)
+    openable = recognise(data) if preprocessor is None else recognise(data, *preprocessor._fitted.stored_names)
     implied = openable._implied_options
     if preprocessor is None:
         keywords = _with_implied(keywords, implied)

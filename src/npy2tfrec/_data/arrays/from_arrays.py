@@ -17,6 +17,7 @@ from ..._options.convert import Options
 from ..._options.load import ReadOptions
 from ..._sources.arrays.tensors import is_mapping
 from ..._sources.combine.zip import ZipSource
+from ..._sources.memory.tables import is_frame
 from ..._store.row_store import RowStore
 from ..._wording import counted, listed, quoted
 from ..._writer.manifest.lineage import Lineage
@@ -31,7 +32,7 @@ from .table import ArrayTable
 
 
 class Arrays(Openable):
-    """Arrays with their labels and splits. `from_arrays` makes it, and it goes wherever a dataset's path does.
+    """Arrays with their labels and splits. `from_arrays` makes it, and a loader takes it in place of a path.
 
     It keeps the statistics that it has taken, so the arrays must not change while it is in use.
     """
@@ -138,8 +139,8 @@ def from_arrays(
     Nothing is copied whole, and nothing is written. Statistics take one pass, and only when an option needs them.
 
     Args:
-        arrays: Arrays by name, or one array, which is called "x". Each is a NumPy array, a memmap, the path of an NPY
-            file, an h5py dataset or a Zarr array.
+        arrays: Arrays by name, a DataFrame, or one array, which is called "x". An array is a NumPy array, a memmap,
+            the path of an NPY file, an h5py dataset or a Zarr array.
         label: The target; there may be several.
         id: Do not feed this array to the model.
         split: Shares, as in {"train": 0.8, "val": 0.2}, or one name. Default: train.
@@ -153,7 +154,7 @@ def from_arrays(
         allow: Turn off the check that an error names.
 
     Returns:
-        The arrays, which go wherever a dataset's path does.
+        The arrays, which `load`, `batches` and `rows` take in place of a dataset's path.
 
     Raises:
         UsageError: An option is wrong, or a value is not an array.
@@ -176,6 +177,8 @@ def from_arrays(
         channel_axis=channel_axis,
         allow=allow,
     )
+    if is_frame(arrays):
+        arrays = dict(arrays)
     if isinstance(arrays, tuple | list) or (is_mapping(arrays) and not arrays):
         raise UsageError("from_arrays needs arrays with names.", 'Pass a dict, such as {"x": x, "y": y}.')
     by_name = arrays if is_mapping(arrays) else {"x": arrays}

@@ -1,10 +1,12 @@
 """Arrays in the forms that Keras takes: x, (x, y) and (x, y, weights), where x and y may be lists or dicts."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..._errors import UsageError
 from ..._options.convert import Options
 from ..._sources.arrays.tensors import is_mapping
+from ..._sources.memory.tables import is_frame
 from ..._wording import quoted
 from .from_arrays import Arrays
 from .opened import OpenArray, open_array
@@ -21,8 +23,11 @@ class _OpenPart(NamedTuple):
     is_dict: bool
 
 
-def arrays_as_in_keras(data: Any) -> Arrays:
-    """Return some arrays with names, and with the options of `load` that nest a batch as the arrays were nested."""
+def arrays_as_in_keras(data: Any, input_names: Sequence[str], label_names: Sequence[str]) -> Arrays:
+    """Return some arrays with names, and with the options of `load` that nest a batch as the arrays were nested.
+
+    The names are those of training, if there was any. Arrays without keys get them in order, if they are as many.
+    """
     parts = data if isinstance(data, tuple) else (data,)
     while parts and parts[-1] is None:  # Keras takes None for no labels, or no weights.
         parts = parts[:-1]
@@ -31,12 +36,12 @@ def arrays_as_in_keras(data: Any) -> Arrays:
             f"A tuple of {len(parts)} is neither (x, y) nor (x, y, weights).",
             "Put several inputs in a list: ([a, b], y).",
         )
-    x = _open_part("x", parts[0])
+    x = _open_part("x", parts[0], input_names)
     arrays = list(x.arrays)
     implied: dict[str, Any] = {"features": x.names, "as_dict": x.is_dict}
     labels: tuple[str, ...] = ()
     if len(parts) > 1:
-        y = _open_part("y", parts[1])
+        y = _open_part("y", parts[1], [name for name in label_names if name not in input_names])
         arrays += y.arrays
         labels = (y.names,) if isinstance(y.names, str) else y.names
         if not y.is_dict:
@@ -50,8 +55,10 @@ def arrays_as_in_keras(data: Any) -> Arrays:
     return named
 
 
-def _open_part(name: str, part: Any) -> _OpenPart:
-    """Open x or y. The arrays of a list are called x0, x1 and so on, and those of a dict by their keys."""
+def _open_part(name: str, part: Any, trained_names: Sequence[str]) -> _OpenPart:
+    """Open x or y. By default the arrays of a list are called x0, x1 and so on, and those of a dict by their keys."""
+    if is_frame(part):
+        part = dict(part)
     is_sequence = isinstance(part, list | tuple)
     if is_sequence and not all(map(_may_be_array, part)):
         raise UsageError(
@@ -65,11 +72,13 @@ def _open_part(name: str, part: Any) -> _OpenPart:
         by_name = {name: part}
     if not by_name:
         raise UsageError(f"{name} has no arrays.")
+    if not is_mapping(part) and len(by_name) == len(trained_names):
+        by_name = dict(zip(trained_names, by_name.values(), strict=True))
     arrays = [open_array(key, value) for key, value in by_name.items()]
     columns = tuple(column for array in arrays for column in array.source.types)
     # An array with fields is several columns with names, as a dict is.
     is_dict = is_mapping(part) or columns != tuple(by_name)
-    return _OpenPart(arrays, columns if is_dict or is_sequence else name, is_dict)
+    return _OpenPart(arrays, columns if is_dict or is_sequence else columns[0], is_dict)
 
 
 def _may_be_array(value: Any) -> bool:

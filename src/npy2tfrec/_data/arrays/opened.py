@@ -1,13 +1,15 @@
 """Opening one array: the source that gives its types, and the way in which its rows are taken."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ..._columns.buffers import as_bytes
+from ..._columns.evidence import InferredType
 from ..._errors import SourceError, UsageError, require
+from ..._format.schema import Feature
 from ..._format.validation import convert_hint
 from ..._integers import int64s
 from ..._options.convert import Options
@@ -39,7 +41,9 @@ class OpenArray:
     access: RowAccess
 
     def may_lack_rows(self) -> list[str]:
-        """Return the columns in which a whole row may be missing: times, and HDF5's integers with a fill value."""
+        """Return the columns in which a whole row may be missing: times, Python's text, and HDF5's fill values."""
+        if isinstance(self.value, np.ndarray) and self.value.dtype == object:
+            return [self.name]
         has_fill_value = is_instance_of(self.value, "h5py", "Dataset") and is_packed(self.value)
         features = {name: inferred.feature for name, inferred in self.source.types.items() if inferred.feature}
         return [name for name, feature in features.items() if not feature.shape and (feature.time or has_fill_value)]
@@ -60,8 +64,13 @@ def open_array(name: str, value: Any) -> OpenArray:
     if isinstance(value, str | os.PathLike | Location):
         return _open_npy_file(name, locate(value))
     if is_instance_of(value, "pandas", "Series"):
-        is_text = value.dtype.kind == "O" and all(isinstance(item, str) for item in value.unique())
-        value = value.to_numpy(str if is_text else None)
+        return _open_series(name, value)
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        types = set(map(type, value.flat))
+        if types == {str, type(None)} and value.ndim == 1:
+            return _open_text_with_none(name, value)
+        if types in ({str}, {int}, {float}, {bool}):
+            value = np.array(value.tolist())
     if isinstance(value, np.ndarray) and not is_narrow_float(value.dtype):
         return _open_numpy_array(name, value)
     if is_array_like(value):
@@ -70,6 +79,21 @@ def open_array(name: str, value: Any) -> OpenArray:
         f"{quoted(name)} is a {type(value).__name__}, and not an array or the path of an NPY file.",
         "Make it an array with np.asarray, or write it as a dataset with npy2tfrec.convert.",
     )
+
+
+def _open_series(name: str, series: Any) -> OpenArray:
+    """Open a column of pandas. Numbers that it declares to be categories stay so, as in a conversion."""
+    values = series.to_numpy(object, na_value=None) if series.dtype.kind == "O" else series.to_numpy()
+    array = open_array(name, values)
+    if series.dtype.name == "category" and array.access.dtype.kind in "iu":
+        array.source.types[name] = replace(array.source.types[name], is_category=True)
+    return array
+
+
+def _open_text_with_none(name: str, texts: np.ndarray) -> OpenArray:
+    array = _open_sliced_array(name, texts)
+    array.source.types[name] = InferredType(Feature(name, "string"), has_missing=True)
+    return array
 
 
 def _open_npy_file(name: str, location: Location) -> OpenArray:
@@ -135,7 +159,9 @@ def _open_sliced_array(name: str, array: Any) -> OpenArray:
     source = SlicedSource(array, name, Options())
     with source.opener() as sliceable:
         first_row = as_numpy(sliceable[0:1])
-    is_text = all(isinstance(item, str | bytes) for item in first_row.flat) if first_row.dtype == object else False
+    is_text = (
+        all(isinstance(item, str | bytes | None) for item in first_row.flat) if first_row.dtype == object else False
+    )
     if not is_text and first_row.dtype.kind != "T":
         _check_has_no_objects(f"The array {quoted(name)}", first_row.dtype)
     file = None

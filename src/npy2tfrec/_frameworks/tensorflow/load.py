@@ -6,7 +6,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from ..._data.opening import has_list_of_inputs
-from ..._errors import require
+from ..._errors import MissingDependencyError, require
 from ..._loader.cursor import Cursor
 from ..._loader.loader import open_loader
 from ..._options.keywords import Data, with_options
@@ -48,10 +48,15 @@ def load(path: Data, split: str | None = None, **options: "Unpack[ReadKeywords]"
     Example:
         model.fit(npy2tfrec.load("data", batch_size=32, shuffle=True), epochs=10, shuffle=False)
     """
-    tf = require("tensorflow", "tf", "load()")
+    try:
+        tf = require("tensorflow", "tf", "load()")
+    except MissingDependencyError as error:
+        error._add_hint("For PyTorch, JAX or NumPy, batches() takes the same arguments and needs no TensorFlow.")
+        raise
     cursor = Cursor(open_loader(path, split, options))
     nest = cursor.loader.pipeline.nest
-    if has_list_of_inputs(path) and not cursor.loader.pipeline.roles.labels:
+    is_for_a_model = has_list_of_inputs(path) or cursor.loader.options.preprocessor is not None
+    if is_for_a_model and isinstance(nest, tuple) and not cursor.loader.pipeline.roles.labels:
         nest = (nest,)  # Keras would take the items of a bare tuple for x and y.
     with tf.device("/CPU:0"):
         dataset = _batches_of_next_pass(tf, cursor, nest)

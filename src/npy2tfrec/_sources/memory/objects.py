@@ -38,8 +38,8 @@ def memory_source(value: Any, name: str, options: Options) -> MemorySource:
         return SlicedSource(value, name, options)
     raise UsageError(
         f"Cannot convert a value of the type {type(value).__name__}.",
-        "Give a path, an array, a table, or an iterator: iter(rows) if each item is a dict of one row. "
-        "For batches of arrays, use npy2tfrec.Writer.",
+        "Give a path, an array, a dict of arrays, a table, or an iterator: iter(rows) if each item is a dict of one "
+        "row. For batches of arrays, use npy2tfrec.Writer.",
     )
 
 
