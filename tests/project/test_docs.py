@@ -226,12 +226,13 @@ def test_the_forecasting_recipe_is_right_in_real_units(keras, rng):
     day, store = np.divmod(np.arange(300 * 6), 6)
     units = 500 + 60 * store + 100 * np.sin(2 * np.pi * (day + store) / 7) + rng.normal(0, 5, len(day))
     columns = {"date": np.datetime64("2024-01-01") + day, "store": store, "promo": rng.integers(2, size=len(day))}
-    pd.DataFrame(columns | {"units": units.round()}).to_csv("sales.csv", index=False)
+    pd.DataFrame(columns | {"units": units.round()})[::-1].to_csv("sales.csv", index=False)
     found = run_code(RECIPES, "Forecasting many series")
     assert found["actual"].shape == (6 * (60 - 14 - 2), 3) and found["actual"].min() > 300
     assert found["error"].max() < 20  # Repeating the last day is off by 55 to 125.
     day, store = np.arange(300, 303), np.arange(6)[:, None]
-    assert np.abs(found["ahead"] - (500 + 60 * store + 100 * np.sin(2 * np.pi * (day + store) / 7))).max() < 40
+    ahead = np.array([found["by_store"][number] for number in range(6)])
+    assert np.abs(ahead - (500 + 60 * store + 100 * np.sin(2 * np.pi * (day + store) / 7))).max() < 40
 
 
 @pytest.mark.slow

@@ -54,7 +54,7 @@ def index(
         raw: Keys whose bytes are an array, as in {"x": "float32:28,28"} or {"x": "tensor"}.
         image: Keys whose bytes are image files. Each is checked now, and decoded when it is loaded.
         audio: The same for sound files.
-        channel_axis: For scaling: the axis of an array's channels, as in {"x": 0} or {"x": "none"}.
+        channel_axis: The axis of an array's channels, as in {"x": 0} or {"x": "none"}.
         allow: Turn off the checks of these names, which errors show.
         progress: Show a progress bar.
 

@@ -155,7 +155,7 @@ class Options:
         "Treat these columns as categories, even if they hold numbers.", Flag(COLUMNS, "COLS")
     )
     channel_axis: tuple[str, ...] = declare(
-        "Scale this array by the channels on this axis of a row, or with none by one mean.",
+        "This axis of a row holds the array's channels, for scaling and transforms. A volume has none.",
         default=(),
         parse=parse_channel_axes,
         accepts="str | Sequence[str] | Mapping[str, int | str | None] | None",

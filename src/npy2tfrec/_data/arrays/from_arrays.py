@@ -150,7 +150,7 @@ def from_arrays(
         ordered: Cut the splits in row order, as for a time series.
         seed: Seed for splitting. Default: 0.
         categorical: These are categories, even if integers.
-        channel_axis: For scaling: the axis of an array's channels, from 0, or "none" for one mean of all its values.
+        channel_axis: The axis of an array's channels, from 0, or "none". Scaling and transforms use it.
         allow: Turn off the check that an error names.
 
     Returns:
