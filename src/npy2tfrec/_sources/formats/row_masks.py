@@ -63,7 +63,8 @@ def _may_cover(mask: Sizes, leader: Sizes) -> bool:
     """Whether a mask has its leader's positions, perhaps at another scale. What is no picture has no need to."""
     if not _is_picture(mask) or not _is_picture(leader):
         return True
-    if len(mask) == len(leader) == 2 and mask[0] == leader[0]:  # They may be signals, with channels of their own.
+    # Two matrices that share an axis may be signals, each with its own length or its own channels.
+    if len(mask) == len(leader) == 2 and (mask[0] == leader[0] or mask[1] == leader[1]):
         return True
     readings = product(_positions(mask), _positions(leader))
     return any(_is_within(*pair) or _is_within(*pair[::-1]) or _are_in_proportion(*pair) for pair in readings)
