@@ -365,11 +365,33 @@ def test_dates_as_numbers_have_real_holes_and_a_max_gap_in_days():
         convert(table[::-1], split=SHARES, ordered=True, id="jour", label="n")
 
 
-@pytest.mark.parametrize("name", ["time_left", "lap time", "years", "id", "last_update"])
+@pytest.mark.parametrize("name", ["time_left", "time", "ts", "date_diff", "days_to_expiry_date", "id"])
 def test_falling_numbers_that_are_no_moments_are_left_in_their_order(name):
     table = pd.DataFrame({name: range(5000, 4900, -1), "n": range(100)})
     dataset = convert(table, split=SHARES, ordered=True, id=name, label="n")
     assert windows_of(dataset, "val") == consecutive(range(80, 100))
+
+
+@pytest.mark.parametrize(
+    "rising", [range(100), OTHER_DATES["2001-01"], OTHER_DATES["2001"]], ids=["n", "month", "year"]
+)
+def test_another_column_that_rises_does_not_hide_dates_that_fall(rising):
+    as_text(hours(range(99, -1, -1))).assign(date_id=rising).to_csv("t.csv", index=False)
+    with pytest.raises(SourceError, match='"time" run backwards'):
+        convert("t.csv", split=SHARES, ordered=True, label="n", drop="time")
+
+
+@pytest.mark.parametrize(
+    "times", [written_as("%Y-%m-%d", "D"), OTHER_DATES["2001-01"], OTHER_DATES["200101"].astype(int)]
+)
+def test_arrays_in_memory_that_run_backwards_are_refused_too(times):
+    table = pd.DataFrame({"month": times, "n": range(100)})
+    cut = npy2tfrec.from_arrays(table, split=SHARES, ordered=True, label="n")
+    assert windows_of(cut, "val") == consecutive(range(80, 100))
+    with pytest.raises(SourceError, match='"month" goes back'):
+        npy2tfrec.from_arrays(table[::-1], split=SHARES, ordered=True, label="n")
+    with pytest.raises(UsageError, match='"month" ran backwards'):
+        windows_of(npy2tfrec.from_arrays(table[::-1], label="n"))
 
 
 @pytest.mark.parametrize("date_format", ["%m/%d/%y", "%d.%m.%y", "%d-%b-%y"])

@@ -108,6 +108,46 @@ def test_scores_of_a_mask_may_come_first_or_last(shapes, size):
     np.testing.assert_array_equal(preprocessor.decode_predictions(np.moveaxis(scores, -1, 1)), classes)
 
 
+@pytest.mark.parametrize("stats", [True, False])
+@pytest.mark.parametrize(("classes", "size"), [(20, (16, 32, 32)), (4, (32, 32, 4)), (3, (8, 8, 4)), (3, (4, 8, 8))])
+def test_a_side_as_long_as_the_classes_are_many_is_not_taken_for_the_scores(classes, size, stats):
+    mask = np.random.default_rng(0).integers(0, classes, (2, 32, 32, 32))
+    dataset = convert(
+        {"x": mask / 2, "mask": mask.astype("float32" if classes == 4 else "uint8")}, label="mask", stats=stats
+    )
+    loader = npy2tfrec.batches(dataset, transform=[T.CenterCrop(size), T.ChannelsFirst()])
+    [(_, y)] = loader
+    scores = np.eye(classes)[y.astype(int)]
+    np.testing.assert_array_equal(loader.preprocessor.decode_predictions(scores), y)
+    np.testing.assert_array_equal(loader.preprocessor.decode_predictions(np.moveaxis(scores, -1, 1)), y)
+
+
+def test_scores_on_an_axis_in_doubt_are_refused_until_it_is_named():
+    mask = np.random.default_rng(0).integers(0, 8, (2, 8, 8, 8))
+    preprocessor = Preprocessor(convert({"x": mask / 2, "mask": mask}, label="mask"))
+    scores = np.eye(8)[mask]
+    with pytest.raises(UsageError, match="(?s)which axis.*axis=1.*axis=-1"):
+        preprocessor.decode_predictions(scores)
+    np.testing.assert_array_equal(preprocessor.decode_predictions(scores, axis=-1), mask)
+    np.testing.assert_array_equal(preprocessor.decode_predictions(np.moveaxis(scores, -1, 1), axis=1), mask)
+
+
+def test_a_scaled_picture_with_its_channels_moved_is_not_unscaled_on_another_axis():
+    x = np.random.default_rng(0).random((8, 16, 16, 3), "float32")
+    dataset = convert({"x": x, "y": x * np.float32([1, 100, 1e4])}, label="y")
+    loader = npy2tfrec.batches(dataset, transform=[T.CenterCrop(3), T.ChannelsFirst()], normalize_label=True)
+    with pytest.raises(UsageError, match="do not fit the label"):
+        loader.preprocessor.decode_predictions(next(iter(loader))[1])
+
+
+def test_a_one_hot_mask_with_a_class_for_each_band_keeps_its_channels():
+    rng = np.random.default_rng(0)
+    one_hot = np.eye(8, dtype="uint8")[rng.integers(0, 8, (2, 32, 32))]
+    dataset = convert({"image": rng.random(one_hot.shape), "mask": one_hot}, label="mask")
+    x, y = first_batch(dataset, transform=[T.RandomCrop(16), T.ChannelsFirst()], normalize=True)
+    assert x.shape == y.shape == (2, 8, 16, 16)
+
+
 def test_the_suggested_padding_is_no_class_when_the_test_split_has_no_masks():
     for n, shape in enumerate(SHAPES["ragged"]):
         mask = np.random.default_rng(n).integers(0, 3, shape).astype("uint8")

@@ -117,6 +117,7 @@ def check_scaling_fits(roles: Roles, chain: Chain, options: ReadOptions) -> None
             one_mean = option("channel_axis", {feature.name: NO_CHANNELS})
             raise UsageError(
                 f"{quoted(feature.name)} has a mean for each of its {stored.channels:,} channels, "
-                f"and the transform gives it the shape {feature.shape}.",
-                f"Scale it with transforms.Normalize, or convert it with {one_mean}.",
+                f"on axis {stored.scaled_axis} of {stored.shape}, and they do not fit it once it is transformed.",
+                f"Convert it with {one_mean} for one mean, or with the axis that does hold its channels. "
+                "Or scale it with transforms.Normalize.",
             )

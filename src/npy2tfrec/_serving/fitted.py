@@ -21,7 +21,7 @@ from .._wording import option, quoted
 
 _TRANSFORM_HINT = (
     "The model's rows were transformed. Pass a transform= that gives the same. "
-    "For a model that takes any size, make a Preprocessor of the dataset with pad=True and no crop."
+    "For whole scans after training on patches, make a Preprocessor of the dataset with pad=True and no crop."
 )
 
 #: A dtype and a shape, by what a message calls the tensor.

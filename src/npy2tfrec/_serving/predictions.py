@@ -9,6 +9,7 @@ import numpy as np
 from .._columns.items import ColumnSelection
 from .._errors import UsageError
 from .._format.profile.classes import class_names
+from .._format.profile.coordinates import NAME_OF_MASKS
 from .._format.profile.scaling import unscale
 from .._format.schema import Feature, Shape
 from .._preprocess.scaling import is_amount
@@ -17,31 +18,34 @@ from .._wording import counted, listed, quoted
 from .fitted import Fitted
 
 
-def decode_predictions(fitted: Fitted, predictions: Any) -> Any:
+def decode_predictions(fitted: Fitted, predictions: Any, axis: int | None) -> Any:
     """Decode the predictions of each label. Those of several come as a dict by name, or as a sequence in order."""
+    if axis not in (None, 1, -1):
+        raise UsageError(f"axis is {axis!r}.", "Give 1 for scores that come before the positions, or -1 for after.")
     labels = fitted.roles.labels
     if not labels:
         raise UsageError("This preprocessor has no label, so it cannot decode predictions.")
     names = [label.name for label in labels]
     if isinstance(predictions, Mapping) and predictions.keys() >= set(names):
-        return {label.name: _decode(fitted, label, predictions[label.name]) for label in labels}
+        return {label.name: _decode(fitted, label, predictions[label.name], axis) for label in labels}
     if len(labels) == 1 and not isinstance(predictions, Mapping):
-        return _decode(fitted, labels[0], predictions)
+        return _decode(fitted, labels[0], predictions, axis)
     if not isinstance(predictions, list | tuple) or len(predictions) != len(labels):
         raise UsageError(
             f"Predictions are needed for {listed(names)}.", "Give a dict by name, or a list in that order."
         )
-    return tuple(_decode(fitted, label, values) for label, values in zip(labels, predictions, strict=True))
+    return tuple(_decode(fitted, label, values, axis) for label, values in zip(labels, predictions, strict=True))
 
 
-def _decode(fitted: Fitted, label: Feature, predictions: Any) -> np.ndarray:
+def _decode(fitted: Fitted, label: Feature, predictions: Any, axis: int | None) -> np.ndarray:
     values = _as_numbers(label, predictions)
     steps = ColumnSelection(label.name, fitted.roles.label_offsets).shape
     row_shape = _row_shape(fitted, label)
     axes = 1 + len(steps) + len(row_shape)
-    is_picture = len(row_shape) > 1 and not steps
-    if is_picture and values.ndim == axes + 1 and _has_scores_first(fitted, label, values.shape[1:], row_shape):
-        values = np.moveaxis(values, 1, -1)
+    if values.ndim == axes + 1:
+        if axis is None and not steps and _is_mask(fitted, label):
+            axis = _axis_of_mask_scores(fitted, label, values.shape)
+        values = np.moveaxis(values, axis or -1, -1)
     if values.ndim == axes + 1 and values.shape[-1] == 1:
         values = values[..., 0]
     has_scores = values.ndim == axes + 1
@@ -65,17 +69,38 @@ def _fit(sizes: tuple[int, ...], shape: Shape) -> bool:
     return all(size in (None, found) for size, found in zip(shape, sizes, strict=False))
 
 
-def _has_scores_first(fitted: Fitted, label: Feature, sizes: tuple[int, ...], row_shape: Shape) -> bool:
-    """Whether the scores of one picture come before its positions, as in PyTorch, and not after them, as in Keras.
+def _is_mask(fitted: Fitted, label: Feature) -> bool:
+    """Whether a label has a class at each position of a picture or a volume."""
+    is_scaled = fitted.options.normalize_label and is_amount(label)
+    has_classes = label.is_integer or label.mask or NAME_OF_MASKS.search(label.name)
+    return bool(label.media or (len(label.shape) > 1 and has_classes and not is_scaled))
 
-    If the label's shape does not tell, they are on the end whose length is nearer to the number of classes.
-    """
-    may_be_first = _fit(sizes[1:], row_shape)
-    if not may_be_first or not _fit(sizes, row_shape):
-        return may_be_first
+
+def _axis_of_mask_scores(fitted: Fitted, label: Feature, shape: tuple[int, ...]) -> int:
+    """Return 1 if a batch's scores come before its positions, as in PyTorch, or -1 if after them, as in Keras."""
+    positions = {1: shape[2:], -1: shape[1:-1]}
+    input_shapes = [input_shape for _, input_shape in fitted.trained_types.values()]
     constants = fitted.profile.constants(label)
     classes = len(constants.mask_classes or label.value_names or constants.vocabulary or ())
-    return abs(sizes[0] - classes) < abs(sizes[-1] - classes)
+
+    def has_shape_of_label(axis: int) -> bool:
+        return _fit(positions[axis], _row_shape(fitted, label))
+
+    def has_shape_of_input(axis: int) -> bool:
+        ends = (input_shape[start:] for input_shape in input_shapes for start in (0, 1))
+        return any(len(end) >= len(positions[axis]) and _fit(positions[axis], end) for end in ends)
+
+    def has_a_score_for_each_class(axis: int) -> bool:
+        return shape[axis] in (1, classes, classes - 1)  # One of the values may mark what the loss ignores.
+
+    for is_likely in (has_shape_of_label, has_shape_of_input, has_a_score_for_each_class):
+        axes = list(filter(is_likely, positions))
+        if len(axes) == 1:
+            return axes[0]
+    raise UsageError(
+        f"Predictions of the shape {shape} do not tell which axis has the scores for {quoted(label.name)}.",
+        "Pass axis=1 if they come before the positions, as in PyTorch, or axis=-1 if they come last, as in Keras.",
+    )
 
 
 def _as_numbers(label: Feature, predictions: Any) -> np.ndarray:
@@ -109,7 +134,8 @@ def _may_be_class_ids(fitted: Fitted, label: Feature, scores: int) -> bool:
     """Whether a label of plain numbers may be positions among so many scores, and not amounts, as prices are."""
     constants = fitted.profile.constants(label)
     if constants.vocabulary is None:
-        return bool(label.media or (label.is_integer and not constants.are_known))
+        is_float_mask = label.is_float and _is_mask(fitted, label)
+        return bool(label.media or is_float_mask or (label.is_integer and not constants.are_known))
     if label.shape:  # In a sequence or a mask, one more number may mark the positions that the loss ignores.
         return sum(value >= scores for value in constants.vocabulary) <= 1
     return all(value in range(scores) for value in constants.vocabulary)
@@ -138,6 +164,6 @@ def _row_shape(fitted: Fitted, label: Feature) -> Shape:
     """Return the axes on which a row of a label has a value at each position. Those of a mask are height and width."""
     if label.media:
         return (None, None)
-    if fitted.input_types and len(label.shape) > 1:  # A transform may have cropped it.
+    if fitted.input_types and _is_mask(fitted, label):  # A transform may have cropped it.
         return (None,) * len(label.shape)
     return () if label.has_one_value else label.shape

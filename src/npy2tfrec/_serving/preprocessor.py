@@ -104,17 +104,20 @@ class Preprocessor:
         """
         return self._input_maker.inputs_for(rows, parse_read_option("transform", transform))
 
-    def decode_predictions(self, predictions: Any) -> Any:
+    def decode_predictions(self, predictions: Any, axis: int | None = None) -> Any:
         """Return a model's output in the label's own terms, as a NumPy array. Several labels are nested as y was.
 
         Scores for each class, and one probability for the second of two named classes, become the classes. Their
-        names are str. The scores of a mask may come before its positions or after them. Other numbers come in their
-        own units, which undoes `normalize_label=True`.
+        names are str. Other numbers come in their own units, which undoes `normalize_label=True`.
+
+        Args:
+            predictions: The model's output for a batch.
+            axis: The axis of the scores, 1 or -1. Default: the last, or for a mask the one that the shapes tell.
 
         Raises:
             UsageError: There is no label, or the predictions do not have its shape.
         """
-        return decode_predictions(self._fitted, predictions)
+        return decode_predictions(self._fitted, predictions, axis)
 
     def class_names(self, label: str | None = None) -> list[Any]:
         """Return what each class id stands for, as `Manifest.class_names` does."""

@@ -328,6 +328,13 @@ def test_a_nifti_mask_that_is_turned_and_lies_elsewhere_is_refused(nibabel):
     assert same_bits(rows(convert("d", allow="mask-fit"))[1]["mask"], volumes[1] % 3)
 
 
+@pytest.mark.parametrize(("image", "mask"), [((16, 16, 10), (16, 16, 9)), ((12, 12, 61), (12, 12, 60))])
+def test_a_nifti_mask_that_lacks_a_slice_is_refused(save_nifti, image, mask):
+    save_nifti({f"d/images/{n}.nii": volume(n, image) for n in range(2)})
+    save_nifti({f"d/masks/{n}.nii": volume(n, mask) for n in range(2)})
+    assert f"has the shape {mask}" in refusal("d")
+
+
 def test_nifti_volumes_have_one_mean(nibabel):
     volumes = np.stack(save_scans(nibabel, lambda mask: mask))
     [(x, _)] = npy2tfrec.batches(convert("d"), normalize=True)

@@ -12,11 +12,7 @@ from ..._writer.column_plan import Schema
 from ..runners.local import LocalRunner
 
 _MOST_COLUMNS_TO_PEEK_AT = 32
-# Numbers under such a name are moments. Those under a name such as "time_left" or "lap time" are not.
-_NAME_OF_TIMES = re.compile(
-    r"((unix|epoch|open|start|event|utc)[-_ ]?)?(time|year)|unix|ts|(.*[-_ ])?(date|datetime|timestamp)([-_ ].*)?",
-    re.IGNORECASE,
-)
+_NAME_OF_TIMES = re.compile(r"(?<![a-z])date|time|year|month|week|period|unix|epoch|^ts$", re.IGNORECASE)
 
 
 def find_newest_first(source: SizedSource, schema: Schema, options: Options, runner: LocalRunner) -> str | None:
@@ -28,10 +24,11 @@ def find_newest_first(source: SizedSource, schema: Schema, options: Options, run
         return None
     features = {name: source.types[name].feature for name in schema.left_out if not source.types[name].refusal}
     features |= {name: plan.target for name, plan in schema.columns.items()}
-    named_as_times = set(filter(_NAME_OF_TIMES.fullmatch, features))
+    named_as_times = {name for name in features if _NAME_OF_TIMES.search(name) and name not in schema.labels}
     # A table may have thousands of columns of numbers, so only those are read whose name or role suggests dates.
     suggestive = {*named_as_times, *schema.ids, *schema.left_out}
     candidates = [name for name, feature in features.items() if _may_hold_dates(feature, as_numbers=name in suggestive)]
+    candidates.sort(key=lambda name: name not in named_as_times)
     if candidates:
         from ..._sources.opening.backward_times import newest_first_column
 

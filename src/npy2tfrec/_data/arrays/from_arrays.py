@@ -7,7 +7,9 @@ from typing import Any
 from ..._convert.columns.resolve import resolve_schema
 from ..._convert.columns.select import select
 from ..._convert.runners.chunks import chunks_of
+from ..._convert.runners.local import LocalRunner
 from ..._convert.splits.splitter import make_splitter
+from ..._convert.steps.newest_first import find_newest_first
 from ..._errors import SourceError, UsageError
 from ..._format.manifest import Split
 from ..._format.names import fold_name
@@ -26,7 +28,7 @@ from ..._writer.totals import check_categories_are_counted
 from ..openable import Openable, matching_rows
 from .measuring import measure_splits, names_to_measure
 from .opened import OpenArray, open_array
-from .splits import split_rows
+from .splits import runs_backwards, split_rows
 from .store import ArrayStore
 from .table import ArrayTable
 
@@ -45,6 +47,9 @@ class Arrays(Openable):
         self._options = options
         self._table = ArrayTable(arrays, resolve_schema(selection, source.types, {}, options))
         self._chunk_rows = [chunk.rows or 0 for chunk in chunks_of(source, selection.scan())]
+        self._newest_first = find_newest_first(source, self._table.schema, options, LocalRunner(options))
+        if self._newest_first and splitter.method == "ordered":
+            raise runs_backwards(self._newest_first)
         self._rows_by_split = split_rows(self._table, splitter, options)
         self._is_scattered = splitter.method not in ("single", "ordered")
         #: For each split, the statistics of the features that have been measured.
@@ -102,7 +107,14 @@ class Arrays(Openable):
             raise UsageError("cache_dir keeps copies of shards, and arrays have none.", "Leave it out.")
         self._known_profile().for_fold(options.fold).slices(split)  # A wrong name must not cost a pass.
         profile = self._profile(options)
-        store = ArrayStore(self._table, self._rows_by_split, profile, split, is_scattered=self._is_scattered)
+        store = ArrayStore(
+            self._table,
+            self._rows_by_split,
+            profile,
+            split,
+            is_scattered=self._is_scattered,
+            newest_first=self._newest_first,
+        )
         return matching_rows(store, options)
 
 

@@ -41,7 +41,8 @@ def arrays_as_in_keras(data: Any, input_names: Sequence[str], label_names: Seque
     implied: dict[str, Any] = {"features": x.names, "as_dict": x.is_dict}
     labels: tuple[str, ...] = ()
     if len(parts) > 1:
-        y = _open_part("y", parts[1], [name for name in label_names if name not in input_names])
+        y_name = "label" if any(array.name == "y" for array in x.arrays) else "y"
+        y = _open_part(y_name, parts[1], [name for name in label_names if name not in input_names])
         arrays += y.arrays
         labels = (y.names,) if isinstance(y.names, str) else y.names
         if not y.is_dict:

@@ -182,7 +182,7 @@ def _check_has_no_objects(label: str, dtype: np.dtype) -> None:
         raise SourceError(
             f"{label} holds Python objects, which cannot be read where they are.",
             'Give it one type, as with .astype("float32") or .astype(str). '
-            "For rows of different lengths, write a dataset with npy2tfrec.convert.",
+            "For other values, or rows of different lengths, write a dataset with npy2tfrec.convert.",
         )
 
 

@@ -116,10 +116,15 @@ def _check_time_runs_forwards(table: ArrayTable) -> None:
         elif goes_forwards:
             return
     if backward:
-        raise SourceError(
-            f"{quoted(backward[0])} goes back, so {option('ordered', True)} would not hold out the latest rows.",
-            f"Sort the arrays by it. If the rows are in the right order, pass {Check.TIME_ORDER.override}.",
-        )
+        raise runs_backwards(backward[0])
+
+
+def runs_backwards(name: str) -> SourceError:
+    """Return the error for an ordered split of arrays, one of which holds times that go back."""
+    return SourceError(
+        f"{quoted(name)} goes back, so {option('ordered', True)} would not hold out the latest rows.",
+        f"Sort the arrays by it. If the rows are in the right order, pass {Check.TIME_ORDER.override}.",
+    )
 
 
 def _directions_of(table: ArrayTable, feature: Feature) -> tuple[bool, bool]:

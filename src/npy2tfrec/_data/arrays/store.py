@@ -25,7 +25,10 @@ _FINGERPRINT_ROWS = 16
 
 
 class ArrayStore(RowStore):
-    """Slices of the splits of some arrays, end to end. `is_scattered` says that the splits were drawn at random."""
+    """Slices of the splits of some arrays, end to end.
+
+    `is_scattered` says that the splits were drawn at random. `newest_first` is an array whose times run backwards.
+    """
 
     def __init__(
         self,
@@ -35,10 +38,12 @@ class ArrayStore(RowStore):
         split: str | None,
         *,
         is_scattered: bool,
+        newest_first: str | None,
     ) -> None:
         self._table = table
         self._rows_by_split = rows_by_split
         self._is_scattered = is_scattered
+        self._newest_first = newest_first
         self._fingerprint: int | None = None
         self.profile = profile
         self.name = profile.split_name(split)
@@ -54,7 +59,14 @@ class ArrayStore(RowStore):
 
     def of_splits(self, splits: Sequence[str]) -> "ArrayStore":
         name = "+".join(splits)
-        return ArrayStore(self._table, self._rows_by_split, self.profile, name, is_scattered=self._is_scattered)
+        return ArrayStore(
+            self._table,
+            self._rows_by_split,
+            self.profile,
+            name,
+            is_scattered=self._is_scattered,
+            newest_first=self._newest_first,
+        )
 
     def fingerprint(self) -> int:
         """Return a hash of which rows it has, and of the values of a few."""
@@ -71,7 +83,7 @@ class ArrayStore(RowStore):
         return self._fingerprint
 
     def adjacency(self) -> Adjacency:
-        return _ArrayAdjacency(self._numbers, is_scattered=self._is_scattered)
+        return _ArrayAdjacency(self._numbers, is_scattered=self._is_scattered, newest_first=self._newest_first)
 
     def clusters(self, label: Feature) -> Clusters:
         return scan_for_clusters(self, label)
@@ -88,9 +100,10 @@ def _joined(parts: list[RowNumbers], all_rows: int) -> RowNumbers:
 class _ArrayAdjacency(Adjacency):
     """Rows are neighbours if they are so in the arrays."""
 
-    def __init__(self, numbers: RowNumbers, *, is_scattered: bool) -> None:
+    def __init__(self, numbers: RowNumbers, *, is_scattered: bool, newest_first: str | None) -> None:
         self._numbers = numbers
         self.how_scattered = "split at random" if is_scattered else ""
+        self.newest_first = newest_first
 
     def breaks(self, *, counts_turns: bool, jumps_over_rows: bool) -> np.ndarray:
         if isinstance(self._numbers, range):

@@ -4,6 +4,8 @@ import math
 from dataclasses import replace
 from itertools import product
 
+import numpy as np
+
 from ..._format.profile.coordinates import NAME_OF_MASKS
 from ..._format.schema import NO_CHANNELS, Feature, Shape
 from .label_values import MOST_CLASSES, has_few_values
@@ -13,6 +15,7 @@ from .transform import RowType, is_array, is_decoded
 _FEW_CHANNELS = 4
 _MOST_CHANNELS = 16
 _LEAST_POSITIONS_PER_CHANNEL = 4
+_SUM_TOLERANCE = 1e-6
 
 #: An axis, NO_CHANNELS, or None if it is not known.
 ChannelAxis = int | str | None
@@ -61,12 +64,15 @@ def _channel_axes_of_pair(picture: Feature, label: Feature, row_type: RowType) -
 
 
 def _is_mask(label: Feature, row_type: RowType) -> bool:
-    """Whether a label with its input's shape holds classes, and is no picture like that input, as in denoising."""
+    """Whether a label with its input's shape holds class ids: it is not one-hot, nor a picture as in denoising."""
+    constants = row_type.profile.constants(label)
+    shares_of_classes = np.array(constants.mean, np.float64)  # What is not known becomes NaN.
+    if shares_of_classes.ndim and math.isclose(shares_of_classes.sum(), 1, rel_tol=_SUM_TOLERANCE):
+        return False
     if label.mask or label.dtype == "bool" or NAME_OF_MASKS.search(label.name):
         return True
-    in_train = row_type.profile.constants(label).vocabulary
-    if in_train:
-        return len(in_train) <= MOST_CLASSES
+    if constants.vocabulary:
+        return len(constants.vocabulary) <= MOST_CLASSES
     return label.name in row_type.features and has_few_values(label, row_type)
 
 

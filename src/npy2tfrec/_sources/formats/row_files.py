@@ -30,11 +30,10 @@ from ..streams import open_zip, reporting_damage, zip_members
 from .arrays.npy_header import read_header
 from .row_masks import FollowingFile
 from .science.matlab import matlab_refusals, read_matlab_sample
-from .science.nifti import read_nifti
+from .science.nifti import is_one_volume, read_nifti
 from .science.tiff import is_array, read_tiff
 
 _TIFFS_LOOKED_AT = 16
-_MOST_COLOURS = 4
 #: The key of a file's array, if its format has no names for arrays.
 _UNNAMED = ""
 
@@ -77,7 +76,7 @@ class RowFiles(SizedSource):
             types = array_types(key or name, array.dtype, array.shape)
             # The first file gives the type, but other files may have other shapes.
             self.types |= {column: replace(inferred, fixed_shape=False) for column, inferred in types.items()}
-        if self.format == "nifti" and first[_UNNAMED].ndim == 3 and first[_UNNAMED].shape[-1] > _MOST_COLOURS:
+        if self.format == "nifti" and is_one_volume(self._first_file):
             self._mark_as_volumes(name)
         if self.format == "matlab":
             self.types |= {key: InferredType(refusal=why) for key, why in matlab_refusals(self._first_file).items()}

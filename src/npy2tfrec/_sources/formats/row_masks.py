@@ -10,12 +10,14 @@ from ..._options.allow import Check
 from ..._storage import Location
 from ..discovery.file_formats import sample_format
 from .arrays.npy_header import read_header
-from .science.nifti import Grid, read_grid, turned_like
+from .science.nifti import SPATIAL_AXES, Grid, read_grid, turned_like
 
 # An axis of up to this length, at either end of a shape, may hold channels.
 _MOST_CHANNELS = 16
 # An array with a side this short holds points or boxes, and is no picture.
 _MOST_COORDINATES = 4
+# Sizes that are nearer than this are a mistake, and no other resolution.
+_LEAST_SCALE = 1.25
 _HINT = f"Check the pair. If it is right, use {Check.MASK_FIT.override}."
 
 Sizes = tuple[int, ...]
@@ -35,7 +37,11 @@ class FollowingFile(NamedTuple):
             return array
         if leader_grid.affine is not None and sample_format(self.file.name) == "nifti":
             array = self._turned(array, leader_grid)
-        if self.must_fit and not _may_cover(array.shape, leader_grid.shape):
+            positions = (*array.shape, 1, 1)[:SPATIAL_AXES]  # A file of one slice may lack its last axis.
+            fits = _are_in_proportion(positions, leader_grid.shape[:SPATIAL_AXES])
+        else:
+            fits = _may_cover(array.shape, leader_grid.shape)
+        if self.must_fit and not fits:
             raise SourceError(
                 f"The mask {self.file} has the shape {array.shape}, and {self.leader} has {leader_grid.shape}.", _HINT
             )
@@ -94,5 +100,7 @@ def _are_in_proportion(first: Sizes, second: Sizes) -> bool:
     if len(first) != len(second):
         return False
     smaller, larger = sorted((first, second), key=max)
-    scale = max(larger) / max(smaller)
+    scale = max(larger) / max(1, *smaller)
+    if scale < _LEAST_SCALE:
+        return first == second
     return all(abs(small * scale - large) < scale for small, large in zip(smaller, larger, strict=True))

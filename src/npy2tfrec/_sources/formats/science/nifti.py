@@ -13,7 +13,7 @@ from ...streams import decompressed, reporting_damage
 
 # This is the size of a NIfTI-2 header, which is the longer kind.
 _HEADER_BYTES = 540
-_SPATIAL_AXES = 3
+SPATIAL_AXES = 3
 
 
 class Grid(NamedTuple):
@@ -21,6 +21,8 @@ class Grid(NamedTuple):
 
     shape: tuple[int, ...]
     affine: np.ndarray | None
+    #: Whether each voxel has colours, which are read as one more axis.
+    has_colours: bool = False
 
 
 def read_nifti(file: Location) -> np.ndarray:
@@ -51,10 +53,19 @@ def read_grid(file: Location) -> Grid | None:
         header = kind(data[: kind.sizeof_hdr], check=False)
         shape = header.get_data_shape()
         affine = header.get_best_affine()
+        has_colours = bool(header.get_data_dtype().names)
     except Exception:  # The errors of nibabel have no base class of their own.
         return None
-    is_placed = len(shape) >= _SPATIAL_AXES and (header["qform_code"] or header["sform_code"])
-    return Grid(shape, affine if is_placed and np.isfinite(affine).all() and np.linalg.det(affine) else None)
+    is_placed = len(shape) >= SPATIAL_AXES and (header["qform_code"] or header["sform_code"])
+    return Grid(
+        shape, affine if is_placed and np.isfinite(affine).all() and np.linalg.det(affine) else None, has_colours
+    )
+
+
+def is_one_volume(file: Location) -> bool:
+    """Whether a file's voxels have three axes of space and one number each, and so no axis of channels."""
+    grid = read_grid(file)
+    return grid is not None and len(grid.shape) == SPATIAL_AXES and not grid.has_colours
 
 
 def turned_like(voxels: np.ndarray, grid: Grid | None, other: Grid) -> np.ndarray | None:
@@ -67,18 +78,18 @@ def turned_like(voxels: np.ndarray, grid: Grid | None, other: Grid) -> np.ndarra
     if np.array_equal(own_axes, other_axes):
         return voxels
     turn = orientations.ornt_transform(own_axes, other_axes)
-    turned_affine = grid.affine @ orientations.inv_ornt_aff(turn, grid.shape[:_SPATIAL_AXES])
+    turned_affine = grid.affine @ orientations.inv_ornt_aff(turn, grid.shape[:SPATIAL_AXES])
     if _have_same_corners(turned_affine, other.affine, other.shape):
         return orientations.apply_orientation(voxels, turn)
     # Programs often save a mask voxel for voxel, with a matrix that has no origin, such as np.eye(4).
-    have_origins = all(affine[:_SPATIAL_AXES, -1].any() for affine in (grid.affine, other.affine))
+    have_origins = all(affine[:SPATIAL_AXES, -1].any() for affine in (grid.affine, other.affine))
     return None if have_origins else voxels
 
 
 def _have_same_corners(first: np.ndarray, second: np.ndarray, shape: tuple[int, ...]) -> bool:
     """Whether two affines put the first voxel of a grid, and the end of each axis, within half a voxel."""
-    corners = np.eye(_SPATIAL_AXES + 1)
-    corners[:_SPATIAL_AXES] *= np.array(shape[:_SPATIAL_AXES])[:, None]
+    corners = np.eye(SPATIAL_AXES + 1)
+    corners[:SPATIAL_AXES] *= np.array(shape[:SPATIAL_AXES])[:, None]
     corners[-1] = 1
     return bool(np.abs(np.linalg.solve(second, first @ corners) - corners).max() < 0.5)
 

@@ -4,7 +4,7 @@ A format says how cells are written, as "float:comma" and "dmy:D" do. The *typed
 and booleans.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -132,13 +132,13 @@ class Cells:
             rows = rows[is_unread]
         return rows
 
-    def readings_as_dates(self) -> Iterator[np.ndarray]:
-        """Yield the cells that are not missing as seconds since 1970, once for each layout of dates that fits all."""
+    def readings_as_dates(self, layouts: Collection[str]) -> Iterator[np.ndarray]:
+        """Yield the cells that are not missing as seconds since 1970, once for each of the layouts that fits all."""
         cells = self._present.cells
         if not len(cells):
             return
         date_format = self._options.date_format
-        for cell_format in sorted(self._plausible_formats(cells).intersection(dates.FORMATS)):
+        for cell_format in sorted(self._plausible_formats(cells).intersection(dates.formats_in(layouts))):
             timestamps = dates.read_timestamps(cells, dates.layout_of(cell_format), date_format)
             is_time_of_day = dates.feature_of("", cell_format, date_format).time == "time"
             if timestamps.valid.all() and not is_time_of_day:
