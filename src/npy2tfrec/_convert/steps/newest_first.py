@@ -27,8 +27,8 @@ def find_newest_first(source: SizedSource, schema: Schema, options: Options, run
     named_as_times = {name for name in features if _NAME_OF_TIMES.search(name) and name not in schema.labels}
     # A table may have thousands of columns of numbers, so only those are read whose name or role suggests dates.
     suggestive = {*named_as_times, *schema.ids, *schema.left_out}
-    candidates = [name for name, feature in features.items() if _may_hold_dates(feature, as_numbers=name in suggestive)]
-    candidates.sort(key=lambda name: name not in named_as_times)
+    candidates = [name for name, feature in features.items() if _may_hold_dates(feature)]
+    candidates += [name for name, feature in features.items() if name in suggestive and _holds_numbers(feature)]
     if candidates:
         from ..._sources.opening.backward_times import newest_first_column
 
@@ -48,12 +48,14 @@ def cannot_cut_in_order(column: str) -> SourceError:
     )
 
 
-def _may_hold_dates(feature: Feature | None, *, as_numbers: bool) -> bool:
+def _may_hold_dates(feature: Feature | None) -> bool:
     """Whether a column could have a date in each row. One whose type has not been inferred, which is None, could."""
     if feature is None:
         return True
     if feature.shape:
         return False
-    if feature.time:
-        return feature.time in ("date", "datetime")
-    return feature.dtype == "string" or (as_numbers and feature.can_order_rows)
+    return feature.dtype == "string" or feature.time in ("date", "datetime")
+
+
+def _holds_numbers(feature: Feature | None) -> bool:
+    return feature is not None and feature.can_order_rows and not feature.time
