@@ -1,5 +1,7 @@
 """load() under Keras. A finite loss proves nothing, so every test asserts accuracy."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -24,6 +26,8 @@ def classifier(tf, **options):
 
 @pytest.mark.parametrize("jit_compile", [False, True])
 def test_fit_evaluate_and_predict(tf, problem, jit_compile):
+    if jit_compile and os.name == "nt":
+        pytest.skip("on Windows, LLVM aborts the process if XLA's code and its data happen to lie far apart")
     path, y = problem
     model = classifier(tf, jit_compile=jit_compile)
     model.fit(load(path, shuffle=True, seed=0), epochs=3, shuffle=False, verbose=0)
