@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -160,13 +161,25 @@ def test_wrong_calls_are_refused_at_once(data, options, message):
         batches(data, **options)
 
 
+def open_descriptors():
+    """Count this process's own files. Windows has no /dev/fd, and under Wine it lists those of every process."""
+    count = 0
+    for descriptor in range(4096):
+        with suppress(OSError):
+            os.fstat(descriptor)
+            count += 1
+    return count
+
+
 @pytest.mark.parametrize("loader", [batches, load])
 def test_an_abandoned_iterator_leaves_no_thread_or_file(tf, data, loader):
     def ours():
         return [thread for thread in threading.enumerate() if thread.name.startswith("npy2tfrec")]
 
     gc.collect()
-    open_files = len(os.listdir("/dev/fd"))
+    open_files = open_descriptors()
+    with open(__file__):
+        assert open_descriptors() == open_files + 1
     for _ in range(3):
         iterator = iter(loader(data, shuffle=True, memory_mb=0.05))
         next(iterator)
@@ -174,7 +187,7 @@ def test_an_abandoned_iterator_leaves_no_thread_or_file(tf, data, loader):
         del iterator
     for _ in range(100):
         time.sleep(0.02 * len(ours()))
-    assert not ours() and len(os.listdir("/dev/fd")) <= open_files
+    assert not ours() and open_descriptors() <= open_files
 
 
 def test_without_tensorflow_batches_works_and_load_says_what_to_install(data):
